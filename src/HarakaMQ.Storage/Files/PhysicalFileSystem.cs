@@ -1,0 +1,68 @@
+namespace HarakaMQ.Storage.Files;
+
+/// <summary>The machine's own disk.</summary>
+internal sealed class PhysicalFileSystem : IFileSystem
+{
+    private const UnixFileMode OwnerOnly = UnixFileMode.UserRead | UnixFileMode.UserWrite | UnixFileMode.UserExecute;
+
+    public static PhysicalFileSystem Instance { get; } = new();
+
+    public void CreateDirectory(string path)
+    {
+        path = Path.TrimEndingDirectorySeparator(Path.GetFullPath(path));
+        if (Directory.Exists(path) || Path.GetDirectoryName(path) is not { } parent)
+            return;
+
+        CreateDirectory(parent);
+        if (OperatingSystem.IsWindows())
+            Directory.CreateDirectory(path);
+        else
+            Directory.CreateDirectory(path, OwnerOnly);
+        SyncDirectory(parent);
+    }
+
+    public IReadOnlyList<string> ListFiles(string directory) =>
+        [.. new DirectoryInfo(directory).EnumerateFiles().Select(file => file.Name)];
+
+    public long? LengthOf(string path) => new FileInfo(path) is { Exists: true } file ? file.Length : null;
+
+    public IFile Open(string path) => new PhysicalFile(path);
+
+    public IFile OpenMapped(string path, long length)
+    {
+        var file = new PhysicalFile(path);
+        try
+        {
+            return new MappedFile(file, length);
+        }
+        catch
+        {
+            file.Dispose();
+            throw;
+        }
+    }
+
+    public void Delete(string path) => File.Delete(path);
+
+    public void Rename(string from, string to) => File.Move(from, to, overwrite: true);
+
+    public void SyncDirectory(string path) => NativeSync.Directory(path);
+
+    public IDisposable? TryLock(string directory)
+    {
+        try
+        {
+            return File.OpenHandle(Path.Combine(directory, "lock"), FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.None);
+        }
+        catch (IOException error) when (IsSharingViolation(error))
+        {
+            return null;
+        }
+    }
+
+    public long FreeBytes(string directory) => new DriveInfo(Path.GetFullPath(directory)).AvailableFreeSpace;
+
+    // ERROR_SHARING_VIOLATION on Windows; elsewhere .NET passes on the number of EWOULDBLOCK.
+    private static bool IsSharingViolation(IOException error) => error.HResult ==
+        (OperatingSystem.IsWindows() ? unchecked((int)0x80070020) : OperatingSystem.IsLinux() || OperatingSystem.IsAndroid() ? 11 : 35);
+}

@@ -1,0 +1,53 @@
+using System.Buffers.Binary;
+using System.Globalization;
+using System.Numerics;
+
+namespace HarakaMQ.Storage.Log;
+
+/// <summary>The bytes of a segment file, as docs/storage-format.md gives them. A position is a segment number and an offset.</summary>
+internal static class LogFormat
+{
+    public const int SegmentHeaderBytes = 24;
+    public const int RecordHeaderBytes = 8;
+    public const int MaxRecordBytes = 32 * 1024 * 1024;
+    public const long FirstPosition = (1L << 32) | SegmentHeaderBytes;
+
+    private const string Extension = ".log";
+
+    private static ReadOnlySpan<byte> Magic => "HARAKAL"u8;
+
+    public static long Position(int segment, int offset) => ((long)segment << 32) | (uint)offset;
+
+    public static int SegmentOf(long position) => (int)(position >> 32);
+
+    public static int OffsetOf(long position) => (int)position;
+
+    public static string FileName(int segment) => segment.ToString("D10", CultureInfo.InvariantCulture) + Extension;
+
+    public static bool TryParseFileName(string name, out int segment) =>
+        int.TryParse(Path.GetFileNameWithoutExtension(name), NumberStyles.None, CultureInfo.InvariantCulture, out segment)
+        && name == FileName(segment);
+
+    public static void WriteSegmentHeader(Span<byte> header, int segment, long previousEnd)
+    {
+        Magic.CopyTo(header);
+        header[7] = FormatVersion.Current;
+        BinaryPrimitives.WriteInt32LittleEndian(header[8..], segment);
+        BinaryPrimitives.WriteInt64LittleEndian(header[12..], previousEnd);
+        Crc32C.Seal(header);
+    }
+
+    /// <summary>Where the segment before this one ends, or null if this is not the header of that segment.</summary>
+    public static long? ReadSegmentHeader(ReadOnlySpan<byte> header, int segment, string path)
+    {
+        if (header.Length < SegmentHeaderBytes || !header.StartsWith(Magic) || !Crc32C.IsSealed(header))
+            return null;
+
+        FormatVersion.Check(header[7], path);
+        return BinaryPrimitives.ReadInt32LittleEndian(header[8..]) == segment ? BinaryPrimitives.ReadInt64LittleEndian(header[12..]) : null;
+    }
+
+    /// <summary>Covers the position too, so that a record is valid nowhere but where it was written.</summary>
+    public static uint Checksum(long position, ReadOnlySpan<byte> payload) =>
+        Crc32C.Of(payload, ~BitOperations.Crc32C(uint.MaxValue, (ulong)position));
+}

@@ -1,0 +1,85 @@
+using System.Buffers.Binary;
+
+namespace HarakaMQ.Storage.Log;
+
+/// <summary>Reads and verifies records through a buffer of its own. A payload is valid until the next call.</summary>
+internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
+{
+    private const int MaxKeptBufferBytes = 256 * 1024;
+
+    private byte[] _buffer = [];
+    private long _bufferStart;
+    private int _buffered;
+
+    /// <summary>Reads the record that is known to start at <paramref name="position"/>.</summary>
+    public ReadOnlySpan<byte> Read(long position)
+    {
+        if (TryRead(position, out ReadOnlySpan<byte> payload))
+            return payload;
+
+        int number = LogFormat.SegmentOf(position);
+        throw new StorageDamagedException(
+            segments.PathOf(number),
+            LogFormat.OffsetOf(position),
+            segments.Find(number) is null ? "the file is missing" : "the record there fails its checksum");
+    }
+
+    /// <summary>Reads the record that is known to follow <paramref name="cursor"/>, and moves the cursor past it.</summary>
+    public ReadOnlySpan<byte> ReadNext(ref long cursor, out long position)
+    {
+        position = cursor;
+        while (!IsBuffered(position, 1) && segments.Find(LogFormat.SegmentOf(position)) is { } segment && position == segment.EndPosition)
+            position = LogFormat.Position(segment.Number + 1, LogFormat.SegmentHeaderBytes);
+
+        ReadOnlySpan<byte> payload = Read(position);
+        cursor = position + LogFormat.RecordHeaderBytes + payload.Length;
+        return payload;
+    }
+
+    public bool TryRead(long position, out ReadOnlySpan<byte> payload)
+    {
+        payload = default;
+        if (!TryBuffer(position, LogFormat.RecordHeaderBytes, out ReadOnlySpan<byte> header))
+            return false;
+
+        int length = BinaryPrimitives.ReadInt32LittleEndian(header);
+        uint checksum = BinaryPrimitives.ReadUInt32LittleEndian(header[4..]);
+        if (length is <= 0 or > LogFormat.MaxRecordBytes || !TryBuffer(position, LogFormat.RecordHeaderBytes + length, out var record))
+            return false;
+
+        payload = record[LogFormat.RecordHeaderBytes..];
+        return checksum == LogFormat.Checksum(position, payload);
+    }
+
+    /// <summary>Lets go of a buffer that a large record made grow.</summary>
+    public void Trim()
+    {
+        if (_buffer.Length > MaxKeptBufferBytes)
+            (_buffer, _buffered) = ([], 0);
+    }
+
+    private bool IsBuffered(long position, int length) => position >= _bufferStart && position + length <= _bufferStart + _buffered;
+
+    private bool TryBuffer(long position, int length, out ReadOnlySpan<byte> bytes)
+    {
+        bool found = IsBuffered(position, length) || Fill(position, length);
+        bytes = found ? _buffer.AsSpan((int)(position - _bufferStart), length) : default;
+        return found;
+    }
+
+    private bool Fill(long position, int length)
+    {
+        int offset = LogFormat.OffsetOf(position);
+        if (segments.Find(LogFormat.SegmentOf(position)) is not { } segment || length > segment.End - offset)
+            return false;
+
+        // Never read past the last record: those bytes will change.
+        int wanted = Math.Min(Math.Max(length, readAheadBytes), segment.End - offset);
+        if (wanted > _buffer.Length)
+            _buffer = GC.AllocateUninitializedArray<byte>(Math.Max(wanted, Math.Min(2 * _buffer.Length, readAheadBytes)));
+        _bufferStart = position;
+        _buffered = 0;
+        _buffered = segments.OpenForReading(segment).Read(offset, _buffer.AsSpan(0, wanted));
+        return _buffered >= length;
+    }
+}

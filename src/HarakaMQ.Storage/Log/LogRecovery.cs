@@ -1,0 +1,106 @@
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Storage.Log;
+
+/// <summary>Finds where a log ends after a crash. Past the sync mark a bad record is a torn write; before it, damage.</summary>
+internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
+{
+    private const int BlockBytes = 64 * 1024;
+
+    /// <summary>The position after the last whole record.</summary>
+    public long End { get; private set; }
+
+    /// <summary>Whether the segment that holds <see cref="End"/> was lost before it was ever synced.</summary>
+    public bool TailIsMissing { get; private set; }
+
+    /// <summary>What was cut off, in words for the operator, or null if the log ended cleanly.</summary>
+    public string? CutNotice { get; private set; }
+
+    /// <summary>Shows every whole record to <paramref name="visit"/>. Changes nothing on disk.</summary>
+    public void Scan(RecordVisitor? visit)
+    {
+        End = from;
+        Segment? segment = segments.Find(LogFormat.SegmentOf(from));
+        TailIsMissing = segment is null || PreviousEnd(segment) is null || segment.EndPosition < from;
+        if (segment is null || TailIsMissing)
+        {
+            if (from <= synced)
+                throw Damage(segment is null ? "the file is missing" : "the file is cut short or its header is bad");
+            return;
+        }
+
+        var reader = new LogReader(segments, BlockBytes);
+        while (true)
+        {
+            for (; reader.TryRead(End, out ReadOnlySpan<byte> payload); End += LogFormat.RecordHeaderBytes + payload.Length)
+                visit?.Invoke(End, payload);
+
+            if (segments.Find(segment.Number + 1) is not { } next || PreviousEnd(next) != End)
+                break;
+
+            segment.End = LogFormat.OffsetOf(End);
+            segment = next;
+            End = LogFormat.Position(next.Number, LogFormat.SegmentHeaderBytes);
+        }
+
+        if (End < synced)
+            throw Damage("a synced record is bad or missing, there or in the next file");
+    }
+
+    /// <summary>Removes the segments after the end, and makes the unsynced records before it durable.</summary>
+    public void Repair()
+    {
+        int last = LogFormat.SegmentOf(End);
+        Segment[] beyond = [.. segments.All.Where(segment => segment.Number > last)];
+        if (beyond.Length > 0 || (!TailIsMissing && HoldsDataAfterEnd(segments.Find(last)!)))
+            CutNotice = $"Cut an unfinished write off '{segments.PathOf(last)}' at offset {LogFormat.OffsetOf(End)}. It was never synced.";
+
+        foreach (Segment segment in beyond)
+            segments.Delete(segment);
+
+        long start = Math.Max(from, synced);
+        for (int number = LogFormat.SegmentOf(start); number <= last && start < End; number++)
+        {
+            Segment segment = segments.Find(number)!;
+            int offset = number == LogFormat.SegmentOf(start) ? LogFormat.OffsetOf(start) : 0;
+            Rewrite(segments.OpenForReading(segment), offset, number == last ? LogFormat.OffsetOf(End) : segment.End);
+        }
+    }
+
+    // After a failed sync Linux shows pages that never reached the disk as clean. Only a new write gets them synced.
+    private static void Rewrite(IFile file, int offset, int end)
+    {
+        byte[] block = new byte[Math.Min(BlockBytes, end - offset)];
+        for (; offset < end; offset += block.Length)
+        {
+            Span<byte> part = block.AsSpan(0, Math.Min(block.Length, end - offset));
+            file.Read(offset, part);
+            file.Write(offset, part);
+        }
+
+        file.Sync();
+    }
+
+    private bool HoldsDataAfterEnd(Segment segment)
+    {
+        IFile file = segments.OpenForReading(segment);
+        byte[] block = new byte[4096];
+        for (long offset = LogFormat.OffsetOf(End); file.Read(offset, block) is > 0 and int read; offset += read)
+        {
+            if (block.AsSpan(0, read).ContainsAnyExcept((byte)0))
+                return true;
+        }
+
+        return false;
+    }
+
+    private long? PreviousEnd(Segment segment)
+    {
+        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
+        int read = segments.OpenForReading(segment).Read(0, header);
+        return LogFormat.ReadSegmentHeader(header[..read], segment.Number, segment.Path);
+    }
+
+    private StorageDamagedException Damage(string what) =>
+        new(segments.PathOf(LogFormat.SegmentOf(End)), LogFormat.OffsetOf(End), what);
+}

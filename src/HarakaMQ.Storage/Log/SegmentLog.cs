@@ -1,0 +1,249 @@
+using System.Buffers.Binary;
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Storage.Log;
+
+/// <summary>
+/// An append-only log of checksummed records in segment files, any of which can be deleted once nothing needs it.
+/// Single-threaded, except that a sync runs elsewhere while appends go on: one sync covers every append before it.
+/// </summary>
+internal sealed class SegmentLog : IDisposable
+{
+    // Mapped segments start small and double, so that a sensor's outbox takes kilobytes.
+    private const int FirstMappedBytes = 16 * 1024;
+    private const int MaxStagedBytes = 64 * 1024;
+
+    private readonly LogOptions _options;
+    private readonly SegmentSet _segments;
+    private readonly MarkFile _syncMark;
+    private readonly List<Segment> _unsynced = [];
+    private readonly GroupCommit _commit;
+    private byte[] _staging = [];
+    private Segment _tail = null!;
+    private int _tailCapacity;
+    private bool _hasNewFiles;
+
+    private SegmentLog(IFileSystem files, string directory, LogOptions options)
+    {
+        files.CreateDirectory(directory);
+        _options = options;
+        _segments = new SegmentSet(files, directory);
+        _syncMark = new MarkFile(files, Path.Combine(directory, "synced"));
+        _commit = new GroupCommit(this);
+    }
+
+    /// <summary>The position after the last record.</summary>
+    public long End => _tail.EndPosition;
+
+    /// <summary>Everything before this position survives a power cut.</summary>
+    public long Synced => _syncMark.Value.Position;
+
+    public bool IsSyncing { get; private set; }
+
+    /// <summary>What recovery cut off, in words for the operator, or null.</summary>
+    public string? CutNotice { get; private set; }
+
+    /// <summary>The numbers of the segments that exist, in no particular order.</summary>
+    public IEnumerable<int> SegmentNumbers => _segments.All.Select(segment => segment.Number);
+
+    /// <summary>The bytes of all segments, not counting preallocated space.</summary>
+    public long Bytes { get; private set; }
+
+    /// <summary>Opens or creates a log, and shows the records from <paramref name="from"/> on (0 for all) to <paramref name="visit"/>.</summary>
+    /// <exception cref="StorageDamagedException">A synced record is bad. The folder is left as it was.</exception>
+    public static SegmentLog Open(IFileSystem files, string directory, LogOptions options, long from = 0, RecordVisitor? visit = null)
+    {
+        var log = new SegmentLog(files, directory, options);
+        try
+        {
+            log.Recover(Math.Max(from, LogFormat.FirstPosition), visit);
+            return log;
+        }
+        catch
+        {
+            log.Dispose();
+            throw;
+        }
+    }
+
+    public LogReader CreateReader(int readAheadBytes) => new(_segments, readAheadBytes);
+
+    /// <summary>Appends one record, given in two parts, and returns its position.</summary>
+    public long Append(ReadOnlySpan<byte> first, ReadOnlySpan<byte> second = default)
+    {
+        int length = first.Length + second.Length;
+        ArgumentOutOfRangeException.ThrowIfZero(length);
+        ArgumentOutOfRangeException.ThrowIfGreaterThan(length, LogFormat.MaxRecordBytes);
+
+        int total = LogFormat.RecordHeaderBytes + length;
+        if (total > _tailCapacity - _tail.End)
+            Roll(total);
+
+        // A large second part is written from where it is, and everything else in one piece.
+        ReadOnlySpan<byte> unstaged = second.Length > MaxStagedBytes ? second : default;
+        Span<byte> staged = Staging(total - unstaged.Length);
+        Span<byte> payload = staged[LogFormat.RecordHeaderBytes..];
+        first.CopyTo(payload);
+        second[unstaged.Length..].CopyTo(payload[first.Length..]);
+
+        long position = End;
+        BinaryPrimitives.WriteInt32LittleEndian(staged, length);
+        BinaryPrimitives.WriteUInt32LittleEndian(staged[4..], Crc32C.Of(unstaged, LogFormat.Checksum(position, payload)));
+        _tail.File!.Write(_tail.End, staged);
+        if (!unstaged.IsEmpty)
+            _tail.File.Write(_tail.End + staged.Length, unstaged);
+
+        _tail.End += total;
+        Bytes += total;
+
+        // A full segment is closed at once, or it could not be deleted until the next append.
+        if (!_options.Mapped && _tail.End >= _options.SegmentBytes)
+            Roll(0);
+        return position;
+    }
+
+    /// <summary>Starts a sync of all that was appended, except the segments wholly before <paramref name="neededFrom"/>.</summary>
+    /// <param name="neededFrom">A position before which the log will never again be opened.</param>
+    /// <param name="withMark">Whether the previous sync's mark is synced as well. Otherwise the system writes it when it likes.</param>
+    public IDiskJob BeginSync(long neededFrom = 0, bool withMark = false)
+    {
+        if (IsSyncing)
+            throw new InvalidOperationException("A sync is running, or one has failed.");
+
+        IsSyncing = true;
+        _commit.Prepare(neededFrom, withMark);
+        return _commit;
+    }
+
+    /// <summary>Syncs on this thread, mark included, as before closing.</summary>
+    public void SyncNow()
+    {
+        if (End > Synced)
+        {
+            IDiskJob job = BeginSync();
+            job.Run();
+            job.Complete();
+        }
+
+        if (_syncMark.IsDirty)
+        {
+            _syncMark.Freeze();
+            _syncMark.Sync();
+        }
+    }
+
+    /// <summary>Deletes the segments that lie wholly before a synced position, except those that <paramref name="keep"/> names.</summary>
+    public void DeleteBefore(long position, Func<int, bool>? keep = null)
+    {
+        int limit = LogFormat.SegmentOf(Math.Min(position, Synced));
+        foreach (Segment segment in _segments.All.Where(segment => segment.Number < limit && keep?.Invoke(segment.Number) != true).ToList())
+        {
+            _segments.Delete(segment);
+            Bytes -= segment.End;
+        }
+    }
+
+    public void Dispose()
+    {
+        _segments.Dispose();
+        _syncMark.Dispose();
+    }
+
+    private void Recover(long from, RecordVisitor? visit)
+    {
+        var recovery = new LogRecovery(_segments, from, Synced);
+        recovery.Scan(visit);
+        recovery.Repair();
+        CutNotice = recovery.CutNotice;
+
+        int end = LogFormat.OffsetOf(recovery.End);
+        OpenTail(LogFormat.SegmentOf(recovery.End), end, Math.Max(end, Math.Min(FirstMappedBytes, _options.SegmentBytes)));
+        if (recovery.TailIsMissing)
+            WriteHeader(previousEnd: 0);
+        _tail.File!.Truncate(end);
+        _tail.File.Sync();
+        _segments.SyncNames();
+        _syncMark.Write(new Mark(End));
+        Bytes = _segments.All.Sum(segment => (long)segment.End);
+    }
+
+    private void Roll(int recordBytes)
+    {
+        long previousEnd = End;
+        int doubled = (int)Math.Min(2L * _tailCapacity, _options.SegmentBytes);
+        OpenTail(_tail.Number + 1, LogFormat.SegmentHeaderBytes, Math.Max(doubled, LogFormat.SegmentHeaderBytes + recordBytes));
+        WriteHeader(previousEnd);
+        Bytes += LogFormat.SegmentHeaderBytes;
+        _hasNewFiles = true;
+    }
+
+    private void OpenTail(int number, int end, int mappedLength)
+    {
+        _tail = _segments.OpenForWriting(number, end, _options.Mapped ? mappedLength : null);
+        _tailCapacity = _options.Mapped ? (int)_tail.File!.Length : int.MaxValue;
+        _unsynced.Add(_tail);
+    }
+
+    private void WriteHeader(long previousEnd)
+    {
+        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
+        LogFormat.WriteSegmentHeader(header, _tail.Number, previousEnd);
+        _tail.File!.Write(0, header);
+    }
+
+    private Span<byte> Staging(int length)
+    {
+        if (length > _staging.Length)
+            _staging = new byte[Math.Max(length, 2 * _staging.Length)];
+        return _staging.AsSpan(0, length);
+    }
+
+    /// <summary>The one sync that can be under way. If it fails, <see cref="IsSyncing"/> stays set, and so no other can start.</summary>
+    private sealed class GroupCommit(SegmentLog log) : IDiskJob
+    {
+        private readonly List<IFile> _files = [];
+        private long _through;
+        private bool _withNames;
+        private bool _withMark;
+
+        public void Prepare(long neededFrom, bool withMark)
+        {
+            _through = log.End;
+            _withNames = log._hasNewFiles;
+            log._hasNewFiles = false;
+            _withMark = withMark && log._syncMark.IsDirty;
+            if (_withMark)
+                log._syncMark.Freeze();
+
+            _files.Clear();
+            foreach (Segment segment in log._unsynced)
+            {
+                if (segment.Number >= LogFormat.SegmentOf(neededFrom) && segment.EndPosition > log.Synced)
+                    _files.Add(segment.File!);
+            }
+        }
+
+        // Never retry a failed sync: Linux may have marked the pages clean, so a retry could succeed with nothing written.
+        public void Run()
+        {
+            foreach (IFile file in _files)
+                file.Sync();
+            if (_withNames)
+                log._segments.SyncNames();
+            if (_withMark)
+                log._syncMark.Sync();
+        }
+
+        public void Complete()
+        {
+            log._syncMark.Write(new Mark(_through));
+            while (log._unsynced[0].Number < LogFormat.SegmentOf(_through))
+            {
+                log._segments.Close(log._unsynced[0]);
+                log._unsynced.RemoveAt(0);
+            }
+
+            log.IsSyncing = false;
+        }
+    }
+}

@@ -1,0 +1,97 @@
+using System.Buffers.Binary;
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Storage;
+
+/// <summary>A place in a log, and two numbers that its owner keeps with it.</summary>
+internal readonly record struct Mark(long Position, ulong Run = 0, long Number = 0);
+
+/// <summary>
+/// A <see cref="Mark"/> that changes often and is synced seldom. After a power cut it reads as the last synced value or
+/// a later one. Three slots take turns, so that a write never tears the synced value or the one being synced.
+/// </summary>
+internal sealed class MarkFile : IDisposable
+{
+    private const int Slots = 3;
+    private const int SlotStride = 512;
+    private const int SlotBytes = 1 + (4 * sizeof(long)) + Crc32C.Bytes;
+
+    private readonly IFile _file;
+    private long _generation;
+    private int _slot;
+    private bool _slotHasValue;
+
+    public MarkFile(IFileSystem files, string path)
+    {
+        _file = files.Open(path);
+        try
+        {
+            Load(path);
+
+            // What a killed process wrote may not be on the disk yet.
+            _file.Sync();
+        }
+        catch
+        {
+            _file.Dispose();
+            throw;
+        }
+    }
+
+    public Mark Value { get; private set; }
+
+    /// <summary>Whether <see cref="Value"/> has changed since <see cref="Freeze"/>.</summary>
+    public bool IsDirty => _slotHasValue;
+
+    public void Write(Mark value)
+    {
+        if (value == Value)
+            return;
+
+        Span<byte> slot = stackalloc byte[SlotBytes];
+        slot[0] = FormatVersion.Current;
+        BinaryPrimitives.WriteInt64LittleEndian(slot[1..], ++_generation);
+        BinaryPrimitives.WriteInt64LittleEndian(slot[9..], value.Position);
+        BinaryPrimitives.WriteUInt64LittleEndian(slot[17..], value.Run);
+        BinaryPrimitives.WriteInt64LittleEndian(slot[25..], value.Number);
+        Crc32C.Seal(slot);
+        _file.Write(_slot * SlotStride, slot);
+        _slotHasValue = true;
+        Value = value;
+    }
+
+    /// <summary>Sets the current value aside for a <see cref="Sync"/>, which must end before the next call.</summary>
+    public void Freeze()
+    {
+        if (_slotHasValue)
+            _slot = (_slot + 1) % Slots;
+        _slotHasValue = false;
+    }
+
+    /// <summary>Makes the frozen value durable. May run on another thread.</summary>
+    public void Sync() => _file.Sync();
+
+    public void Dispose() => _file.Dispose();
+
+    private void Load(string path)
+    {
+        Span<byte> slot = stackalloc byte[SlotBytes];
+        for (int index = 0; index < Slots; index++)
+        {
+            if (_file.Read(index * SlotStride, slot) < SlotBytes || !Crc32C.IsSealed(slot))
+                continue;
+
+            FormatVersion.Check(slot[0], path);
+            long generation = BinaryPrimitives.ReadInt64LittleEndian(slot[1..]);
+            if (generation <= _generation)
+                continue;
+
+            _generation = generation;
+            _slot = (index + 1) % Slots;
+            Value = new Mark(
+                BinaryPrimitives.ReadInt64LittleEndian(slot[9..]),
+                BinaryPrimitives.ReadUInt64LittleEndian(slot[17..]),
+                BinaryPrimitives.ReadInt64LittleEndian(slot[25..]));
+        }
+    }
+}

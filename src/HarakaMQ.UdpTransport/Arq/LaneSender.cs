@@ -1,0 +1,86 @@
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.Arq;
+
+/// <summary>
+/// The sending half of a lane: messages as one stream of bytes, kept until acknowledged. It resends bytes, not packets,
+/// so datagrams are always full and a resend fits a path that has shrunk.
+/// </summary>
+internal sealed class LaneSender
+{
+    private readonly SlidingBuffer _buffer = new();
+    private readonly RangeSet _acked = new();
+    private readonly RangeSet _missing = new();
+    private long _next;
+    private long _credit = Lanes.WindowBytes;
+
+    /// <summary>Whether another message may be written. One is always taken whole, whatever its size.</summary>
+    public bool HasRoom => _buffer.End - _buffer.Start < Lanes.WindowBytes;
+
+    public bool HasSendable => _missing.Count > 0 || _next < Math.Min(_buffer.End, _credit);
+
+    public bool IsOutOfCredit => _next == _credit && _next < _buffer.End;
+
+    public long UnsentBytes => _buffer.End - _next;
+
+    /// <summary>Queues one message, given in two parts.</summary>
+    public void Write(ReadOnlySpan<byte> first, ReadOnlySpan<byte> second = default)
+    {
+        var prefix = new WireWriter(stackalloc byte[WireWriter.MaxVarintBytes]);
+        prefix.WriteVarint(first.Length + second.Length);
+
+        long start = _buffer.End;
+        int length = prefix.Length + first.Length + second.Length;
+        _buffer.ExtendTo(start + length);
+        var writer = new WireWriter(_buffer.Slice(start, length));
+        writer.WriteBytes(prefix.Written);
+        writer.WriteBytes(first);
+        writer.WriteBytes(second);
+    }
+
+    /// <summary>Writes a chunk frame with as much as fits, what is missing first, and says which bytes it took.</summary>
+    public Interval WriteChunk(int lane, ref WireWriter writer)
+    {
+        Interval ready = _missing.Count > 0 ? _missing[0] : new Interval(_next, Math.Min(_buffer.End, _credit));
+        writer.WriteByte(Frame.Tag(FrameType.Chunk, lane));
+        writer.WriteVarint(ready.Start);
+        int length = (int)Math.Min(ready.Length, writer.Room - sizeof(ushort));
+        writer.WriteUInt16((ushort)length);
+        writer.WriteBytes(_buffer.Slice(ready.Start, length));
+
+        var taken = new Interval(ready.Start, ready.Start + length);
+        _missing.Remove(taken.Start, taken.End);
+        _next = Math.Max(_next, taken.End);
+        return taken;
+    }
+
+    /// <summary>True if this lets more be sent.</summary>
+    public bool HandleCredit(long credit)
+    {
+        bool raised = credit > _credit;
+        _credit = Math.Max(_credit, credit);
+        return raised;
+    }
+
+    public void HandleAcked(Interval chunk)
+    {
+        _missing.Remove(chunk.Start, chunk.End);
+        _acked.Add(Math.Max(chunk.Start, _buffer.Start), chunk.End);
+        if (_acked.Count > 0 && _acked[0].Start == _buffer.Start)
+        {
+            _buffer.ReleaseTo(_acked[0].End);
+            _acked.Remove(0, _buffer.Start);
+        }
+    }
+
+    public void HandleLost(Interval chunk)
+    {
+        // Another copy of some of these bytes may have got through.
+        _missing.Add(Math.Max(chunk.Start, _buffer.Start), chunk.End);
+        for (int index = 0; index < _acked.Count && _acked[index].Start < chunk.End; index++)
+        {
+            if (_acked[index].End > chunk.Start)
+                _missing.Remove(_acked[index].Start, _acked[index].End);
+        }
+    }
+}

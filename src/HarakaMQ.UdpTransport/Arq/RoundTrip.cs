@@ -1,0 +1,21 @@
+namespace HarakaMQ.UdpTransport.Arq;
+
+/// <summary>A smoothed mean and deviation of a delay, with the gains of RFC 6298.</summary>
+internal struct RoundTrip
+{
+    public bool IsMeasured { get; private set; }
+
+    public TimeSpan Smoothed { get; private set; }
+
+    public TimeSpan Deviation { get; private set; }
+
+    public TimeSpan Latest { get; private set; }
+
+    public void Add(TimeSpan sample)
+    {
+        Deviation = IsMeasured ? ((3 * Deviation) + (Smoothed - sample).Duration()) / 4 : sample / 2;
+        Smoothed = IsMeasured ? ((7 * Smoothed) + sample) / 8 : sample;
+        Latest = sample;
+        IsMeasured = true;
+    }
+}

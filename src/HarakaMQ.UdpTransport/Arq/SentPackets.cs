@@ -1,0 +1,151 @@
+using HarakaMQ.UdpTransport.Congestion;
+
+namespace HarakaMQ.UdpTransport.Arq;
+
+/// <summary>Selective repeat: learns each packet's fate from the acks, and tells the lanes, the window and the path.</summary>
+internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congestion, PathMtu mtu)
+{
+    private const int ReorderPackets = 3;
+    private const int MaxRemembered = 4096;
+    private static readonly TimeSpan TimerGrain = TimeSpan.FromMilliseconds(1);
+
+    private readonly Deque<SentPacket> _packets = new();
+    private RoundTrip _network;
+    private RoundTrip _answer;
+    private long _newestAcked = -1;
+
+    // Eighths of a round trip to wait for a straggler. Above one, the path is known to reorder.
+    private int _patience = 1;
+
+    public int BytesInFlight { get; private set; }
+
+    public bool IsFull => _packets.Count >= MaxRemembered;
+
+    /// <summary>The time through the network alone.</summary>
+    public RoundTrip Network => _network;
+
+    /// <summary>The time until an ack arrives, with however long the peer held it.</summary>
+    public RoundTrip Answer => _answer;
+
+    /// <summary>When a packet that was overtaken will count as lost.</summary>
+    public Instant LossDeadline { get; private set; } = Instant.Never;
+
+    public void Add(in SentPacket packet)
+    {
+        _packets.Add(packet);
+        BytesInFlight += packet.Bytes;
+        congestion.HandleSent(packet.Bytes, BytesInFlight);
+    }
+
+    /// <summary>Takes ranges newest first. True if they acknowledged lane data for the first time.</summary>
+    public bool HandleAck(Instant now, ReadOnlySpan<Interval> ranges, TimeSpan delay)
+    {
+        bool ackedData = false;
+        SentPacket? newest = null;
+        for (int index = 0, range = ranges.Length - 1; index < _packets.Count && range >= 0;)
+        {
+            ref SentPacket packet = ref _packets[index];
+            if (packet.Number >= ranges[range].End)
+            {
+                range--;
+                continue;
+            }
+
+            if (packet.Number >= ranges[range].Start && packet.Fate != Fate.Acked)
+            {
+                ackedData |= Acknowledge(now, ref packet);
+                newest = packet;
+            }
+
+            index++;
+        }
+
+        if (newest is not { } sample || sample.Number < _newestAcked)
+            return ackedData;
+
+        _newestAcked = sample.Number;
+        TimeSpan elapsed = now - sample.SentAt;
+        _answer.Add(elapsed);
+        _network.Add(delay < elapsed ? elapsed - delay : elapsed);
+        DetectLoss(now);
+        congestion.HandleRoundTrip(now, sample.SentAt, _network.Latest);
+        mtu.HandleAckEnd(now);
+        return ackedData;
+    }
+
+    public void DetectLoss(Instant now)
+    {
+        TimeSpan roundTrip = Durations.Max(_network.Smoothed, _network.Latest);
+        TimeSpan wait = Durations.Max(TimerGrain, roundTrip * (8 + _patience) / 8);
+        LossDeadline = Instant.Never;
+        for (int index = 0; index < _packets.Count && _packets[index].Number < _newestAcked; index++)
+        {
+            ref SentPacket packet = ref _packets[index];
+            if (packet.Fate != Fate.InFlight)
+                continue;
+
+            if (now >= packet.SentAt + wait || (_patience == 1 && packet.Number + ReorderPackets <= _newestAcked))
+                GiveUp(now, ref packet, Fate.Lost);
+            else
+                LossDeadline = Instant.Min(LossDeadline, packet.SentAt + wait);
+        }
+
+        // A lost packet is remembered for a while, because its ack may yet show that the path reorders.
+        while (_packets.Count > 0 && _packets[0] is { Fate: not Fate.InFlight } first
+            && (first.Fate == Fate.Acked || (first.Number < _newestAcked && now >= first.SentAt + (2 * wait))))
+        {
+            _packets.RemoveFirst();
+        }
+    }
+
+    /// <summary>Makes room for a probe, which will carry the data of the oldest packet in flight.</summary>
+    public void TimeOutOldest(Instant now)
+    {
+        for (int index = 0; index < _packets.Count; index++)
+        {
+            if (_packets[index].Fate == Fate.InFlight)
+            {
+                GiveUp(now, ref _packets[index], Fate.TimedOut);
+                break;
+            }
+        }
+
+        while (_packets.Count >= MaxRemembered && _packets[0].Fate != Fate.InFlight)
+            _packets.RemoveFirst();
+    }
+
+    private bool Acknowledge(Instant now, ref SentPacket packet)
+    {
+        if (packet.Fate == Fate.InFlight)
+            BytesInFlight -= packet.Bytes;
+        else if (packet.Fate == Fate.Lost)
+            _patience = Math.Min(_patience + 1, 8);
+
+        packet.Fate = Fate.Acked;
+        congestion.HandleAcked(packet.Bytes);
+        mtu.HandleAcked(now, packet.Bytes, packet.ProbesMtu);
+
+        bool hadData = false;
+        for (int lane = 0; lane < Lanes.Count; lane++)
+        {
+            if (packet.Chunks[lane].Length > 0)
+            {
+                lanes[lane].HandleAcked(packet.Chunks[lane]);
+                hadData = true;
+            }
+        }
+
+        return hadData;
+    }
+
+    private void GiveUp(Instant now, ref SentPacket packet, Fate fate)
+    {
+        packet.Fate = fate;
+        BytesInFlight -= packet.Bytes;
+        mtu.HandleLost(now, packet.Bytes, packet.ProbesMtu);
+        if (fate == Fate.Lost && !packet.ProbesMtu)
+            congestion.HandleLost(packet.SentAt);
+        for (int lane = 0; lane < Lanes.Count; lane++)
+            lanes[lane].HandleLost(packet.Chunks[lane]);
+    }
+}

@@ -1,0 +1,50 @@
+using System.Buffers;
+
+namespace HarakaMQ.UdpTransport.Arq;
+
+/// <summary>The part of an endless byte stream that is still needed, in one piece. Holds no memory while empty.</summary>
+internal sealed class SlidingBuffer
+{
+    // The shared pool would keep larger arrays for a long time after one large message.
+    private const int MaxPooledBytes = 2 * 1024 * 1024;
+
+    private byte[] _bytes = [];
+    private long _origin;
+
+    public long Start { get; private set; }
+
+    public long End { get; private set; }
+
+    public Span<byte> Slice(long offset, int length) => _bytes.AsSpan((int)(offset - _origin), length);
+
+    public void ExtendTo(long end)
+    {
+        if (end - _origin > _bytes.Length)
+        {
+            // Slide in place only if that frees a good share, or a nearly full buffer would be copied at every call.
+            int needed = (int)(end - Start);
+            int roomy = needed + (needed / 2);
+            byte[] target = roomy <= _bytes.Length ? _bytes
+                : roomy <= MaxPooledBytes ? ArrayPool<byte>.Shared.Rent(roomy)
+                : GC.AllocateUninitializedArray<byte>(roomy);
+            Slice(Start, (int)(End - Start)).CopyTo(target);
+            Replace(target);
+        }
+
+        End = Math.Max(End, end);
+    }
+
+    public void ReleaseTo(long start)
+    {
+        Start = start;
+        if (Start == End)
+            Replace([]);
+    }
+
+    private void Replace(byte[] bytes)
+    {
+        if (bytes != _bytes && _bytes.Length is > 0 and <= MaxPooledBytes)
+            ArrayPool<byte>.Shared.Return(_bytes);
+        (_bytes, _origin) = (bytes, Start);
+    }
+}

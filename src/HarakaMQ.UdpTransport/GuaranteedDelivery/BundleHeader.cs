@@ -1,0 +1,29 @@
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+/// <summary>Places a bundle in its stream. Every bundle stands alone, so a stream can continue on any session or broker.</summary>
+/// <param name="Run">The run that saved the commands.</param>
+/// <param name="First">The number of the first command, counted from 1 in each run.</param>
+/// <param name="Confirmed">The number through which the sender has seen this run confirmed, outcomes included.</param>
+internal readonly record struct BundleHeader(ulong Run, long First, long Confirmed)
+{
+    public const int MaxBytes = sizeof(ulong) + (2 * WireWriter.MaxVarintBytes);
+
+    /// <summary>The most commands that may be sent and unconfirmed. This also bounds the outcomes that a broker keeps.</summary>
+    public const int MaxUnconfirmed = 128 * 1024;
+
+    public static BundleHeader Read(ref WireReader reader)
+    {
+        ulong run = reader.ReadUInt64();
+        long confirmed = reader.ReadVarint();
+        return new BundleHeader(run, confirmed + 1 + reader.ReadVarint(), confirmed);
+    }
+
+    public void Write(ref WireWriter writer)
+    {
+        writer.WriteUInt64(Run);
+        writer.WriteVarint(Confirmed);
+        writer.WriteVarint(First - Confirmed - 1);
+    }
+}

@@ -1,0 +1,51 @@
+namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+/// <summary>How far one run of a stream has been applied.</summary>
+internal readonly record struct RunCount(ulong Run, long Applied);
+
+/// <summary>What to do with a bundle.</summary>
+/// <param name="Repeats">How many of its leading commands to pass over.</param>
+/// <param name="WasForgotten">Whether the sender had seen more confirmed than the receiver remembers.</param>
+internal readonly record struct Admission(long Repeats, bool WasForgotten);
+
+/// <summary>The receiving end of one client's stream: lets each command through once, and only as the next of its run.</summary>
+internal sealed class IdempotentReceiver
+{
+    // An outbox never goes back to a run once it has sent a later one, so one would do. The rest is for copies of a folder.
+    public const int RememberedRuns = 8;
+
+    private readonly List<RunCount> _runs = [];
+
+    /// <summary>Oldest first.</summary>
+    public IReadOnlyList<RunCount> Runs => _runs;
+
+    public long Applied(ulong run) => IndexOf(run) is >= 0 and var index ? _runs[index].Applied : 0;
+
+    public Admission Admit(BundleHeader header, long count)
+    {
+        long remembered = Applied(header.Run);
+        long applied = Math.Max(remembered, header.Confirmed);
+
+        // A bundle beyond a gap is passed over whole. It stays unconfirmed, so it will come again after what is missing.
+        long repeats = header.First > applied + 1 ? count : Math.Min(count, applied + 1 - header.First);
+        Remember(new RunCount(header.Run, applied + count - repeats));
+        return new Admission(repeats, WasForgotten: applied > remembered);
+    }
+
+    public void Remember(RunCount run)
+    {
+        if (IndexOf(run.Run) is >= 0 and var index)
+            _runs.RemoveAt(index);
+        else if (_runs.Count == RememberedRuns)
+            _runs.RemoveAt(0);
+        _runs.Add(run);
+    }
+
+    private int IndexOf(ulong run)
+    {
+        int index = _runs.Count - 1;
+        while (index >= 0 && _runs[index].Run != run)
+            index--;
+        return index;
+    }
+}

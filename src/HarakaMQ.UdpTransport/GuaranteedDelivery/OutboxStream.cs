@@ -1,0 +1,207 @@
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport.Arq;
+using HarakaMQ.UdpTransport.Bundling;
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+/// <summary>
+/// The sending end of a durable stream: commands saved in a log until they are confirmed. Each keeps its run and number
+/// for ever, and older runs drain first. A new run never continues old numbers, because a power cut may have taken
+/// commands from the log that were already sent.
+/// </summary>
+internal sealed class OutboxStream : IDisposable
+{
+    // A record is a varint and the rest. Zero starts a run; any other value is a command's head length plus one.
+    private const byte RunStart = 0;
+
+    private readonly ulong _run;
+    private readonly MarkFile _confirmedMark;
+    private readonly SegmentLog _log;
+    private readonly LogReader _reader;
+    private readonly BundleWriter _bundle = new();
+    private readonly Queue<Cursor> _inFlight = new();
+    private byte[] _prefix = new byte[64];
+    private Cursor _confirmed;
+    private Cursor _sent;
+    private long _savedBytes;
+
+    public OutboxStream(IFileSystem files, string directory, ulong run, int segmentBytes)
+    {
+        _run = run;
+        files.CreateDirectory(directory);
+        _confirmedMark = new MarkFile(files, Path.Combine(directory, "confirmed"));
+        Mark mark = _confirmedMark.Value;
+        _confirmed = _sent = new Cursor(Math.Max(mark.Position, LogFormat.FirstPosition), mark.Run, mark.Number, 0, 0);
+        try
+        {
+            _log = SegmentLog.Open(files, directory, new LogOptions(segmentBytes, Mapped: true), mark.Position, CountInherited);
+            _log.DeleteBefore(mark.Position);
+        }
+        catch
+        {
+            _log?.Dispose();
+            _confirmedMark.Dispose();
+            throw;
+        }
+
+        _reader = _log.CreateReader(readAheadBytes: 64 * 1024);
+        Inherited = Saved;
+    }
+
+    /// <summary>How many unconfirmed commands earlier runs left. The other counts include them.</summary>
+    public long Inherited { get; }
+
+    public long Saved { get; private set; }
+
+    public long Sent => _sent.Commands;
+
+    public long Confirmed => _confirmed.Commands;
+
+    /// <summary>The number in this run that the next command will get.</summary>
+    public long NextNumber => Saved - Inherited + 1;
+
+    public long UnconfirmedBytes => _savedBytes - _confirmed.Bytes;
+
+    public long UnsentBytes => _savedBytes - _sent.Bytes;
+
+    /// <summary>The run that is being sent, and the number through which it is confirmed.</summary>
+    public RunCount Progress => new(_confirmed.Run, _confirmed.Number);
+
+    public bool IsDirty => _log.End > _log.Synced || _confirmedMark.IsDirty;
+
+    public string? CutNotice => _log.CutNotice;
+
+    public void Save(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
+    {
+        if (NextNumber == 1)
+        {
+            var start = new WireWriter(_prefix);
+            start.WriteByte(RunStart);
+            start.WriteUInt64(_run);
+            _log.Append(start.Written);
+        }
+
+        if (_prefix.Length < head.Length + WireWriter.MaxVarintBytes)
+            _prefix = new byte[head.Length + WireWriter.MaxVarintBytes];
+        var prefix = new WireWriter(_prefix);
+        prefix.WriteVarint(head.Length + 1);
+        prefix.WriteBytes(head);
+        _log.Append(prefix.Written, body);
+        Saved++;
+        _savedBytes += LogFormat.RecordHeaderBytes + prefix.Length + body.Length;
+    }
+
+    /// <summary>Writes the next bundle to <paramref name="lane"/>, if any command may go.</summary>
+    /// <param name="lane">The lane of the current session.</param>
+    /// <param name="limit">The count, on the scale of <see cref="Saved"/>, beyond which nothing is sent.</param>
+    public bool TrySend(LaneSender lane, long limit)
+    {
+        limit = Math.Min(limit, Confirmed + BundleHeader.MaxUnconfirmed);
+        while (Sent < limit)
+        {
+            long next = _sent.Position;
+            ReadOnlySpan<byte> record = _reader.ReadNext(ref next, out _);
+            var reader = new WireReader(record);
+            long headLength = reader.ReadVarint() - 1;
+            if (headLength < 0)
+            {
+                if (Confirmed < Sent)
+                    break;
+                EnterRun(next, reader.ReadUInt64());
+                continue;
+            }
+
+            if (!_bundle.HasRoomFor(record.Length))
+                break;
+            _bundle.Add(reader.ReadBytes(headLength), reader.Rest);
+            _sent = new Cursor(next, _sent.Run, _sent.Number + 1, Sent + 1, _sent.Bytes + LogFormat.RecordHeaderBytes + record.Length);
+        }
+
+        if (_bundle.Count == 0)
+            return false;
+
+        var header = new WireWriter(stackalloc byte[BundleHeader.MaxBytes]);
+        new BundleHeader(_sent.Run, _sent.Number - _bundle.Count + 1, _confirmed.Number).Write(ref header);
+        lane.Write(header.Written, _bundle.Written);
+        _inFlight.Enqueue(_sent);
+        _bundle.Clear();
+        _reader.Trim();
+        return true;
+    }
+
+    public void Confirm(RunCount through)
+    {
+        if (through.Run != _sent.Run)
+            return;
+
+        long before = Confirmed;
+        while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Number <= through.Applied)
+            _confirmed = _inFlight.Dequeue();
+        if (Confirmed > before)
+            _confirmedMark.Write(new Mark(_confirmed.Position, _confirmed.Run, _confirmed.Number));
+    }
+
+    /// <summary>Starts again from the oldest unconfirmed command, as on a new session.</summary>
+    public void Rewind()
+    {
+        _sent = _confirmed;
+        _inFlight.Clear();
+    }
+
+    /// <summary>Syncs what is unconfirmed and then frees what is confirmed.</summary>
+    public IDiskJob BeginSync()
+    {
+        _confirmedMark.Freeze();
+        long needed = _confirmedMark.Value.Position;
+        return new SyncJob(this, _log.BeginSync(needed, withMark: true), needed);
+    }
+
+    public void Dispose()
+    {
+        _log.Dispose();
+        _confirmedMark.Dispose();
+    }
+
+    private void CountInherited(long position, ReadOnlySpan<byte> record)
+    {
+        if (record[0] == RunStart)
+            return;
+
+        Saved++;
+        _savedBytes += LogFormat.RecordHeaderBytes + record.Length;
+    }
+
+    private void EnterRun(long position, ulong run)
+    {
+        // The broker may forget the finished run once it sees this one, so no power cut may bring that run back.
+        if (Confirmed > 0)
+        {
+            _confirmedMark.Freeze();
+            _confirmedMark.Sync();
+        }
+
+        _confirmed = _sent = _sent with { Position = position, Run = run, Number = 0 };
+    }
+
+    /// <summary>A place between commands: in the log, in its run, and counted from the oldest that was unconfirmed at opening.</summary>
+    private readonly record struct Cursor(long Position, ulong Run, long Number, long Commands, long Bytes);
+
+    private sealed class SyncJob(OutboxStream stream, IDiskJob logSync, long needed) : IDiskJob
+    {
+        // The mark goes first: the log skips the segments before it, which then need never be written at all.
+        public void Run()
+        {
+            stream._confirmedMark.Sync();
+            logSync.Run();
+        }
+
+        public void Complete()
+        {
+            logSync.Complete();
+            stream._log.DeleteBefore(needed);
+        }
+    }
+}

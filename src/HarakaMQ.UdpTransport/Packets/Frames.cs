@@ -1,0 +1,69 @@
+namespace HarakaMQ.UdpTransport.Packets;
+
+/// <summary>The first byte of a packet's payload: what its sender wants back.</summary>
+internal enum Ask : byte
+{
+    /// <summary>The packet is itself only feedback.</summary>
+    Nothing = 0,
+
+    /// <summary>More is coming, so one ack can cover many.</summary>
+    Later = 1,
+
+    /// <summary>The last packet of a burst. The ack may wait briefly for a confirm to ride on.</summary>
+    WhenReady = 2,
+
+    /// <summary>A probe, or the sender's window needs the ack.</summary>
+    Now = 3,
+}
+
+/// <summary>The high four bits of a frame's first byte. The low four name a lane, where the frame has one.</summary>
+internal enum FrameType : byte
+{
+    Padding = 0,
+    Ack = 1,
+    Note = 2,
+    Credit = 3,
+    Chunk = 4,
+}
+
+/// <summary>One frame of a packet's payload.</summary>
+internal readonly ref struct Frame(FrameType type, int lane, long number, ReadOnlySpan<byte> bytes)
+{
+    /// <summary>The most that a chunk needs besides its data.</summary>
+    public const int ChunkHeaderBytes = 1 + WireWriter.MaxVarintBytes + sizeof(ushort);
+
+    public FrameType Type { get; } = type;
+
+    public int Lane { get; } = lane;
+
+    /// <summary>A chunk's offset in its lane, or the offset up to which a credit lets the lane be filled.</summary>
+    public long Number { get; } = number;
+
+    public ReadOnlySpan<byte> Bytes { get; } = bytes;
+
+    public static byte Tag(FrameType type, int lane = 0) => (byte)(((int)type << 4) | lane);
+
+    /// <summary>False at the end of the payload, or when <paramref name="reader"/> has failed.</summary>
+    public static bool TryRead(scoped ref WireReader reader, out Frame frame)
+    {
+        frame = default;
+        if (reader.Rest.IsEmpty)
+            return false;
+
+        byte tag = reader.ReadByte();
+        var type = (FrameType)(tag >> 4);
+        int lane = tag & 0x0F;
+        if (type > FrameType.Chunk || lane >= Lanes.Count)
+            reader.Fail();
+
+        long number = type is FrameType.Credit or FrameType.Chunk ? reader.ReadVarint() : 0;
+        frame = new Frame(type, lane, number, type switch
+        {
+            FrameType.Padding => reader.ReadBytes(reader.Rest.Length),
+            FrameType.Ack or FrameType.Note => reader.ReadBytes(reader.ReadByte()),
+            FrameType.Chunk => reader.ReadBytes(reader.ReadUInt16()),
+            _ => default,
+        });
+        return !reader.Failed;
+    }
+}

@@ -1,0 +1,123 @@
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.Sessions;
+
+/// <summary>The calling side: holds at most one session, finds which address answers, and notices when none does.</summary>
+internal sealed class Dialer(RandomSource random, ulong nudgeToken)
+{
+    /// <summary>After this much silence a session is not worth continuing: the listener may have forgotten it.</summary>
+    public static readonly TimeSpan SessionTimeout = TimeSpan.FromSeconds(45);
+
+    private static readonly TimeSpan OfflineAfter = TimeSpan.FromSeconds(3);
+
+    // With other addresses to try, waiting the full time for this one would be stubborn.
+    private static readonly TimeSpan MoveOnAfter = TimeSpan.FromSeconds(10);
+
+    // A listener that resets every session must not make the dialer spin.
+    private static readonly TimeSpan MinSessionSpacing = TimeSpan.FromMilliseconds(100);
+
+    private PeerAddress[] _addresses = [];
+    private int _addressIndex;
+    private Instant _openedAt = Instant.LongAgo;
+    private Instant _askedAt = Instant.Never;
+    private bool _wantsSession;
+
+    public Session? Session { get; private set; }
+
+    /// <summary>Whether the last attempt to reach the listener was answered. Null until one is, or has failed.</summary>
+    public bool? IsReachable { get; private set; }
+
+    /// <summary>Whether the listener asked to hear from this dialer, and has not yet.</summary>
+    public bool WasNudged { get; private set; }
+
+    public Instant LastHeard { get; private set; } = Instant.LongAgo;
+
+    public IReadOnlyList<PeerAddress> Addresses => _addresses;
+
+    public TrafficCounters Traffic { get; } = new();
+
+    public Instant NextDeadline => Instant.Min(
+        Session?.NextDeadline ?? (_wantsSession && _addresses.Length > 0 ? _openedAt + MinSessionSpacing : Instant.Never),
+        IsReachable == false ? Instant.Never : _askedAt + OfflineAfter);
+
+    public void SetAddresses(PeerAddress[] addresses)
+    {
+        if (!addresses.AsSpan().SequenceEqual(_addresses))
+            (_addresses, _addressIndex) = (addresses, 0);
+    }
+
+    /// <summary>Says whether there is anything to talk about, and opens a session if so. True if it opened one.</summary>
+    public bool TryOpen(Instant now, bool wanted)
+    {
+        _wantsSession = wanted;
+        if (Session is not null)
+            return false;
+
+        _askedAt = wanted ? Instant.Min(_askedAt, now) : Instant.Never;
+        if (!wanted || _addresses.Length == 0 || now < _openedAt + MinSessionSpacing)
+            return false;
+
+        _openedAt = now;
+        Session = new Session(now, new PacketHeader(PacketKind.Opening, random(), 0), _addresses[_addressIndex]);
+        return true;
+    }
+
+    public void Close() => Session = null;
+
+    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
+    {
+        Traffic.Received++;
+        if (!PacketHeader.TryOpen(datagram, out PacketHeader header, out ReadOnlySpan<byte> payload))
+        {
+            Traffic.Dropped++;
+        }
+        else if (header.Kind == PacketKind.Nudge)
+        {
+            WasNudged |= header.OpeningId == nudgeToken;
+        }
+        else if (Session is { } session && IsFor(session, header))
+        {
+            if (header.Kind == PacketKind.Reset)
+                Close();
+            else if (session.HandlePacket(now, session.IsProven ? session.Peer : from, header, payload))
+                (IsReachable, WasNudged, LastHeard, _askedAt) = (true, false, now, Instant.Never);
+            else
+                Traffic.Dropped++;
+        }
+    }
+
+    public void HandleTimeout(Instant now)
+    {
+        if (now >= _askedAt + OfflineAfter)
+            IsReachable = false;
+        if (Session is not { } session)
+            return;
+
+        bool moveOn = _addresses.Length > 1 && now >= _askedAt + MoveOnAfter;
+        if (session.IsSpent || (session.IsProven && (moveOn || now >= session.LastHeard + SessionTimeout)))
+        {
+            Close();
+        }
+        else if (session.HandleTimeout(now) && !session.IsProven && _addresses.Length > 0)
+        {
+            _addressIndex = (_addressIndex + 1) % _addresses.Length;
+            session.MoveTo(_addresses[_addressIndex]);
+        }
+    }
+
+    public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
+    {
+        (to, written) = (Session?.Peer ?? default, 0);
+        if (Session is null || !Session.PollTransmit(now, destination, out written))
+            return false;
+
+        if (Session.IsWaiting)
+            _askedAt = Instant.Min(_askedAt, now);
+        Traffic.Sent++;
+        return true;
+    }
+
+    private static bool IsFor(Session session, in PacketHeader header) => session.IsProven
+        ? header.Kind != PacketKind.Opening && header.SessionId == session.SessionId
+        : header.Kind == PacketKind.Answer && header.OpeningId == session.OpeningId;
+}

@@ -1,0 +1,12 @@
+namespace HarakaMQ.UdpTransport.Sessions;
+
+/// <summary>Counts of datagrams. Bad ones are counted, never thrown.</summary>
+internal sealed class TrafficCounters
+{
+    public long Received { get; set; }
+
+    public long Sent { get; set; }
+
+    /// <summary>Of those received: corrupt, malformed, of another version, or over a limit.</summary>
+    public long Dropped { get; set; }
+}

@@ -1,0 +1,221 @@
+using HarakaMQ.Storage;
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.Sockets;
+
+/// <summary>
+/// Runs an endpoint on real sockets, time and disk. There is no loop thread to hand work to: whichever thread has news
+/// (a datagram, a deadline, a finished sync, a call from the app) takes <see cref="Gate"/> and sends what follows from it.
+/// </summary>
+internal sealed class EndpointDriver : IDisposable
+{
+    private const int MaxReceivesPerPump = 32;
+
+    private readonly string _name;
+    private readonly IEndpoint _endpoint;
+    private readonly Action _pumped;
+    private readonly Action<Exception> _failed;
+    private readonly List<UdpSocket> _sockets = [];
+    private readonly List<Thread> _threads = [];
+    private readonly DiskThreads _disk;
+    private readonly AutoResetEvent _timerMoved = new(initialState: false);
+    private readonly byte[] _batch = new byte[UdpSocket.MaxBatchBytes + PacketHeader.MaxDatagramBytes];
+    private Instant _timerAt = Instant.Never;
+    private volatile bool _stopped;
+
+    /// <param name="name">Names the threads.</param>
+    /// <param name="endpoint">The logic to run.</param>
+    /// <param name="pumped">Called under the gate after each <see cref="Pump"/>.</param>
+    /// <param name="failed">Called under the gate, once, if the endpoint or its disk fails. The endpoint is not run again.</param>
+    public EndpointDriver(string name, IEndpoint endpoint, Action pumped, Action<Exception> failed)
+    {
+        (_name, _endpoint, _pumped, _failed) = (name, endpoint, pumped, failed);
+        _disk = new DiskThreads(name, FinishJob);
+        StartThread("timer", RunTimer);
+    }
+
+    /// <summary>Held by whoever touches the endpoint.</summary>
+    public Lock Gate { get; } = new();
+
+    public bool HasSocket(bool v6) => SocketFor(v6) is not null;
+
+    /// <summary>Takes over a socket. Call under the gate.</summary>
+    public void Add(UdpSocket socket)
+    {
+        _sockets.Add(socket);
+        StartThread("receiver", () => RunReceiver(socket));
+    }
+
+    /// <summary>Lets the endpoint act on all that has happened. Call under the gate.</summary>
+    public void Pump()
+    {
+        if (_stopped)
+            return;
+
+        try
+        {
+            Instant now = SystemServices.Now;
+            _endpoint.Advance(now);
+            Transmit(now);
+            while (_endpoint.PollDiskJob(now) is { } job)
+                _disk.Start(job);
+
+            if (_endpoint.NextDeadline is var deadline && deadline < _timerAt)
+            {
+                _timerAt = deadline;
+                _timerMoved.Set();
+            }
+
+            _pumped();
+        }
+        catch (Exception error)
+        {
+            Fail(error);
+        }
+    }
+
+    /// <summary>Stops, and waits for disk jobs under way. Call outside the gate; afterwards the endpoint is the caller's alone.</summary>
+    public void Dispose()
+    {
+        lock (Gate)
+            _stopped = true;
+        _timerMoved.Set();
+        _sockets.ForEach(socket => socket.Dispose());
+        _threads.ForEach(thread => thread.Join());
+        _disk.Dispose();
+        _timerMoved.Dispose();
+    }
+
+    private void StartThread(string role, ThreadStart work)
+    {
+        var thread = new Thread(work) { IsBackground = true, Name = $"{_name} {role}" };
+        _threads.Add(thread);
+        thread.UnsafeStart();
+    }
+
+    private UdpSocket? SocketFor(bool v6)
+    {
+        foreach (UdpSocket socket in _sockets)
+        {
+            if (socket.IsV6 == v6)
+                return socket;
+        }
+
+        return null;
+    }
+
+    // Datagrams for one peer gather end to end for as long as they are of one size, which is what offload can send.
+    private void Transmit(Instant now)
+    {
+        PeerAddress peer = default;
+        int length = 0;
+        int size = 0;
+        while (_endpoint.PollTransmit(now, _batch.AsSpan(length), out PeerAddress to, out int written))
+        {
+            if (length > 0 && (to != peer || written > size || length % size != 0
+                || length + written > UdpSocket.MaxBatchBytes || length / size == UdpSocket.MaxBatchDatagrams))
+            {
+                SocketFor(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
+                _batch.AsSpan(length, written).CopyTo(_batch);
+                length = 0;
+            }
+
+            if (length == 0)
+                (peer, size) = (to, written);
+            length += written;
+        }
+
+        if (length > 0)
+            SocketFor(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
+    }
+
+    private void RunReceiver(UdpSocket socket)
+    {
+        byte[] buffer = new byte[ushort.MaxValue];
+        try
+        {
+            while (!_stopped)
+            {
+                int length = socket.Receive(buffer, wait: true, out int size, out PeerAddress from);
+                lock (Gate)
+                {
+                    for (int receives = 1; length >= 0 && !_stopped; receives++)
+                    {
+                        Deliver(buffer.AsSpan(0, length), size, from);
+                        length = receives < MaxReceivesPerPump ? socket.Receive(buffer, wait: false, out size, out from) : -1;
+                    }
+
+                    Pump();
+                }
+            }
+        }
+        catch (Exception error)
+        {
+            lock (Gate)
+                Fail(error);
+        }
+    }
+
+    private void Deliver(ReadOnlySpan<byte> batch, int size, in PeerAddress from)
+    {
+        Instant now = SystemServices.Now;
+        do
+        {
+            int length = Math.Min(size, batch.Length);
+            _endpoint.HandleDatagram(now, from, batch[..length]);
+            batch = batch[length..];
+        }
+        while (!batch.IsEmpty);
+    }
+
+    private void RunTimer()
+    {
+        while (!_stopped)
+        {
+            double wait;
+            lock (Gate)
+            {
+                if (SystemServices.Now >= _timerAt)
+                {
+                    // Already awake: a deadline set during this pump needs no signal.
+                    _timerAt = Instant.LongAgo;
+                    Pump();
+                    _timerAt = _stopped ? Instant.Never : _endpoint.NextDeadline;
+                }
+
+                wait = Math.Ceiling((_timerAt - SystemServices.Now).TotalMilliseconds);
+            }
+
+            _timerMoved.WaitOne(wait > int.MaxValue ? Timeout.Infinite : (int)Math.Max(1, wait));
+        }
+    }
+
+    private void FinishJob(IDiskJob job, Exception? failure)
+    {
+        lock (Gate)
+        {
+            try
+            {
+                if (failure is null)
+                    job.Complete();
+            }
+            catch (Exception error)
+            {
+                failure = error;
+            }
+
+            if (failure is not null)
+                Fail(failure);
+            Pump();
+        }
+    }
+
+    private void Fail(Exception error)
+    {
+        if (_stopped)
+            return;
+
+        _stopped = true;
+        _failed(error);
+    }
+}

@@ -1,0 +1,19 @@
+using System.Diagnostics;
+using System.Security.Cryptography;
+
+namespace HarakaMQ.UdpTransport.Sockets;
+
+/// <summary>The real clock and the real dice, for shells to hand to logic.</summary>
+internal static class SystemServices
+{
+    private static readonly long Origin = Stopwatch.GetTimestamp();
+
+    public static Instant Now => new(Stopwatch.GetElapsedTime(Origin).Ticks);
+
+    public static ulong NextRandom()
+    {
+        Span<byte> bytes = stackalloc byte[sizeof(ulong)];
+        RandomNumberGenerator.Fill(bytes);
+        return Math.Max(1, BitConverter.ToUInt64(bytes));
+    }
+}
