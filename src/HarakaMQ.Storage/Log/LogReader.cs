@@ -24,16 +24,17 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
             segments.Find(number) is null ? "the file is missing" : "the record there fails its checksum");
     }
 
-    /// <summary>Reads the record that is known to follow <paramref name="cursor"/>, and moves the cursor past it.</summary>
-    public ReadOnlySpan<byte> ReadNext(ref long cursor, out long position)
+    /// <summary>Reads the record at or after <paramref name="cursor"/> and moves the cursor past it. False at <paramref name="end"/>.</summary>
+    public bool TryReadNext(scoped ref long cursor, long end, out long position, out ReadOnlySpan<byte> payload)
     {
         position = cursor;
-        while (!IsBuffered(position, 1) && segments.Find(LogFormat.SegmentOf(position)) is { } segment && position == segment.EndPosition)
-            position = LogFormat.Position(segment.Number + 1, LogFormat.SegmentHeaderBytes);
+        while (position < end && !IsBuffered(position, 1) && segments.Find(LogFormat.SegmentOf(position))?.EndPosition == position)
+            position = LogFormat.Position(LogFormat.SegmentOf(position) + 1, LogFormat.SegmentHeaderBytes);
 
-        ReadOnlySpan<byte> payload = Read(position);
-        cursor = position + LogFormat.RecordHeaderBytes + payload.Length;
-        return payload;
+        payload = position < end ? Read(position) : default;
+        if (position < end)
+            cursor = position + LogFormat.RecordHeaderBytes + payload.Length;
+        return position < end;
     }
 
     public bool TryRead(long position, out ReadOnlySpan<byte> payload)

@@ -2,12 +2,15 @@ using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.UdpTransport.Bundling;
 
+/// <summary>A place in a bundle at which reading can go on later.</summary>
+internal readonly record struct Bookmark(int Offset, int Remaining, bool HasBodies);
+
 /// <summary>Walks the series of a bundle, and the bodies of each. Bodies that are not asked for are passed over.</summary>
-internal ref struct BundleReader(ReadOnlySpan<byte> bundle)
+internal ref struct BundleReader(ReadOnlySpan<byte> bundle, Bookmark from = default)
 {
     private readonly int _length = bundle.Length;
-    private WireReader _reader = new(bundle);
-    private bool _hasBodies;
+    private WireReader _reader = new(bundle[from.Offset..]);
+    private bool _hasBodies = from.HasBodies;
 
     public ReadOnlySpan<byte> Head { get; private set; }
 
@@ -15,10 +18,12 @@ internal ref struct BundleReader(ReadOnlySpan<byte> bundle)
     public int SeriesOffset { get; private set; }
 
     /// <summary>The commands of the current series that have not been read or skipped.</summary>
-    public int Remaining { get; private set; }
+    public int Remaining { get; private set; } = from.Remaining;
 
     /// <summary>How far into the bundle reading has come.</summary>
     public readonly int Offset => _length - _reader.Rest.Length;
+
+    public readonly Bookmark Bookmark => new(Offset, Remaining, _hasBodies);
 
     /// <summary>The number of commands in untrusted bytes, or zero if they are not a bundle.</summary>
     public static long CountCommands(ReadOnlySpan<byte> bundle)

@@ -100,10 +100,8 @@ internal sealed class OutboxStream : IDisposable
     public bool TrySend(LaneSender lane, long limit)
     {
         limit = Math.Min(limit, Confirmed + BundleHeader.MaxUnconfirmed);
-        while (Sent < limit)
+        for (long next = _sent.Position; Sent < limit && _reader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record);)
         {
-            long next = _sent.Position;
-            ReadOnlySpan<byte> record = _reader.ReadNext(ref next, out _);
             var reader = new WireReader(record);
             long headLength = reader.ReadVarint() - 1;
             if (headLength < 0)

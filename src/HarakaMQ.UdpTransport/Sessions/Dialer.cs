@@ -21,6 +21,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
     private Instant _openedAt = Instant.LongAgo;
     private Instant _askedAt = Instant.Never;
     private bool _wantsSession;
+    private ulong _closedSessionId;
 
     public Session? Session { get; private set; }
 
@@ -29,6 +30,12 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
 
     /// <summary>Whether the listener asked to hear from this dialer, and has not yet.</summary>
     public bool WasNudged { get; private set; }
+
+    /// <summary>Whether it is trying to get an answer, or to start a session.</summary>
+    public bool IsCalling => Session?.IsWaiting ?? _wantsSession;
+
+    /// <summary>When the oldest call that has had no answer began. <see cref="Instant.Never"/> if there is none.</summary>
+    public Instant UnansweredSince => _askedAt;
 
     public Instant LastHeard { get; private set; } = Instant.LongAgo;
 
@@ -62,7 +69,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
         return true;
     }
 
-    public void Close() => Session = null;
+    public void Close() => (_closedSessionId, Session) = (Session?.SessionId ?? _closedSessionId, null);
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
@@ -78,11 +85,16 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
         else if (Session is { } session && IsFor(session, header))
         {
             if (header.Kind == PacketKind.Reset)
-                Close();
+                (Session, WasNudged) = (null, true);
             else if (session.HandlePacket(now, session.IsProven ? session.Peer : from, header, payload))
                 (IsReachable, WasNudged, LastHeard, _askedAt) = (true, false, now, Instant.Never);
             else
                 Traffic.Dropped++;
+        }
+        else if (Session is null && header.Kind == PacketKind.Data)
+        {
+            // The listener is still sending on the session that timed out here.
+            WasNudged |= header.SessionId == _closedSessionId;
         }
     }
 

@@ -13,7 +13,7 @@ internal sealed class EndpointDriver : IDisposable
 
     private readonly string _name;
     private readonly IEndpoint _endpoint;
-    private readonly Action _pumped;
+    private readonly Action<EndpointDriver> _pumped;
     private readonly Action<Exception> _failed;
     private readonly List<UdpSocket> _sockets = [];
     private readonly List<Thread> _threads = [];
@@ -22,12 +22,13 @@ internal sealed class EndpointDriver : IDisposable
     private readonly byte[] _batch = new byte[UdpSocket.MaxBatchBytes + PacketHeader.MaxDatagramBytes];
     private Instant _timerAt = Instant.Never;
     private volatile bool _stopped;
+    private bool _hasFailed;
 
     /// <param name="name">Names the threads.</param>
     /// <param name="endpoint">The logic to run.</param>
     /// <param name="pumped">Called under the gate after each <see cref="Pump"/>.</param>
     /// <param name="failed">Called under the gate, once, if the endpoint or its disk fails. The endpoint is not run again.</param>
-    public EndpointDriver(string name, IEndpoint endpoint, Action pumped, Action<Exception> failed)
+    public EndpointDriver(string name, IEndpoint endpoint, Action<EndpointDriver> pumped, Action<Exception> failed)
     {
         (_name, _endpoint, _pumped, _failed) = (name, endpoint, pumped, failed);
         _disk = new DiskThreads(name, FinishJob);
@@ -36,6 +37,8 @@ internal sealed class EndpointDriver : IDisposable
 
     /// <summary>Held by whoever touches the endpoint.</summary>
     public Lock Gate { get; } = new();
+
+    public bool IsStopped => _stopped;
 
     public bool HasSocket(bool v6) => SocketFor(v6) is not null;
 
@@ -66,7 +69,7 @@ internal sealed class EndpointDriver : IDisposable
                 _timerMoved.Set();
             }
 
-            _pumped();
+            _pumped(this);
         }
         catch (Exception error)
         {
@@ -212,10 +215,11 @@ internal sealed class EndpointDriver : IDisposable
 
     private void Fail(Exception error)
     {
-        if (_stopped)
+        // Closing a socket fails the thread that waits on it, which is no failure of the endpoint.
+        if (_hasFailed || (_stopped && error is ObjectDisposedException))
             return;
 
-        _stopped = true;
+        _stopped = _hasFailed = true;
         _failed(error);
     }
 }

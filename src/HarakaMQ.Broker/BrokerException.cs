@@ -1,0 +1,19 @@
+namespace HarakaMQ.Broker;
+
+/// <summary>A broker could not start or could not go on. The message names the cause and the remedy.</summary>
+public class BrokerException : Exception
+{
+    internal BrokerException(string message, Exception? cause = null)
+        : base(message, cause)
+    {
+    }
+}
+
+/// <summary>A setting is unknown or has a bad value.</summary>
+public sealed class BrokerSettingsException : BrokerException
+{
+    internal BrokerSettingsException(string message)
+        : base(message)
+    {
+    }
+}

@@ -1,0 +1,35 @@
+namespace HarakaMQ.Broker;
+
+/// <summary>The checked settings, and the sizes that tests shrink so that small runs reach every path.</summary>
+internal sealed record BrokerOptions(string Directory)
+{
+    private const int LargestSegmentBytes = 16 * 1024 * 1024;
+
+    public string Name { get; init; } = "broker";
+
+    /// <summary>The address that status shows.</summary>
+    public string Address { get; init; } = "";
+
+    public long MaxDiskBytes { get; init; } = BrokerSettings.DefaultMaxDiskBytes;
+
+    public TimeSpan ClientValidity { get; init; } = BrokerSettings.DefaultClientValidity;
+
+    /// <summary>Where log time starts in a new log, in microseconds. Queue ids derive from it, so it must differ between logs.</summary>
+    public long FirstStamp { get; init; }
+
+    /// <summary>Space is freed a segment at a time, so the disk limit must hold several.</summary>
+    public int SegmentBytes => (int)Math.Min(LargestSegmentBytes, Math.Min(MaxDiskBytes / 8, MaxSegmentBytes));
+
+    public int MaxSegmentBytes { get; init; } = LargestSegmentBytes;
+
+    /// <summary>How much log a restart may have to read again.</summary>
+    public long CheckpointBytes { get; init; } = 32 * 1024 * 1024;
+
+    /// <summary>How many entries of a backlog go to disk together.</summary>
+    public int PageSpans { get; init; } = 128;
+
+    public int MaxClients { get; init; } = 250_000;
+
+    /// <summary>The free space below which publishes wait, which leaves room for acks and checkpoints.</summary>
+    public long ReservedDiskBytes { get; init; } = 64 * 1024 * 1024;
+}

@@ -1,0 +1,29 @@
+namespace HarakaMQ.Broker;
+
+/// <summary>How a broker runs. Every setting is optional.</summary>
+public sealed class BrokerSettings
+{
+    internal const long DefaultMaxDiskBytes = 10L * 1024 * 1024 * 1024;
+    internal static readonly TimeSpan DefaultClientValidity = TimeSpan.FromDays(30);
+
+    /// <summary>The broker's name in its status. The default is the machine's.</summary>
+    public string Name { get; set; } = Environment.MachineName;
+
+    /// <summary>
+    /// The UDP address to listen on, as <c>ADDRESS:PORT</c>. The default, <c>localhost:11100</c>, is both loopback
+    /// addresses. Port 0 takes a free one.
+    /// </summary>
+    public string Listen { get; set; } = "localhost:11100";
+
+    /// <summary>The folder for the log and the checkpoints.</summary>
+    public string DataDirectory { get; set; } = "data";
+
+    /// <summary>Allows listening beyond loopback, where anyone who reaches the port can publish and subscribe.</summary>
+    public bool AllowAnonymous { get; set; }
+
+    /// <summary>The size of the log at which publishes wait until subscribers have drained some of it. The default is 10 GiB.</summary>
+    public long MaxDiskBytes { get; set; } = DefaultMaxDiskBytes;
+
+    /// <summary>How long a silent client and its subscriptions are remembered, not counting downtime. The default is 30 days.</summary>
+    public TimeSpan ClientValidity { get; set; } = DefaultClientValidity;
+}

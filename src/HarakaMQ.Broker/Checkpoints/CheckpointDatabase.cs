@@ -1,0 +1,65 @@
+using LiteDB;
+
+namespace HarakaMQ.Broker.Checkpoints;
+
+/// <summary>Turns a snapshot into the bytes of a LiteDB database and back. In memory, because LiteDB neither syncs nor checksums.</summary>
+internal static class CheckpointDatabase
+{
+    // LiteDB limits the size of a document.
+    private const int PartBytes = 256 * 1024;
+
+    public static byte[] Write(Snapshot snapshot)
+    {
+        using var stream = new MemoryStream();
+        using (var database = new LiteDatabase(stream))
+        {
+            database.GetCollection("state").Insert(new BsonDocument
+            {
+                ["_id"] = 1,
+                ["time"] = snapshot.Time,
+                ["lastQueueId"] = snapshot.LastQueueId,
+                ["log"] = ToDocument(snapshot.Needs.Log),
+                ["index"] = ToDocument(snapshot.Needs.Index),
+            });
+            WriteParts(database, "clients", snapshot.Clients);
+            WriteParts(database, "queues", snapshot.Queues);
+            database.Checkpoint();
+        }
+
+        return stream.ToArray();
+    }
+
+    public static Snapshot Read(byte[] bytes)
+    {
+        using var stream = new MemoryStream(bytes);
+        using var database = new LiteDatabase(stream);
+        BsonDocument state = database.GetCollection("state").FindById(1);
+        return new Snapshot(
+            new CheckpointNeeds(ToNeeds(state["log"]), ToNeeds(state["index"])),
+            state["time"].AsInt64,
+            state["lastQueueId"].AsInt64,
+            ReadParts(database, "clients"),
+            ReadParts(database, "queues"));
+    }
+
+    private static BsonDocument ToDocument(LogNeeds needs) => new()
+    {
+        ["from"] = needs.From,
+        ["references"] = new BsonArray(needs.References.Select(use => new BsonArray(use.Key, use.Value))),
+    };
+
+    private static LogNeeds ToNeeds(BsonValue document) =>
+        new(document["from"].AsInt64, document["references"].AsArray.ToDictionary(use => use[0].AsInt32, use => use[1].AsInt64));
+
+    private static void WriteParts(LiteDatabase database, string collection, byte[] bytes) => database.GetCollection(collection).Insert(
+        bytes.Chunk(PartBytes).Select((part, index) => new BsonDocument { ["_id"] = index + 1, ["bytes"] = part }));
+
+    // Documents come in the order of their ids.
+    private static byte[] ReadParts(LiteDatabase database, string collection)
+    {
+        using var bytes = new MemoryStream();
+        foreach (BsonDocument part in database.GetCollection(collection).FindAll())
+            bytes.Write(part["bytes"].AsBinary);
+        return bytes.ToArray();
+    }
+}

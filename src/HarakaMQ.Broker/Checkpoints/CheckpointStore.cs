@@ -1,0 +1,63 @@
+using System.Globalization;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker.Checkpoints;
+
+/// <summary>The checkpoint files: the newest, and the one before in case that is damaged. None is ever changed in place.</summary>
+internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, ILogger logger)
+{
+    private const string Extension = ".db";
+
+    private readonly string _directory = Path.Combine(options.Directory, "checkpoints");
+    private long _lastNumber;
+    private string? _lastGood;
+
+    /// <summary>The newest checkpoint that is whole, or null if the log must be read from its start.</summary>
+    public Snapshot? LoadNewest()
+    {
+        files.CreateDirectory(_directory);
+
+        // A killed broker may have renamed a checkpoint without syncing the name.
+        files.SyncDirectory(_directory);
+        foreach (long number in files.ListFiles(_directory).Select(NumberOf).Where(number => number > 0).OrderDescending())
+        {
+            _lastNumber = Math.Max(_lastNumber, number);
+            try
+            {
+                Snapshot snapshot = CheckpointDatabase.Read(SealedFile.Read(files, PathOf(number))!);
+                _lastGood = PathOf(number);
+                return snapshot;
+            }
+            catch (StorageDamagedException)
+            {
+                logger.LogCheckpointDamaged(PathOf(number));
+            }
+        }
+
+        return null;
+    }
+
+    /// <summary>May run on another thread, one call at a time.</summary>
+    public void Save(Snapshot snapshot)
+    {
+        string path = PathOf(++_lastNumber);
+        SealedFile.Write(files, path, CheckpointDatabase.Write(snapshot));
+        foreach (string name in files.ListFiles(_directory))
+        {
+            string other = Path.Combine(_directory, name);
+            bool isOurs = NumberOf(name) > 0 || name.EndsWith(Extension + SealedFile.TemporarySuffix, StringComparison.Ordinal);
+            if (isOurs && other != path && other != _lastGood)
+                files.Delete(other);
+        }
+
+        _lastGood = path;
+    }
+
+    private static long NumberOf(string name) =>
+        name.Length == 10 + Extension.Length && name.EndsWith(Extension, StringComparison.Ordinal)
+        && long.TryParse(name.AsSpan(0, 10), NumberStyles.None, CultureInfo.InvariantCulture, out long number) ? number : 0;
+
+    private string PathOf(long number) => Path.Combine(_directory, number.ToString("D10", CultureInfo.InvariantCulture) + Extension);
+}

@@ -1,0 +1,66 @@
+using System.Net;
+using System.Net.Sockets;
+using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Broker.Hosting;
+
+/// <summary>Turns the <c>Listen</c> setting into sockets.</summary>
+internal static class ListenSockets
+{
+    private const int TriesForFreePort = 16;
+
+    public static IPEndPoint[] Parse(BrokerSettings settings)
+    {
+        IPAddress[]? addresses = !HostAndPort.TryParse(settings.Listen, Limits.DefaultPort, out HostAndPort listen) ? null
+            : listen.Host.Equals("localhost", StringComparison.OrdinalIgnoreCase) ? [IPAddress.Loopback, IPAddress.IPv6Loopback]
+            : IPAddress.TryParse(listen.Host, out IPAddress? address) ? [address]
+            : null;
+        if (addresses is null)
+        {
+            throw new BrokerSettingsException(
+                $"The setting Listen is '{Names.Show(settings.Listen)}'. It must be an IP address or 'localhost' and a port, as in 127.0.0.1:11100.");
+        }
+
+        if (!settings.AllowAnonymous && !IPAddress.IsLoopback(addresses[0]))
+        {
+            throw new BrokerSettingsException(
+                $"The setting Listen is {listen}, where anyone who reaches the port could publish and subscribe. "
+                + "On a network that you trust, set AllowAnonymous to true.");
+        }
+
+        return [.. addresses.Select(each => new IPEndPoint(each, listen.Port))];
+    }
+
+    /// <summary>Binds the first address, and the second on the same port if the machine has it.</summary>
+    public static UdpSocket[] Bind(IPEndPoint[] addresses)
+    {
+        for (int tries = 1; ; tries++)
+        {
+            UdpSocket? first = null;
+            try
+            {
+                first = UdpSocket.Bind(addresses[0]);
+                return addresses.Length == 1 ? [first] : [first, UdpSocket.Bind(new IPEndPoint(addresses[1].Address, first.LocalEndPoint.Port))];
+            }
+            catch (SocketException error) when (first is not null && error.SocketErrorCode != SocketError.AddressAlreadyInUse)
+            {
+                return [first];
+            }
+            catch (SocketException error)
+            {
+                first?.Dispose();
+                if (first is null || addresses[0].Port != 0 || tries == TriesForFreePort)
+                    throw new BrokerException($"Cannot listen on {addresses[first is null ? 0 : 1]}: {Explain(error)}", error);
+            }
+        }
+    }
+
+    private static string Explain(SocketException error) => error.SocketErrorCode switch
+    {
+        SocketError.AddressAlreadyInUse => "the UDP port is in use. Stop the program that has it, or set Listen to another port.",
+        SocketError.AddressNotAvailable => "this machine does not have that address. Correct the setting Listen.",
+        SocketError.AccessDenied => "this user may not use that port. Set Listen to one above 1023.",
+        _ => error.Message + ".",
+    };
+}

@@ -1,0 +1,75 @@
+using System.Text;
+using System.Text.Json;
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Broker.Management;
+
+/// <summary>What <c>haraka status</c> shows.</summary>
+internal static class StatusReport
+{
+    // The reply must fit one message. The queues with the most waiting come first, so the ones left out are the quiet ones.
+    private const int MaxQueueBytes = 8 * 1024 * 1024;
+
+    public static string ToJson(BrokerOptions options, Journal journal, DiskGuard disk, Listener listener)
+    {
+        using var stream = new MemoryStream();
+        using (var json = new Utf8JsonWriter(stream))
+        {
+            json.WriteStartObject();
+            json.WriteString("name", options.Name);
+            json.WriteString("master", options.Name);
+            json.WriteStartArray("members");
+            json.WriteStartObject();
+            json.WriteString("name", options.Name);
+            json.WriteString("address", options.Address);
+            json.WriteString("state", "master");
+            json.WriteEndObject();
+            json.WriteEndArray();
+
+            WriteQueues(json, journal.State);
+            json.WriteNumber("clients", journal.State.Clients.Count);
+            json.WriteNumber("sessions", listener.SessionCount);
+
+            json.WriteStartObject("disk");
+            json.WriteNumber("usedBytes", journal.DiskBytes);
+            json.WriteNumber("maxBytes", options.MaxDiskBytes);
+            json.WriteBoolean("blocked", disk.Check() != Verdict.Welcome);
+            json.WriteEndObject();
+
+            json.WriteStartObject("datagrams");
+            json.WriteNumber("received", listener.Traffic.Received);
+            json.WriteNumber("sent", listener.Traffic.Sent);
+            json.WriteNumber("dropped", listener.Traffic.Dropped);
+            json.WriteEndObject();
+            json.WriteEndObject();
+        }
+
+        return Encoding.UTF8.GetString(stream.GetBuffer(), 0, (int)stream.Length);
+    }
+
+    private static void WriteQueues(Utf8JsonWriter json, BrokerState state)
+    {
+        json.WriteNumber("queueCount", state.Queues.Count);
+        json.WriteStartArray("queues");
+        foreach (SmartQueue queue in state.Queues.Values.OrderByDescending(queue => queue.Ready + queue.Unacked).ThenBy(queue => queue.Id))
+        {
+            if (json.BytesCommitted + json.BytesPending > MaxQueueBytes)
+                break;
+
+            json.WriteStartObject();
+            json.WriteString("name", $"{queue.Owner.Name}:{queue.Filter}" + (queue.Durable ? "" : $":{queue.Consumer?.Id}"));
+            json.WriteNumber("ready", queue.Ready);
+            json.WriteNumber("unacked", queue.Unacked);
+            json.WriteNumber("consumers", queue.Consumer is null ? 0 : 1);
+            json.WriteString("client", queue.Owner.Name);
+            json.WriteString("filter", queue.Filter);
+            json.WriteBoolean("durable", queue.Durable);
+            json.WriteEndObject();
+        }
+
+        json.WriteEndArray();
+    }
+}

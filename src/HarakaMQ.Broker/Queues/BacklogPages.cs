@@ -1,0 +1,40 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport;
+using MessagePack;
+
+namespace HarakaMQ.Broker.Queues;
+
+/// <summary>The middles of long backlogs, a page at a time, in a log of their own. Replay rebuilds it, so only checkpoints sync it.</summary>
+internal sealed class BacklogPages(SegmentLog log, int pageSpans)
+{
+    private readonly LogReader _reader = log.CreateReader(readAheadBytes: 0);
+    private readonly PackBuffer _buffer = new();
+
+    public SegmentLog Log => log;
+
+    public int PageSpans => pageSpans;
+
+    public SegmentUse Use { get; } = new();
+
+    /// <summary>Moves the spans to a page, and returns its position.</summary>
+    public long Store(Deque<MessageSpan> spans)
+    {
+        MessagePackWriter writer = _buffer.Begin(spans.Count * MessageSpan.Fields);
+        while (spans.Count > 0)
+            spans.RemoveFirst().Write(ref writer);
+
+        long position = log.Append(_buffer.End(ref writer));
+        Use.Retain(position, 1);
+        return position;
+    }
+
+    /// <summary>Moves a page's spans back to memory.</summary>
+    public void Load(long position, Deque<MessageSpan> spans)
+    {
+        MessagePackReader reader = _buffer.Open(_reader.Read(position), out int fields);
+        for (; fields > 0; fields -= MessageSpan.Fields)
+            spans.Add(MessageSpan.Read(ref reader));
+        Use.Release(position, 1);
+    }
+}

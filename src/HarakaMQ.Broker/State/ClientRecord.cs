@@ -1,0 +1,50 @@
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+namespace HarakaMQ.Broker.State;
+
+/// <summary>What the broker remembers of a client. It does not grow with the number of the client's runs.</summary>
+internal sealed class ClientRecord(string name)
+{
+    public const int RememberedSupersededRuns = 8;
+
+    private readonly IdempotentReceiver _control = new();
+    private readonly IdempotentReceiver _publishes = new();
+
+    public string Name { get; } = name;
+
+    /// <summary>The latest run.</summary>
+    public ulong Run { get; set; }
+
+    /// <summary>Oldest first. One of these that gets in touch again is told to stop.</summary>
+    public List<ulong> SupersededRuns { get; } = [];
+
+    /// <summary>The run that the consumers belong to. It trails <see cref="Run"/> while that run still sends earlier acks.</summary>
+    public ulong ConsumerRun { get; set; }
+
+    public Dictionary<long, Consumer> Consumers { get; } = [];
+
+    /// <summary>The durable queues, by filter.</summary>
+    public Dictionary<string, SmartQueue> Subscriptions { get; } = [];
+
+    public int QueueCount { get; set; }
+
+    /// <summary>Kept until a later bundle shows that the client has seen them.</summary>
+    public List<Refusal> Refusals { get; } = [];
+
+    /// <summary>Where a restarted broker nudges its consumers.</summary>
+    public PeerAddress Address { get; set; }
+
+    public int LeaseSeconds { get; set; }
+
+    /// <summary>The log time of the last record about it.</summary>
+    public long LastSeen { get; set; }
+
+    public long ResetAt { get; set; }
+
+    public long LapsedAt { get; set; }
+
+    public IdempotentReceiver Receiver(StreamKind stream) => stream == StreamKind.Control ? _control : _publishes;
+}

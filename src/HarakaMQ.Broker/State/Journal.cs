@@ -1,0 +1,133 @@
+using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Protocol;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker.State;
+
+/// <summary>
+/// The log and the state that follows from it. A record is committed once it is synced, and reaches the state machine only
+/// then. Since clients are told nothing but state, nothing is confirmed or delivered that a power cut could undo.
+/// </summary>
+internal sealed class Journal : IDisposable
+{
+    // Bounds how long one sync, and applying its records, can take.
+    private const int MaxUncommittedBytes = 4 * 1024 * 1024;
+
+    // What a record costs a restart beyond its bytes.
+    private const int ReplayOverheadBytes = 64;
+
+    private readonly PackBuffer _buffer = new();
+    private readonly StateMachine _machine;
+    private readonly SegmentLog _index;
+    private readonly LogReader _committedReader;
+    private readonly LogReader _messageReader;
+    private readonly long _stampAtStart;
+    private Instant? _startedAt;
+    private long _uncommittedBytes;
+
+    public Journal(IFileSystem files, BrokerOptions options, CheckpointStore checkpoints, ILogger logger)
+    {
+        Snapshot? snapshot = checkpoints.LoadNewest();
+        var logOptions = new LogOptions(options.SegmentBytes);
+        _index = SegmentLog.Open(files, Path.Combine(options.Directory, "index"), logOptions, snapshot?.Needs.Index.From ?? 0);
+        try
+        {
+            State = new BrokerState(new BacklogPages(_index, options.PageSpans));
+            snapshot?.Restore(State);
+            Restored = snapshot?.Needs;
+            _machine = new StateMachine(State);
+            Log = SegmentLog.Open(files, Path.Combine(options.Directory, "log"), logOptions, Restored?.Log.From ?? 0, Replay);
+        }
+        catch
+        {
+            _index.Dispose();
+            throw;
+        }
+
+        if (Log.CutNotice is { } notice)
+            logger.LogTailCut(notice);
+        Applied = Log.End;
+        _stampAtStart = State.Time > 0 ? State.Time + 1 : options.FirstStamp;
+        _committedReader = Log.CreateReader(readAheadBytes: 128 * 1024);
+        _messageReader = Log.CreateReader(readAheadBytes: 16 * 1024);
+    }
+
+    public BrokerState State { get; }
+
+    public SegmentLog Log { get; }
+
+    public Effects Effects => _machine.Effects;
+
+    /// <summary>What the checkpoint that this broker started from still needs.</summary>
+    public CheckpointNeeds? Restored { get; }
+
+    /// <summary>The position before which every record has been applied.</summary>
+    public long Applied { get; private set; }
+
+    /// <summary>How much work replaying has to do for all that this run has applied, in bytes.</summary>
+    public long ReplayBytes { get; private set; }
+
+    /// <summary>Whether more publishes may be appended before the next sync ends.</summary>
+    public bool HasRoom => _uncommittedBytes < MaxUncommittedBytes;
+
+    public long DiskBytes => Log.Bytes + _index.Bytes;
+
+    /// <summary>Log time: the last committed stamp, plus monotonic time since the broker started.</summary>
+    public long StampAt(Instant now) => _stampAtStart + ((now - (_startedAt ??= now)).Ticks / TimeSpan.TicksPerMicrosecond);
+
+    /// <summary>Stamps and appends a record. It has been applied when <see cref="Applied"/> is past the position returned.</summary>
+    public long Append(Instant now, in LogRecord record)
+    {
+        ReadOnlySpan<byte> header = (record with { Stamp = StampAt(now) }).WriteHeader(_buffer);
+        _uncommittedBytes += header.Length + record.Bundle.Length;
+        return Log.Append(header, record.Bundle);
+    }
+
+    public IDiskJob? PollSync() => !Log.IsSyncing && Log.End > Log.Synced ? Log.BeginSync() : null;
+
+    /// <summary>Applies what has been synced since the last call. True if there was any.</summary>
+    public bool ApplyCommitted()
+    {
+        long committed = Log.Synced;
+        if (Applied == committed)
+            return false;
+
+        for (long cursor = Applied; _committedReader.TryReadNext(ref cursor, committed, out long position, out ReadOnlySpan<byte> payload);)
+        {
+            Apply(position, payload);
+            _uncommittedBytes -= payload.Length;
+        }
+
+        Applied = committed;
+        _committedReader.Trim();
+        return true;
+    }
+
+    /// <summary>The bundle of the record at a position, valid until the next call.</summary>
+    public ReadOnlySpan<byte> ReadBundle(long position) => LogRecord.Read(_buffer, _messageReader.Read(position)).Bundle;
+
+    public void TrimBuffers() => _messageReader.Trim();
+
+    public void Dispose()
+    {
+        Log.Dispose();
+        _index.Dispose();
+    }
+
+    private void Replay(long position, ReadOnlySpan<byte> payload)
+    {
+        Apply(position, payload);
+        Effects.Clear();
+    }
+
+    private void Apply(long position, ReadOnlySpan<byte> payload)
+    {
+        _machine.Apply(position, payload);
+        ReplayBytes += payload.Length + ReplayOverheadBytes;
+    }
+}

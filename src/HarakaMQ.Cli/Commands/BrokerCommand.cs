@@ -1,0 +1,50 @@
+using System.CommandLine;
+using HarakaMQ.Broker;
+using HarakaMQ.Cli.Settings;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Cli.Commands;
+
+/// <summary><c>haraka broker</c></summary>
+internal static class BrokerCommand
+{
+    public static Command Create()
+    {
+        var config = new Option<string?>("--config") { Description = "A JSON file of settings.", HelpName = "FILE" };
+        var listen = new Option<string?>("--listen") { Description = "The UDP address. The default is localhost:11100.", HelpName = "ADDR:PORT" };
+        var data = new Option<string?>("--data") { Description = "The folder for the log. The default is ./data.", HelpName = "DIR" };
+        var http = new Option<string?>("--http") { Description = "This version serves no HTTP, so only 'off' is accepted.", HelpName = "off" };
+        var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config, listen, data, http };
+        command.SetAction((parsed, stop) =>
+        {
+            var settings = new SettingsBuilder();
+            if (parsed.GetValue(config) is { } path)
+                SettingsFile.Apply(path, settings);
+            settings.ApplyEnvironment(Environment.GetEnvironmentVariables(), Exit.Warn);
+            foreach ((string key, Option<string?> flag) in new[] { ("Listen", listen), ("DataDirectory", data), ("Http", http) })
+            {
+                if (parsed.GetValue(flag) is { } value)
+                    settings.Set(key, value, source: $"the flag {flag.Name}");
+            }
+
+            return RunAsync(settings.Settings, stop);
+        });
+        return command;
+    }
+
+    private static async Task<int> RunAsync(BrokerSettings settings, CancellationToken stop)
+    {
+        // A fatal error is printed once, on the way out.
+        using ILoggerFactory logs = LoggerFactory.Create(logging => logging
+            .AddFilter(level => level is >= LogLevel.Information and < LogLevel.Critical)
+            .AddSimpleConsole(format => format.SingleLine = true)
+            .AddConsole(console => console.LogToStandardErrorThreshold = LogLevel.Trace));
+        await using BrokerHost broker = await BrokerHost.StartAsync(settings, logs, CancellationToken.None);
+        Console.WriteLine($"HarakaMQ broker '{settings.Name}' ready on {broker.EndPoint}, with data in {Path.GetFullPath(settings.DataDirectory)}");
+
+        await broker.Completion.WaitAsync(stop).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        await broker.DisposeAsync();
+        await broker.Completion;
+        return Exit.Done;
+    }
+}

@@ -1,0 +1,84 @@
+using System.CommandLine;
+using System.Globalization;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Hosting;
+
+namespace HarakaMQ.Cli.Commands;
+
+/// <summary>The options that every client command takes.</summary>
+internal sealed class ClientOptions
+{
+    private const double MaxSeconds = 2 * 24 * 3600;
+
+    private readonly Option<string> _broker = new("--broker")
+    {
+        Description = "The broker's address, or several to try in turn.",
+        HelpName = "HOST:PORT[,HOST:PORT...]",
+        DefaultValueFactory = _ => "localhost:11100",
+    };
+
+    private readonly Option<string?> _id = new("--id")
+    {
+        Description = "This client's lasting name, which makes a subscription durable.",
+        HelpName = "NAME",
+    };
+
+    private readonly Option<string?> _data = new("--data")
+    {
+        Description = "The outbox's folder. The default is a per-user one for this broker and id.",
+        HelpName = "DIR",
+    };
+
+    private readonly Option<TimeSpan?> _timeout;
+    private readonly TimeSpan _defaultTimeout;
+
+    public ClientOptions(Command command, string timeoutHelp, TimeSpan defaultTimeout)
+    {
+        _defaultTimeout = defaultTimeout;
+        _timeout = Seconds("--timeout", timeoutHelp);
+        command.Add(_broker);
+        command.Add(_id);
+        command.Add(_data);
+        command.Add(_timeout);
+    }
+
+    public static Option<TimeSpan?> Seconds(string name, string description) => new(name)
+    {
+        Description = description,
+        HelpName = "SECONDS",
+        CustomParser = result =>
+        {
+            string text = result.Tokens[0].Value;
+            if (double.TryParse(text, NumberStyles.AllowDecimalPoint, CultureInfo.InvariantCulture, out double seconds) && seconds <= MaxSeconds)
+                return TimeSpan.FromSeconds(seconds);
+
+            result.AddError($"{name} is '{text}' and must be a number of seconds, from 0 to {MaxSeconds}.");
+            return null;
+        },
+    };
+
+    public string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
+
+    public TimeSpan Timeout(ParseResult parsed) => parsed.GetValue(_timeout) ?? _defaultTimeout;
+
+    public async Task<Connection> ConnectAsync(ParseResult parsed, Action<ConnectionFactory> configure)
+    {
+        var factory = new ConnectionFactory
+        {
+            ClientId = parsed.GetValue(_id),
+            DataDirectory = parsed.GetValue(_data),
+            ContinuationTimeout = System.Threading.Timeout.InfiniteTimeSpan,
+        };
+        configure(factory);
+        var connection = (Connection)await factory.CreateConnectionAsync(Brokers(parsed));
+        connection.WarningAsync += (_, warning) => Say(warning.Text);
+        connection.ConnectionBlockedAsync += (_, blocked) => Say(blocked.Reason);
+        return connection;
+
+        static Task Say(string text)
+        {
+            Exit.Warn(text);
+            return Task.CompletedTask;
+        }
+    }
+}

@@ -1,0 +1,41 @@
+using System.CommandLine;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Hosting;
+
+namespace HarakaMQ.Cli.Commands;
+
+/// <summary><c>haraka flush</c></summary>
+internal static class FlushCommand
+{
+    public static readonly TimeSpan DefaultTimeout = TimeSpan.FromSeconds(30);
+
+    public static Command Create()
+    {
+        var command = new Command("flush", "Send what an earlier run left in the outbox.");
+        var client = new ClientOptions(command, "How long to wait for the confirms. The default is 30.", DefaultTimeout);
+        command.SetAction(async (parsed, stop) =>
+        {
+            await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
+            return await WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
+        });
+        return command;
+    }
+
+    /// <summary>Waits until the outbox is empty, and returns the exit code.</summary>
+    public static async Task<int> WaitForConfirmsAsync(Connection connection, TimeSpan timeout, CancellationToken stop)
+    {
+        IChannel channel = await connection.CreateChannelAsync(stop);
+        try
+        {
+            await Task.WhenAll(channel.WaitForConfirmsAsync(stop), connection.LeftoversSent).WaitAsync(timeout, stop);
+            return Exit.Done;
+        }
+        catch (TimeoutException)
+        {
+            string cause = connection.IsOnline ? "the broker has not confirmed in time" : $"no broker answered at {connection.Runtime.AddressesTried}";
+            string what = connection.UnconfirmedCount is > 0 and var count ? $"{count} message(s)" : "earlier commands";
+            return Exit.With(
+                Exit.TimedOut, $"Saved but not confirmed, {what}: {cause}. Send them with 'haraka flush' and the same --broker, --id and --data.");
+        }
+    }
+}

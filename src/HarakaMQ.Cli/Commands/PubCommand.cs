@@ -1,0 +1,73 @@
+using System.CommandLine;
+using System.Text;
+using HarakaMQ.Cli.Streams;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Hosting;
+using HarakaMQ.Protocol;
+using Command = System.CommandLine.Command;
+
+namespace HarakaMQ.Cli.Commands;
+
+/// <summary><c>haraka pub</c></summary>
+internal static class PubCommand
+{
+    public static Command Create()
+    {
+        var topic = new Argument<string>("TOPIC") { Description = "Words separated by dots, as in sensors.kitchen.temp." };
+        var message = new Argument<string?>("MESSAGE") { Description = "The body, as UTF-8.", Arity = ArgumentArity.ZeroOrOne };
+        var file = new Option<string?>("--file") { Description = "Send this file as one message.", HelpName = "F" };
+        var lines = new Option<bool>("--lines") { Description = "Send each line of standard input as it comes.", Arity = ArgumentArity.Zero };
+        var command = new Command("pub", "Publish, and wait for the confirms.") { topic, message, file, lines };
+        var client = new ClientOptions(
+            command, "How long to wait for the confirms, from the end of the input. The default is 30.", FlushCommand.DefaultTimeout);
+        command.RefuseUnknownOptions(topic, message);
+        command.SetAction(async (parsed, stop) =>
+        {
+            (string name, string? text, string? path) = (parsed.GetRequiredValue(topic), parsed.GetValue(message), parsed.GetValue(file));
+            if (new[] { text is not null, path is not null, parsed.GetValue(lines) }.Count(given => given) != 1)
+                return Exit.With(Exit.Usage, "Give exactly one of MESSAGE, --file and --lines. See 'haraka pub --help'.");
+            if (Names.CheckTopic(name) is { } problem)
+                return Exit.With(Exit.Usage, $"Not sent: {problem}");
+
+            byte[]? body = path is not null ? ReadFile(path) : text is not null ? Encoding.UTF8.GetBytes(text) : null;
+            await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
+            IChannel channel = await connection.CreateChannelAsync(stop);
+            if (body is not null)
+                await channel.PublishAsync(name, body, stop);
+
+            string? inputProblem = body is null ? await PublishLinesAsync(channel, name, stop) : null;
+            int code = await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
+            return inputProblem is null ? code : Exit.With(Exit.Failed, inputProblem);
+        });
+        return command;
+    }
+
+    // Read with a limit, not by its length: it may be a pipe.
+    private static byte[] ReadFile(string path)
+    {
+        using FileStream stream = File.OpenRead(path);
+        using var body = new MemoryStream();
+        byte[] block = new byte[64 * 1024];
+        while (body.Length <= Limits.MaxMessageBytes && stream.Read(block) is > 0 and int read)
+            body.Write(block, 0, read);
+        return body.Length <= Limits.MaxMessageBytes
+            ? body.ToArray()
+            : throw new InvalidDataException($"Not sent: '{path}' is larger than the limit of 16 MiB for a message. Split it.");
+    }
+
+    /// <summary>Returns what was wrong with the input, if it could not be read to its end.</summary>
+    private static async Task<string?> PublishLinesAsync(IChannel channel, string topic, CancellationToken stop)
+    {
+        var reader = new LineReader(Console.OpenStandardInput(), Limits.MaxMessageBytes);
+        try
+        {
+            while (await reader.ReadLineAsync(stop) is { } line)
+                await channel.PublishAsync(topic, line, stop);
+            return null;
+        }
+        catch (InvalidDataException error)
+        {
+            return error.Message;
+        }
+    }
+}

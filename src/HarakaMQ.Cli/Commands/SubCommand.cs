@@ -1,0 +1,74 @@
+using System.CommandLine;
+using HarakaMQ.Cli.Streams;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Hosting;
+
+namespace HarakaMQ.Cli.Commands;
+
+/// <summary><c>haraka sub</c></summary>
+internal static class SubCommand
+{
+    public static Command Create()
+    {
+        var filter = new Argument<string>("FILTER") { Description = "A topic in which * matches one word and # any number." };
+        var count = new Option<long?>("--count") { Description = "Exit after this many messages. 0 subscribes and exits.", HelpName = "N" };
+        var unsubscribe = new Option<bool>("--unsubscribe")
+        {
+            Description = "End the durable subscription of this --id instead, and discard what waits in it.",
+            Arity = ArgumentArity.Zero,
+        };
+        Option<TimeSpan?> keepAlive = ClientOptions.Seconds("--keep-alive", "How often to show that this client is there. The default is 20.");
+        var command = new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, unsubscribe, keepAlive };
+        var client = new ClientOptions(command, "Exit with code 3 if not done by then. The default is to wait for ever.", Timeout.InfiniteTimeSpan);
+        command.RefuseUnknownOptions(filter);
+        command.SetAction(async (parsed, stop) =>
+        {
+            if (parsed.GetValue(count) < 0)
+                return Exit.With(Exit.Usage, "--count must not be negative.");
+
+            await using Connection connection = await client.ConnectAsync(
+                parsed, factory => factory.KeepAlive = parsed.GetValue(keepAlive) ?? factory.KeepAlive);
+            IChannel channel = await connection.CreateChannelAsync(stop);
+            if (!parsed.GetValue(unsubscribe))
+                return await PrintAsync(connection, channel, parsed.GetRequiredValue(filter), parsed.GetValue(count), client.Timeout(parsed), stop);
+
+            await channel.UnsubscribeAsync(parsed.GetRequiredValue(filter), stop);
+            return await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
+        });
+        return command;
+    }
+
+    private static async Task<int> PrintAsync(
+        Connection connection, IChannel channel, string filter, long? count, TimeSpan timeout, CancellationToken stop)
+    {
+        using var giveUp = CancellationTokenSource.CreateLinkedTokenSource(stop);
+        giveUp.CancelAfter(timeout);
+        using var output = new LineWriter();
+        long? printed = null;
+        try
+        {
+            await using IMessageStream messages = await channel.SubscribeAsync(filter, CancellationToken.None);
+            await channel.WaitForConfirmsAsync(giveUp.Token);
+            Console.Error.WriteLine("subscribed");
+            printed = 0;
+            if (count == 0)
+                return Exit.Done;
+
+            await foreach (Message message in messages.WithCancellation(giveUp.Token))
+            {
+                output.Write(message.Body.Span);
+                messages.Acknowledge();
+                if (++printed == count)
+                    break;
+            }
+
+            return Exit.Done;
+        }
+        catch (OperationCanceledException)
+        {
+            return stop.IsCancellationRequested ? Exit.Done : Exit.With(Exit.TimedOut, printed is null
+                ? $"Timed out before the subscription was confirmed by a broker at {connection.Runtime.AddressesTried}."
+                : $"Timed out after {printed} message(s).");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+using System.Collections;
+using System.Globalization;
+using System.Text.RegularExpressions;
+using HarakaMQ.Broker;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Cli.Settings;
+
+/// <summary>Sets the broker's settings from text, wherever the text came from. A later value replaces an earlier one.</summary>
+internal sealed partial class SettingsBuilder
+{
+    private const string EnvironmentPrefix = "HARAKA_";
+
+    private static readonly string[] Keys = ["Name", "Listen", "DataDirectory", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http"];
+
+    // Running without what these ask for would be worse than not running.
+    private static readonly string[] UnsupportedKeys = ["SecretFile", "Cluster"];
+
+    public BrokerSettings Settings { get; } = new();
+
+    /// <summary>The key's own spelling.</summary>
+    /// <exception cref="BrokerSettingsException">There is no such key.</exception>
+    public static string Recognise(string key, string source) =>
+        Find(Keys, key) ?? throw new BrokerSettingsException(Find(UnsupportedKeys, key) is { } unsupported
+            ? $"The setting {unsupported} in {source} is not supported by this version. Remove it."
+            : $"Unknown setting '{Names.Show(key)}' in {source}. The settings are {string.Join(", ", Keys)}.");
+
+    /// <param name="key">In any letter case.</param>
+    /// <param name="value">The text.</param>
+    /// <param name="source">Where it stands, for error messages.</param>
+    /// <param name="relativeTo">The folder that a relative path starts from, if not the current one.</param>
+    public void Set(string key, string value, string source, string relativeTo = "")
+    {
+        string text = value.Trim();
+        switch (key = Recognise(key, source))
+        {
+            case "Name":
+                Settings.Name = text;
+                break;
+            case "Listen":
+                Settings.Listen = text;
+                break;
+            case "DataDirectory":
+                Settings.DataDirectory = text == "" ? throw Bad("a folder") : Path.Combine(relativeTo, text);
+                break;
+            case "AllowAnonymous":
+                Settings.AllowAnonymous = bool.TryParse(text, out bool allowed) ? allowed : throw Bad("true or false");
+                break;
+            case "MaxDiskBytes":
+                Settings.MaxDiskBytes = ParseWholeNumber(text) ?? throw Bad("a whole number of bytes, as in 10737418240");
+                break;
+            case "ClientValidity":
+                Settings.ClientValidity = ParseDuration(text) ?? throw Bad("a time with its unit, as in 30d, 12h, 5m or 90s");
+                break;
+            case "Http" when !text.Equals("off", StringComparison.OrdinalIgnoreCase):
+                throw Bad("'off', because this version serves no HTTP");
+        }
+
+        BrokerSettingsException Bad(string expected) => new($"The setting {key} in {source} is '{Names.Show(value)}' and must be {expected}.");
+    }
+
+    /// <summary>Other programs set such variables too, so one that is unknown is reported and passed over.</summary>
+    public void ApplyEnvironment(IDictionary variables, Action<string> warn)
+    {
+        foreach (string name in variables.Keys.Cast<string>().Order(StringComparer.Ordinal))
+        {
+            if (!name.StartsWith(EnvironmentPrefix, StringComparison.OrdinalIgnoreCase) || variables[name] is not string { Length: > 0 } value)
+                continue;
+
+            string key = name[EnvironmentPrefix.Length..].Split("__")[0].Replace("_", "", StringComparison.Ordinal);
+            if (Find([.. Keys, .. UnsupportedKeys], key) is not null)
+                Set(key, value, $"the variable {name}");
+            else
+                warn($"The variable {name} is not a broker setting and has no effect.");
+        }
+    }
+
+    private static string? Find(string[] keys, string key) => keys.FirstOrDefault(known => known.Equals(key.Trim(), StringComparison.OrdinalIgnoreCase));
+
+    private static long? ParseWholeNumber(string text) =>
+        decimal.TryParse(text, NumberStyles.Float, CultureInfo.InvariantCulture, out decimal number)
+        && decimal.IsInteger(number) && Math.Abs(number) <= long.MaxValue ? (long)number : null;
+
+    // A bare number is refused: it could mean days as well as seconds.
+    private static TimeSpan? ParseDuration(string text)
+    {
+        if (NumberAndUnit().Match(text.ToLowerInvariant()) is not { Success: true, Groups: var parts })
+            return text.Count(letter => letter == ':') == 2 && TimeSpan.TryParseExact(text, "c", null, out TimeSpan span) ? span : null;
+
+        long seconds = parts[2].Value switch { "d" => 86_400, "h" => 3600, "m" => 60, _ => 1 };
+        return TimeSpan.FromSeconds(long.Parse(parts[1].Value, CultureInfo.InvariantCulture) * seconds);
+    }
+
+    [GeneratedRegex("^([0-9]{1,7}) *([dhms])$")]
+    private static partial Regex NumberAndUnit();
+}

@@ -1,0 +1,90 @@
+using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Client.Hosting;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Client;
+
+/// <summary>What a publish does when the outbox is at <see cref="ConnectionFactory.MaxOutboxBytes"/>.</summary>
+public enum OutboxFullMode
+{
+    /// <summary>Waits until confirms have made room.</summary>
+    Wait,
+
+    /// <summary>Throws an <see cref="OutboxFullException"/>.</summary>
+    Throw,
+}
+
+/// <summary>The settings of a client, and the way to start one. Changing them later does not affect a connection.</summary>
+public sealed class ConnectionFactory
+{
+    private static readonly TimeSpan LongestWait = TimeSpan.FromDays(2);
+
+    /// <summary>The broker's name or IP address.</summary>
+    public string HostName { get; set; } = "localhost";
+
+    /// <summary>The broker's UDP port.</summary>
+    public int Port { get; set; } = Limits.DefaultPort;
+
+    /// <summary>This client's lasting name, which makes its subscriptions durable. Of two live clients with one id, the older is stopped.</summary>
+    public string? ClientId { get; set; }
+
+    /// <summary>The outbox's folder, for one process at a time. The default is a per-user folder for this app, broker and client.</summary>
+    public string? DataDirectory { get; set; }
+
+    /// <summary>Keeps the outbox in memory, so that nothing is written and unconfirmed messages end with the process.</summary>
+    public bool InMemoryOutbox { get; set; }
+
+    /// <summary>How many bytes of unconfirmed messages the outbox holds. The default is 1 GiB.</summary>
+    public long MaxOutboxBytes { get; set; } = 1L << 30;
+
+    /// <summary>What a publish does when the outbox is full.</summary>
+    public OutboxFullMode WhenOutboxFull { get; set; }
+
+    /// <summary>
+    /// How often a client with subscriptions shows that it is there, which also keeps a NAT open. After three times this,
+    /// the broker takes it as away. Zero sends nothing unasked. The default is 20 seconds.
+    /// </summary>
+    public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
+
+    /// <summary>How long a call that needs an answer bears a silent broker. May be infinite. The default is 20 seconds.</summary>
+    public TimeSpan ContinuationTimeout { get; set; } = TimeSpan.FromSeconds(20);
+
+    /// <summary>How long closing waits for confirms, after up to half as long for running handlers. The default is 3 seconds.</summary>
+    public TimeSpan CloseTimeout { get; set; } = TimeSpan.FromSeconds(3);
+
+    /// <summary>Opens the outbox. Succeeds offline, and sends nothing unless an earlier run left something to send.</summary>
+    /// <exception cref="ArgumentException">A setting has a bad value.</exception>
+    /// <exception cref="OutboxException">The folder is locked, unwritable or damaged.</exception>
+    public Task<IConnection> CreateConnectionAsync(CancellationToken cancellationToken = default) =>
+        CreateConnectionAsync([HostName], cancellationToken);
+
+    /// <inheritdoc cref="CreateConnectionAsync(CancellationToken)"/>
+    /// <param name="hostnames">Addresses of one broker to try in turn, each <c>HOST</c> or <c>HOST:PORT</c>.</param>
+    /// <param name="cancellationToken">Cancels the call before it begins.</param>
+    public Task<IConnection> CreateConnectionAsync(IEnumerable<string> hostnames, CancellationToken cancellationToken = default)
+    {
+        ArgumentNullException.ThrowIfNull(hostnames);
+        var settings = (ConnectionFactory)MemberwiseClone();
+        settings.Check();
+        HostAndPort[] brokers = BrokerAddresses.Parse(hostnames, Port);
+        return Task.Run<IConnection>(() => Connection.Open(settings, brokers), cancellationToken);
+    }
+
+    private void Check()
+    {
+        string? problem =
+            ClientId is not null && Names.CheckClientId(ClientId) is { } badId ? $"ClientId cannot be used: {badId}"
+            : Port is < 1 or > ushort.MaxValue ? $"Port is {Port} and must be from 1 to 65535."
+            : DataDirectory is not null && string.IsNullOrWhiteSpace(DataDirectory) ? "DataDirectory is empty. Name a folder, or leave it null."
+            : DataDirectory is not null && InMemoryOutbox ? "DataDirectory and InMemoryOutbox are both set. Choose one."
+            : MaxOutboxBytes < 1 ? $"MaxOutboxBytes is {MaxOutboxBytes} and must be positive."
+            : KeepAlive != TimeSpan.Zero && (KeepAlive < TimeSpan.FromSeconds(1) || KeepAlive > LongestWait)
+                ? $"KeepAlive is {KeepAlive} and must be zero, or from a second to two days."
+            : ContinuationTimeout != Timeout.InfiniteTimeSpan && (ContinuationTimeout <= TimeSpan.Zero || ContinuationTimeout > LongestWait)
+                ? $"ContinuationTimeout is {ContinuationTimeout} and must be infinite, or positive and at most two days."
+            : CloseTimeout < TimeSpan.Zero || CloseTimeout > LongestWait ? $"CloseTimeout is {CloseTimeout} and must be from zero to two days."
+            : null;
+        if (problem is not null)
+            throw new ArgumentException(problem);
+    }
+}

@@ -1,0 +1,58 @@
+namespace HarakaMQ.Client.Events;
+
+/// <summary>Handles an event. The next event is raised when the task has ended.</summary>
+public delegate Task AsyncEventHandler<in TEvent>(object sender, TEvent @event)
+    where TEvent : AsyncEventArgs;
+
+/// <summary>An event with nothing more to say, and the base of those that have.</summary>
+public class AsyncEventArgs
+{
+    /// <summary>An instance for events without data.</summary>
+    public static readonly AsyncEventArgs Empty = new();
+}
+
+/// <summary>Why the broker takes no publishes.</summary>
+public sealed class ConnectionBlockedEventArgs(string reason) : AsyncEventArgs
+{
+    /// <summary>The cause, in words.</summary>
+    public string Reason { get; } = reason;
+}
+
+/// <summary>What a handler threw.</summary>
+public sealed class CallbackExceptionEventArgs(Exception exception) : AsyncEventArgs
+{
+    /// <summary>The exception.</summary>
+    public Exception Exception { get; } = exception;
+}
+
+/// <summary>What a warning is about.</summary>
+public enum WarningKind
+{
+    /// <summary>
+    /// The broker had forgotten this client, after <c>ClientValidity</c> or the loss of its data. The outbox is sent again,
+    /// so a message may be repeated, and messages that waited for this client are gone.
+    /// </summary>
+    StateReset,
+
+    /// <summary>A client without an id was silent past its lease. Its subscriptions are restored, without the messages in between.</summary>
+    SubscriptionsLapsed,
+
+    /// <summary>The broker refused a command.</summary>
+    CommandRefused,
+
+    /// <summary>A crash or power cut had left an unfinished write in the outbox, which was removed.</summary>
+    OutboxTailCut,
+
+    /// <summary>The outbox that another copy of the program left behind could not be opened or sent.</summary>
+    LeftoversNotSent,
+}
+
+/// <summary>Something that the connection recovered from.</summary>
+public sealed class WarningEventArgs(WarningKind kind, string text) : AsyncEventArgs
+{
+    /// <summary>What happened.</summary>
+    public WarningKind Kind { get; } = kind;
+
+    /// <summary>The same in words, with details.</summary>
+    public string Text { get; } = text;
+}

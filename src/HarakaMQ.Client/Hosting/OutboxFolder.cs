@@ -1,0 +1,124 @@
+using System.Globalization;
+using System.Reflection;
+using System.Security.Cryptography;
+using System.Text;
+using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Protocol;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Client.Hosting;
+
+/// <summary>Chooses, locks and opens the folder of a connection's outbox.</summary>
+internal sealed class OutboxFolder : IDisposable
+{
+    private const int MaxSlots = 1024;
+    private const string SlotPrefix = "slot-";
+
+    // Lets a later run tell that a slot has nothing to send without opening it.
+    private const string DrainedMarker = "drained";
+
+    private readonly IDisposable _lock;
+    private readonly bool _isSlot;
+
+    private OutboxFolder(IFileSystem files, string path, IDisposable folderLock, string? clientId, bool isSlot)
+    {
+        (Path, _lock, _isSlot) = (path, folderLock, isSlot);
+        if (isSlot && File.Exists(MarkerIn(path)))
+        {
+            files.Delete(MarkerIn(path));
+            files.SyncDirectory(path);
+        }
+
+        Outbox = new Outbox(files, path, clientId, SystemServices.NextRandom);
+    }
+
+    public string Path { get; }
+
+    public Outbox Outbox { get; }
+
+    /// <exception cref="OutboxException">The folder is locked, unwritable or damaged.</exception>
+    public static OutboxFolder Open(ConnectionFactory settings, HostAndPort[] brokers)
+    {
+        if (settings.InMemoryOutbox)
+            return TryOpen(new MemoryFileSystem(), "memory", settings.ClientId, isSlot: false)!;
+
+        if (settings.DataDirectory is null && settings.ClientId is null)
+        {
+            string home = DefaultHome(brokers);
+            return Enumerable.Range(0, MaxSlots)
+                .Select(slot => TryOpenSlot(System.IO.Path.Combine(home, SlotPrefix + slot.ToString(CultureInfo.InvariantCulture))))
+                .FirstOrDefault(folder => folder is not null)
+                ?? throw new OutboxException($"All {MaxSlots} outbox folders in '{home}' are in use. Share one connection, or set DataDirectory.");
+        }
+
+        string path = System.IO.Path.GetFullPath(
+            settings.DataDirectory ?? System.IO.Path.Combine(DefaultHome(brokers), "id-" + FolderName(settings.ClientId!)));
+        return TryOpen(PhysicalFileSystem.Instance, path, settings.ClientId, isSlot: false) ?? throw new OutboxException(
+            $"The data folder '{path}' is locked: another process or connection is using it. Stop that one, or use another id and folder.");
+    }
+
+    /// <summary>Null if another copy of the program has the slot.</summary>
+    public static OutboxFolder? TryOpenSlot(string path) => TryOpen(PhysicalFileSystem.Instance, path, clientId: null, isSlot: true);
+
+    /// <summary>The other slots, in which copies of the program that have ended may have left something.</summary>
+    public string[] OtherUndrainedSlots() => !_isSlot ? []
+        : [.. Directory.EnumerateDirectories(System.IO.Path.GetDirectoryName(Path)!, SlotPrefix + "*")
+            .Where(slot => slot != Path && !File.Exists(MarkerIn(slot)))];
+
+    /// <summary>Syncs the outbox before closing. No other sync may be under way.</summary>
+    public void Settle()
+    {
+        Outbox.RequestSync();
+        if (Outbox.PollSync(SystemServices.Now) is { } sync)
+        {
+            sync.Run();
+            sync.Complete();
+        }
+
+        if (_isSlot && Outbox.IsEmpty)
+            File.Create(MarkerIn(Path)).Dispose();
+    }
+
+    public void Dispose()
+    {
+        Outbox.Dispose();
+        _lock.Dispose();
+    }
+
+    private static string MarkerIn(string slot) => System.IO.Path.Combine(slot, DrainedMarker);
+
+    private static OutboxFolder? TryOpen(IFileSystem files, string path, string? clientId, bool isSlot)
+    {
+        IDisposable? folderLock = null;
+        try
+        {
+            files.CreateDirectory(path);
+            folderLock = files.TryLock(path);
+            return folderLock is null ? null : new OutboxFolder(files, path, folderLock, clientId, isSlot);
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            folderLock?.Dispose();
+            throw new OutboxException(error is StorageDamagedException ? error.Message : $"Cannot use the data folder '{path}': {error.Message}", error);
+        }
+    }
+
+    private static string DefaultHome(HostAndPort[] brokers)
+    {
+        string root = Environment.GetFolderPath(Environment.SpecialFolder.LocalApplicationData, Environment.SpecialFolderOption.DoNotVerify);
+        if (root == "")
+            throw new OutboxException("This user has no home folder for the outbox. Set DataDirectory.");
+
+        string app = Assembly.GetEntryAssembly()?.GetName().Name ?? AppDomain.CurrentDomain.FriendlyName;
+        string broker = string.Join(',', brokers.Select(address => address.ToString().ToLowerInvariant()).Order(StringComparer.Ordinal));
+        return System.IO.Path.Combine(root, "HarakaMQ", FolderName(app), FolderName(broker));
+    }
+
+    // A name never becomes a path as it is. The hash keeps apart names that differ only in what was replaced, or in case.
+    private static string FolderName(string name) =>
+        string.Concat(name.Take(40).Select(letter => char.IsAsciiLetterOrDigit(letter) ? letter : '-'))
+        + "-" + Convert.ToHexStringLower(SHA256.HashData(Encoding.UTF8.GetBytes(name)), 0, 6);
+}

@@ -1,0 +1,17 @@
+namespace HarakaMQ.Client;
+
+/// <summary>A message that a subscription received.</summary>
+/// <param name="topic">The topic that it was published to.</param>
+/// <param name="body">Its bytes.</param>
+/// <param name="redelivered">Whether it may have been handled before.</param>
+public readonly struct Message(string topic, ReadOnlyMemory<byte> body, bool redelivered = false)
+{
+    /// <summary>The topic that it was published to.</summary>
+    public string Topic { get; } = topic;
+
+    /// <summary>Its bytes. They stay valid, but share an array with their neighbours: copy a small body that you keep for long.</summary>
+    public ReadOnlyMemory<byte> Body { get; } = body;
+
+    /// <summary>Whether it was given out before without being acknowledged, so that a handler may already have seen it.</summary>
+    public bool Redelivered { get; } = redelivered;
+}

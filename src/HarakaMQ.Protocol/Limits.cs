@@ -1,0 +1,16 @@
+namespace HarakaMQ.Protocol;
+
+/// <summary>The limits that both ends enforce.</summary>
+internal static class Limits
+{
+    public const int DefaultPort = 11100;
+    public const int MaxMessageBytes = 16 * 1024 * 1024;
+    public const int MaxNameBytes = 255;
+    public const int MaxSubscriptionsPerClient = 4096;
+
+    /// <summary>How many unacknowledged messages a subscription may have been sent.</summary>
+    public const int PrefetchMessages = 32 * 1024;
+
+    /// <summary>The bytes of unacknowledged messages past which a subscription is sent no more.</summary>
+    public const int PrefetchBytes = 4 * 1024 * 1024;
+}

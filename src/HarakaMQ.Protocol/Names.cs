@@ -1,0 +1,74 @@
+using System.Buffers;
+using System.Globalization;
+using System.Text;
+
+namespace HarakaMQ.Protocol;
+
+/// <summary>The rules for topics, filters and client ids. Each check gives null, or what is wrong and how to put it right.</summary>
+internal static class Names
+{
+    private const int ShownChars = 60;
+
+    public static string? CheckClientId(ReadOnlySpan<char> id) => CheckText("client id", id);
+
+    public static string? CheckTopic(ReadOnlySpan<char> topic) =>
+        CheckWords("topic", topic)
+        ?? (topic.ContainsAny('*', '#') ? $"the topic '{Show(topic)}' has a wildcard. Only a subscription's filter may use '*' and '#'." : null);
+
+    public static string? CheckFilter(ReadOnlySpan<char> filter)
+    {
+        if (CheckWords("filter", filter) is { } problem)
+            return problem;
+
+        foreach (Range level in filter.SplitAny('/', '.'))
+        {
+            if (filter[level] is "+" || (filter[level] is "#" && level.Start.Value > 0 && filter[level.Start.Value - 1] == '/'))
+            {
+                string respelt = string.Join('.', filter.ToString().Split('/', '.').Where(word => word != "").Select(word => word == "+" ? "*" : word));
+                return $"the filter '{filter}' is in MQTT's spelling. Write '{respelt}': dots separate words, and '*' matches one.";
+            }
+        }
+
+        foreach (Range word in filter.Split('.'))
+        {
+            if (filter[word].Length > 1 && filter[word].ContainsAny('*', '#'))
+                return $"the filter '{Show(filter)}' has a wildcard inside a word. '*' and '#' stand alone between dots, as in 'a.*.c'.";
+        }
+
+        return null;
+    }
+
+    /// <summary>A name made short and harmless enough for a message.</summary>
+    public static string Show(ReadOnlySpan<char> name)
+    {
+        var shown = new StringBuilder();
+        foreach (Rune rune in name[..Math.Min(name.Length, ShownChars)].EnumerateRunes())
+            shown.Append(Rune.IsControl(rune) ? string.Create(CultureInfo.InvariantCulture, $"\\x{rune.Value:x2}") : rune.ToString());
+        return shown.Append(name.Length > ShownChars ? "..." : "").ToString();
+    }
+
+    private static string? CheckWords(string what, ReadOnlySpan<char> name) =>
+        CheckText(what, name)
+        ?? (name[0] == '.' || name[^1] == '.' || name.Contains("..", StringComparison.Ordinal)
+            ? $"the {what} '{Show(name)}' has an empty word. Put one dot between words, as in 'sensors.kitchen.temp'."
+            : null);
+
+    private static string? CheckText(string what, ReadOnlySpan<char> name)
+    {
+        if (name.IsEmpty)
+            return $"the {what} is empty.";
+        if (Encoding.UTF8.GetByteCount(name) is > Limits.MaxNameBytes and var bytes)
+            return $"the {what} '{Show(name)}' is {bytes} bytes of UTF-8 and the limit is {Limits.MaxNameBytes}.";
+        if (!name.ContainsAnyExceptInRange(' ', '~'))
+            return null;
+
+        for (ReadOnlySpan<char> rest = name; !rest.IsEmpty;)
+        {
+            if (Rune.DecodeFromUtf16(rest, out Rune rune, out int used) != OperationStatus.Done || Rune.IsControl(rune) || rune == Rune.ReplacementChar)
+                return $"the {what} '{Show(name)}' has a control character or is not valid Unicode.";
+            rest = rest[used..];
+        }
+
+        return null;
+    }
+}

@@ -1,0 +1,78 @@
+using MessagePack;
+
+namespace HarakaMQ.Protocol;
+
+internal enum Verdict
+{
+    /// <summary>The broker has said nothing yet.</summary>
+    None = 0,
+    Welcome = 1,
+
+    /// <summary>Welcome, but publishes wait: the broker's log is at <c>MaxDiskBytes</c>.</summary>
+    DiskLimit = 2,
+
+    /// <summary>Welcome, but publishes wait: the broker's disk is nearly full.</summary>
+    DiskFull = 3,
+
+    /// <summary>Everything waits: the broker can remember no more clients.</summary>
+    TooManyClients = 4,
+
+    /// <summary>A newer run has this client's id.</summary>
+    Superseded = 5,
+}
+
+/// <summary>
+/// How a client stands with the broker. It is state, not a message: it rides on acks, the newest copy wins, and a client
+/// that misses it asks again.
+/// </summary>
+/// <param name="Verdict">Whether the run is served.</param>
+/// <param name="ResetAt">Changes when the broker finds that it has forgotten this client.</param>
+/// <param name="LapsedAt">Changes when the run's consumers are dropped for silence.</param>
+/// <param name="Refusals">How many refusals this session was sent. The confirms hold only once that many have been seen.</param>
+/// <param name="ControlRun">The run of the last control bundle on this session.</param>
+/// <param name="ControlConfirmed">The number through which that run's control commands are committed.</param>
+/// <param name="PublishRun">The run of the last bundle of publishes on this session.</param>
+/// <param name="PublishConfirmed">The number through which that run's publishes are committed.</param>
+internal readonly record struct Standing(
+    Verdict Verdict,
+    long ResetAt = 0,
+    long LapsedAt = 0,
+    long Refusals = 0,
+    ulong ControlRun = 0,
+    long ControlConfirmed = 0,
+    ulong PublishRun = 0,
+    long PublishConfirmed = 0)
+{
+    /// <summary>The default if there is none, or it is malformed.</summary>
+    public static Standing Read(PackBuffer buffer, ReadOnlySpan<byte> bytes)
+    {
+        if (bytes.IsEmpty)
+            return default;
+
+        try
+        {
+            MessagePackReader reader = buffer.Open(bytes, out _);
+            return new Standing(
+                (Verdict)reader.ReadInt32(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(),
+                reader.ReadUInt64(), reader.ReadInt64(), reader.ReadUInt64(), reader.ReadInt64());
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            return default;
+        }
+    }
+
+    public ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = buffer.Begin(8);
+        writer.Write((int)Verdict);
+        writer.Write(ResetAt);
+        writer.Write(LapsedAt);
+        writer.Write(Refusals);
+        writer.Write(ControlRun);
+        writer.Write(ControlConfirmed);
+        writer.Write(PublishRun);
+        writer.Write(PublishConfirmed);
+        return buffer.End(ref writer);
+    }
+}
