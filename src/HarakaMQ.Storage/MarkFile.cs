@@ -21,12 +21,17 @@ internal sealed class MarkFile : IDisposable
     private int _slot;
     private bool _slotHasValue;
 
-    public MarkFile(IFileSystem files, string path)
+    /// <param name="files">The disk.</param>
+    /// <param name="path">The file, which is created if need be.</param>
+    /// <param name="rewrite">Whether the value must be durable on return even if an earlier sync of it failed.</param>
+    public MarkFile(IFileSystem files, string path, bool rewrite = false)
     {
         _file = files.Open(path);
         try
         {
             Load(path);
+            if (rewrite && _generation > 0)
+                WriteSlot((_slot + Slots - 1) % Slots);
 
             // What a killed process wrote may not be on the disk yet.
             _file.Sync();
@@ -48,16 +53,10 @@ internal sealed class MarkFile : IDisposable
         if (value == Value)
             return;
 
-        Span<byte> slot = stackalloc byte[SlotBytes];
-        slot[0] = FormatVersion.Current;
-        BinaryPrimitives.WriteInt64LittleEndian(slot[1..], ++_generation);
-        BinaryPrimitives.WriteInt64LittleEndian(slot[9..], value.Position);
-        BinaryPrimitives.WriteUInt64LittleEndian(slot[17..], value.Run);
-        BinaryPrimitives.WriteInt64LittleEndian(slot[25..], value.Number);
-        Crc32C.Seal(slot);
-        _file.Write(_slot * SlotStride, slot);
-        _slotHasValue = true;
         Value = value;
+        _generation++;
+        WriteSlot(_slot);
+        _slotHasValue = true;
     }
 
     /// <summary>Sets the current value aside for a <see cref="Sync"/>, which must end before the next call.</summary>
@@ -72,6 +71,18 @@ internal sealed class MarkFile : IDisposable
     public void Sync() => _file.Sync();
 
     public void Dispose() => _file.Dispose();
+
+    private void WriteSlot(int index)
+    {
+        Span<byte> slot = stackalloc byte[SlotBytes];
+        slot[0] = FormatVersion.Current;
+        BinaryPrimitives.WriteInt64LittleEndian(slot[1..], _generation);
+        BinaryPrimitives.WriteInt64LittleEndian(slot[9..], Value.Position);
+        BinaryPrimitives.WriteUInt64LittleEndian(slot[17..], Value.Run);
+        BinaryPrimitives.WriteInt64LittleEndian(slot[25..], Value.Number);
+        Crc32C.Seal(slot);
+        _file.Write(index * SlotStride, slot);
+    }
 
     private void Load(string path)
     {

@@ -80,16 +80,17 @@ internal sealed class Outbox : IDisposable
     /// <summary>Returns the value of <see cref="SyncsCompleted"/> at which all that is saved now will survive a power cut.</summary>
     public long RequestSync()
     {
-        _syncWanted = IsDirty;
+        _syncWanted |= IsDirty;
         return _syncsStarted + (_syncWanted ? 1 : 0);
     }
 
     public IDiskJob? PollSync(Instant now)
     {
-        if (IsSyncing || !(_syncWanted || IsDirty))
+        if (IsSyncing)
             return null;
 
-        SyncDeadline = Instant.Min(SyncDeadline, now + SyncDelay);
+        if (IsDirty)
+            SyncDeadline = Instant.Min(SyncDeadline, now + SyncDelay);
         if (!_syncWanted && now < SyncDeadline)
             return null;
 

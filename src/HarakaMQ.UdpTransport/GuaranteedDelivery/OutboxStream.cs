@@ -32,7 +32,7 @@ internal sealed class OutboxStream : IDisposable
     {
         _run = run;
         files.CreateDirectory(directory);
-        _confirmedMark = new MarkFile(files, Path.Combine(directory, "confirmed"));
+        _confirmedMark = new MarkFile(files, Path.Combine(directory, "confirmed"), rewrite: true);
         Mark mark = _confirmedMark.Value;
         _confirmed = _sent = new Cursor(Math.Max(mark.Position, LogFormat.FirstPosition), mark.Run, mark.Number, 0, 0);
         try

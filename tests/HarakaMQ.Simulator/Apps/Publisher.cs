@@ -1,0 +1,94 @@
+using HarakaMQ.Simulator.Machines;
+
+namespace HarakaMQ.Simulator.Apps;
+
+/// <summary>An app that publishes numbered letters, and keeps track of which of them the promises cover.</summary>
+internal sealed class Publisher(World world, int id) : Device(world, $"publisher-{id}")
+{
+    // Saved, but neither flushed nor confirmed, so a power cut may take them. With each, its count in this run's outbox.
+    private readonly List<(Letter Letter, long Count)> _atRisk = [];
+    private (long Ticket, int Through)? _flush;
+
+    public string[] Topics { get; init; } = [];
+
+    /// <summary>How many more it will publish by itself, in bursts.</summary>
+    public int Remaining { get; set; }
+
+    public TimeSpan LongestPause { get; init; } = TimeSpan.FromSeconds(2);
+
+    /// <summary>Every letter for which a publish call began, in order, with its topic.</summary>
+    public List<(Letter Letter, string Topic)> Attempted { get; } = [];
+
+    /// <summary>The letters that need not arrive: the call never returned, or a power cut came before a flush or confirm.</summary>
+    public HashSet<Letter> Excused { get; } = [];
+
+    public List<Letter> Sent => [.. Attempted.Select(sent => sent.Letter)];
+
+    public override bool IsSettled => base.IsSettled && Remaining == 0;
+
+    public void Publish(string topic, int bodyBytes = 31, int count = 1) => Run(() =>
+    {
+        for (int published = 0; published < count; published++)
+            Save(topic, bodyBytes);
+    });
+
+    protected override void Started()
+    {
+        if (Remaining > 0)
+            RunAfter(World.Dice.Milliseconds(0.1, LongestPause.TotalMilliseconds), PublishBurst);
+    }
+
+    protected override void Pumped()
+    {
+        base.Pumped();
+        if (_flush is var (ticket, through) && Core.Outbox.SyncsCompleted >= ticket)
+        {
+            _atRisk.RemoveAll(saved => saved.Letter.Number < through);
+            _flush = null;
+        }
+
+        int confirmed = _atRisk.FindIndex(saved => saved.Count > Core.Outbox.Publishes.Confirmed);
+        _atRisk.RemoveRange(0, confirmed < 0 ? _atRisk.Count : confirmed);
+    }
+
+    protected override void Died(bool lostPower)
+    {
+        _flush = null;
+        if (lostPower)
+            Excused.UnionWith(_atRisk.Select(saved => saved.Letter));
+    }
+
+    protected override UdpTransport.IEndpoint Boot()
+    {
+        // Opening an outbox syncs it.
+        UdpTransport.IEndpoint endpoint = base.Boot();
+        _atRisk.Clear();
+        return endpoint;
+    }
+
+    private void PublishBurst()
+    {
+        Dice dice = World.Dice;
+        string topic = dice.Pick(Topics);
+        for (int burst = dice.Pick(1, 1, 1, 3, 10, 40); burst > 0 && Remaining > 0; burst--)
+        {
+            Remaining--;
+            topic = dice.Chance(0.2) ? dice.Pick(Topics) : topic;
+            Save(topic, dice.Chance(0.002) ? dice.Next(30_000, 90_000) : dice.Chance(0.05) ? dice.Next(1000, 4000) : dice.Next(Letter.MinBytes, 100));
+        }
+
+        if (_flush is null && dice.Chance(0.2))
+            _flush = (Core.Outbox.RequestSync(), Attempted.Count);
+        Started();
+    }
+
+    private void Save(string topic, int bodyBytes)
+    {
+        var letter = new Letter(id, Attempted.Count);
+        Attempted.Add((letter, topic));
+        Excused.Add(letter);
+        Core.Commands.Publish(topic, letter.ToBody(bodyBytes));
+        Excused.Remove(letter);
+        _atRisk.Add((letter, Core.Outbox.Publishes.Saved));
+    }
+}

@@ -1,0 +1,102 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.Simulator.Machines;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Simulator.Apps;
+
+/// <summary>An app with one subscription and automatic acks. It checks each message as it comes against what may be repeated.</summary>
+internal sealed class Subscriber(World world, string name, string filter) : Device(world, name)
+{
+    private readonly HashSet<Letter> _seen = [];
+    private readonly HashSet<Letter> _mayRepeat = [];
+    private readonly Dictionary<int, int> _lastInRun = [];
+
+    // Acks that a power cut may take, each with its count in this run's outbox.
+    private readonly Queue<(Letter Letter, long Count)> _acksAtRisk = new();
+    private Letter? _inHandler;
+
+    public string Filter => filter;
+
+    public Inbox Inbox { get; private set; } = null!;
+
+    /// <summary>The longest that its handler takes, now and then. Usually it takes no time.</summary>
+    public TimeSpan LongestHandling { get; set; }
+
+    /// <summary>While set, its handler takes no new message.</summary>
+    public bool IsStuck { get; set; }
+
+    /// <summary>Each letter once, in the order in which it first came.</summary>
+    public List<Letter> Received { get; } = [];
+
+    public List<Letter> Repeats { get; } = [];
+
+    public Instant LastReceivedAt { get; private set; }
+
+    public override bool IsSettled => base.IsSettled && _inHandler is null;
+
+    protected override IEndpoint Boot()
+    {
+        IEndpoint endpoint = base.Boot();
+        _acksAtRisk.Clear();
+        _lastInRun.Clear();
+        Inbox = Core.Subscribe(filter);
+        return endpoint;
+    }
+
+    protected override void Pumped()
+    {
+        base.Pumped();
+        while (_acksAtRisk.TryPeek(out var ack) && ack.Count <= Core.Outbox.Control.Confirmed)
+            _acksAtRisk.Dequeue();
+
+        bool acknowledged = false;
+        while (_inHandler is null && !IsStuck && (Inbox.TryRead(out Delivered next) || (Inbox.TryNextBatch() && Inbox.TryRead(out next))))
+        {
+            Handle(next);
+            acknowledged = _inHandler is null;
+        }
+
+        if (acknowledged && Core.NeedsAdvance)
+            RunAfter(TimeSpan.Zero, () => { });
+    }
+
+    protected override void Died(bool lostPower)
+    {
+        if (_inHandler is { } letter)
+            _mayRepeat.Add(letter);
+        if (lostPower)
+            _mayRepeat.UnionWith(_acksAtRisk.Select(ack => ack.Letter));
+        _inHandler = null;
+    }
+
+    private void Handle(Delivered delivered)
+    {
+        Letter letter = Letter.Read(delivered.Message.Body.Span) ?? throw World.Broken($"{Name} got a damaged body.");
+        World.Require(delivered.Message.Topic == World.TopicOf(letter), $"{Name} got {letter} under the wrong topic.");
+        World.Require(letter.Number > _lastInRun.GetValueOrDefault(letter.Publisher, -1), $"{Name} got {letter} twice or out of order.");
+        _lastInRun[letter.Publisher] = letter.Number;
+        if (_seen.Add(letter))
+        {
+            Received.Add(letter);
+        }
+        else
+        {
+            World.Require(_mayRepeat.Remove(letter), $"{Name} got {letter} again after acknowledging it.");
+            World.Require(delivered.Message.Redelivered, $"{Name} got {letter} again, not marked as redelivered.");
+            Repeats.Add(letter);
+        }
+
+        (_inHandler, LastReceivedAt) = (letter, Now);
+        if (LongestHandling > TimeSpan.Zero && World.Dice.Chance(0.1))
+            RunAfter(World.Dice.Between(TimeSpan.Zero, LongestHandling), Acknowledge);
+        else
+            Acknowledge();
+
+        void Acknowledge()
+        {
+            Core.Commands.Acknowledge(delivered);
+            _acksAtRisk.Enqueue((letter, Core.Outbox.Control.Saved));
+            _inHandler = null;
+        }
+    }
+}

@@ -1,0 +1,41 @@
+namespace HarakaMQ.Simulator;
+
+/// <summary>The fault model. A seed decides how strong each fault is, and when it strikes.</summary>
+[Flags]
+public enum Faults
+{
+    None = 0,
+
+    /// <summary>Up to 30% of datagrams vanish, each by itself.</summary>
+    Loss = 1,
+
+    /// <summary>Drops come in runs, and links go down for up to a minute and a half.</summary>
+    BurstLoss = 2,
+
+    /// <summary>A datagram arrives twice, the copy up to two minutes late.</summary>
+    Repeats = 4,
+
+    /// <summary>Datagrams overtake each other.</summary>
+    Reordering = 8,
+
+    /// <summary>A bit flips, or a datagram is cut short.</summary>
+    Corruption = 16,
+
+    /// <summary>A client gets a new address, and what is sent to the old one is lost. The new path may carry less.</summary>
+    AddressChange = 32,
+
+    /// <summary>A process dies, perhaps inside a write. What it wrote is still in the page cache.</summary>
+    Kill = 64,
+
+    /// <summary>As a kill, and each unsynced sector and file name is kept, lost or torn.</summary>
+    PowerCut = 128,
+
+    /// <summary>A sync fails, and as on Linux the pages then count as clean though they were never written.</summary>
+    SyncFailure = 256,
+
+    Network = Loss | BurstLoss | Repeats | Reordering | Corruption | AddressChange,
+    All = Network | Kill | PowerCut | SyncFailure,
+}
+
+/// <summary>A promise was broken. The message names the seed.</summary>
+internal sealed class BrokenPromiseException(string message) : Exception(message);

@@ -1,0 +1,35 @@
+using HarakaMQ.Broker;
+using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Links;
+using HarakaMQ.Broker.State;
+using HarakaMQ.UdpTransport;
+using Microsoft.Extensions.Logging.Abstractions;
+
+namespace HarakaMQ.Simulator.Machines;
+
+internal sealed class BrokerMachine(World world, BrokerOptions options) : Machine(world, "broker")
+{
+    public PeerAddress Address { get; } = new(0x0A000001, 11100, IsV6: false);
+
+    public BrokerOptions Options { get; set; } = options;
+
+    public Journal Journal { get; private set; } = null!;
+
+    public Switchboard Board { get; private set; } = null!;
+
+    public BrokerState State => Journal.State;
+
+    protected override IEndpoint Boot()
+    {
+        BrokerOptions options = Options with { FirstStamp = 1_000_000_000 + (Now.Ticks / TimeSpan.TicksPerMicrosecond) };
+        var checkpoints = new CheckpointStore(Disk, options, NullLogger.Instance);
+        Journal = new Journal(Disk, options, checkpoints, NullLogger.Instance);
+        var guard = new DiskGuard(Disk, options, Journal, NullLogger.Instance);
+        Board = new Switchboard(Journal, guard, options, World.Dice.NextId);
+        return new BrokerCore(
+            Journal, Board, new LeaseKeeper(Journal, Board, options, NullLogger.Instance), new Checkpointer(Journal, checkpoints, options), guard);
+    }
+
+    protected override void Transmit(PeerAddress to, byte[] datagram) =>
+        World.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(to, datagram);
+}

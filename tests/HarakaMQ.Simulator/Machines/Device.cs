@@ -1,0 +1,71 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+namespace HarakaMQ.Simulator.Machines;
+
+/// <summary>A machine that runs a client. By itself it does nothing; a test or a subclass is its app.</summary>
+internal class Device : Machine
+{
+    public const string Folder = "outbox";
+
+    public Device(World world, string name)
+        : base(world, name)
+    {
+        ClientId = name;
+        Address = world.NextAddress();
+        world.Add(this);
+    }
+
+    public string? ClientId { get; set; }
+
+    public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
+
+    public PeerAddress Address { get; set; }
+
+    public Link Link { get; } = new();
+
+    public ClientCore Core { get; private set; } = null!;
+
+    /// <summary>Every event of every run.</summary>
+    public List<ClientEvent> Events { get; } = [];
+
+    /// <summary>Every datagram that it sent, if a test asked for them by setting a list.</summary>
+    public List<byte[]>? Captured { get; set; }
+
+    public virtual bool IsSettled => IsRunning && Core.Outbox.IsEmpty;
+
+    public void CarryDown(PeerAddress to, byte[] datagram) => Link.Carry(Link.Down, World.Clock, World.Dice, datagram, arrived =>
+    {
+        if (Address == to)
+            Receive(World.Broker.Address, arrived);
+    });
+
+    protected override IEndpoint Boot()
+    {
+        // A new process gets a new port.
+        Address = Address with { Port = World.NextAddress().Port };
+        var outbox = new Outbox(Disk, Folder, ClientId, World.Dice.NextId, World.SegmentBytes);
+        Core = new ClientCore(outbox, World.Dice.NextId, durable: ClientId is not null, KeepAlive);
+        Core.Dialer.SetAddresses([World.Broker.Address]);
+        return Core;
+    }
+
+    protected override void Transmit(PeerAddress to, byte[] datagram)
+    {
+        PeerAddress from = Address;
+        Captured?.Add(datagram);
+        Link.Carry(Link.Up, World.Clock, World.Dice, datagram, arrived =>
+        {
+            if (to == World.Broker.Address)
+                World.Broker.Receive(from, arrived);
+        });
+    }
+
+    protected override void Pumped()
+    {
+        while (Core.Events.TryDequeue(out ClientEvent happened))
+            Events.Add(happened);
+        Core.Filled.Clear();
+    }
+}

@@ -1,0 +1,168 @@
+using HarakaMQ.Storage;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.Simulator.Machines;
+
+/// <summary>A computer with one process on it: does for an endpoint what the real driver does, on virtual time.</summary>
+internal abstract class Machine(World world, string name)
+{
+    private const int MaxIdleWakeUps = 1000;
+
+    private readonly byte[] _datagram = new byte[PacketHeader.MaxDatagramBytes];
+    private IEndpoint? _endpoint;
+    private Instant _timerAt = Instant.Never;
+    private int _overdueWakeUps;
+    private int _life;
+    private bool _crashCutsPower;
+
+    public World World => world;
+
+    public string Name => name;
+
+    public Disk Disk { get; } = new(world.Dice);
+
+    public bool IsRunning => _endpoint is not null;
+
+    /// <summary>The longest that a disk job takes.</summary>
+    public TimeSpan DiskDelay { get; set; } = TimeSpan.FromMilliseconds(1);
+
+    public int Crashes { get; private set; }
+
+    protected Instant Now => world.Clock.Now;
+
+    public void Start()
+    {
+        if (IsRunning)
+            return;
+
+        Guard(() =>
+        {
+            _endpoint = Boot();
+            Run(Started);
+        });
+    }
+
+    /// <summary>Ends the process at once. It stays down until <see cref="Start"/>.</summary>
+    public void Kill(bool cutPower = false)
+    {
+        (_endpoint, _timerAt) = (null, Instant.Never);
+        _life++;
+        Disk.OperationsUntilCrash = -1;
+        if (cutPower)
+            Disk.CutPower();
+        Died(cutPower);
+    }
+
+    /// <summary>Ends the process, now or inside one of its next disk operations, and starts it again a little later.</summary>
+    public void Crash(bool cutPower)
+    {
+        _crashCutsPower = cutPower;
+        if (world.Dice.Chance(0.5))
+            Disk.OperationsUntilCrash = world.Dice.Next(12);
+        else
+            KillAndRestart(cutPower);
+    }
+
+    /// <summary>Does something in the process, if it is running, and lets the endpoint act on it.</summary>
+    public void Run(Action action)
+    {
+        if (IsRunning)
+        {
+            Guard(() =>
+            {
+                action();
+                Pump();
+            });
+        }
+    }
+
+    /// <summary>As <see cref="Run"/>, later, and only if the process has not died meanwhile.</summary>
+    public void RunAfter(TimeSpan delay, Action action)
+    {
+        int life = _life;
+        world.Clock.After(delay, () =>
+        {
+            if (life == _life)
+                Run(action);
+        });
+    }
+
+    public void Receive(PeerAddress from, byte[] datagram) => Run(() => _endpoint!.HandleDatagram(Now, from, datagram));
+
+    protected abstract IEndpoint Boot();
+
+    protected abstract void Transmit(PeerAddress to, byte[] datagram);
+
+    protected virtual void Started()
+    {
+    }
+
+    protected virtual void Pumped()
+    {
+    }
+
+    protected virtual void Died(bool lostPower)
+    {
+    }
+
+    private void KillAndRestart(bool cutPower)
+    {
+        Crashes++;
+        Kill(cutPower);
+        world.Clock.After(world.Dice.Milliseconds(1, world.Dice.Chance(0.1) ? 100_000 : 3000), Start);
+    }
+
+    private void Guard(Action action)
+    {
+        try
+        {
+            action();
+        }
+        catch (CrashException)
+        {
+            KillAndRestart(_crashCutsPower);
+        }
+        catch (IOException error) when (error.Message == DiskFile.SyncFailed)
+        {
+            KillAndRestart(cutPower: false);
+        }
+    }
+
+    private void Pump()
+    {
+        if (_endpoint is not { } endpoint)
+            return;
+
+        endpoint.Advance(Now);
+        while (endpoint.PollTransmit(Now, _datagram, out PeerAddress to, out int written))
+            Transmit(to, _datagram[..written]);
+        while (endpoint.PollDiskJob(Now) is { } job)
+            StartJob(job);
+        ArmTimer(endpoint.NextDeadline);
+        Pumped();
+    }
+
+    // The process goes on both before a job takes effect and between that and hearing of it.
+    private void StartJob(IDiskJob job) => RunAfter(world.Dice.Between(TimeSpan.Zero, DiskDelay / 2), () =>
+    {
+        job.Run();
+        RunAfter(world.Dice.Between(TimeSpan.Zero, DiskDelay / 2), job.Complete);
+    });
+
+    private void ArmTimer(Instant deadline)
+    {
+        _overdueWakeUps = deadline <= Now ? _overdueWakeUps + 1 : 0;
+        world.Require(_overdueWakeUps < MaxIdleWakeUps, $"{Name} spins: its deadline stays in the past.");
+        if (deadline >= _timerAt)
+            return;
+
+        // Real timers fire by the millisecond.
+        _timerAt = deadline;
+        RunAfter(TimeSpan.FromMilliseconds(Math.Max(1, Math.Ceiling((deadline - Now).TotalMilliseconds))), () =>
+        {
+            if (_timerAt <= Now)
+                _timerAt = Instant.Never;
+        });
+    }
+}

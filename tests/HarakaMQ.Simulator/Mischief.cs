@@ -1,0 +1,78 @@
+using HarakaMQ.Simulator.Machines;
+
+namespace HarakaMQ.Simulator;
+
+/// <summary>Carries out the fault model until it is told to heal.</summary>
+internal sealed class Mischief(World world, Faults faults)
+{
+    private bool _active;
+
+    private Dice Dice => world.Dice;
+
+    public void Begin()
+    {
+        if (_active || faults == Faults.None)
+            return;
+
+        _active = true;
+        foreach (Link link in world.Devices.Select(device => device.Link))
+        {
+            link.Delay = Dice.Milliseconds(0.1, 300);
+            link.Loss = Has(Faults.Loss) ? Dice.Pick(0.01, 0.1, 0.3) : 0;
+            link.BurstLoss = Has(Faults.BurstLoss) ? Dice.Pick(0, 0.5, 0.8) : 0;
+            link.Repeats = Has(Faults.Repeats) ? Dice.Pick(0.01, 0.3) : 0;
+            link.Jitter = Has(Faults.Reordering) ? link.Delay * Dice.Pick(0.1, 1, 4) : TimeSpan.Zero;
+            link.Corruption = Has(Faults.Corruption) ? Dice.Pick(0.01, 0.1) : 0;
+        }
+
+        foreach (Machine machine in world.Machines)
+            machine.DiskDelay = Dice.Milliseconds(0.2, 500);
+        StrikeLater(Dice.Pick(500, 3000, 10_000));
+    }
+
+    public void Heal()
+    {
+        _active = false;
+        foreach (Device device in world.Devices)
+            device.Link.Heal();
+        foreach (Machine machine in world.Machines)
+        {
+            (machine.Disk.OperationsUntilCrash, machine.Disk.FailNextSync) = (-1, false);
+            machine.Start();
+        }
+    }
+
+    private bool Has(Faults fault) => faults.HasFlag(fault);
+
+    private void StrikeLater(double longestPause) => world.Clock.After(Dice.Between(TimeSpan.Zero, TimeSpan.FromMilliseconds(longestPause)), () =>
+    {
+        if (!_active)
+            return;
+
+        Strike(Dice.Pick(Faults.BurstLoss, Faults.AddressChange, Faults.Kill, Faults.Kill, Faults.PowerCut, Faults.PowerCut, Faults.SyncFailure));
+        StrikeLater(longestPause);
+    });
+
+    private void Strike(Faults fault)
+    {
+        Device device = Dice.Pick(world.Devices);
+        Machine victim = Dice.Chance(0.35) || world.Spared.Contains(device) ? world.Broker : device;
+        switch (fault & faults)
+        {
+            case Faults.BurstLoss when Dice.Chance(0.3):
+                device.Link.IsDown = true;
+                world.Clock.After(Dice.Milliseconds(100, 90_000), () => device.Link.IsDown = false);
+                break;
+            case Faults.AddressChange:
+                device.Address = world.NextAddress();
+                device.Link.MaxDatagramBytes = Dice.Pick(1472, 1472, 1472, 1400, 1232, 548);
+                break;
+            case Faults.Kill or Faults.PowerCut:
+                victim.Crash(cutPower: fault == Faults.PowerCut);
+                break;
+            case Faults.SyncFailure:
+                victim.Disk.FailNextSync = true;
+                break;
+        }
+    }
+}
