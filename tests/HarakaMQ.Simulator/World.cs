@@ -81,8 +81,8 @@ internal sealed class World
         Clock.RunUntil(() => false, duration);
     }
 
-    public void RunUntil(Func<bool> condition, string what, TimeSpan? limit = null) =>
-        Require(Clock.RunUntil(condition, limit ?? SettleLimit), $"It never came about that {what}.");
+    public void RunUntil(Func<bool> condition, string what) =>
+        Require(Clock.RunUntil(condition, SettleLimit), $"It never came about that {what}. {Describe()}");
 
     /// <summary>Runs until every outbox and every queue is empty.</summary>
     public void Settle() => RunUntil(
@@ -132,4 +132,7 @@ internal sealed class World
     }
 
     public BrokenPromiseException Broken(string what) => new($"Seed {_seed}, at {TimeSpan.FromTicks(Clock.Now.Ticks)}: {what}");
+
+    private string Describe() => string.Join("; ", _devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
+        Broker.State.Queues.Values.Select(queue => $"{queue.Owner.Name} has {queue.Ready} ready and {queue.Unacked} unacked")));
 }

@@ -58,8 +58,9 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
         foreach (Segment segment in beyond)
             segments.Delete(segment);
 
-        long start = Math.Max(from, synced);
-        for (int number = LogFormat.SegmentOf(start); number <= last && start < End; number++)
+        // From the start of the first segment, if not even its header is known to be synced.
+        long start = Math.Max(LogFormat.Position(LogFormat.SegmentOf(from), 0), synced);
+        for (int number = LogFormat.SegmentOf(start); number <= last && start < End && !TailIsMissing; number++)
         {
             Segment segment = segments.Find(number)!;
             int offset = number == LogFormat.SegmentOf(start) ? LogFormat.OffsetOf(start) : 0;

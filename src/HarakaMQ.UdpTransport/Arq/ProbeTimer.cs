@@ -16,7 +16,7 @@ internal sealed class ProbeTimer(ulong jitterSeed)
     private bool _hurried;
     private ulong _jitter = jitterSeed;
 
-    /// <summary>Probes sent since the peer was last heard.</summary>
+    /// <summary>Probes since a packet was last acknowledged. Merely hearing the peer says nothing about the way there.</summary>
     public int Unanswered { get; private set; }
 
     public Instant Deadline(RoundTrip answer)
@@ -52,7 +52,7 @@ internal sealed class ProbeTimer(ulong jitterSeed)
         _jitter = (_jitter * 6364136223846793005) + 1442695040888963407;
     }
 
-    public void HandleHeard() => Unanswered = 0;
+    public void HandleAnswered() => Unanswered = 0;
 
     /// <summary>The peer took data, gave credit or changed its note: the backoff starts over.</summary>
     public void HandleProgress(Instant now) => _stalledSince = _lastAsked = now;

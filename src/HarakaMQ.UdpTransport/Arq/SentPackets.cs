@@ -12,12 +12,13 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     private readonly Deque<SentPacket> _packets = new();
     private RoundTrip _network;
     private RoundTrip _answer;
-    private long _newestAcked = -1;
 
     // Eighths of a round trip to wait for a straggler. Above one, the path is known to reorder.
     private int _patience = 1;
 
     public int BytesInFlight { get; private set; }
+
+    public long NewestAcked { get; private set; } = -1;
 
     public bool IsFull => _packets.Count >= MaxRemembered;
 
@@ -60,10 +61,10 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
             index++;
         }
 
-        if (newest is not { } sample || sample.Number < _newestAcked)
+        if (newest is not { } sample || sample.Number < NewestAcked)
             return ackedData;
 
-        _newestAcked = sample.Number;
+        NewestAcked = sample.Number;
         TimeSpan elapsed = now - sample.SentAt;
         _answer.Add(elapsed);
         _network.Add(delay < elapsed ? elapsed - delay : elapsed);
@@ -78,13 +79,13 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         TimeSpan roundTrip = Durations.Max(_network.Smoothed, _network.Latest);
         TimeSpan wait = Durations.Max(TimerGrain, roundTrip * (8 + _patience) / 8);
         LossDeadline = Instant.Never;
-        for (int index = 0; index < _packets.Count && _packets[index].Number < _newestAcked; index++)
+        for (int index = 0; index < _packets.Count && _packets[index].Number < NewestAcked; index++)
         {
             ref SentPacket packet = ref _packets[index];
             if (packet.Fate != Fate.InFlight)
                 continue;
 
-            if (now >= packet.SentAt + wait || (_patience == 1 && packet.Number + ReorderPackets <= _newestAcked))
+            if (now >= packet.SentAt + wait || (_patience == 1 && packet.Number + ReorderPackets <= NewestAcked))
                 GiveUp(now, ref packet, Fate.Lost);
             else
                 LossDeadline = Instant.Min(LossDeadline, packet.SentAt + wait);
@@ -92,7 +93,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
         // A lost packet is remembered for a while, because its ack may yet show that the path reorders.
         while (_packets.Count > 0 && _packets[0] is { Fate: not Fate.InFlight } first
-            && (first.Fate == Fate.Acked || (first.Number < _newestAcked && now >= first.SentAt + (2 * wait))))
+            && (first.Fate == Fate.Acked || (first.Number < NewestAcked && now >= first.SentAt + (2 * wait))))
         {
             _packets.RemoveFirst();
         }

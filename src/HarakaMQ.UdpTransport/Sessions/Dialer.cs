@@ -19,7 +19,6 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
     private PeerAddress[] _addresses = [];
     private int _addressIndex;
     private Instant _openedAt = Instant.LongAgo;
-    private Instant _askedAt = Instant.Never;
     private bool _wantsSession;
     private ulong _closedSessionId;
 
@@ -35,7 +34,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
     public bool IsCalling => Session?.IsWaiting ?? _wantsSession;
 
     /// <summary>When the oldest call that has had no answer began. <see cref="Instant.Never"/> if there is none.</summary>
-    public Instant UnansweredSince => _askedAt;
+    public Instant UnansweredSince { get; private set; } = Instant.Never;
 
     public Instant LastHeard { get; private set; } = Instant.LongAgo;
 
@@ -45,7 +44,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
 
     public Instant NextDeadline => Instant.Min(
         Session?.NextDeadline ?? (_wantsSession && _addresses.Length > 0 ? _openedAt + MinSessionSpacing : Instant.Never),
-        IsReachable == false ? Instant.Never : _askedAt + OfflineAfter);
+        IsReachable == false ? Instant.Never : UnansweredSince + OfflineAfter);
 
     public void SetAddresses(PeerAddress[] addresses)
     {
@@ -60,7 +59,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
         if (Session is not null)
             return false;
 
-        _askedAt = wanted ? Instant.Min(_askedAt, now) : Instant.Never;
+        UnansweredSince = wanted ? Instant.Min(UnansweredSince, now) : Instant.Never;
         if (!wanted || _addresses.Length == 0 || now < _openedAt + MinSessionSpacing)
             return false;
 
@@ -87,7 +86,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
             if (header.Kind == PacketKind.Reset)
                 (Session, WasNudged) = (null, true);
             else if (session.HandlePacket(now, session.IsProven ? session.Peer : from, header, payload))
-                (IsReachable, WasNudged, LastHeard, _askedAt) = (true, false, now, Instant.Never);
+                (IsReachable, WasNudged, LastHeard, UnansweredSince) = (true, false, now, Instant.Never);
             else
                 Traffic.Dropped++;
         }
@@ -100,12 +99,12 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
 
     public void HandleTimeout(Instant now)
     {
-        if (now >= _askedAt + OfflineAfter)
+        if (now >= UnansweredSince + OfflineAfter)
             IsReachable = false;
         if (Session is not { } session)
             return;
 
-        bool moveOn = _addresses.Length > 1 && now >= _askedAt + MoveOnAfter;
+        bool moveOn = _addresses.Length > 1 && now >= UnansweredSince + MoveOnAfter;
         if (session.IsSpent || (session.IsProven && (moveOn || now >= session.LastHeard + SessionTimeout)))
         {
             Close();
@@ -124,7 +123,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
             return false;
 
         if (Session.IsWaiting)
-            _askedAt = Instant.Min(_askedAt, now);
+            UnansweredSince = Instant.Min(UnansweredSince, now);
         Traffic.Sent++;
         return true;
     }

@@ -70,8 +70,6 @@ internal sealed class Session
 
     public bool IsWaiting => _sent.BytesInFlight > 0 || AwaitsNote || Array.Exists(_senders, lane => lane.IsOutOfCredit);
 
-    public int UnansweredProbes => _probeTimer.Unanswered;
-
     /// <summary>Whether the session must end: the peer broke the framing, or the packet numbers are running out.</summary>
     public bool IsSpent => _header.Number > uint.MaxValue - ushort.MaxValue || Array.Exists(_receivers, lane => lane.IsBroken);
 
@@ -127,7 +125,6 @@ internal sealed class Session
             _header = _header with { Kind = PacketKind.Data, SessionId = header.SessionId };
 
         _received.Add(now, header.Number, ask);
-        _probeTimer.HandleHeard();
         LastHeard = now;
         return true;
     }
@@ -215,7 +212,11 @@ internal sealed class Session
                 int count = AckFrame.Read(frame.Bytes, ranges, out TimeSpan delay);
                 if (count == 0 || ranges[0].End > _header.Number)
                     return false;
+
+                long newestBefore = _sent.NewestAcked;
                 progress = _sent.HandleAck(now, ranges[..count], delay);
+                if (_sent.NewestAcked > newestBefore)
+                    _probeTimer.HandleAnswered();
                 break;
             case FrameType.Credit:
                 progress = _senders[frame.Lane].HandleCredit(frame.Number);

@@ -21,7 +21,7 @@ internal sealed class BrokerMachine(World world, BrokerOptions options) : Machin
 
     protected override IEndpoint Boot()
     {
-        BrokerOptions options = Options with { FirstStamp = 1_000_000_000 + (Now.Ticks / TimeSpan.TicksPerMicrosecond) };
+        BrokerOptions options = Options with { FirstStamp = 1_800_000_000_000_000 + (Now.Ticks / TimeSpan.TicksPerMicrosecond) };
         var checkpoints = new CheckpointStore(Disk, options, NullLogger.Instance);
         Journal = new Journal(Disk, options, checkpoints, NullLogger.Instance);
         var guard = new DiskGuard(Disk, options, Journal, NullLogger.Instance);

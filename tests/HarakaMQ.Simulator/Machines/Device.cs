@@ -30,8 +30,8 @@ internal class Device : Machine
     /// <summary>Every event of every run.</summary>
     public List<ClientEvent> Events { get; } = [];
 
-    /// <summary>Every datagram that it sent, if a test asked for them by setting a list.</summary>
-    public List<byte[]>? Captured { get; set; }
+    /// <summary>Sees each datagram that it sends, and may change it.</summary>
+    public Func<byte[], byte[]> Mangle { get; set; } = datagram => datagram;
 
     public virtual bool IsSettled => IsRunning && Core.Outbox.IsEmpty;
 
@@ -54,8 +54,7 @@ internal class Device : Machine
     protected override void Transmit(PeerAddress to, byte[] datagram)
     {
         PeerAddress from = Address;
-        Captured?.Add(datagram);
-        Link.Carry(Link.Up, World.Clock, World.Dice, datagram, arrived =>
+        Link.Carry(Link.Up, World.Clock, World.Dice, Mangle(datagram), arrived =>
         {
             if (to == World.Broker.Address)
                 World.Broker.Receive(from, arrived);

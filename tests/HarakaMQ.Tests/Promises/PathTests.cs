@@ -1,0 +1,105 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Apps;
+using HarakaMQ.Simulator.Machines;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Tests.Promises;
+
+/// <summary>Path MTU and congestion control. The times are virtual, so they are exact and the same on every machine.</summary>
+public sealed class PathTests
+{
+    private readonly World _world = new(1);
+
+    [Fact]
+    public void The_largest_message_crosses_a_lossy_link()
+    {
+        Subscriber subscriber = _world.Subscribe("#", device => device.Link.Loss = 0.1);
+        Publisher publisher = _world.AddPublisher(device => device.Link.Loss = 0.1);
+
+        publisher.Publish("small");
+        publisher.Publish("large", Limits.MaxMessageBytes);
+        publisher.Publish("small");
+        _world.Settle();
+
+        Assert.Equal(publisher.Sent, subscriber.Received);
+    }
+
+    [Theory]
+    [InlineData(1472, 1472)]
+    [InlineData(1420, 1400)]
+    [InlineData(1232, 1232)]
+    [InlineData(1000, 960)]
+    [InlineData(548, 512)]
+    public void Datagrams_follow_a_path_that_shrinks(int pathBytes, int expectedBytes)
+    {
+        Publisher publisher = _world.AddPublisher();
+        publisher.Publish("a", bodyBytes: 200_000);
+        _world.Settle();
+        Assert.Equal(1472, publisher.Core.Dialer.Session.DatagramBytes);
+
+        publisher.Link.MaxDatagramBytes = pathBytes;
+
+        // The search takes a round trip for each probe, and goes on only while there is bulk data.
+        for (int round = 0; round < 15; round++)
+        {
+            publisher.Publish("a", bodyBytes: 100_000);
+            _world.Settle();
+        }
+
+        Assert.Equal(expectedBytes, publisher.Core.Dialer.Session.DatagramBytes);
+    }
+
+    [Fact]
+    public void A_broker_finds_a_shrunken_path_even_while_it_keeps_hearing_the_subscriber()
+    {
+        Subscriber subscriber = _world.Subscribe("#", device => device.KeepAlive = TimeSpan.FromSeconds(1));
+        (subscriber.Link.MaxDatagramBytes, subscriber.Link.Delay) = (548, TimeSpan.FromMilliseconds(400));
+        Publisher publisher = _world.AddPublisher();
+        _world.Broker.Kill();
+        _world.Broker.Start();
+
+        publisher.Publish("a", bodyBytes: 50_000);
+        _world.Settle();
+
+        Assert.Equal(publisher.Sent, subscriber.Received);
+    }
+
+    [Theory]
+    [InlineData(10, 20, 50)]
+    [InlineData(1, 60, 100)]
+    [InlineData(100, 0.3, 20)]
+    public void A_bottleneck_is_filled_and_not_flooded(double megabits, double delayMs, double bufferMs)
+    {
+        (double used, double wasted) = Transfer(megabits, link => (link.Delay, link.Buffer) = (TimeSpan.FromMilliseconds(delayMs), TimeSpan.FromMilliseconds(bufferMs)));
+
+        Assert.InRange(used, 0.8, 1);
+        Assert.InRange(wasted, 0, 0.08);
+    }
+
+    [Theory]
+    [InlineData(0.05, 0.6)]
+    [InlineData(0.10, 0.5)]
+    public void Random_loss_does_not_collapse_the_rate(double loss, double share)
+    {
+        (double used, _) = Transfer(54, link => (link.Delay, link.Loss) = (TimeSpan.FromMilliseconds(1.5), loss));
+
+        Assert.InRange(used, share, 1);
+    }
+
+    /// <summary>The share of the link's rate that carried bodies, and the share of the bytes sent that did not.</summary>
+    private (double Used, double Wasted) Transfer(double megabits, Action<Link> configure)
+    {
+        Publisher publisher = _world.AddPublisher(device => device.Link.BitsPerSecond = megabits * 1e6);
+        configure(publisher.Link);
+        publisher.Publish("first.contact");
+        _world.Settle();
+        int count = (int)Math.Clamp(megabits * 100, 200, 1000);
+        Instant start = _world.Clock.Now;
+
+        publisher.Publish("a", bodyBytes: 10_000, count);
+        _world.Settle();
+
+        return (count * 80_000.0 / (_world.Clock.Now - start).TotalSeconds / (megabits * 1e6), 1 - (count * 10_000.0 / publisher.Link.Up.Bytes));
+    }
+}

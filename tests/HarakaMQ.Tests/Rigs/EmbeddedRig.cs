@@ -1,0 +1,88 @@
+using System.Collections.Concurrent;
+using System.Text;
+using HarakaMQ.Broker;
+using HarakaMQ.Client;
+
+namespace HarakaMQ.Tests.Rigs;
+
+/// <summary>A broker and clients in this process, on real sockets and a real disk.</summary>
+internal sealed class EmbeddedRig : IAsyncDisposable
+{
+    private readonly List<IConnection> _connections = [];
+    private BrokerHost _broker;
+
+    public TempFolder Folder { get; } = new();
+
+    public int Port { get; } = Ports.Reserve();
+
+    public static async Task<EmbeddedRig> StartAsync(Action<BrokerSettings> configure = null)
+    {
+        var rig = new EmbeddedRig();
+        await rig.StartBrokerAsync(configure);
+        return rig;
+    }
+
+    public async Task StartBrokerAsync(Action<BrokerSettings> configure = null)
+    {
+        var settings = new BrokerSettings { Listen = $"127.0.0.1:{Port}", DataDirectory = Folder["broker"] };
+        configure?.Invoke(settings);
+        _broker = await BrokerHost.StartAsync(settings);
+    }
+
+    public async Task StopBrokerAsync()
+    {
+        await _broker.DisposeAsync();
+        await _broker.Completion;
+    }
+
+    public async Task<(IConnection Connection, IChannel Channel)> ConnectAsync(string id, Action<ConnectionFactory> configure = null)
+    {
+        var factory = new ConnectionFactory
+        {
+            HostName = "127.0.0.1",
+            Port = Port,
+            ClientId = id,
+            DataDirectory = Folder[id ?? $"anonymous-{_connections.Count}"],
+            ContinuationTimeout = Patience.Limit,
+        };
+        configure?.Invoke(factory);
+        IConnection connection = await factory.CreateConnectionAsync();
+        _connections.Add(connection);
+        return (connection, await connection.CreateChannelAsync());
+    }
+
+    public async ValueTask DisposeAsync()
+    {
+        await Task.WhenAll(_connections.Select(connection => connection.CloseAsync(new CancellationToken(canceled: true))));
+        if (_broker is not null)
+            await _broker.DisposeAsync();
+        Folder.Dispose();
+    }
+}
+
+/// <summary>Collects the bodies that a subscription gets, as text.</summary>
+internal sealed class Mailbox
+{
+    private readonly ConcurrentQueue<string> _bodies = new();
+
+    public static async Task<Mailbox> SubscribeAsync(IChannel channel, string filter)
+    {
+        var mailbox = new Mailbox();
+        await channel.SubscribeAsync(filter, message => mailbox._bodies.Enqueue(message.Text()));
+        await channel.WaitForConfirmsAsync();
+        return mailbox;
+    }
+
+    public async Task<string[]> TakeAsync(int count)
+    {
+        await Patience.Until(() => _bodies.Count >= count, $"{count} messages came");
+        return [.. _bodies];
+    }
+}
+
+internal static class TextMessages
+{
+    public static string Text(this Message message) => Encoding.UTF8.GetString(message.Body.Span);
+
+    public static ValueTask PublishAsync(this IChannel channel, string topic, string text) => channel.PublishAsync(topic, Encoding.UTF8.GetBytes(text));
+}

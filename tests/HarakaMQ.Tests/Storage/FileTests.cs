@@ -1,0 +1,64 @@
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Machines;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Tests.Storage;
+
+public sealed class FileTests
+{
+    [Fact]
+    public void The_checksum_is_CRC_32C()
+    {
+        Assert.Equal(0xE3069283, Crc32C.Of("123456789"u8));
+        Assert.Equal(0xE3069283, Crc32C.Of("456789"u8, Crc32C.Of("123"u8)));
+    }
+
+    [Fact]
+    public void A_mark_never_falls_behind_its_last_sync()
+    {
+        for (int seed = 0; seed < 300; seed++)
+        {
+            var disk = new Disk(new Dice(seed));
+            var mark = new MarkFile(disk, "mark");
+            disk.SyncDirectory("");
+            for (int position = 1; position <= 5; position++)
+            {
+                mark.Write(new Mark(position));
+                mark.Freeze();
+                mark.Sync();
+            }
+
+            mark.Write(new Mark(6));
+            mark.Freeze();
+            mark.Write(new Mark(7));
+            mark.Write(new Mark(8));
+            disk.CutPower();
+
+            Assert.InRange(new MarkFile(disk, "mark").Value.Position, 5, 8);
+        }
+    }
+
+    [Fact]
+    public void A_sync_that_the_kernel_refuses_is_an_error()
+    {
+        Assert.SkipUnless(OperatingSystem.IsLinux(), "It relies on Linux refusing to sync /dev/null.");
+        using IFile file = PhysicalFileSystem.Instance.Open("/dev/null");
+
+        Assert.Contains("Could not sync '/dev/null'", Assert.Throws<IOException>(file.Sync).Message);
+    }
+
+    [Fact]
+    public void A_folder_has_one_owner_at_a_time()
+    {
+        using var folder = new TempFolder();
+        using (IDisposable first = PhysicalFileSystem.Instance.TryLock(folder.Root))
+        {
+            Assert.NotNull(first);
+            Assert.Null(PhysicalFileSystem.Instance.TryLock(folder.Root));
+        }
+
+        using IDisposable second = PhysicalFileSystem.Instance.TryLock(folder.Root);
+        Assert.NotNull(second);
+    }
+}

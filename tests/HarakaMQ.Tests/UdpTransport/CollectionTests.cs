@@ -1,0 +1,45 @@
+using CsCheck;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Arq;
+
+namespace HarakaMQ.Tests.UdpTransport;
+
+public sealed class CollectionTests
+{
+    [Fact]
+    public void A_range_set_behaves_as_a_set() => Gen.Select(Gen.Bool, Gen.Int[0, 60], Gen.Int[0, 12]).Array.Sample(steps =>
+    {
+        var ranges = new RangeSet();
+        HashSet<int> model = [];
+        foreach ((bool add, int start, int length) in steps)
+        {
+            (add ? (Action<long, long>)ranges.Add : ranges.Remove)(start, start + length);
+            (add ? (Action<IEnumerable<int>>)model.UnionWith : model.ExceptWith)(Enumerable.Range(start, length));
+        }
+
+        Assert.Equal(model.Order(), Enumerable.Range(0, 80).Where(number => ranges.Contains(number)));
+        Assert.Equal(model.Count(number => !model.Contains(number - 1)), ranges.Count);
+    });
+
+    [Fact]
+    public void A_deque_behaves_as_a_list() => Gen.Select(Gen.Int[0, 2], Gen.Int[0, 1000]).Array.Sample(steps =>
+    {
+        var deque = new Deque<int>();
+        List<int> model = [];
+        foreach ((int kind, int value) in steps)
+        {
+            if (kind > 0 || model.Count == 0)
+            {
+                deque.Insert(value % (model.Count + 1), value);
+                model.Insert(value % (model.Count + 1), value);
+            }
+            else
+            {
+                deque.RemoveAt(value % model.Count);
+                model.RemoveAt(value % model.Count);
+            }
+        }
+
+        Assert.Equal(model, deque.Items());
+    });
+}

@@ -1,0 +1,73 @@
+using System.Net;
+using System.Net.Sockets;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Tests.UdpTransport;
+
+public sealed class UdpSocketTests
+{
+    [Theory]
+    [InlineData("127.0.0.1", true, true)]
+    [InlineData("127.0.0.1", true, false)]
+    [InlineData("127.0.0.1", false, true)]
+    [InlineData("127.0.0.1", false, false)]
+    [InlineData("::1", true, true)]
+    [InlineData("::1", false, false)]
+    public async Task A_batch_arrives_as_its_datagrams_with_or_without_offload(string address, bool senderOffloads, bool receiverOffloads)
+    {
+        using UdpSocket sender = Bind(address, senderOffloads);
+        using UdpSocket receiver = Bind(address, receiverOffloads);
+        byte[] batch = [.. Enumerable.Range(0, 10_500).Select(index => (byte)(index % 251))];
+
+        sender.Send(batch, datagramBytes: 1000, PeerAddress.From(receiver.LocalEndPoint));
+
+        List<byte[]> datagrams = [];
+        await Task.Run(() =>
+        {
+            for (byte[] buffer = new byte[65_535]; datagrams.Count < 11;)
+            {
+                int length = receiver.Receive(buffer, wait: true, out int size, out PeerAddress from);
+                Assert.Equal(sender.LocalEndPoint, from.ToEndPoint());
+                datagrams.AddRange(buffer[..length].Chunk(size));
+            }
+        }).InTime();
+        Assert.Equal(batch.Chunk(1000), datagrams);
+    }
+
+    [Theory]
+    [InlineData(true)]
+    [InlineData(false)]
+    public async Task Closing_a_socket_ends_a_waiting_receive(bool offload)
+    {
+        UdpSocket socket = Bind("127.0.0.1", offload);
+        var first = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        Task receiving = Task.Run(() =>
+        {
+            while (true)
+            {
+                socket.Receive(new byte[100], wait: true, out _, out _);
+                first.TrySetResult();
+            }
+        });
+        socket.Send([1], 1, PeerAddress.From(socket.LocalEndPoint));
+        await first.Task.InTime();
+
+        socket.Dispose();
+
+        await Assert.ThrowsAsync<ObjectDisposedException>(receiving.InTime);
+    }
+
+    private static UdpSocket Bind(string address, bool offload)
+    {
+        try
+        {
+            return UdpSocket.Bind(new IPEndPoint(IPAddress.Parse(address), 0), offload);
+        }
+        catch (SocketException) when (address == "::1")
+        {
+            Assert.Skip("This machine has no IPv6 loopback.");
+            throw;
+        }
+    }
+}
