@@ -42,6 +42,13 @@ internal sealed class Mischief(World world, Faults faults)
         }
     }
 
+    /// <summary>Now and then cuts the power at the worst moment: just as someone was told that their data is safe on that machine.</summary>
+    public void TestPromiseOf(Machine machine)
+    {
+        if (_active && Has(Faults.PowerCut) && Dice.Chance(0.02))
+            machine.RunAfter(TimeSpan.Zero, () => machine.KillAndRestart(cutPower: true));
+    }
+
     private bool Has(Faults fault) => faults.HasFlag(fault);
 
     private void StrikeLater(double longestPause) => world.Clock.After(Dice.Between(TimeSpan.Zero, TimeSpan.FromMilliseconds(longestPause)), () =>

@@ -13,7 +13,6 @@ internal sealed class World
     private static readonly TimeSpan SettleLimit = TimeSpan.FromMinutes(30);
 
     private readonly int _seed;
-    private readonly Mischief _mischief;
     private readonly List<Device> _devices = [];
     private readonly List<Publisher> _publishers = [];
     private ushort _addresses = 1;
@@ -22,7 +21,7 @@ internal sealed class World
     {
         _seed = seed;
         Dice = new Dice(seed);
-        _mischief = new Mischief(this, faults);
+        Mischief = new Mischief(this, faults);
 
         // Under faults everything is small, so that a short run rolls segments, pages backlogs and takes checkpoints.
         SegmentBytes = faults == Faults.None ? Outbox.DefaultSegmentBytes : Dice.Pick(2048, 16_384, 131_072);
@@ -34,6 +33,8 @@ internal sealed class World
     }
 
     public Dice Dice { get; }
+
+    public Mischief Mischief { get; }
 
     public Clock Clock { get; } = new();
 
@@ -77,7 +78,7 @@ internal sealed class World
 
     public void RunFor(TimeSpan duration)
     {
-        _mischief.Begin();
+        Mischief.Begin();
         Clock.RunUntil(() => false, duration);
     }
 
@@ -92,7 +93,7 @@ internal sealed class World
 
     public void HealAndSettle()
     {
-        _mischief.Heal();
+        Mischief.Heal();
         Settle();
     }
 

@@ -3,7 +3,8 @@ namespace HarakaMQ.Client.Exceptions;
 /// <summary>The base of the client's own exceptions. The message names the cause and the remedy.</summary>
 public abstract class HarakaException : Exception
 {
-    private protected HarakaException(string message, Exception? cause)
+    /// <summary>Makes one with a message and what caused it.</summary>
+    protected HarakaException(string message, Exception? cause)
         : base(message, cause)
     {
     }

@@ -45,10 +45,14 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         {
             _atRisk.RemoveAll(saved => saved.Letter.Number < through);
             _flush = null;
+            World.Mischief.TestPromiseOf(this);
         }
 
         int confirmed = _atRisk.FindIndex(saved => saved.Count > Core.Outbox.Publishes.Confirmed);
-        _atRisk.RemoveRange(0, confirmed < 0 ? _atRisk.Count : confirmed);
+        confirmed = confirmed < 0 ? _atRisk.Count : confirmed;
+        _atRisk.RemoveRange(0, confirmed);
+        if (confirmed > 0)
+            World.Mischief.TestPromiseOf(World.Broker);
     }
 
     protected override void Died(bool lostPower)

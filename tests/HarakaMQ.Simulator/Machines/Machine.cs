@@ -64,6 +64,13 @@ internal abstract class Machine(World world, string name)
             KillAndRestart(cutPower);
     }
 
+    public void KillAndRestart(bool cutPower)
+    {
+        Crashes++;
+        Kill(cutPower);
+        world.Clock.After(world.Dice.Milliseconds(1, world.Dice.Chance(0.1) ? 100_000 : 3000), Start);
+    }
+
     /// <summary>Does something in the process, if it is running, and lets the endpoint act on it.</summary>
     public void Run(Action action)
     {
@@ -104,13 +111,6 @@ internal abstract class Machine(World world, string name)
 
     protected virtual void Died(bool lostPower)
     {
-    }
-
-    private void KillAndRestart(bool cutPower)
-    {
-        Crashes++;
-        Kill(cutPower);
-        world.Clock.After(world.Dice.Milliseconds(1, world.Dice.Chance(0.1) ? 100_000 : 3000), Start);
     }
 
     private void Guard(Action action)
