@@ -8,14 +8,14 @@ using HarakaMQ.UdpTransport;
 namespace HarakaMQ.Broker;
 
 /// <summary>The whole broker, without its sockets, threads and clock.</summary>
-internal sealed class BrokerCore(Journal journal, Switchboard board, LeaseKeeper leases, Checkpointer checkpointer, DiskGuard disk)
-    : IEndpoint
+internal sealed class BrokerCore(
+    Journal journal, Switchboard board, LeaseKeeper leases, ExpiryTimer expiry, Checkpointer checkpointer, DiskGuard disk) : IEndpoint
 {
     private static readonly TimeSpan SweepInterval = TimeSpan.FromSeconds(1);
 
     private Instant _sweepAt = Instant.LongAgo;
 
-    public Instant NextDeadline => Instant.Min(_sweepAt, board.Listener.NextDeadline);
+    public Instant NextDeadline => Instant.Min(Instant.Min(_sweepAt, expiry.Deadline), board.Listener.NextDeadline);
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
         board.Listener.HandleDatagram(now, from, datagram);
@@ -33,6 +33,8 @@ internal sealed class BrokerCore(Journal journal, Switchboard board, LeaseKeeper
             board.Listener.CloseIdleSessions(now);
             checkpointer.LookForSpace();
             disk.Sweep();
+            journal.TrimBuffers();
+            board.LargeMessages.CloseStalled(now);
             board.WakeThoseWaitingForRoom();
         }
         else if (committed && disk.Check() == Verdict.Welcome)
@@ -40,6 +42,7 @@ internal sealed class BrokerCore(Journal journal, Switchboard board, LeaseKeeper
             board.WakeThoseWaitingForRoom();
         }
 
+        expiry.Advance(now);
         board.Listener.HandleTimeout(now);
     }
 

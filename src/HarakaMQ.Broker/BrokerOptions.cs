@@ -14,8 +14,8 @@ internal sealed record BrokerOptions(string Directory)
 
     public TimeSpan ClientValidity { get; init; } = BrokerSettings.DefaultClientValidity;
 
-    /// <summary>Where log time starts in a new log, in microseconds. Queue ids derive from it, so it must differ between logs.</summary>
-    public long FirstStamp { get; init; }
+    /// <summary>The date at the start, in microseconds since 1970. A new log's time begins there, and ids and offsets go on from it.</summary>
+    public long StartDate { get; init; }
 
     /// <summary>Space is freed a segment at a time, so the disk limit must hold several.</summary>
     public int SegmentBytes => (int)Math.Min(LargestSegmentBytes, Math.Min(MaxDiskBytes / 8, MaxSegmentBytes));

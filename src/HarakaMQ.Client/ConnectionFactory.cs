@@ -1,4 +1,3 @@
-using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 
@@ -10,13 +9,14 @@ public enum OutboxFullMode
     /// <summary>Waits until confirms have made room.</summary>
     Wait,
 
-    /// <summary>Throws an <see cref="OutboxFullException"/>.</summary>
+    /// <summary>Throws an <see cref="Exceptions.OutboxFullException"/>.</summary>
     Throw,
 }
 
 /// <summary>The settings of a client, and the way to start one. Changing them later does not affect a connection.</summary>
-public sealed class ConnectionFactory
+public sealed partial class ConnectionFactory : IConnectionFactory
 {
+    private const int MaxWillBytes = 64 * 1024;
     private static readonly TimeSpan LongestWait = TimeSpan.FromDays(2);
 
     /// <summary>The broker's name or IP address.</summary>
@@ -41,7 +41,7 @@ public sealed class ConnectionFactory
     public OutboxFullMode WhenOutboxFull { get; set; }
 
     /// <summary>
-    /// How often a client with subscriptions shows that it is there, which also keeps a NAT open. After three times this,
+    /// How often a client with consumers, exclusive queues or a will shows that it is there, which also keeps a NAT open. After three times this,
     /// the broker takes it as away. Zero sends nothing unasked. The default is 20 seconds.
     /// </summary>
     public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
@@ -52,38 +52,57 @@ public sealed class ConnectionFactory
     /// <summary>How long closing waits for confirms, after up to half as long for running handlers. The default is 3 seconds.</summary>
     public TimeSpan CloseTimeout { get; set; } = TimeSpan.FromSeconds(3);
 
-    /// <summary>Opens the outbox. Succeeds offline, and sends nothing unless an earlier run left something to send.</summary>
-    /// <exception cref="ArgumentException">A setting has a bad value.</exception>
-    /// <exception cref="OutboxException">The folder is locked, unwritable or damaged.</exception>
-    public Task<IConnection> CreateConnectionAsync(CancellationToken cancellationToken = default) =>
-        CreateConnectionAsync([HostName], cancellationToken);
+    /// <summary>A message for the broker to publish if this client goes silent for three keep-alives, or starts again, without having closed.</summary>
+    public LastWill? Will { get; set; }
 
-    /// <inheritdoc cref="CreateConnectionAsync(CancellationToken)"/>
-    /// <param name="hostnames">Addresses of one broker to try in turn, each <c>HOST</c> or <c>HOST:PORT</c>.</param>
-    /// <param name="cancellationToken">Cancels the call before it begins.</param>
-    public Task<IConnection> CreateConnectionAsync(IEnumerable<string> hostnames, CancellationToken cancellationToken = default)
+    /// <summary>How often a subscription's handler is given a message that it throws on. The message is then parked. The default is 5.</summary>
+    public int HandlerAttempts { get; set; } = 5;
+
+    /// <summary>The wait before the second of <see cref="HandlerAttempts"/>, which doubles each time. The default is half a second.</summary>
+    public TimeSpan HandlerRetryDelay { get; set; } = TimeSpan.FromMilliseconds(500);
+
+    /// <inheritdoc/>
+    public Task<IConnection> CreateConnectionAsync(CancellationToken cancellationToken = default) =>
+        CreateConnectionAsync(ClientProvidedName, cancellationToken);
+
+    /// <inheritdoc/>
+    public Task<IConnection> CreateConnectionAsync(string? clientProvidedName, CancellationToken cancellationToken = default) =>
+        CreateConnectionAsync([HostName], clientProvidedName, cancellationToken);
+
+    /// <inheritdoc/>
+    public Task<IConnection> CreateConnectionAsync(IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(hostnames);
         var settings = (ConnectionFactory)MemberwiseClone();
+        settings.ClientProvidedName = clientProvidedName ?? ClientProvidedName;
         settings.Check();
-        HostAndPort[] brokers = BrokerAddresses.Parse(hostnames, Port);
+        settings.RefuseUnsupported();
+        HostAndPort[] brokers = BrokerAddresses.Parse(hostnames, EffectivePort);
         return Task.Run<IConnection>(() => Connection.Open(settings, brokers), cancellationToken);
     }
+
+    internal static string? CheckContinuationTimeout(TimeSpan timeout) =>
+        timeout != Timeout.InfiniteTimeSpan && (timeout <= TimeSpan.Zero || timeout > LongestWait)
+            ? $"ContinuationTimeout is {timeout} and must be infinite, or positive and at most two days."
+            : null;
 
     private void Check()
     {
         string? problem =
             ClientId is not null && Names.CheckClientId(ClientId) is { } badId ? $"ClientId cannot be used: {badId}"
-            : Port is < 1 or > ushort.MaxValue ? $"Port is {Port} and must be from 1 to 65535."
+            : EffectivePort is < 1 or > ushort.MaxValue ? $"Port is {Port} and must be from 1 to 65535."
             : DataDirectory is not null && string.IsNullOrWhiteSpace(DataDirectory) ? "DataDirectory is empty. Name a folder, or leave it null."
             : DataDirectory is not null && InMemoryOutbox ? "DataDirectory and InMemoryOutbox are both set. Choose one."
             : MaxOutboxBytes < 1 ? $"MaxOutboxBytes is {MaxOutboxBytes} and must be positive."
             : KeepAlive != TimeSpan.Zero && (KeepAlive < TimeSpan.FromSeconds(1) || KeepAlive > LongestWait)
                 ? $"KeepAlive is {KeepAlive} and must be zero, or from a second to two days."
-            : ContinuationTimeout != Timeout.InfiniteTimeSpan && (ContinuationTimeout <= TimeSpan.Zero || ContinuationTimeout > LongestWait)
-                ? $"ContinuationTimeout is {ContinuationTimeout} and must be infinite, or positive and at most two days."
             : CloseTimeout < TimeSpan.Zero || CloseTimeout > LongestWait ? $"CloseTimeout is {CloseTimeout} and must be from zero to two days."
-            : null;
+            : HandlerAttempts < 1 ? $"HandlerAttempts is {HandlerAttempts} and must be at least 1."
+            : HandlerRetryDelay < TimeSpan.FromMilliseconds(1) || HandlerRetryDelay > LongestWait
+                ? $"HandlerRetryDelay is {HandlerRetryDelay} and must be from a millisecond to two days."
+            : Will is not null && Names.CheckTopic(Will.Options.ToEnvelope(Will.Topic).RoutingKey) is { } badTopic ? $"Will cannot be used: {badTopic}"
+            : Will?.Body.Length > MaxWillBytes ? $"Will has a body of {Will.Body.Length} bytes and the limit is 64 KiB."
+            : CheckContinuationTimeout(ContinuationTimeout);
         if (problem is not null)
             throw new ArgumentException(problem);
     }

@@ -1,56 +1,111 @@
-using System.Runtime.CompilerServices;
+using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Exceptions;
 
 namespace HarakaMQ.Client;
 
-/// <summary>Publishes and subscribes. The channels of a connection share its outbox and its order. Safe to share between threads.</summary>
-public interface IChannel : IAsyncDisposable, IDisposable
+/// <summary>
+/// The topic calls, and RabbitMQ.Client 7's calls on exchanges and queues. The channels of a connection share its outbox and its
+/// order. Safe to share between threads, and to call from inside a handler.
+/// </summary>
+/// <remarks>
+/// As in RabbitMQ, a call that the broker refuses throws <see cref="OperationInterruptedException"/> and closes the channel. A call
+/// that needs an answer follows all earlier publishes. Publishes, acks and <c>noWait</c> declarations work offline.
+/// </remarks>
+public partial interface IChannel : IAsyncDisposable, IDisposable
 {
-    /// <summary>False once the channel or its connection has ended.</summary>
+    /// <summary>Publishes were confirmed. Raised only if <see cref="CreateChannelOptions.PublisherConfirmationsEnabled"/>.</summary>
+    event AsyncEventHandler<BasicAckEventArgs>? BasicAcksAsync;
+
+    /// <summary>A publish was refused, which also closes the channel.</summary>
+    event AsyncEventHandler<BasicNackEventArgs>? BasicNacksAsync;
+
+    /// <summary>No queue took a mandatory message. Raised before its confirm.</summary>
+    event AsyncEventHandler<BasicReturnEventArgs>? BasicReturnAsync;
+
+    /// <summary>A handler of this channel threw.</summary>
+    event AsyncEventHandler<CallbackExceptionEventArgs>? CallbackExceptionAsync;
+
+    /// <summary>The channel has closed.</summary>
+    event AsyncEventHandler<ShutdownEventArgs>? ChannelShutdownAsync;
+
+    /// <summary>Counts the connection's channels from 1.</summary>
+    int ChannelNumber { get; }
+
+    /// <summary>False once the channel or its connection has ended. Being offline does not end it.</summary>
     bool IsOpen { get; }
 
-    /// <summary>Saves a message. From then on it survives the app being killed, and is sent whenever a broker can be reached.</summary>
-    /// <param name="topic">Words separated by dots, at most 255 bytes.</param>
-    /// <param name="body">At most 16 MiB. It may be reused when the call has completed.</param>
-    /// <param name="cancellationToken">Ends a wait for room in a full outbox. The message is then not saved.</param>
-    /// <exception cref="ArgumentException">The topic is bad or the message too large.</exception>
-    /// <exception cref="OutboxException">The message could not be saved.</exception>
-    ValueTask PublishAsync(string topic, ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default);
+    /// <summary>The opposite of <see cref="IsOpen"/>.</summary>
+    bool IsClosed { get; }
+
+    /// <summary>Why it ended, or null.</summary>
+    ShutdownEventArgs? CloseReason { get; }
+
+    /// <summary>The queue last declared here, which an empty queue name stands for.</summary>
+    string? CurrentQueue { get; }
+
+    /// <summary>How long a call that needs an answer bears a silent broker before it throws <see cref="BrokerUnreachableException"/>.</summary>
+    TimeSpan ContinuationTimeout { get; set; }
+
+    /// <summary>Declares a direct, fanout or topic exchange, or with <paramref name="passive"/> checks that it exists.</summary>
+    Task ExchangeDeclareAsync(
+        string exchange, string type, bool durable = false, bool autoDelete = false, IDictionary<string, object?>? arguments = null,
+        bool passive = false, bool noWait = false, CancellationToken cancellationToken = default);
+
+    /// <summary>Deletes an exchange and its bindings.</summary>
+    Task ExchangeDeleteAsync(string exchange, bool ifUnused = false, bool noWait = false, CancellationToken cancellationToken = default);
+
+    /// <summary>Declares a queue, or with <paramref name="passive"/> only asks about it. An empty name has one made up.</summary>
+    Task<QueueDeclareOk> QueueDeclareAsync(
+        string queue = "", bool durable = false, bool exclusive = true, bool autoDelete = true, IDictionary<string, object?>? arguments = null,
+        bool passive = false, bool noWait = false, CancellationToken cancellationToken = default);
+
+    /// <summary>Deletes a queue, and returns how many messages were ready in it.</summary>
+    Task<uint> QueueDeleteAsync(
+        string queue, bool ifUnused = false, bool ifEmpty = false, bool noWait = false, CancellationToken cancellationToken = default);
+
+    /// <summary>Removes a queue's ready messages, and returns how many there were.</summary>
+    Task<uint> QueuePurgeAsync(string queue, CancellationToken cancellationToken = default);
+
+    /// <summary>Binds a queue to an exchange.</summary>
+    Task QueueBindAsync(
+        string queue, string exchange, string routingKey, IDictionary<string, object?>? arguments = null, bool noWait = false,
+        CancellationToken cancellationToken = default);
+
+    /// <summary>Removes a binding.</summary>
+    Task QueueUnbindAsync(
+        string queue, string exchange, string routingKey, IDictionary<string, object?>? arguments = null, CancellationToken cancellationToken = default);
 
     /// <summary>
-    /// Runs <paramref name="handler"/> for each message whose topic matches, one at a time and in order. Its return
-    /// acknowledges the message. With a <see cref="ConnectionFactory.ClientId"/> the subscription is durable: messages
-    /// wait for this client until it unsubscribes. Completes once the subscription is saved.
+    /// Saves a message in the outbox. With <see cref="CreateChannelOptions.PublisherConfirmationTrackingEnabled"/> it completes only
+    /// at the confirm, and throws <see cref="PublishException"/> for a return.
     /// </summary>
-    /// <param name="filter">A topic in which <c>*</c> matches one word and <c>#</c> any number.</param>
-    /// <param name="handler">If it throws, it is given the same message again after a delay.</param>
-    /// <param name="cancellationToken">Cancels the call, not the subscription.</param>
-    /// <exception cref="ArgumentException">The filter is bad.</exception>
-    /// <exception cref="InvalidOperationException">This connection is already reading the durable subscription to this filter.</exception>
-    [OverloadResolutionPriority(1)]
-    Task<ISubscription> SubscribeAsync(string filter, Func<Message, ValueTask> handler, CancellationToken cancellationToken = default);
+    ValueTask BasicPublishAsync(
+        string exchange, string routingKey, bool mandatory, IReadOnlyBasicProperties? basicProperties, ReadOnlyMemory<byte> body,
+        CancellationToken cancellationToken = default);
 
-    /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
-    Task<ISubscription> SubscribeAsync(string filter, Func<Message, Task> handler, CancellationToken cancellationToken = default);
+    /// <summary>The sequence number that the next publish will get. Zero unless confirms are enabled.</summary>
+    ValueTask<ulong> GetNextPublishSequenceNumberAsync(CancellationToken cancellationToken = default);
 
-    /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
-    Task<ISubscription> SubscribeAsync(string filter, Action<Message> handler, CancellationToken cancellationToken = default);
+    /// <summary>Limits the unacknowledged messages of each consumer that is started afterwards.</summary>
+    Task BasicQosAsync(uint prefetchSize, ushort prefetchCount, bool global, CancellationToken cancellationToken = default);
 
-    /// <summary>Subscribes for <c>await foreach</c>. Completes once the subscription is saved.</summary>
-    /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
-    Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default);
+    /// <summary>Starts a consumer and returns its tag. With <paramref name="autoAck"/> a message is acknowledged when its handler has ended.</summary>
+    Task<string> BasicConsumeAsync(
+        string queue, bool autoAck, string consumerTag, bool noLocal, bool exclusive, IDictionary<string, object?>? arguments,
+        IAsyncBasicConsumer consumer, CancellationToken cancellationToken = default);
 
-    /// <summary>Ends this client's subscription to a filter, one of an earlier run too, and discards the messages that wait in it.</summary>
-    Task UnsubscribeAsync(string filter, CancellationToken cancellationToken = default);
+    /// <summary>Stops a consumer. What its handler was given can still be acknowledged; what it was not goes back to the queue.</summary>
+    Task BasicCancelAsync(string consumerTag, bool noWait = false, CancellationToken cancellationToken = default);
 
-    /// <summary>Syncs the outbox, so that all that is saved also survives a power cut. Needs no broker.</summary>
-    Task FlushAsync(CancellationToken cancellationToken = default);
+    /// <summary>Fetches one message, or null if none is ready.</summary>
+    Task<BasicGetResult?> BasicGetAsync(string queue, bool autoAck, CancellationToken cancellationToken = default);
 
-    /// <summary>Waits until the broker has committed all that the connection has saved: publishes, subscriptions and acks.</summary>
-    /// <exception cref="BrokerUnreachableException">No broker answered for <see cref="ConnectionFactory.ContinuationTimeout"/>. All stays saved.</exception>
-    /// <exception cref="CommandRefusedException">The broker refused something since the last call.</exception>
-    Task WaitForConfirmsAsync(CancellationToken cancellationToken = default);
+    /// <summary>Saves an ack of one delivery, or with <paramref name="multiple"/> of all up to it.</summary>
+    ValueTask BasicAckAsync(ulong deliveryTag, bool multiple, CancellationToken cancellationToken = default);
 
-    /// <summary>Stops this channel's subscriptions. Its publishes are still sent.</summary>
-    Task CloseAsync(CancellationToken cancellationToken = default);
+    /// <summary>Puts deliveries back in their places in the queue, or without <paramref name="requeue"/> dead-letters or discards them.</summary>
+    ValueTask BasicNackAsync(ulong deliveryTag, bool multiple, bool requeue, CancellationToken cancellationToken = default);
+
+    /// <summary>Stops this channel's consumers and subscriptions, and returns what is unacknowledged. Its publishes are still sent.</summary>
+    Task CloseAsync(ushort replyCode, string replyText, bool abort = false, CancellationToken cancellationToken = default);
 }

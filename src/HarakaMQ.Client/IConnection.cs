@@ -15,6 +15,9 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>No broker has answered for three seconds. An idle publisher asks nothing, and so does not notice.</summary>
     event AsyncEventHandler<AsyncEventArgs>? OfflineAsync;
 
+    /// <summary>A broker answered after <see cref="OfflineAsync"/>.</summary>
+    event AsyncEventHandler<AsyncEventArgs>? RecoverySucceededAsync;
+
     /// <summary>The broker has no room. Publishes are still saved, and wait in the outbox.</summary>
     event AsyncEventHandler<ConnectionBlockedEventArgs>? ConnectionBlockedAsync;
 
@@ -24,25 +27,75 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>Something happened that the connection recovered from, but that may have cost or repeated messages.</summary>
     event AsyncEventHandler<WarningEventArgs>? WarningAsync;
 
-    /// <summary>A message handler or an event handler threw. A message is then tried again after a delay.</summary>
+    /// <summary>A subscription's handler, or a handler of one of these events, threw.</summary>
     event AsyncEventHandler<CallbackExceptionEventArgs>? CallbackExceptionAsync;
 
     /// <summary>The connection ended: it was closed, a newer client took its id, or its disk failed.</summary>
     event AsyncEventHandler<ShutdownEventArgs>? ConnectionShutdownAsync;
 
+    /// <summary><see cref="ConnectionBlockedAsync"/>, as in RabbitMQ.Client 6.</summary>
+    event EventHandler<ConnectionBlockedEventArgs>? ConnectionBlocked;
+
+    /// <summary><see cref="ConnectionUnblockedAsync"/>, as in RabbitMQ.Client 6.</summary>
+    event EventHandler<EventArgs>? ConnectionUnblocked;
+
+    /// <summary><see cref="CallbackExceptionAsync"/>, as in RabbitMQ.Client 6.</summary>
+    event EventHandler<CallbackExceptionEventArgs>? CallbackException;
+
+    /// <summary><see cref="ConnectionShutdownAsync"/>, as in RabbitMQ.Client 6.</summary>
+    event EventHandler<ShutdownEventArgs>? ConnectionShutdown;
+
     /// <summary>False once the connection has ended. Being offline does not end it.</summary>
     bool IsOpen { get; }
+
+    /// <summary>Why it ended, or null.</summary>
+    ShutdownEventArgs? CloseReason { get; }
+
+    /// <summary>The label that it was created with.</summary>
+    string? ClientProvidedName { get; }
 
     /// <summary>Whether a broker answered the last time that one was asked.</summary>
     bool IsOnline { get; }
 
-    /// <summary>How many saved messages are not confirmed yet, those of earlier runs included.</summary>
+    /// <summary>How many saved messages and <c>noWait</c> declarations are not confirmed yet, those of earlier runs included.</summary>
     long UnconfirmedCount { get; }
 
     /// <summary>Makes a channel. Sends nothing.</summary>
     /// <exception cref="AlreadyClosedException">The connection has ended.</exception>
-    Task<IChannel> CreateChannelAsync(CancellationToken cancellationToken = default);
+    Task<IChannel> CreateChannelAsync(CreateChannelOptions? options = null, CancellationToken cancellationToken = default);
 
-    /// <summary>Stops the subscriptions and waits <see cref="ConnectionFactory.CloseTimeout"/> for confirms. What is left stays in the outbox.</summary>
-    Task CloseAsync(CancellationToken cancellationToken = default);
+    /// <summary>Makes a channel with the blocking calls of RabbitMQ.Client 6.</summary>
+    IModel CreateModel();
+
+    /// <summary>Closes the channels and waits for confirms. What is left stays in the outbox.</summary>
+    /// <param name="reasonCode">For <see cref="CloseReason"/>.</param>
+    /// <param name="reasonText">For <see cref="CloseReason"/>.</param>
+    /// <param name="timeout">How long to wait for confirms, if not <see cref="ConnectionFactory.CloseTimeout"/>.</param>
+    /// <param name="abort">Changes nothing: closing never throws.</param>
+    /// <param name="cancellationToken">Cuts the waiting short.</param>
+    Task CloseAsync(ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default);
+}
+
+/// <summary>RabbitMQ.Client's other ways to close an <see cref="IConnection"/>.</summary>
+public static class IConnectionExtensions
+{
+    /// <summary>Closes it.</summary>
+    public static Task CloseAsync(this IConnection connection, CancellationToken cancellationToken = default) =>
+        connection.CloseAsync(Constants.ReplySuccess, "Goodbye", cancellationToken: cancellationToken);
+
+    /// <summary>Closes it, waiting this long for confirms.</summary>
+    public static Task CloseAsync(this IConnection connection, TimeSpan timeout) => connection.CloseAsync(Constants.ReplySuccess, "Goodbye", timeout);
+
+    /// <summary>The same as closing, which never throws either.</summary>
+    public static Task AbortAsync(this IConnection connection, CancellationToken cancellationToken = default) => connection.CloseAsync(cancellationToken);
+
+    /// <summary>Closes it, and blocks until that is done.</summary>
+    public static void Close(this IConnection connection, ushort reasonCode = Constants.ReplySuccess, string reasonText = "Goodbye") =>
+        connection.CloseAsync(reasonCode, reasonText).GetAwaiter().GetResult();
+
+    /// <summary>Closes it, and blocks until that is done, waiting this long for confirms.</summary>
+    public static void Close(this IConnection connection, TimeSpan timeout) => connection.CloseAsync(timeout).GetAwaiter().GetResult();
+
+    /// <summary>The same as closing.</summary>
+    public static void Abort(this IConnection connection) => connection.Close();
 }

@@ -2,41 +2,62 @@ using MessagePack;
 
 namespace HarakaMQ.Protocol;
 
-/// <summary>Precedes a bundle of publishes that a queue gives to a consumer. They have consecutive offsets.</summary>
+/// <summary>Precedes messages that a queue gives to a consumer. They are consecutive both in the queue and for the consumer.</summary>
 /// <param name="Consumer">The consumer, as its run numbers it.</param>
-/// <param name="Queue">The queue's id, which is never used for another.</param>
+/// <param name="Queue">The queue's id, which is never used for another. Zero says that the queue is gone and the consumer has ended.</param>
 /// <param name="Offset">The first message's place in the queue.</param>
 /// <param name="DeliveryCount">How often the queue has given these messages out, this time included.</param>
-internal readonly record struct DeliveryHeader(long Consumer, long Queue, long Offset, int DeliveryCount)
+/// <param name="Sequence">How many messages the consumer was given before these.</param>
+/// <param name="ExpiresAt">The log time after which they are stale, or zero.</param>
+/// <param name="Retained">Whether they are last values from before the subscription.</param>
+/// <param name="Trail">The bytes of their <see cref="DeathTrail"/>, if they have one.</param>
+internal readonly record struct DeliveryHeader(
+    long Consumer, long Queue = 0, long Offset = 0, int DeliveryCount = 0, long Sequence = 0, long ExpiresAt = 0, bool Retained = false,
+    byte[]? Trail = null)
 {
-    private const int MaxBytes = 64;
+    private const int Fields = 8;
+    private const int MaxArrayBytes = 128;
 
     public static bool TryRead(PackBuffer buffer, ReadOnlySpan<byte> message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
     {
+        header = default;
+        bundle = default;
         try
         {
-            MessagePackReader reader = buffer.Open(message[..Math.Min(message.Length, MaxBytes)], out int fields);
-            header = new DeliveryHeader(reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt32());
-            for (; fields > 4; fields--)
+            MessagePackReader reader = buffer.Open(message[..Math.Min(message.Length, MaxArrayBytes)], out int fields);
+            header = new DeliveryHeader(
+                reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt32(),
+                reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean());
+            int trailBytes = reader.ReadUInt16();
+            for (; fields > Fields; fields--)
                 reader.Skip();
-            bundle = message[(int)reader.Consumed..];
+
+            ReadOnlySpan<byte> rest = message[(int)reader.Consumed..];
+            if (trailBytes > rest.Length)
+                return false;
+
+            header = header with { Trail = trailBytes == 0 ? null : rest[..trailBytes].ToArray() };
+            bundle = rest[trailBytes..];
             return true;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
-            header = default;
-            bundle = default;
             return false;
         }
     }
 
     public ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = buffer.Begin(4);
+        MessagePackWriter writer = buffer.Begin(Fields);
         writer.Write(Consumer);
         writer.Write(Queue);
         writer.Write(Offset);
         writer.Write(DeliveryCount);
+        writer.Write(Sequence);
+        writer.Write(ExpiresAt);
+        writer.Write(Retained);
+        writer.Write(Trail?.Length ?? 0);
+        writer.WriteRaw(Trail);
         return buffer.End(ref writer);
     }
 }

@@ -7,6 +7,15 @@ internal static class Limits
     public const int MaxMessageBytes = 16 * 1024 * 1024;
     public const int MaxNameBytes = 255;
     public const int MaxSubscriptionsPerClient = 4096;
+    public const int MaxConsumersPerClient = 65_536;
+    public const int MaxHeaderBytes = 64 * 1024;
+    public const int MaxHeaderDepth = 16;
+
+    /// <summary>The headers, and room for every other property at its longest.</summary>
+    public const int MaxPropertiesBytes = MaxHeaderBytes + 4096;
+
+    /// <summary>Ten years, as in RabbitMQ.</summary>
+    public const long MaxTimeToLiveMs = 315_360_000_000;
 
     /// <summary>How many unacknowledged messages a subscription may have been sent.</summary>
     public const int PrefetchMessages = 32 * 1024;

@@ -7,6 +7,10 @@ namespace HarakaMQ.Protocol;
 /// <summary>The rules for topics, filters and client ids. Each check gives null, or what is wrong and how to put it right.</summary>
 internal static class Names
 {
+    public const string ReservedPrefix = "amq.";
+    public const string GeneratedPrefix = "amq.gen-";
+    public const string TopicExchange = "amq.topic";
+
     private const int ShownChars = 60;
 
     public static string? CheckClientId(ReadOnlySpan<char> id) => CheckText("client id", id);
@@ -38,6 +42,39 @@ internal static class Names
         return null;
     }
 
+    /// <summary>All that is asked of RabbitMQ's routing keys and properties.</summary>
+    public static string? CheckLength(string what, ReadOnlySpan<char> name) =>
+        name.Length > Limits.MaxNameBytes / 3 && Encoding.UTF8.GetByteCount(name) is > Limits.MaxNameBytes and var bytes
+            ? $"the {what} '{Show(name)}' is {bytes} bytes of UTF-8 and the limit is {Limits.MaxNameBytes}."
+            : null;
+
+    /// <summary>The queue that takes the messages on which a client's handlers keep throwing.</summary>
+    public static string ParkedQueue(string client)
+    {
+        var name = new StringBuilder("parked.");
+        int bytes = name.Length;
+        foreach (Rune rune in client.EnumerateRunes().TakeWhile(rune => (bytes += rune.Utf8SequenceLength) <= Limits.MaxNameBytes))
+            name.Append(rune.ToString());
+        return name.ToString();
+    }
+
+    public static string? CheckText(string what, ReadOnlySpan<char> name)
+    {
+        if ((name.IsEmpty ? $"the {what} is empty." : CheckLength(what, name)) is { } problem)
+            return problem;
+        if (!name.ContainsAnyExceptInRange(' ', '~'))
+            return null;
+
+        for (ReadOnlySpan<char> rest = name; !rest.IsEmpty;)
+        {
+            if (Rune.DecodeFromUtf16(rest, out Rune rune, out int used) != OperationStatus.Done || Rune.IsControl(rune))
+                return $"the {what} '{Show(name)}' has a control character or is not valid Unicode.";
+            rest = rest[used..];
+        }
+
+        return null;
+    }
+
     /// <summary>A name made short and harmless enough for a message.</summary>
     public static string Show(ReadOnlySpan<char> name)
     {
@@ -52,23 +89,4 @@ internal static class Names
         ?? (name[0] == '.' || name[^1] == '.' || name.Contains("..", StringComparison.Ordinal)
             ? $"the {what} '{Show(name)}' has an empty word. Put one dot between words, as in 'sensors.kitchen.temp'."
             : null);
-
-    private static string? CheckText(string what, ReadOnlySpan<char> name)
-    {
-        if (name.IsEmpty)
-            return $"the {what} is empty.";
-        if (Encoding.UTF8.GetByteCount(name) is > Limits.MaxNameBytes and var bytes)
-            return $"the {what} '{Show(name)}' is {bytes} bytes of UTF-8 and the limit is {Limits.MaxNameBytes}.";
-        if (!name.ContainsAnyExceptInRange(' ', '~'))
-            return null;
-
-        for (ReadOnlySpan<char> rest = name; !rest.IsEmpty;)
-        {
-            if (Rune.DecodeFromUtf16(rest, out Rune rune, out int used) != OperationStatus.Done || Rune.IsControl(rune) || rune == Rune.ReplacementChar)
-                return $"the {what} '{Show(name)}' has a control character or is not valid Unicode.";
-            rest = rest[used..];
-        }
-
-        return null;
-    }
 }

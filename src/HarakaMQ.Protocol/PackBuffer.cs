@@ -1,5 +1,6 @@
 using System.Buffers;
 using System.Text;
+using System.Text.Unicode;
 using MessagePack;
 
 namespace HarakaMQ.Protocol;
@@ -8,13 +9,26 @@ namespace HarakaMQ.Protocol;
 internal sealed class PackBuffer
 {
     private readonly ArrayBufferWriter<byte> _bytes = new();
-    private readonly char[] _name = new char[Limits.MaxNameBytes];
+    private readonly char[] _names = new char[2 * Limits.MaxNameBytes];
+    private int _nameStart;
 
     /// <summary>The value that was last written.</summary>
     public ReadOnlySpan<byte> Written => _bytes.WrittenSpan;
 
     /// <summary>Whether an exception from reading means only that the bytes were not what they should be.</summary>
-    public static bool IsMalformed(Exception error) => error is MessagePackSerializationException or EndOfStreamException or OverflowException;
+    /// <remarks>MessagePack reads a length of 2 GiB or more as negative, and then fails on it as an argument.</remarks>
+    public static bool IsMalformed(Exception error) =>
+        error is MessagePackSerializationException or EndOfStreamException or OverflowException or ArgumentOutOfRangeException;
+
+    public static void WriteOptional(ref MessagePackWriter writer, long? value)
+    {
+        if (value is { } number)
+            writer.Write(number);
+        else
+            writer.WriteNil();
+    }
+
+    public static long? ReadOptional(ref MessagePackReader reader) => reader.TryReadNil() ? null : reader.ReadInt64();
 
     /// <summary>Starts an array of <paramref name="fields"/> values.</summary>
     public MessagePackWriter Begin(int fields)
@@ -41,11 +55,15 @@ internal sealed class PackBuffer
         return reader;
     }
 
-    /// <summary>Reads a name without allocating it. Bytes that are not UTF-8 become characters that <see cref="Names"/> refuses.</summary>
+    /// <summary>Reads a name without allocating it. The last two stay valid.</summary>
     public ReadOnlySpan<char> ReadName(scoped ref MessagePackReader reader)
     {
-        if (reader.ReadStringSequence() is not { Length: <= Limits.MaxNameBytes } utf8)
-            throw new MessagePackSerializationException("A name is missing or too long.");
-        return _name.AsSpan(0, Encoding.UTF8.GetChars(utf8.FirstSpan, _name));
+        if (reader.ReadStringSequence() is not { Length: <= Limits.MaxNameBytes } utf8 || !Utf8.IsValid(utf8.FirstSpan))
+            throw new MessagePackSerializationException("A name is missing, too long or not UTF-8.");
+
+        _nameStart = Limits.MaxNameBytes - _nameStart;
+        return _names.AsSpan(_nameStart, Encoding.UTF8.GetChars(utf8.FirstSpan, _names.AsSpan(_nameStart)));
     }
+
+    public string ReadText(scoped ref MessagePackReader reader) => ReadName(ref reader).ToString();
 }

@@ -1,3 +1,4 @@
+using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
 namespace HarakaMQ.Protocol;
@@ -11,7 +12,7 @@ internal abstract record SessionMessage
     protected enum Kind
     {
         Hello = 1,
-        Refusal = 2,
+        Outcome = 2,
         StatusRequest = 3,
         StatusReply = 4,
     }
@@ -25,10 +26,11 @@ internal abstract record SessionMessage
             return (Kind)reader.ReadInt32() switch
             {
                 Kind.Hello => new Hello(
-                    buffer.ReadName(ref reader).ToString(), reader.ReadUInt64(), reader.ReadUInt64(),
-                    reader.ReadInt64(), reader.ReadInt32(), reader.ReadBoolean()),
-                Kind.Refusal => new Refusal(
-                    (StreamKind)reader.ReadInt32(), reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt32(), (RefusalReason)reader.ReadInt32()),
+                    buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
+                    reader.ReadInt64(), reader.ReadInt32(), reader.ReadBoolean(), reader.ReadInt64()),
+                Kind.Outcome => new Outcome(
+                    (StreamKind)reader.ReadInt32(), reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt32(),
+                    new Reply((ReplyCode)reader.ReadUInt16(), reader.ReadString() ?? "", reader.ReadInt64(), reader.ReadInt32())),
                 Kind.StatusRequest => new StatusRequest(),
                 Kind.StatusReply => new StatusReply(reader.ReadString() ?? ""),
                 _ => null,
@@ -57,40 +59,40 @@ internal abstract record SessionMessage
 /// <param name="Attempt">Counts this run's sessions, so that a late opening cannot displace a newer one.</param>
 /// <param name="LeaseSeconds">How long the run may be silent before its consumers are taken as away.</param>
 /// <param name="HasEarlierAcks">Whether earlier runs' control commands are still to come. It says hello again once they are in.</param>
-internal sealed record Hello(string ClientId, ulong Run, ulong Predecessor, long Attempt, int LeaseSeconds, bool HasEarlierAcks)
-    : SessionMessage
+/// <param name="ControlConfirmed">How many of this run's control commands are confirmed. A broker that knows of fewer has lost some.</param>
+internal sealed record Hello(
+    string ClientId, ulong Run, ulong Predecessor, long Attempt, int LeaseSeconds, bool HasEarlierAcks, long ControlConfirmed) : SessionMessage
 {
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Hello, 6);
+        MessagePackWriter writer = Begin(buffer, Kind.Hello, 7);
         writer.Write(ClientId);
         writer.Write(Run);
         writer.Write(Predecessor);
         writer.Write(Attempt);
         writer.Write(LeaseSeconds);
         writer.Write(HasEarlierAcks);
+        writer.Write(ControlConfirmed);
         return buffer.End(ref writer);
     }
 }
 
-internal enum RefusalReason
+/// <summary>What came of <paramref name="Count"/> commands that end with number <paramref name="Last"/>: a reply, a return or a refusal.</summary>
+internal sealed record Outcome(StreamKind Stream, ulong Run, long Last, int Count, Reply Reply) : SessionMessage
 {
-    UnknownCommand = 1,
-    BadName = 2,
-    TooManySubscriptions = 3,
-}
+    public long First => Last - Count + 1;
 
-/// <summary>Says that <paramref name="Count"/> commands, ending with number <paramref name="Last"/>, used up their numbers and did nothing.</summary>
-internal sealed record Refusal(StreamKind Stream, ulong Run, long Last, int Count, RefusalReason Reason) : SessionMessage
-{
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Refusal, 5);
+        MessagePackWriter writer = Begin(buffer, Kind.Outcome, 8);
         writer.Write((int)Stream);
         writer.Write(Run);
         writer.Write(Last);
         writer.Write(Count);
-        writer.Write((int)Reason);
+        writer.Write((ushort)Reply.Code);
+        writer.Write(Reply.Text);
+        writer.Write(Reply.Messages);
+        writer.Write(Reply.Consumers);
         return buffer.End(ref writer);
     }
 }

@@ -28,7 +28,7 @@ internal enum Verdict
 /// <param name="Verdict">Whether the run is served.</param>
 /// <param name="ResetAt">Changes when the broker finds that it has forgotten this client.</param>
 /// <param name="LapsedAt">Changes when the run's consumers are dropped for silence.</param>
-/// <param name="Refusals">How many refusals this session was sent. The confirms hold only once that many have been seen.</param>
+/// <param name="Outcomes">How many outcomes this session was sent. The confirms hold only once that many have been seen.</param>
 /// <param name="ControlRun">The run of the last control bundle on this session.</param>
 /// <param name="ControlConfirmed">The number through which that run's control commands are committed.</param>
 /// <param name="PublishRun">The run of the last bundle of publishes on this session.</param>
@@ -37,7 +37,7 @@ internal readonly record struct Standing(
     Verdict Verdict,
     long ResetAt = 0,
     long LapsedAt = 0,
-    long Refusals = 0,
+    long Outcomes = 0,
     ulong ControlRun = 0,
     long ControlConfirmed = 0,
     ulong PublishRun = 0,
@@ -68,7 +68,7 @@ internal readonly record struct Standing(
         writer.Write((int)Verdict);
         writer.Write(ResetAt);
         writer.Write(LapsedAt);
-        writer.Write(Refusals);
+        writer.Write(Outcomes);
         writer.Write(ControlRun);
         writer.Write(ControlConfirmed);
         writer.Write(PublishRun);

@@ -10,6 +10,8 @@ Parallel.For(first, first + count, seed =>
     try
     {
         Scenarios.Topics(seed, Faults.All);
+        Scenarios.Queues(seed, Faults.All);
+        Scenarios.Wills(seed, Faults.All);
     }
     catch (Exception error)
     {

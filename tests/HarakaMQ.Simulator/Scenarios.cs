@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator.Apps;
 
 namespace HarakaMQ.Simulator;
@@ -6,6 +7,7 @@ namespace HarakaMQ.Simulator;
 /// <summary>Whole runs that check safety under faults, heal, and then check that everything arrives and is cleared away.</summary>
 internal static class Scenarios
 {
+    /// <summary>Two publishers and three subscribers: each message arrives once, in one order for all.</summary>
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
     public static World Topics(int seed, Faults faults)
     {
@@ -25,12 +27,96 @@ internal static class Scenarios
         return world;
     }
 
+    /// <summary>
+    /// Workers compete for jobs and ack, requeue or reject each. Jobs that are rejected, expire or come back too often are
+    /// dead-lettered to an auditor. Workers and auditor together must account for every job.
+    /// </summary>
+    /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
+    public static World Queues(int seed, Faults faults)
+    {
+        var world = new World(seed, faults);
+        Dice dice = world.Dice;
+        var jobs = new QueueSettings(Durable: true, Exclusive: false, AutoDelete: false)
+        {
+            DeadLetterExchange = "amq.fanout",
+            DeliveryLimit = dice.Pick<long?>(null, 1, 4),
+            MaxLength = dice.Pick<long?>(null, null, 30),
+            MessageTtlMs = dice.Pick<long?>(null, null, 5000),
+        };
+        var book = new JobBook(world, jobs);
+        Declaration[] topology =
+        [
+            new DeclareQueue("jobs", jobs),
+            new DeclareQueue("dead", new QueueSettings(Durable: true, Exclusive: false, AutoDelete: false)),
+            new Bind("dead", "amq.fanout", ""),
+        ];
+        Worker[] workers = [.. Enumerable.Range(0, 4).Select(number => new Worker(world, book, number == 0 ? "dead" : "jobs", topology))];
+        Array.ForEach(workers, worker => worker.Start());
+        world.Settle();
+        world.Spared.Add(workers[0]);
+        Publisher publisher = world.Publish(["jobs"], count: 500, it => it.Envelop = queue =>
+            new Envelope(queue, Exchange: "", ExpiresAfterMs: book.NoteLife(dice.Chance(0.1) ? dice.Pick(0, 50, 3000) : null)));
+
+        world.RunFor(TimeSpan.FromSeconds(dice.Pick(5, 20, 60)));
+        world.HealAndSettle();
+
+        book.Check(publisher);
+        CheckNothingIsLeft(world);
+        return world;
+    }
+
+    /// <summary>
+    /// Devices with wills come and go. A will is published only for a run that did not close, at most once for each time that
+    /// it was set, and surely for a device that is gone for good.
+    /// </summary>
+    /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
+    public static World Wills(int seed, Faults faults)
+    {
+        var world = new World(seed, faults);
+        var mourner = new Mourner(world);
+        mourner.Start();
+        world.Settle();
+        world.Spared.Add(mourner);
+
+        // A healed link may still take three seconds for a round trip, and a lease must be longer than that.
+        Testator[] testators = [.. Enumerable.Range(0, 3).Select(_ => new Testator(world) { KeepAlive = TimeSpan.FromSeconds(world.Dice.Pick(2, 5)) })];
+        Array.ForEach(testators, testator => testator.Start());
+        world.Broker.Observers = () => Array.ForEach(testators, testator => testator.NoteLapse());
+
+        world.RunFor(TimeSpan.FromSeconds(world.Dice.Pick(20, 90)));
+        Array.ForEach(testators, testator => testator.Restless = false);
+        world.HealAndSettle();
+
+        world.RunFor(TimeSpan.FromMinutes(3), withFaults: false);
+        int heard = mourner.Wills.Count;
+        world.RunFor(TimeSpan.FromMinutes(1), withFaults: false);
+        world.Require(mourner.Wills.Count == heard, "A will was published for a device that is alive.");
+
+        testators[0].Kill();
+        testators[1].Run(testators[1].CloseRun);
+        world.RunFor(TimeSpan.FromSeconds(10), withFaults: false);
+        testators[1].Kill();
+        world.RunFor(TimeSpan.FromMinutes(1), withFaults: false);
+
+        world.Require(mourner.Wills.Skip(heard).SequenceEqual([testators[0].Core.Outbox.Run]), "Of one killed and one closed device, not just the first was mourned.");
+        foreach (IGrouping<ulong, ulong> wills in mourner.Wills.GroupBy(run => run))
+        {
+            Testator.Life life = testators.Select(testator => testator.Lives.GetValueOrDefault(wills.Key)).Single(known => known is not null)!;
+            world.Require(wills.Count() <= life.Lapses + (life.Closed ? 0 : 1), $"A will was published {wills.Count()} times for a run with {life}.");
+        }
+
+        return world;
+    }
+
     private static void CheckNothingIsLeft(World world)
     {
         foreach (ClientEvent happened in world.Devices.SelectMany(device => device.Events))
             world.Require(happened.Kind is ClientEventKind.Online or ClientEventKind.Offline, $"A client was told: {happened.Text}");
 
-        world.Require(world.Broker.State.LogUse.References.Count == 0, "Empty queues still refer to the log.");
+        foreach (OutcomeReport report in world.Devices.SelectMany(device => device.Outcomes))
+            world.Require(report.Outcome.Reply.Code == ReplyCode.Success, $"A client was refused: {report.Outcome.Reply.Text}");
+
+        world.Require(world.Broker.State.Context.LogUse.References.Count == 0, "Empty queues still refer to the log.");
         world.RunUntil(() => world.Broker.Journal.Log.SegmentNumbers.Count() == 1, "the consumed segments were freed");
         foreach (Publisher publisher in world.Devices.OfType<Publisher>())
             world.RunUntil(() => publisher.Disk.Paths.Count(path => path.EndsWith(".log", StringComparison.Ordinal)) <= 3, "the outbox was freed");

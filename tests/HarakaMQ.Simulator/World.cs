@@ -76,9 +76,10 @@ internal sealed class World
     /// <summary>Starts a publisher that sends only when told to.</summary>
     public Publisher AddPublisher(Action<Publisher>? configure = null) => Publish([], 0, configure);
 
-    public void RunFor(TimeSpan duration)
+    public void RunFor(TimeSpan duration, bool withFaults = true)
     {
-        Mischief.Begin();
+        if (withFaults)
+            Mischief.Begin();
         Clock.RunUntil(() => false, duration);
     }
 
@@ -88,7 +89,7 @@ internal sealed class World
     /// <summary>Runs until every outbox and every queue is empty.</summary>
     public void Settle() => RunUntil(
         () => Broker.IsRunning && _devices.TrueForAll(device => device.IsSettled)
-            && Broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0),
+            && Broker.Journal.Applied == Broker.Journal.Log.End && Broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0),
         "all was delivered and confirmed");
 
     public void HealAndSettle()
@@ -135,5 +136,5 @@ internal sealed class World
     public BrokenPromiseException Broken(string what) => new($"Seed {_seed}, at {TimeSpan.FromTicks(Clock.Now.Ticks)}: {what}");
 
     private string Describe() => string.Join("; ", _devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
-        Broker.State.Queues.Values.Select(queue => $"{queue.Owner.Name} has {queue.Ready} ready and {queue.Unacked} unacked")));
+        Broker.State.Queues.Values.Select(queue => $"{queue.Name} has {queue.Ready} ready and {queue.Unacked} unacked")));
 }

@@ -18,11 +18,12 @@ internal static class CheckpointDatabase
                 ["_id"] = 1,
                 ["time"] = snapshot.Time,
                 ["lastQueueId"] = snapshot.LastQueueId,
+                ["floor"] = snapshot.Floor,
                 ["log"] = ToDocument(snapshot.Needs.Log),
                 ["index"] = ToDocument(snapshot.Needs.Index),
             });
-            WriteParts(database, "clients", snapshot.Clients);
-            WriteParts(database, "queues", snapshot.Queues);
+            foreach ((string name, byte[] bytes) in snapshot.Sections)
+                WriteParts(database, name, bytes);
             database.Checkpoint();
         }
 
@@ -38,8 +39,8 @@ internal static class CheckpointDatabase
             new CheckpointNeeds(ToNeeds(state["log"]), ToNeeds(state["index"])),
             state["time"].AsInt64,
             state["lastQueueId"].AsInt64,
-            ReadParts(database, "clients"),
-            ReadParts(database, "queues"));
+            state["floor"].AsInt64,
+            SnapshotSections.All.ToDictionary(section => section.Name, section => ReadParts(database, section.Name)));
     }
 
     private static BsonDocument ToDocument(LogNeeds needs) => new()

@@ -15,14 +15,14 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Broke
 
     public bool IsUpToDate => journal.ReplayBytes == _replayBytesAtNewest;
 
-    private SegmentLog Index => journal.State.Pages.Log;
+    private SegmentLog Index => journal.State.Context.Pages.Log;
 
     /// <summary>Asks for a checkpoint if consumed segments are lying about. It takes two to free them.</summary>
     public void LookForSpace()
     {
         BrokerState state = journal.State;
-        var log = new LogNeeds(journal.Applied, state.LogUse.References);
-        var index = new LogNeeds(Index.End, state.Pages.Use.References);
+        var log = new LogNeeds(journal.Applied, state.Context.LogUse.References);
+        var index = new LogNeeds(Index.End, state.Context.Pages.Use.References);
         _wantsSpace = !_running && !(journal.Log.SegmentNumbers.All(log.Includes) && Index.SegmentNumbers.All(index.Includes));
     }
 
@@ -37,7 +37,7 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Broke
     {
         Snapshot snapshot = Snapshot.Take(journal.State, journal.Applied);
         (_running, _wantsSpace) = (true, false);
-        (_replayBytesAtNewest, _newestSize) = (journal.ReplayBytes, snapshot.Clients.Length + snapshot.Queues.Length);
+        (_replayBytesAtNewest, _newestSize) = (journal.ReplayBytes, snapshot.Sections.Values.Sum(bytes => (long)bytes.Length));
         return new Job(this, store, snapshot, Index.BeginSync(withMark: true));
     }
 

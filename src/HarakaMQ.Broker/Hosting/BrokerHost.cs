@@ -101,7 +101,7 @@ public sealed class BrokerHost : IAsyncDisposable
         Address = EndPoint.ToString(),
         MaxDiskBytes = settings.MaxDiskBytes,
         ClientValidity = settings.ClientValidity,
-        FirstStamp = Math.Max(1, (DateTime.UtcNow - DateTime.UnixEpoch).Ticks / TimeSpan.TicksPerMicrosecond),
+        StartDate = Math.Max(1, (DateTime.UtcNow - DateTime.UnixEpoch).Ticks / TimeSpan.TicksPerMicrosecond),
     };
 
     private void Fail(Exception error)

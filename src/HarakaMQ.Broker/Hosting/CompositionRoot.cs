@@ -27,6 +27,7 @@ internal static class CompositionRoot
         container.Register<DiskGuard>();
         container.Register<Switchboard>();
         container.Register<LeaseKeeper>();
+        container.Register<ExpiryTimer>();
         container.Register<BrokerCore>();
         try
         {

@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Bundling;
@@ -17,7 +18,7 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
     private const int MinLeaseSeconds = 3;
     private const int MaxLeaseSeconds = 7 * 24 * 3600;
 
-    // For each stream: the run of its last bundle here, and the number through which its refusals are sent or seen.
+    // For each stream: the run of its last bundle here, and the number through which its outcomes are sent or seen.
     private readonly RunCount[] _streams = new RunCount[2];
     private DeliveryFeed? _feed;
     private Hello? _hello;
@@ -27,7 +28,7 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
     private bool _hasNews;
     private long _lastAppended;
     private long _helloAppended;
-    private long _refusalsSent;
+    private long _outcomesSent;
     private Verdict _disk = Verdict.Welcome;
 
     public Session Session => session;
@@ -63,8 +64,12 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
         // With a commit on its way and nothing new to say, one answer will do for both.
         if (_hasNews || !AwaitsCommit)
             TellStanding(client);
-        if (client.ConsumerRun == hello.Run && client.Consumers.Count > 0 && RequireProof())
-            (_feed ??= new DeliveryFeed(board, client)).Fill(session.Sender(Lane.Bulk));
+        if (client.PresentRun == hello.Run && client.Consumers.Count > 0 && RequireProof())
+            _feed ??= new DeliveryFeed(board, client);
+        if (_feed?.TryFill(session.Sender(Lane.Bulk)) == false)
+            board.Listener.Close(session);
+        if (session.Clock != 0 || _feed is { SentExpiring: true })
+            session.Clock = Journal.StampAt(now);
     }
 
     public void HandleCommitted()
@@ -73,9 +78,11 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
         board.Listener.Wake(session);
     }
 
-    public void HandleDeliveries(Consumer consumer)
+    public void HandleAssigned(Assignment assignment)
     {
-        _feed?.Add(consumer);
+        _feed?.Add(assignment);
+        if (_feed is { IsStale: true })
+            board.Listener.Close(session);
         board.Listener.Wake(session);
     }
 
@@ -88,6 +95,7 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
     public void HandleClosed()
     {
         _closed = true;
+        board.LargeMessages.Release(this);
         if (_admitted)
             board.Remove(_hello!.ClientId);
     }
@@ -153,14 +161,18 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
 
     private void RecordArrival(Instant now, Hello hello, ClientRecord? client)
     {
-        bool isNews = client?.Run != hello.Run
-            || (client.ConsumerRun != hello.Run && !hello.HasEarlierAcks)
-            || (client.Consumers.Count > 0 && client.Address != session.Peer && session.IsProven);
+        // The client was silent past its validity, or the broker's folder was wiped or restored from a backup.
+        bool wasForgotten = client is null ? hello.Predecessor != 0
+            : client.Run != hello.Run ? hello.Predecessor == hello.Run
+            : client.ResetAt == 0 && hello.ControlConfirmed > client.Receiver(StreamKind.Control).Applied(hello.Run);
+        bool isNews = client?.Run != hello.Run || wasForgotten
+            || (client.PresentRun != hello.Run && !hello.HasEarlierAcks)
+            || (client.IsPresent && client.Address != session.Peer && session.IsProven);
         if (!isNews || _helloAppended >= Journal.Applied)
             return;
 
         int lease = Math.Clamp(hello.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds);
-        var arrival = new Arrival(hello.Run, WasKnown: hello.Predecessor != 0, hello.HasEarlierAcks, lease, session.Peer);
+        var arrival = new Arrival(hello.Run, wasForgotten, hello.HasEarlierAcks, lease, session.Peer);
         _lastAppended = _helloAppended = Journal.Append(now, new LogRecord { Kind = RecordKind.Hello, Client = hello.ClientId, Arrival = arrival });
     }
 
@@ -171,6 +183,10 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
         {
             if (!HasRoom(stream))
                 return;
+
+            if (lane.TakesLarge)
+                board.LargeMessages.Release(this);
+            lane.TakesLarge = false;
 
             var reader = new WireReader(message);
             BundleHeader header = BundleHeader.Read(ref reader);
@@ -201,6 +217,13 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
                 Bundle = reader.Rest,
             });
         }
+
+        // A message larger than the window is let in only when it can be stored, and only a few at a time.
+        if (!_closed && stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true } && HasRoom(stream) && RequireProof())
+        {
+            lane.TakesLarge = board.LargeMessages.TryAcquire(this);
+            lane.TryPeek(out _);
+        }
     }
 
     // A lane that is not read fills up, and that stops the client's sending.
@@ -219,20 +242,20 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
 
     private void TellStanding(ClientRecord client)
     {
-        foreach (Refusal refusal in client.Refusals)
+        foreach (Outcome outcome in client.Outcomes)
         {
-            ref RunCount told = ref _streams[(int)refusal.Stream];
-            if (refusal.Run == told.Run && refusal.Last > told.Applied)
+            ref RunCount told = ref _streams[(int)outcome.Stream];
+            if (outcome.Run == told.Run && outcome.Last > told.Applied)
             {
-                session.Sender(Lane.Urgent).Write(refusal.Write(board.Buffer));
-                told = told with { Applied = refusal.Last };
-                _refusalsSent++;
+                session.Sender(Lane.Urgent).Write(outcome.Write(board.Buffer));
+                told = told with { Applied = outcome.Last };
+                _outcomesSent++;
             }
         }
 
         (ulong control, ulong publishes) = (_streams[(int)StreamKind.Control].Run, _streams[(int)StreamKind.Publishes].Run);
         var standing = new Standing(
-            _disk, client.ResetAt, client.LapsedAt, _refusalsSent,
+            _disk, client.ResetAt, client.LapsedAt, _outcomesSent,
             control, client.Receiver(StreamKind.Control).Applied(control),
             publishes, client.Receiver(StreamKind.Publishes).Applied(publishes));
         session.SetNote(standing.Write(board.Buffer));

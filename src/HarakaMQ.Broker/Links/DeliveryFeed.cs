@@ -1,101 +1,164 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.Links;
 
 /// <summary>
-/// Sends one session what its consumers hold, a bundle each in turn. A new session starts from the oldest unacknowledged
-/// message, and the client drops what it already has.
+/// Sends one session what its consumers hold, a bundle each in turn. A new session starts from the oldest unsettled message,
+/// and the client drops what it already has.
 /// </summary>
 internal sealed class DeliveryFeed
 {
+    private const int PieceBytes = 128 * 1024;
+
     private readonly Switchboard _board;
     private readonly ClientRecord _client;
-    private readonly Dictionary<Consumer, long> _sentThrough = [];
+
+    // A consumer has an entry here exactly while it waits for a turn.
+    private readonly Dictionary<Consumer, Deque<Assignment>> _unsent = [];
     private readonly Queue<Consumer> _turns = new();
-    private readonly HashSet<Consumer> _hasTurn = [];
+    private Deque<Assignment>? _spare;
+
+    // What is left of a large message. It goes from the log a piece at a time, so that many subscribers cost no more memory than one.
+    private (long Position, int Start, int Length) _rest;
 
     public DeliveryFeed(Switchboard board, ClientRecord client)
     {
         (_board, _client) = (board, client);
-        foreach (Consumer consumer in client.Consumers.Values)
-            Add(consumer);
+        foreach (Consumer ended in client.Consumers.Values.Where(consumer => consumer.State == ConsumerState.Ended))
+            Add(new Assignment(ended));
+
+        IEnumerable<SmartQueue> queues = client.Consumers.Values.Select(consumer => consumer.Queue).OfType<SmartQueue>().Distinct();
+        IEnumerable<Delivery> held = queues.SelectMany(queue => queue.Deliveries.Unsettled).Where(delivery => delivery.Holder?.Client == client);
+        foreach (Delivery delivery in held.OrderBy(delivery => delivery.Sequence))
+            Add(new Assignment(delivery.Holder!, delivery.Offset, delivery.Span.Count, delivery.Sequence));
     }
 
-    public void Add(Consumer consumer)
-    {
-        if (_sentThrough.TryAdd(consumer, 0) && _sentThrough.Count > 2 * _client.Consumers.Count)
-            ForgetCancelled();
-        if (_sentThrough.ContainsKey(consumer) && _hasTurn.Add(consumer))
-            _turns.Enqueue(consumer);
-    }
+    /// <summary>Whether more is noted than credit explains, because the client settles without reading.</summary>
+    public bool IsStale { get; private set; }
 
-    public void Fill(LaneSender lane)
+    /// <summary>Whether any message sent so far can expire, so that the client needs the broker's clock.</summary>
+    public bool SentExpiring { get; private set; }
+
+    public void Add(Assignment assignment)
     {
-        while (lane.HasRoom && _turns.TryDequeue(out Consumer? consumer))
+        if (!_unsent.TryGetValue(assignment.Consumer, out Deque<Assignment>? unsent))
         {
-            if (!IsCancelled(consumer) && TrySendBundle(consumer, lane))
+            (unsent, _spare) = (_spare ?? new Deque<Assignment>(), null);
+            _unsent[assignment.Consumer] = unsent;
+            _turns.Enqueue(assignment.Consumer);
+        }
+
+        unsent.Add(assignment);
+        IsStale |= unsent.Count > 2 * ushort.MaxValue || _unsent.Count > _client.Consumers.Count + Limits.MaxConsumersPerClient;
+    }
+
+    /// <summary>False if the session cannot go on, because a message that is partly sent has left the log.</summary>
+    public bool TryFill(LaneSender lane)
+    {
+        while (lane.HasRoom && (_rest.Length > 0 || _turns.Count > 0))
+        {
+            if (_rest.Length > 0)
+            {
+                int piece = Math.Min(_rest.Length, PieceBytes);
+                if (!_board.Journal.Messages.TryReadPart(_rest.Position, _rest.Start, lane.Extend(piece)))
+                    return false;
+                _rest = (_rest.Position, _rest.Start + piece, _rest.Length - piece);
+                continue;
+            }
+
+            Consumer consumer = _turns.Dequeue();
+            Deque<Assignment> unsent = _unsent[consumer];
+            if (consumer.State is ConsumerState.Active or ConsumerState.Holding)
+            {
+                SendBundle(consumer, unsent, lane);
+            }
+            else
+            {
+                if (consumer.State == ConsumerState.Ended)
+                    lane.Write(new DeliveryHeader(consumer.Id).Write(_board.Buffer));
+                unsent.Clear();
+            }
+
+            if (unsent.Count > 0)
                 _turns.Enqueue(consumer);
             else
-                _hasTurn.Remove(consumer);
+                _unsent.Remove(consumer, out _spare);
         }
 
-        _board.Journal.TrimBuffers();
-    }
-
-    private static bool IsCancelled(Consumer consumer) => consumer.Queue.Consumer != consumer;
-
-    private void ForgetCancelled()
-    {
-        foreach (Consumer consumer in _sentThrough.Keys.Where(IsCancelled))
-            _sentThrough.Remove(consumer);
-        _hasTurn.RemoveWhere(IsCancelled);
-        for (int left = _turns.Count; left > 0; left--)
-        {
-            if (_turns.Dequeue() is var consumer && !IsCancelled(consumer))
-                _turns.Enqueue(consumer);
-        }
-    }
-
-    private bool TrySendBundle(Consumer consumer, LaneSender lane)
-    {
-        SmartQueue queue = consumer.Queue;
-        BundleWriter bundle = _board.Bundle;
-        long next = _sentThrough[consumer];
-        DeliveryHeader header = default;
-        for (int index = queue.FirstEndingAfter(next); index < queue.Deliveries.Count; index++)
-        {
-            Delivery delivery = queue.Deliveries[index];
-            long offset = Math.Max(next, delivery.Offset);
-            if (delivery.Holder != consumer)
-                break;
-            if (bundle.Count == 0)
-                header = new DeliveryHeader(consumer.Id, queue.Id, offset, delivery.DeliveryCount);
-            else if (offset != next || delivery.DeliveryCount != header.DeliveryCount || !bundle.HasRoomFor(delivery.Span.Bytes))
-                break;
-
-            CopyMessages(delivery.Span.After((int)(offset - delivery.Offset)), bundle);
-            next = delivery.End;
-        }
-
-        if (bundle.Count == 0)
-            return false;
-
-        lane.Write(header.Write(_board.Buffer), bundle.Written);
-        bundle.Clear();
-        _sentThrough[consumer] = next;
         return true;
     }
 
-    private void CopyMessages(MessageSpan span, BundleWriter bundle)
+    private void SendBundle(Consumer consumer, Deque<Assignment> unsent, LaneSender lane)
     {
-        var reader = new BundleReader(_board.Journal.ReadBundle(span.Position)[span.SeriesOffset..]);
-        reader.NextSeries();
-        reader.Skip(span.Skip);
-        for (int copied = 0; copied < span.Count; copied++)
-            bundle.Add(reader.Head, reader.NextBody());
+        BundleWriter bundle = _board.Bundle;
+        DeliveryHeader first = default;
+        while (TryFindNext(consumer, unsent, out Delivery next))
+        {
+            MessageSpan span = next.Span;
+            var header = new DeliveryHeader(
+                consumer.Id, consumer.Queue!.Id, next.Offset - bundle.Count, next.DeliveryCount, next.Sequence - bundle.Count,
+                span.ExpiresAt, span.Retained, span.Trail);
+            if (bundle.Count > 0 && (header != first || !bundle.HasRoomFor(span.Bytes)))
+                break;
+
+            first = header;
+            SkipTo(unsent, next.End);
+            if (span.Bytes > PieceBytes && TryBeginLarge(header, span, lane))
+                break;
+
+            BundleReader reader = _board.Journal.Messages.Open(span);
+            for (int copied = 0; copied < span.Count; copied++)
+                bundle.Add(reader.Head, reader.NextBody());
+        }
+
+        if (bundle.Count > 0)
+            lane.Write(first.Write(_board.Buffer), bundle.Written);
+        SentExpiring |= first.ExpiresAt != 0;
+        bundle.Clear();
+    }
+
+    // A client gives a large message a bundle of its own, which can be passed on as it is.
+    private bool TryBeginLarge(DeliveryHeader header, MessageSpan span, LaneSender lane)
+    {
+        ReadOnlySpan<byte> series = _board.Journal.Messages.OpenSeries(span, out int start);
+        if (BundleReader.CountCommands(series) != 1)
+            return false;
+
+        lane.Write(header.Write(_board.Buffer), bytesToFollow: series.Length);
+        _rest = (span.Position, start, series.Length);
+        return true;
+    }
+
+    // Part of an assignment may have been settled or taken back since it was made.
+    private static bool TryFindNext(Consumer consumer, Deque<Assignment> unsent, out Delivery next)
+    {
+        DeliveryTable table = consumer.Queue!.Deliveries;
+        while (unsent.Count > 0)
+        {
+            Assignment assigned = unsent[0];
+            int index = table.FirstEndingAfter(assigned.Offset);
+            next = index < table.Count ? table[index] : default;
+            if (next.Holder == consumer && next.Offset == assigned.Offset && next.Sequence == assigned.Sequence)
+                return true;
+
+            SkipTo(unsent, index == table.Count ? long.MaxValue : next.Offset > assigned.Offset ? next.Offset : next.End);
+        }
+
+        next = default;
+        return false;
+    }
+
+    private static void SkipTo(Deque<Assignment> unsent, long offset)
+    {
+        Assignment assigned = unsent[0];
+        if (offset - assigned.Offset is var done && done >= assigned.Count)
+            unsent.RemoveFirst();
+        else
+            unsent[0] = assigned with { Offset = offset, Count = assigned.Count - (int)done, Sequence = assigned.Sequence + done };
     }
 }

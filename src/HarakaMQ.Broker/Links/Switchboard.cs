@@ -18,9 +18,12 @@ internal sealed class Switchboard
     {
         (Journal, Disk, Options) = (journal, disk, options);
         Listener = new Listener(random, session => new ClientLink(this, session));
+        LargeMessages = new LargeMessageSlots(Listener);
     }
 
     public Listener Listener { get; }
+
+    public LargeMessageSlots LargeMessages { get; }
 
     public Journal Journal { get; }
 
@@ -45,8 +48,8 @@ internal sealed class Switchboard
             Listener.Close(older.Session);
         _links[hello.ClientId] = link;
 
-        // An older run that consumes may be alive and idle. It gets in touch, and is told to stop.
-        if (Journal.State.FindClient(hello.ClientId) is { Consumers.Count: > 0 } client && client.Run != hello.Run)
+        // An older run with a lease may be alive and idle. It gets in touch, and is told to stop.
+        if (Journal.State.FindClient(hello.ClientId) is { IsPresent: true } client && client.Run != hello.Run)
             Listener.Nudge(client.Address, client.Run);
     }
 
@@ -71,8 +74,8 @@ internal sealed class Switchboard
             Find(client.Name)?.HandleCommitted();
         }
 
-        foreach (Consumer consumer in effects.Consumers)
-            Find(consumer.Client.Name)?.HandleDeliveries(consumer);
+        foreach (Assignment assignment in effects.Assignments)
+            Find(assignment.Consumer.Client.Name)?.HandleAssigned(assignment);
         effects.Clear();
     }
 }

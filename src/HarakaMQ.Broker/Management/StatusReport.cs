@@ -30,6 +30,7 @@ internal static class StatusReport
             json.WriteEndArray();
 
             WriteQueues(json, journal.State);
+            json.WriteNumber("retained", journal.State.Retained.All.Count);
             json.WriteNumber("clients", journal.State.Clients.Count);
             json.WriteNumber("sessions", listener.SessionCount);
 
@@ -60,13 +61,13 @@ internal static class StatusReport
                 break;
 
             json.WriteStartObject();
-            json.WriteString("name", $"{queue.Owner.Name}:{queue.Filter}" + (queue.Durable ? "" : $":{queue.Consumer?.Id}"));
+            json.WriteString("name", queue.Name);
             json.WriteNumber("ready", queue.Ready);
             json.WriteNumber("unacked", queue.Unacked);
-            json.WriteNumber("consumers", queue.Consumer is null ? 0 : 1);
-            json.WriteString("client", queue.Owner.Name);
+            json.WriteNumber("consumers", queue.Consumers.Count);
+            json.WriteString("client", queue.Owner?.Name);
             json.WriteString("filter", queue.Filter);
-            json.WriteBoolean("durable", queue.Durable);
+            json.WriteBoolean("durable", queue.Settings.Durable);
             json.WriteEndObject();
         }
 

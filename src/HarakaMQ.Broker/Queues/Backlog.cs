@@ -21,15 +21,19 @@ internal sealed class Backlog(BacklogPages pages)
             Pages.Add(pages.Store(Tail));
     }
 
-    /// <summary>Removes the oldest span, or its first <paramref name="maxCount"/> messages.</summary>
-    public MessageSpan Take(int maxCount)
+    public MessageSpan Peek()
     {
         if (Head.Count == 0 && Pages.Count > 0)
             pages.Load(Pages.RemoveFirst(), Head);
         else if (Head.Count == 0)
             (Head, Tail) = (Tail, Head);
+        return Head[0];
+    }
 
-        MessageSpan oldest = Head[0];
+    /// <summary>Removes the oldest span, or its first <paramref name="maxCount"/> messages.</summary>
+    public MessageSpan Take(int maxCount)
+    {
+        MessageSpan oldest = Peek();
         MessageSpan taken = oldest.First(Math.Min(maxCount, oldest.Count));
         if (taken.Count == oldest.Count)
             Head.RemoveFirst();

@@ -1,3 +1,4 @@
+using System.Buffers;
 using MessagePack;
 
 namespace HarakaMQ.Broker.Queues;
@@ -8,12 +9,24 @@ namespace HarakaMQ.Broker.Queues;
 /// <param name="Skip">How many messages of the series come before these.</param>
 /// <param name="Count">How many messages.</param>
 /// <param name="Bytes">Their size, shared out evenly when a span is split.</param>
-internal readonly record struct MessageSpan(long Position, int SeriesOffset, int Skip, int Count, int Bytes)
+/// <param name="ExpiresAt">The log time after which they are stale, or zero.</param>
+/// <param name="Retained">Whether they come from the store of last values.</param>
+/// <param name="Trail">The bytes of their death trail, if they were dead-lettered.</param>
+internal readonly record struct MessageSpan(
+    long Position, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false, byte[]? Trail = null)
 {
-    public const int Fields = 5;
+    public const int Fields = 8;
 
-    public static MessageSpan Read(ref MessagePackReader reader) =>
-        new(reader.ReadInt64(), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32());
+    public static MessageSpan Read(ref MessagePackReader reader) => new(
+        reader.ReadInt64(), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(),
+        reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBytes()?.ToArray());
+
+    public bool IsExpired(long time) => ExpiresAt != 0 && ExpiresAt < time;
+
+    /// <summary>The same messages, expiring at the earlier of their own time and this one.</summary>
+    public MessageSpan ExpiringAfter(long time, long? milliseconds) => milliseconds is { } life
+        ? this with { ExpiresAt = Math.Min(ExpiresAt == 0 ? long.MaxValue : ExpiresAt, time + (life * 1000)) }
+        : this;
 
     public MessageSpan First(int count) => this with { Count = count, Bytes = (int)((long)Bytes * count / Count) };
 
@@ -26,5 +39,8 @@ internal readonly record struct MessageSpan(long Position, int SeriesOffset, int
         writer.Write(Skip);
         writer.Write(Count);
         writer.Write(Bytes);
+        writer.Write(ExpiresAt);
+        writer.Write(Retained);
+        writer.Write(Trail);
     }
 }

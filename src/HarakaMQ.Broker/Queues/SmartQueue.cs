@@ -1,150 +1,197 @@
+using HarakaMQ.Broker.Routing;
 using HarakaMQ.Broker.State;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.Queues;
 
-/// <summary>Messages that were given out and not yet acknowledged.</summary>
-/// <param name="Offset">The first one's place in the queue.</param>
-/// <param name="Span">Where they are in the log.</param>
-/// <param name="DeliveryCount">How often they have been given out.</param>
-/// <param name="Holder">Who has them now. Null if they came back and wait to be given out again.</param>
-internal readonly record struct Delivery(long Offset, MessageSpan Span, int DeliveryCount, Consumer? Holder)
+/// <summary>A queue of references into the log, with no thread and no timer. A message stays until it is settled or expires.</summary>
+internal sealed class SmartQueue(long id, string name, QueueSettings settings, QueueContext context)
 {
-    public long End => Offset + Span.Count;
-}
-
-/// <summary>A subscription's queue: references into the log, with no thread and no timer. A message stays until it is acknowledged.</summary>
-internal sealed class SmartQueue(long id, ClientRecord owner, string filter, bool durable, BacklogPages pages, SegmentUse logUse)
-{
-    private long _returned;
-
     public long Id { get; } = id;
 
-    public ClientRecord Owner { get; } = owner;
+    public string Name { get; } = name;
 
-    public string Filter { get; } = filter;
+    public QueueSettings Settings { get; } = settings;
 
-    /// <summary>Whether the queue outlives its consumer.</summary>
-    public bool Durable { get; } = durable;
+    /// <summary>The one client that may use it, if it is exclusive or a subscription.</summary>
+    public ClientRecord? Owner { get; init; }
 
-    public Backlog Backlog { get; } = new(pages);
+    /// <summary>Set if it is a topic subscription, which cannot be reached by its name.</summary>
+    public string? Filter { get; init; }
 
-    /// <summary>By offset. Credit bounds it, so it is all in memory.</summary>
-    public Deque<Delivery> Deliveries { get; } = new();
+    public HashSet<Binding> Bindings { get; } = [];
+
+    public Backlog Backlog { get; } = new(context.Pages);
+
+    public DeliveryTable Deliveries { get; } = new();
+
+    /// <summary>The active consumers. The first has the next turn.</summary>
+    public List<Consumer> Consumers { get; } = [];
 
     /// <summary>The offset that the oldest message of the backlog will get.</summary>
     public long NextOffset { get; set; }
 
-    public Consumer? Consumer { get; set; }
+    public long Ready => Backlog.Count + Deliveries.Returned;
 
-    public long Ready => Backlog.Count + _returned;
+    public long Unacked => Deliveries.Held;
 
-    public long Unacked => Consumer?.HeldMessages ?? 0;
+    /// <summary>When the next message to be given out expires, or zero. As in RabbitMQ, the ones behind it wait their turn.</summary>
+    public long HeadExpiresAt => Ready == 0 ? 0 : Head.ExpiresAt;
 
-    public void Enqueue(MessageSpan span)
+    private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries[Deliveries.FirstReturned()].Span : Backlog.Peek();
+
+    public void Enqueue(MessageSpan span, long time)
     {
-        logUse.Retain(span.Position, span.Count);
-        Backlog.Add(span);
+        context.LogUse.Retain(span.Position, span.Count);
+        Backlog.Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
     }
 
-    /// <summary>Gives the consumer what its credit allows, returned messages first. True if it got any.</summary>
-    public bool Dispatch()
+    /// <summary>Gives the consumers in turn what their credit allows, and then drops what has expired or is too many.</summary>
+    public void Dispatch(long time)
     {
-        if (Consumer is not { Credit: > 0 } consumer || Ready == 0)
-            return false;
-
-        for (int index = 0; _returned > 0 && consumer.Credit > 0; index++)
+        while (HasReady(time) && Consumers.FindIndex(consumer => consumer.Credit > 0) is >= 0 and var turn)
         {
-            if (Deliveries[index].Holder is not null)
-                continue;
-
-            Split(index, Deliveries[index].Offset + consumer.Credit);
-            ref Delivery delivery = ref Deliveries[index];
-            delivery = delivery with { Holder = consumer, DeliveryCount = delivery.DeliveryCount + 1 };
-            consumer.Hold(delivery.Span);
-            _returned -= delivery.Span.Count;
+            Consumer consumer = Consumers[turn];
+            Consumers.RemoveAt(turn);
+            Consumers.Add(consumer);
+            Give(consumer, Consumers.Count == 1 ? consumer.Credit : 1);
         }
 
-        while (Backlog.Count > 0 && consumer.Credit > 0)
-        {
-            Track(new Delivery(NextOffset, Backlog.Take(consumer.Credit), DeliveryCount: 1, consumer));
-            NextOffset = Deliveries.Last.End;
-        }
-
-        return true;
+        while (Ready > Settings.MaxLength)
+            DropHead(Ready - Settings.MaxLength.Value, Death.MaxLength);
+        Deliveries.Tidy();
     }
 
-    /// <summary>Adds a delivery after all others.</summary>
-    public void Track(Delivery delivery)
+    /// <summary>Drops expired messages from the head, and says whether one is left to give out.</summary>
+    public bool HasReady(long time)
     {
-        Deliveries.Add(delivery);
-        if (delivery.Holder is { } holder)
-            holder.Hold(delivery.Span);
+        while (Ready > 0 && Head.IsExpired(time))
+            DropHead(long.MaxValue, Death.Expired);
+        return Ready > 0;
+    }
+
+    /// <summary>Gives a consumer up to <paramref name="maxCount"/> messages from the head. Returned ones keep their old places.</summary>
+    public void Give(Consumer consumer, int maxCount)
+    {
+        (NextOffset, consumer.Sequence) = (Math.Max(NextOffset, context.Floor), Math.Max(consumer.Sequence, context.Floor));
+        Delivery given;
+        if (Deliveries.Returned > 0)
+        {
+            int index = IsolateReturned(maxCount);
+            given = Deliveries[index] with { Holder = consumer, DeliveryCount = Deliveries[index].DeliveryCount + 1, Sequence = consumer.Sequence };
+            Deliveries.Replace(index, given);
+        }
         else
-            _returned += delivery.Span.Count;
+        {
+            given = new Delivery(NextOffset, Backlog.Take(maxCount), DeliveryCount: 1, consumer, consumer.Sequence);
+            Deliveries.Add(given);
+            NextOffset = given.End;
+        }
+
+        consumer.Sequence += given.Span.Count;
+        context.Assignments.Add(new Assignment(consumer, given.Offset, given.Span.Count, given.Sequence));
     }
 
-    /// <summary>Removes these messages, whoever holds them now: a late ack still counts.</summary>
-    public void Acknowledge(long offset, long count)
+    /// <summary>An ack removes its messages whoever holds them now. A nack counts only for the delivery that it names.</summary>
+    public void Settle(ClientRecord client, long offset, long count, Settlement how)
     {
-        int index = FirstEndingAfter(offset);
-        if (index < Deliveries.Count && Split(index, offset))
+        int index = Deliveries.FirstEndingAfter(offset);
+        if (index < Deliveries.Count && Deliveries.Split(index, offset))
             index++;
 
-        while (index < Deliveries.Count && Deliveries[index].Offset < offset + count)
+        for (; index < Deliveries.Count && Deliveries[index].Offset < offset + count; index++)
         {
-            Split(index, offset + count);
-            Delivery done = Deliveries[index];
-            Deliveries.RemoveAt(index);
-            logUse.Release(done.Span.Position, done.Span.Count);
-            if (done.Holder is { } holder)
-                holder.Drop(done.Span);
-            else
-                _returned -= done.Span.Count;
+            Deliveries.Split(index, offset + count);
+            Delivery delivery = Deliveries[index];
+            if (delivery.IsSettled)
+                continue;
+
+            // Parking also counts late: a subscription has no other consumer, and its client has moved on.
+            if (how.Disposition is Disposition.Acknowledge or Disposition.Park)
+                Remove(index, how.Disposition == Disposition.Park ? Death.Rejected : null, parkedBy: client);
+            else if (delivery.DeliveryCount != how.DeliveryCount)
+                continue;
+            else if (how.Disposition == Disposition.Reject)
+                Remove(index, Death.Rejected);
+            else if (delivery.Holder is not null)
+                Return(index, wasSeen: true);
         }
     }
 
-    /// <summary>Takes back all that the consumer holds, and lets it go.</summary>
-    public void DropConsumer()
+    /// <summary>Takes back what a consumer holds from <paramref name="handed"/> on as never seen, and with <paramref name="all"/> the rest.</summary>
+    public void TakeBack(Consumer consumer, long handed, bool all)
     {
+        for (int index = 0; index < Deliveries.Count && consumer.HeldMessages > 0; index++)
+        {
+            Delivery delivery = Deliveries[index];
+            if (delivery.Holder != consumer)
+                continue;
+
+            if (handed > delivery.Sequence && handed - delivery.Sequence < delivery.Span.Count)
+                Deliveries.Split(index, delivery.Offset + handed - delivery.Sequence);
+            if (all || delivery.Sequence >= handed)
+                Return(index, wasSeen: delivery.Sequence < handed);
+        }
+    }
+
+    /// <summary>Removes the ready messages, and says how many there were.</summary>
+    public long Purge()
+    {
+        long count = Ready;
+        while (Ready > 0)
+            DropHead(long.MaxValue, reason: null);
+        return count;
+    }
+
+    /// <summary>Removes every message, held ones too.</summary>
+    public void Clear()
+    {
+        Purge();
         for (int index = 0; index < Deliveries.Count; index++)
-            Deliveries[index] = Deliveries[index] with { Holder = null };
-        _returned += Unacked;
-        Consumer = null;
-    }
-
-    public void Purge()
-    {
-        Acknowledge(0, NextOffset);
-        while (Backlog.Count > 0)
         {
-            MessageSpan span = Backlog.Take(int.MaxValue);
-            logUse.Release(span.Position, span.Count);
-        }
-    }
-
-    /// <summary>The index of the first delivery that has a message at or after <paramref name="offset"/>.</summary>
-    public int FirstEndingAfter(long offset)
-    {
-        int low = 0;
-        for (int high = Deliveries.Count; low < high;)
-        {
-            int middle = (low + high) / 2;
-            (low, high) = Deliveries[middle].End > offset ? (low, middle) : (middle + 1, high);
+            if (!Deliveries[index].IsSettled)
+                Remove(index, reason: null);
         }
 
-        return low;
+        Deliveries.Tidy();
     }
 
-    private bool Split(int index, long at)
+    private int IsolateReturned(long maxCount)
     {
-        Delivery whole = Deliveries[index];
-        if (at <= whole.Offset || at >= whole.End)
-            return false;
+        int index = Deliveries.FirstReturned();
+        Deliveries.Split(index, Deliveries[index].Offset + Math.Min(maxCount, int.MaxValue));
+        return index;
+    }
 
-        int count = (int)(at - whole.Offset);
-        Deliveries[index] = whole with { Span = whole.Span.First(count) };
-        Deliveries.Insert(index + 1, whole with { Offset = at, Span = whole.Span.After(count) });
-        return true;
+    private void Return(int index, bool wasSeen)
+    {
+        Delivery delivery = Deliveries[index];
+        if (wasSeen && delivery.DeliveryCount > Settings.DeliveryLimit)
+            Remove(index, Death.DeliveryLimit);
+        else
+            Deliveries.Replace(index, delivery with { Holder = null, DeliveryCount = delivery.DeliveryCount - (wasSeen ? 0 : 1) });
+    }
+
+    private void DropHead(long maxCount, string? reason)
+    {
+        if (Deliveries.Returned > 0)
+            Remove(IsolateReturned(maxCount), reason);
+        else
+            Release(Backlog.Take((int)Math.Min(maxCount, int.MaxValue)), reason, parkedBy: null);
+    }
+
+    private void Remove(int index, string? reason, ClientRecord? parkedBy = null)
+    {
+        Delivery delivery = Deliveries[index];
+        Deliveries.Replace(index, delivery with { Holder = null, IsSettled = true });
+        Release(delivery.Span, reason, parkedBy);
+    }
+
+    private void Release(MessageSpan span, string? reason, ClientRecord? parkedBy)
+    {
+        context.LogUse.Release(span.Position, span.Count);
+        if (reason is not null && (parkedBy is not null || Settings.DeadLetterExchange is not null))
+            context.DeadLetters.Enqueue(new DeadLetter(this, span, reason, parkedBy));
     }
 }

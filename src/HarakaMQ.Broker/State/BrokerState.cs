@@ -1,60 +1,137 @@
 using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Routing;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.State;
 
-/// <summary>All that follows from the committed log. Only <see cref="StateMachine"/> and a restored checkpoint change it.</summary>
-internal sealed class BrokerState(BacklogPages pages)
+/// <summary>All that follows from the committed log, and the steps that keep its tables in line with each other.</summary>
+internal sealed class BrokerState
 {
+    private readonly Dictionary<string, SmartQueue> _queuesByName = new(StringComparer.Ordinal);
+    private readonly Queue<SmartQueue> _touched = new();
+    private readonly SortedSet<(long At, long Queue)> _expiries = [];
+    private readonly Dictionary<SmartQueue, long> _expiryOf = [];
+
+    public BrokerState(BacklogPages pages)
+    {
+        Context = new QueueContext(pages);
+        Retained = new RetainedMessages(Context.LogUse);
+        foreach (ExchangeKind kind in Enum.GetValues<ExchangeKind>())
+        {
+            string name = Names.ReservedPrefix + kind.ToString().ToLowerInvariant();
+            Exchanges[name] = new Exchange(name, kind, durable: true, autoDelete: false);
+        }
+    }
+
     /// <summary>The log time of the last record.</summary>
     public long Time { get; set; }
 
     public long LastQueueId { get; set; }
 
+    public int BindingCount { get; private set; }
+
     public Dictionary<string, ClientRecord> Clients { get; } = new(StringComparer.Ordinal);
 
     public Dictionary<long, SmartQueue> Queues { get; } = [];
 
-    public TopicTrie<SmartQueue> Topics { get; } = new();
+    public Dictionary<string, Exchange> Exchanges { get; } = new(StringComparer.Ordinal);
 
-    public SegmentUse LogUse { get; } = new();
+    public RetainedMessages Retained { get; }
 
-    public BacklogPages Pages => pages;
+    public QueueContext Context { get; }
 
-    public ClientRecord? FindClient(ReadOnlySpan<char> name) =>
-        Clients.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(name, out ClientRecord? client) ? client : null;
+    /// <summary>The log time after which some queue has a message to expire.</summary>
+    public long? NextExpiry => _expiries.Count > 0 ? _expiries.Min.At : null;
 
-    public SmartQueue AddQueue(long id, ClientRecord owner, string filter, bool durable)
+    public ClientRecord? FindClient(ReadOnlySpan<char> name) => Find(Clients, name);
+
+    public SmartQueue? FindQueue(ReadOnlySpan<char> name) => Find(_queuesByName, name);
+
+    public Exchange? FindExchange(ReadOnlySpan<char> name) => Find(Exchanges, name);
+
+    public long NextQueueId() => LastQueueId = Math.Max(LastQueueId + 1, Context.Floor);
+
+    public SmartQueue AddQueue(SmartQueue queue)
     {
-        var queue = new SmartQueue(id, owner, filter, durable, pages, LogUse);
-        Queues.Add(id, queue);
-        Topics.Add(filter, queue);
-        owner.QueueCount++;
-        if (durable)
-            owner.Subscriptions.Add(filter, queue);
+        Queues.Add(queue.Id, queue);
+        if (queue.Filter is null)
+            _queuesByName.Add(queue.Name, queue);
+        if (queue.Settings.Exclusive)
+            queue.Owner!.ExclusiveQueues.Add(queue.Id, queue);
+        else if (queue.Filter is not null)
+            queue.Owner!.Subscriptions.Add(queue.Filter, queue);
         return queue;
     }
 
+    /// <summary>Deletes a queue with its messages and bindings. Its consumers end, and are told.</summary>
     public void RemoveQueue(SmartQueue queue)
     {
-        if (queue.Consumer is { } consumer)
-            queue.Owner.Consumers.Remove(consumer.Id);
-        queue.Purge();
-        queue.DropConsumer();
+        queue.Clear();
+        foreach (Consumer consumer in queue.Consumers)
+        {
+            (consumer.State, consumer.Queue) = (ConsumerState.Ended, null);
+            Context.Assignments.Add(new Assignment(consumer));
+        }
+
+        queue.Consumers.Clear();
+        queue.Bindings.ToList().ForEach(Unbind);
         Queues.Remove(queue.Id);
-        Topics.Remove(queue.Filter, queue);
-        queue.Owner.QueueCount--;
-        if (queue.Durable)
-            queue.Owner.Subscriptions.Remove(queue.Filter);
+        if (queue.Filter is null)
+            _queuesByName.Remove(queue.Name);
+        if (queue.Settings.Exclusive)
+            queue.Owner!.ExclusiveQueues.Remove(queue.Id);
+        else if (queue.Filter is not null)
+            queue.Owner!.Subscriptions.Remove(queue.Filter);
+        Touch(queue);
     }
 
-    public static void AddConsumer(SmartQueue queue, long id) =>
-        queue.Owner.Consumers.Add(id, queue.Consumer = new Consumer(queue.Owner, id, queue));
-
-    public void RemoveConsumer(Consumer consumer)
+    public void Bind(Binding binding)
     {
-        consumer.Client.Consumers.Remove(consumer.Id);
-        consumer.Queue.DropConsumer();
-        if (!consumer.Queue.Durable)
-            RemoveQueue(consumer.Queue);
+        if (!binding.Queue.Bindings.Add(binding))
+            return;
+
+        binding.Exchange.Add(binding);
+        BindingCount++;
     }
+
+    public void Unbind(Binding binding)
+    {
+        if (!binding.Queue.Bindings.Remove(binding))
+            return;
+
+        binding.Exchange.Remove(binding);
+        BindingCount--;
+        if (binding.Exchange is { AutoDelete: true, Bindings.Count: 0 })
+            Exchanges.Remove(binding.Exchange.Name);
+    }
+
+    /// <summary>Has a queue dispatch before the current command ends.</summary>
+    public void Touch(SmartQueue queue) => _touched.Enqueue(queue);
+
+    public void TouchExpired()
+    {
+        if (!(NextExpiry < Time))
+            return;
+
+        foreach ((_, long queue) in _expiries.TakeWhile(expiry => expiry.At < Time))
+            Touch(Queues[queue]);
+    }
+
+    /// <summary>Dispatches one of the touched queues. False if there is none.</summary>
+    public bool TryDispatchNext()
+    {
+        if (!_touched.TryDequeue(out SmartQueue? queue))
+            return false;
+
+        queue.Dispatch(Time);
+        if (_expiryOf.Count > 0 && _expiryOf.Remove(queue, out long old))
+            _expiries.Remove((old, queue.Id));
+        if (queue.HeadExpiresAt is not 0 and var at)
+            _expiries.Add((_expiryOf[queue] = at, queue.Id));
+        return true;
+    }
+
+    private static T? Find<T>(Dictionary<string, T> table, ReadOnlySpan<char> name)
+        where T : class => table.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(name, out T? found) ? found : null;
 }

@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
@@ -21,18 +22,30 @@ internal sealed class ClientRecord(string name)
     /// <summary>Oldest first. One of these that gets in touch again is told to stop.</summary>
     public List<ulong> SupersededRuns { get; } = [];
 
-    /// <summary>The run that the consumers belong to. It trails <see cref="Run"/> while that run still sends earlier acks.</summary>
-    public ulong ConsumerRun { get; set; }
+    /// <summary>
+    /// The run that the consumers, exclusive queues and will belong to. It trails <see cref="Run"/> while that run still sends
+    /// earlier acks.
+    /// </summary>
+    public ulong PresentRun { get; set; }
+
+    /// <summary>Whether it has anything that ends when it goes silent, and so a lease.</summary>
+    public bool IsPresent => Consumers.Count > 0 || ExclusiveQueues.Count > 0 || Will is not null;
 
     public Dictionary<long, Consumer> Consumers { get; } = [];
 
-    /// <summary>The durable queues, by filter.</summary>
+    /// <summary>The durable subscriptions, by filter.</summary>
     public Dictionary<string, SmartQueue> Subscriptions { get; } = [];
 
-    public int QueueCount { get; set; }
+    /// <summary>By id. Subscriptions that are not durable are among them.</summary>
+    public Dictionary<long, SmartQueue> ExclusiveQueues { get; } = [];
+
+    /// <summary>Whether it has said that it can never come back.</summary>
+    public bool IsGoneForGood { get; set; }
+
+    public MessageSpan? Will { get; set; }
 
     /// <summary>Kept until a later bundle shows that the client has seen them.</summary>
-    public List<Refusal> Refusals { get; } = [];
+    public List<Outcome> Outcomes { get; } = [];
 
     /// <summary>Where a restarted broker nudges its consumers.</summary>
     public PeerAddress Address { get; set; }

@@ -21,11 +21,13 @@ internal sealed class Journal : IDisposable
     // What a record costs a restart beyond its bytes.
     private const int ReplayOverheadBytes = 64;
 
+    // More than a queue can give out, so that the floor of each start is above all offsets before it.
+    private const int OffsetsPerMicrosecond = 64;
+
     private readonly PackBuffer _buffer = new();
     private readonly StateMachine _machine;
     private readonly SegmentLog _index;
     private readonly LogReader _committedReader;
-    private readonly LogReader _messageReader;
     private readonly long _stampAtStart;
     private Instant? _startedAt;
     private long _uncommittedBytes;
@@ -34,32 +36,39 @@ internal sealed class Journal : IDisposable
     {
         Snapshot? snapshot = checkpoints.LoadNewest();
         var logOptions = new LogOptions(options.SegmentBytes);
-        _index = SegmentLog.Open(files, Path.Combine(options.Directory, "index"), logOptions, snapshot?.Needs.Index.From ?? 0);
+        _index = Open(files, Path.Combine(options.Directory, "index"), logOptions, snapshot?.Needs.Index);
         try
         {
+            Restored = snapshot?.Needs;
+            Log = Open(files, Path.Combine(options.Directory, "log"), logOptions, Restored?.Log);
+            if (Log.CutNotice is { } notice)
+                logger.LogTailCut(notice);
+
             State = new BrokerState(new BacklogPages(_index, options.PageSpans));
             snapshot?.Restore(State);
-            Restored = snapshot?.Needs;
-            _machine = new StateMachine(State);
-            Log = SegmentLog.Open(files, Path.Combine(options.Directory, "log"), logOptions, Restored?.Log.From ?? 0, Replay);
+            Messages = new MessageStore(Log);
+            _machine = new StateMachine(State, Messages);
+            _committedReader = Log.CreateReader(readAheadBytes: 128 * 1024);
+            Applied = Restored?.Log.From ?? LogFormat.FirstPosition;
+            ApplyCommitted(keepEffects: false);
         }
         catch
         {
+            Log?.Dispose();
             _index.Dispose();
             throw;
         }
 
-        if (Log.CutNotice is { } notice)
-            logger.LogTailCut(notice);
-        Applied = Log.End;
-        _stampAtStart = State.Time > 0 ? State.Time + 1 : options.FirstStamp;
-        _committedReader = Log.CreateReader(readAheadBytes: 128 * 1024);
-        _messageReader = Log.CreateReader(readAheadBytes: 16 * 1024);
+        _uncommittedBytes = 0;
+        _stampAtStart = State.Time > 0 ? State.Time + 1 : options.StartDate;
+        Log.Append(new LogRecord { Kind = RecordKind.Start, Stamp = _stampAtStart, Client = "", Floor = options.StartDate * OffsetsPerMicrosecond }.WriteHeader(_buffer));
     }
 
     public BrokerState State { get; }
 
     public SegmentLog Log { get; }
+
+    public MessageStore Messages { get; }
 
     public Effects Effects => _machine.Effects;
 
@@ -91,7 +100,7 @@ internal sealed class Journal : IDisposable
     public IDiskJob? PollSync() => !Log.IsSyncing && Log.End > Log.Synced ? Log.BeginSync() : null;
 
     /// <summary>Applies what has been synced since the last call. True if there was any.</summary>
-    public bool ApplyCommitted()
+    public bool ApplyCommitted(bool keepEffects = true)
     {
         long committed = Log.Synced;
         if (Applied == committed)
@@ -99,19 +108,23 @@ internal sealed class Journal : IDisposable
 
         for (long cursor = Applied; _committedReader.TryReadNext(ref cursor, committed, out long position, out ReadOnlySpan<byte> payload);)
         {
-            Apply(position, payload);
+            _machine.Apply(position, payload);
+            ReplayBytes += payload.Length + ReplayOverheadBytes;
             _uncommittedBytes -= payload.Length;
+            if (!keepEffects)
+                Effects.Clear();
         }
 
         Applied = committed;
-        _committedReader.Trim();
         return true;
     }
 
-    /// <summary>The bundle of the record at a position, valid until the next call.</summary>
-    public ReadOnlySpan<byte> ReadBundle(long position) => LogRecord.Read(_buffer, _messageReader.Read(position)).Bundle;
-
-    public void TrimBuffers() => _messageReader.Trim();
+    /// <summary>Lets go of buffers that large messages made grow.</summary>
+    public void TrimBuffers()
+    {
+        _committedReader.Trim();
+        Messages.Trim();
+    }
 
     public void Dispose()
     {
@@ -119,15 +132,15 @@ internal sealed class Journal : IDisposable
         _index.Dispose();
     }
 
-    private void Replay(long position, ReadOnlySpan<byte> payload)
+    // Found now, a missing file stops the start. Found later, it would stop a broker that clients rely on.
+    private static SegmentLog Open(IFileSystem files, string directory, LogOptions options, LogNeeds? needs)
     {
-        Apply(position, payload);
-        Effects.Clear();
-    }
+        foreach (int segment in needs?.References.Keys.Append(LogFormat.SegmentOf(needs.From)) ?? [])
+        {
+            if (Path.Combine(directory, LogFormat.FileName(segment)) is var path && files.LengthOf(path) is null)
+                throw new StorageDamagedException(path, 0, "the file is missing");
+        }
 
-    private void Apply(long position, ReadOnlySpan<byte> payload)
-    {
-        _machine.Apply(position, payload);
-        ReplayBytes += payload.Length + ReplayOverheadBytes;
+        return SegmentLog.Open(files, directory, options, needs?.From ?? 0);
     }
 }

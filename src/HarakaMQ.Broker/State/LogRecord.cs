@@ -1,4 +1,5 @@
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using MessagePack;
@@ -13,11 +14,17 @@ internal enum RecordKind
     /// <summary>Commands of one stream, as they came.</summary>
     Bundle = 2,
 
-    /// <summary>The client's consumers were silent past their lease.</summary>
+    /// <summary>The client was silent past its lease.</summary>
     Lapse = 3,
 
     /// <summary>The client was silent past <c>ClientValidity</c>.</summary>
     Forget = 4,
+
+    /// <summary>Only moves log time on, so that messages expire. It names no client.</summary>
+    Tick = 5,
+
+    /// <summary>The broker started. It names no client.</summary>
+    Start = 6,
 }
 
 /// <summary>One input of the state machine: a MessagePack array, then for a bundle its bytes. Timeouts are records too.</summary>
@@ -31,6 +38,9 @@ internal readonly ref struct LogRecord
     public long Stamp { get; init; }
 
     public required ReadOnlySpan<char> Client { get; init; }
+
+    /// <summary>For a start, the number from which ids, offsets and sequences go on. See <see cref="Queues.QueueContext.Floor"/>.</summary>
+    public long Floor { get; init; }
 
     public Arrival Arrival { get; init; }
 
@@ -59,7 +69,8 @@ internal readonly ref struct LogRecord
                 Count = reader.ReadInt64(),
                 Bundle = payload[(int)reader.Consumed..],
             },
-            RecordKind.Lapse or RecordKind.Forget => record,
+            RecordKind.Start => record with { Floor = reader.ReadInt64() },
+            RecordKind.Lapse or RecordKind.Forget or RecordKind.Tick => record,
             _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
         };
     }
@@ -83,14 +94,20 @@ internal readonly ref struct LogRecord
     /// <summary>Everything but <see cref="Bundle"/>.</summary>
     public ReadOnlySpan<byte> WriteHeader(PackBuffer buffer)
     {
-        MessagePackWriter writer = buffer.Begin(Kind is RecordKind.Hello or RecordKind.Bundle ? 8 : 3);
+        MessagePackWriter writer = buffer.Begin(Kind switch { RecordKind.Hello or RecordKind.Bundle => 8, RecordKind.Start => 4, _ => 3 });
         writer.Write((int)Kind);
         writer.Write(Stamp);
-        writer.Write(Client);
+
+        // MessagePack cannot write an empty span of characters.
+        if (Client.IsEmpty)
+            writer.Write("");
+        else
+            writer.Write(Client);
+
         if (Kind == RecordKind.Hello)
         {
             writer.Write(Arrival.Run);
-            writer.Write(Arrival.WasKnown);
+            writer.Write(Arrival.WasForgotten);
             writer.Write(Arrival.HasEarlierAcks);
             writer.Write(Arrival.LeaseSeconds);
             WriteAddress(ref writer, Arrival.Address);
@@ -103,10 +120,14 @@ internal readonly ref struct LogRecord
             writer.Write(Header.Confirmed);
             writer.Write(Count);
         }
+        else if (Kind == RecordKind.Start)
+        {
+            writer.Write(Floor);
+        }
 
         return buffer.End(ref writer);
     }
 }
 
-/// <summary>What the log keeps of a <see cref="Hello"/>. <paramref name="WasKnown"/> is whether it named a predecessor.</summary>
-internal readonly record struct Arrival(ulong Run, bool WasKnown, bool HasEarlierAcks, int LeaseSeconds, PeerAddress Address);
+/// <summary>What the log keeps of a <see cref="Hello"/>. <paramref name="WasForgotten"/> is whether it knows of things that the broker does not.</summary>
+internal readonly record struct Arrival(ulong Run, bool WasForgotten, bool HasEarlierAcks, int LeaseSeconds, PeerAddress Address);

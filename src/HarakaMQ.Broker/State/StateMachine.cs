@@ -1,115 +1,80 @@
 using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Routing;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Bundling;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Broker.State;
 
 /// <summary>Who has news because of the records applied. The reader clears it.</summary>
-internal sealed class Effects
+/// <param name="Clients">Those whose standing may have changed.</param>
+/// <param name="Assignments">What consumers were given, in order.</param>
+internal sealed record Effects(HashSet<ClientRecord> Clients, List<Assignment> Assignments)
 {
-    /// <summary>Clients whose standing may have changed.</summary>
-    public HashSet<ClientRecord> Clients { get; } = [];
-
-    /// <summary>Consumers that were given messages.</summary>
-    public HashSet<Consumer> Consumers { get; } = [];
-
     public void Clear()
     {
         Clients.Clear();
-        Consumers.Clear();
+        Assignments.Clear();
     }
 }
 
 /// <summary>Applies committed records. Deterministic: the same records give the same state, on replay and on any broker.</summary>
-internal sealed class StateMachine(BrokerState state)
+internal sealed class StateMachine
 {
+    private readonly BrokerState _state;
+    private readonly Router _router;
+    private readonly TopologyCommands _topology;
+    private readonly ConsumerCommands _consumers;
+    private readonly ClientRuns _runs;
     private readonly PackBuffer _recordBuffer = new();
     private readonly PackBuffer _commandBuffer = new();
-    private readonly List<SmartQueue> _matches = [];
 
-    public Effects Effects { get; } = new();
+    public StateMachine(BrokerState state, MessageStore messages)
+    {
+        _state = state;
+        _router = new Router(state, messages);
+        _topology = new TopologyCommands(state);
+        _consumers = new ConsumerCommands(state, _topology);
+        _runs = new ClientRuns(state, _consumers, _router);
+        Effects = new Effects([], state.Context.Assignments);
+    }
+
+    public Effects Effects { get; }
 
     public void Apply(long position, ReadOnlySpan<byte> payload)
     {
         LogRecord record = LogRecord.Read(_recordBuffer, payload);
-        state.Time = Math.Max(state.Time, record.Stamp);
-        if ((state.FindClient(record.Client) ?? Introduce(record)) is not { } client)
+        _state.Time = Math.Max(_state.Time, record.Stamp);
+        _state.Context.Floor = Math.Max(_state.Context.Floor, record.Floor);
+        _state.TouchExpired();
+        _router.Settle();
+
+        // Any other record for an unknown client was overtaken by its removal. It stays unconfirmed, and comes again after a hello.
+        ClientRecord? client = record.Kind == RecordKind.Hello ? _runs.Greet(record.Client, record.Arrival) : _state.FindClient(record.Client);
+        if (client is null)
             return;
 
-        client.LastSeen = state.Time;
+        client.LastSeen = _state.Time;
         Effects.Clients.Add(client);
-        switch (record.Kind)
-        {
-            case RecordKind.Hello:
-                Greet(client, record.Arrival);
-                break;
-            case RecordKind.Bundle:
-                ApplyBundle(client, position, record);
-                break;
-            case RecordKind.Lapse:
-                RemoveConsumers(client);
-                client.LapsedAt = state.Time;
-                break;
-            case RecordKind.Forget:
-                RemoveConsumers(client);
-                client.Subscriptions.Values.ToList().ForEach(state.RemoveQueue);
-                state.Clients.Remove(client.Name);
-                break;
-        }
+        if (record.Kind == RecordKind.Bundle)
+            ApplyBundle(client, position, record);
+        else if (record.Kind == RecordKind.Lapse)
+            _runs.Lapse(client);
+        else if (record.Kind == RecordKind.Forget)
+            _runs.Forget(client);
+        _router.Settle();
     }
-
-    // Any other record for an unknown client was overtaken by its removal. It stays unconfirmed, and comes again after a hello.
-    private ClientRecord? Introduce(in LogRecord record)
-    {
-        if (record.Kind != RecordKind.Hello)
-            return null;
-
-        var client = new ClientRecord(record.Client.ToString()) { Run = record.Arrival.Run, ResetAt = record.Arrival.WasKnown ? state.Time : 0 };
-        return state.Clients[client.Name] = client;
-    }
-
-    private void Greet(ClientRecord client, Arrival arrival)
-    {
-        if (client.SupersededRuns.Contains(arrival.Run))
-            return;
-
-        if (arrival.Run != client.Run)
-        {
-            if (client.SupersededRuns.Count == ClientRecord.RememberedSupersededRuns)
-                client.SupersededRuns.RemoveAt(0);
-            client.SupersededRuns.Add(client.Run);
-            (client.Run, client.ResetAt, client.LapsedAt) = (arrival.Run, 0, 0);
-        }
-
-        (client.Address, client.LeaseSeconds) = (arrival.Address, arrival.LeaseSeconds);
-        if (!arrival.HasEarlierAcks)
-            HandOverConsumers(client);
-    }
-
-    // Not before the earlier run's acks are in, or messages that it had handled would be given out again.
-    private void HandOverConsumers(ClientRecord client)
-    {
-        if (client.ConsumerRun != client.Run)
-            RemoveConsumers(client);
-        client.ConsumerRun = client.Run;
-    }
-
-    private void RemoveConsumers(ClientRecord client) => client.Consumers.Values.ToList().ForEach(state.RemoveConsumer);
 
     private void ApplyBundle(ClientRecord client, long position, in LogRecord record)
     {
-        BundleHeader header = record.Header;
-        Admission admission = client.Receiver(record.Stream).Admit(header, record.Count);
-        if (admission.WasForgotten && client.ResetAt == 0)
-            client.ResetAt = state.Time;
-        if (record.Stream == StreamKind.Control && header.Run == client.Run)
-            HandOverConsumers(client);
-        if (client.Refusals.Count > 0)
-            ForgetSeenRefusals(client, record.Stream, header);
+        var source = new Source(client, record.Stream, record.Header.Run);
+        Admission admission = client.Receiver(record.Stream).Admit(record.Header, record.Count);
+        _runs.NoteBundle(client, record.Stream, record.Header, admission);
+        _router.Settle();
 
         var reader = new BundleReader(record.Bundle);
-        long number = header.First;
+        long number = record.Header.First;
         for (long repeats = admission.Repeats; reader.NextSeries();)
         {
             int skip = (int)Math.Min(repeats, reader.Remaining);
@@ -121,100 +86,78 @@ internal sealed class StateMachine(BrokerState state)
 
             int start = reader.Offset;
             reader.Skip(count);
-            var span = new MessageSpan(position, reader.SeriesOffset, skip, count, reader.Head.Length + reader.Offset - start);
-            Command command = Command.Read(_commandBuffer, reader.Head);
-            RefusalReason? refusal = record.Stream == StreamKind.Publishes
-                ? Publish(command, span)
-                : Control(client, header.Run, command, number, count);
+            ApplySeries(source, number, reader.Head, new MessageSpan(position, reader.SeriesOffset, skip, count, reader.Head.Length + reader.Offset - start));
             number += count;
-            if (refusal is { } reason)
-                client.Refusals.Add(new Refusal(record.Stream, header.Run, number - 1, count, reason));
         }
     }
 
-    // A client moves on to another run only when it has seen the last one confirmed to its end.
-    private static void ForgetSeenRefusals(ClientRecord client, StreamKind stream, BundleHeader header) =>
-        client.Refusals.RemoveAll(refusal => refusal.Stream == stream && (refusal.Run != header.Run || refusal.Last <= header.Confirmed));
-
-    private RefusalReason? Publish(in Command command, MessageSpan span)
+    private void ApplySeries(Source source, long number, ReadOnlySpan<byte> head, MessageSpan span)
     {
-        if (command.Kind != CommandKind.Publish)
-            return RefusalReason.UnknownCommand;
-        if (Names.CheckTopic(command.Name) is not null)
-            return RefusalReason.BadName;
-
-        state.Topics.Match(command.Name, _matches);
-        foreach (SmartQueue queue in _matches)
+        Reply? reply = null;
+        switch (Command.KindOf(head))
         {
-            queue.Enqueue(span);
-            Dispatch(queue);
-        }
-
-        _matches.Clear();
-        return null;
-    }
-
-    // Every control command but an ack does the same however often it is repeated, so a series of them is applied once.
-    private RefusalReason? Control(ClientRecord client, ulong run, in Command command, long number, int count)
-    {
-        switch (command.Kind)
-        {
-            case CommandKind.Ack:
-                if (state.Queues.TryGetValue(command.Id, out SmartQueue? acked) && acked.Owner == client)
-                {
-                    acked.Acknowledge(number + command.OffsetLessNumber, count);
-                    Dispatch(acked);
-                }
-
-                return null;
-            case CommandKind.Subscribe:
-                return Subscribe(client, consumes: run == client.Run, command);
-            case CommandKind.Cancel:
-                if (run == client.ConsumerRun && client.Consumers.TryGetValue(command.Id, out Consumer? consumer))
-                    state.RemoveConsumer(consumer);
-                return null;
-            case CommandKind.Unsubscribe:
-                if (client.Subscriptions.TryGetValue(command.Name.ToString(), out SmartQueue? queue))
-                    state.RemoveQueue(queue);
-                return null;
+            case CommandKind.Publish when source.Stream == StreamKind.Publishes:
+                reply = _router.Publish(head, span);
+                break;
+            case CommandKind.Ack or CommandKind.Nack when Settlement.Read(_commandBuffer, head) is { } settlement:
+                _consumers.Apply(source.Client, settlement, number, span.Count);
+                break;
+            case CommandKind.Will:
+                reply = _router.Check(head, out _);
+                if (reply is null && source.IsLive)
+                    _runs.SetWill(source.Client, span.After(span.Count - 1));
+                break;
+            case var _ when Declaration.Read(_commandBuffer, head) is { } declaration:
+                for (int index = 0; index < span.Count; index++)
+                    Finish(source, number + index, 1, Declare(source, declaration));
+                break;
             default:
-                return RefusalReason.UnknownCommand;
+                reply = Reply.UnknownCommand;
+                break;
         }
+
+        Finish(source, number + span.Count - 1, span.Count, reply);
     }
 
-    // A run that has ended still gets its durable queue, but there is nobody left to consume it.
-    private RefusalReason? Subscribe(ClientRecord client, bool consumes, in Command command)
+    private void Finish(Source source, long last, int count, Reply? reply)
     {
-        if (Names.CheckFilter(command.Name) is not null)
-            return RefusalReason.BadName;
-        if (consumes ? client.Consumers.ContainsKey(command.Id) : !command.Durable)
-            return null;
-
-        string filter = command.Name.ToString();
-        if (!command.Durable || !client.Subscriptions.TryGetValue(filter, out SmartQueue? queue))
-        {
-            if (client.QueueCount >= Limits.MaxSubscriptionsPerClient)
-                return RefusalReason.TooManySubscriptions;
-
-            // Ids follow log time, so an ack saved before the broker's folder was wiped cannot name a queue made after.
-            state.LastQueueId = Math.Max(state.LastQueueId + 1, state.Time);
-            queue = state.AddQueue(state.LastQueueId, client, filter, command.Durable);
-        }
-
-        if (consumes)
-        {
-            if (queue.Consumer is { } earlier)
-                state.RemoveConsumer(earlier);
-            BrokerState.AddConsumer(queue, command.Id);
-            Dispatch(queue);
-        }
-
-        return null;
+        _router.Settle();
+        if (reply is not null && (reply.Code != ReplyCode.Success || source.AwaitsAnswer))
+            source.Client.Outcomes.Add(new Outcome(source.Stream, source.Run, last, count, reply));
     }
 
-    private void Dispatch(SmartQueue queue)
+    private Reply? Declare(Source source, Declaration declaration)
     {
-        if (queue.Dispatch())
-            Effects.Consumers.Add(queue.Consumer!);
+        ClientRecord client = source.Client;
+        return declaration switch
+        {
+            Subscribe command => _consumers.Apply(client, command, source.IsLive),
+            Unsubscribe command => _consumers.Apply(client, command),
+            Cancel command => source.Run == client.PresentRun ? _consumers.Apply(client, command) : null,
+            Close command => source.Run == client.PresentRun ? _runs.Close(client, command) : null,
+
+            // A run that has ended holds nothing, and a call that it waited for in vain is not made up for by a later one.
+            ConsumerRequest or DeclareQueue { Settings: null or { Exclusive: true } } or DeclareExchange { Passive: true } when !source.IsLive => null,
+            PurgeQueue or DeleteQueue or DeleteExchange when !source.IsLive && source.Stream == StreamKind.Control => null,
+
+            Consume command => _consumers.Apply(client, command),
+            Get command => _consumers.Apply(client, command),
+            DeclareExchange command => _topology.Apply(command),
+            DeleteExchange command => _topology.Apply(command),
+            DeclareQueue command => _topology.Apply(client, command),
+            DeleteQueue command => _topology.Apply(client, command),
+            PurgeQueue command => _topology.Apply(client, command),
+            Bind command => _topology.Apply(client, command),
+            Unbind command => _topology.Apply(client, command),
+            _ => Reply.UnknownCommand,
+        };
+    }
+
+    /// <summary>Where a command comes from. Declarations that wait for no answer travel among the publishes, in their order.</summary>
+    private readonly record struct Source(ClientRecord Client, StreamKind Stream, ulong Run)
+    {
+        public bool IsLive => Run == Client.Run;
+
+        public bool AwaitsAnswer => IsLive && Stream == StreamKind.Control;
     }
 }

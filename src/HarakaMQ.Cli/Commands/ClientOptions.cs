@@ -59,6 +59,8 @@ internal sealed class ClientOptions
 
     public string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
 
+    public string? Id(ParseResult parsed) => parsed.GetValue(_id);
+
     public TimeSpan Timeout(ParseResult parsed) => parsed.GetValue(_timeout) ?? _defaultTimeout;
 
     public async Task<Connection> ConnectAsync(ParseResult parsed, Action<ConnectionFactory> configure)

@@ -16,6 +16,10 @@ internal static class FlushCommand
         command.SetAction(async (parsed, stop) =>
         {
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
+
+            // The usual reason for an empty outbox is that it is not the one that was meant.
+            if (connection.Runtime.Core.Outbox is { Publishes.Inherited: 0, Control.Inherited: 0 } && connection.LeftoversSent == Task.CompletedTask)
+                Exit.Warn($"Nothing to send in '{connection.Runtime.Folder}'. Each --broker, --id and --data has an outbox of its own.");
             return await WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
         });
         return command;
@@ -24,7 +28,7 @@ internal static class FlushCommand
     /// <summary>Waits until the outbox is empty, and returns the exit code.</summary>
     public static async Task<int> WaitForConfirmsAsync(Connection connection, TimeSpan timeout, CancellationToken stop)
     {
-        IChannel channel = await connection.CreateChannelAsync(stop);
+        IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
         try
         {
             await Task.WhenAll(channel.WaitForConfirmsAsync(stop), connection.LeftoversSent).WaitAsync(timeout, stop);

@@ -4,7 +4,6 @@ using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
-using Command = System.CommandLine.Command;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -17,7 +16,13 @@ internal static class PubCommand
         var message = new Argument<string?>("MESSAGE") { Description = "The body, as UTF-8.", Arity = ArgumentArity.ZeroOrOne };
         var file = new Option<string?>("--file") { Description = "Send this file as one message.", HelpName = "F" };
         var lines = new Option<bool>("--lines") { Description = "Send each line of standard input as it comes.", Arity = ArgumentArity.Zero };
-        var command = new Command("pub", "Publish, and wait for the confirms.") { topic, message, file, lines };
+        var retain = new Option<bool>("--retain")
+        {
+            Description = "Keep it as the topic's last value, for new subscribers. An empty message clears the value.",
+            Arity = ArgumentArity.Zero,
+        };
+        Option<TimeSpan?> expires = ClientOptions.Seconds("--expires", "Do not deliver it later than this after the broker took it.");
+        var command = new Command("pub", "Publish, and wait for the confirms.") { topic, message, file, lines, retain, expires };
         var client = new ClientOptions(
             command, "How long to wait for the confirms, from the end of the input. The default is 30.", FlushCommand.DefaultTimeout);
         command.RefuseUnknownOptions(topic, message);
@@ -29,13 +34,14 @@ internal static class PubCommand
             if (Names.CheckTopic(name) is { } problem)
                 return Exit.With(Exit.Usage, $"Not sent: {problem}");
 
+            var options = new PublishOptions { Retain = parsed.GetValue(retain), ExpiresAfter = parsed.GetValue(expires) };
             byte[]? body = path is not null ? ReadFile(path) : text is not null ? Encoding.UTF8.GetBytes(text) : null;
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
-            IChannel channel = await connection.CreateChannelAsync(stop);
+            IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (body is not null)
-                await channel.PublishAsync(name, body, stop);
+                await channel.PublishAsync(name, body, options, stop);
 
-            string? inputProblem = body is null ? await PublishLinesAsync(channel, name, stop) : null;
+            string? inputProblem = body is null ? await PublishLinesAsync(channel, name, options, stop) : null;
             int code = await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
             return inputProblem is null ? code : Exit.With(Exit.Failed, inputProblem);
         });
@@ -56,13 +62,13 @@ internal static class PubCommand
     }
 
     /// <summary>Returns what was wrong with the input, if it could not be read to its end.</summary>
-    private static async Task<string?> PublishLinesAsync(IChannel channel, string topic, CancellationToken stop)
+    private static async Task<string?> PublishLinesAsync(IChannel channel, string topic, PublishOptions options, CancellationToken stop)
     {
         var reader = new LineReader(Console.OpenStandardInput(), Limits.MaxMessageBytes);
         try
         {
             while (await reader.ReadLineAsync(stop) is { } line)
-                await channel.PublishAsync(topic, line, stop);
+                await channel.PublishAsync(topic, line, options, stop);
             return null;
         }
         catch (InvalidDataException error)

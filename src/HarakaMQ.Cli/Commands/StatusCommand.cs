@@ -3,7 +3,6 @@ using System.Globalization;
 using System.Text.Json;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
-using Command = System.CommandLine.Command;
 
 namespace HarakaMQ.Cli.Commands;
 

@@ -25,10 +25,12 @@ internal static class SubCommand
         {
             if (parsed.GetValue(count) < 0)
                 return Exit.With(Exit.Usage, "--count must not be negative.");
+            if (parsed.GetValue(unsubscribe) && client.Id(parsed) is null)
+                return Exit.With(Exit.Usage, "--unsubscribe needs the --id of the client whose subscription it is.");
 
             await using Connection connection = await client.ConnectAsync(
                 parsed, factory => factory.KeepAlive = parsed.GetValue(keepAlive) ?? factory.KeepAlive);
-            IChannel channel = await connection.CreateChannelAsync(stop);
+            IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (!parsed.GetValue(unsubscribe))
                 return await PrintAsync(connection, channel, parsed.GetRequiredValue(filter), parsed.GetValue(count), client.Timeout(parsed), stop);
 
@@ -56,7 +58,7 @@ internal static class SubCommand
 
             await foreach (Message message in messages.WithCancellation(giveUp.Token))
             {
-                output.Write(message.Body.Span);
+                output.Write(message.Body.Span, giveUp.Token);
                 messages.Acknowledge();
                 if (++printed == count)
                     break;

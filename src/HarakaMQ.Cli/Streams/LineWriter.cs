@@ -9,6 +9,8 @@ internal sealed partial class LineWriter : IDisposable
 {
     private const int StandardOutput = 1;
     private const int WindowsStandardOutput = -11;
+    private const short Writable = 4;
+    private const int PollMilliseconds = 100;
     private const int Interrupted = 4;
     private static readonly int WouldBlock = OperatingSystem.IsLinux() ? 11 : 35;
 
@@ -19,7 +21,7 @@ internal sealed partial class LineWriter : IDisposable
         ? new FileStream(new SafeFileHandle(GetStdHandle(WindowsStandardOutput), ownsHandle: false), FileAccess.Write, bufferSize: 0)
         : null;
 
-    public void Write(ReadOnlySpan<byte> body)
+    public void Write(ReadOnlySpan<byte> body, CancellationToken stop)
     {
         _line.ResetWrittenCount();
         _line.Write(body);
@@ -32,13 +34,19 @@ internal sealed partial class LineWriter : IDisposable
 
         for (ReadOnlySpan<byte> rest = _line.WrittenSpan; !rest.IsEmpty;)
         {
+            // A reader that has stalled must not keep the process from stopping. A line that has begun is finished.
+            var output = new PollRequest { Descriptor = StandardOutput, Events = Writable };
+            while (poll(ref output, 1, PollMilliseconds) == 0)
+            {
+                if (rest.Length == _line.WrittenCount)
+                    stop.ThrowIfCancellationRequested();
+            }
+
             nint written = write(StandardOutput, rest, (nuint)rest.Length);
             int error = Marshal.GetLastPInvokeError();
             if (written >= 0)
                 rest = rest[(int)written..];
-            else if (error == WouldBlock)
-                Thread.Sleep(1);
-            else if (error != Interrupted)
+            else if (error != Interrupted && error != WouldBlock)
                 throw new IOException($"Cannot print: {Marshal.GetPInvokeErrorMessage(error)}. The message was not acknowledged.");
         }
     }
@@ -48,6 +56,17 @@ internal sealed partial class LineWriter : IDisposable
     [LibraryImport("libc", SetLastError = true)]
     private static partial nint write(int descriptor, ReadOnlySpan<byte> bytes, nuint count);
 
+    [LibraryImport("libc")]
+    private static partial int poll(ref PollRequest request, nuint count, int milliseconds);
+
     [LibraryImport("kernel32")]
     private static partial nint GetStdHandle(int which);
+
+    [StructLayout(LayoutKind.Sequential)]
+    private struct PollRequest
+    {
+        public int Descriptor;
+        public short Events;
+        public short ReturnedEvents;
+    }
 }

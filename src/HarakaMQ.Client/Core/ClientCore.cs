@@ -1,9 +1,9 @@
 using HarakaMQ.Client.Events;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.Bundling;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Sessions;
 
@@ -15,14 +15,16 @@ internal sealed class ClientCore : IEndpoint
     private const int LeaseSecondsWithoutKeepAlive = 60;
 
     private readonly PackBuffer _buffer = new();
-    private readonly Dictionary<long, Inbox> _inboxes = [];
-    private readonly bool _durable;
+    private readonly Topology _topology = new();
     private readonly TimeSpan _keepAlive;
-    private readonly long[] _refusalsReported = new long[2];
-    private readonly ulong[] _refusalRuns = new ulong[2];
-    private long _lastConsumer;
+
+    // For each stream: the last outcome that was passed on. A new session is sent it again unless it is confirmed.
+    private readonly (ulong Run, long Last)[] _reported = new (ulong, long)[2];
+    private (Envelope Envelope, byte[] Body)? _will;
+    private bool _wasEverPresent;
+    private bool _isClosing;
     private long _attempt;
-    private long _refusalsSeen;
+    private long _outcomesSeen;
     private long _savedAtLastAdvance;
     private bool _announcedEarlierAcks;
     private bool? _wasReachable;
@@ -34,9 +36,10 @@ internal sealed class ClientCore : IEndpoint
     /// <param name="keepAlive">How often to ping while subscribed, or zero for never.</param>
     public ClientCore(Outbox outbox, RandomSource random, bool durable, TimeSpan keepAlive)
     {
-        (Outbox, _durable, _keepAlive) = (outbox, durable, keepAlive);
+        (Outbox, _keepAlive) = (outbox, keepAlive);
         Dialer = new Dialer(random, nudgeToken: outbox.Run);
         Commands = new CommandWriter(outbox);
+        Consumers = new Consumers(Commands, _topology, durable);
     }
 
     public Outbox Outbox { get; }
@@ -45,11 +48,16 @@ internal sealed class ClientCore : IEndpoint
 
     public CommandWriter Commands { get; }
 
+    public Consumers Consumers { get; }
+
     /// <summary>What the app should hear of. The shell empties it.</summary>
     public Queue<ClientEvent> Events { get; } = new();
 
-    /// <summary>The inboxes that got messages. The shell empties it.</summary>
-    public HashSet<Inbox> Filled { get; } = [];
+    /// <summary>Replies, returns and refusals, each once and before its confirm. The shell empties it.</summary>
+    public Queue<OutcomeReport> Outcomes { get; } = new();
+
+    /// <summary>Whether the broker is holding publishes back for want of disk.</summary>
+    public bool IsBlocked => _standing.Verdict is Verdict.DiskLimit or Verdict.DiskFull;
 
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>
     public bool NeedsAdvance =>
@@ -59,30 +67,46 @@ internal sealed class ClientCore : IEndpoint
         Instant.Min(Dialer.NextDeadline, Commands.NextDeadline),
         Instant.Min(Outbox.SyncDeadline, Dialer.IsCalling ? Instant.Never : KeepAliveDeadline));
 
-    private Instant KeepAliveDeadline => _inboxes.Count > 0 && _keepAlive > TimeSpan.Zero ? Dialer.LastHeard + _keepAlive : Instant.Never;
+    /// <summary>Whether the broker holds something for this run that would end if it went silent.</summary>
+    private bool IsPresent => Consumers.Count > 0 || _topology.HasExclusiveQueue || _will is not null;
 
-    /// <exception cref="ArgumentException">The filter is bad.</exception>
-    /// <exception cref="InvalidOperationException">The subscription is being read already, or there are too many.</exception>
-    public Inbox Subscribe(string filter)
+    private int LeaseSeconds => _keepAlive > TimeSpan.Zero ? (int)(3 * _keepAlive.TotalSeconds) : LeaseSecondsWithoutKeepAlive;
+
+    private Instant KeepAliveDeadline => IsPresent && _keepAlive > TimeSpan.Zero ? Dialer.LastHeard + _keepAlive : Instant.Never;
+
+    /// <summary>Saves one of the app's own declarations in the control stream, and returns its number.</summary>
+    public long Declare(Declaration declaration)
     {
-        if (Names.CheckFilter(filter) is { } problem)
-            throw new ArgumentException($"Not subscribed: {problem}");
-        if (_durable && _inboxes.Values.Any(other => other.Filter == filter))
-            throw new InvalidOperationException($"Not subscribed: this connection already reads '{filter}'. Dispose that subscription first.");
-        if (_inboxes.Count >= Limits.MaxSubscriptionsPerClient)
-            throw new InvalidOperationException($"Not subscribed: a client may have {Limits.MaxSubscriptionsPerClient} subscriptions. Use wildcards.");
-
         Commands.CheckControlRoom();
-        var inbox = new Inbox(++_lastConsumer, filter);
-        Commands.Subscribe(inbox, _durable);
-        return _inboxes[inbox.Consumer] = inbox;
+        _wasEverPresent |= declaration is DeclareQueue { Settings.Exclusive: true };
+        return Commands.Declare(declaration);
     }
 
-    /// <summary>Stops deliveries. What was not acknowledged goes back to the queue.</summary>
-    public void Cancel(Inbox inbox)
+    /// <summary>Notes a declaration that succeeded or waits for no answer, to repeat it if the broker drops it.</summary>
+    public void Record(Declaration declaration) => _topology.Record(declaration);
+
+    public void SetWill(Envelope envelope, byte[] body)
     {
-        if (_inboxes.Remove(inbox.Consumer))
-            Commands.Cancel(inbox);
+        Commands.SetWill(envelope, body);
+        _will = (envelope, body);
+    }
+
+    /// <summary>Has a client that sends no keep-alives, and may have been taken as away, find out and wait for the answer.</summary>
+    public void CheckInIfSilent(Instant now)
+    {
+        if (IsPresent && Outbox.IsEmpty && now - Dialer.LastHeard > TimeSpan.FromSeconds(LeaseSeconds) / 2)
+            Commands.Declare(DeclareExchange.RoundTrip);
+    }
+
+    /// <summary>Says that the run ends by choice, if the broker holds anything that depends on that.</summary>
+    /// <param name="forGood">Whether this client can never come back, so that the broker may forget it.</param>
+    public void Close(bool forGood)
+    {
+        if (IsPresent || _wasEverPresent)
+            Commands.Declare(new Close(ForGood: false));
+        if (forGood && Outbox.Control.Saved + Outbox.Publishes.Saved > 0)
+            Commands.DeclareAmongPublishes(new Close(ForGood: true));
+        (_will, _isClosing) = (null, true);
     }
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) => Dialer.HandleDatagram(now, from, datagram);
@@ -102,7 +126,7 @@ internal sealed class ClientCore : IEndpoint
             return;
         }
 
-        bool checksIn = now >= KeepAliveDeadline || (Dialer.WasNudged && _inboxes.Count > 0);
+        bool checksIn = now >= KeepAliveDeadline || (Dialer.WasNudged && IsPresent);
         if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty))
             BeginSession(Dialer.Session!);
         Commands.Send(now, Dialer.Session);
@@ -118,7 +142,7 @@ internal sealed class ClientCore : IEndpoint
     private void BeginSession(Session session)
     {
         _attempt++;
-        _refusalsSeen = 0;
+        _outcomesSeen = 0;
         Outbox.Control.Rewind();
         Outbox.Publishes.Rewind();
         SayHello(session);
@@ -127,8 +151,8 @@ internal sealed class ClientCore : IEndpoint
     private void SayHello(Session session)
     {
         _announcedEarlierAcks = Outbox.Control.Confirmed < Outbox.Control.Inherited;
-        int lease = _keepAlive > TimeSpan.Zero ? (int)(3 * _keepAlive.TotalSeconds) : LeaseSecondsWithoutKeepAlive;
-        var hello = new Hello(Outbox.ClientId, Outbox.Run, Outbox.WelcomedRun, _attempt, lease, _announcedEarlierAcks);
+        long confirmed = Math.Max(0, Outbox.Control.ConfirmedNumber);
+        var hello = new Hello(Outbox.ClientId, Outbox.Run, Outbox.WelcomedRun, _attempt, LeaseSeconds, _announcedEarlierAcks, confirmed);
         session.Sender(Lane.Urgent).Write(hello.Write(_buffer));
     }
 
@@ -153,35 +177,39 @@ internal sealed class ClientCore : IEndpoint
     {
         for (LaneReceiver lane = session.Receiver(Lane.Urgent); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
         {
-            if (SessionMessage.Read(_buffer, bytes) is Refusal { Stream: StreamKind.Control or StreamKind.Publishes } refusal)
-                HandleRefusal(refusal);
+            if (SessionMessage.Read(_buffer, bytes) is Outcome { Stream: StreamKind.Control or StreamKind.Publishes } outcome)
+                HandleOutcome(outcome);
         }
 
-        // A confirm must never pass a refusal that has not been seen.
-        if (Standing.Read(_buffer, session.PeerNote) is { Verdict: not Verdict.None } standing && standing.Refusals <= _refusalsSeen)
+        // A confirm must never pass an outcome that has not been seen.
+        if (Standing.Read(_buffer, session.PeerNote) is { Verdict: not Verdict.None } standing && standing.Outcomes <= _outcomesSeen)
             HandleStanding(standing);
 
         for (LaneReceiver lane = session.Receiver(Lane.Bulk); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
-        {
-            if (DeliveryHeader.TryRead(_buffer, bytes, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
-                && _inboxes.TryGetValue(header.Consumer, out Inbox? inbox)
-                && BundleReader.CountCommands(bundle) is > 0 and var count
-                && inbox.Add(header, bundle, count))
-            {
-                Filled.Add(inbox);
-            }
-        }
+            Consumers.HandleDelivery(session, bytes);
     }
 
-    private void HandleRefusal(Refusal refusal)
+    private void HandleOutcome(Outcome outcome)
     {
-        _refusalsSeen++;
-        int stream = (int)refusal.Stream;
-        if (refusal.Run == _refusalRuns[stream] && refusal.Last <= _refusalsReported[stream])
+        _outcomesSeen++;
+        ref (ulong Run, long Last) reported = ref _reported[(int)outcome.Stream];
+        if (outcome.Run == reported.Run && outcome.Last <= reported.Last)
             return;
 
-        (_refusalRuns[stream], _refusalsReported[stream]) = (refusal.Run, refusal.Last);
-        Warn(WarningKind.CommandRefused, Explanations.Of(refusal));
+        reported = (outcome.Run, outcome.Last);
+        List<ReturnedMessage> returned = [];
+        if (outcome.Run == Outbox.Run && outcome.Stream == StreamKind.Control)
+            Consumers.HandleOutcome(outcome);
+        else if (outcome.Run == Outbox.Run && outcome.Reply.Code == ReplyCode.NoRoute)
+            ReadBack(outcome, returned);
+        Outcomes.Enqueue(new OutcomeReport(outcome, returned));
+    }
+
+    // A returned message is not confirmed yet, so the broker need not send it back.
+    private void ReadBack(Outcome outcome, List<ReturnedMessage> returned)
+    {
+        for (long number = outcome.First; number <= outcome.Last && Outbox.Publishes.TryReread(number, out var head, out var body); number++)
+            returned.Add(new ReturnedMessage(Heading.Read(_buffer, head), body.ToArray()));
     }
 
     private void HandleStanding(Standing standing)
@@ -197,25 +225,24 @@ internal sealed class ClientCore : IEndpoint
         Outbox.RecordWelcome();
         Outbox.Control.Confirm(new RunCount(standing.ControlRun, standing.ControlConfirmed));
         Outbox.Publishes.Confirm(new RunCount(standing.PublishRun, standing.PublishConfirmed));
+        Consumers.HandleConfirmed(Outbox.Control.ConfirmedNumber);
 
         bool wasReset = standing.ResetAt != 0 && standing.ResetAt != before.ResetAt;
         bool lapsed = standing.LapsedAt != 0 && standing.LapsedAt != before.LapsedAt;
         if (wasReset)
             Warn(WarningKind.StateReset, Explanations.StateReset);
-        else if (lapsed && !_durable && _inboxes.Count > 0)
+        else if (lapsed && (Consumers.HasTransientSubscription || _topology.HasTransientQueue))
             Warn(WarningKind.SubscriptionsLapsed, Explanations.SubscriptionsLapsed);
-        if (wasReset || lapsed)
-            RestoreConsumers(wasReset);
+        if ((wasReset || lapsed) && !_isClosing)
+            Consumers.Restore(() => RestoreDeclarations(all: wasReset));
     }
 
-    private void RestoreConsumers(bool wasReset)
+    private void RestoreDeclarations(bool all)
     {
-        foreach (Inbox inbox in _inboxes.Values)
-        {
-            if (wasReset)
-                inbox.ForgetOffsets();
-            Commands.Subscribe(inbox, _durable);
-        }
+        foreach (Declaration declaration in _topology.ToRestore(all))
+            Commands.Declare(declaration);
+        if (_will is var (envelope, body))
+            Commands.SetWill(envelope, body);
     }
 
     private void ReportVerdict(Verdict before, Verdict now)

@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Events;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Client.Core;
 
@@ -14,3 +15,9 @@ internal enum ClientEventKind
 
 /// <summary>Something that the app should hear of.</summary>
 internal readonly record struct ClientEvent(ClientEventKind Kind, string Text = "", WarningKind Warning = default);
+
+/// <summary>A mandatory message that no queue took, read back from the outbox.</summary>
+internal sealed record ReturnedMessage(Heading Heading, byte[] Body);
+
+/// <summary>An outcome that the client sees for the first time, with the messages if it returns some.</summary>
+internal sealed record OutcomeReport(Outcome Outcome, IReadOnlyList<ReturnedMessage> Returned);

@@ -1,6 +1,7 @@
 using System.Globalization;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Sessions;
@@ -16,15 +17,17 @@ internal sealed class CommandWriter(Outbox outbox)
     private const int MaxFences = 64;
 
     private readonly PackBuffer _buffer = new();
-    private readonly PackBuffer _topicBuffer = new();
-    private readonly PackBuffer _ackBuffer = new();
+    private readonly PackBuffer _envelopeBuffer = new();
+    private readonly PackBuffer _settlementBuffer = new();
     private readonly StreamPacer _publishes = new(outbox.Publishes, TimeSpan.FromMilliseconds(1), loneLeavesAtOnce: true);
     private readonly StreamPacer _control = new(outbox.Control, TimeSpan.FromMilliseconds(10), loneLeavesAtOnce: false);
 
     // Publishes beyond a count wait until control commands are confirmed through another, so that they follow declarations.
     private readonly Deque<(long Publishes, long Control)> _fences = new();
-    private string? _topic;
-    private (long Queue, long OffsetLessNumber) _ack;
+
+    // What the two buffers hold. In a burst each command is like the last, and is neither checked nor encoded again.
+    private Envelope _envelope;
+    private Settlement _settlement;
     private long _gatheredBytes;
     private int _gatheredAcks;
     private long _gatheredAckBytes;
@@ -35,66 +38,76 @@ internal sealed class CommandWriter(Outbox outbox)
 
     public Instant NextDeadline => Instant.Min(_publishes.Deadline, _control.Deadline);
 
+    /// <summary>The count of saved publishes through which there are declarations among them.</summary>
+    public long LastDeclarationAmongPublishes { get; private set; }
+
     /// <exception cref="ArgumentException">The message can never be sent.</exception>
-    public void CheckPublish(string topic, int bodyBytes)
+    public void CheckPublish(in Envelope envelope, int bodyBytes)
     {
-        if (topic != _topic)
+        if (envelope != _envelope)
         {
-            if (Names.CheckTopic(topic) is { } problem)
+            string? problem = envelope.Exchange is null
+                ? Names.CheckTopic(envelope.RoutingKey)
+                : Names.CheckLength("exchange name", envelope.Exchange) ?? Names.CheckLength("routing key", envelope.RoutingKey);
+            if (problem is not null)
                 throw new ArgumentException($"Not sent: {problem}");
-            Command.Publish(_topicBuffer, _topic = topic);
+            (_envelope = envelope).Write(_envelopeBuffer);
         }
 
         if (bodyBytes > Limits.MaxMessageBytes)
         {
             throw new ArgumentException(string.Create(
-                CultureInfo.InvariantCulture, $"Not sent: the message for '{topic}' is {bodyBytes:N0} bytes and the limit is 16 MiB. Split it."));
+                CultureInfo.InvariantCulture,
+                $"Not sent: the message for '{Names.Show(envelope.RoutingKey)}' is {bodyBytes:N0} bytes and the limit is 16 MiB. Split it."));
         }
     }
 
-    public void Publish(string topic, ReadOnlySpan<byte> body)
+    /// <summary>Returns the command's number.</summary>
+    public long Publish(in Envelope envelope, ReadOnlySpan<byte> body)
     {
-        CheckPublish(topic, body.Length);
+        CheckPublish(envelope, body.Length);
         long before = outbox.Publishes.UnsentBytes;
-        outbox.Publishes.Save(_topicBuffer.Written, body);
+        outbox.Publishes.Save(_envelopeBuffer.Written, body);
         _gatheredBytes += outbox.Publishes.UnsentBytes - before;
         if (_gatheredBytes >= BytesWorthSending)
             ReleasePublishes();
+        return outbox.Publishes.NextNumber - 1;
     }
 
-    public void Acknowledge(in Delivered delivered)
+    /// <summary>Saves a declaration that waits for no answer. It goes among the publishes, and so keeps its place in their order.</summary>
+    public long DeclareAmongPublishes(Declaration declaration)
     {
-        (long, long) ack = (delivered.Queue, delivered.Offset - outbox.Control.NextNumber);
-        if (ack != _ack)
-            Command.Ack(_ackBuffer, (_ack = ack).Queue, _ack.OffsetLessNumber);
-        outbox.Control.Save(_ackBuffer.Written, default);
+        outbox.Publishes.Save(declaration.Write(_buffer), default);
+        LastDeclarationAmongPublishes = outbox.Publishes.Saved;
+        return outbox.Publishes.NextNumber - 1;
+    }
 
-        // Acks wait for company, but not so long that the broker runs out of credit.
-        _gatheredAckBytes += delivered.Message.Body.Length;
-        if (++_gatheredAcks >= Limits.PrefetchMessages / 4 || _gatheredAckBytes >= Limits.PrefetchBytes / 4)
+    /// <summary>Saves a declaration in the control stream, and returns its number. Later publishes wait until it is confirmed.</summary>
+    public long Declare(Declaration declaration) => SaveControl(declaration.Write(_buffer), default);
+
+    public void SetWill(in Envelope envelope, ReadOnlySpan<byte> body) => SaveControl(envelope.Write(_buffer, CommandKind.Will), body);
+
+    /// <param name="receipt">The delivery.</param>
+    /// <param name="disposition">What to do with it.</param>
+    /// <param name="worthSending">How many may gather before they leave without waiting for more.</param>
+    public void Settle(in Receipt receipt, Disposition disposition, int worthSending)
+    {
+        int deliveryCount = disposition == Disposition.Acknowledge ? 0 : receipt.DeliveryCount;
+        var settlement = new Settlement(receipt.Queue, receipt.Offset - outbox.Control.NextNumber, disposition, deliveryCount);
+        if (settlement != _settlement)
+            (_settlement = settlement).Write(_settlementBuffer);
+        outbox.Control.Save(_settlementBuffer.Written, default);
+
+        _gatheredAckBytes += receipt.Bytes;
+        if (++_gatheredAcks >= worthSending || _gatheredAckBytes >= Limits.PrefetchBytes / 4)
             ReleaseControl();
     }
-
-    public void Subscribe(Inbox inbox, bool durable)
-    {
-        SaveDeclaration(Command.Subscribe(_buffer, inbox.Consumer, inbox.Filter, durable));
-
-        // With very many, the last takes in the next. That makes publishes wait longer, which is never wrong.
-        if (_fences.Count == MaxFences || (_fences.Count > 0 && _fences.Last.Publishes == outbox.Publishes.Saved))
-            _fences.Last.Control = outbox.Control.Saved;
-        else
-            _fences.Add((outbox.Publishes.Saved, outbox.Control.Saved));
-    }
-
-    public void Cancel(Inbox inbox) => SaveDeclaration(Command.Cancel(_buffer, inbox.Consumer));
-
-    public void Unsubscribe(string filter) => SaveDeclaration(Command.Unsubscribe(_buffer, filter));
 
     /// <summary>Called before the app's own declarations. Acks need no such check, because the broker's credit bounds them.</summary>
     public void CheckControlRoom()
     {
         if (outbox.Control.UnconfirmedBytes >= MaxControlBytes)
-            throw new OutboxFullException("Not saved: 64 MiB of subscription changes are waiting for a broker. Try again when it is online.");
+            throw new OutboxFullException("Not saved: 64 MiB of declarations are waiting for a broker. Try again when it is online.");
     }
 
     /// <summary>Lets everything leave now, because someone is waiting for it.</summary>
@@ -122,10 +135,17 @@ internal sealed class CommandWriter(Outbox outbox)
         _isUrgent = false;
     }
 
-    private void SaveDeclaration(ReadOnlySpan<byte> head)
+    private long SaveControl(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
     {
-        outbox.Control.Save(head, default);
+        outbox.Control.Save(head, body);
         ReleaseControl();
+
+        // With very many, the last takes in the next. That makes publishes wait longer, which is never wrong.
+        if (_fences.Count == MaxFences || (_fences.Count > 0 && _fences.Last.Publishes == outbox.Publishes.Saved))
+            _fences.Last.Control = outbox.Control.Saved;
+        else
+            _fences.Add((outbox.Publishes.Saved, outbox.Control.Saved));
+        return outbox.Control.NextNumber - 1;
     }
 
     private void ReleasePublishes()

@@ -10,8 +10,8 @@ internal static class Explanations
         + "The outbox is being sent again, and messages that waited for this client are gone.";
 
     public const string SubscriptionsLapsed =
-        "The broker heard nothing for too long and ended this client's subscriptions. They are restored, without the messages in between. "
-        + "Set a ClientId to have messages wait.";
+        "The broker heard nothing for too long and ended this client's subscriptions and exclusive or auto-delete queues. "
+        + "They are restored, without the messages in between. Set a ClientId, or use a lasting queue, to have messages wait.";
 
     public static string Superseded(string clientId) =>
         $"A newer client has connected with the id '{clientId}', so this one has stopped. Give each client its own id and folder.";
@@ -24,12 +24,7 @@ internal static class Explanations
         _ => "The broker is not taking publishes.",
     };
 
-    public static string Of(Refusal refusal) =>
-        $"The broker refused {refusal.Count} {(refusal.Stream == StreamKind.Publishes ? "message(s)" : "subscription command(s)")}: "
-        + refusal.Reason switch
-        {
-            RefusalReason.TooManySubscriptions => $"a client may have {Limits.MaxSubscriptionsPerClient} subscriptions. Unsubscribe from some.",
-            RefusalReason.BadName => "the topic or filter is not valid.",
-            _ => "it does not know the command. Upgrade the broker.",
-        };
+    public static string Of(Outcome outcome) => outcome.Reply.IsRefusal
+        ? $"The broker refused {outcome.Count} command(s): {outcome.Reply.Text}"
+        : $"No queue took {outcome.Count} mandatory message(s) of an earlier run.";
 }

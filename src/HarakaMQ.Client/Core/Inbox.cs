@@ -1,77 +1,126 @@
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Client.Core;
 
-/// <summary>A message, and what its ack must name.</summary>
-internal readonly record struct Delivered(Message Message, long Queue, long Offset);
+/// <summary>What the messages of a series share.</summary>
+internal sealed record Heading(string Exchange, string RoutingKey, byte[] Properties)
+{
+    public static Heading Read(PackBuffer buffer, ReadOnlySpan<byte> head)
+    {
+        EnvelopeView.TryRead(buffer, head, out EnvelopeView envelope);
+        return new Heading(envelope.Exchange.ToString(), envelope.RoutingKey.ToString(), envelope.Properties.ToArray());
+    }
+}
 
-/// <summary>One subscription's messages that have arrived and wait for its handler. The broker's credit bounds them.</summary>
-internal sealed class Inbox(long consumer, string filter)
+/// <summary>Names a delivery, for its ack or nack.</summary>
+internal readonly record struct Receipt(long Queue, long Offset, int DeliveryCount, int Bytes);
+
+/// <summary>A message on its way to the app.</summary>
+internal readonly record struct Delivered(Heading Heading, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant StaleAt)
+{
+    public bool Redelivered => Receipt.DeliveryCount > 1;
+
+    public Message ToMessage() => new(Heading.RoutingKey, Body, Redelivered, Retained);
+}
+
+/// <summary>One consumer's messages that have arrived and wait for the app. The broker's credit bounds them.</summary>
+internal sealed class Inbox(ConsumerRequest request)
 {
     private readonly Queue<Batch> _batches = new();
     private readonly PackBuffer _buffer = new();
+    private long _nextSequence;
     private long _queue;
     private long _nextOffset;
+    private int _expiringBatches;
 
-    // The batch being read. It belongs to the reader alone, so reading needs no lock.
-    private Batch _current = new([], 0, 0, 0, false);
     private Bookmark _bookmark;
-    private long _offset;
+    private int _index;
     private byte[] _head = [];
-    private string _topic = "";
+    private Heading _heading = new("", "", []);
 
-    public long Consumer { get; } = consumer;
+    public ConsumerRequest Request { get; private set; } = request;
 
-    public string Filter { get; } = filter;
+    /// <summary>The number of the command that asked for it.</summary>
+    public long RequestNumber { get; set; }
+
+    /// <summary>The sequence number after the last message that reached the app.</summary>
+    public long Handed { get; private set; }
+
+    /// <summary>How many messages reached the app and are not settled.</summary>
+    public int Unsettled { get; set; }
+
+    /// <summary>Whether it takes no more messages: it was cancelled, or the broker ended it.</summary>
+    public bool IsClosed { get; private set; }
+
+    public bool HasExpiring => _expiringBatches > 0;
 
     /// <summary>Keeps what is new in a delivery. False if all of it had come before, as after a reconnect.</summary>
-    public bool Add(DeliveryHeader header, ReadOnlySpan<byte> bundle, long count)
+    public bool Add(in DeliveryHeader header, ReadOnlySpan<byte> bundle, long count, Instant staleAt)
     {
-        if (header.Queue != _queue)
-            (_queue, _nextOffset) = (header.Queue, 0);
-        if (header.Offset + count <= _nextOffset)
+        long repeats = _nextSequence - header.Sequence;
+
+        // A subscription gets each offset once and in order, so it knows a repeat even from before its consumer was restored.
+        if (Request is Subscribe && header.Queue == _queue)
+            repeats = Math.Max(repeats, _nextOffset - header.Offset);
+        if (repeats >= count || IsClosed)
             return false;
 
-        _batches.Enqueue(new Batch(bundle.ToArray(), header.Queue, header.Offset, _nextOffset, header.DeliveryCount > 1));
-        _nextOffset = header.Offset + count;
+        _batches.Enqueue(new Batch(header, bundle.ToArray(), repeats, staleAt));
+        _expiringBatches += staleAt == Instant.Never ? 0 : 1;
+        (_nextSequence, _queue, _nextOffset) = (header.Sequence + count, header.Queue, header.Offset + count);
         return true;
     }
 
-    /// <summary>A broker that lost its state may give old offsets to new messages.</summary>
-    public void ForgetOffsets() => _queue = 0;
-
-    /// <summary>Moves the reader on to the next batch, once <see cref="TryRead"/> has finished the last.</summary>
-    public bool TryNextBatch()
+    public bool TryTake(out Delivered delivered)
     {
-        if (!_batches.TryDequeue(out Batch next))
+        while (_batches.TryPeek(out Batch? batch))
         {
-            (_current, _bookmark) = (_current with { Bundle = [] }, default);
-            return false;
-        }
+            var reader = new BundleReader(batch.Bundle, _bookmark);
+            while (reader.Remaining > 0 || NextSeries(ref reader))
+            {
+                int length = reader.NextBody().Length;
+                if (_index++ < batch.Repeats)
+                    continue;
 
-        (_current, _bookmark, _offset) = (next, default, next.Offset);
-        return true;
-    }
+                ref readonly DeliveryHeader header = ref batch.Header;
+                if (header.Consumer == Request.Consumer)
+                    Handed = header.Sequence + _index;
+                var receipt = new Receipt(header.Queue, header.Offset + _index - 1, header.DeliveryCount, length);
+                ReadOnlyMemory<byte> body = batch.Bundle.AsMemory(reader.Offset - length, length);
+                delivered = new Delivered(_heading, body, receipt, header.Retained, header.Trail, batch.StaleAt);
+                _bookmark = reader.Bookmark;
+                return true;
+            }
 
-    /// <summary>Reads the next message of the current batch. The one method that may be called outside the endpoint's thread.</summary>
-    public bool TryRead(out Delivered delivered)
-    {
-        var reader = new BundleReader(_current.Bundle, _bookmark);
-        while (reader.Remaining > 0 || NextSeries(ref reader))
-        {
-            int length = reader.NextBody().Length;
-            if (_offset++ < _current.FirstNew)
-                continue;
-
-            _bookmark = reader.Bookmark;
-            var message = new Message(_topic, _current.Bundle.AsMemory(reader.Offset - length, length), _current.Redelivered);
-            delivered = new Delivered(message, _current.Queue, _offset - 1);
-            return true;
+            _expiringBatches -= _batches.Dequeue().StaleAt == Instant.Never ? 0 : 1;
+            (_bookmark, _index) = (default, 0);
         }
 
         delivered = default;
         return false;
+    }
+
+    /// <summary>Continues as a new consumer. What waits here from a shared queue has gone to others meanwhile.</summary>
+    public void Renew(long consumer)
+    {
+        (Request, Handed, _nextSequence) = (Request with { Consumer = consumer }, 0, 0);
+        if (Request is not Subscribe)
+            DropWaiting();
+    }
+
+    public void Close()
+    {
+        IsClosed = true;
+        DropWaiting();
+    }
+
+    private void DropWaiting()
+    {
+        _batches.Clear();
+        (_bookmark, _index, _expiringBatches) = (default, 0, 0);
     }
 
     private bool NextSeries(ref BundleReader reader)
@@ -80,9 +129,12 @@ internal sealed class Inbox(long consumer, string filter)
             return false;
 
         if (!reader.Head.SequenceEqual(_head))
-            (_head, _topic) = (reader.Head.ToArray(), Command.Read(_buffer, reader.Head).Name.ToString());
+            (_head, _heading) = (reader.Head.ToArray(), Heading.Read(_buffer, reader.Head));
         return true;
     }
 
-    private readonly record struct Batch(byte[] Bundle, long Queue, long Offset, long FirstNew, bool Redelivered);
+    private sealed record Batch(DeliveryHeader Header, byte[] Bundle, long Repeats, Instant StaleAt)
+    {
+        public readonly DeliveryHeader Header = Header;
+    }
 }

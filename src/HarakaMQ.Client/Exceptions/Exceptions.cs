@@ -1,30 +1,74 @@
 namespace HarakaMQ.Client.Exceptions;
 
-/// <summary>The base of the client's own exceptions. The message names the cause and the remedy.</summary>
-public abstract class HarakaException : Exception
+/// <summary>The base of the client's own exceptions, under the name that RabbitMQ programs catch. The message gives cause and remedy.</summary>
+public abstract class RabbitMQClientException : Exception
 {
     /// <summary>Makes one with a message and what caused it.</summary>
-    protected HarakaException(string message, Exception? cause)
+    protected RabbitMQClientException(string message, Exception? cause)
         : base(message, cause)
     {
     }
 }
 
-/// <summary>The connection or channel has ended.</summary>
-public sealed class AlreadyClosedException(ShutdownEventArgs reason) : HarakaException(reason.ReplyText, reason.Exception)
+/// <summary>The broker refused a call, which closed its channel.</summary>
+public class OperationInterruptedException : RabbitMQClientException
 {
-    /// <summary>Why it ended.</summary>
-    public ShutdownEventArgs ShutdownReason { get; } = reason;
+    /// <summary>Makes one for a reason.</summary>
+    public OperationInterruptedException(ShutdownEventArgs reason)
+        : this(reason, "The channel was closed")
+    {
+    }
+
+    /// <summary>Makes one whose message begins with <paramref name="prefix"/>.</summary>
+    public OperationInterruptedException(ShutdownEventArgs reason, string prefix)
+        : base($"{prefix} (code={reason.ReplyCode}): {reason.ReplyText}", reason.Exception) => ShutdownReason = reason;
+
+    /// <summary>Why the channel or connection ended.</summary>
+    public ShutdownEventArgs ShutdownReason { get; }
 }
 
-/// <summary>No broker answered in time. What was saved is still in the outbox.</summary>
-public sealed class BrokerUnreachableException(string message) : HarakaException(message, null);
+/// <summary>The connection or channel had ended before the call was done.</summary>
+public sealed class AlreadyClosedException(ShutdownEventArgs reason) : OperationInterruptedException(reason, "Already closed");
 
-/// <summary>The broker refused a command, which therefore did nothing. Later commands are not affected.</summary>
-public sealed class CommandRefusedException(string message) : HarakaException(message, null);
+/// <summary>No broker answered in time. What was saved is still in the outbox.</summary>
+public sealed class BrokerUnreachableException(string message) : IOException(message);
+
+/// <summary>A publish whose confirm was awaited did not reach a queue.</summary>
+public class PublishException(ulong publishSequenceNumber, bool isReturn, string message) : RabbitMQClientException(message, null)
+{
+    /// <summary>The sequence number of the publish.</summary>
+    public ulong PublishSequenceNumber { get; } = publishSequenceNumber;
+
+    /// <summary>Whether it was returned, not refused.</summary>
+    public bool IsReturn { get; } = isReturn;
+}
+
+/// <summary>No queue took a mandatory message.</summary>
+public sealed class PublishReturnException(
+    ulong publishSequenceNumber, string message, string exchange, string routingKey, ushort replyCode, string replyText)
+    : PublishException(publishSequenceNumber, isReturn: true, message)
+{
+    /// <summary>The exchange that it was published to.</summary>
+    public string Exchange { get; } = exchange;
+
+    /// <summary>The key that it was published with.</summary>
+    public string RoutingKey { get; } = routingKey;
+
+    /// <summary>312.</summary>
+    public ushort ReplyCode { get; } = replyCode;
+
+    /// <summary><c>NO_ROUTE</c>.</summary>
+    public string ReplyText { get; } = replyText;
+}
+
+/// <summary>A header or property cannot be encoded or decoded.</summary>
+public sealed class WireFormattingException(string message) : RabbitMQClientException(message, null);
+
+/// <summary>The broker refused a topic call, which therefore did nothing. Later calls are not affected.</summary>
+public sealed class CommandRefusedException(string message) : RabbitMQClientException(message, null);
 
 /// <summary>The outbox could not be opened or written.</summary>
-public class OutboxException(string message, Exception? cause = null) : HarakaException(message, cause);
+public class OutboxException(string message, Exception? cause = null) : RabbitMQClientException(message, cause);
 
 /// <summary>The outbox is at its limit, and the message was not saved.</summary>
 public sealed class OutboxFullException(string message) : OutboxException(message);

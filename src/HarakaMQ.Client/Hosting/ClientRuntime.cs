@@ -2,6 +2,7 @@ using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Sockets;
@@ -12,13 +13,14 @@ namespace HarakaMQ.Client.Hosting;
 internal sealed class ClientRuntime : IDisposable
 {
     private readonly OutboxFolder _folder;
-    private readonly ConnectionFactory _settings;
-    private readonly ClientCore _core;
     private readonly EndpointDriver _driver;
     private readonly BrokerAddresses _addresses;
+    private readonly PublishLedger _ledger = new();
     private readonly PublishGate _publishGate;
+    private readonly PendingCalls _calls = new();
     private readonly Waiters _publishConfirms = new();
     private readonly Waiters _controlConfirms = new();
+    private readonly Waiters _callTurns = new();
     private readonly Waiters _syncs = new();
     private readonly Dictionary<Inbox, TaskCompletionSource> _readers = [];
     private readonly Action<ClientEvent> _report;
@@ -29,27 +31,42 @@ internal sealed class ClientRuntime : IDisposable
     /// <summary>Takes over <paramref name="folder"/>. <paramref name="report"/> is called under the gate, so it must not wait.</summary>
     public ClientRuntime(OutboxFolder folder, ConnectionFactory settings, HostAndPort[] brokers, Action<ClientEvent> report)
     {
-        (_folder, _settings, _report) = (folder, settings, report);
-        _core = new ClientCore(folder.Outbox, SystemServices.NextRandom, durable: settings.ClientId is not null, settings.KeepAlive);
-        _addresses = new BrokerAddresses(brokers, _core.Dialer);
-        _driver = new EndpointDriver("HarakaMQ client", _core, Pumped, Fail);
-        _publishGate = new PublishGate(_core, settings, _driver.Gate);
-        lock (_driver.Gate)
+        (_folder, _report) = (folder, report);
+        Core = new ClientCore(folder.Outbox, SystemServices.NextRandom, durable: settings.ClientId is not null, settings.KeepAlive);
+        _addresses = new BrokerAddresses(brokers, Core.Dialer);
+        _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail);
+        _publishGate = new PublishGate(Core, _ledger, settings, Gate);
+        lock (Gate)
             _driver.Pump();
     }
+
+    /// <summary>The one lock of a connection and its channels.</summary>
+    public Lock Gate => _driver.Gate;
+
+    /// <summary>To be touched under the gate only.</summary>
+    public ClientCore Core { get; }
 
     /// <summary>Completes when nothing more can be saved or sent.</summary>
     public Task<ShutdownEventArgs> Ended => _ended.Task;
 
+    public ShutdownEventArgs? EndReason => _endReason;
+
     public bool IsOpen => _endReason is null;
 
-    public bool IsOnline => Read(() => IsOpen && _core.Dialer.IsReachable == true);
+    public bool IsOnline => Read(() => IsOpen && Core.Dialer.IsReachable == true);
 
     public long UnconfirmedCount => Read(() => Outbox.Publishes.Saved - Outbox.Publishes.Confirmed);
 
     public string AddressesTried => Read(_addresses.Describe);
 
-    private Outbox Outbox => _core.Outbox;
+    public string Folder => _folder.Path;
+
+    private Outbox Outbox => Core.Outbox;
+
+    // A full broker takes no publishes, and a consumer must still be able to start and drain it.
+    private long CallTurn => Core.IsBlocked && Outbox.Publishes.Confirmed >= Core.Commands.LastDeclarationAmongPublishes
+        ? Outbox.Publishes.Saved
+        : Outbox.Publishes.Confirmed;
 
     public void ThrowIfEnded()
     {
@@ -57,123 +74,170 @@ internal sealed class ClientRuntime : IDisposable
             throw new AlreadyClosedException(reason);
     }
 
-    public ValueTask PublishAsync(string topic, ReadOnlyMemory<byte> body, CancellationToken cancellationToken)
+    public ValueTask PostAsync(in Posting posting, CancellationToken cancellationToken)
     {
-        lock (_driver.Gate)
+        lock (Gate)
         {
             ThrowIfEnded();
-            ValueTask saved = _publishGate.Publish(topic, body, cancellationToken);
-            if (_core.NeedsAdvance)
-                _driver.Pump();
+            ValueTask saved = _publishGate.Post(posting, cancellationToken);
+            PumpIfNeeded();
             return saved;
         }
     }
 
-    public Inbox Subscribe(string filter) => Change(() => _core.Subscribe(filter));
-
-    public void Unsubscribe(string filter) => Change(() =>
+    /// <summary>Does something for the app that saves commands, and sends them.</summary>
+    public T Change<T>(Func<T> change)
     {
-        _core.Commands.CheckControlRoom();
-        _core.Commands.Unsubscribe(filter);
-        return true;
-    });
-
-    /// <summary>Saves an ack, so that it holds even if the process is killed next. Once the runtime has ended it does nothing.</summary>
-    public void Acknowledge(in Delivered delivered)
-    {
-        lock (_driver.Gate)
-        {
-            try
-            {
-                if (IsOpen)
-                    _core.Commands.Acknowledge(delivered);
-            }
-            catch (IOException error)
-            {
-                Fail(error);
-            }
-
-            if (_core.NeedsAdvance)
-                _driver.Pump();
-        }
-    }
-
-    public void Cancel(Inbox inbox)
-    {
-        lock (_driver.Gate)
-        {
-            _readers.Remove(inbox);
-            try
-            {
-                if (IsOpen)
-                    _core.Cancel(inbox);
-            }
-            catch (IOException error)
-            {
-                Fail(error);
-            }
-
-            _driver.Pump();
-        }
-    }
-
-    /// <summary>Moves an inbox on to its next batch and returns null, or returns a task that ends when it is worth trying again.</summary>
-    public Task? NextBatchOrWait(Inbox inbox)
-    {
-        lock (_driver.Gate)
+        lock (Gate)
         {
             ThrowIfEnded();
-            return inbox.TryNextBatch() ? null : (_readers[inbox] = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously)).Task;
+            try
+            {
+                T result = change();
+                _driver.Pump();
+                return result;
+            }
+            catch (IOException error)
+            {
+                throw new OutboxException($"Not saved: the outbox could not be written. {error.Message}", error);
+            }
         }
     }
 
-    public void WakeReader(Inbox inbox)
+    /// <summary>Does something that saves commands where no caller could be told of a failure, which therefore ends the connection.</summary>
+    public void ChangeOrEnd<TArgument>(TArgument argument, Action<ClientCore, TArgument> change)
     {
-        lock (_driver.Gate)
+        lock (Gate)
         {
-            if (_readers.Remove(inbox, out TaskCompletionSource? reader))
-                reader.SetResult();
+            try
+            {
+                if (IsOpen)
+                    change(Core, argument);
+            }
+            catch (IOException error)
+            {
+                Fail(error);
+            }
+
+            PumpIfNeeded();
+        }
+    }
+
+    /// <summary>Saves an ack or nack, so that it holds even if the process is killed next.</summary>
+    public void Settle(Inbox inbox, in Receipt receipt, Disposition disposition) =>
+        ChangeOrEnd((inbox, receipt, disposition), static (core, it) => core.Consumers.Settle(it.inbox, it.receipt, it.disposition));
+
+    public void Cancel(Inbox inbox, bool releases)
+    {
+        ChangeOrEnd(inbox, (core, it) => core.Consumers.Cancel(it, releases));
+        WakeReaders(inbox);
+    }
+
+    /// <summary>Takes an inbox's next message. If there is none, <paramref name="wait"/> ends when there may be, and is null if there never will.</summary>
+    public bool TryTake(Inbox inbox, out Delivered delivered, out Task? wait)
+    {
+        lock (Gate)
+        {
+            delivered = default;
+            bool mayDropStale = inbox.HasExpiring;
+            bool found = IsOpen && Core.Consumers.TryTake(inbox, mayDropStale ? SystemServices.Now : default, out delivered);
+            if (mayDropStale)
+                PumpIfNeeded();
+            wait = found ? null : WhenChanged(inbox);
+            return found;
+        }
+    }
+
+    /// <summary>Ends when an inbox gets messages or is closed. Null if it is closed.</summary>
+    public Task? WhenChanged(Inbox inbox)
+    {
+        lock (Gate)
+        {
+            if (inbox.IsClosed || !IsOpen)
+                return null;
+            if (!_readers.TryGetValue(inbox, out TaskCompletionSource? readers))
+                _readers[inbox] = readers = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+            return readers.Task;
+        }
+    }
+
+    public void WakeReaders(Inbox inbox)
+    {
+        lock (Gate)
+        {
+            if (_readers.Remove(inbox, out TaskCompletionSource? readers))
+                readers.SetResult();
         }
     }
 
     public Task FlushAsync() => Change(() => _syncs.WaitFor(Outbox.RequestSync(), Outbox.SyncsCompleted));
 
-    /// <summary>Ends when all that is saved now is confirmed, however long that takes.</summary>
-    public Task AllConfirmedAsync() => Change(() =>
+    /// <summary>Ends when all that was published or declared before the call is confirmed, however long that takes.</summary>
+    public async Task AllConfirmedAsync()
     {
-        _core.Commands.ReleaseAll();
-        Task publishes = _publishConfirms.WaitFor(Outbox.Publishes.Saved, Outbox.Publishes.Confirmed);
-        Task control = _controlConfirms.WaitFor(Outbox.Control.Saved, Outbox.Control.Confirmed);
-        return control.IsCompletedSuccessfully ? publishes : Task.WhenAll(publishes, control);
+        await Read(() => _publishGate.AllSaved).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        await Change(() =>
+        {
+            Core.Commands.ReleaseAll();
+            return Task.WhenAll(
+                _publishConfirms.WaitFor(Outbox.Publishes.Saved, Outbox.Publishes.Confirmed),
+                _controlConfirms.WaitFor(Outbox.Control.Saved, Outbox.Control.Confirmed));
+        }).ConfigureAwait(false);
+    }
+
+    /// <summary>Ends when a call that needs an answer may be saved: after the earlier publishes, as in the program.</summary>
+    public Task CallTurnAsync() => Change(() =>
+    {
+        Core.Commands.ReleaseAll();
+        return _callTurns.WaitFor(Outbox.Publishes.Saved, CallTurn);
     });
 
+    /// <summary>Saves a control command with <paramref name="save"/>, which returns its number, and gives its answer.</summary>
+    public Task<Reply> CallAsync(Func<long> save) => Change(() => _calls.Add(save()));
+
+    /// <summary>What the broker has refused that no call or channel was told of, once.</summary>
+    public string? TakeUnreportedRefusal() => Interlocked.Exchange(ref _unreportedRefusal, null);
+
     /// <summary>Waits for as long as the broker keeps answering: a slow link or a full broker is no reason to give up.</summary>
-    public async Task WaitForConfirmsAsync(CancellationToken cancellationToken)
+    /// <exception cref="BrokerUnreachableException">The broker was silent for <paramref name="timeout"/>.</exception>
+    public async Task WhileAnsweredAsync(Task task, TimeSpan timeout, CancellationToken cancellationToken)
     {
-        Task confirmed = AllConfirmedAsync();
-        for (TimeSpan patience = _settings.ContinuationTimeout; ;)
+        for (TimeSpan patience = timeout; ;)
         {
             try
             {
-                await confirmed.WaitAsync(patience, cancellationToken).ConfigureAwait(false);
-                break;
+                await task.WaitAsync(patience, cancellationToken).ConfigureAwait(false);
+                return;
             }
             catch (TimeoutException)
             {
-                patience = Read(() => Instant.Min(_core.Dialer.UnansweredSince, SystemServices.Now) + _settings.ContinuationTimeout - SystemServices.Now);
+                patience = Read(() => Instant.Min(Core.Dialer.UnansweredSince, SystemServices.Now) + timeout - SystemServices.Now);
                 if (patience <= TimeSpan.Zero)
                     throw new BrokerUnreachableException($"No broker answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
             }
         }
+    }
 
-        if (Interlocked.Exchange(ref _unreportedRefusal, null) is { } refusal)
-            throw new CommandRefusedException(refusal);
+    public void End(ShutdownEventArgs reason)
+    {
+        lock (Gate)
+        {
+            if (!IsOpen)
+                return;
+
+            _endReason = reason;
+            var closed = new AlreadyClosedException(reason);
+            _publishGate.Fail(closed);
+            _calls.Fail(closed);
+            Array.ForEach([_publishConfirms, _controlConfirms, _callTurns, _syncs], waiters => waiters.Fail(closed));
+            _readers.Keys.ToList().ForEach(WakeReaders);
+            _ended.SetResult(reason);
+        }
     }
 
     public void Dispose()
     {
-        lock (_driver.Gate)
-            End(new ShutdownEventArgs(ShutdownInitiator.Application, "The connection was closed. Create a new one."));
+        End(new ShutdownEventArgs(ShutdownInitiator.Application, Constants.ReplySuccess, "Goodbye"));
         _driver.Dispose();
         try
         {
@@ -192,65 +256,53 @@ internal sealed class ClientRuntime : IDisposable
 
     private T Read<T>(Func<T> read)
     {
-        lock (_driver.Gate)
+        lock (Gate)
             return read();
     }
 
-    private T Change<T>(Func<T> change)
+    private void PumpIfNeeded()
     {
-        lock (_driver.Gate)
-        {
-            ThrowIfEnded();
-            try
-            {
-                T result = change();
-                _driver.Pump();
-                return result;
-            }
-            catch (IOException error)
-            {
-                throw new OutboxException($"Not saved: the outbox could not be written. {error.Message}", error);
-            }
-        }
+        if (Core.NeedsAdvance)
+            _driver.Pump();
     }
 
     private void Pumped(EndpointDriver driver)
     {
-        while (_core.Events.TryDequeue(out ClientEvent happened))
+        while (Core.Outcomes.TryDequeue(out OutcomeReport? report))
+            Route(report);
+        while (Core.Events.TryDequeue(out ClientEvent happened))
         {
-            if (happened is { Kind: ClientEventKind.Warning, Warning: WarningKind.CommandRefused })
-                _unreportedRefusal = happened.Text;
             if (happened.Kind == ClientEventKind.Superseded)
-                End(new ShutdownEventArgs(ShutdownInitiator.Peer, happened.Text));
+                End(new ShutdownEventArgs(ShutdownInitiator.Peer, Constants.ConnectionForced, happened.Text));
             _report(happened);
         }
 
-        foreach (Inbox inbox in _core.Filled)
-            WakeReader(inbox);
-        _core.Filled.Clear();
+        foreach (Inbox inbox in Core.Consumers.Changed)
+            WakeReaders(inbox);
+        Core.Consumers.Changed.Clear();
+        _ledger.Confirm(Outbox.Publishes.ConfirmedNumber);
+        _calls.Confirm(Outbox.Control.ConfirmedNumber);
         _publishConfirms.Reach(Outbox.Publishes.Confirmed);
         _controlConfirms.Reach(Outbox.Control.Confirmed);
+        _callTurns.Reach(CallTurn);
         _syncs.Reach(Outbox.SyncsCompleted);
         _addresses.Tend(driver);
         if (_publishGate.Admit())
             driver.Pump();
     }
 
-    private void Fail(Exception error) => End(new ShutdownEventArgs(
-        ShutdownInitiator.Library, $"The connection stopped because its outbox in '{_folder.Path}' failed. {error.Message}", error));
-
-    private void End(ShutdownEventArgs reason)
+    private void Route(OutcomeReport report)
     {
-        if (!IsOpen)
+        Outcome outcome = report.Outcome;
+        bool told = outcome.Run == Outbox.Run && (outcome.Stream == StreamKind.Control ? _calls.Answer(outcome) : _ledger.Report(report));
+        if (told || outcome.Reply.Code == ReplyCode.Success)
             return;
 
-        _endReason = reason;
-        var closed = new AlreadyClosedException(reason);
-        _publishGate.Fail(closed);
-        _publishConfirms.Fail(closed);
-        _controlConfirms.Fail(closed);
-        _syncs.Fail(closed);
-        _readers.Keys.ToList().ForEach(WakeReader);
-        _ended.SetResult(reason);
+        if (outcome.Reply.IsRefusal && outcome.Run == Outbox.Run)
+            _unreportedRefusal = Explanations.Of(outcome);
+        _report(new ClientEvent(ClientEventKind.Warning, Explanations.Of(outcome), WarningKind.CommandRefused));
     }
+
+    private void Fail(Exception error) => End(new ShutdownEventArgs(
+        ShutdownInitiator.Library, Constants.InternalError, $"The connection stopped because its outbox in '{Folder}' failed. {error.Message}", error));
 }

@@ -7,10 +7,10 @@ namespace HarakaMQ.Client.Hosting;
 internal sealed class EventPump
 {
     // Only a handler that is stuck lets this fill. The newest events are then the ones that still describe the connection.
-    private const int MaxQueued = 1024;
+    private const int MaxQueued = 100_000;
 
     private readonly Channel<Func<Task>> _queue =
-        System.Threading.Channels.Channel.CreateBounded<Func<Task>>(new BoundedChannelOptions(MaxQueued) { FullMode = BoundedChannelFullMode.DropOldest });
+        Channel.CreateBounded<Func<Task>>(new BoundedChannelOptions(MaxQueued) { FullMode = BoundedChannelFullMode.DropOldest });
 
     private readonly object _sender;
     private readonly Action<Exception> _handlerThrew;

@@ -32,7 +32,7 @@ internal sealed class LeftoverSender
                 Task first = await Task.WhenAny(runtime.AllConfirmedAsync(), _stop.Task).ConfigureAwait(false);
                 await first.ConfigureAwait(false);
             }
-            catch (HarakaException error)
+            catch (RabbitMQClientException error)
             {
                 failed($"What another copy of this program left in '{slot}' was not sent. {error.Message}");
             }

@@ -48,8 +48,12 @@ internal sealed class OutboxFolder : IDisposable
         if (settings.DataDirectory is null && settings.ClientId is null)
         {
             string home = DefaultHome(brokers);
-            return Enumerable.Range(0, MaxSlots)
-                .Select(slot => TryOpenSlot(System.IO.Path.Combine(home, SlotPrefix + slot.ToString(CultureInfo.InvariantCulture))))
+            IEnumerable<string> all = Enumerable.Range(0, MaxSlots)
+                .Select(slot => System.IO.Path.Combine(home, SlotPrefix + slot.ToString(CultureInfo.InvariantCulture)));
+
+            // A slot with something left comes first, so that one run after another keeps the order.
+            return UndrainedSlots(home).Concat(all)
+                .Select(TryOpenSlot)
                 .FirstOrDefault(folder => folder is not null)
                 ?? throw new OutboxException($"All {MaxSlots} outbox folders in '{home}' are in use. Share one connection, or set DataDirectory.");
         }
@@ -64,9 +68,7 @@ internal sealed class OutboxFolder : IDisposable
     public static OutboxFolder? TryOpenSlot(string path) => TryOpen(PhysicalFileSystem.Instance, path, clientId: null, isSlot: true);
 
     /// <summary>The other slots, in which copies of the program that have ended may have left something.</summary>
-    public string[] OtherUndrainedSlots() => !_isSlot ? []
-        : [.. Directory.EnumerateDirectories(System.IO.Path.GetDirectoryName(Path)!, SlotPrefix + "*")
-            .Where(slot => slot != Path && !File.Exists(MarkerIn(slot)))];
+    public string[] OtherUndrainedSlots() => _isSlot ? [.. UndrainedSlots(System.IO.Path.GetDirectoryName(Path)!).Where(slot => slot != Path)] : [];
 
     /// <summary>Syncs the outbox before closing. No other sync may be under way.</summary>
     public void Settle()
@@ -87,6 +89,10 @@ internal sealed class OutboxFolder : IDisposable
         Outbox.Dispose();
         _lock.Dispose();
     }
+
+    private static IEnumerable<string> UndrainedSlots(string home) => Directory.Exists(home)
+        ? Directory.GetDirectories(home, SlotPrefix + "*").Where(slot => !File.Exists(MarkerIn(slot))).Order(StringComparer.Ordinal)
+        : [];
 
     private static string MarkerIn(string slot) => System.IO.Path.Combine(slot, DrainedMarker);
 

@@ -1,28 +1,36 @@
 using System.Globalization;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Hosting;
 
+/// <summary>Something for the stream of publishes: a message, or a declaration that waits for no answer.</summary>
+internal readonly record struct Posting(Envelope Envelope, ReadOnlyMemory<byte> Body, Declaration? Declaration = null, Sender Sender = default);
+
 /// <summary>Holds publishes back while the outbox is full, and saves them in the order of the calls. Used under the gate.</summary>
-internal sealed class PublishGate(ClientCore core, ConnectionFactory settings, Lock gate)
+internal sealed class PublishGate(ClientCore core, PublishLedger ledger, ConnectionFactory settings, Lock gate)
 {
     private const int MaxWaiting = 100_000;
 
     private readonly LinkedList<Waiting> _waiting = new();
 
+    /// <summary>Ends when every call so far has been saved, or has failed.</summary>
+    public Task AllSaved => _waiting.Last?.Value.Saved.Task ?? Task.CompletedTask;
+
     // A message of any size fits an outbox that is under its limit, so that none can wait for ever.
     private bool HasRoom => core.Outbox.Publishes.UnconfirmedBytes < settings.MaxOutboxBytes;
 
-    public ValueTask Publish(string topic, ReadOnlyMemory<byte> body, CancellationToken cancellationToken)
+    public ValueTask Post(in Posting posting, CancellationToken cancellationToken)
     {
         if (_waiting.Count == 0 && HasRoom)
         {
-            Save(topic, body);
+            Save(posting);
             return ValueTask.CompletedTask;
         }
 
-        core.Commands.CheckPublish(topic, body.Length);
+        if (posting.Declaration is null)
+            core.Commands.CheckPublish(posting.Envelope, posting.Body.Length);
         if (settings.WhenOutboxFull == OutboxFullMode.Throw || _waiting.Count == MaxWaiting)
         {
             throw new OutboxFullException(string.Create(
@@ -31,7 +39,7 @@ internal sealed class PublishGate(ClientCore core, ConnectionFactory settings, L
         }
 
         var saved = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
-        return new ValueTask(WaitAsync(_waiting.AddLast(new Waiting(topic, body, saved)), cancellationToken));
+        return new ValueTask(WaitAsync(_waiting.AddLast(new Waiting(posting, saved)), cancellationToken));
     }
 
     /// <summary>Saves the waiting publishes for which there is room now. True if there were any.</summary>
@@ -43,7 +51,7 @@ internal sealed class PublishGate(ClientCore core, ConnectionFactory settings, L
             _waiting.RemoveFirst();
             try
             {
-                Save(next.Topic, next.Body);
+                Save(next.Posting);
                 next.Saved.SetResult();
             }
             catch (OutboxException error)
@@ -62,11 +70,15 @@ internal sealed class PublishGate(ClientCore core, ConnectionFactory settings, L
         _waiting.Clear();
     }
 
-    private void Save(string topic, ReadOnlyMemory<byte> body)
+    private void Save(in Posting posting)
     {
         try
         {
-            core.Commands.Publish(topic, body.Span);
+            long number = posting.Declaration is { } declaration
+                ? core.Commands.DeclareAmongPublishes(declaration)
+                : core.Commands.Publish(posting.Envelope, posting.Body.Span);
+            if (posting.Sender.Owner is not null)
+                ledger.Add(number, posting.Sender);
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
@@ -91,5 +103,5 @@ internal sealed class PublishGate(ClientCore core, ConnectionFactory settings, L
             await place.Value.Saved.Task.ConfigureAwait(false);
     }
 
-    private sealed record Waiting(string Topic, ReadOnlyMemory<byte> Body, TaskCompletionSource Saved);
+    private sealed record Waiting(Posting Posting, TaskCompletionSource Saved);
 }

@@ -52,6 +52,11 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
         return checksum == LogFormat.Checksum(position, payload);
     }
 
+    /// <summary>Reads part of a payload that <see cref="Read"/> has verified. False if its segment has been deleted since.</summary>
+    public bool TryReadPart(long position, int start, Span<byte> destination) =>
+        segments.Find(LogFormat.SegmentOf(position)) is { } segment
+        && segments.OpenForReading(segment).Read(LogFormat.OffsetOf(position) + LogFormat.RecordHeaderBytes + start, destination) == destination.Length;
+
     /// <summary>Lets go of a buffer that a large record made grow.</summary>
     public void Trim()
     {

@@ -17,6 +17,12 @@ internal sealed class LaneReceiver
     /// <summary>Set when the peer announced a message over the limit. Nothing more can be read.</summary>
     public bool IsBroken { get; private set; }
 
+    /// <summary>Whether the next message is given credit even if it is larger than the window.</summary>
+    public bool TakesLarge { get; set; }
+
+    /// <summary>Whether the last <see cref="TryPeek"/> found the start of a message that is larger than the window.</summary>
+    public bool AwaitsLarge { get; private set; }
+
     /// <summary>Whether the sender could come near its first credit, so that acks should carry the current one.</summary>
     public bool NeedsCredit => _buffer.End > Lanes.WindowBytes / 2;
 
@@ -57,13 +63,15 @@ internal sealed class LaneReceiver
         var reader = new WireReader(_buffer.Slice(_buffer.Start, available));
         long length = reader.ReadVarint();
         IsBroken |= length > Lanes.MaxMessageBytes || (reader.Failed && available >= WireWriter.MaxVarintBytes);
+        AwaitsLarge = length > reader.Rest.Length && length > Lanes.WindowBytes - WireWriter.MaxVarintBytes;
         if (reader.Failed || IsBroken)
             return false;
 
         if (length > reader.Rest.Length)
         {
-            // A message may be larger than the window. Credit then follows the bytes that arrive, not the length it claims.
-            _credit = Math.Max(_credit, _contiguousEnd + Lanes.WindowBytes);
+            // Credit follows the bytes that arrive, not the length that the message claims.
+            if (TakesLarge)
+                _credit = Math.Max(_credit, _contiguousEnd + Lanes.WindowBytes);
             return false;
         }
 

@@ -23,19 +23,23 @@ internal sealed class LaneSender
 
     public long UnsentBytes => _buffer.End - _next;
 
-    /// <summary>Queues one message, given in two parts.</summary>
-    public void Write(ReadOnlySpan<byte> first, ReadOnlySpan<byte> second = default)
+    /// <summary>Queues one message, given in two parts and <paramref name="bytesToFollow"/> more through <see cref="Extend"/>.</summary>
+    public void Write(ReadOnlySpan<byte> first, ReadOnlySpan<byte> second = default, int bytesToFollow = 0)
     {
         var prefix = new WireWriter(stackalloc byte[WireWriter.MaxVarintBytes]);
-        prefix.WriteVarint(first.Length + second.Length);
+        prefix.WriteVarint(first.Length + second.Length + bytesToFollow);
 
-        long start = _buffer.End;
-        int length = prefix.Length + first.Length + second.Length;
-        _buffer.ExtendTo(start + length);
-        var writer = new WireWriter(_buffer.Slice(start, length));
+        var writer = new WireWriter(Extend(prefix.Length + first.Length + second.Length));
         writer.WriteBytes(prefix.Written);
         writer.WriteBytes(first);
         writer.WriteBytes(second);
+    }
+
+    /// <summary>Room for the next bytes of the stream, to be filled at once.</summary>
+    public Span<byte> Extend(int length)
+    {
+        _buffer.ExtendTo(_buffer.End + length);
+        return _buffer.Slice(_buffer.End - length, length);
     }
 
     /// <summary>Writes a chunk frame with as much as fits, what is missing first, and says which bytes it took.</summary>

@@ -26,6 +26,7 @@ internal sealed class OutboxStream : IDisposable
     private byte[] _prefix = new byte[64];
     private Cursor _confirmed;
     private Cursor _sent;
+    private Cursor _reread;
     private long _savedBytes;
 
     public OutboxStream(IFileSystem files, string directory, ulong run, int segmentBytes)
@@ -63,12 +64,12 @@ internal sealed class OutboxStream : IDisposable
     /// <summary>The number in this run that the next command will get.</summary>
     public long NextNumber => Saved - Inherited + 1;
 
+    /// <summary>The number in this run through which commands are confirmed. Not positive while earlier runs drain.</summary>
+    public long ConfirmedNumber => Confirmed - Inherited;
+
     public long UnconfirmedBytes => _savedBytes - _confirmed.Bytes;
 
     public long UnsentBytes => _savedBytes - _sent.Bytes;
-
-    /// <summary>The run that is being sent, and the number through which it is confirmed.</summary>
-    public RunCount Progress => new(_confirmed.Run, _confirmed.Number);
 
     public bool IsDirty => _log.End > _log.Synced || _confirmedMark.IsDirty;
 
@@ -140,6 +141,30 @@ internal sealed class OutboxStream : IDisposable
             _confirmed = _inFlight.Dequeue();
         if (Confirmed > before)
             _confirmedMark.Write(new Mark(_confirmed.Position, _confirmed.Run, _confirmed.Number));
+    }
+
+    /// <summary>Reads back a command of the run being sent that is not confirmed yet. Cheap if numbers are asked for in order.</summary>
+    public bool TryReread(long number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body)
+    {
+        head = body = default;
+        if (number <= _confirmed.Number)
+            return false;
+        if (_reread.Position < _confirmed.Position || _reread.Number >= number)
+            _reread = _confirmed;
+
+        for (long next = _reread.Position; _reader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record) && record[0] != RunStart;)
+        {
+            _reread = _reread with { Position = next, Number = _reread.Number + 1 };
+            if (_reread.Number == number)
+            {
+                var reader = new WireReader(record);
+                head = reader.ReadBytes(reader.ReadVarint() - 1);
+                body = reader.Rest;
+                return true;
+            }
+        }
+
+        return false;
     }
 
     /// <summary>Starts again from the oldest unconfirmed command, as on a new session.</summary>

@@ -24,6 +24,7 @@ internal enum FrameType : byte
     Note = 2,
     Credit = 3,
     Chunk = 4,
+    Clock = 5,
 }
 
 /// <summary>One frame of a packet's payload.</summary>
@@ -36,7 +37,7 @@ internal readonly ref struct Frame(FrameType type, int lane, long number, ReadOn
 
     public int Lane { get; } = lane;
 
-    /// <summary>A chunk's offset in its lane, or the offset up to which a credit lets the lane be filled.</summary>
+    /// <summary>A chunk's offset in its lane, the offset up to which a credit lets the lane be filled, or a clock's reading.</summary>
     public long Number { get; } = number;
 
     public ReadOnlySpan<byte> Bytes { get; } = bytes;
@@ -53,10 +54,10 @@ internal readonly ref struct Frame(FrameType type, int lane, long number, ReadOn
         byte tag = reader.ReadByte();
         var type = (FrameType)(tag >> 4);
         int lane = tag & 0x0F;
-        if (type > FrameType.Chunk || lane >= Lanes.Count)
+        if (type > FrameType.Clock || lane >= Lanes.Count)
             reader.Fail();
 
-        long number = type is FrameType.Credit or FrameType.Chunk ? reader.ReadVarint() : 0;
+        long number = type is FrameType.Credit or FrameType.Chunk or FrameType.Clock ? reader.ReadVarint() : 0;
         frame = new Frame(type, lane, number, type switch
         {
             FrameType.Padding => reader.ReadBytes(reader.Rest.Length),

@@ -65,6 +65,7 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
 
         _openedAt = now;
         Session = new Session(now, new PacketHeader(PacketKind.Opening, random(), 0), _addresses[_addressIndex]);
+        Session.Receiver(Lane.Urgent).TakesLarge = Session.Receiver(Lane.Bulk).TakesLarge = true;
         return true;
     }
 

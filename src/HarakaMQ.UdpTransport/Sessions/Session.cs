@@ -35,6 +35,7 @@ internal sealed class Session
     private bool _noteDue;
     private byte[] _peerNote = [];
     private long _peerNoteNumber = -1;
+    private long _peerClockAhead = long.MinValue / 2;
 
     /// <param name="now">When the session begins.</param>
     /// <param name="header">An opening for the dialer's end, an answer for the listener's.</param>
@@ -66,6 +67,9 @@ internal sealed class Session
     /// <summary>Set while the owner is about to change its note, so that the ack of a burst waits for it.</summary>
     public bool HoldsAck { get; set; }
 
+    /// <summary>The owner's clock in microseconds, if the peer needs it. It rides on every packet, so it is fresh even beside a resend.</summary>
+    public long Clock { get; set; }
+
     public ReadOnlySpan<byte> PeerNote => _peerNote;
 
     public bool IsWaiting => _sent.BytesInFlight > 0 || AwaitsNote || Array.Exists(_senders, lane => lane.IsOutOfCredit);
@@ -83,6 +87,10 @@ internal sealed class Session
     public LaneSender Sender(Lane lane) => _senders[(int)lane];
 
     public LaneReceiver Receiver(Lane lane) => _receivers[(int)lane];
+
+    /// <summary>When the peer's <see cref="Clock"/> shows this reading, late by the time that its fastest packet took.</summary>
+    public Instant WhenPeerClockReads(long reading) =>
+        new(Math.Clamp(reading - _peerClockAhead, 0, Instant.Never.Ticks / TimeSpan.TicksPerMicrosecond) * TimeSpan.TicksPerMicrosecond);
 
     public void SetNote(ReadOnlySpan<byte> note)
     {
@@ -221,6 +229,9 @@ internal sealed class Session
             case FrameType.Credit:
                 progress = _senders[frame.Lane].HandleCredit(frame.Number);
                 break;
+            case FrameType.Clock:
+                _peerClockAhead = Math.Max(_peerClockAhead, frame.Number - (now.Ticks / TimeSpan.TicksPerMicrosecond));
+                break;
             case FrameType.Note when header.Number > _peerNoteNumber:
                 _peerNoteNumber = header.Number;
                 progress = Replace(ref _peerNote, frame.Bytes);
@@ -266,6 +277,11 @@ internal sealed class Session
     {
         if (withFeedback)
             WriteFeedback(now, ref writer);
+        if (Clock != 0)
+        {
+            writer.WriteByte(Frame.Tag(FrameType.Clock));
+            writer.WriteVarint(Clock);
+        }
 
         for (int lane = 0; withData && lane < Lanes.Count && writer.Room > Frame.ChunkHeaderBytes; lane++)
         {

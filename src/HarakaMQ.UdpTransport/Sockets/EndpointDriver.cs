@@ -10,6 +10,8 @@ namespace HarakaMQ.UdpTransport.Sockets;
 internal sealed class EndpointDriver : IDisposable
 {
     private const int MaxReceivesPerPump = 32;
+    private const int FailuresOfDeadSocket = 100;
+    private static readonly TimeSpan ReplaceDelay = TimeSpan.FromMilliseconds(200);
 
     private readonly string _name;
     private readonly IEndpoint _endpoint;
@@ -80,10 +82,11 @@ internal sealed class EndpointDriver : IDisposable
     /// <summary>Stops, and waits for disk jobs under way. Call outside the gate; afterwards the endpoint is the caller's alone.</summary>
     public void Dispose()
     {
+        UdpSocket[] sockets;
         lock (Gate)
-            _stopped = true;
+            (_stopped, sockets) = (true, [.. _sockets]);
         _timerMoved.Set();
-        _sockets.ForEach(socket => socket.Dispose());
+        Array.ForEach(sockets, socket => socket.Dispose());
         _threads.ForEach(thread => thread.Join());
         _disk.Dispose();
         _timerMoved.Dispose();
@@ -137,9 +140,12 @@ internal sealed class EndpointDriver : IDisposable
         byte[] buffer = new byte[ushort.MaxValue];
         try
         {
-            while (!_stopped)
+            for (int failures = 0; !_stopped;)
             {
                 int length = socket.Receive(buffer, wait: true, out int size, out PeerAddress from);
+                failures = length < 0 ? failures + 1 : 0;
+                if (failures >= FailuresOfDeadSocket)
+                    (socket, failures) = (Replace(socket), 0);
                 lock (Gate)
                 {
                     for (int receives = 1; length >= 0 && !_stopped; receives++)
@@ -156,6 +162,27 @@ internal sealed class EndpointDriver : IDisposable
         {
             lock (Gate)
                 Fail(error);
+        }
+    }
+
+    // A phone may take a socket away while its app is suspended. Every call on it then fails at once, and for ever.
+    private UdpSocket Replace(UdpSocket dead)
+    {
+        lock (Gate)
+            _sockets.Remove(dead);
+        dead.Dispose();
+        while (true)
+        {
+            Thread.Sleep(ReplaceDelay);
+            lock (Gate)
+            {
+                ObjectDisposedException.ThrowIf(_stopped, dead);
+                if (dead.TryBindAgain() is { } fresh)
+                {
+                    _sockets.Add(fresh);
+                    return fresh;
+                }
+            }
         }
     }
 

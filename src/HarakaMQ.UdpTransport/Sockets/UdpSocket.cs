@@ -61,6 +61,19 @@ internal class UdpSocket : IDisposable
         }
     }
 
+    /// <summary>Once this socket is closed, a new one on its address. Null if the system refuses for now.</summary>
+    public UdpSocket? TryBindAgain()
+    {
+        try
+        {
+            return Bind(LocalEndPoint, offload: this is LinuxUdpSocket);
+        }
+        catch (SocketException)
+        {
+            return null;
+        }
+    }
+
     /// <summary>Sends datagrams that lie end to end, all of <paramref name="datagramBytes"/> but perhaps the last.</summary>
     public virtual void Send(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to)
     {

@@ -1,4 +1,6 @@
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator.Machines;
+using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Simulator.Apps;
 
@@ -10,6 +12,9 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
     private (long Ticket, int Through)? _flush;
 
     public string[] Topics { get; init; } = [];
+
+    /// <summary>Addresses a letter to one of <see cref="Topics"/>.</summary>
+    public Func<string, Envelope> Envelop { get; set; } = topic => new Envelope(topic);
 
     /// <summary>How many more it will publish by itself, in bursts.</summary>
     public int Remaining { get; set; }
@@ -62,10 +67,10 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
             Excused.UnionWith(_atRisk.Select(saved => saved.Letter));
     }
 
-    protected override UdpTransport.IEndpoint Boot()
+    protected override IEndpoint Boot()
     {
         // Opening an outbox syncs it.
-        UdpTransport.IEndpoint endpoint = base.Boot();
+        IEndpoint endpoint = base.Boot();
         _atRisk.Clear();
         return endpoint;
     }
@@ -91,7 +96,7 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         var letter = new Letter(id, Attempted.Count);
         Attempted.Add((letter, topic));
         Excused.Add(letter);
-        Core.Commands.Publish(topic, letter.ToBody(bodyBytes));
+        Core.Commands.Publish(Envelop(topic), letter.ToBody(bodyBytes));
         Excused.Remove(letter);
         _atRisk.Add((letter, Core.Outbox.Publishes.Saved));
     }

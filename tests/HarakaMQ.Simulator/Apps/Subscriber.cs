@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.UdpTransport;
 
@@ -30,8 +31,6 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
 
     public List<Letter> Repeats { get; } = [];
 
-    public Instant LastReceivedAt { get; private set; }
-
     public override bool IsSettled => base.IsSettled && _inHandler is null;
 
     protected override IEndpoint Boot()
@@ -39,7 +38,7 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
         IEndpoint endpoint = base.Boot();
         _acksAtRisk.Clear();
         _lastInRun.Clear();
-        Inbox = Core.Subscribe(filter);
+        Inbox = Core.Consumers.OpenSubscription(filter);
         return endpoint;
     }
 
@@ -49,14 +48,10 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
         while (_acksAtRisk.TryPeek(out var ack) && ack.Count <= Core.Outbox.Control.Confirmed)
             _acksAtRisk.Dequeue();
 
-        bool acknowledged = false;
-        while (_inHandler is null && !IsStuck && (Inbox.TryRead(out Delivered next) || (Inbox.TryNextBatch() && Inbox.TryRead(out next))))
-        {
+        long saved = Core.Outbox.Control.Saved;
+        while (_inHandler is null && !IsStuck && Core.Consumers.TryTake(Inbox, Now, out Delivered next))
             Handle(next);
-            acknowledged = _inHandler is null;
-        }
-
-        if (acknowledged && Core.NeedsAdvance)
+        if (Core.Outbox.Control.Saved > saved && Core.NeedsAdvance)
             RunAfter(TimeSpan.Zero, () => { });
     }
 
@@ -71,8 +66,8 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
 
     private void Handle(Delivered delivered)
     {
-        Letter letter = Letter.Read(delivered.Message.Body.Span) ?? throw World.Broken($"{Name} got a damaged body.");
-        World.Require(delivered.Message.Topic == World.TopicOf(letter), $"{Name} got {letter} under the wrong topic.");
+        Letter letter = Letter.Read(delivered.Body.Span) ?? throw World.Broken($"{Name} got a damaged body.");
+        World.Require(delivered.Heading.RoutingKey == World.TopicOf(letter), $"{Name} got {letter} under the wrong topic.");
         World.Require(letter.Number > _lastInRun.GetValueOrDefault(letter.Publisher, -1), $"{Name} got {letter} twice or out of order.");
         _lastInRun[letter.Publisher] = letter.Number;
         if (_seen.Add(letter))
@@ -82,11 +77,11 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
         else
         {
             World.Require(_mayRepeat.Remove(letter), $"{Name} got {letter} again after acknowledging it.");
-            World.Require(delivered.Message.Redelivered, $"{Name} got {letter} again, not marked as redelivered.");
+            World.Require(delivered.Redelivered, $"{Name} got {letter} again, not marked as redelivered.");
             Repeats.Add(letter);
         }
 
-        (_inHandler, LastReceivedAt) = (letter, Now);
+        _inHandler = letter;
         if (LongestHandling > TimeSpan.Zero && World.Dice.Chance(0.1))
             RunAfter(World.Dice.Between(TimeSpan.Zero, LongestHandling), Acknowledge);
         else
@@ -94,7 +89,7 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
 
         void Acknowledge()
         {
-            Core.Commands.Acknowledge(delivered);
+            Core.Consumers.Settle(Inbox, delivered.Receipt, Disposition.Acknowledge);
             _acksAtRisk.Enqueue((letter, Core.Outbox.Control.Saved));
             _inHandler = null;
         }

@@ -30,6 +30,9 @@ internal class Device : Machine
     /// <summary>Every event of every run.</summary>
     public List<ClientEvent> Events { get; } = [];
 
+    /// <summary>Every reply, return and refusal of every run.</summary>
+    public List<OutcomeReport> Outcomes { get; } = [];
+
     /// <summary>Sees each datagram that it sends, and may change it.</summary>
     public Func<byte[], byte[]> Mangle { get; set; } = datagram => datagram;
 
@@ -65,6 +68,8 @@ internal class Device : Machine
     {
         while (Core.Events.TryDequeue(out ClientEvent happened))
             Events.Add(happened);
-        Core.Filled.Clear();
+        while (Core.Outcomes.TryDequeue(out OutcomeReport? report))
+            Outcomes.Add(report);
+        Core.Consumers.Changed.Clear();
     }
 }

@@ -1,6 +1,5 @@
-using HarakaMQ.Client.Core;
-using HarakaMQ.Client.Events;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
@@ -41,8 +40,13 @@ public sealed class BadInputTests
                 vandal.Start();
                 vandal.Run(() =>
                 {
-                    vandal.Core.Subscribe("bad.#");
-                    vandal.Core.Commands.Publish("bad.topic", "body"u8);
+                    vandal.Core.Consumers.OpenSubscription("bad.#");
+                    vandal.Core.Commands.Publish(new Envelope("bad.topic", Retain: true, ExpiresAfterMs: 5), "body"u8);
+                    vandal.Core.SetWill(new Envelope("bad.will"), [1]);
+                    vandal.Core.Declare(new DeclareQueue("q", new(true, false, false) { DeadLetterExchange = "", MaxLength = 1, MessageTtlMs = 9 }));
+                    vandal.Core.Declare(new Bind("q", "amq.topic", "bad.#"));
+                    vandal.Core.Consumers.Open(new Get(0, "q"));
+                    vandal.Core.Consumers.Open(new Consume(0, "q", 5, 5000, false));
                 });
                 world.RunFor(TimeSpan.FromSeconds(2));
                 vandal.Kill();
@@ -68,17 +72,17 @@ public sealed class BadInputTests
         // As a newer client would save it.
         publisher.Run(() => publisher.Core.Outbox.Publishes.Save([0x91, 0x63], "body"u8));
         publisher.Publish("after");
-        world.RunUntil(() => world.Broker.State.FindClient(publisher.Name)?.Refusals.Count > 0, "the command was refused");
+        world.RunUntil(() => world.Broker.State.FindClient(publisher.Name)?.Outcomes.Count > 0, "the command was refused");
         world.Broker.Kill(cutPower: true);
         world.Broker.Start();
         world.RunUntil(() => publisher.Core.Outbox.Publishes.Confirmed > 0, "its number was confirmed");
 
-        Assert.Contains("does not know the command", Assert.Single(publisher.Events, IsRefusal).Text);
+        Assert.Contains("does not know the command", Assert.Single(publisher.Outcomes).Outcome.Reply.Text);
         publisher.Publish("later");
         world.HealAndSettle();
         Assert.Equal(publisher.Sent, subscriber.Received);
-        Assert.Single(publisher.Events, IsRefusal);
-        Assert.Empty(world.Broker.State.FindClient(publisher.Name).Refusals);
+        Assert.Single(publisher.Outcomes);
+        Assert.Empty(world.Broker.State.FindClient(publisher.Name).Outcomes);
     }
 
     [Fact]
@@ -91,15 +95,28 @@ public sealed class BadInputTests
         device.Run(() =>
         {
             for (int filter = 0; filter <= Limits.MaxSubscriptionsPerClient; filter++)
-                device.Core.Cancel(device.Core.Subscribe($"topic.{filter}"));
+                device.Core.Consumers.Cancel(device.Core.Consumers.OpenSubscription($"topic.{filter}"), releases: true);
         });
         world.Settle();
 
         Assert.Equal(Limits.MaxSubscriptionsPerClient, world.Broker.State.Queues.Count);
-        Assert.Contains("4096 subscriptions", Assert.Single(device.Events, IsRefusal).Text);
+        Assert.Contains("4096 subscriptions", Assert.Single(device.Outcomes).Outcome.Reply.Text);
     }
 
-    private static bool IsRefusal(ClientEvent happened) => happened is { Kind: ClientEventKind.Warning, Warning: WarningKind.CommandRefused };
+    [Fact]
+    public void A_message_over_the_limit_is_refused_by_the_broker_too()
+    {
+        var world = new World(1);
+        Subscriber subscriber = world.Subscribe("#");
+        Publisher publisher = world.AddPublisher();
+
+        publisher.Run(() => publisher.Core.Outbox.Publishes.Save(new Envelope("a").Write(new PackBuffer()), new byte[Limits.MaxMessageBytes + 100]));
+        publisher.Publish("a");
+        world.Settle();
+
+        Assert.Contains("16 MiB", Assert.Single(publisher.Outcomes).Outcome.Reply.Text);
+        Assert.Equal(publisher.Sent, subscriber.Received);
+    }
 
     private static byte[] Mangle(byte[] datagram, Dice dice)
     {

@@ -26,7 +26,7 @@ public sealed class CheckpointTests
         _world.Broker.Start();
 
         Snapshot after = Snapshot.Take(_world.Broker.State, 0);
-        Assert.Equal(before.Clients, after.Clients);
+        Assert.All(["clients", "exchanges", "consumers"], section => Assert.Equal(before.Sections[section], after.Sections[section]));
         Assert.Equal(before.Needs.Log.References, after.Needs.Log.References);
         sleeper.Start();
         _world.Settle();
@@ -43,6 +43,16 @@ public sealed class CheckpointTests
         Array.ForEach(Checkpoints, path => _world.Broker.Disk.FlipBit(path, 0));
 
         Assert.Contains("0000000001.log", Assert.Throws<StorageDamagedException>(_world.Broker.Start).Message);
+    }
+
+    [Fact]
+    public void A_missing_segment_that_a_queue_needs_stops_the_start()
+    {
+        FillQueues();
+        _world.Broker.Kill();
+        _world.Broker.Disk.Delete(Path.Combine("data", "log", "0000000002.log"));
+
+        Assert.Contains("0000000002.log' is damaged", Assert.Throws<StorageDamagedException>(_world.Broker.Start).Message);
     }
 
     [Fact]

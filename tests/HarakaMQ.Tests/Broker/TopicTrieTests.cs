@@ -1,5 +1,5 @@
 using CsCheck;
-using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Routing;
 
 namespace HarakaMQ.Tests.Broker;
 

@@ -1,7 +1,9 @@
+using HarakaMQ.Broker.Links;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Protocol;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
+using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Tests.Promises;
 
@@ -53,6 +55,28 @@ public sealed class BackpressureTests
         stuck.Run(() => stuck.IsStuck = false);
         world.Settle();
         world.CheckDeliveries();
+    }
+
+    [Fact]
+    public void Large_messages_come_in_a_few_at_a_time_and_go_out_in_pieces()
+    {
+        var world = new World(1);
+        Subscriber subscriber = world.Subscribe("#");
+        Publisher[] publishers = [.. Enumerable.Range(0, 8).Select(_ => world.AddPublisher())];
+        Array.ForEach(publishers, publisher => publisher.Publish("a", bodyBytes: 3_000_000));
+        (int mostComing, long mostBuffered) = (0, 0);
+
+        world.RunUntil(
+            () =>
+            {
+                mostComing = Math.Max(mostComing, publishers.Count(it => world.Broker.Board.Find(it.Name)?.Session.Receiver(Lane.Bulk).TakesLarge == true));
+                mostBuffered = Math.Max(mostBuffered, world.Broker.Board.Find(subscriber.Name).Session.Sender(Lane.Bulk).UnsentBytes);
+                return subscriber.Received.Count == publishers.Length;
+            },
+            "all arrived");
+
+        Assert.Equal(LargeMessageSlots.Count, mostComing);
+        Assert.InRange(mostBuffered, 1, 2 * Lanes.WindowBytes);
     }
 
     [Fact]

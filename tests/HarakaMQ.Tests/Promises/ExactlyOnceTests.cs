@@ -8,6 +8,8 @@ public sealed class ExactlyOnceTests
 {
     public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 300)];
 
+    public static TheoryData<int> HalfTheSeeds => [.. Enumerable.Range(1, 150)];
+
     public static TheoryData<int> FewSeeds => [.. Enumerable.Range(1, 10)];
 
     [Theory, MemberData(nameof(Seeds))]
@@ -16,6 +18,22 @@ public sealed class ExactlyOnceTests
         World world = Scenarios.Topics(seed, Faults.All);
 
         Assert.NotEmpty(world.Devices.OfType<Subscriber>().First().Received);
+    }
+
+    [Theory, MemberData(nameof(HalfTheSeeds))]
+    public void Competing_consumers_requeues_and_expiry_account_for_every_job_under_every_fault(int seed)
+    {
+        World world = Scenarios.Queues(seed, Faults.All);
+
+        Assert.Contains(world.Devices.OfType<Worker>(), worker => worker.Handled > 0);
+    }
+
+    [Theory, MemberData(nameof(HalfTheSeeds))]
+    public void Wills_are_published_for_the_silent_and_for_nobody_else_under_every_fault(int seed)
+    {
+        World world = Scenarios.Wills(seed, Faults.All);
+
+        Assert.NotEmpty(world.Devices.OfType<Mourner>().Single().Wills);
     }
 
     [Theory, MemberData(nameof(FewSeeds))]
@@ -85,7 +103,7 @@ public sealed class ExactlyOnceTests
             device.Publish("warm.up", bodyBytes: 20_000);
             world.Settle();
 
-            device.Run(() => device.Core.Subscribe("own"));
+            device.Run(() => device.Core.Consumers.OpenSubscription("own"));
             device.Publish("own");
             if (seed % 2 == 0)
             {

@@ -30,11 +30,11 @@ public sealed class RunTests
     {
         Publisher publisher = _world.AddPublisher();
         PublishInRuns(publisher, 20);
-        int bytes = Snapshot.Take(_world.Broker.State, 0).Clients.Length;
+        int bytes = Snapshot.Take(_world.Broker.State, 0).Sections["clients"].Length;
 
         PublishInRuns(publisher, 200);
 
-        Assert.InRange(Snapshot.Take(_world.Broker.State, 0).Clients.Length, 0, bytes + 4);
+        Assert.InRange(Snapshot.Take(_world.Broker.State, 0).Sections["clients"].Length, 0, bytes + 4);
         Assert.InRange(_world.Broker.Board.Listener.SessionCount, 0, 1);
     }
 
@@ -149,6 +149,52 @@ public sealed class RunTests
 
         Assert.Equal(publisher.Sent, subscriber.Received);
         Assert.All<Device>([publisher, subscriber], device => Assert.Single(device.Events, IsReset));
+    }
+
+    [Theory]
+    [InlineData(true)]
+    [InlineData(false)]
+    public void A_broker_restored_from_a_backup_loses_no_new_message_to_old_acks(bool subscriberRestarts)
+    {
+        Subscriber subscriber = _world.Subscribe("#", device => device.IsStuck = true);
+        Publisher publisher = _world.AddPublisher();
+        var backup = new Disk(_world.Dice);
+        _world.Broker.Disk.CopyTo(backup);
+        publisher.Publish("old", count: 5);
+        _world.RunFor(TimeSpan.FromSeconds(1));
+
+        // The acks of the old messages are still in the subscriber's outbox when the new ones are queued.
+        _world.Broker.Kill();
+        subscriber.Link.IsDown = true;
+        subscriber.Run(() => subscriber.IsStuck = false);
+        backup.CopyTo(_world.Broker.Disk);
+        _world.Broker.Start();
+        publisher.Publish("new", count: 7);
+        _world.RunUntil(() => publisher.IsSettled, "the new messages were confirmed");
+        if (subscriberRestarts)
+        {
+            subscriber.Kill();
+            subscriber.Start();
+        }
+
+        subscriber.Link.IsDown = false;
+        _world.Settle();
+
+        Assert.Equal(publisher.Sent, subscriber.Received);
+    }
+
+    [Fact]
+    public void A_client_that_closes_for_good_is_forgotten_soon()
+    {
+        Publisher publisher = _world.AddPublisher(device => device.ClientId = null);
+        publisher.Publish("a");
+        publisher.Run(() => publisher.Core.Close(forGood: true));
+        _world.Settle();
+        Assert.Single(_world.Broker.State.Clients);
+
+        _world.RunFor(TimeSpan.FromMinutes(2));
+
+        Assert.Empty(_world.Broker.State.Clients);
     }
 
     private static bool IsReset(ClientEvent happened) => happened is { Kind: ClientEventKind.Warning, Warning: WarningKind.StateReset };

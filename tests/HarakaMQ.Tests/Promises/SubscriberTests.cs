@@ -41,7 +41,7 @@ public sealed class SubscriberTests
         subscriber.Run(() => subscriber.IsStuck = false);
         publisher.Publish("a", count: 10);
         _world.RunFor(TimeSpan.FromHours(2));
-        Assert.Equal((20, null), _world.Broker.State.Queues.Values.Select(queue => (queue.Ready, queue.Consumer)).Single());
+        Assert.Equal((20, 0), _world.Broker.State.Queues.Values.Select(queue => (queue.Ready, queue.Consumers.Count)).Single());
 
         subscriber.Link.IsDown = false;
         _world.Settle();
@@ -71,10 +71,10 @@ public sealed class SubscriberTests
     public void A_new_run_that_only_publishes_ends_the_consumers_of_the_last()
     {
         Publisher device = _world.AddPublisher(it => it.ClientId = null);
-        device.Run(() => device.Core.Subscribe("a"));
+        device.Run(() => device.Core.Consumers.OpenSubscription("a"));
         _world.Settle();
         device.Link.IsDown = true;
-        device.Run(() => device.Core.Subscribe("b"));
+        device.Run(() => device.Core.Consumers.OpenSubscription("b"));
         device.Kill();
 
         device.Link.IsDown = false;
@@ -93,6 +93,20 @@ public sealed class SubscriberTests
 
         _world.AddPublisher().Publish("a");
         _world.RunFor(TimeSpan.FromMilliseconds(500));
+
+        Assert.Single(subscriber.Received);
+    }
+
+    [Fact]
+    public void A_lapsed_subscriber_that_sends_no_keep_alive_is_woken_for_its_messages()
+    {
+        Subscriber subscriber = _world.Subscribe("#", device => device.KeepAlive = TimeSpan.Zero);
+        subscriber.Link.IsDown = true;
+        _world.RunFor(TimeSpan.FromMinutes(2));
+        subscriber.Link.IsDown = false;
+
+        _world.AddPublisher().Publish("a");
+        _world.RunFor(TimeSpan.FromSeconds(10));
 
         Assert.Single(subscriber.Received);
     }

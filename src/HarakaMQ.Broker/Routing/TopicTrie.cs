@@ -1,4 +1,4 @@
-namespace HarakaMQ.Broker.Queues;
+namespace HarakaMQ.Broker.Routing;
 
 /// <summary>
 /// Filters by their words, so that matching a topic never looks at a filter that cannot match. All candidate paths advance
@@ -15,7 +15,7 @@ internal sealed class TopicTrie<T>
     public void Add(string filter, T value)
     {
         Node node = _root;
-        foreach (string word in filter.Split('.'))
+        foreach (string word in Words(filter))
         {
             node.Children ??= new Dictionary<string, Node>(StringComparer.Ordinal);
             if (!node.Children.TryGetValue(word, out Node? child))
@@ -28,7 +28,7 @@ internal sealed class TopicTrie<T>
 
     public void Remove(string filter, T value)
     {
-        Node node = filter.Split('.').Aggregate(_root, (parent, word) => parent.Children![word]);
+        Node node = Words(filter).Aggregate(_root, (parent, word) => parent.Children![word]);
         node.Values!.Remove(value);
         for (; node is { Parent: { } parent, Values: null or { Count: 0 }, Children: null or { Count: 0 } }; node = parent)
             parent.Children!.Remove(node.Word);
@@ -41,6 +41,9 @@ internal sealed class TopicTrie<T>
         Reach(_root);
         foreach (Range word in topic.Split('.'))
         {
+            if (topic.IsEmpty)
+                break;
+
             BeginStep();
             foreach (Node node in _current)
             {
@@ -57,6 +60,9 @@ internal sealed class TopicTrie<T>
                 matches.AddRange(node.Values);
         }
     }
+
+    // As in RabbitMQ, an empty key has no words, so '#' matches it and '*' does not.
+    private static string[] Words(string filter) => filter == "" ? [] : filter.Split('.');
 
     private void BeginStep()
     {

@@ -5,10 +5,13 @@ public delegate Task AsyncEventHandler<in TEvent>(object sender, TEvent @event)
     where TEvent : AsyncEventArgs;
 
 /// <summary>An event with nothing more to say, and the base of those that have.</summary>
-public class AsyncEventArgs
+public class AsyncEventArgs(CancellationToken cancellationToken = default) : EventArgs
 {
     /// <summary>An instance for events without data.</summary>
-    public static readonly AsyncEventArgs Empty = new();
+    public static new readonly AsyncEventArgs Empty = new();
+
+    /// <summary>For a delivery, cancelled when its channel has closed.</summary>
+    public CancellationToken CancellationToken { get; } = cancellationToken;
 }
 
 /// <summary>Why the broker takes no publishes.</summary>
@@ -19,8 +22,16 @@ public sealed class ConnectionBlockedEventArgs(string reason) : AsyncEventArgs
 }
 
 /// <summary>What a handler threw.</summary>
-public sealed class CallbackExceptionEventArgs(Exception exception) : AsyncEventArgs
+public sealed class CallbackExceptionEventArgs(IDictionary<string, object> detail, Exception exception) : AsyncEventArgs
 {
+    internal CallbackExceptionEventArgs(Exception exception, string context)
+        : this(new Dictionary<string, object> { ["context"] = context }, exception)
+    {
+    }
+
+    /// <summary>Under <c>context</c>, what was being done.</summary>
+    public IDictionary<string, object> Detail { get; } = detail;
+
     /// <summary>The exception.</summary>
     public Exception Exception { get; } = exception;
 }
@@ -34,10 +45,13 @@ public enum WarningKind
     /// </summary>
     StateReset,
 
-    /// <summary>A client without an id was silent past its lease. Its subscriptions are restored, without the messages in between.</summary>
+    /// <summary>
+    /// The client was silent past its lease. Its exclusive queues, and its subscriptions if it has no id, are restored without the
+    /// messages in between.
+    /// </summary>
     SubscriptionsLapsed,
 
-    /// <summary>The broker refused a command.</summary>
+    /// <summary>The broker refused or returned something, and no channel or call was there to be told.</summary>
     CommandRefused,
 
     /// <summary>A crash or power cut had left an unfinished write in the outbox, which was removed.</summary>
@@ -45,6 +59,9 @@ public enum WarningKind
 
     /// <summary>The outbox that another copy of the program left behind could not be opened or sent.</summary>
     LeftoversNotSent,
+
+    /// <summary>A subscription's handler kept throwing, and its message was moved to the client's queue of parked messages.</summary>
+    MessageParked,
 }
 
 /// <summary>Something that the connection recovered from.</summary>

@@ -4,7 +4,8 @@ namespace HarakaMQ.Client;
 /// <param name="topic">The topic that it was published to.</param>
 /// <param name="body">Its bytes.</param>
 /// <param name="redelivered">Whether it may have been handled before.</param>
-public readonly struct Message(string topic, ReadOnlyMemory<byte> body, bool redelivered = false)
+/// <param name="retained">Whether it is a last value from before the subscription.</param>
+public readonly struct Message(string topic, ReadOnlyMemory<byte> body, bool redelivered = false, bool retained = false)
 {
     /// <summary>The topic that it was published to.</summary>
     public string Topic { get; } = topic;
@@ -14,4 +15,7 @@ public readonly struct Message(string topic, ReadOnlyMemory<byte> body, bool red
 
     /// <summary>Whether it was given out before without being acknowledged, so that a handler may already have seen it.</summary>
     public bool Redelivered { get; } = redelivered;
+
+    /// <summary>Whether it is its topic's retained value, given because the subscription is new.</summary>
+    public bool Retained { get; } = retained;
 }

@@ -1,0 +1,242 @@
+using System.Buffers;
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Routing;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using MessagePack;
+
+namespace HarakaMQ.Broker.Checkpoints;
+
+/// <summary>How each table of the state is stored: a plain sequence of MessagePack values. A section refers only to earlier ones.</summary>
+internal static class SnapshotSections
+{
+    public static readonly Section[] All =
+    [
+        Section.Of("clients", state => state.Clients.Values, WriteClient, ReadClient),
+        Section.Of("exchanges", state => state.Exchanges.Values, WriteExchange, ReadExchange),
+        Section.Of("queues", state => state.Queues.Values, WriteQueue, ReadQueue),
+        Section.Of("consumers", AllConsumers, WriteConsumer, ReadConsumer),
+        Section.Of("messages", state => state.Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0), WriteMessages, ReadMessages),
+        Section.Of("retained", state => state.Retained.All, WriteRetained, ReadRetained),
+    ];
+
+    private static readonly StreamKind[] Streams = [StreamKind.Control, StreamKind.Publishes];
+
+    public delegate void Writer<in T>(ref MessagePackWriter writer, T item);
+
+    public delegate void Reader(ref MessagePackReader reader, BrokerState state, PackBuffer buffer);
+
+    // The active ones first and in their turns, which is how they are put back.
+    private static IEnumerable<Consumer> AllConsumers(BrokerState state) => state.Queues.Values.SelectMany(queue => queue.Consumers).Concat(
+        state.Clients.Values.SelectMany(client => client.Consumers.Values).Where(consumer => consumer.State != ConsumerState.Active));
+
+    private static void WriteList<T>(ref MessagePackWriter writer, IEnumerable<T> items, Writer<T> write)
+    {
+        foreach (T item in items)
+            write(ref writer, item);
+        writer.WriteNil();
+    }
+
+    private static void WriteClient(ref MessagePackWriter writer, ClientRecord client)
+    {
+        writer.Write(client.Name);
+        writer.Write(client.Run);
+        writer.Write(client.PresentRun);
+        LogRecord.WriteAddress(ref writer, client.Address);
+        writer.Write(client.LeaseSeconds);
+        writer.Write(client.LastSeen);
+        writer.Write(client.ResetAt);
+        writer.Write(client.LapsedAt);
+        writer.Write(client.IsGoneForGood);
+        if (client.Will is { } will)
+            will.Write(ref writer);
+        else
+            writer.WriteNil();
+
+        WriteList(ref writer, client.SupersededRuns, (ref to, run) => to.Write(run));
+        foreach (StreamKind stream in Streams)
+        {
+            WriteList(ref writer, client.Receiver(stream).Runs, (ref to, run) =>
+            {
+                to.Write(run.Run);
+                to.Write(run.Applied);
+            });
+        }
+
+        WriteList(ref writer, client.Outcomes, (ref to, outcome) => to.Write(outcome.Write(new PackBuffer())));
+    }
+
+    private static void ReadClient(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        var client = new ClientRecord(reader.ReadString()!)
+        {
+            Run = reader.ReadUInt64(),
+            PresentRun = reader.ReadUInt64(),
+            Address = LogRecord.ReadAddress(ref reader),
+            LeaseSeconds = reader.ReadInt32(),
+            LastSeen = reader.ReadInt64(),
+            ResetAt = reader.ReadInt64(),
+            LapsedAt = reader.ReadInt64(),
+            IsGoneForGood = reader.ReadBoolean(),
+            Will = reader.TryReadNil() ? null : MessageSpan.Read(ref reader),
+        };
+        while (!reader.TryReadNil())
+            client.SupersededRuns.Add(reader.ReadUInt64());
+        foreach (StreamKind stream in Streams)
+        {
+            while (!reader.TryReadNil())
+                client.Receiver(stream).Remember(new RunCount(reader.ReadUInt64(), reader.ReadInt64()));
+        }
+
+        while (!reader.TryReadNil())
+            client.Outcomes.Add((Outcome)SessionMessage.Read(buffer, reader.ReadBytes()!.Value.FirstSpan)!);
+        state.Clients.Add(client.Name, client);
+    }
+
+    private static void WriteExchange(ref MessagePackWriter writer, Exchange exchange)
+    {
+        writer.Write(exchange.Name);
+        writer.Write((int)exchange.Kind);
+        writer.Write(exchange.Durable);
+        writer.Write(exchange.AutoDelete);
+    }
+
+    private static void ReadExchange(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        var exchange = new Exchange(reader.ReadString()!, (ExchangeKind)reader.ReadInt32(), reader.ReadBoolean(), reader.ReadBoolean());
+        state.Exchanges[exchange.Name] = exchange;
+    }
+
+    private static void WriteQueue(ref MessagePackWriter writer, SmartQueue queue)
+    {
+        writer.Write(queue.Id);
+        writer.Write(queue.Name);
+        queue.Settings.Write(ref writer);
+        writer.Write(queue.Owner?.Name);
+        writer.Write(queue.Filter);
+        writer.Write(queue.NextOffset);
+        WriteList(ref writer, queue.Bindings, (ref to, binding) =>
+        {
+            to.Write(binding.Exchange.Name);
+            to.Write(binding.Key);
+        });
+    }
+
+    private static void ReadQueue(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        SmartQueue queue = state.AddQueue(new SmartQueue(reader.ReadInt64(), reader.ReadString()!, QueueSettings.Read(buffer, ref reader), state.Context)
+        {
+            Owner = reader.ReadString() is { } owner ? state.Clients[owner] : null,
+            Filter = reader.ReadString(),
+            NextOffset = reader.ReadInt64(),
+        });
+        while (!reader.TryReadNil())
+            state.Bind(new Binding(state.Exchanges[reader.ReadString()!], reader.ReadString()!, queue));
+    }
+
+    private static void WriteConsumer(ref MessagePackWriter writer, Consumer consumer)
+    {
+        writer.Write(consumer.Client.Name);
+        writer.Write(consumer.Id);
+        writer.Write(consumer.Queue?.Id ?? 0);
+        writer.Write((int)consumer.State);
+        writer.Write(consumer.MaxMessages);
+        writer.Write(consumer.MaxBytes);
+        writer.Write(consumer.Exclusive);
+        writer.Write(consumer.Sequence);
+    }
+
+    private static void ReadConsumer(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        var consumer = new Consumer(state.Clients[reader.ReadString()!], reader.ReadInt64(), state.Queues.GetValueOrDefault(reader.ReadInt64()))
+        {
+            State = (ConsumerState)reader.ReadInt32(),
+            MaxMessages = reader.ReadInt32(),
+            MaxBytes = reader.ReadInt32(),
+            Exclusive = reader.ReadBoolean(),
+            Sequence = reader.ReadInt64(),
+        };
+        consumer.Client.Consumers.Add(consumer.Id, consumer);
+        if (consumer.State == ConsumerState.Active)
+            consumer.Queue!.Consumers.Add(consumer);
+    }
+
+    private static void WriteMessages(ref MessagePackWriter writer, SmartQueue queue)
+    {
+        writer.Write(queue.Id);
+        WriteList(ref writer, queue.Deliveries.Unsettled, (ref to, delivery) =>
+        {
+            to.Write(delivery.Offset);
+            delivery.Span.Write(ref to);
+            to.Write(delivery.DeliveryCount);
+            to.Write(delivery.Holder?.Client.Name);
+            if (delivery.Holder is { } holder)
+                to.Write(holder.Id);
+            to.Write(delivery.Sequence);
+        });
+
+        Backlog backlog = queue.Backlog;
+        writer.Write(backlog.Count);
+        WriteList(ref writer, backlog.Head.Items(), (ref to, span) => span.Write(ref to));
+        WriteList(ref writer, backlog.Pages.Items(), (ref to, page) => to.Write(page));
+        WriteList(ref writer, backlog.Tail.Items(), (ref to, span) => span.Write(ref to));
+    }
+
+    private static void ReadMessages(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        SmartQueue queue = state.Queues[reader.ReadInt64()];
+        while (!reader.TryReadNil())
+        {
+            queue.Deliveries.Add(new Delivery(
+                reader.ReadInt64(), MessageSpan.Read(ref reader), reader.ReadInt32(),
+                reader.ReadString() is { } client ? state.Clients[client].Consumers[reader.ReadInt64()] : null, reader.ReadInt64()));
+        }
+
+        queue.Backlog.Count = reader.ReadInt64();
+        ReadSpans(ref reader, queue.Backlog.Head);
+        while (!reader.TryReadNil())
+            queue.Backlog.Pages.Add(reader.ReadInt64());
+        ReadSpans(ref reader, queue.Backlog.Tail);
+    }
+
+    private static void ReadSpans(ref MessagePackReader reader, Deque<MessageSpan> spans)
+    {
+        while (!reader.TryReadNil())
+            spans.Add(MessageSpan.Read(ref reader));
+    }
+
+    private static void WriteRetained(ref MessagePackWriter writer, KeyValuePair<string, MessageSpan> retained)
+    {
+        writer.Write(retained.Key);
+        retained.Value.Write(ref writer);
+    }
+
+    private static void ReadRetained(ref MessagePackReader reader, BrokerState state, PackBuffer buffer) =>
+        state.Retained.Restore(reader.ReadString()!, MessageSpan.Read(ref reader));
+
+    public sealed record Section(string Name, Func<BrokerState, byte[]> Pack, Reader Read)
+    {
+        public static Section Of<T>(string name, Func<BrokerState, IEnumerable<T>> items, Writer<T> write, Reader read) => new(
+            name,
+            state =>
+            {
+                var bytes = new ArrayBufferWriter<byte>();
+                var writer = new MessagePackWriter(bytes);
+                foreach (T item in items(state))
+                    write(ref writer, item);
+                writer.Flush();
+                return bytes.WrittenSpan.ToArray();
+            },
+            read);
+
+        public void Unpack(byte[] bytes, BrokerState state)
+        {
+            var buffer = new PackBuffer();
+            for (var reader = new MessagePackReader(bytes); !reader.End;)
+                Read(ref reader, state, buffer);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+using HarakaMQ.Broker.State;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Broker.Links;
+
+/// <summary>Moves log time on when a message is due to expire and no other record does. One timer serves all queues.</summary>
+internal sealed class ExpiryTimer(Journal journal)
+{
+    // Each tick costs a sync, so expiries that lie close together share one.
+    private static readonly TimeSpan MinInterval = TimeSpan.FromMilliseconds(20);
+
+    private Instant _tickedAt = Instant.LongAgo;
+    private long _lastAppended;
+
+    public Instant Deadline { get; private set; } = Instant.Never;
+
+    public void Advance(Instant now)
+    {
+        Deadline = Instant.Never;
+        if (journal.State.NextExpiry is not { } expiry || _lastAppended >= journal.Applied)
+            return;
+
+        Instant due = Instant.Max(now + TimeSpan.FromTicks((expiry + 1 - journal.StampAt(now)) * TimeSpan.TicksPerMicrosecond), _tickedAt + MinInterval);
+        if (now < due)
+            Deadline = due;
+        else
+            (_lastAppended, _tickedAt) = (journal.Append(now, new LogRecord { Kind = RecordKind.Tick, Client = "" }), now);
+    }
+}

@@ -1,0 +1,127 @@
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Broker.Routing;
+
+/// <summary>Moves messages into queues: published ones, wills, and those that other queues gave up.</summary>
+internal sealed class Router(BrokerState state, MessageStore messages)
+{
+    private static readonly QueueSettings ParkedSettings = new(Durable: true, Exclusive: false, AutoDelete: false);
+
+    private readonly PackBuffer _buffer = new();
+    private readonly List<Binding> _matches = [];
+
+    /// <param name="head">The untrusted head of the messages.</param>
+    /// <param name="span">The messages.</param>
+    /// <returns>Null if there is nothing to tell the publisher.</returns>
+    public Reply? Publish(ReadOnlySpan<byte> head, MessageSpan span)
+    {
+        if (Check(head, out EnvelopeView envelope) is { } refusal)
+            return refusal;
+
+        if (span.Bytes > Limits.MaxMessageBytes + head.Length + sizeof(int))
+            return Reply.Refuse(ReplyCode.PreconditionFailed, "the message is larger than the limit of 16 MiB. Split it.");
+
+        span = span.ExpiringAfter(state.Time, envelope.ExpiresAfterMs);
+        if (envelope.Retain && !Retain(envelope.RoutingKey.ToString(), span))
+            return Reply.Refuse(ReplyCode.ResourceError, $"the broker retains {RetainedMessages.MaxTopics} topics already. Clear some with an empty body.");
+
+        return Route(envelope.Exchange, envelope.RoutingKey, span, trail: null) switch
+        {
+            null => Refusals.NoExchange(envelope.Exchange.ToString()),
+            false when envelope.Mandatory => Reply.NoRoute,
+            _ => null,
+        };
+    }
+
+    /// <summary>Null if the untrusted head of a publish or a will is good.</summary>
+    public Reply? Check(ReadOnlySpan<byte> head, out EnvelopeView envelope)
+    {
+        if (!EnvelopeView.TryRead(_buffer, head, out envelope) || (envelope.Retain && !envelope.IsTopicCall))
+            return Reply.UnknownCommand;
+
+        return envelope.IsTopicCall && Names.CheckTopic(envelope.RoutingKey) is { } problem ? Reply.Refuse(ReplyCode.PreconditionFailed, problem) : null;
+    }
+
+    public void PublishWill(MessageSpan will) => Publish(messages.Open(will).Head.ToArray(), will);
+
+    /// <summary>Lets the queues that changed dispatch, and passes on what they give up, until all is at rest.</summary>
+    public void Settle()
+    {
+        while (true)
+        {
+            if (state.Context.DeadLetters.TryDequeue(out DeadLetter letter))
+                PassOn(letter);
+            else if (!state.TryDispatchNext())
+                return;
+        }
+    }
+
+    private bool Retain(string topic, MessageSpan span)
+    {
+        MessageSpan last = span.After(span.Count - 1);
+        return state.Retained.TrySet(topic, messages.Open(last).NextBody().IsEmpty ? null : last, state.Time);
+    }
+
+    /// <summary>Whether any queue matched. Null if there is no such exchange.</summary>
+    private bool? Route(ReadOnlySpan<char> exchangeName, ReadOnlySpan<char> key, MessageSpan span, DeathTrail? trail)
+    {
+        if (exchangeName.IsEmpty)
+        {
+            if (state.FindQueue(key) is not { } named)
+                return false;
+
+            Enqueue(named, span, trail);
+            return true;
+        }
+
+        if (state.FindExchange(exchangeName) is not { } exchange)
+            return null;
+
+        // By id, so that a queue with several matching bindings gets one copy, and the order is the same on every replay.
+        _matches.Clear();
+        exchange.Match(key, _matches);
+        _matches.Sort((left, right) => left.Queue.Id.CompareTo(right.Queue.Id));
+        for (int index = 0; index < _matches.Count; index++)
+        {
+            if (index == 0 || _matches[index].Queue != _matches[index - 1].Queue)
+                Enqueue(_matches[index].Queue, span, trail);
+        }
+
+        return _matches.Count > 0;
+    }
+
+    private void Enqueue(SmartQueue queue, MessageSpan span, DeathTrail? trail)
+    {
+        if (trail?.WouldCircleAt(queue.Name) == true)
+            return;
+
+        queue.Enqueue(span, state.Time);
+        state.Touch(queue);
+    }
+
+    private void PassOn(DeadLetter letter)
+    {
+        DeathTrail? before = DeathTrail.Read(letter.Span.Trail);
+        EnvelopeView.TryRead(_buffer, messages.Open(letter.Span).Head, out EnvelopeView published);
+        var death = new Death(
+            letter.From.Name, letter.Reason, before?.Exchange ?? published.Exchange.ToString(),
+            before?.RoutingKey ?? published.RoutingKey.ToString(), Count: 1, UnixSeconds: state.Time / 1_000_000);
+
+        QueueSettings settings = letter.From.Settings;
+        DeathTrail trail = letter.ParkedBy is null
+            ? DeathTrail.After(before, death, settings.DeadLetterExchange!, settings.DeadLetterRoutingKey ?? death.RoutingKey)
+            : DeathTrail.After(before, death, death.Exchange, death.RoutingKey);
+        MessageSpan span = letter.Span with { ExpiresAt = 0, Retained = false, Trail = trail.ToBytes() };
+        if (letter.ParkedBy is null)
+        {
+            Route(trail.Exchange, trail.RoutingKey, span, trail);
+            return;
+        }
+
+        string name = Names.ParkedQueue(letter.ParkedBy.Name);
+        Enqueue(state.FindQueue(name) ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context)), span, trail);
+    }
+}

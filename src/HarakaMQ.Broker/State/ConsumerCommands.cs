@@ -1,0 +1,128 @@
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Routing;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Broker.State;
+
+/// <summary>Applies the commands that start, feed and stop consumers. Each returns null if it has nothing to say.</summary>
+internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topology)
+{
+    // A run that has ended still gets its durable queue, but there is nobody left to consume it.
+    public Reply? Apply(ClientRecord client, Subscribe command, bool isLive)
+    {
+        if (Names.CheckFilter(command.Filter) is { } problem)
+            return Reply.Refuse(ReplyCode.PreconditionFailed, problem);
+        if (!isLive && !command.Durable)
+            return null;
+        if (isLive && CheckRoom(client, command) is { } refusal)
+            return refusal;
+
+        if (!command.Durable || !client.Subscriptions.TryGetValue(command.Filter, out SmartQueue? queue))
+        {
+            if (client.Subscriptions.Count + client.ExclusiveQueues.Count >= Limits.MaxSubscriptionsPerClient)
+                return Refusals.TooMany("subscriptions for one client", Limits.MaxSubscriptionsPerClient);
+            if (topology.CheckQueueRoom() is { } full)
+                return full;
+            queue = AddSubscription(client, command);
+        }
+
+        if (isLive)
+        {
+            queue.Consumers.ToList().ForEach(Release);
+            Start(new Consumer(client, command.Consumer, queue) { MaxMessages = Limits.PrefetchMessages, MaxBytes = Limits.PrefetchBytes });
+        }
+
+        return null;
+    }
+
+    public Reply? Apply(ClientRecord client, Unsubscribe command)
+    {
+        if (client.Subscriptions.TryGetValue(command.Filter, out SmartQueue? queue))
+            state.RemoveQueue(queue);
+        return null;
+    }
+
+    public Reply? Apply(ClientRecord client, Consume command)
+    {
+        if ((topology.Reach(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
+            return refusal;
+        if (queue.Consumers is [var other, ..] && (other.Exclusive || command.Exclusive))
+            return Reply.Refuse(ReplyCode.AccessRefused, $"queue '{queue.Name}' in exclusive use. An exclusive consumer must be its only one.");
+
+        Start(new Consumer(client, command.Consumer, queue) { MaxMessages = command.MaxMessages, MaxBytes = command.MaxBytes, Exclusive = command.Exclusive });
+        return null;
+    }
+
+    /// <summary>The reply counts one consumer if a message is on its way, and none if the queue was empty.</summary>
+    public Reply Apply(ClientRecord client, Get command)
+    {
+        if ((topology.Reach(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
+            return refusal;
+
+        state.Touch(queue);
+        if (!queue.HasReady(state.Time))
+            return Reply.Success;
+
+        queue.Give(client.Consumers[command.Consumer] = new Consumer(client, command.Consumer, queue) { State = ConsumerState.Holding }, 1);
+        return Reply.Success with { Messages = queue.Ready, Consumers = 1 };
+    }
+
+    public Reply? Apply(ClientRecord client, Cancel command)
+    {
+        if (client.Consumers.TryGetValue(command.Consumer, out Consumer? consumer))
+            Stop(consumer, command.Handed, command.Releases);
+        return null;
+    }
+
+    public void Apply(ClientRecord client, Settlement settlement, long number, int count)
+    {
+        if (state.Queues.TryGetValue(settlement.Queue, out SmartQueue? queue) && (queue.Owner ?? client) == client)
+        {
+            queue.Settle(client, number + settlement.OffsetLessNumber, count, settlement);
+            state.Touch(queue);
+        }
+    }
+
+    /// <summary>Ends a consumer whose client did not say how far it had come, so that all it holds may have been seen.</summary>
+    public void Release(Consumer consumer) => Stop(consumer, handed: long.MaxValue, releases: true);
+
+    private static Reply? CheckRoom(ClientRecord client, ConsumerRequest request) =>
+        client.Consumers.ContainsKey(request.Consumer) ? Reply.Refuse(ReplyCode.NotAllowed, "the consumer's id is in use.")
+        : client.Consumers.Count >= Limits.MaxConsumersPerClient ? Refusals.TooMany("consumers and unacknowledged gets for one client", Limits.MaxConsumersPerClient)
+        : null;
+
+    private SmartQueue AddSubscription(ClientRecord client, Subscribe command)
+    {
+        string name = $"{client.Name}:{command.Filter}" + (command.Durable ? "" : $":{command.Consumer}");
+        var settings = new QueueSettings(command.Durable, Exclusive: !command.Durable, AutoDelete: !command.Durable);
+        SmartQueue queue = state.AddQueue(new SmartQueue(state.NextQueueId(), name, settings, state.Context) { Owner = client, Filter = command.Filter });
+        state.Bind(new Binding(state.Exchanges[Names.TopicExchange], command.Filter, queue));
+        state.Retained.Matching(command.Filter, state.Time).ForEach(value => queue.Enqueue(value, state.Time));
+        state.Touch(queue);
+        return queue;
+    }
+
+    private void Start(Consumer consumer)
+    {
+        consumer.Client.Consumers.Add(consumer.Id, consumer);
+        consumer.Queue!.Consumers.Add(consumer);
+        state.Touch(consumer.Queue);
+    }
+
+    private void Stop(Consumer consumer, long handed, bool releases)
+    {
+        if (consumer is { Queue: { } queue, State: not ConsumerState.Gone })
+        {
+            bool wasActive = queue.Consumers.Remove(consumer);
+            consumer.State = ConsumerState.Holding;
+            queue.TakeBack(consumer, handed, releases);
+            if (wasActive && queue is { Settings.AutoDelete: true, Consumers.Count: 0 })
+                state.RemoveQueue(queue);
+            state.Touch(queue);
+        }
+
+        if (consumer.HeldMessages == 0)
+            consumer.Leave();
+    }
+}

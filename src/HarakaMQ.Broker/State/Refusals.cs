@@ -1,0 +1,18 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Broker.State;
+
+/// <summary>The refusals that several commands share. Each begins as RabbitMQ's does, and goes on to say what to do.</summary>
+internal static class Refusals
+{
+    public static Reply NoQueue(string name) => Reply.Refuse(ReplyCode.NotFound, $"no queue '{Names.Show(name)}'. Declare it first.");
+
+    public static Reply NoExchange(string name) => Reply.Refuse(ReplyCode.NotFound, $"no exchange '{Names.Show(name)}'. Declare it first.");
+
+    public static Reply Locked(string queue) => Reply.Refuse(
+        ReplyCode.ResourceLocked,
+        $"cannot obtain exclusive access to locked queue '{queue}'. It is exclusive to another connection, or its exclusive flag differs.");
+
+    public static Reply TooMany(string what, int limit) => Reply.Refuse(ReplyCode.ResourceError, $"the limit of {limit} {what} is reached. Remove some.");
+}

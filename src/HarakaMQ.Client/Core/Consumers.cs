@@ -1,0 +1,155 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Bundling;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Client.Core;
+
+/// <summary>This run's consumers, as the broker should have them: the active ones, and stopped ones that still hold messages.</summary>
+internal sealed class Consumers(CommandWriter commands, Topology topology, bool durable)
+{
+    private readonly Dictionary<long, Inbox> _inboxes = [];
+    private readonly Dictionary<long, Inbox> _requested = [];
+    private readonly PackBuffer _buffer = new();
+    private long _lastId;
+
+    public int Count => _inboxes.Count;
+
+    /// <summary>The inboxes that got messages or were closed by the broker. The shell empties it.</summary>
+    public HashSet<Inbox> Changed { get; } = [];
+
+    /// <summary>Whether any subscription would lose its messages with the lease.</summary>
+    public bool HasTransientSubscription => _inboxes.Values.Any(inbox => inbox.Request is Subscribe { Durable: false });
+
+    /// <exception cref="ArgumentException">The filter is bad.</exception>
+    /// <exception cref="InvalidOperationException">The subscription is being read already, or there are too many.</exception>
+    public Inbox OpenSubscription(string filter)
+    {
+        if (Names.CheckFilter(filter) is { } problem)
+            throw new ArgumentException($"Not subscribed: {problem}");
+        if (durable && _inboxes.Values.Any(other => other is { IsClosed: false, Request: Subscribe same } && same.Filter == filter))
+            throw new InvalidOperationException($"Not subscribed: this connection already reads '{filter}'. Dispose that subscription first.");
+        if (_inboxes.Count >= Limits.MaxSubscriptionsPerClient && _inboxes.Values.Count(other => other.Request is Subscribe) >= Limits.MaxSubscriptionsPerClient)
+            throw new InvalidOperationException($"Not subscribed: a client may have {Limits.MaxSubscriptionsPerClient} subscriptions. Use wildcards.");
+
+        return Open(new Subscribe(0, filter, durable));
+    }
+
+    /// <summary>Saves a request, under a new consumer id.</summary>
+    public Inbox Open(ConsumerRequest request)
+    {
+        commands.CheckControlRoom();
+        var inbox = new Inbox(request with { Consumer = ++_lastId });
+        Request(inbox);
+        return inbox;
+    }
+
+    /// <param name="inbox">Whose message.</param>
+    /// <param name="now">The time. Only looked at if the inbox has messages that can expire.</param>
+    /// <param name="delivered">The message, which must be settled in the end.</param>
+    public bool TryTake(Inbox inbox, Instant now, out Delivered delivered)
+    {
+        while (inbox.TryTake(out delivered))
+        {
+            inbox.Unsettled++;
+            if (inbox.Request is Get)
+                inbox.Close();
+
+            // As in RabbitMQ, a queue's message cannot expire once it is given out. A subscription's can, up to its handler.
+            if (now <= delivered.StaleAt || inbox.Request is not Subscribe)
+                return true;
+            Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
+        }
+
+        return false;
+    }
+
+    public void Settle(Inbox inbox, in Receipt receipt, Disposition disposition)
+    {
+        // Acks wait for company, but not so long that the broker runs out of credit.
+        int worthSending = inbox.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
+        commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? worthSending : 1);
+        if (--inbox.Unsettled == 0 && inbox.IsClosed)
+            _inboxes.Remove(inbox.Request.Consumer);
+    }
+
+    /// <summary>Stops deliveries. With <paramref name="releases"/>, what the app has not settled goes back to the queue too.</summary>
+    public void Cancel(Inbox inbox, bool releases)
+    {
+        if (!_inboxes.ContainsKey(inbox.Request.Consumer))
+            return;
+
+        commands.Declare(new Cancel(inbox.Request.Consumer, inbox.Handed, releases));
+        inbox.Close();
+        if (releases || inbox.Unsettled == 0)
+            _inboxes.Remove(inbox.Request.Consumer);
+        if (inbox.Request is Consume { Queue: var queue }
+            && !_inboxes.Values.Any(other => other is { IsClosed: false, Request: Consume same } && same.Queue == queue))
+        {
+            topology.HandleLastConsumerGone(queue);
+        }
+    }
+
+    /// <summary>Drops a consumer that the broker did not make: it was refused, or is a get that found nothing.</summary>
+    public void HandleOutcome(Outcome outcome)
+    {
+        if (_requested.Remove(outcome.Last, out Inbox? inbox) && (outcome.Reply.IsRefusal || outcome.Reply.Consumers == 0))
+        {
+            inbox.Close();
+            _inboxes.Remove(inbox.Request.Consumer);
+            Changed.Add(inbox);
+        }
+    }
+
+    public void HandleConfirmed(long through)
+    {
+        foreach (long number in _requested.Keys)
+        {
+            if (number <= through)
+                _requested.Remove(number);
+        }
+    }
+
+    public void HandleDelivery(Session session, ReadOnlySpan<byte> message)
+    {
+        if (!DeliveryHeader.TryRead(_buffer, message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
+            || !_inboxes.TryGetValue(header.Consumer, out Inbox? inbox))
+        {
+            return;
+        }
+
+        Instant staleAt = header.ExpiresAt == 0 ? Instant.Never : session.WhenPeerClockReads(header.ExpiresAt);
+        if (header.Queue == 0)
+            Cancel(inbox, releases: true);
+        if (header.Queue == 0 || (BundleReader.CountCommands(bundle) is > 0 and var count && inbox.Add(header, bundle, count, staleAt)))
+            Changed.Add(inbox);
+    }
+
+    /// <summary>Asks again for every active consumer, after <paramref name="restoreQueues"/>, once the broker has dropped them.</summary>
+    public void Restore(Action restoreQueues)
+    {
+        // One that was asked for while the broker was away may exist after all.
+        Inbox[] inboxes = [.. _inboxes.Values];
+        foreach (Inbox inbox in inboxes)
+            commands.Declare(new Cancel(inbox.Request.Consumer, inbox.Request is Subscribe ? long.MaxValue : inbox.Handed, Releases: true));
+        _inboxes.Clear();
+        _requested.Clear();
+
+        restoreQueues();
+        foreach (Inbox inbox in inboxes)
+        {
+            if (inbox.IsClosed)
+                continue;
+
+            inbox.Renew(++_lastId);
+            Request(inbox);
+        }
+    }
+
+    private void Request(Inbox inbox)
+    {
+        inbox.RequestNumber = commands.Declare(inbox.Request);
+        _inboxes[inbox.Request.Consumer] = _requested[inbox.RequestNumber] = inbox;
+    }
+}

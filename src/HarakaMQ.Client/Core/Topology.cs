@@ -1,0 +1,75 @@
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Client.Core;
+
+/// <summary>What this run has declared, so that it can declare it again to a broker that took it as away or forgot it.</summary>
+internal sealed class Topology
+{
+    // Past this, only what ends with the lease is still noted. The broker keeps the rest, and limits the former.
+    private const int MaxLasting = 65_536;
+
+    private readonly Dictionary<string, DeclareExchange> _exchanges = [];
+    private readonly Dictionary<string, DeclareQueue> _queues = [];
+    private readonly HashSet<string> _exclusive = [];
+    private readonly Dictionary<string, HashSet<Bind>> _bindings = [];
+
+    public bool HasExclusiveQueue => _exclusive.Count > 0;
+
+    public bool HasTransientQueue => _queues.Keys.Any(IsTransient);
+
+    private bool HasRoom => _exchanges.Count + _queues.Count + _bindings.Count < MaxLasting;
+
+    /// <summary>Notes a declaration that succeeded, or that nobody waits for.</summary>
+    public void Record(Declaration declaration)
+    {
+        switch (declaration)
+        {
+            case DeclareExchange { Passive: false } exchange when HasRoom:
+                _exchanges[exchange.Name] = exchange;
+                break;
+            case DeleteExchange exchange:
+                _exchanges.Remove(exchange.Name);
+                foreach (HashSet<Bind> bindings in _bindings.Values)
+                    bindings.RemoveWhere(bind => bind.Exchange == exchange.Name);
+                break;
+            case DeclareQueue { Settings: { } settings } queue when HasRoom || settings.Exclusive:
+                _queues[queue.Name] = queue;
+                if (settings.Exclusive)
+                    _exclusive.Add(queue.Name);
+                break;
+            case DeleteQueue queue:
+                Forget(queue.Name);
+                break;
+            case Bind bind when HasRoom || IsTransient(bind.Queue):
+                if (!_bindings.TryAdd(bind.Queue, [bind]))
+                    _bindings[bind.Queue].Add(bind);
+                break;
+            case Unbind unbind:
+                _bindings.GetValueOrDefault(unbind.Queue)?.Remove(new Bind(unbind.Queue, unbind.Exchange, unbind.Key));
+                break;
+        }
+    }
+
+    public void HandleLastConsumerGone(string queue)
+    {
+        if (_queues.GetValueOrDefault(queue)?.Settings?.AutoDelete == true)
+            Forget(queue);
+    }
+
+    /// <summary>The declarations to repeat, in an order that works: all, or only those that end with a lease.</summary>
+    public IEnumerable<Declaration> ToRestore(bool all) =>
+    [
+        .. _exchanges.Values.Where(exchange => all || exchange.AutoDelete),
+        .. _queues.Values.Where(queue => all || IsTransient(queue.Name)),
+        .. _bindings.Where(bound => all || IsTransient(bound.Key)).SelectMany(bound => bound.Value),
+    ];
+
+    private bool IsTransient(string queue) => _queues.GetValueOrDefault(queue)?.Settings is { Exclusive: true } or { AutoDelete: true };
+
+    private void Forget(string queue)
+    {
+        _queues.Remove(queue);
+        _exclusive.Remove(queue);
+        _bindings.Remove(queue);
+    }
+}

@@ -1,0 +1,52 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Client.Hosting.Channels;
+
+/// <summary>A place where one handler runs at a time. It knows the ack that the handler will owe, and whether a caller is that handler.</summary>
+internal sealed class HandlerSlot(ClientRuntime runtime, Inbox inbox)
+{
+    private static readonly AsyncLocal<HandlerSlot?> Current = new();
+
+    private Receipt _receipt;
+    private int _owes;
+    private int _thread;
+
+    /// <summary>Ends when no handler will run here any more.</summary>
+    public Task Finished { get; set; } = Task.CompletedTask;
+
+    /// <summary>Whether the caller is below the handler on the stack, which cannot return before the caller does.</summary>
+    public bool IsBlockedByCaller => _thread == Environment.CurrentManagedThreadId;
+
+    /// <summary>Whether the caller is the handler after an await, or something that a handler started.</summary>
+    public bool IsAwaitingCaller => Current.Value == this && !IsBlockedByCaller && !Finished.IsCompleted;
+
+    public void Start(Func<Task> loop) => Finished = Task.Run(() =>
+    {
+        Current.Value = this;
+        return loop();
+    });
+
+    public void Owe(in Receipt receipt) => (_receipt, _owes) = (receipt, 1);
+
+    /// <summary>Settles the current message, unless that has been done.</summary>
+    public void Settle(Disposition disposition = Disposition.Acknowledge)
+    {
+        if (Interlocked.Exchange(ref _owes, 0) == 1)
+            runtime.Settle(inbox, _receipt, disposition);
+    }
+
+    /// <summary>Runs a handler up to its first await.</summary>
+    public TResult Call<TArgument, TResult>(Func<TArgument, TResult> handler, TArgument argument)
+    {
+        _thread = Environment.CurrentManagedThreadId;
+        try
+        {
+            return handler(argument);
+        }
+        finally
+        {
+            _thread = 0;
+        }
+    }
+}

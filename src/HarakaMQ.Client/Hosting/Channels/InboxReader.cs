@@ -1,0 +1,58 @@
+using HarakaMQ.Client.Core;
+
+namespace HarakaMQ.Client.Hosting.Channels;
+
+/// <summary>Feeds one inbox to the app, and stops so that no handler's ack is lost and none waits for itself.</summary>
+internal abstract class InboxReader
+{
+    private readonly TaskCompletionSource _stopped = new(TaskCreationOptions.RunContinuationsAsynchronously);
+
+    protected InboxReader(Channel channel, Inbox inbox, int slots)
+    {
+        (Channel, Inbox) = (channel, inbox);
+        Slots = [.. Enumerable.Range(0, slots).Select(_ => new HandlerSlot(channel.Runtime, inbox))];
+    }
+
+    public Inbox Inbox { get; }
+
+    public bool IsAwaitingCaller => Array.Exists(Slots, slot => slot.IsAwaitingCaller);
+
+    protected Channel Channel { get; }
+
+    protected ClientRuntime Runtime => Channel.Runtime;
+
+    protected HandlerSlot[] Slots { get; }
+
+    protected Task Stopped => _stopped.Task;
+
+    /// <summary>Lets running handlers finish, briefly, and then returns what is unacknowledged to the queue.</summary>
+    /// <param name="cancellationToken">Cuts the waiting short.</param>
+    public Task StopAsync(CancellationToken cancellationToken) => StopAsync(waitsForCaller: false, cancellationToken);
+
+    /// <param name="waitsForCaller">Set if the handler that asked for this does not await the result.</param>
+    /// <param name="cancellationToken">Cuts the waiting short.</param>
+    public async Task StopAsync(bool waitsForCaller, CancellationToken cancellationToken)
+    {
+        lock (Runtime.Gate)
+        {
+            _stopped.TrySetResult();
+            Inbox.Close();
+            Runtime.WakeReaders(Inbox);
+        }
+
+        // A handler that closes has done with its message, and may never return here: its caller can be the end of Main.
+        HandlerSlot? caller = Array.Find(Slots, slot => slot.IsBlockedByCaller);
+        caller?.Settle();
+        bool awaitsCaller = !waitsForCaller && IsAwaitingCaller;
+        Task released = ReleaseAfterAsync(Task.WhenAll(Slots.Where(slot => slot != caller).Select(slot => slot.Finished)), cancellationToken);
+        if (!awaitsCaller)
+            await released.ConfigureAwait(false);
+    }
+
+    private async Task ReleaseAfterAsync(Task handlers, CancellationToken cancellationToken)
+    {
+        await handlers.WaitAsync(Channel.Connection.HandlerGrace, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        Runtime.Cancel(Inbox, releases: true);
+        Channel.Forget(this);
+    }
+}

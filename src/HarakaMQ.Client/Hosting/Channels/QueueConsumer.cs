@@ -1,0 +1,105 @@
+using HarakaMQ.Client.Blocking;
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Events;
+
+namespace HarakaMQ.Client.Hosting.Channels;
+
+/// <summary>Feeds one RabbitMQ-style consumer. The consumers of a channel take turns, so that their handlers do not overlap.</summary>
+internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bool autoAck, IAsyncBasicConsumer consumer)
+    : InboxReader(channel, inbox, channel.Consumers.Concurrency)
+{
+    private volatile bool _cancelledByApp;
+    private int _running;
+
+    private SemaphoreSlim Turns => Channel.Consumers.Turns;
+
+    private Task HandlerAttached => consumer switch
+    {
+        AsyncEventingBasicConsumer eventing => eventing.HandlerAttached,
+        BlockingConsumer blocking => blocking.HandlerAttached,
+        _ => Task.CompletedTask,
+    };
+
+    public void Start()
+    {
+        _running = Slots.Length;
+        Task begun = Task.Run(() => TellAsync(null, nameof(consumer.HandleBasicConsumeOkAsync), () => consumer.HandleBasicConsumeOkAsync(tag)));
+        Array.ForEach(Slots, slot => slot.Start(() => RunAsync(slot, begun)));
+    }
+
+    public void Cancel()
+    {
+        _cancelledByApp = true;
+        Runtime.Cancel(Inbox, releases: false);
+    }
+
+    private async Task RunAsync(HandlerSlot slot, Task begun)
+    {
+        await begun.ConfigureAwait(false);
+        while (await DeliverReadyAsync(slot).ConfigureAwait(false) is { } wait)
+            await wait.ConfigureAwait(false);
+        if (Interlocked.Decrement(ref _running) > 0)
+            return;
+
+        Channel.Consumers.HandleEnded(tag, this);
+        if (_cancelledByApp)
+            await TellAsync(slot, nameof(consumer.HandleBasicCancelOkAsync), () => consumer.HandleBasicCancelOkAsync(tag)).ConfigureAwait(false);
+        else if ((Channel.ClosingReason ?? Runtime.EndReason) is { } reason)
+            await TellAsync(slot, nameof(consumer.HandleChannelShutdownAsync), () => consumer.HandleChannelShutdownAsync(Channel, reason)).ConfigureAwait(false);
+        else
+            await TellAsync(slot, nameof(consumer.HandleBasicCancelAsync), () => consumer.HandleBasicCancelAsync(tag)).ConfigureAwait(false);
+        if (!Stopped.IsCompleted)
+            Channel.Forget(this);
+    }
+
+    /// <summary>Returns what to wait for when nothing more is ready, or null when nothing more will be.</summary>
+    private async Task<Task?> DeliverReadyAsync(HandlerSlot slot)
+    {
+        while (true)
+        {
+            if (HandlerAttached is { IsCompleted: false } attached)
+                return Runtime.WhenChanged(Inbox) is { } changed ? Task.WhenAny(attached, changed) : null;
+            if (Inbox.IsClosed)
+                return null;
+
+            await Turns.WaitAsync().ConfigureAwait(false);
+            try
+            {
+                if (!Channel.Consumers.TryTake(Inbox, autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait))
+                    return wait;
+                if (autoAck)
+                    slot.Owe(delivered.Receipt);
+                await slot.Call(static it => it.Self.Deliver(it.deliveryTag, it.delivered), (Self: this, deliveryTag, delivered)).ConfigureAwait(false);
+            }
+            catch (Exception error)
+            {
+                Channel.ReportCallbackException(error, nameof(consumer.HandleBasicDeliverAsync));
+            }
+            finally
+            {
+                // As in RabbitMQ, an automatic ack does not depend on how the handler ended.
+                slot.Settle();
+                Turns.Release();
+            }
+        }
+    }
+
+    private Task Deliver(ulong deliveryTag, in Delivered delivered)
+    {
+        (string exchange, string routingKey, BasicProperties properties) = Channel.Consumers.Describe(delivered);
+        return consumer.HandleBasicDeliverAsync(tag, deliveryTag, delivered.Redelivered, exchange, routingKey, properties, delivered.Body, Channel.Closed);
+    }
+
+    // Not in turn: a handler that closes the channel waits for these, and would otherwise wait for itself.
+    private async Task TellAsync(HandlerSlot? slot, string context, Func<Task> tell)
+    {
+        try
+        {
+            await (slot?.Call(static call => call(), tell) ?? tell()).ConfigureAwait(false);
+        }
+        catch (Exception error)
+        {
+            Channel.ReportCallbackException(error, context);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Events;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Client.Hosting.Channels;
+
+/// <summary>Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the next message is shown.</summary>
+internal sealed class Subscription(Channel channel, Inbox inbox, string filter) : InboxReader(channel, inbox, slots: 1), IMessageStream
+{
+    private static readonly TimeSpan LongestRetryDelay = TimeSpan.FromMinutes(5);
+
+    private Delivered _current;
+    private int _enumerations;
+
+    public string Filter => filter;
+
+    private HandlerSlot Slot => Slots[0];
+
+    public void Start(Func<Message, ValueTask> handler)
+    {
+        _enumerations = 1;
+        Slot.Start(() => HandleAllAsync(handler));
+    }
+
+    public void Acknowledge() => Slot.Settle();
+
+    public async IAsyncEnumerator<Message> GetAsyncEnumerator(CancellationToken cancellationToken = default)
+    {
+        if (Interlocked.Increment(ref _enumerations) > 1)
+            throw new InvalidOperationException($"The subscription to '{Filter}' can be read by one loop only. Subscribe again.");
+
+        var left = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        Slot.Finished = left.Task;
+        try
+        {
+            while (await MoveNextAsync(cancellationToken).ConfigureAwait(false))
+            {
+                yield return _current.ToMessage();
+                Acknowledge();
+            }
+
+            if (Channel.CloseReason is { Initiator: not ShutdownInitiator.Application })
+                Channel.ThrowIfClosed();
+        }
+        finally
+        {
+            left.SetResult();
+            await DisposeAsync().ConfigureAwait(false);
+        }
+    }
+
+    public ValueTask DisposeAsync() => new(StopAsync(CancellationToken.None));
+
+    private async ValueTask<bool> MoveNextAsync(CancellationToken cancellationToken)
+    {
+        Task? wait;
+        while (true)
+        {
+            cancellationToken.ThrowIfCancellationRequested();
+            if (Runtime.TryTake(Inbox, out _current, out wait))
+                break;
+            if (wait is null)
+                return false;
+            await wait.WaitAsync(cancellationToken).ConfigureAwait(false);
+        }
+
+        Slot.Owe(_current.Receipt);
+        return true;
+    }
+
+    private async Task HandleAllAsync(Func<Message, ValueTask> handler)
+    {
+        while (await MoveNextAsync(CancellationToken.None).ConfigureAwait(false))
+        {
+            try
+            {
+                await Slot.Call(handler, _current.ToMessage()).ConfigureAwait(false);
+                Acknowledge();
+            }
+            catch (Exception error)
+            {
+                await RetryAsync(handler, error).ConfigureAwait(false);
+            }
+        }
+    }
+
+    // The message keeps its place while it is tried again, so that the order holds unless it has to be parked.
+    private async Task RetryAsync(Func<Message, ValueTask> handler, Exception failure)
+    {
+        ConnectionFactory settings = Channel.Connection.Settings;
+        var again = new Message(_current.Heading.RoutingKey, _current.Body, redelivered: true, _current.Retained);
+        TimeSpan delay = settings.HandlerRetryDelay;
+        for (int attempts = 1; ; attempts++, delay = TimeSpan.FromTicks(Math.Min(2 * delay.Ticks, LongestRetryDelay.Ticks)))
+        {
+            Channel.Connection.ReportCallbackException(failure, $"a handler of '{Filter}'");
+            Channel.ReportCallbackException(failure, $"a handler of '{Filter}'");
+            if (attempts >= settings.HandlerAttempts && !Stopped.IsCompleted)
+                break;
+
+            await Stopped.WaitAsync(delay).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+            if (Stopped.IsCompleted || !Runtime.IsOpen)
+                return;
+            if (SystemServices.Now > _current.StaleAt)
+            {
+                Acknowledge();
+                return;
+            }
+
+            try
+            {
+                await Slot.Call(handler, again).ConfigureAwait(false);
+                Acknowledge();
+                return;
+            }
+            catch (Exception error)
+            {
+                failure = error;
+            }
+        }
+
+        Slot.Settle(Disposition.Park);
+        Channel.Connection.Warn(
+            WarningKind.MessageParked,
+            $"The handler threw {settings.HandlerAttempts} time(s) on a message to '{again.Topic}', which is now in the queue "
+            + $"'{Names.ParkedQueue(Runtime.Core.Outbox.ClientId)}'. The last failure: {failure.Message}");
+    }
+}

@@ -1,0 +1,113 @@
+using HarakaMQ.Client.Blocking;
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Events;
+
+namespace HarakaMQ.Client.Hosting;
+
+/// <summary>The events of a connection, in their asynchronous and blocking forms.</summary>
+internal abstract class ConnectionEventSource
+{
+    private const int MaxEarlyWarnings = 16;
+
+    private readonly EventPump _pump;
+    private readonly Queue<WarningEventArgs> _earlyWarnings = new();
+    private AsyncEventHandler<WarningEventArgs>? _warning;
+    private bool _wasOffline;
+
+    protected ConnectionEventSource()
+    {
+        _pump = new EventPump(this, error => ReportCallbackException(error, "an event handler"));
+        ConnectionBlockedAsync += (_, blocked) => BlockingConsumer.Run(() => ConnectionBlocked?.Invoke(this, blocked));
+        ConnectionUnblockedAsync += (_, none) => BlockingConsumer.Run(() => ConnectionUnblocked?.Invoke(this, none));
+        CallbackExceptionAsync += (_, failure) => BlockingConsumer.Run(() => CallbackException?.Invoke(this, failure));
+        ConnectionShutdownAsync += (_, reason) => BlockingConsumer.Run(() => ConnectionShutdown?.Invoke(this, reason));
+    }
+
+    public event AsyncEventHandler<AsyncEventArgs>? OnlineAsync;
+
+    public event AsyncEventHandler<AsyncEventArgs>? OfflineAsync;
+
+    public event AsyncEventHandler<AsyncEventArgs>? RecoverySucceededAsync;
+
+    public event AsyncEventHandler<ConnectionBlockedEventArgs>? ConnectionBlockedAsync;
+
+    public event AsyncEventHandler<AsyncEventArgs>? ConnectionUnblockedAsync;
+
+    public event AsyncEventHandler<CallbackExceptionEventArgs>? CallbackExceptionAsync;
+
+    public event AsyncEventHandler<ShutdownEventArgs>? ConnectionShutdownAsync;
+
+    public event EventHandler<ConnectionBlockedEventArgs>? ConnectionBlocked;
+
+    public event EventHandler<EventArgs>? ConnectionUnblocked;
+
+    public event EventHandler<CallbackExceptionEventArgs>? CallbackException;
+
+    public event EventHandler<ShutdownEventArgs>? ConnectionShutdown;
+
+    // Warnings can arise while the connection opens, before anyone could listen, so they wait for the first listener.
+    public event AsyncEventHandler<WarningEventArgs>? WarningAsync
+    {
+        add
+        {
+            lock (_earlyWarnings)
+            {
+                _warning += value;
+                while (_earlyWarnings.TryDequeue(out WarningEventArgs? early))
+                    _pump.Raise(() => _warning, early);
+            }
+        }
+
+        remove
+        {
+            lock (_earlyWarnings)
+                _warning -= value;
+        }
+    }
+
+    public void ReportCallbackException(Exception error, string context) =>
+        _pump.Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
+
+    public void Warn(WarningKind kind, string text)
+    {
+        lock (_earlyWarnings)
+        {
+            if (_warning is not null)
+                _pump.Raise(() => _warning, new WarningEventArgs(kind, text));
+            else if (_earlyWarnings.Count < MaxEarlyWarnings)
+                _earlyWarnings.Enqueue(new WarningEventArgs(kind, text));
+        }
+    }
+
+    /// <summary>Raises the last event, and gives it and those before a moment to be handled.</summary>
+    protected Task RaiseShutdownAsync(ShutdownEventArgs reason, TimeSpan grace)
+    {
+        _pump.Raise(() => ConnectionShutdownAsync, reason);
+        return _pump.DrainAsync(grace);
+    }
+
+    protected void Report(ClientEvent happened)
+    {
+        switch (happened.Kind)
+        {
+            case ClientEventKind.Online:
+                _pump.Raise(() => OnlineAsync, AsyncEventArgs.Empty);
+                if (_wasOffline)
+                    _pump.Raise(() => RecoverySucceededAsync, AsyncEventArgs.Empty);
+                break;
+            case ClientEventKind.Offline:
+                _wasOffline = true;
+                _pump.Raise(() => OfflineAsync, AsyncEventArgs.Empty);
+                break;
+            case ClientEventKind.Blocked:
+                _pump.Raise(() => ConnectionBlockedAsync, new ConnectionBlockedEventArgs(happened.Text));
+                break;
+            case ClientEventKind.Unblocked:
+                _pump.Raise(() => ConnectionUnblockedAsync, AsyncEventArgs.Empty);
+                break;
+            case ClientEventKind.Warning:
+                Warn(happened.Warning, happened.Text);
+                break;
+        }
+    }
+}

@@ -1,0 +1,58 @@
+using HarakaMQ.Client.Exceptions;
+
+namespace HarakaMQ.Client;
+
+/// <summary>Makes connections.</summary>
+public interface IConnectionFactory
+{
+    /// <summary>Opens the outbox. Succeeds offline, and sends nothing unless there is a will or an earlier run left something to send.</summary>
+    /// <exception cref="ArgumentException">A setting has a bad value.</exception>
+    /// <exception cref="NotSupportedException">A setting asks for something that HarakaMQ does not have.</exception>
+    /// <exception cref="OutboxException">The folder is locked, unwritable or damaged.</exception>
+    Task<IConnection> CreateConnectionAsync(CancellationToken cancellationToken = default);
+
+    /// <summary>Opens a connection with a label.</summary>
+    Task<IConnection> CreateConnectionAsync(string? clientProvidedName, CancellationToken cancellationToken = default);
+
+    /// <summary>Opens a connection that tries these addresses of one broker in turn, each <c>HOST</c> or <c>HOST:PORT</c>.</summary>
+    Task<IConnection> CreateConnectionAsync(IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default);
+}
+
+/// <summary>A broker's address, under RabbitMQ's name for one.</summary>
+/// <param name="HostName">Its name or IP address.</param>
+/// <param name="Port">Its UDP port, or <see cref="UseDefaultPort"/>.</param>
+public sealed record AmqpTcpEndpoint(string HostName = "localhost", int Port = AmqpTcpEndpoint.UseDefaultPort)
+{
+    /// <summary>Stands for 11100.</summary>
+    public const int UseDefaultPort = -1;
+
+    /// <summary>The address as <c>HOST:PORT</c>.</summary>
+    public override string ToString() => new Protocol.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
+}
+
+/// <summary>RabbitMQ.Client's other ways to call an <see cref="IConnectionFactory"/>, the blocking ones of version 6 among them.</summary>
+public static class IConnectionFactoryExtensions
+{
+    /// <summary>Opens a connection that tries these addresses in turn.</summary>
+    public static Task<IConnection> CreateConnectionAsync(
+        this IConnectionFactory factory, IEnumerable<string> hostnames, CancellationToken cancellationToken = default) =>
+        factory.CreateConnectionAsync(hostnames, null, cancellationToken);
+
+    /// <summary>Opens a connection that tries these addresses in turn.</summary>
+    public static Task<IConnection> CreateConnectionAsync(
+        this IConnectionFactory factory, IEnumerable<AmqpTcpEndpoint> endpoints, string? clientProvidedName = null,
+        CancellationToken cancellationToken = default) =>
+        factory.CreateConnectionAsync(endpoints.Select(endpoint => endpoint.ToString()), clientProvidedName, cancellationToken);
+
+    /// <summary>Opens a connection, blocking.</summary>
+    public static IConnection CreateConnection(this IConnectionFactory factory, string? clientProvidedName = null) =>
+        factory.CreateConnectionAsync(clientProvidedName).GetAwaiter().GetResult();
+
+    /// <summary>Opens a connection that tries these addresses in turn, blocking.</summary>
+    public static IConnection CreateConnection(this IConnectionFactory factory, IEnumerable<string> hostnames, string? clientProvidedName = null) =>
+        factory.CreateConnectionAsync(hostnames, clientProvidedName).GetAwaiter().GetResult();
+
+    /// <summary>Opens a connection that tries these addresses in turn, blocking.</summary>
+    public static IConnection CreateConnection(this IConnectionFactory factory, IEnumerable<AmqpTcpEndpoint> endpoints, string? clientProvidedName = null) =>
+        factory.CreateConnectionAsync(endpoints, clientProvidedName).GetAwaiter().GetResult();
+}

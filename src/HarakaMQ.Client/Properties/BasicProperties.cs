@@ -1,0 +1,157 @@
+namespace HarakaMQ.Client;
+
+#pragma warning disable CS1591 // These are RabbitMQ's names, and the broker gives no meaning to any that has no comment here.
+
+/// <summary>A message's properties. One that was not set is null or zero.</summary>
+public interface IReadOnlyBasicProperties
+{
+    string? AppId { get; }
+
+    string? ClusterId { get; }
+
+    string? ContentEncoding { get; }
+
+    string? ContentType { get; }
+
+    string? CorrelationId { get; }
+
+    DeliveryModes DeliveryMode { get; }
+
+    /// <summary>How many milliseconds the message may wait in a queue, as a whole number.</summary>
+    string? Expiration { get; }
+
+    /// <summary>Null if none were sent. As in RabbitMQ, a string arrives as a <c>byte[]</c>.</summary>
+    IDictionary<string, object?>? Headers { get; }
+
+    string? MessageId { get; }
+
+    bool Persistent { get; }
+
+    byte Priority { get; }
+
+    string? ReplyTo { get; }
+
+    AmqpTimestamp Timestamp { get; }
+
+    string? Type { get; }
+
+    string? UserId { get; }
+}
+
+/// <summary>Properties that can be changed.</summary>
+public interface IBasicProperties : IReadOnlyBasicProperties
+{
+    new string? AppId { get; set; }
+
+    new string? ClusterId { get; set; }
+
+    new string? ContentEncoding { get; set; }
+
+    new string? ContentType { get; set; }
+
+    new string? CorrelationId { get; set; }
+
+    new DeliveryModes DeliveryMode { get; set; }
+
+    new string? Expiration { get; set; }
+
+    new IDictionary<string, object?>? Headers { get; set; }
+
+    new string? MessageId { get; set; }
+
+    new bool Persistent { get; set; }
+
+    new byte Priority { get; set; }
+
+    new string? ReplyTo { get; set; }
+
+    new AmqpTimestamp Timestamp { get; set; }
+
+    new string? Type { get; set; }
+
+    new string? UserId { get; set; }
+}
+
+/// <summary>The properties to publish a message with.</summary>
+public sealed class BasicProperties : IBasicProperties
+{
+    public BasicProperties()
+    {
+    }
+
+    /// <summary>Copies <paramref name="input"/>. The headers are shared, not copied.</summary>
+    public BasicProperties(IReadOnlyBasicProperties input)
+    {
+        ArgumentNullException.ThrowIfNull(input);
+        (AppId, ClusterId, ContentEncoding, ContentType) = (input.AppId, input.ClusterId, input.ContentEncoding, input.ContentType);
+        (CorrelationId, DeliveryMode, Expiration, Headers) = (input.CorrelationId, input.DeliveryMode, input.Expiration, input.Headers);
+        (MessageId, Priority, ReplyTo, Timestamp) = (input.MessageId, input.Priority, input.ReplyTo, input.Timestamp);
+        (Type, UserId) = (input.Type, input.UserId);
+    }
+
+    public string? AppId { get; set; }
+
+    public string? ClusterId { get; set; }
+
+    public string? ContentEncoding { get; set; }
+
+    public string? ContentType { get; set; }
+
+    public string? CorrelationId { get; set; }
+
+    public DeliveryModes DeliveryMode { get; set; }
+
+    public string? Expiration { get; set; }
+
+    public IDictionary<string, object?>? Headers { get; set; }
+
+    public string? MessageId { get; set; }
+
+    public bool Persistent
+    {
+        get => DeliveryMode == DeliveryModes.Persistent;
+        set => DeliveryMode = value ? DeliveryModes.Persistent : DeliveryModes.Transient;
+    }
+
+    public byte Priority { get; set; }
+
+    public string? ReplyTo { get; set; }
+
+    public AmqpTimestamp Timestamp { get; set; }
+
+    public string? Type { get; set; }
+
+    public string? UserId { get; set; }
+}
+
+/// <summary>RabbitMQ's tests for whether a property is set.</summary>
+public static class BasicPropertiesExtensions
+{
+    public static bool IsAppIdPresent(this IReadOnlyBasicProperties properties) => properties.AppId is not null;
+
+    public static bool IsClusterIdPresent(this IReadOnlyBasicProperties properties) => properties.ClusterId is not null;
+
+    public static bool IsContentEncodingPresent(this IReadOnlyBasicProperties properties) => properties.ContentEncoding is not null;
+
+    public static bool IsContentTypePresent(this IReadOnlyBasicProperties properties) => properties.ContentType is not null;
+
+    public static bool IsCorrelationIdPresent(this IReadOnlyBasicProperties properties) => properties.CorrelationId is not null;
+
+    public static bool IsDeliveryModePresent(this IReadOnlyBasicProperties properties) => properties.DeliveryMode != default;
+
+    public static bool IsExpirationPresent(this IReadOnlyBasicProperties properties) => properties.Expiration is not null;
+
+    public static bool IsHeadersPresent(this IReadOnlyBasicProperties properties) => properties.Headers is not null;
+
+    public static bool IsMessageIdPresent(this IReadOnlyBasicProperties properties) => properties.MessageId is not null;
+
+    public static bool IsPriorityPresent(this IReadOnlyBasicProperties properties) => properties.Priority != 0;
+
+    public static bool IsReplyToPresent(this IReadOnlyBasicProperties properties) => properties.ReplyTo is not null;
+
+    public static bool IsTimestampPresent(this IReadOnlyBasicProperties properties) => properties.Timestamp != default;
+
+    public static bool IsTypePresent(this IReadOnlyBasicProperties properties) => properties.Type is not null;
+
+    public static bool IsUserIdPresent(this IReadOnlyBasicProperties properties) => properties.UserId is not null;
+}

@@ -1,0 +1,60 @@
+using System.Runtime.CompilerServices;
+using HarakaMQ.Client.Exceptions;
+
+namespace HarakaMQ.Client;
+
+public partial interface IChannel
+{
+    /// <summary>Saves a message. From then on it survives the app being killed, and is sent whenever a broker can be reached.</summary>
+    /// <param name="topic">Words separated by dots, at most 255 bytes.</param>
+    /// <param name="body">At most 16 MiB. It may be reused when the call has completed.</param>
+    /// <param name="cancellationToken">Ends a wait for room in a full outbox. The message is then not saved.</param>
+    /// <exception cref="ArgumentException">The topic is bad or the message too large.</exception>
+    /// <exception cref="OutboxException">The message could not be saved.</exception>
+    ValueTask PublishAsync(string topic, ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default);
+
+    /// <summary>Saves a message that is retained or expires.</summary>
+    ValueTask PublishAsync(string topic, ReadOnlyMemory<byte> body, PublishOptions options, CancellationToken cancellationToken = default);
+
+    /// <summary>
+    /// Runs <paramref name="handler"/> for each message whose topic matches, one at a time and in order. Its return
+    /// acknowledges the message. With a <see cref="ConnectionFactory.ClientId"/> the subscription is durable: messages
+    /// wait for this client until it unsubscribes. Completes once the subscription is saved.
+    /// </summary>
+    /// <param name="filter">A topic in which <c>*</c> matches one word and <c>#</c> any number.</param>
+    /// <param name="handler">If it throws, the message is tried again and at last parked: see <see cref="ConnectionFactory.HandlerAttempts"/>.</param>
+    /// <param name="cancellationToken">Cancels the call, not the subscription.</param>
+    /// <exception cref="ArgumentException">The filter is bad.</exception>
+    /// <exception cref="InvalidOperationException">This connection is already reading the durable subscription to this filter.</exception>
+    [OverloadResolutionPriority(2)]
+    Task<ISubscription> SubscribeAsync(string filter, Func<Message, ValueTask> handler, CancellationToken cancellationToken = default);
+
+    /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
+    Task<ISubscription> SubscribeAsync(string filter, Func<Message, Task> handler, CancellationToken cancellationToken = default);
+
+    /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
+    /// <remarks>Without this, such a handler would pass as an action, and its message be acknowledged before it had finished.</remarks>
+    [OverloadResolutionPriority(1)]
+    Task<ISubscription> SubscribeAsync<TIgnored>(string filter, Func<Message, ValueTask<TIgnored>> handler, CancellationToken cancellationToken = default);
+
+    /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
+    Task<ISubscription> SubscribeAsync(string filter, Action<Message> handler, CancellationToken cancellationToken = default);
+
+    /// <summary>Subscribes for <c>await foreach</c>. Completes once the subscription is saved.</summary>
+    /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
+    Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default);
+
+    /// <summary>Ends this client's subscription to a filter, one of an earlier run too, and discards the messages that wait in it.</summary>
+    Task UnsubscribeAsync(string filter, CancellationToken cancellationToken = default);
+
+    /// <summary>Syncs the outbox, so that all that is saved also survives a power cut. Needs no broker.</summary>
+    Task FlushAsync(CancellationToken cancellationToken = default);
+
+    /// <summary>
+    /// Waits until the broker has committed all that the connection has saved: publishes, declarations and acks. It also has a
+    /// subscriber that sends no keep-alives get in touch.
+    /// </summary>
+    /// <exception cref="BrokerUnreachableException">No broker answered for <see cref="ContinuationTimeout"/>. All stays saved.</exception>
+    /// <exception cref="CommandRefusedException">The broker refused a topic call since the last wait.</exception>
+    Task WaitForConfirmsAsync(CancellationToken cancellationToken = default);
+}

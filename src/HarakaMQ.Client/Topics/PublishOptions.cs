@@ -1,0 +1,27 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Client;
+
+/// <summary>What the broker does with a message besides delivering it.</summary>
+public readonly record struct PublishOptions
+{
+    /// <summary>Keeps it as its topic's last value, which every new subscription is given first. An empty body clears the value.</summary>
+    public bool Retain { get; init; }
+
+    /// <summary>How long after the broker took it the message may still reach a handler. The broker's downtime does not count.</summary>
+    public TimeSpan? ExpiresAfter { get; init; }
+
+    internal Envelope ToEnvelope(string topic) => ExpiresAfter switch
+    {
+        null => new Envelope(topic, Retain: Retain),
+        { TotalMilliseconds: > 0 and <= Limits.MaxTimeToLiveMs and var life } => new Envelope(topic, Retain: Retain, ExpiresAfterMs: (long)Math.Ceiling(life)),
+        _ => throw new ArgumentException($"Not sent: ExpiresAfter is {ExpiresAfter} and must be positive, and at most ten years."),
+    };
+}
+
+/// <summary>A message that the broker publishes for a client that goes silent, or starts again, without having closed.</summary>
+/// <param name="Topic">Where it is published.</param>
+/// <param name="Body">At most 64 KiB.</param>
+/// <param name="Options">Whether it is retained or expires.</param>
+public sealed record LastWill(string Topic, ReadOnlyMemory<byte> Body, PublishOptions Options = default);

@@ -1,0 +1,127 @@
+using MessagePack;
+
+namespace HarakaMQ.Protocol.Commands;
+
+internal enum ExchangeKind
+{
+    Direct = 0,
+    Fanout = 1,
+    Topic = 2,
+}
+
+/// <summary>A command that is neither a message nor an ack. These are rare, so they are plain objects.</summary>
+internal abstract record Declaration
+{
+    /// <summary>Null if the untrusted head is malformed or of an unknown kind.</summary>
+    public static Declaration? Read(PackBuffer buffer, ReadOnlySpan<byte> head)
+    {
+        try
+        {
+            MessagePackReader from = Command.Open(buffer, head, out CommandKind kind, out int fields);
+            return (kind, fields) switch
+            {
+                (CommandKind.Subscribe, 3) => new Subscribe(from.ReadInt64(), buffer.ReadText(ref from), from.ReadBoolean()),
+                (CommandKind.Unsubscribe, 1) => new Unsubscribe(buffer.ReadText(ref from)),
+                (CommandKind.Consume, 5) =>
+                    new Consume(from.ReadInt64(), buffer.ReadText(ref from), from.ReadUInt16(), from.ReadInt32(), from.ReadBoolean()),
+                (CommandKind.Get, 2) => new Get(from.ReadInt64(), buffer.ReadText(ref from)),
+                (CommandKind.Cancel, 3) => new Cancel(from.ReadInt64(), from.ReadInt64(), from.ReadBoolean()),
+                (CommandKind.Close, 1) => new Close(from.ReadBoolean()),
+                (CommandKind.DeclareExchange, 5) => new DeclareExchange(
+                    buffer.ReadText(ref from), (ExchangeKind)from.ReadByte(), from.ReadBoolean(), from.ReadBoolean(), from.ReadBoolean()),
+                (CommandKind.DeleteExchange, 2) => new DeleteExchange(buffer.ReadText(ref from), from.ReadBoolean()),
+                (CommandKind.DeclareQueue, 3) =>
+                    new DeclareQueue(buffer.ReadText(ref from), from.TryReadNil() ? null : QueueSettings.Read(buffer, ref from), from.ReadBoolean()),
+                (CommandKind.DeleteQueue, 3) => new DeleteQueue(buffer.ReadText(ref from), from.ReadBoolean(), from.ReadBoolean()),
+                (CommandKind.PurgeQueue, 1) => new PurgeQueue(buffer.ReadText(ref from)),
+                (CommandKind.Bind, 3) => new Bind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),
+                (CommandKind.Unbind, 3) => new Unbind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),
+                _ => null,
+            };
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            return null;
+        }
+    }
+
+    public ReadOnlySpan<byte> Write(PackBuffer buffer) => this switch
+    {
+        Subscribe it => Pack(buffer, CommandKind.Subscribe, it.Consumer, it.Filter, it.Durable),
+        Unsubscribe it => Pack(buffer, CommandKind.Unsubscribe, it.Filter),
+        Consume it => Pack(buffer, CommandKind.Consume, it.Consumer, it.Queue, it.MaxMessages, it.MaxBytes, it.Exclusive),
+        Get it => Pack(buffer, CommandKind.Get, it.Consumer, it.Queue),
+        Cancel it => Pack(buffer, CommandKind.Cancel, it.Consumer, it.Handed, it.Releases),
+        Close it => Pack(buffer, CommandKind.Close, it.ForGood),
+        DeclareExchange it => Pack(buffer, CommandKind.DeclareExchange, it.Name, (int)it.Kind, it.Durable, it.AutoDelete, it.Passive),
+        DeleteExchange it => Pack(buffer, CommandKind.DeleteExchange, it.Name, it.IfUnused),
+        DeclareQueue it => Pack(buffer, CommandKind.DeclareQueue, it.Name, it.Settings, it.IsGenerated),
+        DeleteQueue it => Pack(buffer, CommandKind.DeleteQueue, it.Name, it.IfUnused, it.IfEmpty),
+        PurgeQueue it => Pack(buffer, CommandKind.PurgeQueue, it.Name),
+        Bind it => Pack(buffer, CommandKind.Bind, it.Queue, it.Exchange, it.Key),
+        Unbind it => Pack(buffer, CommandKind.Unbind, it.Queue, it.Exchange, it.Key),
+        _ => throw new InvalidOperationException($"{GetType().Name} has no wire form."),
+    };
+
+    private static ReadOnlySpan<byte> Pack(PackBuffer buffer, CommandKind kind, params scoped ReadOnlySpan<object?> fields)
+    {
+        MessagePackWriter writer = Command.Begin(buffer, kind, fields.Length);
+        foreach (object? field in fields)
+        {
+            if (field is QueueSettings settings)
+                settings.Write(ref writer);
+            else if (field is bool flag)
+                writer.Write(flag);
+            else if (field is int or long)
+                writer.Write(field as long? ?? (int)field);
+            else
+                writer.Write((string?)field);
+        }
+
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>Starts a consumer. Its id is the client's choice, and is never used twice in a run.</summary>
+internal abstract record ConsumerRequest(long Consumer) : Declaration;
+
+/// <summary>Makes the client's own queue for a filter, unless a durable one is there, and consumes it.</summary>
+internal sealed record Subscribe(long Consumer, string Filter, bool Durable) : ConsumerRequest(Consumer);
+
+internal sealed record Consume(long Consumer, string Queue, int MaxMessages, int MaxBytes, bool Exclusive) : ConsumerRequest(Consumer);
+
+/// <summary>A consumer that is given one message, if one is ready, and then no more.</summary>
+internal sealed record Get(long Consumer, string Queue) : ConsumerRequest(Consumer);
+
+/// <summary>Stops a consumer.</summary>
+/// <param name="Consumer">Which.</param>
+/// <param name="Handed">How many of its deliveries reached the app. The later ones go back as if they had never been given out.</param>
+/// <param name="Releases">Whether the unacknowledged ones among the earlier go back too. Otherwise they wait for their acks.</param>
+internal sealed record Cancel(long Consumer, long Handed, bool Releases) : Declaration;
+
+internal sealed record Unsubscribe(string Filter) : Declaration;
+
+/// <summary>The run is ending by choice: its consumers and exclusive queues go, and its will is not published.</summary>
+/// <param name="ForGood">Whether the client can never come back, so that its record may go too.</param>
+internal sealed record Close(bool ForGood) : Declaration;
+
+internal sealed record DeclareExchange(string Name, ExchangeKind Kind, bool Durable, bool AutoDelete, bool Passive) : Declaration
+{
+    /// <summary>A command that changes nothing, for when only an answer is wanted.</summary>
+    public static readonly DeclareExchange RoundTrip = new(Names.TopicExchange, default, default, default, Passive: true);
+}
+
+internal sealed record DeleteExchange(string Name, bool IfUnused) : Declaration;
+
+/// <param name="Name">The queue.</param>
+/// <param name="Settings">Null to ask about it without making it.</param>
+/// <param name="IsGenerated">Whether the client library made the name up, as RabbitMQ's server would. That works offline.</param>
+internal sealed record DeclareQueue(string Name, QueueSettings? Settings, bool IsGenerated = false) : Declaration;
+
+internal sealed record DeleteQueue(string Name, bool IfUnused, bool IfEmpty) : Declaration;
+
+internal sealed record PurgeQueue(string Name) : Declaration;
+
+internal sealed record Bind(string Queue, string Exchange, string Key) : Declaration;
+
+internal sealed record Unbind(string Queue, string Exchange, string Key) : Declaration;

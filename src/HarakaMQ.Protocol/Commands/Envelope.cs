@@ -1,0 +1,80 @@
+using MessagePack;
+
+namespace HarakaMQ.Protocol.Commands;
+
+/// <summary>All of a message but its body, as a client writes it.</summary>
+/// <param name="RoutingKey">The topic, or the routing key.</param>
+/// <param name="Exchange">The exchange. Null for the topic calls, which go to <see cref="Names.TopicExchange"/>.</param>
+/// <param name="Mandatory">Whether it is returned if no queue takes it.</param>
+/// <param name="Retain">Whether it is kept as its topic's last value.</param>
+/// <param name="ExpiresAfterMs">How long it may wait in a queue. Null for ever.</param>
+/// <param name="Properties">Bytes that the broker passes on unread.</param>
+internal readonly record struct Envelope(
+    string RoutingKey, string? Exchange = null, bool Mandatory = false, bool Retain = false, long? ExpiresAfterMs = null, byte[]? Properties = null)
+{
+    public ReadOnlySpan<byte> Write(PackBuffer buffer, CommandKind kind = CommandKind.Publish)
+    {
+        bool isPlain = this == new Envelope(RoutingKey);
+        MessagePackWriter writer = Command.Begin(buffer, kind, isPlain ? 1 : 5);
+        writer.Write(RoutingKey);
+        if (!isPlain)
+        {
+            writer.Write(Exchange);
+            writer.Write(Mandatory);
+            writer.Write(Retain);
+            PackBuffer.WriteOptional(ref writer, ExpiresAfterMs);
+            writer.WriteRaw(Properties);
+        }
+
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>An <see cref="Envelope"/> read without allocating. Valid until its buffer is used again.</summary>
+internal readonly ref struct EnvelopeView
+{
+    public ReadOnlySpan<char> RoutingKey { get; private init; }
+
+    public ReadOnlySpan<char> Exchange { get; private init; }
+
+    /// <summary>Whether it came from the topic calls, whose names have stricter rules.</summary>
+    public bool IsTopicCall { get; private init; }
+
+    public bool Mandatory { get; private init; }
+
+    public bool Retain { get; private init; }
+
+    public long? ExpiresAfterMs { get; private init; }
+
+    public ReadOnlySpan<byte> Properties { get; private init; }
+
+    /// <summary>Reads the untrusted head of a publish or a will.</summary>
+    public static bool TryRead(PackBuffer buffer, ReadOnlySpan<byte> head, out EnvelopeView envelope)
+    {
+        envelope = default;
+        try
+        {
+            MessagePackReader reader = Command.Open(buffer, head, out _, out int fields);
+            envelope = new EnvelopeView { RoutingKey = buffer.ReadName(ref reader), Exchange = Names.TopicExchange, IsTopicCall = true };
+            if (fields == 5)
+            {
+                if (!reader.TryReadNil())
+                    envelope = envelope with { Exchange = buffer.ReadName(ref reader), IsTopicCall = false };
+                envelope = envelope with
+                {
+                    Mandatory = reader.ReadBoolean(),
+                    Retain = reader.ReadBoolean(),
+                    ExpiresAfterMs = PackBuffer.ReadOptional(ref reader),
+                    Properties = head[(int)reader.Consumed..],
+                };
+            }
+
+            return fields is 1 or 5 && envelope.ExpiresAfterMs is null or (>= 0 and <= Limits.MaxTimeToLiveMs)
+                && envelope.Properties.Length <= Limits.MaxPropertiesBytes;
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Simulator.Machines;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Simulator.Apps;
+
+/// <summary>
+/// A competing consumer with manual acks. On "jobs" it settles out of order, requeues, rejects, and now and then cancels and
+/// consumes again. On "dead" it only acknowledges.
+/// </summary>
+internal sealed class Worker(World world, JobBook book, string queue, Declaration[] topology) : Device(world, $"worker-{world.Devices.Count}")
+{
+    private readonly Queue<(Letter Letter, Receipt Receipt, long Count)> _unconfirmedAcks = new();
+    private Inbox _inbox = null!;
+    private int _working;
+
+    public int Handled { get; private set; }
+
+    public override bool IsSettled => base.IsSettled && _working == 0;
+
+    protected override IEndpoint Boot()
+    {
+        KeepAlive = TimeSpan.FromSeconds(World.Dice.Pick(1, 20));
+        IEndpoint endpoint = base.Boot();
+        _unconfirmedAcks.Clear();
+        _working = 0;
+        Array.ForEach(topology, declaration => Core.Declare(declaration));
+        Consume();
+        return endpoint;
+    }
+
+    protected override void Pumped()
+    {
+        base.Pumped();
+        while (_unconfirmedAcks.TryPeek(out var ack) && ack.Count <= Core.Outbox.Control.Confirmed)
+            book.NoteAckConfirmed(_unconfirmedAcks.Dequeue().Letter, ack.Receipt);
+        while (_working < 3 && Core.Consumers.TryTake(_inbox, Now, out Delivered next))
+            Handle(_inbox, next);
+    }
+
+    private void Consume() => _inbox = Core.Consumers.Open(new Consume(0, queue, World.Dice.Pick(1, 5, 100), int.MaxValue, Exclusive: false));
+
+    private void Handle(Inbox inbox, Delivered delivered)
+    {
+        Dice dice = World.Dice;
+        Letter letter = Letter.Read(delivered.Body.Span) ?? throw World.Broken($"{Name} got a damaged body.");
+        if (queue == "dead")
+            book.NoteDeath(letter, delivered.Receipt, DeathTrail.Read(delivered.Trail));
+        else
+            book.NoteDelivery(letter, delivered.Receipt);
+
+        (Handled, _working) = (Handled + 1, _working + 1);
+        RunAfter(dice.Milliseconds(0.1, dice.Chance(0.01) ? 10_000 : 50), () =>
+        {
+            Disposition disposition = queue == "dead" || dice.Chance(0.7) ? Disposition.Acknowledge : dice.Pick(Disposition.Requeue, Disposition.Requeue, Disposition.Reject);
+            if (queue != "dead")
+                book.NoteDecision(letter, disposition);
+            Core.Consumers.Settle(inbox, delivered.Receipt, disposition);
+            _working--;
+            if (disposition == Disposition.Acknowledge)
+                _unconfirmedAcks.Enqueue((letter, delivered.Receipt, Core.Outbox.Control.Saved));
+            if (dice.Chance(0.02))
+            {
+                Core.Consumers.Cancel(_inbox, releases: dice.Chance(0.5));
+                Consume();
+            }
+        });
+    }
+}
