@@ -36,7 +36,11 @@ internal static class SettingsFile
             byte[] bytes = File.ReadAllBytes(path);
             using var reader = new StreamReader(new MemoryStream(bytes), GuessEncoding(bytes), detectEncodingFromByteOrderMarks: true);
             string text = reader.ReadToEnd();
-            return JsonElement.Parse(string.IsNullOrWhiteSpace(text) ? "{}" : text, Lenient);
+
+            // More likely a failed save than a wish for the defaults, which would start on another folder.
+            return string.IsNullOrWhiteSpace(text)
+                ? throw new BrokerSettingsException($"The settings file '{path}' is empty. For the defaults, write {{}} in it.")
+                : JsonElement.Parse(text, Lenient);
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {

@@ -23,15 +23,13 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     public bool HasTransientSubscription => _inboxes.Values.Any(inbox => inbox.Request is Subscribe { Durable: false });
 
     /// <exception cref="ArgumentException">The filter is bad.</exception>
-    /// <exception cref="InvalidOperationException">The subscription is being read already, or there are too many.</exception>
+    /// <exception cref="InvalidOperationException">The subscription is being read already.</exception>
     public Inbox OpenSubscription(string filter)
     {
         if (Names.CheckFilter(filter) is { } problem)
             throw new ArgumentException($"Not subscribed: {problem}");
         if (durable && _inboxes.Values.Any(other => other is { IsClosed: false, Request: Subscribe same } && same.Filter == filter))
             throw new InvalidOperationException($"Not subscribed: this connection already reads '{filter}'. Dispose that subscription first.");
-        if (_inboxes.Count >= Limits.MaxSubscriptionsPerClient && _inboxes.Values.Count(other => other.Request is Subscribe) >= Limits.MaxSubscriptionsPerClient)
-            throw new InvalidOperationException($"Not subscribed: a client may have {Limits.MaxSubscriptionsPerClient} subscriptions. Use wildcards.");
 
         return Open(new Subscribe(0, filter, durable));
     }
@@ -39,6 +37,9 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <summary>Saves a request, under a new consumer id.</summary>
     public Inbox Open(ConsumerRequest request)
     {
+        if (_inboxes.Count >= Limits.MaxConsumersPerClient)
+            throw new InvalidOperationException($"Not done: a client may have {Limits.MaxConsumersPerClient} consumers and unacknowledged gets.");
+
         commands.CheckControlRoom();
         var inbox = new Inbox(request with { Consumer = ++_lastId });
         Request(inbox);
@@ -70,7 +71,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         // Acks wait for company, but not so long that the broker runs out of credit.
         int worthSending = inbox.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
         commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? worthSending : 1);
-        if (--inbox.Unsettled == 0 && inbox.IsClosed)
+        if (--inbox.Unsettled == 0 && inbox.IsCancelled)
             _inboxes.Remove(inbox.Request.Consumer);
     }
 
@@ -81,6 +82,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             return;
 
         commands.Declare(new Cancel(inbox.Request.Consumer, inbox.Handed, releases));
+        inbox.IsCancelled = true;
         inbox.Close();
         if (releases || inbox.Unsettled == 0)
             _inboxes.Remove(inbox.Request.Consumer);

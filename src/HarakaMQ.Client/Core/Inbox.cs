@@ -52,8 +52,11 @@ internal sealed class Inbox(ConsumerRequest request)
     /// <summary>How many messages reached the app and are not settled.</summary>
     public int Unsettled { get; set; }
 
-    /// <summary>Whether it takes no more messages: it was cancelled, or the broker ended it.</summary>
+    /// <summary>Whether it takes no more messages: it is being stopped, or the broker ended it.</summary>
     public bool IsClosed { get; private set; }
+
+    /// <summary>Whether the broker gives it no more either, and so drops it once its messages are settled.</summary>
+    public bool IsCancelled { get; set; } = request is Get;
 
     public bool HasExpiring => _expiringBatches > 0;
 

@@ -55,6 +55,17 @@ public sealed class CommandTests : IDisposable
     }
 
     [Fact]
+    public async Task A_retained_value_reaches_a_later_subscriber_and_an_empty_one_clears_it()
+    {
+        await _rig.StartBrokerAsync();
+        await _rig.RunAsync("pub", "state.a", "gone", "--retain");
+        await _rig.RunAsync("pub", "state.b", "kept", "--retain");
+        await _rig.RunAsync("pub", "state.a", "", "--retain");
+
+        Assert.Equal(["kept"], await _rig.RunAsync("sub", "state.*", "--count", "1"));
+    }
+
+    [Fact]
     public async Task Sub_does_not_acknowledge_into_a_closed_pipe()
     {
         await _rig.StartBrokerAsync();

@@ -30,6 +30,7 @@ public sealed class InputTests
     [InlineData("""{ "Name": "a", "name": "b" }""", "Name stands twice")]
     [InlineData("""{ "Name": ["a"] }""", "single value")]
     [InlineData("{\n \"Name\" \"a\" }", "line 2")]
+    [InlineData("", "is empty")]
     [InlineData("[]", "one JSON object")]
     public void A_bad_value_is_named(string json, string words) =>
         Assert.Contains(words, Assert.Throws<BrokerSettingsException>(() => Read(Encoding.UTF8.GetBytes(json))).Message);
