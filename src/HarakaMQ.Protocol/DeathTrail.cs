@@ -17,8 +17,12 @@ internal sealed record Death(string Queue, string Reason, string Exchange, strin
 /// <param name="RoutingKey">Its routing key now.</param>
 /// <param name="First">Its first death.</param>
 /// <param name="Deaths">One for each queue and reason, the latest first.</param>
-internal sealed record DeathTrail(string Exchange, string RoutingKey, Death First, Death[] Deaths)
+/// <param name="Copies">Into how many copies dead-lettering has multiplied it since a consumer last had a say.</param>
+internal sealed record DeathTrail(string Exchange, string RoutingKey, Death First, Death[] Deaths, long Copies)
 {
+    /// <summary>Queues that dead-letter to each other multiply a message factorially, without any one copy going in a circle.</summary>
+    public const int MaxCopies = 1000;
+
     public const int MaxDeaths = 32;
 
     /// <summary>Null if there are no bytes, or they are malformed.</summary>
@@ -31,6 +35,7 @@ internal sealed record DeathTrail(string Exchange, string RoutingKey, Death Firs
         {
             var reader = new MessagePackReader(bytes);
             (string exchange, string routingKey) = (reader.ReadString() ?? "", reader.ReadString() ?? "");
+            long copies = reader.ReadInt64();
             List<Death> deaths = [];
             while (!reader.End && deaths.Count <= MaxDeaths)
             {
@@ -39,7 +44,7 @@ internal sealed record DeathTrail(string Exchange, string RoutingKey, Death Firs
                     reader.ReadInt64(), reader.ReadInt64()));
             }
 
-            return deaths is [var first, _, ..] ? new DeathTrail(exchange, routingKey, first, [.. deaths.Skip(1)]) : null;
+            return deaths is [var first, _, ..] ? new DeathTrail(exchange, routingKey, first, [.. deaths.Skip(1)], copies) : null;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
@@ -52,7 +57,9 @@ internal sealed record DeathTrail(string Exchange, string RoutingKey, Death Firs
         Death[] earlier = before?.Deaths ?? [];
         Death? same = Array.Find(earlier, other => other.Queue == death.Queue && other.Reason == death.Reason);
         Death counted = same is null ? death : same with { Count = same.Count + 1 };
-        return new DeathTrail(exchange, routingKey, before?.First ?? death, [counted, .. earlier.Where(other => other != same).Take(MaxDeaths - 1)]);
+        Death[] deaths = [counted, .. earlier.Where(other => other != same).Take(MaxDeaths - 1)];
+        long copies = death.Reason == Death.Rejected ? 1 : before?.Copies ?? 1;
+        return new DeathTrail(exchange, routingKey, before?.First ?? death, deaths, copies);
     }
 
     /// <summary>Whether entering this queue would close a circle in which no consumer had a say, and which so would never end.</summary>
@@ -65,6 +72,7 @@ internal sealed record DeathTrail(string Exchange, string RoutingKey, Death Firs
         var writer = new MessagePackWriter(bytes);
         writer.Write(Exchange);
         writer.Write(RoutingKey);
+        writer.Write(Copies);
         foreach (Death death in Deaths.Prepend(First))
         {
             writer.Write(death.Queue);

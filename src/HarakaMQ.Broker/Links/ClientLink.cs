@@ -64,7 +64,7 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
         // With a commit on its way and nothing new to say, one answer will do for both.
         if (_hasNews || !AwaitsCommit)
             TellStanding(client);
-        if (client.PresentRun == hello.Run && client.Consumers.Count > 0 && RequireProof())
+        if (client.PresentRun == hello.Run && (session.IsProven || (client.Consumers.Count > 0 && RequireProof())))
             _feed ??= new DeliveryFeed(board, client);
         if (_feed?.TryFill(session.Sender(Lane.Bulk)) == false)
             board.Listener.Close(session);

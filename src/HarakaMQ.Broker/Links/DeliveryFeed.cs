@@ -79,8 +79,8 @@ internal sealed class DeliveryFeed
             }
             else
             {
-                if (consumer.State == ConsumerState.Ended)
-                    lane.Write(new DeliveryHeader(consumer.Id).Write(_board.Buffer));
+                // One that is gone is told too: it may be a get whose message left the queue before it was sent.
+                lane.Write(new DeliveryHeader(consumer.Id).Write(_board.Buffer));
                 unsent.Clear();
             }
 

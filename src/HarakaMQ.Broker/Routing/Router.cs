@@ -12,6 +12,7 @@ internal sealed class Router(BrokerState state, MessageStore messages)
 
     private readonly PackBuffer _buffer = new();
     private readonly List<Binding> _matches = [];
+    private readonly List<SmartQueue> _targets = [];
 
     /// <param name="head">The untrusted head of the messages.</param>
     /// <param name="span">The messages.</param>
@@ -28,12 +29,12 @@ internal sealed class Router(BrokerState state, MessageStore messages)
         if (envelope.Retain && !Retain(envelope.RoutingKey.ToString(), span))
             return Reply.Refuse(ReplyCode.ResourceError, $"the broker retains {RetainedMessages.MaxTopics} topics already. Clear some with an empty body.");
 
-        return Route(envelope.Exchange, envelope.RoutingKey, span, trail: null) switch
-        {
-            null => Refusals.NoExchange(envelope.Exchange.ToString()),
-            false when envelope.Mandatory => Reply.NoRoute,
-            _ => null,
-        };
+        if (!TryFindTargets(envelope.Exchange, envelope.RoutingKey))
+            return Refusals.NoExchange(envelope.Exchange.ToString());
+
+        foreach (SmartQueue queue in _targets)
+            Enqueue(queue, span);
+        return _targets.Count == 0 && envelope.Mandatory ? Reply.NoRoute : null;
     }
 
     /// <summary>Null if the untrusted head of a publish or a will is good.</summary>
@@ -65,39 +66,30 @@ internal sealed class Router(BrokerState state, MessageStore messages)
         return state.Retained.TrySet(topic, messages.Open(last).NextBody().IsEmpty ? null : last, state.Time);
     }
 
-    /// <summary>Whether any queue matched. Null if there is no such exchange.</summary>
-    private bool? Route(ReadOnlySpan<char> exchangeName, ReadOnlySpan<char> key, MessageSpan span, DeathTrail? trail)
+    /// <summary>Fills <see cref="_targets"/>. False if there is no such exchange.</summary>
+    private bool TryFindTargets(ReadOnlySpan<char> exchangeName, ReadOnlySpan<char> key)
     {
-        if (exchangeName.IsEmpty)
-        {
-            if (state.FindQueue(key) is not { } named)
-                return false;
-
-            Enqueue(named, span, trail);
-            return true;
-        }
-
-        if (state.FindExchange(exchangeName) is not { } exchange)
-            return null;
+        _targets.Clear();
+        if (exchangeName.IsEmpty && state.FindQueue(key) is { } named)
+            _targets.Add(named);
+        if (exchangeName.IsEmpty || state.FindExchange(exchangeName) is not { } exchange)
+            return exchangeName.IsEmpty;
 
         // By id, so that a queue with several matching bindings gets one copy, and the order is the same on every replay.
         _matches.Clear();
         exchange.Match(key, _matches);
         _matches.Sort((left, right) => left.Queue.Id.CompareTo(right.Queue.Id));
-        for (int index = 0; index < _matches.Count; index++)
+        foreach (Binding binding in _matches)
         {
-            if (index == 0 || _matches[index].Queue != _matches[index - 1].Queue)
-                Enqueue(_matches[index].Queue, span, trail);
+            if (_targets.Count == 0 || _targets[^1] != binding.Queue)
+                _targets.Add(binding.Queue);
         }
 
-        return _matches.Count > 0;
+        return true;
     }
 
-    private void Enqueue(SmartQueue queue, MessageSpan span, DeathTrail? trail)
+    private void Enqueue(SmartQueue queue, MessageSpan span)
     {
-        if (trail?.WouldCircleAt(queue.Name) == true)
-            return;
-
         queue.Enqueue(span, state.Time);
         state.Touch(queue);
     }
@@ -110,18 +102,29 @@ internal sealed class Router(BrokerState state, MessageStore messages)
             letter.From.Name, letter.Reason, before?.Exchange ?? published.Exchange.ToString(),
             before?.RoutingKey ?? published.RoutingKey.ToString(), Count: 1, UnixSeconds: state.Time / 1_000_000);
 
+        MessageSpan span = letter.Span with { ExpiresAt = 0, Retained = false };
         QueueSettings settings = letter.From.Settings;
-        DeathTrail trail = letter.ParkedBy is null
-            ? DeathTrail.After(before, death, settings.DeadLetterExchange!, settings.DeadLetterRoutingKey ?? death.RoutingKey)
-            : DeathTrail.After(before, death, death.Exchange, death.RoutingKey);
-        MessageSpan span = letter.Span with { ExpiresAt = 0, Retained = false, Trail = trail.ToBytes() };
-        if (letter.ParkedBy is null)
-        {
-            Route(trail.Exchange, trail.RoutingKey, span, trail);
-            return;
-        }
+        if (letter.ParkedBy is { } client)
+            Park(client, span with { Trail = DeathTrail.After(before, death, death.Exchange, death.RoutingKey).ToBytes() });
+        else
+            Forward(span, DeathTrail.After(before, death, settings.DeadLetterExchange!, settings.DeadLetterRoutingKey ?? death.RoutingKey));
+    }
 
-        string name = Names.ParkedQueue(letter.ParkedBy.Name);
-        Enqueue(state.FindQueue(name) ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context)), span, trail);
+    private void Park(ClientRecord client, MessageSpan span)
+    {
+        string name = Names.ParkedQueue(client.Name);
+        Enqueue(state.FindQueue(name) ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context)), span);
+    }
+
+    private void Forward(MessageSpan span, DeathTrail trail)
+    {
+        TryFindTargets(trail.Exchange, trail.RoutingKey);
+        _targets.RemoveAll(queue => trail.WouldCircleAt(queue.Name));
+        long copies = trail.Copies * _targets.Count;
+        if (trail.Copies > 1 && _targets.Count > 1 && copies > DeathTrail.MaxCopies)
+            return;
+
+        span = span with { Trail = (trail with { Copies = copies }).ToBytes() };
+        _targets.ForEach(queue => Enqueue(queue, span));
     }
 }

@@ -104,8 +104,11 @@ internal sealed class ClientCore : IEndpoint
     {
         if (IsPresent || _wasEverPresent)
             Commands.Declare(new Close(ForGood: false));
-        if (forGood && Outbox.Control.Saved + Outbox.Publishes.Saved > 0)
-            Commands.DeclareAmongPublishes(new Close(ForGood: true));
+
+        // That one may overtake a noWait declaration of an exclusive queue.
+        bool declaresLater = _topology.HasExclusiveQueue && Outbox.Publishes.Confirmed < Commands.LastDeclarationAmongPublishes;
+        if (declaresLater || (forGood && Outbox.Control.Saved + Outbox.Publishes.Saved > 0))
+            Commands.DeclareAmongPublishes(new Close(forGood));
         (_will, _isClosing) = (null, true);
     }
 
@@ -143,6 +146,7 @@ internal sealed class ClientCore : IEndpoint
     {
         _attempt++;
         _outcomesSeen = 0;
+        Consumers.HandleNewSession();
         Outbox.Control.Rewind();
         Outbox.Publishes.Rewind();
         SayHello(session);
@@ -233,6 +237,8 @@ internal sealed class ClientCore : IEndpoint
             Warn(WarningKind.StateReset, Explanations.StateReset);
         else if (lapsed && (Consumers.HasTransientSubscription || _topology.HasTransientQueue))
             Warn(WarningKind.SubscriptionsLapsed, Explanations.SubscriptionsLapsed);
+        if (lapsed && _will is var (will, _))
+            Warn(WarningKind.WillPublished, Explanations.WillPublished(will.RoutingKey));
         if ((wasReset || lapsed) && !_isClosing)
             Consumers.Restore(() => RestoreDeclarations(all: wasReset));
     }

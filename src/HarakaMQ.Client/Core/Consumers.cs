@@ -41,7 +41,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             throw new InvalidOperationException($"Not done: a client may have {Limits.MaxConsumersPerClient} consumers and unacknowledged gets.");
 
         commands.CheckControlRoom();
-        var inbox = new Inbox(request with { Consumer = ++_lastId });
+        var inbox = new Inbox(request with { Consumer = ++_lastId }) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
         Request(inbox);
         return inbox;
     }
@@ -63,6 +63,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
         }
 
+        ForgetIfDone(inbox);
         return false;
     }
 
@@ -71,27 +72,20 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         // Acks wait for company, but not so long that the broker runs out of credit.
         int worthSending = inbox.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
         commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? worthSending : 1);
-        if (--inbox.Unsettled == 0 && inbox.IsCancelled)
-            _inboxes.Remove(inbox.Request.Consumer);
+        inbox.Unsettled--;
+        ForgetIfDone(inbox);
     }
 
     /// <summary>Stops deliveries. With <paramref name="releases"/>, what the app has not settled goes back to the queue too.</summary>
-    public void Cancel(Inbox inbox, bool releases)
-    {
-        if (!_inboxes.ContainsKey(inbox.Request.Consumer))
-            return;
+    /// <remarks>An auto-delete queue may be gone before anything could go back to it, so what has arrived from one is still handed out.</remarks>
+    public void Cancel(Inbox inbox, bool releases) =>
+        Cancel(inbox, releases, drains: !releases && SettingsOf(inbox.Request)?.AutoDelete == true);
 
-        commands.Declare(new Cancel(inbox.Request.Consumer, inbox.Handed, releases));
-        inbox.IsCancelled = true;
-        inbox.Close();
-        if (releases || inbox.Unsettled == 0)
-            _inboxes.Remove(inbox.Request.Consumer);
-        if (inbox.Request is Consume { Queue: var queue }
-            && !_inboxes.Values.Any(other => other is { IsClosed: false, Request: Consume same } && same.Queue == queue))
-        {
-            topology.HandleLastConsumerGone(queue);
-        }
-    }
+    /// <summary>A get's message may have left the queue unsent while no session could be told. Such a get is asked again.</summary>
+    public void HandleNewSession() => _inboxes.Values
+        .Where(inbox => inbox is { Request: Get, Received: 0 } && !_requested.ContainsKey(inbox.RequestNumber))
+        .ToList()
+        .ForEach(inbox => Cancel(inbox, releases: true));
 
     /// <summary>Drops a consumer that the broker did not make: it was refused, or is a get that found nothing.</summary>
     public void HandleOutcome(Outcome outcome)
@@ -123,8 +117,8 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
 
         Instant staleAt = header.ExpiresAt == 0 ? Instant.Never : session.WhenPeerClockReads(header.ExpiresAt);
         if (header.Queue == 0)
-            Cancel(inbox, releases: true);
-        if (header.Queue == 0 || (BundleReader.CountCommands(bundle) is > 0 and var count && inbox.Add(header, bundle, count, staleAt)))
+            Cancel(inbox, releases: false, drains: true);
+        else if (BundleReader.CountCommands(bundle) is > 0 and var count && inbox.Add(header, bundle, count, staleAt))
             Changed.Add(inbox);
     }
 
@@ -141,12 +135,48 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         restoreQueues();
         foreach (Inbox inbox in inboxes)
         {
-            if (inbox.IsClosed)
+            if (inbox.IsClosed || inbox.IsCancelled)
+            {
+                inbox.Close();
+                Changed.Add(inbox);
                 continue;
+            }
 
             inbox.Renew(++_lastId);
             Request(inbox);
         }
+    }
+
+    private QueueSettings? SettingsOf(ConsumerRequest request) =>
+        request switch { Consume consume => topology.SettingsOf(consume.Queue), Get get => topology.SettingsOf(get.Queue), _ => null };
+
+    private void Cancel(Inbox inbox, bool releases, bool drains)
+    {
+        if (!_inboxes.ContainsKey(inbox.Request.Consumer))
+            return;
+
+        commands.Declare(new Cancel(inbox.Request.Consumer, drains ? inbox.Received : inbox.Handed, releases));
+        inbox.IsCancelled = true;
+        if (drains)
+            inbox.Drain();
+        else
+            inbox.Close();
+        Changed.Add(inbox);
+        if (releases)
+            _inboxes.Remove(inbox.Request.Consumer);
+        ForgetIfDone(inbox);
+
+        if (inbox.Request is Consume { Queue: var queue }
+            && !_inboxes.Values.Any(other => other is { IsCancelled: false, Request: Consume same } && same.Queue == queue))
+        {
+            topology.HandleLastConsumerGone(queue);
+        }
+    }
+
+    private void ForgetIfDone(Inbox inbox)
+    {
+        if (inbox is { IsCancelled: true, IsClosed: true, Unsettled: 0 })
+            _inboxes.Remove(inbox.Request.Consumer);
     }
 
     private void Request(Inbox inbox)

@@ -13,6 +13,9 @@ internal static class Explanations
         "The broker heard nothing for too long and ended this client's subscriptions and exclusive or auto-delete queues. "
         + "They are restored, without the messages in between. Set a ClientId, or use a lasting queue, to have messages wait.";
 
+    public static string WillPublished(string topic) =>
+        $"The broker heard nothing for too long and published this client's will to '{topic}'. Publish there again if that is now wrong.";
+
     public static string Superseded(string clientId) =>
         $"A newer client has connected with the id '{clientId}', so this one has stopped. Give each client its own id and folder.";
 

@@ -31,7 +31,7 @@ internal sealed class Inbox(ConsumerRequest request)
 {
     private readonly Queue<Batch> _batches = new();
     private readonly PackBuffer _buffer = new();
-    private long _nextSequence;
+    private bool _isDraining;
     private long _queue;
     private long _nextOffset;
     private int _expiringBatches;
@@ -58,22 +58,28 @@ internal sealed class Inbox(ConsumerRequest request)
     /// <summary>Whether the broker gives it no more either, and so drops it once its messages are settled.</summary>
     public bool IsCancelled { get; set; } = request is Get;
 
+    /// <summary>The sequence number after the last message that arrived.</summary>
+    public long Received { get; private set; }
+
+    /// <summary>Whether its queue was declared here as a quorum queue, whose messages count their deliveries in a header.</summary>
+    public bool CountsDeliveries { get; init; }
+
     public bool HasExpiring => _expiringBatches > 0;
 
     /// <summary>Keeps what is new in a delivery. False if all of it had come before, as after a reconnect.</summary>
     public bool Add(in DeliveryHeader header, ReadOnlySpan<byte> bundle, long count, Instant staleAt)
     {
-        long repeats = _nextSequence - header.Sequence;
+        long repeats = Received - header.Sequence;
 
         // A subscription gets each offset once and in order, so it knows a repeat even from before its consumer was restored.
         if (Request is Subscribe && header.Queue == _queue)
             repeats = Math.Max(repeats, _nextOffset - header.Offset);
-        if (repeats >= count || IsClosed)
+        if (repeats >= count || IsClosed || _isDraining)
             return false;
 
         _batches.Enqueue(new Batch(header, bundle.ToArray(), repeats, staleAt));
         _expiringBatches += staleAt == Instant.Never ? 0 : 1;
-        (_nextSequence, _queue, _nextOffset) = (header.Sequence + count, header.Queue, header.Offset + count);
+        (Received, _queue, _nextOffset) = (header.Sequence + count, header.Queue, header.Offset + count);
         return true;
     }
 
@@ -102,6 +108,7 @@ internal sealed class Inbox(ConsumerRequest request)
             (_bookmark, _index) = (default, 0);
         }
 
+        IsClosed |= _isDraining;
         delivered = default;
         return false;
     }
@@ -109,10 +116,13 @@ internal sealed class Inbox(ConsumerRequest request)
     /// <summary>Continues as a new consumer. What waits here from a shared queue has gone to others meanwhile.</summary>
     public void Renew(long consumer)
     {
-        (Request, Handed, _nextSequence) = (Request with { Consumer = consumer }, 0, 0);
+        (Request, Handed, Received) = (Request with { Consumer = consumer }, 0, 0);
         if (Request is not Subscribe)
             DropWaiting();
     }
+
+    /// <summary>Takes no more, and closes when what has arrived is handed out.</summary>
+    public void Drain() => _isDraining = true;
 
     public void Close()
     {

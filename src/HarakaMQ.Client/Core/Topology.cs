@@ -50,9 +50,11 @@ internal sealed class Topology
         }
     }
 
+    public QueueSettings? SettingsOf(string queue) => _queues.GetValueOrDefault(queue)?.Settings;
+
     public void HandleLastConsumerGone(string queue)
     {
-        if (_queues.GetValueOrDefault(queue)?.Settings?.AutoDelete == true)
+        if (SettingsOf(queue)?.AutoDelete == true)
             Forget(queue);
     }
 
@@ -64,7 +66,7 @@ internal sealed class Topology
         .. _bindings.Where(bound => all || IsTransient(bound.Key)).SelectMany(bound => bound.Value),
     ];
 
-    private bool IsTransient(string queue) => _queues.GetValueOrDefault(queue)?.Settings is { Exclusive: true } or { AutoDelete: true };
+    private bool IsTransient(string queue) => SettingsOf(queue) is { Exclusive: true } or { AutoDelete: true };
 
     private void Forget(string queue)
     {

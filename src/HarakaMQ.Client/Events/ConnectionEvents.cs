@@ -62,6 +62,12 @@ public enum WarningKind
 
     /// <summary>A subscription's handler kept throwing, and its message was moved to the client's queue of parked messages.</summary>
     MessageParked,
+
+    /// <summary>The client was silent past its lease, so the broker published its will. The will has been set again.</summary>
+    WillPublished,
+
+    /// <summary>Event handlers fell so far behind that the oldest events, returns among them, were given up.</summary>
+    EventsDropped,
 }
 
 /// <summary>Something that the connection recovered from.</summary>

@@ -72,13 +72,14 @@ internal sealed class Connection : ConnectionEventSource, IConnection
             _channels.Remove(channel);
     }
 
-    public Task CloseAsync(ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default)
+    public async Task CloseAsync(ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default)
     {
         // A handler that awaits this must return first, so that its ack is saved. The closing then goes on without it.
-        bool isAwaitedByHandler = Channels().Any(channel => channel.IsAwaitingCaller);
+        Task handlers = Task.WhenAll(Channels().SelectMany(channel => channel.Readers()).SelectMany(reader => reader.HandlersOfCaller));
         if (_closing.TrySetResult())
             _ = CloseOnceAsync(new ShutdownEventArgs(ShutdownInitiator.Application, reasonCode, reasonText), timeout ?? Settings.CloseTimeout, cancellationToken);
-        return isAwaitedByHandler ? Task.CompletedTask : _closed.Task;
+        if (await HandlerSlot.EndWithoutCallerAsync(handlers).ConfigureAwait(false))
+            await _closed.Task.ConfigureAwait(false);
     }
 
     public ValueTask DisposeAsync() => new(this.CloseAsync());

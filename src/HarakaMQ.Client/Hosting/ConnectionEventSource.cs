@@ -9,14 +9,13 @@ internal abstract class ConnectionEventSource
 {
     private const int MaxEarlyWarnings = 16;
 
-    private readonly EventPump _pump;
     private readonly Queue<WarningEventArgs> _earlyWarnings = new();
     private AsyncEventHandler<WarningEventArgs>? _warning;
     private bool _wasOffline;
 
     protected ConnectionEventSource()
     {
-        _pump = new EventPump(this, error => ReportCallbackException(error, "an event handler"));
+        Events = new EventPump(count => Warn(WarningKind.EventsDropped, $"{count} events were dropped because a handler is too slow."));
         ConnectionBlockedAsync += (_, blocked) => BlockingConsumer.Run(() => ConnectionBlocked?.Invoke(this, blocked));
         ConnectionUnblockedAsync += (_, none) => BlockingConsumer.Run(() => ConnectionUnblocked?.Invoke(this, none));
         CallbackExceptionAsync += (_, failure) => BlockingConsumer.Run(() => CallbackException?.Invoke(this, failure));
@@ -54,7 +53,7 @@ internal abstract class ConnectionEventSource
             {
                 _warning += value;
                 while (_earlyWarnings.TryDequeue(out WarningEventArgs? early))
-                    _pump.Raise(() => _warning, early);
+                    Raise(() => _warning, early);
             }
         }
 
@@ -65,15 +64,17 @@ internal abstract class ConnectionEventSource
         }
     }
 
+    public EventPump Events { get; }
+
     public void ReportCallbackException(Exception error, string context) =>
-        _pump.Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
+        Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
 
     public void Warn(WarningKind kind, string text)
     {
         lock (_earlyWarnings)
         {
             if (_warning is not null)
-                _pump.Raise(() => _warning, new WarningEventArgs(kind, text));
+                Raise(() => _warning, new WarningEventArgs(kind, text));
             else if (_earlyWarnings.Count < MaxEarlyWarnings)
                 _earlyWarnings.Enqueue(new WarningEventArgs(kind, text));
         }
@@ -82,8 +83,8 @@ internal abstract class ConnectionEventSource
     /// <summary>Raises the last event, and gives it and those before a moment to be handled.</summary>
     protected Task RaiseShutdownAsync(ShutdownEventArgs reason, TimeSpan grace)
     {
-        _pump.Raise(() => ConnectionShutdownAsync, reason);
-        return _pump.DrainAsync(grace);
+        Raise(() => ConnectionShutdownAsync, reason);
+        return Events.DrainAsync(grace);
     }
 
     protected void Report(ClientEvent happened)
@@ -91,23 +92,26 @@ internal abstract class ConnectionEventSource
         switch (happened.Kind)
         {
             case ClientEventKind.Online:
-                _pump.Raise(() => OnlineAsync, AsyncEventArgs.Empty);
+                Raise(() => OnlineAsync, AsyncEventArgs.Empty);
                 if (_wasOffline)
-                    _pump.Raise(() => RecoverySucceededAsync, AsyncEventArgs.Empty);
+                    Raise(() => RecoverySucceededAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Offline:
                 _wasOffline = true;
-                _pump.Raise(() => OfflineAsync, AsyncEventArgs.Empty);
+                Raise(() => OfflineAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Blocked:
-                _pump.Raise(() => ConnectionBlockedAsync, new ConnectionBlockedEventArgs(happened.Text));
+                Raise(() => ConnectionBlockedAsync, new ConnectionBlockedEventArgs(happened.Text));
                 break;
             case ClientEventKind.Unblocked:
-                _pump.Raise(() => ConnectionUnblockedAsync, AsyncEventArgs.Empty);
+                Raise(() => ConnectionUnblockedAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Warning:
                 Warn(happened.Warning, happened.Text);
                 break;
         }
     }
+
+    private void Raise<TEvent>(Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments)
+        where TEvent : AsyncEventArgs => Events.Raise(this, handlers, arguments, error => ReportCallbackException(error, "an event handler"));
 }

@@ -1,56 +1,90 @@
-using System.Threading.Channels;
 using HarakaMQ.Client.Events;
 
 namespace HarakaMQ.Client.Hosting;
 
-/// <summary>Raises events one at a time on the thread pool, so that a handler can neither hold up the protocol nor break it.</summary>
-internal sealed class EventPump
+/// <summary>
+/// Raises the events of a connection and its channels one at a time on the thread pool, so that a handler can neither hold up
+/// the protocol nor break it.
+/// </summary>
+/// <param name="dropped">Is told how many events were given up because the handlers fell too far behind.</param>
+internal sealed class EventPump(Action<long> dropped)
 {
-    // Only a handler that is stuck lets this fill. The newest events are then the ones that still describe the connection.
-    private const int MaxQueued = 100_000;
+    private const int EventBytes = 256;
+    private const long MaxQueuedBytes = 256 * 1024 * 1024;
 
-    private readonly Channel<Func<Task>> _queue =
-        Channel.CreateBounded<Func<Task>>(new BoundedChannelOptions(MaxQueued) { FullMode = BoundedChannelFullMode.DropOldest });
-
-    private readonly object _sender;
-    private readonly Action<Exception> _handlerThrew;
-    private readonly Task _raising;
-
-    public EventPump(object sender, Action<Exception> handlerThrew)
-    {
-        (_sender, _handlerThrew) = (sender, handlerThrew);
-        _raising = RunAsync();
-    }
+    private readonly Queue<(Func<Task> Raise, long Bytes)> _queue = new();
+    private TaskCompletionSource? _running;
+    private long _queuedBytes;
+    private long _dropped;
 
     /// <summary>Queues an event for the handlers that it will have when its turn comes.</summary>
-    public void Raise<TEvent>(Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments)
-        where TEvent : AsyncEventArgs =>
-        _queue.Writer.TryWrite(async () =>
+    public void Raise<TEvent>(object sender, Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments, Action<Exception> threw)
+        where TEvent : AsyncEventArgs
+    {
+        long bytes = EventBytes + (arguments is BasicReturnEventArgs returned ? returned.Body.Length : 0);
+        lock (_queue)
+        {
+            _queue.Enqueue((RaiseAsync, bytes));
+
+            // The oldest go, because the newest are the ones that still describe the connection.
+            for (_queuedBytes += bytes; _queuedBytes > MaxQueuedBytes; Interlocked.Increment(ref _dropped))
+                _queuedBytes -= _queue.Dequeue().Bytes;
+            if (_running is not null)
+                return;
+
+            _running = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+            ThreadPool.UnsafeQueueUserWorkItem(static pump => _ = pump.RunAsync(), this, preferLocal: false);
+        }
+
+        async Task RaiseAsync()
         {
             foreach (AsyncEventHandler<TEvent> handler in Delegate.EnumerateInvocationList(handlers()))
             {
                 try
                 {
-                    await handler(_sender, arguments).ConfigureAwait(false);
+                    await handler(sender, arguments).ConfigureAwait(false);
                 }
                 catch (Exception error)
                 {
                     if (arguments is not CallbackExceptionEventArgs)
-                        _handlerThrew(error);
+                        threw(error);
                 }
             }
-        });
+        }
+    }
 
-    /// <summary>Takes no more events, and gives the queued ones a moment: the caller may itself be a handler.</summary>
+    /// <summary>Gives the queued events a moment to be handled. The caller may itself be a handler, so it cannot be for ever.</summary>
     public async Task DrainAsync(TimeSpan timeout)
     {
-        _queue.Writer.TryComplete();
-        await _raising.WaitAsync(timeout).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        Task idle;
+        lock (_queue)
+            idle = _running?.Task ?? Task.CompletedTask;
+        await idle.WaitAsync(timeout).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
     }
 
     private async Task RunAsync()
     {
-        await foreach (Func<Task> raise in _queue.Reader.ReadAllAsync().ConfigureAwait(false))
+        while (TakeNext() is { } raise)
+        {
             await raise().ConfigureAwait(false);
+            if (Interlocked.Exchange(ref _dropped, 0) is > 0 and var count)
+                dropped(count);
+        }
+    }
+
+    private Func<Task>? TakeNext()
+    {
+        lock (_queue)
+        {
+            if (_queue.TryDequeue(out var next))
+            {
+                _queuedBytes -= next.Bytes;
+                return next.Raise;
+            }
+
+            _running!.SetResult();
+            _running = null;
+            return null;
+        }
     }
 }

@@ -101,6 +101,39 @@ public sealed class ConsumerScenarios(Server server) : Scenario(server)
         Assert.True(channel.IsOpen);
     }
 
+    [Theory]
+    [InlineData(true)]
+    [InlineData(false)]
+    public async Task What_was_delivered_is_still_handled_after_its_queue_has_gone(bool byCancel)
+    {
+        IChannel channel = await Connection.CreateChannelAsync();
+        string queue = await Channel.QueueDeclareAsync();
+        await PublishAsync("", queue, "1", "2", "3");
+        var recorder = new Recorder(channel);
+        var proceed = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        recorder.Consumer.ReceivedAsync += (_, _) => proceed.Task;
+        string tag = await channel.BasicConsumeAsync(queue, autoAck: true, recorder.Consumer);
+        await recorder.TakeAsync(1);
+        await UntilCountAsync(queue, 0);
+
+        await (byCancel ? channel.BasicCancelAsync(tag, noWait: true) : Channel.QueueDeleteAsync(queue, ifEmpty: true));
+        proceed.SetResult();
+
+        Assert.Equal("1 2 3", await recorder.TakeAsync(3));
+    }
+
+    [Fact]
+    public async Task A_quorum_queue_counts_deliveries_in_a_header()
+    {
+        string queue = await DeclareAsync("q", ("x-queue-type", "quorum"));
+        await PublishAsync("", queue, "x");
+
+        await Channel.BasicNackAsync((await Channel.BasicGetAsync(queue, false)).DeliveryTag, false, requeue: true);
+        await UntilCountAsync(queue, 1);
+
+        Assert.Equal(1L, (await Channel.BasicGetAsync(queue, true)).BasicProperties.Headers["x-delivery-count"]);
+    }
+
     [Fact]
     public async Task Acknowledging_twice_closes_the_channel()
     {

@@ -138,6 +138,26 @@ public sealed class DeviceTests
         }
     }
 
+    [Fact]
+    public async Task A_handler_that_stops_its_subscription_and_then_throws_keeps_its_message()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync("app");
+        var threw = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        connection.CallbackExceptionAsync += async (_, _) => threw.TrySetResult();
+        ISubscription subscription = null;
+        subscription = await channel.SubscribeAsync("a", async _ =>
+        {
+            await subscription.DisposeAsync();
+            throw new IOException("The database is down.");
+        });
+
+        await channel.PublishAsync("a", "kept");
+        await threw.Task.InTime();
+
+        Assert.Equal(["kept"], await (await Mailbox.SubscribeAsync(channel, "a")).TakeAsync(1));
+    }
+
     [MessagePackObject]
     public sealed record Reading([property: Key(0)] string Room, [property: Key(1)] double Celsius);
 }

@@ -102,6 +102,57 @@ public sealed class QueueTests
     }
 
     [Fact]
+    public async Task Returns_are_raised_even_if_the_channel_is_disposed_right_after_publishing()
+    {
+        await using var rig = new EmbeddedRig();
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync(null, factory => factory.CloseTimeout = Patience.Limit);
+        int returns = 0;
+        channel.BasicReturnAsync += async (_, _) => returns++;
+        for (int sent = 0; sent < 1000; sent++)
+            await channel.BasicPublishAsync("", "nowhere", mandatory: true, new byte[1]);
+
+        await channel.DisposeAsync();
+        await rig.StartBrokerAsync();
+        await connection.DisposeAsync();
+
+        Assert.Equal(1000, returns);
+    }
+
+    [Fact]
+    public async Task A_get_whose_queue_is_deleted_in_the_same_commit_ends()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (IConnection connection, IChannel owner) = await rig.ConnectAsync(null);
+        for (int round = 0; round < 100; round++)
+        {
+            await owner.QueueDeclareAsync("q", true, false, false);
+            await owner.BasicPublishAsync("", "q", new byte[1]);
+            await owner.WaitForConfirmsAsync();
+            await using IChannel getter = await connection.CreateChannelAsync();
+
+            Task<BasicGetResult> get = getter.BasicGetAsync("q", autoAck: true);
+            await owner.QueueDeleteAsync("q", noWait: true);
+
+            Assert.True(await Record.ExceptionAsync(get.InTime) is null or OperationInterruptedException { ShutdownReason.ReplyCode: 404 });
+        }
+    }
+
+    [Fact]
+    public async Task Queues_that_dead_letter_to_each_other_do_not_multiply_a_message_without_end()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel channel) = await rig.ConnectAsync(null);
+        var arguments = new Dictionary<string, object> { ["x-max-length"] = 1, ["x-dead-letter-exchange"] = "amq.fanout" };
+        for (int queue = 0; queue < 20; queue++)
+            await channel.QueueBindAsync(await channel.QueueDeclareAsync($"q{queue}", arguments: arguments), "amq.fanout", "");
+
+        await channel.BasicPublishAsync("amq.fanout", "", new byte[1]);
+        await channel.BasicPublishAsync("amq.fanout", "", new byte[1]);
+
+        Assert.Equal(1u, await channel.MessageCountAsync("q0").InTime());
+    }
+
+    [Fact]
     public async Task A_consumer_can_start_and_drain_a_full_broker_on_the_connection_that_filled_it()
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync(settings => settings.MaxDiskBytes = 200_000);

@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Events;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
@@ -81,7 +82,7 @@ public sealed class DeviceFeatureTests
     }
 
     [Fact]
-    public void A_device_that_slept_past_its_lease_restores_its_exclusive_queue_binding_and_consumer()
+    public void A_device_that_slept_past_its_lease_restores_its_exclusive_queue_binding_consumer_and_will()
     {
         var device = new Device(_world, "sleeper");
         device.Start();
@@ -94,6 +95,7 @@ public sealed class DeviceFeatureTests
                 device.Core.Record(declaration);
             }
 
+            device.Core.SetWill(new Envelope("gone"), []);
             inbox = device.Core.Consumers.Open(new Consume(0, "mine", 10, 10_000, Exclusive: false));
         });
         _world.Settle();
@@ -108,6 +110,8 @@ public sealed class DeviceFeatureTests
 
         Assert.True(device.Core.Consumers.TryTake(inbox, default, out Delivered delivered));
         Assert.Equal("news", delivered.Heading.RoutingKey);
+        Assert.NotNull(_world.Broker.State.FindClient(device.Name).Will);
+        Assert.Single(device.Events, happened => happened.Warning == WarningKind.WillPublished);
     }
 
     [Fact]

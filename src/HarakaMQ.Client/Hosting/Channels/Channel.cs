@@ -9,7 +9,7 @@ internal sealed partial class Channel : IChannel
 {
     private readonly HashSet<InboxReader> _readers = [];
     private readonly CancellationTokenSource _closed = new();
-    private readonly EventPump _events;
+    private readonly CancellationTokenSource _closing = new();
     private volatile ShutdownEventArgs? _closeReason;
 
     public Channel(Connection connection, int number, CreateChannelOptions? options)
@@ -18,7 +18,6 @@ internal sealed partial class Channel : IChannel
         ContinuationTimeout = connection.Settings.ContinuationTimeout;
         Publisher = new ChannelPublisher(this, options);
         Consumers = new ChannelConsumers(this, Math.Max(1, (int)(options?.ConsumerDispatchConcurrency ?? connection.Settings.ConsumerDispatchConcurrency)));
-        _events = new EventPump(this, error => ReportCallbackException(error, "an event handler"));
     }
 
     public event AsyncEventHandler<BasicAckEventArgs>? BasicAcksAsync;
@@ -56,9 +55,9 @@ internal sealed partial class Channel : IChannel
 
     public bool IsClosed => !IsOpen;
 
-    public CancellationToken Closed => _closed.Token;
+    public CancellationToken Closing => _closing.Token;
 
-    public bool IsAwaitingCaller => Readers().Any(reader => reader.IsAwaitingCaller);
+    public CancellationToken Closed => _closed.Token;
 
     public void ThrowIfClosed()
     {
@@ -86,14 +85,14 @@ internal sealed partial class Channel : IChannel
             return [.. _readers];
     }
 
-    public void RaiseAck(BasicAckEventArgs ack) => _events.Raise(() => BasicAcksAsync, ack);
+    public void RaiseAck(BasicAckEventArgs ack) => Raise(() => BasicAcksAsync, ack);
 
-    public void RaiseNack(BasicNackEventArgs nack) => _events.Raise(() => BasicNacksAsync, nack);
+    public void RaiseNack(BasicNackEventArgs nack) => Raise(() => BasicNacksAsync, nack);
 
-    public void RaiseReturn(BasicReturnEventArgs returned) => _events.Raise(() => BasicReturnAsync, returned);
+    public void RaiseReturn(BasicReturnEventArgs returned) => Raise(() => BasicReturnAsync, returned);
 
     public void ReportCallbackException(Exception error, string context) =>
-        _events.Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
+        Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
 
     /// <summary>Closes the channel at once for a refusal, as RabbitMQ does, and gives the exception to throw. May be called under the gate.</summary>
     public OperationInterruptedException Fail(Reply refusal)
@@ -124,6 +123,7 @@ internal sealed partial class Channel : IChannel
             ClosingReason ??= reason;
         }
 
+        _ = _closing.CancelAsync();
         await Task.WhenAll(Readers().Select(reader => reader.StopAsync(waitsForCaller, cancellationToken))).ConfigureAwait(false);
         lock (Runtime.Gate)
         {
@@ -136,13 +136,18 @@ internal sealed partial class Channel : IChannel
 
         Connection.Forget(this);
         _ = _closed.CancelAsync();
-        _events.Raise(() => ChannelShutdownAsync, _closeReason);
-        await _events.DrainAsync(Connection.EventGrace).ConfigureAwait(false);
+        Raise(() => ChannelShutdownAsync, _closeReason);
+        await Connection.Events.DrainAsync(Connection.EventGrace).ConfigureAwait(false);
     }
 
     public ValueTask DisposeAsync() => new(this.CloseAsync());
 
     public void Dispose() => this.CloseAsync().GetAwaiter().GetResult();
+
+    // Also after the channel has closed: its publishes are still sent, and may still be returned.
+    private void Raise<TEvent>(Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments)
+        where TEvent : AsyncEventArgs =>
+        Connection.Events.Raise(this, handlers, arguments, error => ReportCallbackException(error, "an event handler"));
 
     private void Check(CancellationToken cancellationToken)
     {

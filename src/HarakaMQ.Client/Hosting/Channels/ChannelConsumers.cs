@@ -71,32 +71,22 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
 
     public async Task<BasicGetResult?> GetAsync(string queue, bool autoAck, CancellationToken cancellationToken)
     {
-        (Inbox inbox, Reply reply) = await OpenAsync(new Get(0, queue), cancellationToken).ConfigureAwait(false);
-        if (reply.Consumers == 0)
-            return null;
-
-        try
+        // The message that a reply announces may leave the queue before it is sent, as when the queue is deleted.
+        while (await OpenAsync(new Get(0, queue), cancellationToken).ConfigureAwait(false) is (var inbox, { Consumers: > 0 } reply))
         {
-            Delivered delivered;
-            ulong deliveryTag;
-            while (!TryTake(inbox, autoAck, out delivered, out deliveryTag, out Task? wait))
+            try
             {
-                channel.ThrowIfClosed();
-                if (wait is null)
-                    return null;
-                await Runtime.WhileAnsweredAsync(wait, channel.ContinuationTimeout, cancellationToken).ConfigureAwait(false);
+                if (await AwaitGottenAsync(inbox, autoAck, reply.Messages, cancellationToken).ConfigureAwait(false) is { } result)
+                    return result;
             }
+            catch
+            {
+                Runtime.Cancel(inbox, releases: true);
+                throw;
+            }
+        }
 
-            if (autoAck)
-                Runtime.Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
-            (string exchange, string routingKey, BasicProperties properties) = Describe(delivered);
-            return new BasicGetResult(deliveryTag, delivered.Redelivered, exchange, routingKey, Channel.Count(reply.Messages), properties, delivered.Body);
-        }
-        catch
-        {
-            Runtime.Cancel(inbox, releases: true);
-            throw;
-        }
+        return null;
     }
 
     /// <summary>As <see cref="ClientRuntime.TryTake"/>, and gives the message its tag.</summary>
@@ -115,12 +105,14 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         }
     }
 
-    public (string Exchange, string RoutingKey, BasicProperties Properties) Describe(in Delivered delivered)
+    public (string Exchange, string RoutingKey, BasicProperties Properties) Describe(Inbox inbox, in Delivered delivered)
     {
         DeathTrail? trail = DeathTrail.Read(delivered.Trail);
         BasicProperties properties = PropertiesCodec.Read(delivered.Heading.Properties, trail, out bool isMalformed);
         if (isMalformed)
             channel.ReportCallbackException(new WireFormattingException("A message's properties are malformed. It is delivered without some of them."), "decoding");
+        if (inbox.CountsDeliveries && delivered.Redelivered)
+            (properties.Headers ??= new Dictionary<string, object?>())["x-delivery-count"] = delivered.Receipt.DeliveryCount - 1L;
         return (trail?.Exchange ?? delivered.Heading.Exchange, trail?.RoutingKey ?? delivered.Heading.RoutingKey, properties);
     }
 
@@ -159,6 +151,26 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
                 Runtime.Cancel(inbox, releases: true);
             _unsettled.Clear();
         }
+    }
+
+    private async Task<BasicGetResult?> AwaitGottenAsync(Inbox inbox, bool autoAck, long left, CancellationToken cancellationToken)
+    {
+        Delivered delivered;
+        ulong deliveryTag;
+        while (!TryTake(inbox, autoAck, out delivered, out deliveryTag, out Task? wait))
+        {
+            channel.ThrowIfClosed();
+            if (wait is null)
+                return null;
+
+            Task arrivalOrClose = Task.WhenAny(wait.WaitAsync(channel.Closed));
+            await Runtime.WhileAnsweredAsync(arrivalOrClose, channel.ContinuationTimeout, cancellationToken).ConfigureAwait(false);
+        }
+
+        if (autoAck)
+            Runtime.Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
+        (string exchange, string routingKey, BasicProperties properties) = Describe(inbox, delivered);
+        return new BasicGetResult(deliveryTag, delivered.Redelivered, exchange, routingKey, Channel.Count(left), properties, delivered.Body);
     }
 
     private void SettleOne(ulong deliveryTag, Disposition disposition)

@@ -15,11 +15,21 @@ internal sealed class HandlerSlot(ClientRuntime runtime, Inbox inbox)
     /// <summary>Ends when no handler will run here any more.</summary>
     public Task Finished { get; set; } = Task.CompletedTask;
 
-    /// <summary>Whether the caller is below the handler on the stack, which cannot return before the caller does.</summary>
-    public bool IsBlockedByCaller => _thread == Environment.CurrentManagedThreadId;
+    /// <summary>Whether the caller is other code that the handler resumed on its own thread, as by completing a task that Main awaits.</summary>
+    public bool IsBlockedByCaller => _thread == Environment.CurrentManagedThreadId && Current.Value != this;
 
-    /// <summary>Whether the caller is the handler after an await, or something that a handler started.</summary>
-    public bool IsAwaitingCaller => Current.Value == this && !IsBlockedByCaller && !Finished.IsCompleted;
+    /// <summary>Whether the caller is the handler, or something that a handler once started.</summary>
+    public bool MayAwaitCaller => Current.Value == this;
+
+    /// <summary>
+    /// Whether these handlers end at once. If the caller is one of them they cannot, and it must go on without waiting for them.
+    /// Telling by an async-local token for each message would be exact, but would allocate for each.
+    /// </summary>
+    public static async Task<bool> EndWithoutCallerAsync(Task handlers)
+    {
+        await handlers.WaitAsync(TimeSpan.FromMilliseconds(100)).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        return handlers.IsCompleted;
+    }
 
     public void Start(Func<Task> loop) => Finished = Task.Run(() =>
     {

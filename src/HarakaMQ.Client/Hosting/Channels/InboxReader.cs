@@ -15,7 +15,8 @@ internal abstract class InboxReader
 
     public Inbox Inbox { get; }
 
-    public bool IsAwaitingCaller => Array.Exists(Slots, slot => slot.IsAwaitingCaller);
+    /// <summary>The handlers that may be waiting for the caller.</summary>
+    public IEnumerable<Task> HandlersOfCaller => Slots.Where(slot => slot.MayAwaitCaller).Select(slot => slot.Finished);
 
     protected Channel Channel { get; }
 
@@ -40,12 +41,11 @@ internal abstract class InboxReader
             Runtime.WakeReaders(Inbox);
         }
 
-        // A handler that closes has done with its message, and may never return here: its caller can be the end of Main.
+        // A handler that has resumed the code that closes has done with its message, and may never return: that code can be the end of Main.
         HandlerSlot? caller = Array.Find(Slots, slot => slot.IsBlockedByCaller);
         caller?.Settle();
-        bool awaitsCaller = !waitsForCaller && IsAwaitingCaller;
         Task released = ReleaseAfterAsync(Task.WhenAll(Slots.Where(slot => slot != caller).Select(slot => slot.Finished)), cancellationToken);
-        if (!awaitsCaller)
+        if (waitsForCaller || await HandlerSlot.EndWithoutCallerAsync(Task.WhenAll(HandlersOfCaller)).ConfigureAwait(false))
             await released.ConfigureAwait(false);
     }
 

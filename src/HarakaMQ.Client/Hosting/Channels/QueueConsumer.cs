@@ -59,10 +59,9 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
         {
             if (HandlerAttached is { IsCompleted: false } attached)
                 return Runtime.WhenChanged(Inbox) is { } changed ? Task.WhenAny(attached, changed) : null;
-            if (Inbox.IsClosed)
+            if (Inbox.IsClosed || !await TryTakeTurnAsync().ConfigureAwait(false))
                 return null;
 
-            await Turns.WaitAsync().ConfigureAwait(false);
             try
             {
                 if (!Channel.Consumers.TryTake(Inbox, autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait))
@@ -84,9 +83,17 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
         }
     }
 
+    // The handler that has the turn may be the one that is closing the channel.
+    private async ValueTask<bool> TryTakeTurnAsync()
+    {
+        Task turn = Turns.WaitAsync(Channel.Closing);
+        await turn.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        return turn.IsCompletedSuccessfully;
+    }
+
     private Task Deliver(ulong deliveryTag, in Delivered delivered)
     {
-        (string exchange, string routingKey, BasicProperties properties) = Channel.Consumers.Describe(delivered);
+        (string exchange, string routingKey, BasicProperties properties) = Channel.Consumers.Describe(Inbox, delivered);
         return consumer.HandleBasicDeliverAsync(tag, deliveryTag, delivered.Redelivered, exchange, routingKey, properties, delivered.Body, Channel.Closed);
     }
 
