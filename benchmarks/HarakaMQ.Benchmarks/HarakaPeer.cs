@@ -12,7 +12,8 @@ internal sealed class HarakaPeer : IPeer
     private static readonly string Haraka = Path.Combine(AppContext.BaseDirectory, "haraka.dll");
 
     // Beside the program, because the temporary folder may be in memory, where a sync costs nothing.
-    private readonly DirectoryInfo _folder = Directory.CreateDirectory(Path.Combine(AppContext.BaseDirectory, $"data-{Environment.ProcessId}"));
+    private readonly DirectoryInfo _folder = Directory.CreateDirectory(
+        Path.Combine(AppContext.BaseDirectory, $"data-{Environment.ProcessId}"));
     private readonly List<IConnection> _connections = [];
     private readonly ChildProcess _broker;
     private string _address = "";
@@ -22,7 +23,8 @@ internal sealed class HarakaPeer : IPeer
     private volatile Round _round = new();
 
     private HarakaPeer() =>
-        _broker = new ChildProcess("dotnet", [Haraka, "broker", "--listen", "127.0.0.1:0", "--data", Path.Combine(_folder.FullName, "broker")]);
+        _broker = new ChildProcess(
+            "dotnet", [Haraka, "broker", "--listen", "127.0.0.1:0", "--data", Path.Combine(_folder.FullName, "broker")]);
 
     public string Name => "HarakaMQ, synced and confirmed";
 

@@ -15,7 +15,8 @@ if (RabbitMqServer.Program is null)
 }
 
 Console.WriteLine($"{Environment.ProcessorCount} cores, {RuntimeInformation.OSArchitecture}, {RuntimeInformation.FrameworkDescription}");
-Console.WriteLine($"One publisher, one subscriber, {Round.BodyBytes}-byte bodies, {Workload.Rounds} rounds of {Round.Messages:N0} after warm-up.\n");
+Console.WriteLine(
+    $"One publisher, one subscriber, {Round.BodyBytes}-byte bodies, {Workload.Rounds} rounds of {Round.Messages:N0} after warm-up.\n");
 Console.WriteLine("| Broker | Median msg/s | Slowest round | Fastest round |\n| --- | ---: | ---: | ---: |");
 
 Rates rabbit;
@@ -41,11 +42,14 @@ bool[] met =
 [
     Check($"{ours.Median / rabbit.Median:F1} times RabbitMQ", $"at least {TimesRabbitMq}", ours.Median >= TimesRabbitMq * rabbit.Median),
     Check($"{datagrams:F0} datagrams a round", $"at most {MaxDatagrams}", datagrams <= MaxDatagrams),
-    Check($"The large backlog goes in at {large.Median / small.Median:F2} times the rate of the small", $"at least {AsFast}", large.Median >= AsFast * small.Median),
+    Check(
+        $"The large backlog goes in at {large.Median / small.Median:F2} times the rate of the small", $"at least {AsFast}",
+        large.Median >= AsFast * small.Median),
 ];
 return met.All(target => target) ? 0 : 1;
 
-static void Print(string name, Rates rates) => Console.WriteLine($"| {name} | {rates.Median:N0} | {rates.Slowest:N0} | {rates.Fastest:N0} |");
+static void Print(string name, Rates rates) =>
+    Console.WriteLine($"| {name} | {rates.Median:N0} | {rates.Slowest:N0} | {rates.Fastest:N0} |");
 
 static bool Check(string figure, string target, bool met)
 {

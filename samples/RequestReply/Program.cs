@@ -16,7 +16,8 @@ clerk.ReceivedAsync += async (_, question) =>
 {
     int count = shelves.GetValueOrDefault(Encoding.UTF8.GetString(question.Body.Span));
     var properties = new BasicProperties { CorrelationId = question.BasicProperties.CorrelationId };
-    await counter.BasicPublishAsync("", question.BasicProperties.ReplyTo!, mandatory: false, properties, Encoding.UTF8.GetBytes($"{count}"));
+    await counter.BasicPublishAsync(
+        "", question.BasicProperties.ReplyTo!, mandatory: false, properties, Encoding.UTF8.GetBytes($"{count}"));
 };
 await counter.BasicConsumeAsync("stock.questions", autoAck: true, clerk);
 

@@ -52,7 +52,8 @@ await broker.DisposeAsync();
 folder.Delete(recursive: true);
 
 bool whole = received.SequenceEqual(published) && shown.Reader.Count == 0;
-Console.WriteLine(whole ? $"\nAll {received.Count} readings arrived, once each and in order." : "\nThe readings did not arrive as they were sent.");
+Console.WriteLine(
+    whole ? $"\nAll {received.Count} readings arrived, once each and in order." : "\nThe readings did not arrive as they were sent.");
 return whole ? 0 : 1;
 
 Task<IConnection> ConnectAsync(string id, int port) =>

@@ -11,7 +11,8 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Warning, "The checkpoint '{Path}' is damaged. Recovering from an earlier point in the log.")]
     public static partial void LogCheckpointDamaged(this ILogger logger, string path);
 
-    [LoggerMessage(LogLevel.Warning, "Publishes wait: the log has reached MaxDiskBytes ({Limit}). Subscribers go on, and free space as they do.")]
+    [LoggerMessage(
+        LogLevel.Warning, "Publishes wait: the log has reached MaxDiskBytes ({Limit}). Subscribers go on, and free space as they do.")]
     public static partial void LogDiskLimit(this ILogger logger, long limit);
 
     [LoggerMessage(LogLevel.Warning, "Publishes wait: the disk that holds '{Directory}' is nearly full. Subscribers go on.")]

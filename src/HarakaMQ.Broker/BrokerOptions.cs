@@ -14,7 +14,9 @@ internal sealed record BrokerOptions(string Directory)
 
     public TimeSpan ClientValidity { get; init; } = BrokerSettings.DefaultClientValidity;
 
-    /// <summary>The date at the start, in microseconds since 1970. A new log's time begins there, and ids and offsets go on from it.</summary>
+    /// <summary>
+    /// The date at the start, in microseconds since 1970. A new log's time begins there, and ids and offsets go on from it.
+    /// </summary>
     public long StartDate { get; init; }
 
     /// <summary>Space is freed a segment at a time, so the disk limit must hold several.</summary>

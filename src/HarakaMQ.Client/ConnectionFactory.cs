@@ -25,7 +25,9 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     /// <summary>The broker's UDP port.</summary>
     public int Port { get; set; } = Limits.DefaultPort;
 
-    /// <summary>This client's lasting name, which makes its subscriptions durable. Of two live clients with one id, the older is stopped.</summary>
+    /// <summary>
+    /// This client's lasting name, which makes its subscriptions durable. Of two live clients with one id, the older is stopped.
+    /// </summary>
     public string? ClientId { get; set; }
 
     /// <summary>The outbox's folder, for one process at a time. The default is a per-user folder for this app, broker and client.</summary>
@@ -41,7 +43,8 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     public OutboxFullMode WhenOutboxFull { get; set; }
 
     /// <summary>
-    /// How often a client with consumers, exclusive queues or a will shows that it is there, which also keeps a NAT open. After three times this,
+    /// How often a client with consumers, exclusive queues or a will shows that it is there, which also keeps a NAT open. After three
+    /// times this,
     /// the broker takes it as away. Zero sends nothing unasked. The default is 20 seconds.
     /// </summary>
     public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
@@ -52,13 +55,19 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     /// <summary>How long closing waits for confirms, after up to half as long for running handlers. The default is 3 seconds.</summary>
     public TimeSpan CloseTimeout { get; set; } = TimeSpan.FromSeconds(3);
 
-    /// <summary>A message for the broker to publish if this client goes silent for three keep-alives, or starts again, without having closed.</summary>
+    /// <summary>
+    /// A message for the broker to publish if this client goes silent for three keep-alives, or starts again, without having closed.
+    /// </summary>
     public LastWill? Will { get; set; }
 
-    /// <summary>How often a subscription's handler is given a message that it throws on. The message is then parked. The default is 5.</summary>
+    /// <summary>
+    /// How often a subscription's handler is given a message that it throws on. The message is then parked. The default is 5.
+    /// </summary>
     public int HandlerAttempts { get; set; } = 5;
 
-    /// <summary>The wait before the second of <see cref="HandlerAttempts"/>, which doubles each time. The default is half a second.</summary>
+    /// <summary>
+    /// The wait before the second of <see cref="HandlerAttempts"/>, which doubles each time. The default is half a second.
+    /// </summary>
     public TimeSpan HandlerRetryDelay { get; set; } = TimeSpan.FromMilliseconds(500);
 
     /// <inheritdoc/>
@@ -70,7 +79,8 @@ public sealed partial class ConnectionFactory : IConnectionFactory
         CreateConnectionAsync([HostName], clientProvidedName, cancellationToken);
 
     /// <inheritdoc/>
-    public Task<IConnection> CreateConnectionAsync(IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default)
+    public Task<IConnection> CreateConnectionAsync(
+        IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(hostnames);
         var settings = (ConnectionFactory)MemberwiseClone();
@@ -91,16 +101,19 @@ public sealed partial class ConnectionFactory : IConnectionFactory
         string? problem =
             ClientId is not null && Names.CheckClientId(ClientId) is { } badId ? $"ClientId cannot be used: {badId}"
             : EffectivePort is < 1 or > ushort.MaxValue ? $"Port is {Port} and must be from 1 to 65535."
-            : DataDirectory is not null && string.IsNullOrWhiteSpace(DataDirectory) ? "DataDirectory is empty. Name a folder, or leave it null."
+            : DataDirectory is not null && string.IsNullOrWhiteSpace(DataDirectory)
+                ? "DataDirectory is empty. Name a folder, or leave it null."
             : DataDirectory is not null && InMemoryOutbox ? "DataDirectory and InMemoryOutbox are both set. Choose one."
             : MaxOutboxBytes < 1 ? $"MaxOutboxBytes is {MaxOutboxBytes} and must be positive."
             : KeepAlive != TimeSpan.Zero && (KeepAlive < TimeSpan.FromSeconds(1) || KeepAlive > LongestWait)
                 ? $"KeepAlive is {KeepAlive} and must be zero, or from a second to two days."
-            : CloseTimeout < TimeSpan.Zero || CloseTimeout > LongestWait ? $"CloseTimeout is {CloseTimeout} and must be from zero to two days."
+            : CloseTimeout < TimeSpan.Zero || CloseTimeout > LongestWait
+                ? $"CloseTimeout is {CloseTimeout} and must be from zero to two days."
             : HandlerAttempts < 1 ? $"HandlerAttempts is {HandlerAttempts} and must be at least 1."
             : HandlerRetryDelay < TimeSpan.FromMilliseconds(1) || HandlerRetryDelay > LongestWait
                 ? $"HandlerRetryDelay is {HandlerRetryDelay} and must be from a millisecond to two days."
-            : Will is not null && Names.CheckTopic(Will.Options.ToEnvelope(Will.Topic).RoutingKey) is { } badTopic ? $"Will cannot be used: {badTopic}"
+            : Will is not null && Names.CheckTopic(Will.Options.ToEnvelope(Will.Topic).RoutingKey) is { } badTopic
+                ? $"Will cannot be used: {badTopic}"
             : Will?.Body.Length > MaxWillBytes ? $"Will has a body of {Will.Body.Length} bytes and the limit is 64 KiB."
             : CheckContinuationTimeout(ContinuationTimeout);
         if (problem is not null)

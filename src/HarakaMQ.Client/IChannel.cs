@@ -43,7 +43,9 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
     /// <summary>The queue last declared here, which an empty queue name stands for.</summary>
     string? CurrentQueue { get; }
 
-    /// <summary>How long a call that needs an answer bears a silent broker before it throws <see cref="BrokerUnreachableException"/>.</summary>
+    /// <summary>
+    /// How long a call that needs an answer bears a silent broker before it throws <see cref="BrokerUnreachableException"/>.
+    /// </summary>
     TimeSpan ContinuationTimeout { get; set; }
 
     /// <summary>Declares a direct, fanout or topic exchange, or with <paramref name="passive"/> checks that it exists.</summary>
@@ -56,7 +58,8 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
 
     /// <summary>Declares a queue, or with <paramref name="passive"/> only asks about it. An empty name has one made up.</summary>
     Task<QueueDeclareOk> QueueDeclareAsync(
-        string queue = "", bool durable = false, bool exclusive = true, bool autoDelete = true, IDictionary<string, object?>? arguments = null,
+        string queue = "", bool durable = false, bool exclusive = true, bool autoDelete = true,
+        IDictionary<string, object?>? arguments = null,
         bool passive = false, bool noWait = false, CancellationToken cancellationToken = default);
 
     /// <summary>Deletes a queue, and returns how many messages were ready in it.</summary>
@@ -73,7 +76,8 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
 
     /// <summary>Removes a binding.</summary>
     Task QueueUnbindAsync(
-        string queue, string exchange, string routingKey, IDictionary<string, object?>? arguments = null, CancellationToken cancellationToken = default);
+        string queue, string exchange, string routingKey, IDictionary<string, object?>? arguments = null,
+        CancellationToken cancellationToken = default);
 
     /// <summary>
     /// Saves a message in the outbox. With <see cref="CreateChannelOptions.PublisherConfirmationTrackingEnabled"/> it completes only
@@ -89,7 +93,9 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
     /// <summary>Limits the unacknowledged messages of each consumer that is started afterwards.</summary>
     Task BasicQosAsync(uint prefetchSize, ushort prefetchCount, bool global, CancellationToken cancellationToken = default);
 
-    /// <summary>Starts a consumer and returns its tag. With <paramref name="autoAck"/> a message is acknowledged when its handler has ended.</summary>
+    /// <summary>
+    /// Starts a consumer and returns its tag. With <paramref name="autoAck"/> a message is acknowledged when its handler has ended.
+    /// </summary>
     Task<string> BasicConsumeAsync(
         string queue, bool autoAck, string consumerTag, bool noLocal, bool exclusive, IDictionary<string, object?>? arguments,
         IAsyncBasicConsumer consumer, CancellationToken cancellationToken = default);
@@ -103,9 +109,13 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
     /// <summary>Saves an ack of one delivery, or with <paramref name="multiple"/> of all up to it.</summary>
     ValueTask BasicAckAsync(ulong deliveryTag, bool multiple, CancellationToken cancellationToken = default);
 
-    /// <summary>Puts deliveries back in their places in the queue, or without <paramref name="requeue"/> dead-letters or discards them.</summary>
+    /// <summary>
+    /// Puts deliveries back in their places in the queue, or without <paramref name="requeue"/> dead-letters or discards them.
+    /// </summary>
     ValueTask BasicNackAsync(ulong deliveryTag, bool multiple, bool requeue, CancellationToken cancellationToken = default);
 
-    /// <summary>Stops this channel's consumers and subscriptions, and returns what is unacknowledged. Its publishes are still sent.</summary>
+    /// <summary>
+    /// Stops this channel's consumers and subscriptions, and returns what is unacknowledged. Its publishes are still sent.
+    /// </summary>
     Task CloseAsync(ushort replyCode, string replyText, bool abort = false, CancellationToken cancellationToken = default);
 }

@@ -73,7 +73,8 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <param name="timeout">How long to wait for confirms, if not <see cref="ConnectionFactory.CloseTimeout"/>.</param>
     /// <param name="abort">Changes nothing: closing never throws.</param>
     /// <param name="cancellationToken">Cuts the waiting short.</param>
-    Task CloseAsync(ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default);
+    Task CloseAsync(
+        ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default);
 }
 
 /// <summary>RabbitMQ.Client's other ways to close an <see cref="IConnection"/>.</summary>
@@ -84,10 +85,12 @@ public static class IConnectionExtensions
         connection.CloseAsync(Constants.ReplySuccess, "Goodbye", cancellationToken: cancellationToken);
 
     /// <summary>Closes it, waiting this long for confirms.</summary>
-    public static Task CloseAsync(this IConnection connection, TimeSpan timeout) => connection.CloseAsync(Constants.ReplySuccess, "Goodbye", timeout);
+    public static Task CloseAsync(this IConnection connection, TimeSpan timeout) =>
+        connection.CloseAsync(Constants.ReplySuccess, "Goodbye", timeout);
 
     /// <summary>The same as closing, which never throws either.</summary>
-    public static Task AbortAsync(this IConnection connection, CancellationToken cancellationToken = default) => connection.CloseAsync(cancellationToken);
+    public static Task AbortAsync(this IConnection connection, CancellationToken cancellationToken = default) =>
+        connection.CloseAsync(cancellationToken);
 
     /// <summary>Closes it, and blocks until that is done.</summary>
     public static void Close(this IConnection connection, ushort reasonCode = Constants.ReplySuccess, string reasonText = "Goodbye") =>

@@ -5,7 +5,9 @@ namespace HarakaMQ.Client;
 /// <summary>Makes connections.</summary>
 public interface IConnectionFactory
 {
-    /// <summary>Opens the outbox. Succeeds offline, and sends nothing unless there is a will or an earlier run left something to send.</summary>
+    /// <summary>
+    /// Opens the outbox. Succeeds offline, and sends nothing unless there is a will or an earlier run left something to send.
+    /// </summary>
     /// <exception cref="ArgumentException">A setting has a bad value.</exception>
     /// <exception cref="NotSupportedException">A setting asks for something that HarakaMQ does not have.</exception>
     /// <exception cref="OutboxException">The folder is locked, unwritable or damaged.</exception>
@@ -15,7 +17,8 @@ public interface IConnectionFactory
     Task<IConnection> CreateConnectionAsync(string? clientProvidedName, CancellationToken cancellationToken = default);
 
     /// <summary>Opens a connection that tries these addresses of one broker in turn, each <c>HOST</c> or <c>HOST:PORT</c>.</summary>
-    Task<IConnection> CreateConnectionAsync(IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default);
+    Task<IConnection> CreateConnectionAsync(
+        IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default);
 }
 
 /// <summary>A broker's address, under RabbitMQ's name for one.</summary>
@@ -27,7 +30,8 @@ public sealed record AmqpTcpEndpoint(string HostName = "localhost", int Port = A
     public const int UseDefaultPort = -1;
 
     /// <summary>The address as <c>HOST:PORT</c>.</summary>
-    public override string ToString() => new Protocol.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
+    public override string ToString() =>
+        new Protocol.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
 }
 
 /// <summary>RabbitMQ.Client's other ways to call an <see cref="IConnectionFactory"/>, the blocking ones of version 6 among them.</summary>
@@ -49,10 +53,12 @@ public static class IConnectionFactoryExtensions
         factory.CreateConnectionAsync(clientProvidedName).GetAwaiter().GetResult();
 
     /// <summary>Opens a connection that tries these addresses in turn, blocking.</summary>
-    public static IConnection CreateConnection(this IConnectionFactory factory, IEnumerable<string> hostnames, string? clientProvidedName = null) =>
+    public static IConnection CreateConnection(
+        this IConnectionFactory factory, IEnumerable<string> hostnames, string? clientProvidedName = null) =>
         factory.CreateConnectionAsync(hostnames, clientProvidedName).GetAwaiter().GetResult();
 
     /// <summary>Opens a connection that tries these addresses in turn, blocking.</summary>
-    public static IConnection CreateConnection(this IConnectionFactory factory, IEnumerable<AmqpTcpEndpoint> endpoints, string? clientProvidedName = null) =>
+    public static IConnection CreateConnection(
+        this IConnectionFactory factory, IEnumerable<AmqpTcpEndpoint> endpoints, string? clientProvidedName = null) =>
         factory.CreateConnectionAsync(endpoints, clientProvidedName).GetAwaiter().GetResult();
 }

@@ -16,7 +16,8 @@ public enum ShutdownInitiator
 }
 
 /// <summary>Why a connection or channel ended.</summary>
-public sealed class ShutdownEventArgs(ShutdownInitiator initiator, ushort replyCode, string replyText, Exception? exception = null) : AsyncEventArgs
+public sealed class ShutdownEventArgs(ShutdownInitiator initiator, ushort replyCode, string replyText, Exception? exception = null)
+    : AsyncEventArgs
 {
     /// <summary>Who ended it.</summary>
     public ShutdownInitiator Initiator { get; } = initiator;

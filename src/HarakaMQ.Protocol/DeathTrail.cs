@@ -64,7 +64,8 @@ internal sealed record DeathTrail(string Exchange, string RoutingKey, Death Firs
 
     /// <summary>Whether entering this queue would close a circle in which no consumer had a say, and which so would never end.</summary>
     public bool WouldCircleAt(string queue) =>
-        Deaths.TakeWhile(death => death.Reason != Death.Rejected).Where((death, index) => death.Queue == queue || index == MaxDeaths - 1).Any();
+        Deaths.TakeWhile(death => death.Reason != Death.Rejected).Where(
+            (death, index) => death.Queue == queue || index == MaxDeaths - 1).Any();
 
     public byte[] ToBytes()
     {

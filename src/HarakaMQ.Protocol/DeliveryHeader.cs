@@ -4,7 +4,9 @@ namespace HarakaMQ.Protocol;
 
 /// <summary>Precedes messages that a queue gives to a consumer. They are consecutive both in the queue and for the consumer.</summary>
 /// <param name="Consumer">The consumer, as its run numbers it.</param>
-/// <param name="Queue">The queue's id, which is never used for another. Zero says that the queue is gone and the consumer has ended.</param>
+/// <param name="Queue">
+/// The queue's id, which is never used for another. Zero says that the queue is gone and the consumer has ended.
+/// </param>
 /// <param name="Offset">The first message's place in the queue.</param>
 /// <param name="DeliveryCount">How often the queue has given these messages out, this time included.</param>
 /// <param name="Sequence">How many messages the consumer was given before these.</param>

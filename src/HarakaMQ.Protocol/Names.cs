@@ -17,7 +17,9 @@ internal static class Names
 
     public static string? CheckTopic(ReadOnlySpan<char> topic) =>
         CheckWords("topic", topic)
-        ?? (topic.ContainsAny('*', '#') ? $"the topic '{Show(topic)}' has a wildcard. Only a subscription's filter may use '*' and '#'." : null);
+        ?? (topic.ContainsAny('*', '#')
+            ? $"the topic '{Show(topic)}' has a wildcard. Only a subscription's filter may use '*' and '#'."
+            : null);
 
     public static string? CheckFilter(ReadOnlySpan<char> filter)
     {
@@ -28,7 +30,8 @@ internal static class Names
         {
             if (filter[level] is "+" || (filter[level] is "#" && level.Start.Value > 0 && filter[level.Start.Value - 1] == '/'))
             {
-                string respelt = string.Join('.', filter.ToString().Split('/', '.').Where(word => word != "").Select(word => word == "+" ? "*" : word));
+                string respelt = string.Join(
+                    '.', filter.ToString().Split('/', '.').Where(word => word != "").Select(word => word == "+" ? "*" : word));
                 return $"the filter '{filter}' is in MQTT's spelling. Write '{respelt}': dots separate words, and '*' matches one.";
             }
         }

@@ -59,9 +59,12 @@ internal abstract record SessionMessage
 /// <param name="Attempt">Counts this run's sessions, so that a late opening cannot displace a newer one.</param>
 /// <param name="LeaseSeconds">How long the run may be silent before its consumers are taken as away.</param>
 /// <param name="HasEarlierAcks">Whether earlier runs' control commands are still to come. It says hello again once they are in.</param>
-/// <param name="ControlConfirmed">How many of this run's control commands are confirmed. A broker that knows of fewer has lost some.</param>
+/// <param name="ControlConfirmed">
+/// How many of this run's control commands are confirmed. A broker that knows of fewer has lost some.
+/// </param>
 internal sealed record Hello(
-    string ClientId, ulong Run, ulong Predecessor, long Attempt, int LeaseSeconds, bool HasEarlierAcks, long ControlConfirmed) : SessionMessage
+    string ClientId, ulong Run, ulong Predecessor, long Attempt, int LeaseSeconds, bool HasEarlierAcks,
+    long ControlConfirmed) : SessionMessage
 {
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
@@ -77,7 +80,9 @@ internal sealed record Hello(
     }
 }
 
-/// <summary>What came of <paramref name="Count"/> commands that end with number <paramref name="Last"/>: a reply, a return or a refusal.</summary>
+/// <summary>
+/// What came of <paramref name="Count"/> commands that end with number <paramref name="Last"/>: a reply, a return or a refusal.
+/// </summary>
 internal sealed record Outcome(StreamKind Stream, ulong Run, long Last, int Count, Reply Reply) : SessionMessage
 {
     public long First => Last - Count + 1;

@@ -8,7 +8,9 @@ internal static class Crc32C
 {
     public const int Bytes = sizeof(uint);
 
-    /// <summary>The checksum of <paramref name="data"/>, or of earlier data with checksum <paramref name="previous"/> followed by it.</summary>
+    /// <summary>
+    /// The checksum of <paramref name="data"/>, or of earlier data with checksum <paramref name="previous"/> followed by it.
+    /// </summary>
     public static uint Of(ReadOnlySpan<byte> data, uint previous = 0)
     {
         uint crc = ~previous;

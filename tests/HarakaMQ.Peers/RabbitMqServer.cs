@@ -8,7 +8,8 @@ namespace HarakaMQ.Peers;
 public sealed class RabbitMqServer : IDisposable
 {
     public const string HowToInstall =
-        "RabbitMQ is not installed. Install Debian's or conda-forge's rabbitmq-server, and set RABBITMQ_SERVER to the program if it is not on the PATH.";
+        "RabbitMQ is not installed. "
+        + "Install Debian's or conda-forge's rabbitmq-server, and set RABBITMQ_SERVER to the program if it is not on the PATH.";
 
     // Debian's script on the PATH switches to the system's own user and folders; this is the real one behind it.
     private const string DebianProgram = "/usr/lib/rabbitmq/bin/rabbitmq-server";
@@ -59,7 +60,8 @@ public sealed class RabbitMqServer : IDisposable
     {
         TcpListener[] listeners = [.. Enumerable.Range(0, count).Select(_ => new TcpListener(IPAddress.Loopback, 0))];
         Array.ForEach(listeners, listener => listener.Start());
-        string[] ports = [.. listeners.Select(listener => ((IPEndPoint)listener.LocalEndpoint).Port.ToString(CultureInfo.InvariantCulture))];
+        string[] ports =
+            [.. listeners.Select(listener => ((IPEndPoint)listener.LocalEndpoint).Port.ToString(CultureInfo.InvariantCulture))];
         Array.ForEach(listeners, listener => listener.Dispose());
         return ports;
     }
@@ -69,7 +71,8 @@ public sealed class RabbitMqServer : IDisposable
         string[] ports = FreePorts(3);
         Port = int.Parse(ports[0], CultureInfo.InvariantCulture);
         string In(string name) => Path.Combine(_folder.FullName, name);
-        await File.WriteAllTextAsync(In("rabbitmq.conf"), $"listeners.tcp.default = 127.0.0.1:{Port}\ndistribution.listener.interface = 127.0.0.1\n");
+        await File.WriteAllTextAsync(
+            In("rabbitmq.conf"), $"listeners.tcp.default = 127.0.0.1:{Port}\ndistribution.listener.interface = 127.0.0.1\n");
         await File.WriteAllTextAsync(In("plugins"), "[].\n");
         var environment = new Dictionary<string, string>
         {
@@ -87,7 +90,8 @@ public sealed class RabbitMqServer : IDisposable
         };
 
         // Erlang would otherwise leave its port mapper running as a daemon.
-        var mapper = new ChildProcess(FindOn(environment["PATH"], "epmd") ?? throw new InvalidOperationException(HowToInstall), ["-d"], environment);
+        var mapper = new ChildProcess(
+            FindOn(environment["PATH"], "epmd") ?? throw new InvalidOperationException(HowToInstall), ["-d"], environment);
         _processes.Push(mapper);
         await mapper.WaitForLineAsync("epmd running");
 

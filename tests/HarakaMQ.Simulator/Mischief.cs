@@ -42,7 +42,9 @@ internal sealed class Mischief(World world, Faults faults)
         }
     }
 
-    /// <summary>Now and then cuts the power at the worst moment: just as someone was told that their data is safe on that machine.</summary>
+    /// <summary>
+    /// Now and then cuts the power at the worst moment: just as someone was told that their data is safe on that machine.
+    /// </summary>
     public void TestPromiseOf(Machine machine)
     {
         if (_active && Has(Faults.PowerCut) && Dice.Chance(0.02))
@@ -51,12 +53,15 @@ internal sealed class Mischief(World world, Faults faults)
 
     private bool Has(Faults fault) => faults.HasFlag(fault);
 
-    private void StrikeLater(double longestPause) => world.Clock.After(Dice.Between(TimeSpan.Zero, TimeSpan.FromMilliseconds(longestPause)), () =>
+    private void StrikeLater(double longestPause) =>
+        world.Clock.After(Dice.Between(TimeSpan.Zero, TimeSpan.FromMilliseconds(longestPause)), () =>
     {
         if (!_active)
             return;
 
-        Strike(Dice.Pick(Faults.BurstLoss, Faults.AddressChange, Faults.Kill, Faults.Kill, Faults.PowerCut, Faults.PowerCut, Faults.SyncFailure));
+        Strike(
+            Dice.Pick(
+                Faults.BurstLoss, Faults.AddressChange, Faults.Kill, Faults.Kill, Faults.PowerCut, Faults.PowerCut, Faults.SyncFailure));
         StrikeLater(longestPause);
     });
 

@@ -15,7 +15,8 @@ internal static class Scenarios
         Dice dice = world.Dice;
         world.Spared.Add(world.Subscribe("#"));
         world.Subscribe("orders.*", subscriber => subscriber.LongestHandling = dice.Milliseconds(1, 500));
-        world.Subscribe(dice.Pick("#.eu", "*.eu.#", "alerts"), subscriber => subscriber.KeepAlive = TimeSpan.FromSeconds(dice.Pick(2, 20, 120)));
+        world.Subscribe(
+            dice.Pick("#.eu", "*.eu.#", "alerts"), subscriber => subscriber.KeepAlive = TimeSpan.FromSeconds(dice.Pick(2, 20, 120)));
         world.Publish(["orders.eu", "orders.us", "alerts"], count: 400);
         world.Publish(["orders.eu", "orders.eu.urgent"], count: 400, publisher => publisher.ClientId = null);
 
@@ -79,7 +80,10 @@ internal static class Scenarios
         world.Spared.Add(mourner);
 
         // A healed link may still take three seconds for a round trip, and a lease must be longer than that.
-        Testator[] testators = [.. Enumerable.Range(0, 3).Select(_ => new Testator(world) { KeepAlive = TimeSpan.FromSeconds(world.Dice.Pick(2, 5)) })];
+        Testator[] testators = [.. Enumerable.Range(0, 3).Select(_ => new Testator(world)
+        {
+            KeepAlive = TimeSpan.FromSeconds(world.Dice.Pick(2, 5)),
+        })];
         Array.ForEach(testators, testator => testator.Start());
         world.Broker.Observers = () => Array.ForEach(testators, testator => testator.NoteLapse());
 
@@ -98,11 +102,15 @@ internal static class Scenarios
         testators[1].Kill();
         world.RunFor(TimeSpan.FromMinutes(1), withFaults: false);
 
-        world.Require(mourner.Wills.Skip(heard).SequenceEqual([testators[0].Core.Outbox.Run]), "Of one killed and one closed device, not just the first was mourned.");
+        world.Require(
+            mourner.Wills.Skip(heard).SequenceEqual([testators[0].Core.Outbox.Run]),
+            "Of one killed and one closed device, not just the first was mourned.");
         foreach (IGrouping<ulong, ulong> wills in mourner.Wills.GroupBy(run => run))
         {
-            Testator.Life life = testators.Select(testator => testator.Lives.GetValueOrDefault(wills.Key)).Single(known => known is not null)!;
-            world.Require(wills.Count() <= life.Lapses + (life.Closed ? 0 : 1), $"A will was published {wills.Count()} times for a run with {life}.");
+            Testator.Life life = testators.Select(
+                testator => testator.Lives.GetValueOrDefault(wills.Key)).Single(known => known is not null)!;
+            world.Require(
+                wills.Count() <= life.Lapses + (life.Closed ? 0 : 1), $"A will was published {wills.Count()} times for a run with {life}.");
         }
 
         return world;
@@ -119,6 +127,9 @@ internal static class Scenarios
         world.Require(world.Broker.State.Context.LogUse.References.Count == 0, "Empty queues still refer to the log.");
         world.RunUntil(() => world.Broker.Journal.Log.SegmentNumbers.Count() == 1, "the consumed segments were freed");
         foreach (Publisher publisher in world.Devices.OfType<Publisher>())
-            world.RunUntil(() => publisher.Disk.Paths.Count(path => path.EndsWith(".log", StringComparison.Ordinal)) <= 3, "the outbox was freed");
+        {
+            world.RunUntil(
+                () => publisher.Disk.Paths.Count(path => path.EndsWith(".log", StringComparison.Ordinal)) <= 3, "the outbox was freed");
+        }
     }
 }

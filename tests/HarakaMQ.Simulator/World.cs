@@ -27,7 +27,15 @@ internal sealed class World
         SegmentBytes = faults == Faults.None ? Outbox.DefaultSegmentBytes : Dice.Pick(2048, 16_384, 131_072);
         var options = new BrokerOptions("data") { ReservedDiskBytes = 0 };
         if (faults != Faults.None)
-            options = options with { MaxSegmentBytes = 4 * SegmentBytes, CheckpointBytes = 16 * SegmentBytes, PageSpans = Dice.Pick(2, 8, 128) };
+        {
+            options = options with
+            {
+                MaxSegmentBytes = 4 * SegmentBytes,
+                CheckpointBytes = 16 * SegmentBytes,
+                PageSpans = Dice.Pick(2, 8, 128),
+            };
+        }
+
         Broker = new BrokerMachine(this, configure?.Invoke(options) ?? options);
         Broker.Start();
     }
@@ -89,7 +97,8 @@ internal sealed class World
     /// <summary>Runs until every outbox and every queue is empty.</summary>
     public void Settle() => RunUntil(
         () => Broker.IsRunning && _devices.TrueForAll(device => device.IsSettled)
-            && Broker.Journal.Applied == Broker.Journal.Log.End && Broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0),
+            && Broker.Journal.Applied == Broker.Journal.Log.End
+            && Broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0),
         "all was delivered and confirmed");
 
     public void HealAndSettle()
@@ -111,14 +120,19 @@ internal sealed class World
             foreach ((int id, Publisher publisher) in _publishers.Index())
             {
                 Letter[] due = [.. publisher.Attempted
-                    .Where(sent => matches.IsMatch("." + sent.Topic) && (arrived.Contains(sent.Letter) || !publisher.Excused.Contains(sent.Letter)))
+                    .Where(
+                        sent => matches.IsMatch("." + sent.Topic)
+                            && (arrived.Contains(sent.Letter) || !publisher.Excused.Contains(sent.Letter)))
                     .Select(sent => sent.Letter)];
                 Letter[] got = [.. subscriber.Received.Where(letter => letter.Publisher == id)];
-                Require(due.SequenceEqual(got), $"{subscriber.Name} lacks [{First(due.Except(got))}] and has extra [{First(got.Except(due))}], or the order is wrong.");
+                Require(
+                    due.SequenceEqual(got),
+                    $"{subscriber.Name} lacks [{First(due.Except(got))}] and has extra [{First(got.Except(due))}], or the order is wrong.");
             }
 
             Require(
-                subscriber.Received.Intersect(subscribers[0].Received).SequenceEqual(subscribers[0].Received.Intersect(subscriber.Received)),
+                subscriber.Received.Intersect(subscribers[0].Received).SequenceEqual(
+                    subscribers[0].Received.Intersect(subscriber.Received)),
                 $"{subscriber.Name} and {subscribers[0].Name} disagree on the order.");
         }
 
@@ -135,6 +149,7 @@ internal sealed class World
 
     public BrokenPromiseException Broken(string what) => new($"Seed {_seed}, at {TimeSpan.FromTicks(Clock.Now.Ticks)}: {what}");
 
-    private string Describe() => string.Join("; ", _devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
+    private string Describe() =>
+        string.Join("; ", _devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
         Broker.State.Queues.Values.Select(queue => $"{queue.Name} has {queue.Ready} ready and {queue.Unacked} unacked")));
 }

@@ -10,7 +10,8 @@ namespace HarakaMQ.Broker.Checkpoints;
 /// <param name="LastQueueId">The highest queue id given out.</param>
 /// <param name="Floor">The lowest that a new id, offset or sequence can be.</param>
 /// <param name="Sections">The bytes of each of <see cref="SnapshotSections.All"/>, by its name.</param>
-internal sealed record Snapshot(CheckpointNeeds Needs, long Time, long LastQueueId, long Floor, IReadOnlyDictionary<string, byte[]> Sections)
+internal sealed record Snapshot(
+    CheckpointNeeds Needs, long Time, long LastQueueId, long Floor, IReadOnlyDictionary<string, byte[]> Sections)
 {
     public static Snapshot Take(BrokerState state, long position) => new(
         new CheckpointNeeds(

@@ -127,12 +127,13 @@ internal static class SnapshotSections
 
     private static void ReadQueue(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
     {
-        SmartQueue queue = state.AddQueue(new SmartQueue(reader.ReadInt64(), reader.ReadString()!, QueueSettings.Read(buffer, ref reader), state.Context)
-        {
-            Owner = reader.ReadString() is { } owner ? state.Clients[owner] : null,
-            Filter = reader.ReadString(),
-            NextOffset = reader.ReadInt64(),
-        });
+        SmartQueue queue = state.AddQueue(
+            new SmartQueue(reader.ReadInt64(), reader.ReadString()!, QueueSettings.Read(buffer, ref reader), state.Context)
+            {
+                Owner = reader.ReadString() is { } owner ? state.Clients[owner] : null,
+                Filter = reader.ReadString(),
+                NextOffset = reader.ReadInt64(),
+            });
         while (!reader.TryReadNil())
             state.Bind(new Binding(state.Exchanges[reader.ReadString()!], reader.ReadString()!, queue));
     }
@@ -151,7 +152,8 @@ internal static class SnapshotSections
 
     private static void ReadConsumer(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
     {
-        var consumer = new Consumer(state.Clients[reader.ReadString()!], reader.ReadInt64(), state.Queues.GetValueOrDefault(reader.ReadInt64()))
+        var consumer = new Consumer(
+            state.Clients[reader.ReadString()!], reader.ReadInt64(), state.Queues.GetValueOrDefault(reader.ReadInt64()))
         {
             State = (ConsumerState)reader.ReadInt32(),
             MaxMessages = reader.ReadInt32(),

@@ -35,7 +35,8 @@ public sealed class BrokerHost : IAsyncDisposable
         {
             PhysicalFileSystem.Instance.CreateDirectory(directory);
             _owned.Push(PhysicalFileSystem.Instance.TryLock(directory) ?? throw new BrokerException(
-                $"The data folder '{directory}' is locked: another process is using it. Stop that one, or set DataDirectory to another folder."));
+                $"The data folder '{directory}' is locked: another process is using it. "
+                + "Stop that one, or set DataDirectory to another folder."));
             (IDisposable container, _core) = CompositionRoot.Build(ToOptions(settings, directory), logger);
             _owned.Push(container);
         }
@@ -60,13 +61,16 @@ public sealed class BrokerHost : IAsyncDisposable
     /// <summary>The address that the broker listens on, with the port that it got if it asked for port 0.</summary>
     public IPEndPoint EndPoint { get; }
 
-    /// <summary>Ends when the broker has stopped. Fails with a <see cref="BrokerException"/> if it stopped by itself, as when its disk fails.</summary>
+    /// <summary>
+    /// Ends when the broker has stopped. Fails with a <see cref="BrokerException"/> if it stopped by itself, as when its disk fails.
+    /// </summary>
     public Task Completion { get; }
 
     /// <summary>Recovers the data folder and starts to listen.</summary>
     /// <exception cref="BrokerSettingsException">A setting has a bad value.</exception>
     /// <exception cref="BrokerException">The port is in use, or the folder is locked, unwritable or damaged.</exception>
-    public static Task<BrokerHost> StartAsync(BrokerSettings settings, ILoggerFactory? loggerFactory = null, CancellationToken cancellationToken = default)
+    public static Task<BrokerHost> StartAsync(
+        BrokerSettings settings, ILoggerFactory? loggerFactory = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(settings);
         ILogger logger = loggerFactory?.CreateLogger("HarakaMQ.Broker") ?? NullLogger.Instance;
@@ -84,9 +88,11 @@ public sealed class BrokerHost : IAsyncDisposable
     {
         string? problem =
             Names.CheckClientId(settings.Name) is not null ? $"Name must be 1 to {Limits.MaxNameBytes} bytes of printable text"
-            : string.IsNullOrWhiteSpace(settings.DataDirectory) || settings.DataDirectory.Contains('\0') ? "DataDirectory must name a folder"
+            : string.IsNullOrWhiteSpace(settings.DataDirectory) || settings.DataDirectory.Contains('\0')
+                ? "DataDirectory must name a folder"
             : settings.MaxDiskBytes < MinDiskBytes ? $"MaxDiskBytes is {settings.MaxDiskBytes} and must be at least {MinDiskBytes}"
-            : settings.ClientValidity < TimeSpan.FromSeconds(1) ? $"ClientValidity is {settings.ClientValidity} and must be at least a second"
+            : settings.ClientValidity < TimeSpan.FromSeconds(1)
+                ? $"ClientValidity is {settings.ClientValidity} and must be at least a second"
             : null;
         if (problem is not null)
             throw new BrokerSettingsException($"The setting {problem}.");

@@ -19,7 +19,8 @@ internal static class ListenSockets
         if (addresses is null)
         {
             throw new BrokerSettingsException(
-                $"The setting Listen is '{Names.Show(settings.Listen)}'. It must be an IP address or 'localhost' and a port, as in 127.0.0.1:11100.");
+                $"The setting Listen is '{Names.Show(settings.Listen)}'. "
+                + "It must be an IP address or 'localhost' and a port, as in 127.0.0.1:11100.");
         }
 
         if (!settings.AllowAnonymous && !IPAddress.IsLoopback(addresses[0]))
@@ -41,7 +42,9 @@ internal static class ListenSockets
             try
             {
                 first = UdpSocket.Bind(addresses[0]);
-                return addresses.Length == 1 ? [first] : [first, UdpSocket.Bind(new IPEndPoint(addresses[1].Address, first.LocalEndPoint.Port))];
+                return addresses.Length == 1
+                    ? [first]
+                    : [first, UdpSocket.Bind(new IPEndPoint(addresses[1].Address, first.LocalEndPoint.Port))];
             }
             catch (SocketException error) when (first is not null && error.SocketErrorCode != SocketError.AddressAlreadyInUse)
             {

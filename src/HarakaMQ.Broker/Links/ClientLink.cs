@@ -173,7 +173,8 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
 
         int lease = Math.Clamp(hello.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds);
         var arrival = new Arrival(hello.Run, wasForgotten, hello.HasEarlierAcks, lease, session.Peer);
-        _lastAppended = _helloAppended = Journal.Append(now, new LogRecord { Kind = RecordKind.Hello, Client = hello.ClientId, Arrival = arrival });
+        _lastAppended = _helloAppended = Journal.Append(
+            now, new LogRecord { Kind = RecordKind.Hello, Client = hello.ClientId, Arrival = arrival });
     }
 
     private void Receive(Instant now, Hello hello, ClientRecord? client, StreamKind stream)
@@ -219,7 +220,8 @@ internal sealed class ClientLink(Switchboard board, Session session) : ISessionH
         }
 
         // A message larger than the window is let in only when it can be stored, and only a few at a time.
-        if (!_closed && stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true } && HasRoom(stream) && RequireProof())
+        if (!_closed && stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true } && HasRoom(stream)
+            && RequireProof())
         {
             lane.TakesLarge = board.LargeMessages.TryAcquire(this);
             lane.TryPeek(out _);

@@ -33,7 +33,8 @@ internal sealed class DeliveryFeed
             Add(new Assignment(ended));
 
         IEnumerable<SmartQueue> queues = client.Consumers.Values.Select(consumer => consumer.Queue).OfType<SmartQueue>().Distinct();
-        IEnumerable<Delivery> held = queues.SelectMany(queue => queue.Deliveries.Unsettled).Where(delivery => delivery.Holder?.Client == client);
+        IEnumerable<Delivery> held = queues.SelectMany(queue => queue.Deliveries.Unsettled).Where(
+            delivery => delivery.Holder?.Client == client);
         foreach (Delivery delivery in held.OrderBy(delivery => delivery.Sequence))
             Add(new Assignment(delivery.Holder!, delivery.Offset, delivery.Span.Count, delivery.Sequence));
     }

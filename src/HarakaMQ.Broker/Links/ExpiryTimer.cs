@@ -20,7 +20,8 @@ internal sealed class ExpiryTimer(Journal journal)
         if (journal.State.NextExpiry is not { } expiry || _lastAppended >= journal.Applied)
             return;
 
-        Instant due = Instant.Max(now + TimeSpan.FromTicks((expiry + 1 - journal.StampAt(now)) * TimeSpan.TicksPerMicrosecond), _tickedAt + MinInterval);
+        Instant due = Instant.Max(
+            now + TimeSpan.FromTicks((expiry + 1 - journal.StampAt(now)) * TimeSpan.TicksPerMicrosecond), _tickedAt + MinInterval);
         if (now < due)
             Deadline = due;
         else

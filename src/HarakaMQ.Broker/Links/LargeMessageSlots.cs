@@ -3,7 +3,9 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Links;
 
-/// <summary>Limits how many sessions may be receiving a message larger than their window, each of which is in memory until it is whole.</summary>
+/// <summary>
+/// Limits how many sessions may be receiving a message larger than their window, each of which is in memory until it is whole.
+/// </summary>
 internal sealed class LargeMessageSlots(Listener listener)
 {
     public const int Count = 3;

@@ -41,9 +41,14 @@ internal sealed class LeaseKeeper(Journal journal, Switchboard board, BrokerOpti
             silence = Durations.Min(silence, TimeSpan.FromMicroseconds(time - startedAt));
             var lease = TimeSpan.FromSeconds(client.LeaseSeconds);
             if (silence >= lease && mayAppend)
+            {
                 Lapse(now, client, link);
-            else if (silence >= lease / 2 || !wasHeard || (link is null && client.Consumers.Values.Any(consumer => consumer.HeldMessages > 0)))
+            }
+            else if (silence >= lease / 2 || !wasHeard
+                || (link is null && client.Consumers.Values.Any(consumer => consumer.HeldMessages > 0)))
+            {
                 board.Listener.Nudge(client.Address, client.Run);
+            }
         }
     }
 

@@ -5,7 +5,9 @@ using MessagePack;
 
 namespace HarakaMQ.Broker.Queues;
 
-/// <summary>The middles of long backlogs, a page at a time, in a log of their own. Replay rebuilds it, so only checkpoints sync it.</summary>
+/// <summary>
+/// The middles of long backlogs, a page at a time, in a log of their own. Replay rebuilds it, so only checkpoints sync it.
+/// </summary>
 internal sealed class BacklogPages(SegmentLog log, int pageSpans)
 {
     private readonly LogReader _reader = log.CreateReader(readAheadBytes: 0);

@@ -79,7 +79,12 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         if (Deliveries.Returned > 0)
         {
             int index = IsolateReturned(maxCount);
-            given = Deliveries[index] with { Holder = consumer, DeliveryCount = Deliveries[index].DeliveryCount + 1, Sequence = consumer.Sequence };
+            given = Deliveries[index] with
+            {
+                Holder = consumer,
+                DeliveryCount = Deliveries[index].DeliveryCount + 1,
+                Sequence = consumer.Sequence,
+            };
             Deliveries.Replace(index, given);
         }
         else
@@ -119,7 +124,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         }
     }
 
-    /// <summary>Takes back what a consumer holds from <paramref name="handed"/> on as never seen, and with <paramref name="all"/> the rest.</summary>
+    /// <summary>
+    /// Takes back what a consumer holds from <paramref name="handed"/> on as never seen, and with <paramref name="all"/> the rest.
+    /// </summary>
     public void TakeBack(Consumer consumer, long handed, bool all)
     {
         for (int index = 0; index < Deliveries.Count && consumer.HeldMessages > 0; index++)

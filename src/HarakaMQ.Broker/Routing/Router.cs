@@ -27,7 +27,10 @@ internal sealed class Router(BrokerState state, MessageStore messages)
 
         span = span.ExpiringAfter(state.Time, envelope.ExpiresAfterMs);
         if (envelope.Retain && !Retain(envelope.RoutingKey.ToString(), span))
-            return Reply.Refuse(ReplyCode.ResourceError, $"the broker retains {RetainedMessages.MaxTopics} topics already. Clear some with an empty body.");
+        {
+            return Reply.Refuse(
+                ReplyCode.ResourceError, $"the broker retains {RetainedMessages.MaxTopics} topics already. Clear some with an empty body.");
+        }
 
         if (!TryFindTargets(envelope.Exchange, envelope.RoutingKey))
             return Refusals.NoExchange(envelope.Exchange.ToString());
@@ -43,7 +46,9 @@ internal sealed class Router(BrokerState state, MessageStore messages)
         if (!EnvelopeView.TryRead(_buffer, head, out envelope) || (envelope.Retain && !envelope.IsTopicCall))
             return Reply.UnknownCommand;
 
-        return envelope.IsTopicCall && Names.CheckTopic(envelope.RoutingKey) is { } problem ? Reply.Refuse(ReplyCode.PreconditionFailed, problem) : null;
+        return envelope.IsTopicCall && Names.CheckTopic(envelope.RoutingKey) is { } problem
+            ? Reply.Refuse(ReplyCode.PreconditionFailed, problem)
+            : null;
     }
 
     public void PublishWill(MessageSpan will) => Publish(messages.Open(will).Head.ToArray(), will);

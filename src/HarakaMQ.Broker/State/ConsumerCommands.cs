@@ -48,9 +48,17 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
         if ((topology.Reach(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
             return refusal;
         if (queue.Consumers is [var other, ..] && (other.Exclusive || command.Exclusive))
-            return Reply.Refuse(ReplyCode.AccessRefused, $"queue '{queue.Name}' in exclusive use. An exclusive consumer must be its only one.");
+        {
+            return Reply.Refuse(
+                ReplyCode.AccessRefused, $"queue '{queue.Name}' in exclusive use. An exclusive consumer must be its only one.");
+        }
 
-        Start(new Consumer(client, command.Consumer, queue) { MaxMessages = command.MaxMessages, MaxBytes = command.MaxBytes, Exclusive = command.Exclusive });
+        Start(new Consumer(client, command.Consumer, queue)
+        {
+            MaxMessages = command.MaxMessages,
+            MaxBytes = command.MaxBytes,
+            Exclusive = command.Exclusive,
+        });
         return null;
     }
 
@@ -89,14 +97,19 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
 
     private static Reply? CheckRoom(ClientRecord client, ConsumerRequest request) =>
         client.Consumers.ContainsKey(request.Consumer) ? Reply.Refuse(ReplyCode.NotAllowed, "the consumer's id is in use.")
-        : client.Consumers.Count >= Limits.MaxConsumersPerClient ? Refusals.TooMany("consumers and unacknowledged gets for one client", Limits.MaxConsumersPerClient)
+        : client.Consumers.Count >= Limits.MaxConsumersPerClient
+            ? Refusals.TooMany("consumers and unacknowledged gets for one client", Limits.MaxConsumersPerClient)
         : null;
 
     private SmartQueue AddSubscription(ClientRecord client, Subscribe command)
     {
         string name = $"{client.Name}:{command.Filter}" + (command.Durable ? "" : $":{command.Consumer}");
         var settings = new QueueSettings(command.Durable, Exclusive: !command.Durable, AutoDelete: !command.Durable);
-        SmartQueue queue = state.AddQueue(new SmartQueue(state.NextQueueId(), name, settings, state.Context) { Owner = client, Filter = command.Filter });
+        SmartQueue queue = state.AddQueue(new SmartQueue(state.NextQueueId(), name, settings, state.Context)
+        {
+            Owner = client,
+            Filter = command.Filter,
+        });
         state.Bind(new Binding(state.Exchanges[Names.TopicExchange], command.Filter, queue));
         state.Retained.Matching(command.Filter, state.Time).ForEach(value => queue.Enqueue(value, state.Time));
         state.Touch(queue);

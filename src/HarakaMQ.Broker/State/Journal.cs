@@ -61,7 +61,13 @@ internal sealed class Journal : IDisposable
 
         _uncommittedBytes = 0;
         _stampAtStart = State.Time > 0 ? State.Time + 1 : options.StartDate;
-        Log.Append(new LogRecord { Kind = RecordKind.Start, Stamp = _stampAtStart, Client = "", Floor = options.StartDate * OffsetsPerMicrosecond }.WriteHeader(_buffer));
+        Log.Append(new LogRecord
+        {
+            Kind = RecordKind.Start,
+            Stamp = _stampAtStart,
+            Client = "",
+            Floor = options.StartDate * OffsetsPerMicrosecond,
+        }.WriteHeader(_buffer));
     }
 
     public BrokerState State { get; }

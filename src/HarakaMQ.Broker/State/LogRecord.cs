@@ -55,12 +55,18 @@ internal readonly ref struct LogRecord
     public static LogRecord Read(PackBuffer buffer, ReadOnlySpan<byte> payload)
     {
         MessagePackReader reader = buffer.Open(payload[..Math.Min(payload.Length, MaxHeaderBytes)], out _);
-        var record = new LogRecord { Kind = (RecordKind)reader.ReadInt32(), Stamp = reader.ReadInt64(), Client = buffer.ReadName(ref reader) };
+        var record = new LogRecord
+        {
+            Kind = (RecordKind)reader.ReadInt32(),
+            Stamp = reader.ReadInt64(),
+            Client = buffer.ReadName(ref reader),
+        };
         return record.Kind switch
         {
             RecordKind.Hello => record with
             {
-                Arrival = new Arrival(reader.ReadUInt64(), reader.ReadBoolean(), reader.ReadBoolean(), reader.ReadInt32(), ReadAddress(ref reader)),
+                Arrival = new Arrival(
+                    reader.ReadUInt64(), reader.ReadBoolean(), reader.ReadBoolean(), reader.ReadInt32(), ReadAddress(ref reader)),
             },
             RecordKind.Bundle => record with
             {
@@ -78,7 +84,8 @@ internal readonly ref struct LogRecord
     public static PeerAddress ReadAddress(ref MessagePackReader reader)
     {
         reader.ReadArrayHeader();
-        return new PeerAddress(new UInt128(reader.ReadUInt64(), reader.ReadUInt64()), reader.ReadUInt16(), reader.ReadBoolean(), reader.ReadUInt32());
+        return new PeerAddress(
+            new UInt128(reader.ReadUInt64(), reader.ReadUInt64()), reader.ReadUInt16(), reader.ReadBoolean(), reader.ReadUInt32());
     }
 
     public static void WriteAddress(ref MessagePackWriter writer, PeerAddress address)
@@ -129,5 +136,7 @@ internal readonly ref struct LogRecord
     }
 }
 
-/// <summary>What the log keeps of a <see cref="Hello"/>. <paramref name="WasForgotten"/> is whether it knows of things that the broker does not.</summary>
+/// <summary>
+/// What the log keeps of a <see cref="Hello"/>. <paramref name="WasForgotten"/> is whether it knows of things that the broker does not.
+/// </summary>
 internal readonly record struct Arrival(ulong Run, bool WasForgotten, bool HasEarlierAcks, int LeaseSeconds, PeerAddress Address);

@@ -14,5 +14,6 @@ internal static class Refusals
         ReplyCode.ResourceLocked,
         $"cannot obtain exclusive access to locked queue '{queue}'. It is exclusive to another connection, or its exclusive flag differs.");
 
-    public static Reply TooMany(string what, int limit) => Reply.Refuse(ReplyCode.ResourceError, $"the limit of {limit} {what} is reached. Remove some.");
+    public static Reply TooMany(string what, int limit) =>
+        Reply.Refuse(ReplyCode.ResourceError, $"the limit of {limit} {what} is reached. Remove some.");
 }

@@ -51,7 +51,9 @@ internal sealed class StateMachine
         _router.Settle();
 
         // Any other record for an unknown client was overtaken by its removal. It stays unconfirmed, and comes again after a hello.
-        ClientRecord? client = record.Kind == RecordKind.Hello ? _runs.Greet(record.Client, record.Arrival) : _state.FindClient(record.Client);
+        ClientRecord? client = record.Kind == RecordKind.Hello
+            ? _runs.Greet(record.Client, record.Arrival)
+            : _state.FindClient(record.Client);
         if (client is null)
             return;
 
@@ -86,7 +88,9 @@ internal sealed class StateMachine
 
             int start = reader.Offset;
             reader.Skip(count);
-            ApplySeries(source, number, reader.Head, new MessageSpan(position, reader.SeriesOffset, skip, count, reader.Head.Length + reader.Offset - start));
+            ApplySeries(
+                source, number, reader.Head,
+                new MessageSpan(position, reader.SeriesOffset, skip, count, reader.Head.Length + reader.Offset - start));
             number += count;
         }
     }
@@ -137,7 +141,8 @@ internal sealed class StateMachine
             Close command => source.Run == client.PresentRun ? _runs.Close(client, command) : null,
 
             // A run that has ended holds nothing, and a call that it waited for in vain is not made up for by a later one.
-            ConsumerRequest or DeclareQueue { Settings: null or { Exclusive: true } } or DeclareExchange { Passive: true } when !source.IsLive => null,
+            ConsumerRequest or DeclareQueue { Settings: null or { Exclusive: true } } or DeclareExchange { Passive: true }
+                when !source.IsLive => null,
             PurgeQueue or DeleteQueue or DeleteExchange when !source.IsLive && source.Stream == StreamKind.Control => null,
 
             Consume command => _consumers.Apply(client, command),

@@ -5,7 +5,9 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.State;
 
-/// <summary>Applies the commands on exchanges, queues and bindings, by RabbitMQ's rules. Each returns null if it has nothing to say.</summary>
+/// <summary>
+/// Applies the commands on exchanges, queues and bindings, by RabbitMQ's rules. Each returns null if it has nothing to say.
+/// </summary>
 internal sealed class TopologyCommands(BrokerState state)
 {
     private const int MaxQueues = 1_000_000;
@@ -56,7 +58,10 @@ internal sealed class TopologyCommands(BrokerState state)
         if (state.FindExchange(command.Name) is not { } exchange)
             return null;
         if (command.IfUnused && exchange.Bindings.Count > 0)
-            return Reply.Refuse(ReplyCode.PreconditionFailed, $"exchange '{command.Name}' in use. Unbind its queues, or delete it without ifUnused.");
+        {
+            return Reply.Refuse(
+                ReplyCode.PreconditionFailed, $"exchange '{command.Name}' in use. Unbind its queues, or delete it without ifUnused.");
+        }
 
         exchange.Bindings.ToList().ForEach(state.Unbind);
         state.Exchanges.Remove(command.Name);
@@ -70,7 +75,13 @@ internal sealed class TopologyCommands(BrokerState state)
         {
             refusal = CheckQueueRoom() ?? CheckNewName("queue", command.Name, command.IsGenerated);
             if (refusal is null)
-                state.AddQueue(new SmartQueue(state.NextQueueId(), command.Name, settings, state.Context) { Owner = settings.Exclusive ? client : null });
+            {
+                state.AddQueue(new SmartQueue(state.NextQueueId(), command.Name, settings, state.Context)
+                {
+                    Owner = settings.Exclusive ? client : null,
+                });
+            }
+
             return refusal ?? Reply.Success;
         }
 
@@ -89,7 +100,11 @@ internal sealed class TopologyCommands(BrokerState state)
         if (Reach(client, command.Name, out SmartQueue queue) is { } refusal)
             return queue is null ? Reply.Success : refusal;
         if (command.IfUnused && queue.Consumers.Count > 0)
-            return Reply.Refuse(ReplyCode.PreconditionFailed, $"queue '{command.Name}' in use. Cancel its consumers, or delete it without ifUnused.");
+        {
+            return Reply.Refuse(
+                ReplyCode.PreconditionFailed, $"queue '{command.Name}' in use. Cancel its consumers, or delete it without ifUnused.");
+        }
+
         if (command.IfEmpty && queue.Ready > 0)
             return Reply.Refuse(ReplyCode.PreconditionFailed, $"queue '{command.Name}' not empty. Purge it, or delete it without ifEmpty.");
 
@@ -136,7 +151,8 @@ internal sealed class TopologyCommands(BrokerState state)
 
     private static Reply? CheckNewName(string what, string name, bool isGenerated) =>
         Names.CheckText($"{what} name", name) is { } problem ? Reply.Refuse(ReplyCode.PreconditionFailed, problem)
-        : name.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal) && !(isGenerated && name.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal))
+        : name.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal)
+            && !(isGenerated && name.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal))
             ? Reply.Refuse(ReplyCode.AccessRefused, $"{what} name '{name}' contains reserved prefix 'amq.*'. Choose another name.")
         : null;
 
@@ -148,12 +164,14 @@ internal sealed class TopologyCommands(BrokerState state)
             {
                 return Reply.Refuse(
                     ReplyCode.PreconditionFailed,
-                    $"inequivalent arg '{name}' for {what}: received {Show(wanted)} but current is {Show(actual)}. Declare it as it is, or delete it first.");
+                    $"inequivalent arg '{name}' for {what}: received {Show(wanted)} but current is {Show(actual)}. "
+                    + "Declare it as it is, or delete it first.");
             }
         }
 
         return null;
 
-        static string Show(object? value) => value is null ? "none" : $"'{(value is string text ? Names.Show(text) : $"{value}".ToLowerInvariant())}'";
+        static string Show(object? value) =>
+            value is null ? "none" : $"'{(value is string text ? Names.Show(text) : $"{value}".ToLowerInvariant())}'";
     }
 }

@@ -11,9 +11,17 @@ internal static class BrokerCommand
     public static Command Create()
     {
         var config = new Option<string?>("--config") { Description = "A JSON file of settings.", HelpName = "FILE" };
-        var listen = new Option<string?>("--listen") { Description = "The UDP address. The default is localhost:11100.", HelpName = "ADDR:PORT" };
+        var listen = new Option<string?>("--listen")
+        {
+            Description = "The UDP address. The default is localhost:11100.",
+            HelpName = "ADDR:PORT",
+        };
         var data = new Option<string?>("--data") { Description = "The folder for the log. The default is ./data.", HelpName = "DIR" };
-        var http = new Option<string?>("--http") { Description = "This version serves no HTTP, so only 'off' is accepted.", HelpName = "off" };
+        var http = new Option<string?>("--http")
+        {
+            Description = "This version serves no HTTP, so only 'off' is accepted.",
+            HelpName = "off",
+        };
         var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config, listen, data, http };
         command.SetAction((parsed, stop) =>
         {
@@ -40,7 +48,8 @@ internal static class BrokerCommand
             .AddSimpleConsole(format => format.SingleLine = true)
             .AddConsole(console => console.LogToStandardErrorThreshold = LogLevel.Trace));
         await using BrokerHost broker = await BrokerHost.StartAsync(settings, logs, CancellationToken.None);
-        Console.WriteLine($"HarakaMQ broker '{settings.Name}' ready on {broker.EndPoint}, with data in {Path.GetFullPath(settings.DataDirectory)}");
+        Console.WriteLine(
+            $"HarakaMQ broker '{settings.Name}' ready on {broker.EndPoint}, with data in {Path.GetFullPath(settings.DataDirectory)}");
 
         await broker.Completion.WaitAsync(stop).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         await broker.DisposeAsync();

@@ -49,8 +49,11 @@ internal sealed class ClientOptions
         CustomParser = result =>
         {
             string text = result.Tokens[0].Value;
-            if (double.TryParse(text, NumberStyles.AllowDecimalPoint, CultureInfo.InvariantCulture, out double seconds) && seconds <= MaxSeconds)
+            if (double.TryParse(text, NumberStyles.AllowDecimalPoint, CultureInfo.InvariantCulture, out double seconds)
+                && seconds <= MaxSeconds)
+            {
                 return TimeSpan.FromSeconds(seconds);
+            }
 
             result.AddError($"{name} is '{text}' and must be a number of seconds, from 0 to {MaxSeconds}.");
             return null;

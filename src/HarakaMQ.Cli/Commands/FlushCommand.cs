@@ -18,8 +18,12 @@ internal static class FlushCommand
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
 
             // The usual reason for an empty outbox is that it is not the one that was meant.
-            if (connection.Runtime.Core.Outbox is { Publishes.Inherited: 0, Control.Inherited: 0 } && connection.LeftoversSent == Task.CompletedTask)
+            if (connection.Runtime.Core.Outbox is { Publishes.Inherited: 0, Control.Inherited: 0 }
+                && connection.LeftoversSent == Task.CompletedTask)
+            {
                 Exit.Warn($"Nothing to send in '{connection.Runtime.Folder}'. Each --broker, --id and --data has an outbox of its own.");
+            }
+
             return await WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
         });
         return command;
@@ -36,10 +40,13 @@ internal static class FlushCommand
         }
         catch (TimeoutException)
         {
-            string cause = connection.IsOnline ? "the broker has not confirmed in time" : $"no broker answered at {connection.Runtime.AddressesTried}";
+            string cause = connection.IsOnline
+                ? "the broker has not confirmed in time"
+                : $"no broker answered at {connection.Runtime.AddressesTried}";
             string what = connection.UnconfirmedCount is > 0 and var count ? $"{count} message(s)" : "earlier commands";
             return Exit.With(
-                Exit.TimedOut, $"Saved but not confirmed, {what}: {cause}. Send them with 'haraka flush' and the same --broker, --id and --data.");
+                Exit.TimedOut,
+                $"Saved but not confirmed, {what}: {cause}. Send them with 'haraka flush' and the same --broker, --id and --data.");
         }
     }
 }

@@ -15,7 +15,11 @@ internal static class PubCommand
         var topic = new Argument<string>("TOPIC") { Description = "Words separated by dots, as in sensors.kitchen.temp." };
         var message = new Argument<string?>("MESSAGE") { Description = "The body, as UTF-8.", Arity = ArgumentArity.ZeroOrOne };
         var file = new Option<string?>("--file") { Description = "Send this file as one message.", HelpName = "F" };
-        var lines = new Option<bool>("--lines") { Description = "Send each line of standard input as it comes.", Arity = ArgumentArity.Zero };
+        var lines = new Option<bool>("--lines")
+        {
+            Description = "Send each line of standard input as it comes.",
+            Arity = ArgumentArity.Zero,
+        };
         var retain = new Option<bool>("--retain")
         {
             Description = "Keep it as the topic's last value, for new subscribers. An empty message clears the value.",

@@ -31,23 +31,33 @@ internal static class StatusCommand
     {
         (JsonElement disk, JsonElement datagrams) = (status.GetProperty("disk"), status.GetProperty("datagrams"));
         foreach (JsonElement member in status.GetProperty("members").EnumerateArray())
-            Console.WriteLine($"Broker     {member.GetProperty("name")} at {member.GetProperty("address")} ({member.GetProperty("state")})");
+        {
+            Console.WriteLine(
+                $"Broker     {member.GetProperty("name")} at {member.GetProperty("address")} ({member.GetProperty("state")})");
+        }
+
         Console.WriteLine($"Clients    {Number(status, "clients")} known, {Number(status, "sessions")} sessions");
         Console.WriteLine(
             $"Disk       {Mebibytes(disk, "usedBytes")} of {Mebibytes(disk, "maxBytes")}"
             + (disk.GetProperty("blocked").GetBoolean() ? ", publishes are waiting for room" : ""));
         Console.WriteLine(
-            $"Datagrams  {Number(datagrams, "received")} received ({Number(datagrams, "dropped")} dropped as bad), {Number(datagrams, "sent")} sent");
+            $"Datagrams  {Number(datagrams, "received")} received ({Number(datagrams, "dropped")} dropped as bad), "
+            + $"{Number(datagrams, "sent")} sent");
 
         JsonElement queues = status.GetProperty("queues");
         Console.WriteLine(queues.GetArrayLength() == 0 ? "\nNo queues." : $"\n{"READY",12} {"UNACKED",8} {"CONSUMERS",10}  QUEUE");
         foreach (JsonElement queue in queues.EnumerateArray())
-            Console.WriteLine($"{Number(queue, "ready"),12} {Number(queue, "unacked"),8} {Number(queue, "consumers"),10}  {queue.GetProperty("name")}");
+        {
+            Console.WriteLine(
+                $"{Number(queue, "ready"),12} {Number(queue, "unacked"),8} {Number(queue, "consumers"),10}  {queue.GetProperty("name")}");
+        }
+
         if (status.GetProperty("queueCount").GetInt32() - queues.GetArrayLength() is > 0 and var more)
             Console.WriteLine($"and {more} more with fewer messages");
     }
 
-    private static string Number(JsonElement parent, string name) => parent.GetProperty(name).GetInt64().ToString("N0", CultureInfo.InvariantCulture);
+    private static string Number(JsonElement parent, string name) =>
+        parent.GetProperty(name).GetInt64().ToString("N0", CultureInfo.InvariantCulture);
 
     private static string Mebibytes(JsonElement parent, string name) =>
         (parent.GetProperty(name).GetInt64() / (1024.0 * 1024)).ToString("#,0.# MiB", CultureInfo.InvariantCulture);

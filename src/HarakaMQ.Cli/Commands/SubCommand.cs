@@ -17,9 +17,11 @@ internal static class SubCommand
             Description = "End the durable subscription of this --id instead, and discard what waits in it.",
             Arity = ArgumentArity.Zero,
         };
-        Option<TimeSpan?> keepAlive = ClientOptions.Seconds("--keep-alive", "How often to show that this client is there. The default is 20.");
+        Option<TimeSpan?> keepAlive = ClientOptions.Seconds(
+            "--keep-alive", "How often to show that this client is there. The default is 20.");
         var command = new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, unsubscribe, keepAlive };
-        var client = new ClientOptions(command, "Exit with code 3 if not done by then. The default is to wait for ever.", Timeout.InfiniteTimeSpan);
+        var client = new ClientOptions(
+            command, "Exit with code 3 if not done by then. The default is to wait for ever.", Timeout.InfiniteTimeSpan);
         command.RefuseUnknownOptions(filter);
         command.SetAction(async (parsed, stop) =>
         {
@@ -32,7 +34,10 @@ internal static class SubCommand
                 parsed, factory => factory.KeepAlive = parsed.GetValue(keepAlive) ?? factory.KeepAlive);
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (!parsed.GetValue(unsubscribe))
-                return await PrintAsync(connection, channel, parsed.GetRequiredValue(filter), parsed.GetValue(count), client.Timeout(parsed), stop);
+            {
+                return await PrintAsync(
+                    connection, channel, parsed.GetRequiredValue(filter), parsed.GetValue(count), client.Timeout(parsed), stop);
+            }
 
             await channel.UnsubscribeAsync(parsed.GetRequiredValue(filter), stop);
             return await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);

@@ -56,7 +56,8 @@ internal sealed partial class SettingsBuilder
                 throw Bad("'off', because this version serves no HTTP");
         }
 
-        BrokerSettingsException Bad(string expected) => new($"The setting {key} in {source} is '{Names.Show(value)}' and must be {expected}.");
+        BrokerSettingsException Bad(string expected) =>
+            new($"The setting {key} in {source} is '{Names.Show(value)}' and must be {expected}.");
     }
 
     /// <summary>Other programs set such variables too, so one that is unknown is reported and passed over.</summary>
@@ -64,8 +65,11 @@ internal sealed partial class SettingsBuilder
     {
         foreach (string name in variables.Keys.Cast<string>().Order(StringComparer.Ordinal))
         {
-            if (!name.StartsWith(EnvironmentPrefix, StringComparison.OrdinalIgnoreCase) || variables[name] is not string { Length: > 0 } value)
+            if (!name.StartsWith(EnvironmentPrefix, StringComparison.OrdinalIgnoreCase)
+                || variables[name] is not string { Length: > 0 } value)
+            {
                 continue;
+            }
 
             string key = name[EnvironmentPrefix.Length..].Split("__")[0].Replace("_", "", StringComparison.Ordinal);
             if (Find([.. Keys, .. UnsupportedKeys], key) is not null)
@@ -75,7 +79,8 @@ internal sealed partial class SettingsBuilder
         }
     }
 
-    private static string? Find(string[] keys, string key) => keys.FirstOrDefault(known => known.Equals(key.Trim(), StringComparison.OrdinalIgnoreCase));
+    private static string? Find(string[] keys, string key) =>
+        keys.FirstOrDefault(known => known.Equals(key.Trim(), StringComparison.OrdinalIgnoreCase));
 
     private static long? ParseWholeNumber(string text) =>
         decimal.TryParse(text, NumberStyles.Float, CultureInfo.InvariantCulture, out decimal number)

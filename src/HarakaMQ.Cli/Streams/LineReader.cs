@@ -23,7 +23,8 @@ internal sealed class LineReader(Stream input, int maxLineBytes)
             await BeginAsync(stop);
 
         int newline;
-        while ((newline = Array.IndexOf(_buffer, (byte)'\n', _searched, _end - _searched)) < 0 && !_ended && _end - _start <= maxLineBytes + 1)
+        while ((newline = Array.IndexOf(_buffer, (byte)'\n', _searched, _end - _searched)) < 0 && !_ended
+            && _end - _start <= maxLineBytes + 1)
         {
             _searched = _end;
             await FillAsync(stop);
@@ -38,7 +39,8 @@ internal sealed class LineReader(Stream input, int maxLineBytes)
         line = line.Span is [.., (byte)'\r'] ? line[..^1] : line;
         return line.Length <= maxLineBytes
             ? line
-            : throw new InvalidDataException($"Not sent: line {_lines} is longer than the limit of 16 MiB for a message. Only the lines before it were.");
+            : throw new InvalidDataException(
+                $"Not sent: line {_lines} is longer than the limit of 16 MiB for a message. Only the lines before it were.");
     }
 
     private async Task BeginAsync(CancellationToken stop)

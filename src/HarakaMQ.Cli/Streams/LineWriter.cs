@@ -4,7 +4,9 @@ using Microsoft.Win32.SafeHandles;
 
 namespace HarakaMQ.Cli.Streams;
 
-/// <summary>Prints a body and a newline in one write, and fails if they were not taken, so that only what was printed is acknowledged.</summary>
+/// <summary>
+/// Prints a body and a newline in one write, and fails if they were not taken, so that only what was printed is acknowledged.
+/// </summary>
 internal sealed partial class LineWriter : IDisposable
 {
     private const int StandardOutput = 1;

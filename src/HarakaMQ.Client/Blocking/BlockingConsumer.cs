@@ -16,7 +16,8 @@ internal sealed class BlockingConsumer(IModel model, IBasicConsumer consumer) : 
         return Task.CompletedTask;
     }
 
-    public Task HandleBasicConsumeOkAsync(string consumerTag, CancellationToken cancellationToken) => Run(() => consumer.HandleBasicConsumeOk(consumerTag));
+    public Task HandleBasicConsumeOkAsync(string consumerTag, CancellationToken cancellationToken) =>
+        Run(() => consumer.HandleBasicConsumeOk(consumerTag));
 
     public Task HandleBasicDeliverAsync(
         string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IReadOnlyBasicProperties properties,
@@ -26,9 +27,12 @@ internal sealed class BlockingConsumer(IModel model, IBasicConsumer consumer) : 
         return Task.CompletedTask;
     }
 
-    public Task HandleBasicCancelOkAsync(string consumerTag, CancellationToken cancellationToken) => Run(() => consumer.HandleBasicCancelOk(consumerTag));
+    public Task HandleBasicCancelOkAsync(string consumerTag, CancellationToken cancellationToken) =>
+        Run(() => consumer.HandleBasicCancelOk(consumerTag));
 
-    public Task HandleBasicCancelAsync(string consumerTag, CancellationToken cancellationToken) => Run(() => consumer.HandleBasicCancel(consumerTag));
+    public Task HandleBasicCancelAsync(string consumerTag, CancellationToken cancellationToken) =>
+        Run(() => consumer.HandleBasicCancel(consumerTag));
 
-    public Task HandleChannelShutdownAsync(object channel, ShutdownEventArgs reason) => Run(() => consumer.HandleModelShutdown(model, reason));
+    public Task HandleChannelShutdownAsync(object channel, ShutdownEventArgs reason) =>
+        Run(() => consumer.HandleModelShutdown(model, reason));
 }

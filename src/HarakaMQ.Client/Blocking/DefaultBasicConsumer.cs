@@ -12,7 +12,8 @@ public interface IBasicConsumer
     void HandleBasicConsumeOk(string consumerTag);
 
     void HandleBasicDeliver(
-        string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties, ReadOnlyMemory<byte> body);
+        string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties,
+        ReadOnlyMemory<byte> body);
 
     void HandleBasicCancelOk(string consumerTag);
 
@@ -45,7 +46,8 @@ public class DefaultBasicConsumer(IModel model) : IBasicConsumer
     public virtual void HandleBasicConsumeOk(string consumerTag) => _tags.Add(consumerTag);
 
     public virtual void HandleBasicDeliver(
-        string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties, ReadOnlyMemory<byte> body)
+        string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties,
+        ReadOnlyMemory<byte> body)
     {
     }
 

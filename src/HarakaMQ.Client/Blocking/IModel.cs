@@ -33,9 +33,11 @@ public interface IModel : IDisposable
 
     IBasicProperties CreateBasicProperties();
 
-    void ExchangeDeclare(string exchange, string type, bool durable = false, bool autoDelete = false, IDictionary<string, object>? arguments = null);
+    void ExchangeDeclare(
+        string exchange, string type, bool durable = false, bool autoDelete = false, IDictionary<string, object>? arguments = null);
 
-    void ExchangeDeclareNoWait(string exchange, string type, bool durable = false, bool autoDelete = false, IDictionary<string, object>? arguments = null);
+    void ExchangeDeclareNoWait(
+        string exchange, string type, bool durable = false, bool autoDelete = false, IDictionary<string, object>? arguments = null);
 
     void ExchangeDeclarePassive(string exchange);
 
@@ -44,7 +46,8 @@ public interface IModel : IDisposable
     void ExchangeDeleteNoWait(string exchange, bool ifUnused = false);
 
     QueueDeclareOk QueueDeclare(
-        string queue = "", bool durable = false, bool exclusive = true, bool autoDelete = true, IDictionary<string, object>? arguments = null);
+        string queue = "", bool durable = false, bool exclusive = true, bool autoDelete = true,
+        IDictionary<string, object>? arguments = null);
 
     void QueueDeclareNoWait(string queue, bool durable, bool exclusive, bool autoDelete, IDictionary<string, object>? arguments);
 
@@ -67,12 +70,14 @@ public interface IModel : IDisposable
     uint ConsumerCount(string queue);
 
     void BasicPublish(
-        string exchange, string routingKey, bool mandatory = false, IBasicProperties? basicProperties = null, ReadOnlyMemory<byte> body = default);
+        string exchange, string routingKey, bool mandatory = false, IBasicProperties? basicProperties = null,
+        ReadOnlyMemory<byte> body = default);
 
     void BasicQos(uint prefetchSize, ushort prefetchCount, bool global);
 
     string BasicConsume(
-        string queue, bool autoAck, string consumerTag, bool noLocal, bool exclusive, IDictionary<string, object>? arguments, IBasicConsumer consumer);
+        string queue, bool autoAck, string consumerTag, bool noLocal, bool exclusive, IDictionary<string, object>? arguments,
+        IBasicConsumer consumer);
 
     void BasicCancel(string consumerTag);
 
@@ -101,7 +106,8 @@ public interface IModel : IDisposable
 /// <summary>RabbitMQ.Client 6's other forms of the calls of <see cref="IModel"/>.</summary>
 public static class IModelExtensions
 {
-    public static void BasicPublish(this IModel model, string exchange, string routingKey, IBasicProperties? basicProperties, ReadOnlyMemory<byte> body) =>
+    public static void BasicPublish(
+        this IModel model, string exchange, string routingKey, IBasicProperties? basicProperties, ReadOnlyMemory<byte> body) =>
         model.BasicPublish(exchange, routingKey, mandatory: false, basicProperties, body);
 
     public static string BasicConsume(this IModel model, string queue, bool autoAck, IBasicConsumer consumer) =>
@@ -111,7 +117,8 @@ public static class IModelExtensions
         model.BasicConsume(queue, autoAck, consumerTag, null, consumer);
 
     public static string BasicConsume(
-        this IModel model, string queue, bool autoAck, string consumerTag, IDictionary<string, object>? arguments, IBasicConsumer consumer) =>
+        this IModel model, string queue, bool autoAck, string consumerTag, IDictionary<string, object>? arguments,
+        IBasicConsumer consumer) =>
         model.BasicConsume(queue, autoAck, consumerTag, noLocal: false, exclusive: false, arguments, consumer);
 
     public static string BasicConsume(

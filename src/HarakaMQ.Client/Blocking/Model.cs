@@ -62,7 +62,8 @@ internal sealed class Model : IModel
 
     public void ExchangeDelete(string exchange, bool ifUnused) => Wait(_channel.ExchangeDeleteAsync(exchange, ifUnused));
 
-    public void ExchangeDeleteNoWait(string exchange, bool ifUnused) => Wait(_channel.ExchangeDeleteAsync(exchange, ifUnused, noWait: true));
+    public void ExchangeDeleteNoWait(string exchange, bool ifUnused) =>
+        Wait(_channel.ExchangeDeleteAsync(exchange, ifUnused, noWait: true));
 
     public QueueDeclareOk QueueDeclare(string queue, bool durable, bool exclusive, bool autoDelete, Table? arguments) =>
         Wait(_channel.QueueDeclareAsync(queue, durable, exclusive, autoDelete, arguments!));
@@ -74,7 +75,8 @@ internal sealed class Model : IModel
 
     public uint QueueDelete(string queue, bool ifUnused, bool ifEmpty) => Wait(_channel.QueueDeleteAsync(queue, ifUnused, ifEmpty));
 
-    public void QueueDeleteNoWait(string queue, bool ifUnused, bool ifEmpty) => Wait(_channel.QueueDeleteAsync(queue, ifUnused, ifEmpty, noWait: true));
+    public void QueueDeleteNoWait(string queue, bool ifUnused, bool ifEmpty) =>
+        Wait(_channel.QueueDeleteAsync(queue, ifUnused, ifEmpty, noWait: true));
 
     public uint QueuePurge(string queue) => Wait(_channel.QueuePurgeAsync(queue));
 
@@ -91,15 +93,19 @@ internal sealed class Model : IModel
 
     public uint ConsumerCount(string queue) => QueueDeclarePassive(queue).ConsumerCount;
 
-    public void BasicPublish(string exchange, string routingKey, bool mandatory, IBasicProperties? basicProperties, ReadOnlyMemory<byte> body) =>
+    public void BasicPublish(
+        string exchange, string routingKey, bool mandatory, IBasicProperties? basicProperties, ReadOnlyMemory<byte> body) =>
         Wait(_channel.BasicPublishAsync(exchange, routingKey, mandatory, basicProperties, body).AsTask());
 
-    public void BasicQos(uint prefetchSize, ushort prefetchCount, bool global) => Wait(_channel.BasicQosAsync(prefetchSize, prefetchCount, global));
+    public void BasicQos(uint prefetchSize, ushort prefetchCount, bool global) =>
+        Wait(_channel.BasicQosAsync(prefetchSize, prefetchCount, global));
 
-    public string BasicConsume(string queue, bool autoAck, string consumerTag, bool noLocal, bool exclusive, Table? arguments, IBasicConsumer consumer)
+    public string BasicConsume(
+        string queue, bool autoAck, string consumerTag, bool noLocal, bool exclusive, Table? arguments, IBasicConsumer consumer)
     {
         ArgumentNullException.ThrowIfNull(consumer);
-        return Wait(_channel.BasicConsumeAsync(queue, autoAck, consumerTag, noLocal, exclusive, arguments!, new BlockingConsumer(this, consumer)));
+        return Wait(
+            _channel.BasicConsumeAsync(queue, autoAck, consumerTag, noLocal, exclusive, arguments!, new BlockingConsumer(this, consumer)));
     }
 
     public void BasicCancel(string consumerTag) => Wait(_channel.BasicCancelAsync(consumerTag));
@@ -108,7 +114,8 @@ internal sealed class Model : IModel
 
     public void BasicAck(ulong deliveryTag, bool multiple) => Wait(_channel.BasicAckAsync(deliveryTag, multiple).AsTask());
 
-    public void BasicNack(ulong deliveryTag, bool multiple, bool requeue) => Wait(_channel.BasicNackAsync(deliveryTag, multiple, requeue).AsTask());
+    public void BasicNack(ulong deliveryTag, bool multiple, bool requeue) =>
+        Wait(_channel.BasicNackAsync(deliveryTag, multiple, requeue).AsTask());
 
     public void BasicReject(ulong deliveryTag, bool requeue) => BasicNack(deliveryTag, multiple: false, requeue);
 
@@ -122,7 +129,9 @@ internal sealed class Model : IModel
         using var limit = new CancellationTokenSource(timeout);
         try
         {
-            Wait(_channel.WaitForConfirmsAsync(timeout == Timeout.InfiniteTimeSpan ? ContinuationTimeout : Timeout.InfiniteTimeSpan, limit.Token));
+            Wait(
+                _channel.WaitForConfirmsAsync(
+                    timeout == Timeout.InfiniteTimeSpan ? ContinuationTimeout : Timeout.InfiniteTimeSpan, limit.Token));
             timedOut = false;
         }
         catch (OperationCanceledException)
@@ -136,7 +145,11 @@ internal sealed class Model : IModel
     public void WaitForConfirmsOrDie(TimeSpan timeout)
     {
         if (!WaitForConfirms(timeout, out _))
-            throw new IOException($"Timed out waiting for confirms from {_channel.Runtime.AddressesTried}. The messages stay in the outbox: do not send them again.");
+        {
+            throw new IOException(
+                $"Timed out waiting for confirms from {_channel.Runtime.AddressesTried}. "
+                + "The messages stay in the outbox: do not send them again.");
+        }
     }
 
     public void Close(ushort replyCode, string replyText) => Wait(_channel.CloseAsync(replyCode, replyText));

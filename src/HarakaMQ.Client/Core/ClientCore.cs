@@ -212,14 +212,20 @@ internal sealed class ClientCore : IEndpoint
     // A returned message is not confirmed yet, so the broker need not send it back.
     private void ReadBack(Outcome outcome, List<ReturnedMessage> returned)
     {
-        for (long number = outcome.First; number <= outcome.Last && Outbox.Publishes.TryReread(number, out var head, out var body); number++)
+        for (long number = outcome.First; number <= outcome.Last; number++)
+        {
+            if (!Outbox.Publishes.TryReread(number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body))
+                return;
             returned.Add(new ReturnedMessage(Heading.Read(_buffer, head), body.ToArray()));
+        }
     }
 
     private void HandleStanding(Standing standing)
     {
         Standing before = _standing;
-        _standing = standing.Verdict is Verdict.Superseded or Verdict.TooManyClients ? before with { Verdict = standing.Verdict } : standing;
+        _standing = standing.Verdict is Verdict.Superseded or Verdict.TooManyClients
+            ? before with { Verdict = standing.Verdict }
+            : standing;
         ReportReachability();
         if (standing.Verdict != before.Verdict)
             ReportVerdict(before.Verdict, standing.Verdict);

@@ -58,7 +58,7 @@ internal sealed class CommandWriter(Outbox outbox)
         {
             throw new ArgumentException(string.Create(
                 CultureInfo.InvariantCulture,
-                $"Not sent: the message for '{Names.Show(envelope.RoutingKey)}' is {bodyBytes:N0} bytes and the limit is 16 MiB. Split it."));
+                $"Not sent: the message for '{Names.Show(envelope.RoutingKey)}' is {bodyBytes:N0} bytes; the limit is 16 MiB. Split it."));
         }
     }
 

@@ -29,7 +29,10 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         if (Names.CheckFilter(filter) is { } problem)
             throw new ArgumentException($"Not subscribed: {problem}");
         if (durable && _inboxes.Values.Any(other => other is { IsClosed: false, Request: Subscribe same } && same.Filter == filter))
-            throw new InvalidOperationException($"Not subscribed: this connection already reads '{filter}'. Dispose that subscription first.");
+        {
+            throw new InvalidOperationException(
+                $"Not subscribed: this connection already reads '{filter}'. Dispose that subscription first.");
+        }
 
         return Open(new Subscribe(0, filter, durable));
     }
@@ -38,7 +41,10 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     public Inbox Open(ConsumerRequest request)
     {
         if (_inboxes.Count >= Limits.MaxConsumersPerClient)
-            throw new InvalidOperationException($"Not done: a client may have {Limits.MaxConsumersPerClient} consumers and unacknowledged gets.");
+        {
+            throw new InvalidOperationException(
+                $"Not done: a client may have {Limits.MaxConsumersPerClient} consumers and unacknowledged gets.");
+        }
 
         commands.CheckControlRoom();
         var inbox = new Inbox(request with { Consumer = ++_lastId }) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
@@ -70,14 +76,17 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     public void Settle(Inbox inbox, in Receipt receipt, Disposition disposition)
     {
         // Acks wait for company, but not so long that the broker runs out of credit.
-        int worthSending = inbox.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
+        int worthSending =
+            inbox.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
         commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? worthSending : 1);
         inbox.Unsettled--;
         ForgetIfDone(inbox);
     }
 
     /// <summary>Stops deliveries. With <paramref name="releases"/>, what the app has not settled goes back to the queue too.</summary>
-    /// <remarks>An auto-delete queue may be gone before anything could go back to it, so what has arrived from one is still handed out.</remarks>
+    /// <remarks>
+    /// An auto-delete queue may be gone before anything could go back to it, so what has arrived from one is still handed out.
+    /// </remarks>
     public void Cancel(Inbox inbox, bool releases) =>
         Cancel(inbox, releases, drains: !releases && SettingsOf(inbox.Request)?.AutoDelete == true);
 

@@ -21,7 +21,8 @@ internal static class Explanations
 
     public static string Of(Verdict verdict) => verdict switch
     {
-        Verdict.DiskLimit => "The broker's log has reached MaxDiskBytes. Publishes wait until subscribers drain it, or the limit is raised.",
+        Verdict.DiskLimit =>
+            "The broker's log has reached MaxDiskBytes. Publishes wait until subscribers drain it, or the limit is raised.",
         Verdict.DiskFull => "The broker's disk is nearly full. Publishes wait until there is room.",
         Verdict.TooManyClients => "The broker remembers as many clients as it can. This one waits until others are forgotten.",
         _ => "The broker is not taking publishes.",

@@ -19,7 +19,8 @@ internal sealed record Heading(string Exchange, string RoutingKey, byte[] Proper
 internal readonly record struct Receipt(long Queue, long Offset, int DeliveryCount, int Bytes);
 
 /// <summary>A message on its way to the app.</summary>
-internal readonly record struct Delivered(Heading Heading, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant StaleAt)
+internal readonly record struct Delivered(
+    Heading Heading, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant StaleAt)
 {
     public bool Redelivered => Receipt.DeliveryCount > 1;
 

@@ -1,6 +1,8 @@
 namespace HarakaMQ.Client.Events;
 
-/// <summary>A consumer that raises events. Messages wait until <see cref="ReceivedAsync"/> has a handler, so one may be attached late.</summary>
+/// <summary>
+/// A consumer that raises events. Messages wait until <see cref="ReceivedAsync"/> has a handler, so one may be attached late.
+/// </summary>
 public class AsyncEventingBasicConsumer(IChannel channel) : AsyncDefaultBasicConsumer(channel)
 {
     private readonly AwaitedEvent<AsyncEventHandler<BasicDeliverEventArgs>> _received = new();
@@ -49,7 +51,9 @@ public class AsyncEventingBasicConsumer(IChannel channel) : AsyncDefaultBasicCon
     public override Task HandleBasicDeliverAsync(
         string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IReadOnlyBasicProperties properties,
         ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) =>
-        RaiseAsync(_received.Handlers, new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body, cancellationToken));
+        RaiseAsync(
+            _received.Handlers,
+            new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body, cancellationToken));
 
     /// <inheritdoc/>
     public override async Task HandleChannelShutdownAsync(object channel, ShutdownEventArgs reason)

@@ -29,7 +29,8 @@ public sealed class BasicDeliverEventArgs(
 
 /// <summary>A mandatory message that no queue took.</summary>
 public sealed class BasicReturnEventArgs(
-    ushort replyCode, string replyText, string exchange, string routingKey, IReadOnlyBasicProperties basicProperties, ReadOnlyMemory<byte> body)
+    ushort replyCode, string replyText, string exchange, string routingKey, IReadOnlyBasicProperties basicProperties,
+    ReadOnlyMemory<byte> body)
     : AsyncEventArgs
 {
     /// <summary>312.</summary>
@@ -75,7 +76,8 @@ public sealed class BasicNackEventArgs(ulong deliveryTag, bool multiple, bool re
 }
 
 /// <summary>A consumer began or ended.</summary>
-public sealed class ConsumerEventArgs(string[] consumerTags, CancellationToken cancellationToken = default) : AsyncEventArgs(cancellationToken)
+public sealed class ConsumerEventArgs(string[] consumerTags, CancellationToken cancellationToken = default)
+    : AsyncEventArgs(cancellationToken)
 {
     /// <summary>The tags concerned.</summary>
     public string[] ConsumerTags { get; } = consumerTags;

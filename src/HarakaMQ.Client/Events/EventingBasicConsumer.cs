@@ -1,6 +1,8 @@
 namespace HarakaMQ.Client.Events;
 
-/// <summary>A blocking consumer that raises events. Messages wait until <see cref="Received"/> has a handler, so one may be attached late.</summary>
+/// <summary>
+/// A blocking consumer that raises events. Messages wait until <see cref="Received"/> has a handler, so one may be attached late.
+/// </summary>
 public class EventingBasicConsumer(IModel model) : DefaultBasicConsumer(model)
 {
     private readonly AwaitedEvent<EventHandler<BasicDeliverEventArgs>> _received = new();
@@ -32,8 +34,10 @@ public class EventingBasicConsumer(IModel model) : DefaultBasicConsumer(model)
 
     /// <inheritdoc/>
     public override void HandleBasicDeliver(
-        string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties, ReadOnlyMemory<byte> body) =>
-        _received.Handlers?.Invoke(this, new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body));
+        string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties,
+        ReadOnlyMemory<byte> body) =>
+        _received.Handlers?.Invoke(
+            this, new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body));
 
     /// <inheritdoc/>
     public override void HandleBasicCancelOk(string consumerTag)

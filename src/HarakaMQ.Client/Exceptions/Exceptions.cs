@@ -1,6 +1,8 @@
 namespace HarakaMQ.Client.Exceptions;
 
-/// <summary>The base of the client's own exceptions, under the name that RabbitMQ programs catch. The message gives cause and remedy.</summary>
+/// <summary>
+/// The base of the client's own exceptions, under the name that RabbitMQ programs catch. The message gives cause and remedy.
+/// </summary>
 public abstract class RabbitMQClientException : Exception
 {
     /// <summary>Makes one with a message and what caused it.</summary>

@@ -21,9 +21,11 @@ internal sealed class BrokerAddresses(HostAndPort[] brokers, Dialer dialer)
     /// <exception cref="ArgumentException">One is not an address, or there is none.</exception>
     public static HostAndPort[] Parse(IEnumerable<string> hostnames, int defaultPort)
     {
-        HostAndPort[] parsed = [.. hostnames.Select(name => HostAndPort.TryParse(name, defaultPort, out HostAndPort address) && address.Port > 0
+        HostAndPort[] parsed =
+            [.. hostnames.Select(name => HostAndPort.TryParse(name, defaultPort, out HostAndPort address) && address.Port > 0
             ? address
-            : throw new ArgumentException($"'{Names.Show(name)}' is not a broker's address. Write HOST or HOST:PORT, as in localhost:11100."))];
+            : throw new ArgumentException(
+                $"'{Names.Show(name)}' is not a broker's address. Write HOST or HOST:PORT, as in localhost:11100."))];
         return parsed.Length > 0 ? parsed : throw new ArgumentException("No broker's address was given.");
     }
 
@@ -56,9 +58,11 @@ internal sealed class BrokerAddresses(HostAndPort[] brokers, Dialer dialer)
                 if (driver.IsStopped)
                     return;
 
-                _problem = lookups.Select(lookup => lookup.Exception?.InnerException?.Message).FirstOrDefault(message => message is not null);
+                _problem =
+                    lookups.Select(lookup => lookup.Exception?.InnerException?.Message).FirstOrDefault(message => message is not null);
                 IEnumerable<IPEndPoint> found = lookups.Where(lookup => lookup.IsCompletedSuccessfully).SelectMany(lookup => lookup.Result);
-                PeerAddress[] usable = [.. found.Where(address => TryEnsureSocket(driver, address)).Select(PeerAddress.From).Distinct().Take(MaxAddresses)];
+                PeerAddress[] usable =
+                    [.. found.Where(address => TryEnsureSocket(driver, address)).Select(PeerAddress.From).Distinct().Take(MaxAddresses)];
 
                 // The old addresses are a better guess than none, as when only the name server is down.
                 if (usable.Length > 0)

@@ -104,7 +104,9 @@ internal sealed class ClientRuntime : IDisposable
         }
     }
 
-    /// <summary>Does something that saves commands where no caller could be told of a failure, which therefore ends the connection.</summary>
+    /// <summary>
+    /// Does something that saves commands where no caller could be told of a failure, which therefore ends the connection.
+    /// </summary>
     public void ChangeOrEnd<TArgument>(TArgument argument, Action<ClientCore, TArgument> change)
     {
         lock (Gate)
@@ -133,7 +135,10 @@ internal sealed class ClientRuntime : IDisposable
         WakeReaders(inbox);
     }
 
-    /// <summary>Takes an inbox's next message. If there is none, <paramref name="wait"/> ends when there may be, and is null if there never will.</summary>
+    /// <summary>
+    /// Takes an inbox's next message. If there is none, <paramref name="wait"/> ends when there may be, and is null if there never
+    /// will.
+    /// </summary>
     public bool TryTake(Inbox inbox, out Delivered delivered, out Task? wait)
     {
         lock (Gate)
@@ -213,7 +218,10 @@ internal sealed class ClientRuntime : IDisposable
             {
                 patience = Read(() => Instant.Min(Core.Dialer.UnansweredSince, SystemServices.Now) + timeout - SystemServices.Now);
                 if (patience <= TimeSpan.Zero)
-                    throw new BrokerUnreachableException($"No broker answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
+                {
+                    throw new BrokerUnreachableException(
+                        $"No broker answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
+                }
             }
         }
     }
@@ -304,5 +312,6 @@ internal sealed class ClientRuntime : IDisposable
     }
 
     private void Fail(Exception error) => End(new ShutdownEventArgs(
-        ShutdownInitiator.Library, Constants.InternalError, $"The connection stopped because its outbox in '{Folder}' failed. {error.Message}", error));
+        ShutdownInitiator.Library, Constants.InternalError,
+        $"The connection stopped because its outbox in '{Folder}' failed. {error.Message}", error));
 }

@@ -50,7 +50,8 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     /// <summary>Ends when what other copies of the program left behind is confirmed.</summary>
     public Task LeftoversSent => _leftovers.Completion;
 
-    public static Connection Open(ConnectionFactory settings, HostAndPort[] brokers) => new(OutboxFolder.Open(settings, brokers), settings, brokers);
+    public static Connection Open(ConnectionFactory settings, HostAndPort[] brokers) =>
+        new(OutboxFolder.Open(settings, brokers), settings, brokers);
 
     public Task<IChannel> CreateChannelAsync(CreateChannelOptions? options = null, CancellationToken cancellationToken = default)
     {
@@ -72,12 +73,18 @@ internal sealed class Connection : ConnectionEventSource, IConnection
             _channels.Remove(channel);
     }
 
-    public async Task CloseAsync(ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default)
+    public async Task CloseAsync(
+        ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default)
     {
         // A handler that awaits this must return first, so that its ack is saved. The closing then goes on without it.
         Task handlers = Task.WhenAll(Channels().SelectMany(channel => channel.Readers()).SelectMany(reader => reader.HandlersOfCaller));
         if (_closing.TrySetResult())
-            _ = CloseOnceAsync(new ShutdownEventArgs(ShutdownInitiator.Application, reasonCode, reasonText), timeout ?? Settings.CloseTimeout, cancellationToken);
+        {
+            _ = CloseOnceAsync(
+                new ShutdownEventArgs(ShutdownInitiator.Application, reasonCode, reasonText), timeout
+                    ?? Settings.CloseTimeout, cancellationToken);
+        }
+
         if (await HandlerSlot.EndWithoutCallerAsync(handlers).ConfigureAwait(false))
             await _closed.Task.ConfigureAwait(false);
     }
@@ -101,7 +108,8 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     {
         try
         {
-            await Task.WhenAll(Channels().Select(channel => channel.CloseAsync(reason, waitsForCaller: true, cancellationToken))).ConfigureAwait(false);
+            await Task.WhenAll(Channels().Select(channel => channel.CloseAsync(reason, waitsForCaller: true, cancellationToken)))
+                .ConfigureAwait(false);
 
             // Nobody can ever be this client again, so the broker need not remember it.
             Runtime.ChangeOrEnd(Settings is { InMemoryOutbox: true, ClientId: null }, static (core, forGood) => core.Close(forGood));
@@ -121,7 +129,8 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     private async Task ShutDownWhenEndedAsync()
     {
         ShutdownEventArgs reason = await Runtime.Ended.ConfigureAwait(false);
-        await Task.WhenAll(Channels().Select(channel => channel.CloseAsync(reason, waitsForCaller: true, CancellationToken.None))).ConfigureAwait(false);
+        await Task.WhenAll(Channels().Select(channel => channel.CloseAsync(reason, waitsForCaller: true, CancellationToken.None)))
+            .ConfigureAwait(false);
         await RaiseShutdownAsync(reason, EventGrace).ConfigureAwait(false);
     }
 }

@@ -113,5 +113,6 @@ internal abstract class ConnectionEventSource
     }
 
     private void Raise<TEvent>(Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments)
-        where TEvent : AsyncEventArgs => Events.Raise(this, handlers, arguments, error => ReportCallbackException(error, "an event handler"));
+        where TEvent : AsyncEventArgs =>
+            Events.Raise(this, handlers, arguments, error => ReportCallbackException(error, "an event handler"));
 }

@@ -3,7 +3,9 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Client.Hosting;
 
-/// <summary>Sends what other copies of a program left in their slots, one slot at a time, so that none waits for a copy that never comes.</summary>
+/// <summary>
+/// Sends what other copies of a program left in their slots, one slot at a time, so that none waits for a copy that never comes.
+/// </summary>
 internal sealed class LeftoverSender
 {
     private readonly TaskCompletionSource _stop = new(TaskCreationOptions.RunContinuationsAsynchronously);

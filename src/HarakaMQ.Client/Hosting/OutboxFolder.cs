@@ -55,7 +55,8 @@ internal sealed class OutboxFolder : IDisposable
             return UndrainedSlots(home).Concat(all)
                 .Select(TryOpenSlot)
                 .FirstOrDefault(folder => folder is not null)
-                ?? throw new OutboxException($"All {MaxSlots} outbox folders in '{home}' are in use. Share one connection, or set DataDirectory.");
+                ?? throw new OutboxException(
+                    $"All {MaxSlots} outbox folders in '{home}' are in use. Share one connection, or set DataDirectory.");
         }
 
         string path = System.IO.Path.GetFullPath(
@@ -68,7 +69,8 @@ internal sealed class OutboxFolder : IDisposable
     public static OutboxFolder? TryOpenSlot(string path) => TryOpen(PhysicalFileSystem.Instance, path, clientId: null, isSlot: true);
 
     /// <summary>The other slots, in which copies of the program that have ended may have left something.</summary>
-    public string[] OtherUndrainedSlots() => _isSlot ? [.. UndrainedSlots(System.IO.Path.GetDirectoryName(Path)!).Where(slot => slot != Path)] : [];
+    public string[] OtherUndrainedSlots() =>
+        _isSlot ? [.. UndrainedSlots(System.IO.Path.GetDirectoryName(Path)!).Where(slot => slot != Path)] : [];
 
     /// <summary>Syncs the outbox before closing. No other sync may be under way.</summary>
     public void Settle()
@@ -108,13 +110,15 @@ internal sealed class OutboxFolder : IDisposable
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
             folderLock?.Dispose();
-            throw new OutboxException(error is StorageDamagedException ? error.Message : $"Cannot use the data folder '{path}': {error.Message}", error);
+            throw new OutboxException(
+                error is StorageDamagedException ? error.Message : $"Cannot use the data folder '{path}': {error.Message}", error);
         }
     }
 
     private static string DefaultHome(HostAndPort[] brokers)
     {
-        string root = Environment.GetFolderPath(Environment.SpecialFolder.LocalApplicationData, Environment.SpecialFolderOption.DoNotVerify);
+        string root = Environment.GetFolderPath(
+            Environment.SpecialFolder.LocalApplicationData, Environment.SpecialFolderOption.DoNotVerify);
         if (root == "")
             throw new OutboxException("This user has no home folder for the outbox. Set DataDirectory.");
 

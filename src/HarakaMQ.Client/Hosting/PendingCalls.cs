@@ -3,7 +3,9 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Hosting;
 
-/// <summary>The control commands whose answers someone waits for. One that is confirmed without an outcome has succeeded. Used under the gate.</summary>
+/// <summary>
+/// The control commands whose answers someone waits for. One that is confirmed without an outcome has succeeded. Used under the gate.
+/// </summary>
 internal sealed class PendingCalls
 {
     private readonly Dictionary<long, TaskCompletionSource<Reply>> _byNumber = [];
@@ -35,5 +37,6 @@ internal sealed class PendingCalls
         _byNumber.Clear();
     }
 
-    private bool Complete(long number, Reply reply) => _byNumber.Remove(number, out TaskCompletionSource<Reply>? call) && call.TrySetResult(reply);
+    private bool Complete(long number, Reply reply) =>
+        _byNumber.Remove(number, out TaskCompletionSource<Reply>? call) && call.TrySetResult(reply);
 }

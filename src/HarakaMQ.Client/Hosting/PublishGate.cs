@@ -6,7 +6,8 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Client.Hosting;
 
 /// <summary>Something for the stream of publishes: a message, or a declaration that waits for no answer.</summary>
-internal readonly record struct Posting(Envelope Envelope, ReadOnlyMemory<byte> Body, Declaration? Declaration = null, Sender Sender = default);
+internal readonly record struct Posting(
+    Envelope Envelope, ReadOnlyMemory<byte> Body, Declaration? Declaration = null, Sender Sender = default);
 
 /// <summary>Holds publishes back while the outbox is full, and saves them in the order of the calls. Used under the gate.</summary>
 internal sealed class PublishGate(ClientCore core, PublishLedger ledger, ConnectionFactory settings, Lock gate)
@@ -35,7 +36,7 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
         {
             throw new OutboxFullException(string.Create(
                 CultureInfo.InvariantCulture,
-                $"Not sent: the outbox is at its limit of {settings.MaxOutboxBytes:N0} bytes. Wait for confirms, or raise MaxOutboxBytes."));
+                $"Not sent: the outbox is full at {settings.MaxOutboxBytes:N0} bytes. Wait for confirms, or raise MaxOutboxBytes."));
         }
 
         var saved = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);

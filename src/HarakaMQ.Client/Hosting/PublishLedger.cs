@@ -10,7 +10,9 @@ internal readonly record struct Sender(ChannelPublisher? Owner, ulong Sequence)
     public Sender After(long count) => Sequence == 0 ? this : this with { Sequence = Sequence + (ulong)count };
 }
 
-/// <summary>Remembers which channel made each unconfirmed RabbitMQ-style publish, in runs, to tell it what came of them. Used under the gate.</summary>
+/// <summary>
+/// Remembers which channel made each unconfirmed RabbitMQ-style publish, in runs, to tell it what came of them. Used under the gate.
+/// </summary>
 internal sealed class PublishLedger
 {
     private readonly Deque<(long First, long Count, Sender Sender)> _runs = new();
@@ -31,7 +33,10 @@ internal sealed class PublishLedger
         {
             (long first, long count, Sender sender) = _runs[index];
             for (long number = Math.Max(first, from); number <= Math.Min(first + count - 1, to); number++, told++)
-                sender.Owner!.HandleOutcome(sender.After(number - first).Sequence, report.Outcome.Reply, report.Returned.ElementAtOrDefault((int)(number - from)));
+            {
+                sender.Owner!.HandleOutcome(
+                    sender.After(number - first).Sequence, report.Outcome.Reply, report.Returned.ElementAtOrDefault((int)(number - from)));
+            }
         }
 
         return told == report.Outcome.Count;

@@ -36,7 +36,8 @@ internal static class HeaderCodec
             case decimal number: WriteExtension(ref writer, DecimalType, [.. decimal.GetBits(number).Select(part => (long)part)]); break;
             case AmqpTimestamp time: WriteExtension(ref writer, TimestampType, [time.UnixTime]); break;
             case IDictionary or IDictionary<string, object?> or IList when depth == Limits.MaxHeaderDepth:
-                throw new WireFormattingException($"Not sent: the headers are nested more than {Limits.MaxHeaderDepth} deep. Flatten them.");
+                throw new WireFormattingException(
+                    $"Not sent: the headers are nested more than {Limits.MaxHeaderDepth} deep. Flatten them.");
             case IDictionary<string, object?> table:
                 WriteTable(ref writer, [.. table.Select(entry => (entry.Key, entry.Value))], depth);
                 break;
@@ -50,7 +51,8 @@ internal static class HeaderCodec
                 break;
             default:
                 throw new WireFormattingException(
-                    $"Not sent: a header cannot hold a {value.GetType().Name}. Use a string, bytes, a number, a bool, an AmqpTimestamp, a list or a table.");
+                    $"Not sent: a header cannot hold a {value.GetType().Name}. "
+                    + "Use a string, bytes, a number, a bool, an AmqpTimestamp, a list or a table.");
         }
     }
 

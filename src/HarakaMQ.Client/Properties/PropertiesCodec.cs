@@ -5,7 +5,9 @@ using MessagePack;
 
 namespace HarakaMQ.Client.Properties;
 
-/// <summary>Properties as MessagePack: a number and a value for each that is set. A number that a reader does not know is passed over.</summary>
+/// <summary>
+/// Properties as MessagePack: a number and a value for each that is set. A number that a reader does not know is passed over.
+/// </summary>
 internal static class PropertiesCodec
 {
     private const int DeliveryMode = 20;
@@ -49,7 +51,10 @@ internal static class PropertiesCodec
             HeaderCodec.Write(ref writer, headers);
             writer.Flush();
             if (bytes.WrittenCount > Limits.MaxHeaderBytes)
-                throw new ArgumentException($"Not sent: the headers are {bytes.WrittenCount} bytes and the limit is 64 KiB. Put large values in the body.");
+            {
+                throw new ArgumentException(
+                    $"Not sent: the headers are {bytes.WrittenCount} bytes and the limit is 64 KiB. Put large values in the body.");
+            }
         }
 
         for (int number = 0; number < Texts.Length; number++)

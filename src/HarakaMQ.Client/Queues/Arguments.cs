@@ -47,7 +47,8 @@ internal static class Arguments
                 Headers.XDeliveryLimit => settings with { DeliveryLimit = value is -1 or -1L ? null : Count(key, value, long.MaxValue) },
                 Headers.XDeadLetterExchange => settings with { DeadLetterExchange = Name(key, Text(key, value)) },
                 Headers.XDeadLetterRoutingKey => settings with { DeadLetterRoutingKey = Name(key, Text(key, value)) },
-                Headers.XQueueType when Text(key, value) is "classic" or "quorum" => settings with { Quorum = Text(key, value) == "quorum" },
+                Headers.XQueueType when Text(key, value) is "classic" or "quorum" =>
+                    settings with { Quorum = Text(key, value) == "quorum" },
                 Headers.XOverflow when Text(key, value) is "drop-head" => settings,
                 Headers.XQueueType => throw NotSupported($"{key} '{Text(key, value)}'", "Use classic or quorum."),
                 Headers.XOverflow => throw NotSupported($"{key} '{Text(key, value)}'", "A queue at x-max-length drops its oldest message."),
@@ -58,9 +59,11 @@ internal static class Arguments
         return settings switch
         {
             { DeadLetterRoutingKey: not null, DeadLetterExchange: null } =>
-                throw new BadValueException($"invalid arg '{Headers.XDeadLetterRoutingKey}': it needs '{Headers.XDeadLetterExchange}' too."),
+                throw new BadValueException(
+                    $"invalid arg '{Headers.XDeadLetterRoutingKey}': it needs '{Headers.XDeadLetterExchange}' too."),
             { Quorum: true } and not { Durable: true, AutoDelete: false } =>
-                throw new BadValueException("invalid property for a quorum queue: it must be durable, and neither exclusive nor auto-delete."),
+                throw new BadValueException(
+                    "invalid property for a quorum queue: it must be durable, and neither exclusive nor auto-delete."),
             _ => settings,
         };
     }
@@ -76,7 +79,8 @@ internal static class Arguments
         return properties?.Expiration switch
         {
             null => null,
-            var text when long.TryParse(text, NumberStyles.None, CultureInfo.InvariantCulture, out long life) && life <= Limits.MaxTimeToLiveMs => life,
+            var text when long.TryParse(text, NumberStyles.None, CultureInfo.InvariantCulture, out long life)
+                && life <= Limits.MaxTimeToLiveMs => life,
             var text => throw new BadValueException($"invalid expiration '{Names.Show(text)}'. It must be a whole number of milliseconds."),
         };
     }
@@ -85,8 +89,11 @@ internal static class Arguments
         NotSupported($"direct reply-to ('{DirectReplyTo}')", "Declare a queue with no name, and have replies sent there.");
 
     private static long Count(string key, object? value, long max) =>
-        value is sbyte or byte or short or ushort or int or uint or long && Convert.ToInt64(value, CultureInfo.InvariantCulture) is >= 0 and var count
-        && count <= max ? count : throw new BadValueException($"invalid arg '{key}': it must be an integer from 0 to {max}, not the {Describe(value)}.");
+        value is sbyte or byte or short or ushort or int or uint or long
+            && Convert.ToInt64(value, CultureInfo.InvariantCulture) is >= 0 and var count
+        && count <= max
+            ? count
+            : throw new BadValueException($"invalid arg '{key}': it must be an integer from 0 to {max}, not the {Describe(value)}.");
 
     private static string Text(string key, object? value) => value switch
     {
@@ -95,5 +102,6 @@ internal static class Arguments
         _ => throw new BadValueException($"invalid arg '{key}': it must be a string, not the {Describe(value)}."),
     };
 
-    private static string Describe(object? value) => string.Create(CultureInfo.InvariantCulture, $"{value?.GetType().Name ?? "value"} '{value ?? "null"}'");
+    private static string Describe(object? value) =>
+        string.Create(CultureInfo.InvariantCulture, $"{value?.GetType().Name ?? "value"} '{value ?? "null"}'");
 }

@@ -7,7 +7,8 @@ public static class IChannelExtensions
 {
     /// <summary>Publishes without properties.</summary>
     public static ValueTask BasicPublishAsync(
-        this IChannel channel, string exchange, string routingKey, ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) =>
+        this IChannel channel, string exchange, string routingKey, ReadOnlyMemory<byte> body,
+        CancellationToken cancellationToken = default) =>
         channel.BasicPublishAsync(exchange, routingKey, mandatory: false, basicProperties: null, body, cancellationToken);
 
     /// <summary>Publishes without properties.</summary>
@@ -29,12 +30,14 @@ public static class IChannelExtensions
 
     /// <summary>Starts a consumer.</summary>
     public static Task<string> BasicConsumeAsync(
-        this IChannel channel, string queue, bool autoAck, string consumerTag, IDictionary<string, object?>? arguments, IAsyncBasicConsumer consumer,
+        this IChannel channel, string queue, bool autoAck, string consumerTag, IDictionary<string, object?>? arguments,
+        IAsyncBasicConsumer consumer,
         CancellationToken cancellationToken = default) =>
         channel.BasicConsumeAsync(queue, autoAck, consumerTag, noLocal: false, exclusive: false, arguments, consumer, cancellationToken);
 
     /// <summary>Nacks one delivery.</summary>
-    public static ValueTask BasicRejectAsync(this IChannel channel, ulong deliveryTag, bool requeue, CancellationToken cancellationToken = default) =>
+    public static ValueTask BasicRejectAsync(
+        this IChannel channel, ulong deliveryTag, bool requeue, CancellationToken cancellationToken = default) =>
         channel.BasicNackAsync(deliveryTag, multiple: false, requeue, cancellationToken);
 
     /// <summary>Checks that an exchange exists.</summary>
@@ -42,7 +45,8 @@ public static class IChannelExtensions
         channel.ExchangeDeclareAsync(exchange, ExchangeType.Direct, passive: true, cancellationToken: cancellationToken);
 
     /// <summary>Checks that a queue exists, and counts its messages and consumers.</summary>
-    public static Task<QueueDeclareOk> QueueDeclarePassiveAsync(this IChannel channel, string queue, CancellationToken cancellationToken = default) =>
+    public static Task<QueueDeclareOk> QueueDeclarePassiveAsync(
+        this IChannel channel, string queue, CancellationToken cancellationToken = default) =>
         channel.QueueDeclareAsync(queue, passive: true, cancellationToken: cancellationToken);
 
     /// <summary>How many messages are ready in a queue.</summary>
@@ -58,7 +62,8 @@ public static class IChannelExtensions
         channel.CloseAsync(Constants.ReplySuccess, "Goodbye", abort: false, cancellationToken);
 
     /// <summary>The same as closing, which never throws either.</summary>
-    public static Task AbortAsync(this IChannel channel, CancellationToken cancellationToken = default) => channel.CloseAsync(cancellationToken);
+    public static Task AbortAsync(this IChannel channel, CancellationToken cancellationToken = default) =>
+        channel.CloseAsync(cancellationToken);
 
     /// <summary>Not supported.</summary>
     /// <exception cref="NotSupportedException">Always.</exception>

@@ -8,7 +8,10 @@ public sealed partial class ConnectionFactory
 {
     private const string Guest = "guest";
 
-    /// <summary><see cref="HostName"/> and <see cref="Port"/> as <c>haraka://host:port</c> or <c>amqp://host:port</c>. The default port is 11100.</summary>
+    /// <summary>
+    /// <see cref="HostName"/> and <see cref="Port"/> as <c>haraka://host:port</c> or <c>amqp://host:port</c>. The default port is
+    /// 11100.
+    /// </summary>
     public Uri Uri
     {
         get => new($"haraka://{new HostAndPort(HostName, EffectivePort)}");
@@ -16,7 +19,12 @@ public sealed partial class ConnectionFactory
         {
             ArgumentNullException.ThrowIfNull(value);
             if (value.Scheme is not ("haraka" or "amqp") || value.Query != "")
-                throw Arguments.NotSupported(value.Query != "" ? $"options in a Uri ('{value.Query}')" : $"the scheme '{value.Scheme}'", "Write haraka://host:port.");
+            {
+                throw Arguments.NotSupported(
+                    value.Query != ""
+                        ? $"options in a Uri ('{value.Query}')"
+                        : $"the scheme '{value.Scheme}'", "Write haraka://host:port.");
+            }
 
             string[] user = [.. value.UserInfo.Split(':', 2).Select(Uri.UnescapeDataString)];
             (HostName, Port) = (value.Host == "" ? "localhost" : value.IdnHost, value.Port);
@@ -34,7 +42,9 @@ public sealed partial class ConnectionFactory
     /// <summary>Only <c>/</c>.</summary>
     public string VirtualHost { get; set; } = "/";
 
-    /// <summary>A label for <see cref="IConnection.ClientProvidedName"/>. It is not the <see cref="ClientId"/>, and need not be unique.</summary>
+    /// <summary>
+    /// A label for <see cref="IConnection.ClientProvidedName"/>. It is not the <see cref="ClientId"/>, and need not be unique.
+    /// </summary>
     public string? ClientProvidedName { get; set; }
 
     /// <summary>Twice <see cref="KeepAlive"/>, as RabbitMQ sends two heartbeats in this time.</summary>
@@ -69,7 +79,11 @@ public sealed partial class ConnectionFactory
         if (UserName != Guest || Password != Guest)
             throw Arguments.NotSupported("UserName and Password", "The broker has no users: leave them out.");
         if (VirtualHost != "/")
-            throw Arguments.NotSupported($"virtual hosts (VirtualHost is '{VirtualHost}')", "Run a broker for each, or put a prefix on the names.");
+        {
+            throw Arguments.NotSupported(
+                $"virtual hosts (VirtualHost is '{VirtualHost}')", "Run a broker for each, or put a prefix on the names.");
+        }
+
         if (!AutomaticRecoveryEnabled || !TopologyRecoveryEnabled)
         {
             string setting = AutomaticRecoveryEnabled ? nameof(TopologyRecoveryEnabled) : nameof(AutomaticRecoveryEnabled);

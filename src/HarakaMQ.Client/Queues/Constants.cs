@@ -40,6 +40,8 @@ public static class Constants
     public const int NotImplemented = 540;
     public const int InternalError = 541;
 
-    /// <summary>The header in which a program may put a message's sequence number. HarakaMQ matches returns without it, and never adds it.</summary>
+    /// <summary>
+    /// The header in which a program may put a message's sequence number. HarakaMQ matches returns without it, and never adds it.
+    /// </summary>
     public const string PublishSequenceNumberHeader = "x-dotnet-pub-seq-no";
 }

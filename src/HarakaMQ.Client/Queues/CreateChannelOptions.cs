@@ -9,7 +9,9 @@ public sealed class CreateChannelOptions(
     RateLimiter? outstandingPublisherConfirmationsRateLimiter = null,
     ushort? consumerDispatchConcurrency = 1)
 {
-    /// <summary>Whether publishes are numbered and <see cref="IChannel.BasicAcksAsync"/> is raised. The broker confirms them either way.</summary>
+    /// <summary>
+    /// Whether publishes are numbered and <see cref="IChannel.BasicAcksAsync"/> is raised. The broker confirms them either way.
+    /// </summary>
     public bool PublisherConfirmationsEnabled { get; } = publisherConfirmationsEnabled;
 
     /// <summary>Whether <see cref="IChannel.BasicPublishAsync"/> completes only when its message is confirmed.</summary>
@@ -27,7 +29,8 @@ public sealed class ThrottlingRateLimiter(int maxConcurrentCalls) : RateLimiter
 {
     private const int MaxWaiting = 1_000_000;
 
-    private readonly ConcurrencyLimiter _limiter = new(new ConcurrencyLimiterOptions { PermitLimit = maxConcurrentCalls, QueueLimit = MaxWaiting });
+    private readonly ConcurrencyLimiter _limiter = new(
+        new ConcurrencyLimiterOptions { PermitLimit = maxConcurrentCalls, QueueLimit = MaxWaiting });
 
     /// <inheritdoc/>
     public override TimeSpan? IdleDuration => _limiter.IdleDuration;

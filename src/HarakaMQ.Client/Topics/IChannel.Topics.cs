@@ -22,7 +22,9 @@ public partial interface IChannel
     /// wait for this client until it unsubscribes. Completes once the subscription is saved.
     /// </summary>
     /// <param name="filter">A topic in which <c>*</c> matches one word and <c>#</c> any number.</param>
-    /// <param name="handler">If it throws, the message is tried again and at last parked: see <see cref="ConnectionFactory.HandlerAttempts"/>.</param>
+    /// <param name="handler">
+    /// If it throws, the message is tried again and at last parked: see <see cref="ConnectionFactory.HandlerAttempts"/>.
+    /// </param>
     /// <param name="cancellationToken">Cancels the call, not the subscription.</param>
     /// <exception cref="ArgumentException">The filter is bad.</exception>
     /// <exception cref="InvalidOperationException">This connection is already reading the durable subscription to this filter.</exception>
@@ -35,7 +37,8 @@ public partial interface IChannel
     /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
     /// <remarks>Without this, such a handler would pass as an action, and its message be acknowledged before it had finished.</remarks>
     [OverloadResolutionPriority(1)]
-    Task<ISubscription> SubscribeAsync<TIgnored>(string filter, Func<Message, ValueTask<TIgnored>> handler, CancellationToken cancellationToken = default);
+    Task<ISubscription> SubscribeAsync<TIgnored>(
+        string filter, Func<Message, ValueTask<TIgnored>> handler, CancellationToken cancellationToken = default);
 
     /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
     Task<ISubscription> SubscribeAsync(string filter, Action<Message> handler, CancellationToken cancellationToken = default);
@@ -44,7 +47,9 @@ public partial interface IChannel
     /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
     Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default);
 
-    /// <summary>Ends this client's subscription to a filter, one of an earlier run too, and discards the messages that wait in it.</summary>
+    /// <summary>
+    /// Ends this client's subscription to a filter, one of an earlier run too, and discards the messages that wait in it.
+    /// </summary>
     Task UnsubscribeAsync(string filter, CancellationToken cancellationToken = default);
 
     /// <summary>Syncs the outbox, so that all that is saved also survives a power cut. Needs no broker.</summary>

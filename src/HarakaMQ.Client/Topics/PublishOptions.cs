@@ -15,7 +15,8 @@ public readonly record struct PublishOptions
     internal Envelope ToEnvelope(string topic) => ExpiresAfter switch
     {
         null => new Envelope(topic, Retain: Retain),
-        { TotalMilliseconds: > 0 and <= Limits.MaxTimeToLiveMs and var life } => new Envelope(topic, Retain: Retain, ExpiresAfterMs: (long)Math.Ceiling(life)),
+        { TotalMilliseconds: > 0 and <= Limits.MaxTimeToLiveMs and var life } =>
+            new Envelope(topic, Retain: Retain, ExpiresAfterMs: (long)Math.Ceiling(life)),
         _ => throw new ArgumentException($"Not sent: ExpiresAfter is {ExpiresAfter} and must be positive, and at most ten years."),
     };
 }

@@ -16,7 +16,9 @@ public static class TypedExtensions
     private static readonly MessagePackSerializerOptions Options =
         new MessagePackSerializerOptions(BuiltinResolver.Instance).WithSecurity(MessagePackSecurity.UntrustedData);
 
-    /// <summary>A formatter for <typeparamref name="T"/> out of a resolver, such as a generated one, that also finds those of its fields.</summary>
+    /// <summary>
+    /// A formatter for <typeparamref name="T"/> out of a resolver, such as a generated one, that also finds those of its fields.
+    /// </summary>
     public static IMessagePackFormatter<T> FormatterFor<T>(this MessagePackSerializerOptions options)
     {
         ArgumentNullException.ThrowIfNull(options);
@@ -49,7 +51,8 @@ public static class TypedExtensions
         }
         catch (Exception error) when (Protocol.PackBuffer.IsMalformed(error))
         {
-            throw new MessagePackSerializationException($"The message on '{message.Topic}' is not a {typeof(T).Name}: {error.Message}", error);
+            throw new MessagePackSerializationException(
+                $"The message on '{message.Topic}' is not a {typeof(T).Name}: {error.Message}", error);
         }
     }
 
@@ -65,7 +68,8 @@ public static class TypedExtensions
         ArgumentNullException.ThrowIfNull(channel);
         ArgumentNullException.ThrowIfNull(formatter);
         ArgumentNullException.ThrowIfNull(handler);
-        return channel.SubscribeAsync(filter, message => message.Body.IsEmpty ? default : handler(message.Read(formatter), message), cancellationToken);
+        return channel.SubscribeAsync(
+            filter, message => message.Body.IsEmpty ? default : handler(message.Read(formatter), message), cancellationToken);
     }
 
     /// <inheritdoc cref="SubscribeAsync{T}(IChannel, string, IMessagePackFormatter{T}, Func{T, Message, ValueTask}, CancellationToken)"/>
@@ -96,7 +100,8 @@ public static class TypedExtensions
     {
         private readonly IMessagePackFormatter<T> _inner = own.Resolver.GetFormatterWithVerify<T>();
 
-        public void Serialize(ref MessagePackWriter writer, T value, MessagePackSerializerOptions options) => _inner.Serialize(ref writer, value, own);
+        public void Serialize(ref MessagePackWriter writer, T value, MessagePackSerializerOptions options) =>
+            _inner.Serialize(ref writer, value, own);
 
         public T Deserialize(ref MessagePackReader reader, MessagePackSerializerOptions options) => _inner.Deserialize(ref reader, own);
     }

@@ -31,7 +31,8 @@ internal abstract record Declaration
                     buffer.ReadText(ref from), (ExchangeKind)from.ReadByte(), from.ReadBoolean(), from.ReadBoolean(), from.ReadBoolean()),
                 (CommandKind.DeleteExchange, 2) => new DeleteExchange(buffer.ReadText(ref from), from.ReadBoolean()),
                 (CommandKind.DeclareQueue, 3) =>
-                    new DeclareQueue(buffer.ReadText(ref from), from.TryReadNil() ? null : QueueSettings.Read(buffer, ref from), from.ReadBoolean()),
+                    new DeclareQueue(
+                        buffer.ReadText(ref from), from.TryReadNil() ? null : QueueSettings.Read(buffer, ref from), from.ReadBoolean()),
                 (CommandKind.DeleteQueue, 3) => new DeleteQueue(buffer.ReadText(ref from), from.ReadBoolean(), from.ReadBoolean()),
                 (CommandKind.PurgeQueue, 1) => new PurgeQueue(buffer.ReadText(ref from)),
                 (CommandKind.Bind, 3) => new Bind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),

@@ -10,7 +10,8 @@ namespace HarakaMQ.Protocol.Commands;
 /// <param name="ExpiresAfterMs">How long it may wait in a queue. Null for ever.</param>
 /// <param name="Properties">Bytes that the broker passes on unread.</param>
 internal readonly record struct Envelope(
-    string RoutingKey, string? Exchange = null, bool Mandatory = false, bool Retain = false, long? ExpiresAfterMs = null, byte[]? Properties = null)
+    string RoutingKey, string? Exchange = null, bool Mandatory = false, bool Retain = false, long? ExpiresAfterMs = null,
+    byte[]? Properties = null)
 {
     public ReadOnlySpan<byte> Write(PackBuffer buffer, CommandKind kind = CommandKind.Publish)
     {

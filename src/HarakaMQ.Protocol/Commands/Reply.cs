@@ -21,12 +21,17 @@ internal sealed record Reply(ReplyCode Code, string Text = "", long Messages = 0
 {
     public static readonly Reply Success = new(ReplyCode.Success);
     public static readonly Reply NoRoute = new(ReplyCode.NoRoute, "NO_ROUTE");
-    public static readonly Reply UnknownCommand = Refuse(ReplyCode.NotImplemented, "the broker does not know the command. Upgrade the broker.");
+    public static readonly Reply UnknownCommand = Refuse(
+        ReplyCode.NotImplemented, "the broker does not know the command. Upgrade the broker.");
 
     /// <summary>Whether the command did nothing but use up its number.</summary>
     public bool IsRefusal => Code is not (ReplyCode.Success or ReplyCode.NoRoute);
 
     /// <summary>The text starts with the code's name, as RabbitMQ's does.</summary>
     public static Reply Refuse(ReplyCode code, string why) =>
-        new(code, string.Concat(code.ToString().Select((letter, index) => (index > 0 && char.IsUpper(letter) ? "_" : "") + char.ToUpperInvariant(letter))) + " - " + why);
+        new(
+            code,
+            string.Concat(
+                code.ToString().Select(
+                    (letter, index) => (index > 0 && char.IsUpper(letter) ? "_" : "") + char.ToUpperInvariant(letter))) + " - " + why);
 }

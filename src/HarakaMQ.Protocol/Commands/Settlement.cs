@@ -17,7 +17,9 @@ internal enum Disposition
 
 /// <summary>An ack or a nack.</summary>
 /// <param name="Queue">The queue's id.</param>
-/// <param name="OffsetLessNumber">The message's offset less this command's number. Acks in a row thus have one head, and travel as a range.</param>
+/// <param name="OffsetLessNumber">
+/// The message's offset less this command's number. Acks in a row thus have one head, and travel as a range.
+/// </param>
 /// <param name="Disposition">What to do.</param>
 /// <param name="DeliveryCount">For a nack, which counts only if the message has not been given out again since.</param>
 internal readonly record struct Settlement(long Queue, long OffsetLessNumber, Disposition Disposition, int DeliveryCount = 0)

@@ -24,7 +24,9 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
             segments.Find(number) is null ? "the file is missing" : "the record there fails its checksum");
     }
 
-    /// <summary>Reads the record at or after <paramref name="cursor"/> and moves the cursor past it. False at <paramref name="end"/>.</summary>
+    /// <summary>
+    /// Reads the record at or after <paramref name="cursor"/> and moves the cursor past it. False at <paramref name="end"/>.
+    /// </summary>
     public bool TryReadNext(scoped ref long cursor, long end, out long position, out ReadOnlySpan<byte> payload)
     {
         position = cursor;
@@ -55,7 +57,8 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
     /// <summary>Reads part of a payload that <see cref="Read"/> has verified. False if its segment has been deleted since.</summary>
     public bool TryReadPart(long position, int start, Span<byte> destination) =>
         segments.Find(LogFormat.SegmentOf(position)) is { } segment
-        && segments.OpenForReading(segment).Read(LogFormat.OffsetOf(position) + LogFormat.RecordHeaderBytes + start, destination) == destination.Length;
+        && segments.OpenForReading(segment).Read(
+            LogFormat.OffsetOf(position) + LogFormat.RecordHeaderBytes + start, destination) == destination.Length;
 
     /// <summary>Lets go of a buffer that a large record made grow.</summary>
     public void Trim()

@@ -49,7 +49,9 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>The bytes of all segments, not counting preallocated space.</summary>
     public long Bytes { get; private set; }
 
-    /// <summary>Opens or creates a log, and shows the records from <paramref name="from"/> on (0 for all) to <paramref name="visit"/>.</summary>
+    /// <summary>
+    /// Opens or creates a log, and shows the records from <paramref name="from"/> on (0 for all) to <paramref name="visit"/>.
+    /// </summary>
     /// <exception cref="StorageDamagedException">A synced record is bad. The folder is left as it was.</exception>
     public static SegmentLog Open(IFileSystem files, string directory, LogOptions options, long from = 0, RecordVisitor? visit = null)
     {

@@ -29,7 +29,8 @@ internal sealed class LaneReceiver
     /// <summary>Whether the sender is so short of credit that more is worth a packet of its own.</summary>
     public bool IsCreditDue =>
         _credit > _creditTold
-        && (_buffer.End >= _creditTold || (_creditTold - _buffer.End < Lanes.WindowBytes / 2 && _credit - _creditTold >= Lanes.WindowBytes / 4));
+        && (_buffer.End >= _creditTold
+            || (_creditTold - _buffer.End < Lanes.WindowBytes / 2 && _credit - _creditTold >= Lanes.WindowBytes / 4));
 
     public long TakeCredit() => _creditTold = _credit;
 

@@ -152,7 +152,8 @@ internal sealed class OutboxStream : IDisposable
         if (_reread.Position < _confirmed.Position || _reread.Number >= number)
             _reread = _confirmed;
 
-        for (long next = _reread.Position; _reader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record) && record[0] != RunStart;)
+        long next = _reread.Position;
+        while (_reader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record) && record[0] != RunStart)
         {
             _reread = _reread with { Position = next, Number = _reread.Number + 1 };
             if (_reread.Number == number)

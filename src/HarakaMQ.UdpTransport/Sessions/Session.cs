@@ -67,7 +67,9 @@ internal sealed class Session
     /// <summary>Set while the owner is about to change its note, so that the ack of a burst waits for it.</summary>
     public bool HoldsAck { get; set; }
 
-    /// <summary>The owner's clock in microseconds, if the peer needs it. It rides on every packet, so it is fresh even beside a resend.</summary>
+    /// <summary>
+    /// The owner's clock in microseconds, if the peer needs it. It rides on every packet, so it is fresh even beside a resend.
+    /// </summary>
     public long Clock { get; set; }
 
     public ReadOnlySpan<byte> PeerNote => _peerNote;

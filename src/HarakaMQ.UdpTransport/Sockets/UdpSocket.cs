@@ -132,7 +132,8 @@ internal class UdpSocket : IDisposable
     {
         ushort port = BinaryPrimitives.ReadUInt16BigEndian(socketAddress[2..]);
         return IsV6
-            ? new PeerAddress(BinaryPrimitives.ReadUInt128BigEndian(socketAddress[8..]), port, true, BitConverter.ToUInt32(socketAddress[24..]))
+            ? new PeerAddress(
+                BinaryPrimitives.ReadUInt128BigEndian(socketAddress[8..]), port, true, BitConverter.ToUInt32(socketAddress[24..]))
             : new PeerAddress(BinaryPrimitives.ReadUInt32BigEndian(socketAddress[4..]), port, false);
     }
 

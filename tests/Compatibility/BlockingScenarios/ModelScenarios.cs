@@ -17,13 +17,15 @@ public sealed class ModelScenarios(Server server)
         worker.Received += (_, request) =>
         {
             IBasicProperties answer = model.CreateBasicProperties();
-            answer.CorrelationId = $"{request.BasicProperties.CorrelationId} {request.BasicProperties.DeliveryMode == 2} {model.ConsumerCount(requests)}";
+            answer.CorrelationId =
+                $"{request.BasicProperties.CorrelationId} {request.BasicProperties.DeliveryMode == 2} {model.ConsumerCount(requests)}";
             model.BasicPublish("", request.BasicProperties.ReplyTo, answer, request.Body.ToArray());
             model.BasicAck(request.DeliveryTag, multiple: false);
         };
         var answers = new ConcurrentQueue<string>();
         var caller = new EventingBasicConsumer(model);
-        caller.Received += (_, reply) => answers.Enqueue($"{reply.BasicProperties.CorrelationId} {Encoding.UTF8.GetString(reply.Body.Span)}");
+        caller.Received += (_, reply) =>
+            answers.Enqueue($"{reply.BasicProperties.CorrelationId} {Encoding.UTF8.GetString(reply.Body.Span)}");
         model.BasicConsume(queue: requests, autoAck: false, consumer: worker);
         model.BasicConsume(consumer: caller, queue: replies, autoAck: true);
 

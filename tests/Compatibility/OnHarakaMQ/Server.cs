@@ -20,7 +20,11 @@ public sealed class Server : IAsyncLifetime
     };
 
     public async ValueTask InitializeAsync() =>
-        _broker = await BrokerHost.StartAsync(new BrokerSettings { Listen = "127.0.0.1:0", DataDirectory = Path.Combine(_folder.FullName, "broker") });
+        _broker = await BrokerHost.StartAsync(new BrokerSettings
+        {
+            Listen = "127.0.0.1:0",
+            DataDirectory = Path.Combine(_folder.FullName, "broker"),
+        });
 
     public async ValueTask DisposeAsync()
     {

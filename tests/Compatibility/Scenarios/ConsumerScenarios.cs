@@ -195,7 +195,8 @@ public sealed class ConsumerScenarios(Server server) : Scenario(server)
         var all = new TaskCompletionSource<int>(TaskCreationOptions.RunContinuationsAsynchronously);
         int entered = 0;
         var consumer = new AsyncEventingBasicConsumer(channel);
-        consumer.ReceivedAsync += (_, _) => Interlocked.Increment(ref entered) is 3 and var count ? Task.FromResult(all.TrySetResult(count)) : all.Task;
+        consumer.ReceivedAsync += (_, _) =>
+            Interlocked.Increment(ref entered) is 3 and var count ? Task.FromResult(all.TrySetResult(count)) : all.Task;
 
         await channel.BasicConsumeAsync(queue, autoAck: true, consumer);
 

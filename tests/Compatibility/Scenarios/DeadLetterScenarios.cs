@@ -65,7 +65,9 @@ public sealed class DeadLetterScenarios(Server server) : Scenario(server)
         Assert.Equal((Name("dlx"), Name("key"), false), (letter.Exchange, letter.RoutingKey, letter.Redelivered));
         Assert.Equal(("amq.direct", Name("key")), (Text(death["exchange"]), Text(Assert.Single((List<object>)death["routing-keys"]))));
         Assert.IsType<AmqpTimestamp>(death["time"]);
-        Assert.Equal(("rejected", queue), (Text(letter.BasicProperties.Headers["x-first-death-reason"]), Text(letter.BasicProperties.Headers["x-first-death-queue"])));
+        Assert.Equal(
+            ("rejected", queue),
+            (Text(letter.BasicProperties.Headers["x-first-death-reason"]), Text(letter.BasicProperties.Headers["x-first-death-queue"])));
     }
 
     [Fact]
@@ -120,6 +122,7 @@ public sealed class DeadLetterScenarios(Server server) : Scenario(server)
     private async Task<string> TakeDeathsAsync(string queue)
     {
         BasicGetResult letter = await Channel.BasicGetAsync(queue, autoAck: true);
-        return $"{Text(letter.Body)}: " + string.Join(", ", Deaths(letter).Select(it => $"{Text(it["reason"])} x{(long)it["count"]} in {Text(it["queue"])}"));
+        return $"{Text(letter.Body)}: " + string.Join(
+            ", ", Deaths(letter).Select(it => $"{Text(it["reason"])} x{(long)it["count"]} in {Text(it["queue"])}"));
     }
 }

@@ -46,7 +46,8 @@ public sealed class PublisherScenarios(Server server) : Scenario(server)
     public async Task Headers_keep_their_types_and_strings_become_bytes()
     {
         string queue = await DeclareAsync("q");
-        object[] values = [true, (sbyte)-1, (byte)2, (short)-3, (ushort)4, 5, 6u, 7L, 1.5f, 2.5, -3.25m, new AmqpTimestamp(9), null, new byte[] { 0xFF }];
+        object[] values =
+            [true, (sbyte)-1, (byte)2, (short)-3, (ushort)4, 5, 6u, 7L, 1.5f, 2.5, -3.25m, new AmqpTimestamp(9), null, new byte[] { 0xFF }];
         Dictionary<string, object> headers = values.Index().ToDictionary(each => $"{each.Index}", each => each.Item);
         headers["text"] = "ø";
         headers["binary"] = new BinaryTableValue([1]);
@@ -55,10 +56,13 @@ public sealed class PublisherScenarios(Server server) : Scenario(server)
 
         IDictionary<string, object> received = (await Channel.BasicGetAsync(queue, true)).BasicProperties.Headers;
 
-        Assert.Equal(values.Select(value => (value?.GetType(), value)), values.Select((_, index) => (received[$"{index}"]?.GetType(), received[$"{index}"])));
+        Assert.Equal(
+            values.Select(value => (value?.GetType(), value)),
+            values.Select((_, index) => (received[$"{index}"]?.GetType(), received[$"{index}"])));
         Assert.Equal("ø", Text(received["text"]));
         Assert.Equal([1], Assert.IsType<BinaryTableValue>(received["binary"]).Bytes);
-        Assert.Equal([1, "a"u8.ToArray()], Assert.IsType<List<object>>(Assert.IsType<Dictionary<string, object>>(received["nested"])["list"]));
+        Assert.Equal(
+            [1, "a"u8.ToArray()], Assert.IsType<List<object>>(Assert.IsType<Dictionary<string, object>>(received["nested"])["list"]));
     }
 
     [Fact]
@@ -67,7 +71,8 @@ public sealed class PublisherScenarios(Server server) : Scenario(server)
         var properties = new BasicProperties { Headers = new Dictionary<string, object> { ["id"] = Guid.Empty } };
         await using IChannel plain = await Connection.CreateChannelAsync();
 
-        await Assert.ThrowsAsync<WireFormattingException>(async () => await plain.BasicPublishAsync("", "q", false, properties, new byte[1]));
+        await Assert.ThrowsAsync<WireFormattingException>(
+            async () => await plain.BasicPublishAsync("", "q", false, properties, new byte[1]));
     }
 
     [Fact]
@@ -76,7 +81,8 @@ public sealed class PublisherScenarios(Server server) : Scenario(server)
         string queue = await DeclareAsync("q");
         await PublishAsync("", Name("none"), "dropped");
 
-        var error = await Assert.ThrowsAnyAsync<PublishException>(async () => await Channel.BasicPublishAsync("", Name("none"), true, new byte[1]));
+        var error = await Assert.ThrowsAnyAsync<PublishException>(
+            async () => await Channel.BasicPublishAsync("", Name("none"), true, new byte[1]));
         await Channel.BasicPublishAsync("", queue, true, new byte[1]);
 
         Assert.Equal((true, 2ul, 1u), (error.IsReturn, error.PublishSequenceNumber, await Channel.MessageCountAsync(queue)));
@@ -95,12 +101,16 @@ public sealed class PublisherScenarios(Server server) : Scenario(server)
                 confirmed[tag] = true;
         };
         channel.BasicReturnAsync += async (_, it) => returns.Enqueue(
-            $"{it.ReplyCode} {it.ReplyText} '{it.Exchange}' {it.RoutingKey} {it.BasicProperties.MessageId} {it.Body.Length} {confirmed.ContainsKey((ulong)it.Body.Length)}");
+            $"{it.ReplyCode} {it.ReplyText} '{it.Exchange}' {it.RoutingKey} {it.BasicProperties.MessageId} "
+                + $"{it.Body.Length} {confirmed.ContainsKey((ulong)it.Body.Length)}");
 
         for (int number = 1; number <= 100; number++)
         {
             Assert.Equal((ulong)number, await channel.GetNextPublishSequenceNumberAsync());
-            await channel.BasicPublishAsync("", number is 7 or 8 or 90 ? "nowhere" : queue, true, new BasicProperties { MessageId = "m" }, new byte[number]);
+            await channel.BasicPublishAsync("", number is 7 or 8 or 90 ? "nowhere" : queue, true, new BasicProperties
+            {
+                MessageId = "m",
+            }, new byte[number]);
         }
 
         await Patience.Until(() => confirmed.Count == 100, "all were confirmed");
@@ -112,7 +122,8 @@ public sealed class PublisherScenarios(Server server) : Scenario(server)
     {
         IChannel channel = await Connection.CreateChannelAsync(new CreateChannelOptions(true, true));
 
-        var error = await Assert.ThrowsAsync<AlreadyClosedException>(async () => await channel.BasicPublishAsync(Name("none"), "", new byte[1]));
+        var error = await Assert.ThrowsAsync<AlreadyClosedException>(
+            async () => await channel.BasicPublishAsync(Name("none"), "", new byte[1]));
 
         Assert.Equal((404, true), (error.ShutdownReason.ReplyCode, channel.IsClosed));
     }

@@ -135,10 +135,14 @@ public sealed class RoutingScenarios(Server server) : Scenario(server)
         await RefusedAsync(403, "ACCESS_REFUSED - operation not permitted", channel => channel.QueueBindAsync(queue, "", "k"));
         await RefusedAsync(403, "ACCESS_REFUSED", channel => channel.ExchangeDeleteAsync("amq.topic"));
         await RefusedAsync(403, "ACCESS_REFUSED - queue", channel => ConsumeAsync(channel, queue, true));
-        await RefusedAsync(406, "PRECONDITION_FAILED - inequivalent arg 'type'", channel => channel.ExchangeDeclareAsync(Name("e"), "topic"));
-        await RefusedAsync(406, "PRECONDITION_FAILED - inequivalent arg 'x-message-ttl'", channel => channel.QueueDeclareAsync(queue, true, false, false));
-        await RefusedAsync(406, "PRECONDITION_FAILED - invalid arg", channel => channel.QueueDeclareAsync(arguments: Table("x-max-length", -1)));
-        await RefusedAsync(406, "PRECONDITION_FAILED - invalid arg", channel => channel.QueueDeclareAsync(arguments: Table("x-message-ttl", "5")));
+        await RefusedAsync(
+            406, "PRECONDITION_FAILED - inequivalent arg 'type'", channel => channel.ExchangeDeclareAsync(Name("e"), "topic"));
+        await RefusedAsync(
+            406, "PRECONDITION_FAILED - inequivalent arg 'x-message-ttl'", channel => channel.QueueDeclareAsync(queue, true, false, false));
+        await RefusedAsync(
+            406, "PRECONDITION_FAILED - invalid arg", channel => channel.QueueDeclareAsync(arguments: Table("x-max-length", -1)));
+        await RefusedAsync(
+            406, "PRECONDITION_FAILED - invalid arg", channel => channel.QueueDeclareAsync(arguments: Table("x-message-ttl", "5")));
         await RefusedAsync(406, "PRECONDITION_FAILED - queue", channel => channel.QueueDeleteAsync(queue, ifUnused: true));
         await RefusedAsync(406, "PRECONDITION_FAILED - exchange", channel => channel.ExchangeDeleteAsync(Name("e"), ifUnused: true));
         Assert.True(Connection.IsOpen && Channel.IsOpen);

@@ -15,7 +15,8 @@ public abstract class Scenario(Server server) : IAsyncLifetime
 
     protected IChannel Channel { get; private set; }
 
-    public async ValueTask InitializeAsync() => Channel = await (await ConnectAsync()).CreateChannelAsync(new CreateChannelOptions(true, true));
+    public async ValueTask InitializeAsync() =>
+        Channel = await (await ConnectAsync()).CreateChannelAsync(new CreateChannelOptions(true, true));
 
     public async ValueTask DisposeAsync()
     {
@@ -80,7 +81,8 @@ public abstract class Scenario(Server server) : IAsyncLifetime
         public Recorder(IChannel channel)
         {
             Consumer = new AsyncEventingBasicConsumer(channel);
-            Consumer.ReceivedAsync += async (_, delivery) => _deliveries.Enqueue((delivery.DeliveryTag, Text(delivery.Body) + (delivery.Redelivered ? "*" : "")));
+            Consumer.ReceivedAsync += async (_, delivery) =>
+                _deliveries.Enqueue((delivery.DeliveryTag, Text(delivery.Body) + (delivery.Redelivered ? "*" : "")));
         }
 
         public AsyncEventingBasicConsumer Consumer { get; }

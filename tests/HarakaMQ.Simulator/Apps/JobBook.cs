@@ -61,7 +61,9 @@ internal sealed class JobBook(World world, QueueSettings settings)
         foreach (Letter letter in publisher.Sent.Where(letter => _jobs.ContainsKey(letter) || !publisher.Excused.Contains(letter)))
         {
             Job job = Find(letter);
-            world.Require(job.Decisions.Contains(Disposition.Acknowledge) || job.DeadOffset is not null, $"{letter} was neither done nor dead-lettered.");
+            world.Require(
+                job.Decisions.Contains(Disposition.Acknowledge)
+                    || job.DeadOffset is not null, $"{letter} was neither done nor dead-lettered.");
         }
 
         long[] offsets = [.. publisher.Sent.Select(letter => Find(letter).Offset).OfType<long>()];

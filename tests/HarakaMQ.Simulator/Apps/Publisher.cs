@@ -83,7 +83,11 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         {
             Remaining--;
             topic = dice.Chance(0.2) ? dice.Pick(Topics) : topic;
-            Save(topic, dice.Chance(0.002) ? dice.Next(30_000, 90_000) : dice.Chance(0.05) ? dice.Next(1000, 4000) : dice.Next(Letter.MinBytes, 100));
+            Save(
+                topic,
+                dice.Chance(0.002) ? dice.Next(30_000, 90_000)
+                : dice.Chance(0.05) ? dice.Next(1000, 4000)
+                : dice.Next(Letter.MinBytes, 100));
         }
 
         if (_flush is null && dice.Chance(0.2))

@@ -10,7 +10,8 @@ namespace HarakaMQ.Simulator.Apps;
 /// A competing consumer with manual acks. On "jobs" it settles out of order, requeues, rejects, and now and then cancels and
 /// consumes again. On "dead" it only acknowledges.
 /// </summary>
-internal sealed class Worker(World world, JobBook book, string queue, Declaration[] topology) : Device(world, $"worker-{world.Devices.Count}")
+internal sealed class Worker(World world, JobBook book, string queue, Declaration[] topology)
+    : Device(world, $"worker-{world.Devices.Count}")
 {
     private readonly Queue<(Letter Letter, Receipt Receipt, long Count)> _unconfirmedAcks = new();
     private Inbox _inbox = null!;
@@ -40,7 +41,8 @@ internal sealed class Worker(World world, JobBook book, string queue, Declaratio
             Handle(_inbox, next);
     }
 
-    private void Consume() => _inbox = Core.Consumers.Open(new Consume(0, queue, World.Dice.Pick(1, 5, 100), int.MaxValue, Exclusive: false));
+    private void Consume() =>
+        _inbox = Core.Consumers.Open(new Consume(0, queue, World.Dice.Pick(1, 5, 100), int.MaxValue, Exclusive: false));
 
     private void Handle(Inbox inbox, Delivered delivered)
     {
@@ -54,7 +56,9 @@ internal sealed class Worker(World world, JobBook book, string queue, Declaratio
         (Handled, _working) = (Handled + 1, _working + 1);
         RunAfter(dice.Milliseconds(0.1, dice.Chance(0.01) ? 10_000 : 50), () =>
         {
-            Disposition disposition = queue == "dead" || dice.Chance(0.7) ? Disposition.Acknowledge : dice.Pick(Disposition.Requeue, Disposition.Requeue, Disposition.Reject);
+            Disposition disposition = queue == "dead" || dice.Chance(0.7)
+                ? Disposition.Acknowledge
+                : dice.Pick(Disposition.Requeue, Disposition.Requeue, Disposition.Reject);
             if (queue != "dead")
                 book.NoteDecision(letter, disposition);
             Core.Consumers.Settle(inbox, delivered.Receipt, disposition);

@@ -66,7 +66,8 @@ internal sealed class DiskFile(Disk disk)
             _dirtySectors.Add(sector);
     }
 
-    private void Persist(int sector, int bytes) => _cached.AsSpan(sector * SectorBytes, bytes).CopyTo(_durable.AsSpan(sector * SectorBytes));
+    private void Persist(int sector, int bytes) =>
+        _cached.AsSpan(sector * SectorBytes, bytes).CopyTo(_durable.AsSpan(sector * SectorBytes));
 
     private void Truncate(int length, bool keepLength)
     {

@@ -23,7 +23,8 @@ public sealed class BadInputTests
             world.Broker.Receive(Stranger, garbage);
         }
 
-        Assert.Equal((2000, 0, 0), (world.Broker.Board.Listener.Traffic.Dropped, world.Broker.Board.Listener.Traffic.Sent, world.Broker.Board.Listener.SessionCount));
+        var listener = world.Broker.Board.Listener;
+        Assert.Equal((2000, 0, 0), (listener.Traffic.Dropped, listener.Traffic.Sent, listener.SessionCount));
     }
 
     [Fact]
@@ -43,7 +44,12 @@ public sealed class BadInputTests
                     vandal.Core.Consumers.OpenSubscription("bad.#");
                     vandal.Core.Commands.Publish(new Envelope("bad.topic", Retain: true, ExpiresAfterMs: 5), "body"u8);
                     vandal.Core.SetWill(new Envelope("bad.will"), [1]);
-                    vandal.Core.Declare(new DeclareQueue("q", new(true, false, false) { DeadLetterExchange = "", MaxLength = 1, MessageTtlMs = 9 }));
+                    vandal.Core.Declare(new DeclareQueue("q", new(true, false, false)
+                    {
+                        DeadLetterExchange = "",
+                        MaxLength = 1,
+                        MessageTtlMs = 9,
+                    }));
                     vandal.Core.Declare(new Bind("q", "amq.topic", "bad.#"));
                     vandal.Core.Consumers.Open(new Get(0, "q"));
                     vandal.Core.Consumers.Open(new Consume(0, "q", 5, 5000, false));
@@ -110,7 +116,8 @@ public sealed class BadInputTests
         Subscriber subscriber = world.Subscribe("#");
         Publisher publisher = world.AddPublisher();
 
-        publisher.Run(() => publisher.Core.Outbox.Publishes.Save(new Envelope("a").Write(new PackBuffer()), new byte[Limits.MaxMessageBytes + 100]));
+        publisher.Run(
+            () => publisher.Core.Outbox.Publishes.Save(new Envelope("a").Write(new PackBuffer()), new byte[Limits.MaxMessageBytes + 100]));
         publisher.Publish("a");
         world.Settle();
 

@@ -7,7 +7,8 @@ namespace HarakaMQ.Tests.Broker;
 
 public sealed class CheckpointTests
 {
-    private readonly World _world = new(1, configure: options => options with { MaxSegmentBytes = 8192, CheckpointBytes = 20_000, PageSpans = 4 });
+    private readonly World _world = new(
+        1, configure: options => options with { MaxSegmentBytes = 8192, CheckpointBytes = 20_000, PageSpans = 4 });
 
     private string[] Checkpoints => [.. _world.Broker.Disk.Paths.Where(path => path.EndsWith(".db", StringComparison.Ordinal))];
 

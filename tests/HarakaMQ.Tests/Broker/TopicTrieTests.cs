@@ -7,7 +7,9 @@ public sealed class TopicTrieTests
 {
     [Fact]
     public void It_finds_each_matching_filter_once_and_no_removed_one() =>
-        Gen.Select(Gen.OneOfConst("a", "b", "*", "#").Array[1, 5].Array[0, 20], Gen.OneOfConst("a", "b", "c").Array[1, 5]).Sample((filters, topic) =>
+        Gen.Select(
+            Gen.OneOfConst("a", "b", "*", "#").Array[1, 5].Array[0, 20],
+            Gen.OneOfConst("a", "b", "c").Array[1, 5]).Sample((filters, topic) =>
         {
             var trie = new TopicTrie<int>();
             foreach ((int index, string[] filter) in filters.Index())
@@ -18,7 +20,8 @@ public sealed class TopicTrieTests
             List<int> found = [];
             trie.Match(string.Join('.', topic), found);
 
-            Assert.Equal(Enumerable.Range(0, filters.Length).Where(index => index % 3 != 0 && Matches(filters[index], topic)), found.Order());
+            Assert.Equal(
+                Enumerable.Range(0, filters.Length).Where(index => index % 3 != 0 && Matches(filters[index], topic)), found.Order());
         });
 
     [Fact]

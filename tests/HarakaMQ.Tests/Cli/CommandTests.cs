@@ -22,7 +22,9 @@ public sealed class CommandTests : IDisposable
 
         JsonElement status = await _rig.StatusAsync();
         JsonElement queue = Assert.Single(status.GetProperty("queues").EnumerateArray());
-        Assert.Equal("reader:a.# 3 0 0", $"{queue.GetProperty("name")} {queue.GetProperty("ready")} {queue.GetProperty("unacked")} {queue.GetProperty("consumers")}");
+        Assert.Equal(
+            "reader:a.# 3 0 0",
+            $"{queue.GetProperty("name")} {queue.GetProperty("ready")} {queue.GetProperty("unacked")} {queue.GetProperty("consumers")}");
         Assert.Equal(status.GetProperty("name").GetString(), status.GetProperty("master").GetString());
         Assert.Equal(_rig.Address, status.GetProperty("members")[0].GetProperty("address").GetString());
 
@@ -38,8 +40,10 @@ public sealed class CommandTests : IDisposable
         Haraka broker = await _rig.StartBrokerAsync();
         await _rig.RunAsync("sub", "t", "--id", "reader", "--count", "0");
         await broker.KillAsync();
-        Haraka[] copies = [.. Enumerable.Range(0, 3).Select(_ => _rig.Start("pub", "t", "--lines", "--broker", _rig.Address, "--timeout", "0"))];
-        await Patience.Until(() => Directory.GetFiles(_rig.Folder.Root, "identity", SearchOption.AllDirectories).Length >= 4, "each had a folder");
+        Haraka[] copies =
+            [.. Enumerable.Range(0, 3).Select(_ => _rig.Start("pub", "t", "--lines", "--broker", _rig.Address, "--timeout", "0"))];
+        await Patience.Until(
+            () => Directory.GetFiles(_rig.Folder.Root, "identity", SearchOption.AllDirectories).Length >= 4, "each had a folder");
 
         foreach ((int index, Haraka copy) in copies.Index())
         {
@@ -98,11 +102,13 @@ public sealed class CommandTests : IDisposable
         await _rig.StartSubscriberAsync("t", "--broker", _rig.Address, "--data", "client");
         await File.WriteAllTextAsync(_rig.Folder["file"], "");
 
-        Assert.Contains($"{_rig.Address}: the UDP port is in use", await _rig.FailAsync(1, "broker", "--listen", _rig.Address, "--data", "other"));
+        Assert.Contains(
+            $"{_rig.Address}: the UDP port is in use", await _rig.FailAsync(1, "broker", "--listen", _rig.Address, "--data", "other"));
         Assert.Contains("broker' is locked", await _rig.FailAsync(1, "broker", "--listen", "127.0.0.1:0", "--data", "broker"));
         Assert.Contains("Cannot use the data folder", await _rig.FailAsync(1, "broker", "--listen", "127.0.0.1:0", "--data", "file/data"));
         Assert.Contains("client' is locked", await _rig.FailAsync(1, "pub", "t", "x", "--broker", _rig.Address, "--data", "client"));
-        Assert.Contains("Cannot use the data folder", await _rig.FailAsync(1, "pub", "t", "x", "--broker", _rig.Address, "--data", "file/data"));
+        Assert.Contains(
+            "Cannot use the data folder", await _rig.FailAsync(1, "pub", "t", "x", "--broker", _rig.Address, "--data", "file/data"));
     }
 
     [Fact]
@@ -117,7 +123,8 @@ public sealed class CommandTests : IDisposable
             log.Write("damage"u8);
         }
 
-        Assert.Contains("0000000001.log' is damaged at offset 24", await _rig.FailAsync(1, "broker", "--listen", _rig.Address, "--data", "broker"));
+        Assert.Contains(
+            "0000000001.log' is damaged at offset 24", await _rig.FailAsync(1, "broker", "--listen", _rig.Address, "--data", "broker"));
     }
 
     [Fact]

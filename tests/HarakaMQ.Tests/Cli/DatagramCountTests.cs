@@ -1,6 +1,8 @@
 namespace HarakaMQ.Tests.Cli;
 
-/// <summary>Runs alone: a machine that other tests starve for a second is a lossy link to the protocol, which then rightly resends.</summary>
+/// <summary>
+/// Runs alone: a machine that other tests starve for a second is a lossy link to the protocol, which then rightly resends.
+/// </summary>
 [CollectionDefinition(DisableParallelization = true)]
 [Collection(typeof(DatagramCountTests))]
 public sealed class DatagramCountTests

@@ -8,7 +8,8 @@ namespace HarakaMQ.Tests.Cli;
 /// <summary>Settings files and <c>--lines</c> input, as people save them.</summary>
 public sealed class InputTests
 {
-    private const string Sloppy = "// Ours.\r\n{\r\n  \"name\": \"kø\", /* here */\r\n  \"MAXDISKBYTES\": \"1000000\",\r\n  \"ClientValidity\": \"12h\",\r\n}\r\n";
+    private const string Sloppy =
+        "// Ours.\r\n{\r\n  \"name\": \"kø\", /* here */\r\n  \"MAXDISKBYTES\": \"1000000\",\r\n  \"ClientValidity\": \"12h\",\r\n}\r\n";
 
     [Theory]
     [InlineData("utf-8", false)]
@@ -58,10 +59,12 @@ public sealed class InputTests
         var reader = new LineReader(new MemoryStream("short\nfar too long\n"u8.ToArray()), maxLineBytes: 5);
         Assert.Equal(5, (await reader.ReadLineAsync(default)).Value.Length);
 
-        Assert.Contains("line 2", (await Assert.ThrowsAsync<InvalidDataException>(async () => await reader.ReadLineAsync(default))).Message);
+        Assert.Contains(
+            "line 2", (await Assert.ThrowsAsync<InvalidDataException>(async () => await reader.ReadLineAsync(default))).Message);
     }
 
-    private static byte[] Encode(string text, string encoding, bool withMark) => Encoding.GetEncoding(encoding).GetBytes((withMark ? "\uFEFF" : "") + text);
+    private static byte[] Encode(string text, string encoding, bool withMark) =>
+        Encoding.GetEncoding(encoding).GetBytes((withMark ? "\uFEFF" : "") + text);
 
     private static BrokerSettings Read(byte[] bytes)
     {

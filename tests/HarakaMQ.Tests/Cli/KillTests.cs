@@ -98,7 +98,8 @@ public sealed class KillTests : IDisposable
             _relay.IsCut = index is 2 or 3;
             int sent = _relay.Up;
             await WriteAsync(publisher, [line]);
-            await publisher.UntilAsync(_ => _relay.IsCut ? OutboxHolds(line) && _relay.Up > sent : subscriber.Output.Length > index, "it was sent");
+            await publisher.UntilAsync(
+                _ => _relay.IsCut ? OutboxHolds(line) && _relay.Up > sent : subscriber.Output.Length > index, "it was sent");
         }
 
         Assert.Equal(0, await subscriber.ExitAsync());
@@ -111,7 +112,8 @@ public sealed class KillTests : IDisposable
         _relay.Dispose();
     }
 
-    private static Task WriteAsync(Haraka publisher, string[] lines) => publisher.Input.WriteAsync(string.Join('\n', lines) + "\n").InTime();
+    private static Task WriteAsync(Haraka publisher, string[] lines) =>
+        publisher.Input.WriteAsync(string.Join('\n', lines) + "\n").InTime();
 
     private bool OutboxHolds(string line) => Directory.GetFiles(_rig.Folder["writer/publishes"], "*.log").Any(path =>
     {

@@ -52,7 +52,8 @@ public sealed class ChannelTests
         await using var rig = new EmbeddedRig();
         (IConnection connection, IChannel channel) = await rig.ConnectAsync("a");
 
-        Assert.Contains("wildcard", (await Assert.ThrowsAsync<ArgumentException>(async () => await channel.PublishAsync("a.*", "x"))).Message);
+        Assert.Contains(
+            "wildcard", (await Assert.ThrowsAsync<ArgumentException>(async () => await channel.PublishAsync("a.*", "x"))).Message);
         Assert.Contains("'a.*.b'", (await Assert.ThrowsAsync<ArgumentException>(() => channel.SubscribeAsync("a/+/b"))).Message);
         Assert.Equal(0, connection.UnconfirmedCount);
     }

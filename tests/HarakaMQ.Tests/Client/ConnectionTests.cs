@@ -43,7 +43,8 @@ public sealed class ConnectionTests
     public async Task Disposing_returns_with_a_dead_broker_and_a_stuck_handler()
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
-        (IConnection connection, IChannel channel) = await rig.ConnectAsync("stuck", factory => factory.CloseTimeout = TimeSpan.FromMilliseconds(100));
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync(
+            "stuck", factory => factory.CloseTimeout = TimeSpan.FromMilliseconds(100));
         var entered = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
         await channel.SubscribeAsync("a", _ =>
         {
@@ -103,7 +104,8 @@ public sealed class ConnectionTests
     public async Task A_full_outbox_throws_by_choice_and_a_wait_can_be_cancelled()
     {
         await using var rig = new EmbeddedRig();
-        (_, IChannel throwing) = await rig.ConnectAsync("throws", factory => (factory.MaxOutboxBytes, factory.WhenOutboxFull) = (10, OutboxFullMode.Throw));
+        (_, IChannel throwing) = await rig.ConnectAsync(
+            "throws", factory => (factory.MaxOutboxBytes, factory.WhenOutboxFull) = (10, OutboxFullMode.Throw));
         (IConnection connection, IChannel waiting) = await rig.ConnectAsync("waits", factory => factory.MaxOutboxBytes = 10);
         await throwing.PublishAsync("a", "fills the outbox");
         await waiting.PublishAsync("a", "fills the outbox");
@@ -112,7 +114,8 @@ public sealed class ConnectionTests
         Task wait = waiting.PublishAsync("a", new byte[1], cancel.Token).AsTask();
         await cancel.CancelAsync();
 
-        Assert.Contains("MaxOutboxBytes", (await Assert.ThrowsAsync<OutboxFullException>(async () => await throwing.PublishAsync("a", "x"))).Message);
+        Assert.Contains(
+            "MaxOutboxBytes", (await Assert.ThrowsAsync<OutboxFullException>(async () => await throwing.PublishAsync("a", "x"))).Message);
         await Assert.ThrowsAnyAsync<OperationCanceledException>(wait.InTime);
         Assert.Equal(1, connection.UnconfirmedCount);
     }
@@ -121,7 +124,8 @@ public sealed class ConnectionTests
     public async Task Waiting_for_a_silent_broker_names_the_addresses_tried()
     {
         await using var rig = new EmbeddedRig();
-        (IConnection connection, IChannel channel) = await rig.ConnectAsync("a", factory => factory.ContinuationTimeout = TimeSpan.FromMilliseconds(200));
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync(
+            "a", factory => factory.ContinuationTimeout = TimeSpan.FromMilliseconds(200));
         await channel.PublishAsync("a", "x");
 
         var error = await Assert.ThrowsAsync<BrokerUnreachableException>(() => channel.WaitForConfirmsAsync().InTime());
@@ -156,7 +160,8 @@ public sealed class ConnectionTests
         await Mailbox.SubscribeAsync((await rig.ConnectAsync("twin", factory => factory.DataDirectory = rig.Folder["other"])).Channel, "#");
 
         Assert.Equal(ShutdownInitiator.Peer, (await shutdown.Task.InTime()).Initiator);
-        Assert.Contains("'twin'", (await Assert.ThrowsAsync<AlreadyClosedException>(async () => await channel.PublishAsync("a", "x"))).Message);
+        Assert.Contains(
+            "'twin'", (await Assert.ThrowsAsync<AlreadyClosedException>(async () => await channel.PublishAsync("a", "x"))).Message);
     }
 
     [Fact]
@@ -168,7 +173,8 @@ public sealed class ConnectionTests
 
         var locked = await Assert.ThrowsAsync<OutboxException>(() => rig.ConnectAsync("owner"));
         await first.DisposeAsync();
-        var foreign = await Assert.ThrowsAsync<OutboxException>(() => rig.ConnectAsync("other", factory => factory.DataDirectory = rig.Folder["owner"]));
+        var foreign = await Assert.ThrowsAsync<OutboxException>(
+            () => rig.ConnectAsync("other", factory => factory.DataDirectory = rig.Folder["owner"]));
 
         Assert.Contains("is locked", locked.Message);
         Assert.Contains("unsent commands of the client 'owner'", foreign.Message);
@@ -180,7 +186,8 @@ public sealed class ConnectionTests
     {
         await using var rig = new EmbeddedRig();
 
-        Assert.Contains("Port", (await Assert.ThrowsAsync<ArgumentException>(() => rig.ConnectAsync("a", factory => factory.Port = 0))).Message);
+        Assert.Contains(
+            "Port", (await Assert.ThrowsAsync<ArgumentException>(() => rig.ConnectAsync("a", factory => factory.Port = 0))).Message);
         Assert.Contains("ClientId", (await Assert.ThrowsAsync<ArgumentException>(() => rig.ConnectAsync(new string('x', 256)))).Message);
     }
 }

@@ -16,7 +16,8 @@ public sealed class DeviceTests
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
         (_, IChannel channel) = await rig.ConnectAsync(null);
-        foreach ((string topic, string body) in new[] { ("t.a", "old"), ("t.b", "b"), ("t.a", "new"), ("t.c", "c"), ("t.c", ""), ("other", "x") })
+        (string, string)[] values = [("t.a", "old"), ("t.b", "b"), ("t.a", "new"), ("t.c", "c"), ("t.c", ""), ("other", "x")];
+        foreach ((string topic, string body) in values)
             await channel.PublishAsync(topic, System.Text.Encoding.UTF8.GetBytes(body), Retain);
         await channel.WaitForConfirmsAsync();
 
@@ -41,7 +42,8 @@ public sealed class DeviceTests
         // Were the will still set, this run would have it published.
         await Mailbox.SubscribeAsync((await rig.ConnectAsync("polite")).Channel, "other");
         (_, IChannel silent) = await rig.ConnectAsync("silent", factory =>
-            (factory.Will, factory.Port, factory.KeepAlive) = (new LastWill("gone", "silent"u8.ToArray()), relay.Port, TimeSpan.FromSeconds(1)));
+            (factory.Will, factory.Port, factory.KeepAlive) =
+                (new LastWill("gone", "silent"u8.ToArray()), relay.Port, TimeSpan.FromSeconds(1)));
         await silent.WaitForConfirmsAsync();
 
         relay.IsCut = true;

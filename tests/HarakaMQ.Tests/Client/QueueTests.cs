@@ -220,7 +220,12 @@ public sealed class QueueTests
         string queue = await channel.QueueDeclareAsync();
         static object Nest(int depth) => depth == 0 ? 1 : new List<object> { Nest(depth - 1) };
         async Task Publish(object value) =>
-            await channel.BasicPublishAsync("", queue, false, new BasicProperties { Headers = new Dictionary<string, object> { ["h"] = value } }, default);
+            await channel.BasicPublishAsync("", queue, false, new BasicProperties
+            {
+                Headers = new Dictionary<string,
+                object>
+                { ["h"] = value },
+            }, default);
 
         Assert.Contains("64 KiB", (await Assert.ThrowsAsync<ArgumentException>(() => Publish(new byte[65_536]))).Message);
         Assert.Contains("16 deep", (await Assert.ThrowsAsync<WireFormattingException>(() => Publish(Nest(16)))).Message);
@@ -233,5 +238,7 @@ public sealed class QueueTests
 
     [Fact]
     public void Malformed_properties_never_throw() => CsCheck.Check.Sample(CsCheck.Gen.Byte.Array, bytes =>
-        Assert.NotNull(HarakaMQ.Client.Properties.PropertiesCodec.Read([23, 0x81, 0xA1, 0x61, .. bytes], HarakaMQ.Protocol.DeathTrail.Read(bytes), out _)), iter: 20_000);
+        Assert.NotNull(
+            HarakaMQ.Client.Properties.PropertiesCodec.Read(
+                [23, 0x81, 0xA1, 0x61, .. bytes], HarakaMQ.Protocol.DeathTrail.Read(bytes), out _)), iter: 20_000);
 }

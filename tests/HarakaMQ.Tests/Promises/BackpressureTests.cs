@@ -69,7 +69,8 @@ public sealed class BackpressureTests
         world.RunUntil(
             () =>
             {
-                mostComing = Math.Max(mostComing, publishers.Count(it => world.Broker.Board.Find(it.Name)?.Session.Receiver(Lane.Bulk).TakesLarge == true));
+                mostComing = Math.Max(
+                    mostComing, publishers.Count(it => world.Broker.Board.Find(it.Name)?.Session.Receiver(Lane.Bulk).TakesLarge == true));
                 mostBuffered = Math.Max(mostBuffered, world.Broker.Board.Find(subscriber.Name).Session.Sender(Lane.Bulk).UnsentBytes);
                 return subscriber.Received.Count == publishers.Length;
             },

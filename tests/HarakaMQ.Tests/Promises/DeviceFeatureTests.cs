@@ -20,7 +20,8 @@ public sealed class DeviceFeatureTests
     public void A_command_reaches_a_device_that_wakes_only_while_it_is_fresh(int sleepSeconds, bool arrives)
     {
         Subscriber device = _world.Subscribe("#");
-        Publisher publisher = _world.AddPublisher(it => it.Envelop = topic => new Envelope(topic, ExpiresAfterMs: topic == "command" ? 10_000 : null));
+        Publisher publisher = _world.AddPublisher(
+            it => it.Envelop = topic => new Envelope(topic, ExpiresAfterMs: topic == "command" ? 10_000 : null));
         device.Link.IsDown = true;
         publisher.Publish("command");
         publisher.Publish("lasting");
@@ -89,7 +90,8 @@ public sealed class DeviceFeatureTests
         Inbox inbox = null;
         device.Run(() =>
         {
-            foreach (Declaration declaration in new Declaration[] { new DeclareQueue("mine", new(false, true, true)), new Bind("mine", "amq.topic", "#") })
+            Declaration[] declarations = [new DeclareQueue("mine", new(false, true, true)), new Bind("mine", "amq.topic", "#")];
+            foreach (Declaration declaration in declarations)
             {
                 device.Core.Declare(declaration);
                 device.Core.Record(declaration);

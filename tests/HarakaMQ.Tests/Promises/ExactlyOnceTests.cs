@@ -55,8 +55,10 @@ public sealed class ExactlyOnceTests
     public void At_half_loss_everything_arrives_once_with_no_healing(int seed)
     {
         var world = new World(seed);
-        Subscriber subscriber = world.Subscribe("#", device => (device.Link.Loss, device.Link.Delay) = (0.5, TimeSpan.FromMilliseconds(10)));
-        Publisher publisher = world.Publish(["a", "b"], count: 2000, device => (device.Link.Loss, device.Link.Delay) = (0.5, TimeSpan.FromMilliseconds(100)));
+        Subscriber subscriber = world.Subscribe(
+            "#", device => (device.Link.Loss, device.Link.Delay) = (0.5, TimeSpan.FromMilliseconds(10)));
+        Publisher publisher = world.Publish(
+            ["a", "b"], count: 2000, device => (device.Link.Loss, device.Link.Delay) = (0.5, TimeSpan.FromMilliseconds(100)));
 
         world.Settle();
 

@@ -71,7 +71,8 @@ public sealed class PathTests
     [InlineData(100, 0.3, 20)]
     public void A_bottleneck_is_filled_and_not_flooded(double megabits, double delayMs, double bufferMs)
     {
-        (double used, double wasted) = Transfer(megabits, link => (link.Delay, link.Buffer) = (TimeSpan.FromMilliseconds(delayMs), TimeSpan.FromMilliseconds(bufferMs)));
+        (double used, double wasted) = Transfer(
+            megabits, link => (link.Delay, link.Buffer) = (TimeSpan.FromMilliseconds(delayMs), TimeSpan.FromMilliseconds(bufferMs)));
 
         Assert.InRange(used, 0.8, 1);
         Assert.InRange(wasted, 0, 0.08);
@@ -100,6 +101,7 @@ public sealed class PathTests
         publisher.Publish("a", bodyBytes: 10_000, count);
         _world.Settle();
 
-        return (count * 80_000.0 / (_world.Clock.Now - start).TotalSeconds / (megabits * 1e6), 1 - (count * 10_000.0 / publisher.Link.Up.Bytes));
+        double bitsPerSecond = count * 80_000.0 / (_world.Clock.Now - start).TotalSeconds;
+        return (bitsPerSecond / (megabits * 1e6), 1 - (count * 10_000.0 / publisher.Link.Up.Bytes));
     }
 }

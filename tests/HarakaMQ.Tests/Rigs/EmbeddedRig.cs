@@ -84,5 +84,6 @@ internal static class TextMessages
 {
     public static string Text(this Message message) => Encoding.UTF8.GetString(message.Body.Span);
 
-    public static ValueTask PublishAsync(this IChannel channel, string topic, string text) => channel.PublishAsync(topic, Encoding.UTF8.GetBytes(text));
+    public static ValueTask PublishAsync(this IChannel channel, string topic, string text) =>
+        channel.PublishAsync(topic, Encoding.UTF8.GetBytes(text));
 }

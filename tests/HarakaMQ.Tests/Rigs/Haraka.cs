@@ -13,7 +13,8 @@ internal sealed class Haraka : IDisposable
     public Haraka(TempFolder home, IEnumerable<string> arguments, Dictionary<string, string> environment = null, bool readOutput = true)
     {
         var start = new ProcessStartInfo(
-            Environment.GetEnvironmentVariable("DOTNET_HOST_PATH") ?? "dotnet", [Path.Combine(AppContext.BaseDirectory, "haraka.dll"), .. arguments])
+            Environment.GetEnvironmentVariable("DOTNET_HOST_PATH")
+                ?? "dotnet", [Path.Combine(AppContext.BaseDirectory, "haraka.dll"), .. arguments])
         {
             RedirectStandardInput = true,
             RedirectStandardOutput = true,
@@ -27,7 +28,8 @@ internal sealed class Haraka : IDisposable
             start.Environment[name] = value;
 
         _process = Process.Start(start);
-        _reading = Task.WhenAll(readOutput ? Collect(_process.StandardOutput, _output) : Task.CompletedTask, Collect(_process.StandardError, _errors));
+        _reading = Task.WhenAll(
+            readOutput ? Collect(_process.StandardOutput, _output) : Task.CompletedTask, Collect(_process.StandardError, _errors));
     }
 
     public StreamWriter Input => _process.StandardInput;

@@ -53,7 +53,8 @@ internal sealed class ProcessRig : IDisposable
         return Assert.Single(process.Errors.Split('\n'));
     }
 
-    public async Task<JsonElement> StatusAsync() => JsonElement.Parse(Assert.Single(await RunAsync("status", "--json", "--timeout", "100")));
+    public async Task<JsonElement> StatusAsync() =>
+        JsonElement.Parse(Assert.Single(await RunAsync("status", "--json", "--timeout", "100")));
 
     public void Dispose()
     {

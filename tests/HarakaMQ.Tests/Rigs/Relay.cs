@@ -3,7 +3,9 @@ using System.Net.Sockets;
 
 namespace HarakaMQ.Tests.Rigs;
 
-/// <summary>A UDP relay on loopback that counts datagrams and, if hostile, drops 20%, repeats, reorders, flips bits and changes port.</summary>
+/// <summary>
+/// A UDP relay on loopback that counts datagrams and, if hostile, drops 20%, repeats, reorders, flips bits and changes port.
+/// </summary>
 internal sealed class Relay : IDisposable
 {
     private const int DatagramsPerPort = 200;

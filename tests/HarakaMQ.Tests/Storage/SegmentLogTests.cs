@@ -49,7 +49,8 @@ public sealed class SegmentLogTests
                 disk.OperationsUntilCrash = dice.Next(60);
                 try
                 {
-                    SegmentLog log = SegmentLog.Open(disk, "log", new LogOptions(2000, mapped), 0, (_, payload) => found.Add(Encoding.ASCII.GetString(payload)));
+                    SegmentLog log = SegmentLog.Open(
+                        disk, "log", new LogOptions(2000, mapped), 0, (_, payload) => found.Add(Encoding.ASCII.GetString(payload)));
                     Assert.True(found.Count >= synced && found.SequenceEqual(written.Take(found.Count)), $"Seed {seed}");
                     (written, synced) = (found, found.Count);
                     while (true)

@@ -45,5 +45,6 @@ public sealed class BundlingTests
             Assert.Equal(0, BundleReader.CountCommands(writer.Written[..length]));
     }
 
-    private static string Show((byte[] Head, byte[] Body) command) => $"{Convert.ToHexString(command.Head)}:{Convert.ToHexString(command.Body)}";
+    private static string Show((byte[] Head, byte[] Body) command) =>
+        $"{Convert.ToHexString(command.Head)}:{Convert.ToHexString(command.Body)}";
 }

@@ -24,17 +24,20 @@ internal sealed partial class Channel
         return DeclareAsync(new DeclareExchange(ExchangeName(exchange), kind, durable, autoDelete, passive), noWait, cancellationToken);
     }
 
-    public Task ExchangeDeleteAsync(string exchange, bool ifUnused = false, bool noWait = false, CancellationToken cancellationToken = default) =>
+    public Task ExchangeDeleteAsync(
+        string exchange, bool ifUnused = false, bool noWait = false, CancellationToken cancellationToken = default) =>
         DeclareAsync(new DeleteExchange(ExchangeName(exchange), ifUnused), noWait, cancellationToken);
 
     public async Task<QueueDeclareOk> QueueDeclareAsync(
-        string queue = "", bool durable = false, bool exclusive = true, bool autoDelete = true, Table? arguments = null, bool passive = false,
+        string queue = "", bool durable = false, bool exclusive = true, bool autoDelete = true, Table? arguments = null,
+        bool passive = false,
         bool noWait = false, CancellationToken cancellationToken = default)
     {
         Check(cancellationToken);
         bool generates = queue == "" && !passive;
         string name = generates
-            ? string.Create(CultureInfo.InvariantCulture, $"{Names.GeneratedPrefix}{SystemServices.NextRandom():x16}{SystemServices.NextRandom():x16}")
+            ? string.Create(
+                CultureInfo.InvariantCulture, $"{Names.GeneratedPrefix}{SystemServices.NextRandom():x16}{SystemServices.NextRandom():x16}")
             : QueueName(queue);
         QueueSettings? settings = passive ? null : Checked((durable, exclusive, autoDelete, arguments), static it =>
             Arguments.ToQueueSettings(it.durable, it.exclusive, it.autoDelete, it.arguments));
@@ -43,23 +46,29 @@ internal sealed partial class Channel
     }
 
     public async Task<uint> QueueDeleteAsync(
-        string queue, bool ifUnused = false, bool ifEmpty = false, bool noWait = false, CancellationToken cancellationToken = default) =>
-        Count((await DeclareAsync(new DeleteQueue(QueueName(queue), ifUnused, ifEmpty), noWait, cancellationToken).ConfigureAwait(false)).Messages);
+        string queue, bool ifUnused = false, bool ifEmpty = false, bool noWait = false, CancellationToken cancellationToken = default)
+    {
+        var delete = new DeleteQueue(QueueName(queue), ifUnused, ifEmpty);
+        return Count((await DeclareAsync(delete, noWait, cancellationToken).ConfigureAwait(false)).Messages);
+    }
 
     public async Task<uint> QueuePurgeAsync(string queue, CancellationToken cancellationToken = default) =>
         Count((await DeclareAsync(new PurgeQueue(QueueName(queue)), noWait: false, cancellationToken).ConfigureAwait(false)).Messages);
 
     public Task QueueBindAsync(
-        string queue, string exchange, string routingKey, Table? arguments = null, bool noWait = false, CancellationToken cancellationToken = default)
+        string queue, string exchange, string routingKey, Table? arguments = null, bool noWait = false,
+        CancellationToken cancellationToken = default)
     {
         Arguments.RefuseAny("binding", arguments);
         return DeclareAsync(new Bind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), noWait, cancellationToken);
     }
 
-    public Task QueueUnbindAsync(string queue, string exchange, string routingKey, Table? arguments = null, CancellationToken cancellationToken = default)
+    public Task QueueUnbindAsync(
+        string queue, string exchange, string routingKey, Table? arguments = null, CancellationToken cancellationToken = default)
     {
         Arguments.RefuseAny("binding", arguments);
-        return DeclareAsync(new Unbind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), noWait: false, cancellationToken);
+        return DeclareAsync(
+            new Unbind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), noWait: false, cancellationToken);
     }
 
     public ValueTask BasicPublishAsync(
@@ -69,11 +78,13 @@ internal sealed partial class Channel
         ArgumentNullException.ThrowIfNull(routingKey);
         Check(cancellationToken);
         long? expiresAfterMs = Checked(basicProperties, Arguments.CheckProperties);
-        var envelope = new Envelope(routingKey, ExchangeName(exchange), mandatory, Retain: false, expiresAfterMs, PropertiesCodec.Write(basicProperties));
+        var envelope = new Envelope(
+            routingKey, ExchangeName(exchange), mandatory, Retain: false, expiresAfterMs, PropertiesCodec.Write(basicProperties));
         return Publisher.PublishAsync(envelope, body, cancellationToken);
     }
 
-    public ValueTask<ulong> GetNextPublishSequenceNumberAsync(CancellationToken cancellationToken = default) => new(Publisher.NextSequenceNumber);
+    public ValueTask<ulong> GetNextPublishSequenceNumberAsync(CancellationToken cancellationToken = default) =>
+        new(Publisher.NextSequenceNumber);
 
     public Task BasicQosAsync(uint prefetchSize, ushort prefetchCount, bool global, CancellationToken cancellationToken = default)
     {
@@ -121,7 +132,10 @@ internal sealed partial class Channel
         return ValueTask.CompletedTask;
     }
 
-    /// <summary>After the earlier publishes, saves a command with <paramref name="save"/> and waits for its answer. A refusal closes the channel.</summary>
+    /// <summary>
+    /// After the earlier publishes, saves a command with <paramref name="save"/> and waits for its answer. A refusal closes the
+    /// channel.
+    /// </summary>
     public async Task<Reply> CallAsync(Func<long> save, CancellationToken cancellationToken)
     {
         Check(cancellationToken);
@@ -161,11 +175,13 @@ internal sealed partial class Channel
         Reply reply = Reply.Success;
         if (noWait)
         {
-            await Runtime.PostAsync(new Posting(default, default, declaration, new Sender(Publisher, 0)), cancellationToken).ConfigureAwait(false);
+            await Runtime.PostAsync(new Posting(default, default, declaration, new Sender(Publisher, 0)), cancellationToken)
+                .ConfigureAwait(false);
         }
         else
         {
-            // What destroys messages is saved only once a broker has just answered, so that a call that timed out does not strike hours later.
+            // What destroys messages is saved only once a broker has just answered, so that a call that timed out does not strike hours
+            // later.
             if (declaration is PurgeQueue or DeleteQueue or DeleteExchange)
                 await CallAsync(() => Runtime.Core.Declare(DeclareExchange.RoundTrip), cancellationToken).ConfigureAwait(false);
             reply = await CallAsync(() => Runtime.Core.Declare(declaration), cancellationToken).ConfigureAwait(false);

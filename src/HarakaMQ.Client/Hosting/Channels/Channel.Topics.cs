@@ -11,14 +11,16 @@ internal sealed partial class Channel
     public ValueTask PublishAsync(string topic, ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) =>
         PublishAsync(topic, body, default, cancellationToken);
 
-    public ValueTask PublishAsync(string topic, ReadOnlyMemory<byte> body, PublishOptions options, CancellationToken cancellationToken = default)
+    public ValueTask PublishAsync(
+        string topic, ReadOnlyMemory<byte> body, PublishOptions options, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(topic);
         Check(cancellationToken);
         return Runtime.PostAsync(new Posting(options.ToEnvelope(topic), body), cancellationToken);
     }
 
-    public Task<ISubscription> SubscribeAsync(string filter, Func<Message, ValueTask> handler, CancellationToken cancellationToken = default)
+    public Task<ISubscription> SubscribeAsync(
+        string filter, Func<Message, ValueTask> handler, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(handler);
         return Task.FromResult<ISubscription>(Subscribe(filter, handler, cancellationToken));
@@ -60,7 +62,8 @@ internal sealed partial class Channel
             throw new ArgumentException($"Not unsubscribed: {problem}");
 
         IEnumerable<Subscription> readers = Connection.Channels().SelectMany(channel => channel.Readers()).OfType<Subscription>();
-        await Task.WhenAll(readers.Where(reader => reader.Filter == filter).Select(reader => reader.StopAsync(cancellationToken))).ConfigureAwait(false);
+        await Task.WhenAll(readers.Where(reader => reader.Filter == filter).Select(reader => reader.StopAsync(cancellationToken)))
+            .ConfigureAwait(false);
         Runtime.Change(() => Runtime.Core.Declare(new Unsubscribe(filter)));
     }
 
@@ -70,7 +73,8 @@ internal sealed partial class Channel
         return Runtime.FlushAsync().WaitAsync(cancellationToken);
     }
 
-    public Task WaitForConfirmsAsync(CancellationToken cancellationToken = default) => WaitForConfirmsAsync(ContinuationTimeout, cancellationToken);
+    public Task WaitForConfirmsAsync(CancellationToken cancellationToken = default) =>
+        WaitForConfirmsAsync(ContinuationTimeout, cancellationToken);
 
     public async Task WaitForConfirmsAsync(TimeSpan silence, CancellationToken cancellationToken)
     {

@@ -4,7 +4,9 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Hosting.Channels;
 
-/// <summary>A channel exists only in the client: a scope for consumers, delivery tags, confirms and errors. This part is its life and events.</summary>
+/// <summary>
+/// A channel exists only in the client: a scope for consumers, delivery tags, confirms and errors. This part is its life and events.
+/// </summary>
 internal sealed partial class Channel : IChannel
 {
     private readonly HashSet<InboxReader> _readers = [];
@@ -17,7 +19,8 @@ internal sealed partial class Channel : IChannel
         (Connection, ChannelNumber) = (connection, number);
         ContinuationTimeout = connection.Settings.ContinuationTimeout;
         Publisher = new ChannelPublisher(this, options);
-        Consumers = new ChannelConsumers(this, Math.Max(1, (int)(options?.ConsumerDispatchConcurrency ?? connection.Settings.ConsumerDispatchConcurrency)));
+        Consumers = new ChannelConsumers(
+            this, Math.Max(1, (int)(options?.ConsumerDispatchConcurrency ?? connection.Settings.ConsumerDispatchConcurrency)));
     }
 
     public event AsyncEventHandler<BasicAckEventArgs>? BasicAcksAsync;
@@ -94,7 +97,9 @@ internal sealed partial class Channel : IChannel
     public void ReportCallbackException(Exception error, string context) =>
         Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
 
-    /// <summary>Closes the channel at once for a refusal, as RabbitMQ does, and gives the exception to throw. May be called under the gate.</summary>
+    /// <summary>
+    /// Closes the channel at once for a refusal, as RabbitMQ does, and gives the exception to throw. May be called under the gate.
+    /// </summary>
     public OperationInterruptedException Fail(Reply refusal)
     {
         var reason = new ShutdownEventArgs(ShutdownInitiator.Peer, (ushort)refusal.Code, refusal.Text);
@@ -111,8 +116,11 @@ internal sealed partial class Channel : IChannel
         return new OperationInterruptedException(reason);
     }
 
-    public Task CloseAsync(ushort replyCode, string replyText, bool abort = false, CancellationToken cancellationToken = default) =>
-        CloseAsync(_closeReason ?? new ShutdownEventArgs(ShutdownInitiator.Application, replyCode, replyText), waitsForCaller: false, cancellationToken);
+    public Task CloseAsync(ushort replyCode, string replyText, bool abort = false, CancellationToken cancellationToken = default)
+    {
+        ShutdownEventArgs reason = _closeReason ?? new ShutdownEventArgs(ShutdownInitiator.Application, replyCode, replyText);
+        return CloseAsync(reason, waitsForCaller: false, cancellationToken);
+    }
 
     public async Task CloseAsync(ShutdownEventArgs reason, bool waitsForCaller, CancellationToken cancellationToken)
     {

@@ -48,7 +48,8 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         Runtime.Cancel(inbox, releases: true);
         throw channel.ClosingReason is { } reason
             ? new AlreadyClosedException(reason)
-            : channel.Fail(Reply.Refuse(ReplyCode.NotAllowed, $"attempt to reuse consumer tag '{tag}'. Leave the tag empty to have one made up."));
+            : channel.Fail(
+                Reply.Refuse(ReplyCode.NotAllowed, $"attempt to reuse consumer tag '{tag}'. Leave the tag empty to have one made up."));
     }
 
     public void Cancel(string tag)
@@ -110,7 +111,11 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         DeathTrail? trail = DeathTrail.Read(delivered.Trail);
         BasicProperties properties = PropertiesCodec.Read(delivered.Heading.Properties, trail, out bool isMalformed);
         if (isMalformed)
-            channel.ReportCallbackException(new WireFormattingException("A message's properties are malformed. It is delivered without some of them."), "decoding");
+        {
+            channel.ReportCallbackException(
+                new WireFormattingException("A message's properties are malformed. It is delivered without some of them."), "decoding");
+        }
+
         if (inbox.CountsDeliveries && delivered.Redelivered)
             (properties.Headers ??= new Dictionary<string, object?>())["x-delivery-count"] = delivered.Receipt.DeliveryCount - 1L;
         return (trail?.Exchange ?? delivered.Heading.Exchange, trail?.RoutingKey ?? delivered.Heading.RoutingKey, properties);
@@ -127,7 +132,8 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
                 // RabbitMQ's call returns too, and the channel closes behind it.
                 channel.Fail(Reply.Refuse(
                     ReplyCode.PreconditionFailed,
-                    $"unknown delivery tag {deliveryTag}. Settle each delivery once, on the channel that it came on, and not at all with autoAck."));
+                    $"unknown delivery tag {deliveryTag}. "
+                    + "Settle each delivery once, on the channel that it came on, and not at all with autoAck."));
                 return;
             }
 
@@ -170,7 +176,8 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         if (autoAck)
             Runtime.Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
         (string exchange, string routingKey, BasicProperties properties) = Describe(inbox, delivered);
-        return new BasicGetResult(deliveryTag, delivered.Redelivered, exchange, routingKey, Channel.Count(left), properties, delivered.Body);
+        return new BasicGetResult(
+            deliveryTag, delivered.Redelivered, exchange, routingKey, Channel.Count(left), properties, delivered.Body);
     }
 
     private void SettleOne(ulong deliveryTag, Disposition disposition)
@@ -186,7 +193,8 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         Inbox? inbox = null;
         try
         {
-            Reply reply = await channel.CallAsync(() => (inbox = Runtime.Core.Consumers.Open(request)).RequestNumber, cancellationToken).ConfigureAwait(false);
+            Reply reply = await channel.CallAsync(() => (inbox = Runtime.Core.Consumers.Open(request)).RequestNumber, cancellationToken)
+                .ConfigureAwait(false);
             return (inbox!, reply);
         }
         catch when (inbox is not null)

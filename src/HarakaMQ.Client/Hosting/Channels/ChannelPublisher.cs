@@ -29,7 +29,9 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
     }
 
     public ValueTask PublishAsync(Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken) =>
-        _tracks && _limiter is not null ? new ValueTask(PublishInTurnAsync(_limiter, envelope, body, cancellationToken)) : Post(envelope, body, cancellationToken);
+        _tracks && _limiter is not null
+            ? new ValueTask(PublishInTurnAsync(_limiter, envelope, body, cancellationToken))
+            : Post(envelope, body, cancellationToken);
 
     /// <summary>Called under the gate, before the confirm of the same publish.</summary>
     public void HandleOutcome(ulong sequence, Reply reply, ReturnedMessage? returned)
@@ -37,9 +39,12 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
         _awaited.Remove(sequence, out TaskCompletionSource? awaited);
         if (returned is (var (exchange, routingKey, properties), var body))
         {
-            channel.RaiseReturn(new BasicReturnEventArgs((ushort)reply.Code, reply.Text, exchange, routingKey, PropertiesCodec.Read(properties, null, out _), body));
+            channel.RaiseReturn(
+                new BasicReturnEventArgs(
+                    (ushort)reply.Code, reply.Text, exchange, routingKey, PropertiesCodec.Read(properties, null, out _), body));
             awaited?.SetException(new PublishReturnException(
-                sequence, $"No queue took the message: none is bound to '{exchange}' by the key '{routingKey}'.", exchange, routingKey, (ushort)reply.Code, reply.Text));
+                sequence, $"No queue took the message: none is bound to '{exchange}' by the key '{routingKey}'.", exchange, routingKey,
+                (ushort)reply.Code, reply.Text));
             return;
         }
 
@@ -85,7 +90,10 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
             Task confirmed = (_awaited[sequence] = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously)).Task;
             if (!_watching)
                 _ = WatchAsync();
-            return new ValueTask(saved.IsCompletedSuccessfully ? confirmed.WaitAsync(cancellationToken) : AwaitBothAsync(saved, sequence, confirmed, cancellationToken));
+            return new ValueTask(
+                saved.IsCompletedSuccessfully
+                    ? confirmed.WaitAsync(cancellationToken)
+                    : AwaitBothAsync(saved, sequence, confirmed, cancellationToken));
         }
     }
 
@@ -110,7 +118,8 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
     }
 
     // Each waits until the one before is saved, so that publishes that are not awaited keep their order.
-    private async Task PublishInTurnAsync(RateLimiter limiter, Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken)
+    private async Task PublishInTurnAsync(
+        RateLimiter limiter, Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken)
     {
         var admitted = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
         try
@@ -148,7 +157,8 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
 
             try
             {
-                await Runtime.WhileAnsweredAsync(Task.WhenAny(pending, Runtime.Ended), channel.ContinuationTimeout, CancellationToken.None).ConfigureAwait(false);
+                await Runtime.WhileAnsweredAsync(Task.WhenAny(pending, Runtime.Ended), channel.ContinuationTimeout, CancellationToken.None)
+                    .ConfigureAwait(false);
                 Runtime.ThrowIfEnded();
             }
             catch (Exception error) when (error is BrokerUnreachableException or AlreadyClosedException)

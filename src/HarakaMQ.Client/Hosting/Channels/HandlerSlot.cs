@@ -3,7 +3,9 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Hosting.Channels;
 
-/// <summary>A place where one handler runs at a time. It knows the ack that the handler will owe, and whether a caller is that handler.</summary>
+/// <summary>
+/// A place where one handler runs at a time. It knows the ack that the handler will owe, and whether a caller is that handler.
+/// </summary>
 internal sealed class HandlerSlot(ClientRuntime runtime, Inbox inbox)
 {
     private static readonly AsyncLocal<HandlerSlot?> Current = new();
@@ -15,7 +17,9 @@ internal sealed class HandlerSlot(ClientRuntime runtime, Inbox inbox)
     /// <summary>Ends when no handler will run here any more.</summary>
     public Task Finished { get; set; } = Task.CompletedTask;
 
-    /// <summary>Whether the caller is other code that the handler resumed on its own thread, as by completing a task that Main awaits.</summary>
+    /// <summary>
+    /// Whether the caller is other code that the handler resumed on its own thread, as by completing a task that Main awaits.
+    /// </summary>
     public bool IsBlockedByCaller => _thread == Environment.CurrentManagedThreadId && Current.Value != this;
 
     /// <summary>Whether the caller is the handler, or something that a handler once started.</summary>

@@ -41,10 +41,12 @@ internal abstract class InboxReader
             Runtime.WakeReaders(Inbox);
         }
 
-        // A handler that has resumed the code that closes has done with its message, and may never return: that code can be the end of Main.
+        // A handler that has resumed the code that closes has done with its message, and may never return: that code can be the end of
+        // Main.
         HandlerSlot? caller = Array.Find(Slots, slot => slot.IsBlockedByCaller);
         caller?.Settle();
-        Task released = ReleaseAfterAsync(Task.WhenAll(Slots.Where(slot => slot != caller).Select(slot => slot.Finished)), cancellationToken);
+        Task released = ReleaseAfterAsync(
+            Task.WhenAll(Slots.Where(slot => slot != caller).Select(slot => slot.Finished)), cancellationToken);
         if (waitsForCaller || await HandlerSlot.EndWithoutCallerAsync(Task.WhenAll(HandlersOfCaller)).ConfigureAwait(false))
             await released.ConfigureAwait(false);
     }

@@ -23,7 +23,8 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
     public void Start()
     {
         _running = Slots.Length;
-        Task begun = Task.Run(() => TellAsync(null, nameof(consumer.HandleBasicConsumeOkAsync), () => consumer.HandleBasicConsumeOkAsync(tag)));
+        Task begun = Task.Run(
+            () => TellAsync(null, nameof(consumer.HandleBasicConsumeOkAsync), () => consumer.HandleBasicConsumeOkAsync(tag)));
         Array.ForEach(Slots, slot => slot.Start(() => RunAsync(slot, begun)));
     }
 
@@ -43,11 +44,21 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
 
         Channel.Consumers.HandleEnded(tag, this);
         if (_cancelledByApp)
-            await TellAsync(slot, nameof(consumer.HandleBasicCancelOkAsync), () => consumer.HandleBasicCancelOkAsync(tag)).ConfigureAwait(false);
+        {
+            await TellAsync(slot, nameof(consumer.HandleBasicCancelOkAsync), () => consumer.HandleBasicCancelOkAsync(tag))
+                .ConfigureAwait(false);
+        }
         else if ((Channel.ClosingReason ?? Runtime.EndReason) is { } reason)
-            await TellAsync(slot, nameof(consumer.HandleChannelShutdownAsync), () => consumer.HandleChannelShutdownAsync(Channel, reason)).ConfigureAwait(false);
+        {
+            await TellAsync(slot, nameof(consumer.HandleChannelShutdownAsync), () => consumer.HandleChannelShutdownAsync(Channel, reason))
+                .ConfigureAwait(false);
+        }
         else
-            await TellAsync(slot, nameof(consumer.HandleBasicCancelAsync), () => consumer.HandleBasicCancelAsync(tag)).ConfigureAwait(false);
+        {
+            await TellAsync(slot, nameof(consumer.HandleBasicCancelAsync), () => consumer.HandleBasicCancelAsync(tag))
+                .ConfigureAwait(false);
+        }
+
         if (!Stopped.IsCompleted)
             Channel.Forget(this);
     }
@@ -68,7 +79,8 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
                     return wait;
                 if (autoAck)
                     slot.Owe(delivered.Receipt);
-                await slot.Call(static it => it.Self.Deliver(it.deliveryTag, it.delivered), (Self: this, deliveryTag, delivered)).ConfigureAwait(false);
+                await slot.Call(static it => it.Self.Deliver(it.deliveryTag, it.delivered), (Self: this, deliveryTag, delivered))
+                    .ConfigureAwait(false);
             }
             catch (Exception error)
             {
@@ -94,7 +106,8 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
     private Task Deliver(ulong deliveryTag, in Delivered delivered)
     {
         (string exchange, string routingKey, BasicProperties properties) = Channel.Consumers.Describe(Inbox, delivered);
-        return consumer.HandleBasicDeliverAsync(tag, deliveryTag, delivered.Redelivered, exchange, routingKey, properties, delivered.Body, Channel.Closed);
+        return consumer.HandleBasicDeliverAsync(
+            tag, deliveryTag, delivered.Redelivered, exchange, routingKey, properties, delivered.Body, Channel.Closed);
     }
 
     // Not in turn: a handler that closes the channel waits for these, and would otherwise wait for itself.

@@ -6,7 +6,9 @@ using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Hosting.Channels;
 
-/// <summary>Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the next message is shown.</summary>
+/// <summary>
+/// Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the next message is shown.
+/// </summary>
 internal sealed class Subscription(Channel channel, Inbox inbox, string filter) : InboxReader(channel, inbox, slots: 1), IMessageStream
 {
     private static readonly TimeSpan LongestRetryDelay = TimeSpan.FromMinutes(5);
