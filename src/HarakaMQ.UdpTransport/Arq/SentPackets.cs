@@ -54,8 +54,8 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
             if (packet.Number >= ranges[range].Start && packet.Fate != Fate.Acked)
             {
-                ackedData |= Acknowledge(now, ref packet);
                 newest = packet;
+                ackedData |= Acknowledge(now, ref packet);
             }
 
             index++;
@@ -66,8 +66,10 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
         NewestAcked = sample.Number;
         TimeSpan elapsed = now - sample.SentAt;
-        _answer.Add(elapsed);
         _network.Add(delay < elapsed ? elapsed - delay : elapsed);
+
+        // After a timeout, a long delay more likely means that earlier acks were lost than that the peer held this one.
+        _answer.Add(sample.Fate == Fate.TimedOut ? _network.Latest : elapsed);
         DetectLoss(now);
         congestion.HandleRoundTrip(now, sample.SentAt, _network.Latest);
         mtu.HandleAckEnd(now);
@@ -124,7 +126,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
         packet.Fate = Fate.Acked;
         congestion.HandleAcked(packet.Bytes);
-        mtu.HandleAcked(now, packet.Bytes, packet.ProbesMtu);
+        mtu.HandleAcked(now, packet);
 
         bool hadData = false;
         for (int lane = 0; lane < Lanes.Count; lane++)
@@ -143,7 +145,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     {
         packet.Fate = fate;
         BytesInFlight -= packet.Bytes;
-        mtu.HandleLost(now, packet.Bytes, packet.ProbesMtu);
+        mtu.HandleLost(now, packet);
         if (fate == Fate.Lost && !packet.ProbesMtu)
             congestion.HandleLost(packet.SentAt);
         for (int lane = 0; lane < Lanes.Count; lane++)

@@ -1,3 +1,5 @@
+using HarakaMQ.UdpTransport.Arq;
+
 namespace HarakaMQ.UdpTransport.Congestion;
 
 /// <summary>Finds the largest datagram that a path carries, by probing and by noticing when only large ones vanish.</summary>
@@ -16,6 +18,7 @@ internal sealed class PathMtu(int ethernetBytes)
     private int _failedTries;
     private bool _probeInFlight;
     private Instant _searchAt = Instant.LongAgo;
+    private long _newestFullAcked = -1;
     private int _largeLost;
     private int _smallestLost = int.MaxValue;
 
@@ -31,24 +34,27 @@ internal sealed class PathMtu(int ethernetBytes)
         return _probeInFlight = true;
     }
 
-    public void HandleAcked(Instant now, int bytes, bool wasProbe)
+    public void HandleAcked(Instant now, in SentPacket packet)
     {
-        if (bytes >= _smallestLost)
+        if (packet.Bytes >= Bytes)
+            _newestFullAcked = Math.Max(_newestFullAcked, packet.Number);
+        if (packet.Bytes >= _smallestLost)
             (_largeLost, _smallestLost) = (0, int.MaxValue);
-        if (!wasProbe)
+        if (!packet.ProbesMtu)
             return;
 
-        Bytes = Math.Max(Bytes, bytes);
+        Bytes = Math.Max(Bytes, packet.Bytes);
         _probeInFlight = false;
         (_candidate, _failedTries, _searchAt) = (0, 0, now + SearchAgainAfter);
     }
 
-    public void HandleLost(Instant now, int bytes, bool wasProbe)
+    public void HandleLost(Instant now, in SentPacket packet)
     {
-        if (!wasProbe)
+        if (!packet.ProbesMtu)
         {
-            if (bytes > FloorBytes && bytes <= Bytes)
-                (_largeLost, _smallestLost) = (_largeLost + 1, Math.Min(_smallestLost, bytes));
+            // If a later full datagram got through, this one was not lost for its size.
+            if (packet.Bytes > FloorBytes && packet.Bytes <= Bytes && packet.Number > _newestFullAcked)
+                (_largeLost, _smallestLost) = (_largeLost + 1, Math.Min(_smallestLost, packet.Bytes));
             return;
         }
 

@@ -51,6 +51,17 @@ public sealed class PathTests
     }
 
     [Fact]
+    public void Random_loss_is_not_taken_for_a_shrunken_path()
+    {
+        Publisher publisher = _world.AddPublisher(device => device.Link.Loss = 0.3);
+
+        publisher.Publish("a", bodyBytes: 10_000, count: 500);
+        _world.Settle();
+
+        Assert.InRange(publisher.Link.Up.Bytes / publisher.Link.Up.Datagrams, 1300, 1472);
+    }
+
+    [Fact]
     public void A_broker_finds_a_shrunken_path_even_while_it_keeps_hearing_the_subscriber()
     {
         Subscriber subscriber = _world.Subscribe("#", device => device.KeepAlive = TimeSpan.FromSeconds(1));
