@@ -20,6 +20,8 @@ public sealed class Server : IAsyncLifetime
     {
         if (RabbitMqServer.Program is not null || Environment.GetEnvironmentVariable("REQUIRE_RABBITMQ") is not null)
             _server = await RabbitMqServer.StartAsync();
+        else
+            TestContext.Current.SendDiagnosticMessage($"Skipping the scenarios on RabbitMQ. {RabbitMqServer.HowToInstall}");
     }
 
     public async ValueTask DisposeAsync() => _server?.Dispose();

@@ -41,7 +41,6 @@ internal sealed class Link
     {
         direction.Datagrams++;
         direction.Bytes += datagram.Length;
-        direction.LargestDatagram = Math.Max(direction.LargestDatagram, datagram.Length);
         direction.LastWasDropped = dice.Chance(direction.LastWasDropped ? Math.Max(Loss, BurstLoss) : Loss);
         if (IsDown || direction.LastWasDropped || datagram.Length > MaxDatagramBytes)
             return;
@@ -77,8 +76,6 @@ internal sealed class Link
         public long Datagrams { get; set; }
 
         public long Bytes { get; set; }
-
-        public int LargestDatagram { get; set; }
 
         public bool LastWasDropped { get; set; }
 
