@@ -68,10 +68,14 @@ internal sealed class Switchboard
     {
         foreach (ClientRecord client in effects.Clients)
         {
+            if (Find(client.Name) is not { } link)
+                continue;
+
             // A session that began just as its client was forgotten has had bundles dropped, and must start over.
-            if (Find(client.Name) is { } link && Journal.State.FindClient(client.Name) != client)
+            if (Journal.State.FindClient(client.Name) != client)
                 Listener.Close(link.Session);
-            Find(client.Name)?.HandleCommitted();
+            else
+                link.HandleCommitted();
         }
 
         foreach (Assignment assignment in effects.Assignments)

@@ -21,7 +21,7 @@ internal sealed class ClientCore : IEndpoint
     // For each stream: the last outcome that was passed on. A new session is sent it again unless it is confirmed.
     private readonly (ulong Run, long Last)[] _reported = new (ulong, long)[2];
     private (Envelope Envelope, byte[] Body)? _will;
-    private bool _wasEverPresent;
+    private bool _askedForExclusiveQueue;
     private bool _isClosing;
     private long _attempt;
     private long _outcomesSeen;
@@ -78,7 +78,7 @@ internal sealed class ClientCore : IEndpoint
     public long Declare(Declaration declaration)
     {
         Commands.CheckControlRoom();
-        _wasEverPresent |= declaration is DeclareQueue { Settings.Exclusive: true };
+        _askedForExclusiveQueue |= declaration is DeclareQueue { Settings.Exclusive: true };
         return Commands.Declare(declaration);
     }
 
@@ -102,7 +102,7 @@ internal sealed class ClientCore : IEndpoint
     /// <param name="forGood">Whether this client can never come back, so that the broker may forget it.</param>
     public void Close(bool forGood)
     {
-        if (IsPresent || _wasEverPresent)
+        if (IsPresent || _askedForExclusiveQueue)
             Commands.Declare(new Close(ForGood: false));
 
         // That one may overtake a noWait declaration of an exclusive queue.
@@ -154,7 +154,7 @@ internal sealed class ClientCore : IEndpoint
 
     private void SayHello(Session session)
     {
-        _announcedEarlierAcks = Outbox.Control.Confirmed < Outbox.Control.Inherited;
+        _announcedEarlierAcks = Outbox.Control.DrainsEarlierRuns;
         long confirmed = Math.Max(0, Outbox.Control.ConfirmedNumber);
         var hello = new Hello(Outbox.ClientId, Outbox.Run, Outbox.WelcomedRun, _attempt, LeaseSeconds, _announcedEarlierAcks, confirmed);
         session.Sender(Lane.Urgent).Write(hello.Write(_buffer));
@@ -162,7 +162,7 @@ internal sealed class ClientCore : IEndpoint
 
     private void Tend(Session session, bool checksIn)
     {
-        if (_announcedEarlierAcks && Outbox.Control.Confirmed >= Outbox.Control.Inherited)
+        if (_announcedEarlierAcks && !Outbox.Control.DrainsEarlierRuns)
             SayHello(session);
 
         session.AwaitsNote = session.PeerNote.IsEmpty

@@ -123,7 +123,7 @@ internal sealed class CommandWriter(Outbox outbox)
             _fences.RemoveFirst();
 
         // What earlier runs declared is not known here, so all their control commands go first.
-        long publishLimit = outbox.Control.Confirmed < outbox.Control.Inherited ? 0
+        long publishLimit = outbox.Control.DrainsEarlierRuns ? 0
             : _fences.Count > 0 ? _fences[0].Publishes
             : outbox.Publishes.Saved;
         _control.Send(now, session?.Sender(Lane.Control), outbox.Control.Saved);

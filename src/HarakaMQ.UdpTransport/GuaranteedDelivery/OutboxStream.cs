@@ -67,6 +67,8 @@ internal sealed class OutboxStream : IDisposable
     /// <summary>The number in this run through which commands are confirmed. Not positive while earlier runs drain.</summary>
     public long ConfirmedNumber => Confirmed - Inherited;
 
+    public bool DrainsEarlierRuns => Confirmed < Inherited;
+
     public long UnconfirmedBytes => _savedBytes - _confirmed.Bytes;
 
     public long UnsentBytes => _savedBytes - _sent.Bytes;
