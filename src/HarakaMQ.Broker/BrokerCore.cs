@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
@@ -9,58 +10,80 @@ namespace HarakaMQ.Broker;
 
 /// <summary>The whole broker, without its sockets, threads and clock.</summary>
 internal sealed class BrokerCore(
-    Journal journal, Switchboard board, LeaseKeeper leases, ExpiryTimer expiry, Checkpointer checkpointer, DiskGuard disk) : IEndpoint
+    Journal journal, ICluster cluster, Switchboard board, LeaseKeeper leases, ExpiryTimer expiry, Checkpointer checkpointer, DiskGuard disk)
+    : IEndpoint
 {
     private static readonly TimeSpan SweepInterval = TimeSpan.FromSeconds(1);
 
     private Instant _sweepAt = Instant.LongAgo;
+    private long _clusterChanges;
 
-    public Instant NextDeadline => Instant.Min(Instant.Min(_sweepAt, expiry.Deadline), board.Listener.NextDeadline);
+    public ICluster Cluster => cluster;
 
-    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
-        board.Listener.HandleDatagram(now, from, datagram);
+    /// <summary>Whether it has been told to leave, and nobody depends on it any more.</summary>
+    public bool HasHandedOver => cluster.HasHandedOver && (board.Options.Cluster is null || !board.HasLastingClients);
+
+    public Instant NextDeadline =>
+        Instant.Min(Instant.Min(_sweepAt, expiry.Deadline), Instant.Min(board.Listener.NextDeadline, cluster.NextDeadline));
+
+    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
+    {
+        if (cluster.TryHandleDatagram(now, from, datagram))
+            board.Listener.Traffic.Received++;
+        else
+            board.Listener.HandleDatagram(now, from, datagram);
+    }
 
     public void Advance(Instant now)
     {
-        bool committed = journal.ApplyCommitted();
-        if (committed)
-            board.Announce(journal.Effects);
-
-        if (now >= _sweepAt)
-        {
-            _sweepAt = now + SweepInterval;
-            leases.Sweep(now);
-            board.Listener.CloseIdleSessions(now);
-            checkpointer.LookForSpace();
-            disk.Sweep();
-            journal.TrimBuffers();
-            board.LargeMessages.CloseStalled(now);
-            board.WakeThoseWaitingForRoom();
-        }
-        else if (committed && disk.Check() == Verdict.Welcome)
-        {
-            board.WakeThoseWaitingForRoom();
-        }
-
-        expiry.Advance(now);
         board.Listener.HandleTimeout(now);
+        if (cluster.Advance(now))
+            board.Announce(journal.Effects);
+        board.AnnounceReach();
+
+        if (now >= _sweepAt || cluster.Changes != _clusterChanges)
+            Sweep(now);
+        else if (board.IsAnyWaitingForRoom && journal.HasRoom && disk.Check() == Verdict.Welcome)
+            board.WakeThoseWaitingForRoom();
+        expiry.Advance(now);
     }
 
-    public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>
-        board.Listener.PollTransmit(now, destination, out to, out written);
+    public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
+    {
+        if (board.Listener.PollTransmit(now, destination, out to, out written))
+            return true;
+        if (!cluster.PollTransmit(now, destination, out to, out written))
+            return false;
 
-    public IDiskJob? PollDiskJob(Instant now) => journal.PollSync() ?? checkpointer.Poll();
+        board.Listener.Traffic.Sent++;
+        return true;
+    }
+
+    public IDiskJob? PollDiskJob(Instant now) =>
+        cluster.WantsRestart ? null : journal.Logs.PollSync() ?? cluster.PollDiskJob() ?? checkpointer.Poll();
 
     /// <summary>Leaves the folder so that the next start has nothing to replay. No disk job may be under way.</summary>
     public void Shutdown()
     {
-        journal.Log.SyncNow();
-        journal.ApplyCommitted();
+        foreach (MemberLog member in journal.Logs.All)
+            member.Log.SyncNow();
+        cluster.Shutdown();
         if (checkpointer.IsUpToDate)
             return;
 
         IDiskJob checkpoint = checkpointer.Begin();
         checkpoint.Run();
         checkpoint.Complete();
+    }
+
+    private void Sweep(Instant now)
+    {
+        (_sweepAt, _clusterChanges) = (now + SweepInterval, cluster.Changes);
+        leases.Sweep(now);
+        checkpointer.LookForSpace();
+        disk.Sweep();
+        journal.Pending.Sweep();
+        journal.TrimBuffers();
+        board.Sweep(now);
     }
 }

@@ -24,6 +24,24 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Warning, "Removing the client '{Client}' and its {Queues} subscriptions: it has been silent for {Validity}.")]
     public static partial void LogClientForgotten(this ILogger logger, string client, int queues, TimeSpan validity);
 
+    [LoggerMessage(LogLevel.Information, "The master is '{Master}'.")]
+    public static partial void LogMaster(this ILogger logger, string master);
+
+    [LoggerMessage(LogLevel.Warning, "Cut off from the majority, or far behind it. Publishes are stored as tentative, and not confirmed.")]
+    public static partial void LogCutOff(this ILogger logger);
+
+    [LoggerMessage(LogLevel.Information, "In step with the majority.")]
+    public static partial void LogRejoined(this ILogger logger);
+
+    [LoggerMessage(LogLevel.Information, "Too far behind to catch up from the logs. Fetching a checkpoint from '{Member}'.")]
+    public static partial void LogFetchingCheckpoint(this ILogger logger, string member);
+
+    [LoggerMessage(LogLevel.Warning, "The Raft engine failed, and is started again.")]
+    public static partial void LogEngineFailed(this ILogger logger, Exception? error);
+
+    [LoggerMessage(LogLevel.Warning, "{Notice}")]
+    public static partial void LogClusterTrouble(this ILogger logger, string notice);
+
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
     public static partial void LogStopped(this ILogger logger, string reason);
 }

@@ -1,3 +1,5 @@
+using HarakaMQ.Broker.Cluster;
+
 namespace HarakaMQ.Broker;
 
 /// <summary>The checked settings, and the sizes that tests shrink so that small runs reach every path.</summary>
@@ -9,6 +11,9 @@ internal sealed record BrokerOptions(string Directory)
 
     /// <summary>The address that status shows.</summary>
     public string Address { get; init; } = "";
+
+    /// <summary>Null for a standalone broker.</summary>
+    public ClusterOptions? Cluster { get; init; }
 
     public long MaxDiskBytes { get; init; } = BrokerSettings.DefaultMaxDiskBytes;
 

@@ -13,7 +13,12 @@ public sealed class BrokerSettings
     /// The UDP address to listen on, as <c>ADDRESS:PORT</c>. The default, <c>localhost:11100</c>, is both loopback
     /// addresses. Port 0 takes a free one.
     /// </summary>
-    public string Listen { get; set; } = "localhost:11100";
+    /// <remarks>A member of a cluster listens by default at its address in <see cref="ClusterSettings.Members"/>.</remarks>
+    public string Listen
+    {
+        get => HasListen ? field : "localhost:11100";
+        set => (field, HasListen) = (value, true);
+    } = "";
 
     /// <summary>The folder for the log and the checkpoints.</summary>
     public string DataDirectory { get; set; } = "data";
@@ -26,4 +31,9 @@ public sealed class BrokerSettings
 
     /// <summary>How long a silent client and its subscriptions are remembered, not counting downtime. The default is 30 days.</summary>
     public TimeSpan ClientValidity { get; set; } = DefaultClientValidity;
+
+    /// <summary>The cluster that this broker is a member of. The default is none: it stands alone.</summary>
+    public ClusterSettings? Cluster { get; set; }
+
+    internal bool HasListen { get; private set; }
 }

@@ -12,13 +12,14 @@ var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
     FlushCommand.Create(),
     SubCommand.Create(),
     StatusCommand.Create(),
+    MemberCommand.Create(),
 };
 
 // A message may well start with '@', which would otherwise name a file of arguments.
 ParseResult parsed = root.Parse(args, new ParserConfiguration { ResponseFileTokenReplacer = null });
 if (parsed.Errors.Count > 0 && parsed.Action?.ClearsParseErrors != true)
 {
-    string command = parsed.CommandResult.Command == root ? "haraka" : $"haraka {parsed.CommandResult.Command.Name}";
+    string command = NameOf(parsed.CommandResult.Command);
     string problem = parsed.UnmatchedTokens.Count > 0 ? $"'{parsed.UnmatchedTokens[0]}' is not expected here." : parsed.Errors[0].Message;
     return Exit.With(Exit.Usage, $"{problem} See '{command} --help'.");
 }
@@ -42,6 +43,8 @@ catch (Exception error)
         _ => Exit.With(Exit.Failed, error.Message),
     };
 }
+
+static string NameOf(Symbol command) => command.Parents.FirstOrDefault() is { } parent ? $"{NameOf(parent)} {command.Name}" : "haraka";
 
 void Stop(PosixSignalContext signal)
 {

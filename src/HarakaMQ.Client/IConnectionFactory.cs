@@ -31,7 +31,7 @@ public sealed record AmqpTcpEndpoint(string HostName = "localhost", int Port = A
 
     /// <summary>The address as <c>HOST:PORT</c>.</summary>
     public override string ToString() =>
-        new Protocol.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
+        new UdpTransport.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
 }
 
 /// <summary>RabbitMQ.Client's other ways to call an <see cref="IConnectionFactory"/>, the blocking ones of version 6 among them.</summary>

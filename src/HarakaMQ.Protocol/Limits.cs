@@ -8,6 +8,8 @@ internal static class Limits
     public const int MaxNameBytes = 255;
     public const int MaxSubscriptionsPerClient = 4096;
     public const int MaxConsumersPerClient = 65_536;
+    public const int MaxWatchesPerClient = 64;
+    public const int MaxMembers = 16;
     public const int MaxHeaderBytes = 64 * 1024;
     public const int MaxHeaderDepth = 16;
 

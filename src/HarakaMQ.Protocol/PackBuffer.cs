@@ -30,6 +30,11 @@ internal sealed class PackBuffer
 
     public static long? ReadOptional(ref MessagePackReader reader) => reader.TryReadNil() ? null : reader.ReadInt64();
 
+    /// <summary>Reads an array's length, which is never trusted to size anything by itself.</summary>
+    public static int ReadCount(ref MessagePackReader reader, int max) => reader.ReadArrayHeader() is >= 0 and var count && count <= max
+        ? count
+        : throw new MessagePackSerializationException("A list is longer than its limit.");
+
     /// <summary>Starts an array of <paramref name="fields"/> values.</summary>
     public MessagePackWriter Begin(int fields)
     {
@@ -66,4 +71,6 @@ internal sealed class PackBuffer
     }
 
     public string ReadText(scoped ref MessagePackReader reader) => ReadName(ref reader).ToString();
+
+    public string? ReadOptionalText(scoped ref MessagePackReader reader) => reader.TryReadNil() ? null : ReadText(ref reader);
 }

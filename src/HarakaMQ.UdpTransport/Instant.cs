@@ -9,6 +9,8 @@ internal readonly record struct Instant(long Ticks) : IComparable<Instant>
     /// <summary>Earlier than any event, with room to subtract it.</summary>
     public static readonly Instant LongAgo = new(long.MinValue / 4);
 
+    public long Microseconds => Ticks / TimeSpan.TicksPerMicrosecond;
+
     public static Instant operator +(Instant instant, TimeSpan span) => new(instant.Ticks + span.Ticks);
 
     public static TimeSpan operator -(Instant left, Instant right) => new(left.Ticks - right.Ticks);

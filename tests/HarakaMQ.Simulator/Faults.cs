@@ -33,8 +33,24 @@ public enum Faults
     /// <summary>A sync fails, and as on Linux the pages then count as clean though they were never written.</summary>
     SyncFailure = 256,
 
+    /// <summary>A broker is cut off from some or all of the others, one way or both, with devices on either side.</summary>
+    Partition = 512,
+
+    /// <summary>A broker loses its whole disk. The next does only when the cluster has made that good.</summary>
+    Wipe = 1024,
+
+    /// <summary>A broker's date jumps by up to 300 days, and its clock runs up to 2% fast or slow.</summary>
+    BadClocks = 2048,
+
+    /// <summary>A broker stands still for a while, as on SIGSTOP.</summary>
+    Freeze = 4096,
+
+    /// <summary>A broker is stopped cleanly and started again, or is removed if there are more than three.</summary>
+    Upkeep = 8192,
+
     Network = Loss | BurstLoss | Repeats | Reordering | Corruption | AddressChange,
     All = Network | Kill | PowerCut | SyncFailure,
+    AllInCluster = All | Partition | Wipe | BadClocks | Freeze | Upkeep,
 }
 
 /// <summary>A promise was broken. The message names the seed.</summary>

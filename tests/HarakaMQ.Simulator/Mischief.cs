@@ -5,6 +5,7 @@ namespace HarakaMQ.Simulator;
 /// <summary>Carries out the fault model until it is told to heal.</summary>
 internal sealed class Mischief(World world, Faults faults)
 {
+    private readonly ClusterMischief _cluster = new(world, faults);
     private bool _active;
 
     private Dice Dice => world.Dice;
@@ -27,12 +28,15 @@ internal sealed class Mischief(World world, Faults faults)
 
         foreach (Machine machine in world.Machines)
             machine.DiskDelay = Dice.Milliseconds(0.2, 500);
+        if (world.IsCluster)
+            _cluster.Begin();
         StrikeLater(Dice.Pick(500, 3000, 10_000));
     }
 
     public void Heal()
     {
         _active = false;
+        _cluster.Heal();
         foreach (Device device in world.Devices)
             device.Link.Heal();
         foreach (Machine machine in world.Machines)
@@ -62,13 +66,15 @@ internal sealed class Mischief(World world, Faults faults)
         Strike(
             Dice.Pick(
                 Faults.BurstLoss, Faults.AddressChange, Faults.Kill, Faults.Kill, Faults.PowerCut, Faults.PowerCut, Faults.SyncFailure));
+        if (world.IsCluster && Dice.Chance(0.5))
+            _cluster.Strike();
         StrikeLater(longestPause);
     });
 
     private void Strike(Faults fault)
     {
         Device device = Dice.Pick(world.Devices);
-        Machine victim = Dice.Chance(0.35) || world.Spared.Contains(device) ? world.Broker : device;
+        Machine victim = Dice.Chance(0.35) || world.Spared.Contains(device) ? Dice.Pick(world.Brokers) : device;
         switch (fault & faults)
         {
             case Faults.BurstLoss when Dice.Chance(0.3):

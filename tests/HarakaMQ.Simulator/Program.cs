@@ -1,17 +1,20 @@
 using System.Globalization;
 using HarakaMQ.Simulator;
 
-// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT
+// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
+bool inCluster = args is [_, _, "cluster"];
 int failed = 0;
 Parallel.For(first, first + count, seed =>
 {
     try
     {
-        Scenarios.Topics(seed, Faults.All);
-        Scenarios.Queues(seed, Faults.All);
-        Scenarios.Wills(seed, Faults.All);
+        (Faults faults, int brokers) = inCluster ? (Faults.AllInCluster, Scenarios.BrokersFor(seed)) : (Faults.All, 1);
+        Scenarios.Topics(seed, faults, brokers);
+        Scenarios.Queues(seed, faults, brokers);
+        if (!inCluster || seed % 5 == 0)
+            Scenarios.Wills(seed, faults, brokers);
     }
     catch (Exception error)
     {

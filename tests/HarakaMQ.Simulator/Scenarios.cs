@@ -7,11 +7,14 @@ namespace HarakaMQ.Simulator;
 /// <summary>Whole runs that check safety under faults, heal, and then check that everything arrives and is cleared away.</summary>
 internal static class Scenarios
 {
+    /// <summary>Most clusters are three voters, and some have a replica.</summary>
+    public static int BrokersFor(int seed) => seed % 3 == 0 ? 4 : 3;
+
     /// <summary>Two publishers and three subscribers: each message arrives once, in one order for all.</summary>
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
-    public static World Topics(int seed, Faults faults)
+    public static World Topics(int seed, Faults faults, int brokers = 1)
     {
-        var world = new World(seed, faults);
+        var world = new World(seed, faults, brokers: brokers);
         Dice dice = world.Dice;
         world.Spared.Add(world.Subscribe("#"));
         world.Subscribe("orders.*", subscriber => subscriber.LongestHandling = dice.Milliseconds(1, 500));
@@ -33,9 +36,9 @@ internal static class Scenarios
     /// dead-lettered to an auditor. Workers and auditor together must account for every job.
     /// </summary>
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
-    public static World Queues(int seed, Faults faults)
+    public static World Queues(int seed, Faults faults, int brokers = 1)
     {
-        var world = new World(seed, faults);
+        var world = new World(seed, faults, brokers: brokers);
         Dice dice = world.Dice;
         var jobs = new QueueSettings(Durable: true, Exclusive: false, AutoDelete: false)
         {
@@ -71,9 +74,9 @@ internal static class Scenarios
     /// it was set, and surely for a device that is gone for good.
     /// </summary>
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
-    public static World Wills(int seed, Faults faults)
+    public static World Wills(int seed, Faults faults, int brokers = 1)
     {
-        var world = new World(seed, faults);
+        var world = new World(seed, faults, brokers: brokers);
         var mourner = new Mourner(world);
         mourner.Start();
         world.Settle();
@@ -85,7 +88,7 @@ internal static class Scenarios
             KeepAlive = TimeSpan.FromSeconds(world.Dice.Pick(2, 5)),
         })];
         Array.ForEach(testators, testator => testator.Start());
-        world.Broker.Observers = () => Array.ForEach(testators, testator => testator.NoteLapse());
+        world.Observers = () => Array.ForEach(testators, testator => testator.NoteLapse());
 
         world.RunFor(TimeSpan.FromSeconds(world.Dice.Pick(20, 90)));
         Array.ForEach(testators, testator => testator.Restless = false);
@@ -119,13 +122,18 @@ internal static class Scenarios
     private static void CheckNothingIsLeft(World world)
     {
         foreach (ClientEvent happened in world.Devices.SelectMany(device => device.Events))
-            world.Require(happened.Kind is ClientEventKind.Online or ClientEventKind.Offline, $"A client was told: {happened.Text}");
+        {
+            bool isOfMinority = world.IsCluster && (happened.Text == Explanations.CutOff || happened.Kind == ClientEventKind.Unblocked);
+            world.Require(happened.Kind is ClientEventKind.Online or ClientEventKind.Offline || isOfMinority, $"A client was told: {happened.Text}");
+        }
 
         foreach (OutcomeReport report in world.Devices.SelectMany(device => device.Outcomes))
             world.Require(report.Outcome.Reply.Code == ReplyCode.Success, $"A client was refused: {report.Outcome.Reply.Text}");
 
-        world.Require(world.Broker.State.Context.LogUse.References.Count == 0, "Empty queues still refer to the log.");
-        world.RunUntil(() => world.Broker.Journal.Log.SegmentNumbers.Count() == 1, "the consumed segments were freed");
+        world.Require(world.Broker.State.Context.LogUse.IsEmpty, "Empty queues still refer to the log.");
+        world.RunUntil(
+            () => world.Brokers.All(broker => broker.Journal.Logs.All.All(member => member.Log.SegmentNumbers.Count() == 1)),
+            "the consumed segments were freed");
         foreach (Publisher publisher in world.Devices.OfType<Publisher>())
         {
             world.RunUntil(

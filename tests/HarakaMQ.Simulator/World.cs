@@ -1,5 +1,8 @@
 using System.Text.RegularExpressions;
 using HarakaMQ.Broker;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Protocol;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.UdpTransport;
@@ -7,19 +10,23 @@ using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Simulator;
 
-/// <summary>A broker, its clients and all that can go wrong between them. Everything follows from the seed.</summary>
-internal sealed class World
+/// <summary>Brokers, their clients and all that can go wrong between them. Everything follows from the seed.</summary>
+internal sealed class World : INameService
 {
     private static readonly TimeSpan SettleLimit = TimeSpan.FromMinutes(30);
 
     private readonly int _seed;
     private readonly List<Device> _devices = [];
     private readonly List<Publisher> _publishers = [];
+    private readonly List<BrokerMachine> _brokers = [];
+    private readonly Agreement _agreement;
+    private readonly BrokerOptions _options;
+    private long _furthestCut;
     private ushort _addresses = 1;
 
-    public World(int seed, Faults faults = Faults.None, Func<BrokerOptions, BrokerOptions>? configure = null)
+    public World(int seed, Faults faults = Faults.None, Func<BrokerOptions, BrokerOptions>? configure = null, int brokers = 1)
     {
-        _seed = seed;
+        (_seed, _agreement) = (seed, new Agreement(this));
         Dice = new Dice(seed);
         Mischief = new Mischief(this, faults);
 
@@ -36,8 +43,22 @@ internal sealed class World
             };
         }
 
-        Broker = new BrokerMachine(this, configure?.Invoke(options) ?? options);
-        Broker.Start();
+        if (brokers > 1)
+        {
+            options = options with
+            {
+                Cluster = new ClusterOptions([.. Enumerable.Range(0, brokers).Select(index => ListingOf($"{(char)('a' + index)}"))])
+                {
+                    KeepForAbsent = TimeSpan.FromSeconds(faults == Faults.None ? 30 : Dice.Pick(0, 2, 30)),
+                },
+            };
+        }
+
+        _options = configure?.Invoke(options) ?? options;
+        foreach (string name in _options.Cluster?.Members.Select(member => member.Name) ?? [_options.Name])
+            AddBroker(name).Start();
+        if (IsCluster)
+            RunUntil(() => _brokers.TrueForAll(broker => broker.Journal.Roster is not null && broker.Node.IsCurrent), "the cluster has formed");
     }
 
     public Dice Dice { get; }
@@ -48,14 +69,50 @@ internal sealed class World
 
     public int SegmentBytes { get; }
 
-    public BrokerMachine Broker { get; }
+    public bool IsCluster => _options.Cluster is not null;
+
+    /// <summary>Those that have not stopped by themselves.</summary>
+    public IReadOnlyList<BrokerMachine> Brokers => _brokers.Exists(it => it.Refusal is not null) ? _brokers.FindAll(it => it.Refusal is null) : _brokers;
+
+    /// <summary>The master, or the first broker while there is none.</summary>
+    public BrokerMachine Broker => _brokers.Find(broker => broker.IsRunning && broker.Core.Cluster.IsMaster) ?? Brokers[0];
+
+    /// <summary>A broker that has applied all that any ever has, if there is one.</summary>
+    public BrokerMachine? Foremost => _brokers.Find(broker => broker.IsRunning && broker.Journal.AppliedCut.Index == _furthestCut);
+
+    /// <summary>Called whenever the state of <see cref="Foremost"/> may have changed.</summary>
+    public Action? Observers { get; set; }
 
     public IReadOnlyList<Device> Devices => _devices;
 
-    public IEnumerable<Machine> Machines => _devices.Prepend<Machine>(Broker);
+    public IEnumerable<Machine> Machines => Brokers.Concat<Machine>(_devices);
 
     /// <summary>Devices that suffer the network's faults but never crash.</summary>
     public HashSet<Device> Spared { get; } = [];
+
+    public static Listing ListingOf(string name) => new(name, $"{name}:{Limits.DefaultPort}");
+
+    /// <summary>Adds a machine that is not started yet. In a cluster, its settings list the founders and itself.</summary>
+    public BrokerMachine AddBroker(string name)
+    {
+        BrokerOptions options = _options with { Name = name };
+        if (options.Cluster is { } cluster)
+            options = options with { Cluster = cluster with { Members = [.. cluster.Members.Union([ListingOf(name)])] } };
+        _brokers.Add(new BrokerMachine(this, options, new PeerAddress(0x0A000001u + (uint)_brokers.Count, Limits.DefaultPort, IsV6: false)));
+        return _brokers[^1];
+    }
+
+    public BrokerMachine? BrokerAt(PeerAddress address) => _brokers.Find(broker => broker.Address == address);
+
+    public PeerAddress[]? Find(HostAndPort name, TimeSpan maxAge) => [.. _brokers.Where(it => it.Host == name).Select(it => it.Address).Take(1)];
+
+    public void Observe(BrokerMachine broker)
+    {
+        _furthestCut = Math.Max(_furthestCut, broker.Journal.AppliedCut.Index);
+        _agreement.Check(broker);
+        if (broker == Foremost)
+            Observers?.Invoke();
+    }
 
     public void Add(Device device) => _devices.Add(device);
 
@@ -91,20 +148,26 @@ internal sealed class World
         Clock.RunUntil(() => false, duration);
     }
 
-    public void RunUntil(Func<bool> condition, string what) =>
-        Require(Clock.RunUntil(condition, SettleLimit), $"It never came about that {what}. {Describe()}");
+    public void RunUntil(Func<bool> condition, string what)
+    {
+        if (!Clock.RunUntil(condition, SettleLimit))
+            throw Broken($"It never came about that {what}. {Describe()}");
+    }
 
     /// <summary>Runs until every outbox and every queue is empty.</summary>
     public void Settle() => RunUntil(
-        () => Broker.IsRunning && _devices.TrueForAll(device => device.IsSettled)
-            && Broker.Journal.Applied == Broker.Journal.Log.End
-            && Broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0),
+        () => _devices.TrueForAll(device => device.IsSettled) && Brokers.All(broker => broker.IsRunning
+            && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == _furthestCut
+            && broker.Core.Cluster.IsCurrent && broker.Journal.Roster?.Members.Any(member => member.IsLeaving) != true
+            && broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
         "all was delivered and confirmed");
 
     public void HealAndSettle()
     {
         Mischief.Heal();
         Settle();
+        foreach (BrokerMachine broker in _brokers.Where(broker => broker.Refusal is not null))
+            Require(Broker.Journal.Roster!.FindStaying(broker.Name) is null, $"{broker.Name} stopped: {broker.Refusal!.Message}");
     }
 
     /// <summary>Checks that every subscriber got all that it should, and that they agree on one order.</summary>
@@ -151,5 +214,7 @@ internal sealed class World
 
     private string Describe() =>
         string.Join("; ", _devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
-        Broker.State.Queues.Values.Select(queue => $"{queue.Name} has {queue.Ready} ready and {queue.Unacked} unacked")));
+        Broker.State.Queues.Values.Select(queue => $"{queue.Name} has {queue.Ready} ready and {queue.Unacked} unacked")).Concat(
+        _brokers.Where(_ => IsCluster).Select(broker => $"{broker.Name} is {broker.Refusal?.Message ?? broker.Node.Reach.ToString()} "
+            + $"at cut {broker.Journal.AppliedCut.Index} of {broker.Node.Cuts.Committed} in term {broker.Node.Cuts.Term}")));
 }

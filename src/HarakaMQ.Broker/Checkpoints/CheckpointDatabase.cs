@@ -1,3 +1,5 @@
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.State;
 using LiteDB;
 
 namespace HarakaMQ.Broker.Checkpoints;
@@ -19,8 +21,11 @@ internal static class CheckpointDatabase
                 ["time"] = snapshot.Time,
                 ["lastQueueId"] = snapshot.LastQueueId,
                 ["floor"] = snapshot.Floor,
-                ["log"] = ToDocument(snapshot.Needs.Log),
-                ["index"] = ToDocument(snapshot.Needs.Index),
+                ["cut"] = snapshot.Needs.Cut.Index,
+                ["term"] = snapshot.Needs.Cut.Term,
+                ["roster"] = snapshot.Needs.Roster?.ToBytes(),
+                ["logs"] = new BsonArray(snapshot.Needs.Logs.Select(log => ToDocument(log.Key, log.Value))),
+                ["index"] = ToDocument(0, snapshot.Needs.Index),
             });
             foreach ((string name, byte[] bytes) in snapshot.Sections)
                 WriteParts(database, name, bytes);
@@ -36,15 +41,20 @@ internal static class CheckpointDatabase
         using var database = new LiteDatabase(stream);
         BsonDocument state = database.GetCollection("state").FindById(1);
         return new Snapshot(
-            new CheckpointNeeds(ToNeeds(state["log"]), ToNeeds(state["index"])),
+            new CheckpointNeeds(
+                new CutId(state["cut"].AsInt64, state["term"].AsInt64),
+                state["roster"].IsNull ? null : Roster.FromBytes(state["roster"].AsBinary),
+                state["logs"].AsArray.ToDictionary(log => (ulong)log["origin"].AsInt64, ToNeeds),
+                ToNeeds(state["index"])),
             state["time"].AsInt64,
             state["lastQueueId"].AsInt64,
             state["floor"].AsInt64,
             SnapshotSections.All.ToDictionary(section => section.Name, section => ReadParts(database, section.Name)));
     }
 
-    private static BsonDocument ToDocument(LogNeeds needs) => new()
+    private static BsonDocument ToDocument(ulong origin, LogNeeds needs) => new()
     {
+        ["origin"] = (long)origin,
         ["from"] = needs.From,
         ["references"] = new BsonArray(needs.References.Select(use => new BsonArray(use.Key, use.Value))),
     };

@@ -1,3 +1,5 @@
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.State;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Broker.Checkpoints;
@@ -5,7 +7,22 @@ namespace HarakaMQ.Broker.Checkpoints;
 /// <summary>What a checkpoint needs of one log: all from a position on, and the earlier segments that its queues refer to.</summary>
 internal sealed record LogNeeds(long From, IReadOnlyDictionary<int, long> References)
 {
+    /// <summary>The segments that must exist for the checkpoint to be opened.</summary>
+    public IEnumerable<int> Segments => References.Keys.Append(LogFormat.SegmentOf(From)).Distinct().Order();
+
     public bool Includes(int segment) => segment >= LogFormat.SegmentOf(From) || References.ContainsKey(segment);
 }
 
-internal sealed record CheckpointNeeds(LogNeeds Log, LogNeeds Index);
+/// <summary>Where a checkpoint stands in the committed log, and what it needs of the files.</summary>
+/// <param name="Cut">The last cut that it includes. A standalone broker does not number its cuts.</param>
+/// <param name="Roster">The members as of that cut.</param>
+/// <param name="Logs">By origin, for every log that has been in a cut.</param>
+/// <param name="Index">For the pages of backlogs.</param>
+internal sealed record CheckpointNeeds(CutId Cut, Roster? Roster, Dictionary<ulong, LogNeeds> Logs, LogNeeds Index)
+{
+    /// <summary>Whether this is the log of a former member, and no queue refers to it any more.</summary>
+    public bool IsRetired(ulong origin) =>
+        Roster is not null && Roster.Find(origin) is null && Logs.TryGetValue(origin, out LogNeeds? log) && log.References.Count == 0;
+
+    public bool Includes(ulong origin, int segment) => !IsRetired(origin) && Logs.GetValueOrDefault(origin)?.Includes(segment) != false;
+}

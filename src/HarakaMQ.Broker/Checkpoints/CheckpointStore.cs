@@ -12,12 +12,15 @@ internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, 
 
     private readonly string _directory = Path.Combine(options.Directory, "checkpoints");
     private long _lastNumber;
-    private string? _lastGood;
+
+    /// <summary>The path of the checkpoint that was last loaded or saved.</summary>
+    public string? LastGood { get; private set; }
 
     /// <summary>The newest checkpoint that is whole, or null if the log must be read from its start.</summary>
     public Snapshot? LoadNewest()
     {
         files.CreateDirectory(_directory);
+        new IncomingFolder(files, options.Directory).Install(_directory, PathOf(1));
 
         // A killed broker may have renamed a checkpoint without syncing the name.
         files.SyncDirectory(_directory);
@@ -26,8 +29,8 @@ internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, 
             _lastNumber = Math.Max(_lastNumber, number);
             try
             {
-                Snapshot snapshot = CheckpointDatabase.Read(SealedFile.Read(files, PathOf(number))!);
-                _lastGood = PathOf(number);
+                Snapshot snapshot = CheckpointDatabase.Read(Read(PathOf(number)));
+                LastGood = PathOf(number);
                 return snapshot;
             }
             catch (StorageDamagedException)
@@ -39,6 +42,8 @@ internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, 
         return null;
     }
 
+    public byte[] Read(string path) => SealedFile.Read(files, path) ?? throw new StorageDamagedException(path, 0, "the file is missing");
+
     /// <summary>May run on another thread, one call at a time.</summary>
     public void Save(Snapshot snapshot)
     {
@@ -48,11 +53,11 @@ internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, 
         {
             string other = Path.Combine(_directory, name);
             bool isOurs = NumberOf(name) > 0 || name.EndsWith(Extension + SealedFile.TemporarySuffix, StringComparison.Ordinal);
-            if (isOurs && other != path && other != _lastGood)
+            if (isOurs && other != path && other != LastGood)
                 files.Delete(other);
         }
 
-        _lastGood = path;
+        LastGood = path;
     }
 
     private static long NumberOf(string name) =>

@@ -1,29 +1,41 @@
 using HarakaMQ.Broker.State;
 using HarakaMQ.Storage;
-using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Broker.Checkpoints;
 
 /// <summary>Takes checkpoints to bound the time of a restart, and deletes the segments that neither of the last two needs.</summary>
 internal sealed class Checkpointer(Journal journal, CheckpointStore store, BrokerOptions options)
 {
-    private CheckpointNeeds? _newest = journal.Restored;
     private long _replayBytesAtNewest;
     private long _newestSize;
+    private string? _newestPath = store.LastGood;
     private bool _running;
     private bool _wantsSpace;
 
+    public CheckpointNeeds? Newest { get; private set; } = journal.Restored;
+
+    /// <summary>Whatever the newer checkpoint refers to, this one either refers to as well or reaches by replay.</summary>
+    public CheckpointNeeds? Older { get; private set; }
+
+    /// <summary>For each log, the position from which other members still need it.</summary>
+    public Func<ulong, long> NeededFrom { get; set; } = _ => long.MaxValue;
+
+    /// <summary>How many members are copying <see cref="Newest"/>, or one before it. Nothing is deleted until they have finished.</summary>
+    public int Readers { get; set; }
+
     public bool IsUpToDate => journal.ReplayBytes == _replayBytesAtNewest;
 
-    private SegmentLog Index => journal.State.Context.Pages.Log;
+    public byte[] ReadNewest() => store.Read(_newestPath!);
 
-    /// <summary>Asks for a checkpoint if consumed segments are lying about. It takes two to free them.</summary>
+    /// <summary>Frees what can go, and asks for a checkpoint if more would then. It takes two to free a segment.</summary>
     public void LookForSpace()
     {
-        BrokerState state = journal.State;
-        var log = new LogNeeds(journal.Applied, state.Context.LogUse.References);
-        var index = new LogNeeds(Index.End, state.Context.Pages.Use.References);
-        _wantsSpace = !_running && !(journal.Log.SegmentNumbers.All(log.Includes) && Index.SegmentNumbers.All(index.Includes));
+        Purge();
+        CheckpointNeeds now = journal.Needs();
+        _wantsSpace = !_running && (
+            journal.Logs.Index.SegmentNumbers.Any(segment => !now.Index.Includes(segment) && Older?.Index.Includes(segment) != false)
+            || journal.Logs.All.Any(member => member.Log.SegmentNumbers.Any(
+                segment => !now.Includes(member.Origin, segment) && Older?.Includes(member.Origin, segment) != false)));
     }
 
     public IDiskJob? Poll()
@@ -35,22 +47,27 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Broke
 
     public IDiskJob Begin()
     {
-        Snapshot snapshot = Snapshot.Take(journal.State, journal.Applied);
+        Snapshot snapshot = Snapshot.Take(journal.State, journal.Needs());
         (_running, _wantsSpace) = (true, false);
         (_replayBytesAtNewest, _newestSize) = (journal.ReplayBytes, snapshot.Sections.Values.Sum(bytes => (long)bytes.Length));
-        return new Job(this, store, snapshot, Index.BeginSync(withMark: true));
+        return new Job(this, store, snapshot, journal.Logs.Index.BeginSync(withMark: true));
     }
 
-    // Whatever the newer checkpoint refers to, the older either refers to as well or reaches by replay.
     private void Finish(CheckpointNeeds needs)
     {
-        if (_newest is { } older)
-        {
-            journal.Log.DeleteBefore(older.Log.From, keep: older.Log.Includes);
-            Index.DeleteBefore(older.Index.From, keep: older.Index.Includes);
-        }
+        (Older, Newest, _newestPath, _running) = (Newest, needs, store.LastGood, false);
+        Purge();
+    }
 
-        (_newest, _running) = (needs, false);
+    private void Purge()
+    {
+        if (Older is not { } older || Readers > 0)
+            return;
+
+        journal.Logs.Index.DeleteBefore(older.Index.From, keep: older.Index.Includes);
+        journal.Logs.DeleteRetired(older);
+        foreach ((ulong origin, LogNeeds needs) in older.Logs)
+            journal.Logs.Find(origin)?.Log.DeleteBefore(Math.Min(needs.From, NeededFrom(origin)), keep: needs.Includes);
     }
 
     private sealed class Job(Checkpointer owner, CheckpointStore store, Snapshot snapshot, IDiskJob indexSync) : IDiskJob

@@ -1,6 +1,5 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Broker.Checkpoints;
 
@@ -13,10 +12,8 @@ namespace HarakaMQ.Broker.Checkpoints;
 internal sealed record Snapshot(
     CheckpointNeeds Needs, long Time, long LastQueueId, long Floor, IReadOnlyDictionary<string, byte[]> Sections)
 {
-    public static Snapshot Take(BrokerState state, long position) => new(
-        new CheckpointNeeds(
-            new LogNeeds(position, state.Context.LogUse.References.ToDictionary()),
-            new LogNeeds(state.Context.Pages.Log.End, state.Context.Pages.Use.References.ToDictionary())),
+    public static Snapshot Take(BrokerState state, CheckpointNeeds needs) => new(
+        needs,
         state.Time,
         state.LastQueueId,
         state.Context.Floor,
@@ -25,10 +22,9 @@ internal sealed record Snapshot(
     public void Restore(BrokerState state)
     {
         (state.Time, state.LastQueueId, state.Context.Floor) = (Time, LastQueueId, Floor);
-        foreach ((int segment, long count) in Needs.Log.References)
-            state.Context.LogUse.Retain(LogFormat.Position(segment, 0), count);
-        foreach ((int segment, long count) in Needs.Index.References)
-            state.Context.Pages.Use.Retain(LogFormat.Position(segment, 0), count);
+        foreach ((ulong origin, LogNeeds log) in Needs.Logs)
+            state.Context.LogUse.Restore(origin, log.References);
+        state.Context.Pages.Use.Restore(0, Needs.Index.References);
         foreach (SnapshotSections.Section section in SnapshotSections.All)
             section.Unpack(Sections[section.Name], state);
 

@@ -44,8 +44,11 @@ internal static class SnapshotSections
     {
         writer.Write(client.Name);
         writer.Write(client.Run);
+        writer.Write(client.Host);
+        writer.Write(client.Attempt);
+        writer.Write(client.ArrivedAt);
         writer.Write(client.PresentRun);
-        LogRecord.WriteAddress(ref writer, client.Address);
+        Arrival.WriteAddress(ref writer, client.Address);
         writer.Write(client.LeaseSeconds);
         writer.Write(client.LastSeen);
         writer.Write(client.ResetAt);
@@ -74,8 +77,11 @@ internal static class SnapshotSections
         var client = new ClientRecord(reader.ReadString()!)
         {
             Run = reader.ReadUInt64(),
+            Host = reader.ReadUInt64(),
+            Attempt = reader.ReadInt64(),
+            ArrivedAt = reader.ReadInt64(),
             PresentRun = reader.ReadUInt64(),
-            Address = LogRecord.ReadAddress(ref reader),
+            Address = Arrival.ReadAddress(ref reader),
             LeaseSeconds = reader.ReadInt32(),
             LastSeen = reader.ReadInt64(),
             ResetAt = reader.ReadInt64(),
@@ -210,14 +216,15 @@ internal static class SnapshotSections
             spans.Add(MessageSpan.Read(ref reader));
     }
 
-    private static void WriteRetained(ref MessagePackWriter writer, KeyValuePair<string, MessageSpan> retained)
+    private static void WriteRetained(ref MessagePackWriter writer, KeyValuePair<string, RetainedValue> retained)
     {
         writer.Write(retained.Key);
-        retained.Value.Write(ref writer);
+        retained.Value.Span.Write(ref writer);
+        writer.Write(retained.Value.SetAt);
     }
 
     private static void ReadRetained(ref MessagePackReader reader, BrokerState state, PackBuffer buffer) =>
-        state.Retained.Restore(reader.ReadString()!, MessageSpan.Read(ref reader));
+        state.Retained.Restore(reader.ReadString()!, new RetainedValue(MessageSpan.Read(ref reader), reader.ReadInt64()));
 
     public sealed record Section(string Name, Func<BrokerState, byte[]> Pack, Reader Read)
     {

@@ -1,6 +1,9 @@
+using System.Diagnostics.CodeAnalysis;
 using System.Net;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Consensus.Engine;
 using HarakaMQ.Broker.Hosting;
-using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.UdpTransport.Sockets;
@@ -13,21 +16,24 @@ namespace HarakaMQ.Broker;
 /// <example><code>await using var broker = await BrokerHost.StartAsync(new BrokerSettings { DataDirectory = "data" });</code></example>
 public sealed class BrokerHost : IAsyncDisposable
 {
-    private const long MinDiskBytes = 64 * 1024;
+    private static readonly TimeSpan HandOverLimit = TimeSpan.FromSeconds(2);
 
     private readonly TaskCompletionSource _stopRequested = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private readonly TaskCompletionSource _handedOver = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private readonly NameResolver _names = new(opensSockets: false);
     private readonly Stack<IDisposable> _owned = new();
     private readonly ILogger _logger;
-    private readonly BrokerCore _core;
+    private readonly BrokerOptions _options;
     private readonly EndpointDriver _driver;
+    private BrokerCore _core;
     private Exception? _failure;
 
     private BrokerHost(BrokerSettings settings, ILogger logger)
     {
         _logger = logger;
-        Check(settings);
-        IPEndPoint[] addresses = ListenSockets.Parse(settings);
-        string directory = Path.GetFullPath(settings.DataDirectory);
+        _options = SettingsCheck.ToOptions(settings);
+        IPEndPoint[] addresses = ListenSockets.Parse(settings, _options);
+        string directory = _options.Directory;
         UdpSocket[] sockets = ListenSockets.Bind(addresses);
         Array.ForEach(sockets, _owned.Push);
         EndPoint = sockets[0].LocalEndPoint;
@@ -37,8 +43,7 @@ public sealed class BrokerHost : IAsyncDisposable
             _owned.Push(PhysicalFileSystem.Instance.TryLock(directory) ?? throw new BrokerException(
                 $"The data folder '{directory}' is locked: another process is using it. "
                 + "Stop that one, or set DataDirectory to another folder."));
-            (IDisposable container, _core) = CompositionRoot.Build(ToOptions(settings, directory), logger);
-            _owned.Push(container);
+            _core = Build();
         }
         catch (Exception error)
         {
@@ -48,7 +53,7 @@ public sealed class BrokerHost : IAsyncDisposable
             throw;
         }
 
-        _driver = new EndpointDriver("HarakaMQ broker", _core, pumped: _ => { }, Fail);
+        _names.Driver = _driver = new EndpointDriver("HarakaMQ broker", _core, Pumped, Fail);
         lock (_driver.Gate)
         {
             Array.ForEach(sockets, _driver.Add);
@@ -77,52 +82,71 @@ public sealed class BrokerHost : IAsyncDisposable
         return Task.Run(() => new BrokerHost(settings, logger), cancellationToken);
     }
 
-    /// <summary>Stops the broker and takes a checkpoint. Clients keep what is unconfirmed and send it when a broker is back.</summary>
+    /// <summary>
+    /// Stops the broker and takes a checkpoint. A member of a cluster first hands its clients and its role over. Clients keep what is
+    /// unconfirmed, and send it to the next broker that they reach.
+    /// </summary>
     public async ValueTask DisposeAsync()
     {
         _stopRequested.TrySetResult();
         await Completion.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
     }
 
-    private static void Check(BrokerSettings settings)
-    {
-        string? problem =
-            Names.CheckClientId(settings.Name) is not null ? $"Name must be 1 to {Limits.MaxNameBytes} bytes of printable text"
-            : string.IsNullOrWhiteSpace(settings.DataDirectory) || settings.DataDirectory.Contains('\0')
-                ? "DataDirectory must name a folder"
-            : settings.MaxDiskBytes < MinDiskBytes ? $"MaxDiskBytes is {settings.MaxDiskBytes} and must be at least {MinDiskBytes}"
-            : settings.ClientValidity < TimeSpan.FromSeconds(1)
-                ? $"ClientValidity is {settings.ClientValidity} and must be at least a second"
-            : null;
-        if (problem is not null)
-            throw new BrokerSettingsException($"The setting {problem}.");
-    }
-
     private static string DescribeFolderError(string directory, Exception error) =>
         error.GetBaseException() is StorageDamagedException ? error.Message : $"Cannot use the data folder '{directory}': {error.Message}";
 
-    private BrokerOptions ToOptions(BrokerSettings settings, string directory) => new(directory)
+    private BrokerCore Build()
     {
-        Name = settings.Name,
-        Address = EndPoint.ToString(),
-        MaxDiskBytes = settings.MaxDiskBytes,
-        ClientValidity = settings.ClientValidity,
-        StartDate = Math.Max(1, (DateTime.UtcNow - DateTime.UnixEpoch).Ticks / TimeSpan.TicksPerMicrosecond),
-    };
+        var services = new ClusterServices(_names, () => SystemServices.Date() - SystemServices.Now.Microseconds, StartEngine);
+        BrokerOptions options = _options with { Address = EndPoint.ToString(), StartDate = SystemServices.Date() };
+        (IDisposable container, BrokerCore core) = CompositionRoot.Build(options, services, _logger);
+        _owned.Push(container);
+        return core;
+    }
+
+    // DotNext is loaded only when this is first called, which a standalone broker never does.
+    [SuppressMessage("Performance", "CA1859", Justification = "Naming the engine's type here would load it.")]
+    private IRaftEngine StartEngine(Electorate electorate) => new DotNextEngine(electorate, new EngineGate(_driver, electorate.Log), _logger);
+
+    private void Pumped(EndpointDriver driver)
+    {
+        if (_stopRequested.Task.IsCompleted)
+        {
+            if (_core.HasHandedOver)
+                _handedOver.TrySetResult();
+        }
+        else if (_core.Cluster.WantsRestart)
+        {
+            driver.TryReplace(() =>
+            {
+                _owned.Pop().Dispose();
+                return _core = Build();
+            });
+        }
+    }
 
     private void Fail(Exception error)
     {
         _failure = error;
         _stopRequested.TrySetResult();
+        _handedOver.TrySetResult();
     }
 
     private async Task StopWhenAskedAsync()
     {
         await _stopRequested.Task.ConfigureAwait(false);
+        lock (_driver.Gate)
+        {
+            if (!_driver.IsStopped)
+                _core.Cluster.Leave();
+            _driver.Pump();
+        }
+
+        await _handedOver.Task.WaitAsync(HandOverLimit).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         try
         {
             _driver.Dispose();
-            if (_failure is null)
+            if (_failure is null && !_core.Cluster.WantsRestart)
                 _core.Shutdown();
         }
         catch (Exception error)
@@ -136,9 +160,10 @@ public sealed class BrokerHost : IAsyncDisposable
 
         if (_failure is not null)
         {
-            string reason = $"The broker stopped rather than confirm what it may not have stored. {_failure.Message}";
-            _logger.LogStopped(reason);
-            throw new BrokerException(reason, _failure);
+            BrokerException stopped = _failure as BrokerException
+                ?? new BrokerException($"The broker stopped rather than confirm what it may not have stored. {_failure.Message}", _failure);
+            _logger.LogStopped(stopped.Message);
+            throw stopped;
         }
     }
 

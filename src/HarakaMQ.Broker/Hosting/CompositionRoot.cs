@@ -1,4 +1,6 @@
 using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Storage.Files;
@@ -13,14 +15,19 @@ namespace HarakaMQ.Broker.Hosting;
 internal static class CompositionRoot
 {
     /// <summary>Builds and verifies the broker, which recovers it from its folder. Disposing the container closes its files.</summary>
-    public static (Container Container, BrokerCore Core) Build(BrokerOptions options, ILogger logger)
+    public static (Container Container, BrokerCore Core) Build(BrokerOptions options, ClusterServices services, ILogger logger)
     {
         var container = new Container();
         container.Options.DefaultLifestyle = Lifestyle.Singleton;
         container.RegisterInstance(options);
         container.RegisterInstance(logger);
+
+        // Before anything else can touch the folder.
+        container.RegisterInstance(new MemberFile(PhysicalFileSystem.Instance, options, SystemServices.NextRandom));
         container.RegisterInstance<IFileSystem>(PhysicalFileSystem.Instance);
         container.RegisterInstance<RandomSource>(SystemServices.NextRandom);
+        container.RegisterInstance(services);
+        container.Register(typeof(ICluster), options.Cluster is null ? typeof(Standalone) : typeof(ClusterNode));
         container.Register<CheckpointStore>();
         container.Register<Journal>();
         container.Register<Checkpointer>();

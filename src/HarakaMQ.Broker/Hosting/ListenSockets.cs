@@ -1,6 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Hosting;
@@ -10,16 +11,17 @@ internal static class ListenSockets
 {
     private const int TriesForFreePort = 16;
 
-    public static IPEndPoint[] Parse(BrokerSettings settings)
+    public static IPEndPoint[] Parse(BrokerSettings settings, BrokerOptions options)
     {
-        IPAddress[]? addresses = !HostAndPort.TryParse(settings.Listen, Limits.DefaultPort, out HostAndPort listen) ? null
+        string text = settings.HasListen || options.Cluster is null ? settings.Listen : AdvertisedBy(options);
+        IPAddress[]? addresses = !HostAndPort.TryParse(text, Limits.DefaultPort, out HostAndPort listen) ? null
             : listen.Host.Equals("localhost", StringComparison.OrdinalIgnoreCase) ? [IPAddress.Loopback, IPAddress.IPv6Loopback]
             : IPAddress.TryParse(listen.Host, out IPAddress? address) ? [address]
             : null;
         if (addresses is null)
         {
             throw new BrokerSettingsException(
-                $"The setting Listen is '{Names.Show(settings.Listen)}'. "
+                $"The setting Listen is '{Names.Show(text)}'. "
                 + "It must be an IP address or 'localhost' and a port, as in 127.0.0.1:11100.");
         }
 
@@ -57,6 +59,14 @@ internal static class ListenSockets
                     throw new BrokerException($"Cannot listen on {addresses[first is null ? 0 : 1]}: {Explain(error)}", error);
             }
         }
+    }
+
+    // A member's name may stand for any of its machine's addresses.
+    private static string AdvertisedBy(BrokerOptions options)
+    {
+        string address = options.Cluster!.Members.First(member => member.Name == options.Name).Address;
+        return HostAndPort.TryParse(address, Limits.DefaultPort, out HostAndPort name) && name.Host != "localhost"
+            && !IPAddress.TryParse(name.Host, out _) ? $"0.0.0.0:{name.Port}" : address;
     }
 
     private static string Explain(SocketException error) => error.SocketErrorCode switch

@@ -1,272 +1,211 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.Bundling;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
-using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Links;
 
-/// <summary>One session at the broker: appends what the client sends to the log, and tells it what the state says.</summary>
-internal sealed class ClientLink(Switchboard board, Session session) : ISessionHandler
+/// <summary>A client's session at the broker: admits it, logs its hello, and tells it what the state says.</summary>
+internal sealed class ClientLink : ISessionHandler
 {
-    private const int MaxGreetingBytes = 1024;
     private const int MinLeaseSeconds = 3;
     private const int MaxLeaseSeconds = 7 * 24 * 3600;
 
-    // For each stream: the run of its last bundle here, and the number through which its outcomes are sent or seen.
-    private readonly RunCount[] _streams = new RunCount[2];
+    private readonly Switchboard _board;
+    private readonly StreamIntake _intake;
+    private readonly long _seenAtStart;
     private DeliveryFeed? _feed;
-    private Hello? _hello;
+    private TentativeFeed? _tentative;
     private bool _admitted;
-    private bool _closed;
-    private bool _waitsForRoom;
     private bool _hasNews;
-    private long _lastAppended;
     private long _helloAppended;
-    private long _outcomesSent;
-    private Verdict _disk = Verdict.Welcome;
+    private uint _membersTold;
 
-    public Session Session => session;
+    public ClientLink(Switchboard board, Session session, Hello hello, Instant now)
+    {
+        (_board, Session, Hello, OpenedAt) = (board, session, hello, now);
+        (_seenAtStart, _membersTold) = (Journal.State.Time, hello.Members);
+        _intake = new StreamIntake(board, this);
+    }
 
-    private Journal Journal => board.Journal;
+    public Session Session { get; }
 
-    private bool AwaitsCommit => _lastAppended >= Journal.Applied;
+    public Hello Hello { get; private set; }
+
+    public Instant OpenedAt { get; }
+
+    public bool IsClosed { get; private set; }
+
+    /// <summary>Whether it may be asked to move. Each is asked once, and one with a tentative subscription chose this broker.</summary>
+    public bool IsMovable { get; private set; } = true;
+
+    public bool AwaitsCommit => Journal.Pending.Has(Hello.ClientId);
+
+    private Journal Journal => _board.Journal;
+
+    private bool IsClustered => _board.Options.Cluster is not null;
 
     public void Serve(Instant now)
     {
-        ReadGreetings();
-        if (_hello is not { } hello || _closed)
-            return;
-
-        ClientRecord? client = Journal.State.FindClient(hello.ClientId);
-        if (client?.SupersededRuns.Contains(hello.Run) == true)
+        ReadSessionMessages();
+        ClientRecord? client = Journal.State.FindClient(Hello.ClientId);
+        if (client?.SupersededRuns.Contains(Hello.Run) == true)
         {
-            session.HoldsAck = false;
-            session.SetNote(new Standing(Verdict.Superseded).Write(board.Buffer));
+            Session.HoldsAck = false;
+            Session.SetNote(new Standing(Verdict.Superseded).Write(_board.Buffer));
             return;
         }
 
-        if (!_admitted && !TryAdmit(hello, client))
+        if (client?.Run == Hello.Run && (client.Attempt > Hello.Attempt || (client.Attempt == Hello.Attempt && client.Host != Journal.Self)))
+            _board.Listener.Reset(Session);
+        if (IsClosed || (!_admitted && !TryAdmit(client)))
             return;
 
-        RecordArrival(now, hello, client);
-        Receive(now, hello, client, StreamKind.Control);
-        Receive(now, hello, client, StreamKind.Publishes);
-        session.HoldsAck = AwaitsCommit;
-        if (client?.Run != hello.Run || _closed)
+        RecordArrival(now, client);
+        _intake.Receive(now, client);
+        if (IsClosed)
             return;
 
-        // With a commit on its way and nothing new to say, one answer will do for both.
-        if (_hasNews || !AwaitsCommit)
-            TellStanding(client);
-        if (client.PresentRun == hello.Run && (session.IsProven || (client.Consumers.Count > 0 && RequireProof())))
-            _feed ??= new DeliveryFeed(board, client);
-        if (_feed?.TryFill(session.Sender(Lane.Bulk)) == false)
-            board.Listener.Close(session);
-        if (session.Clock != 0 || _feed is { SentExpiring: true })
-            session.Clock = Journal.StampAt(now);
+        Reach reach = _board.Cluster.Reach;
+        Session.HoldsAck = AwaitsCommit && reach == Reach.Majority;
+        TellMembers();
+        if (_tentative is not null && Session.RequireProof())
+            _tentative.Fill(Session.Sender(Lane.Control));
+
+        // A member's state may be behind. Once it has this session's own hello, it has all that the client was told elsewhere.
+        if (client?.Run == Hello.Run && (!IsClustered || client.Attempt == Hello.Attempt))
+            ServeState(now, client, reach);
+        else if (reach != Reach.Majority || Session.HasNote)
+            Session.SetNote(new Standing(Verdict.None, reach).Write(_board.Buffer));
     }
 
-    public void HandleCommitted()
+    public void HandleNews()
     {
         _hasNews = true;
-        board.Listener.Wake(session);
+        _board.Listener.Wake(Session);
     }
 
     public void HandleAssigned(Assignment assignment)
     {
         _feed?.Add(assignment);
         if (_feed is { IsStale: true })
-            board.Listener.Close(session);
-        board.Listener.Wake(session);
+            _board.Listener.Close(Session);
+        _board.Listener.Wake(Session);
     }
 
     public void HandleRoom()
     {
-        _waitsForRoom = false;
-        board.Listener.Wake(session);
+        _intake.WaitsForRoom = false;
+        _board.Listener.Wake(Session);
+    }
+
+    public void AskToMove(string address)
+    {
+        IsMovable = false;
+        Session.Sender(Lane.Urgent).Write(new MoveHint(address).Write(_board.Buffer));
+        _board.Listener.Wake(Session);
     }
 
     public void HandleClosed()
     {
-        _closed = true;
-        board.LargeMessages.Release(this);
+        IsClosed = true;
+        _board.LargeMessages.Release(this);
+        _tentative?.Close();
         if (_admitted)
-            board.Remove(_hello!.ClientId);
+            _board.Remove(Hello.ClientId);
     }
 
-    private void ReadGreetings()
+    private void ReadSessionMessages()
     {
-        LaneReceiver lane = session.Receiver(Lane.Urgent);
-        while (!_closed && lane.TryPeek(out ReadOnlySpan<byte> bytes))
+        for (LaneReceiver lane = Session.Receiver(Lane.Urgent); !IsClosed && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
         {
-            switch (bytes.Length > MaxGreetingBytes ? null : SessionMessage.Read(board.Buffer, bytes))
+            switch (bytes.Length > Reception.MaxGreetingBytes ? null : SessionMessage.Read(_board.Buffer, bytes))
             {
-                case Hello hello when IsValid(hello):
-                    _hello = hello;
+                case Hello again when (again.ClientId, again.Run, again.Attempt) == (Hello.ClientId, Hello.Run, Hello.Attempt):
+                    Hello = again;
                     break;
-                case StatusRequest:
-                    if (!RequireProof() || !session.Sender(Lane.Urgent).HasRoom)
-                        return;
-                    session.Sender(Lane.Urgent).Write(new StatusReply(board.Status()).Write(new PackBuffer()));
+                case Watch watch when (_tentative ??= new TentativeFeed(_board, Session)).TryChange(watch):
+                    IsMovable = false;
                     break;
                 default:
-                    CloseAsMalformed();
+                    _board.CloseAsMalformed(Session);
                     break;
             }
-
-            lane.Consume();
         }
     }
 
-    private bool IsValid(Hello hello) =>
-        hello.Run != 0 && Names.CheckClientId(hello.ClientId) is null
-        && (_hello is null || (hello.ClientId == _hello.ClientId && hello.Run == _hello.Run));
-
-    private bool TryAdmit(Hello hello, ClientRecord? client)
+    private bool TryAdmit(ClientRecord? client)
     {
-        Hello? current = board.Find(hello.ClientId)?._hello;
-        if (current?.Run == hello.Run && current.Attempt >= hello.Attempt)
+        Hello? current = _board.Find(Hello.ClientId)?.Hello;
+        if (current?.Run == Hello.Run && current.Attempt >= Hello.Attempt)
         {
-            board.Listener.Close(session);
+            _board.Listener.Close(Session);
             return false;
         }
 
         // Only the latest run or its successor may act on its first packet. Any other could be a replay or a forgery.
         ulong? latest = current?.Run ?? client?.Run;
-        if (latest != hello.Run && latest != hello.Predecessor && !RequireProof())
+        if (latest != Hello.Run && latest != Hello.Predecessor && !Session.RequireProof())
             return false;
 
-        if (client is null && Journal.State.Clients.Count >= board.Options.MaxClients)
+        if (client is null && !AwaitsCommit && Math.Max(Journal.State.Clients.Count, Journal.Pending.Count) >= _board.Options.MaxClients)
         {
-            session.SetNote(new Standing(Verdict.TooManyClients).Write(board.Buffer));
+            Session.SetNote(new Standing(Verdict.TooManyClients).Write(_board.Buffer));
             return false;
         }
 
-        board.Admit(this, hello);
+        _board.Admit(this);
         return _admitted = true;
     }
 
-    private bool RequireProof()
+    private void RecordArrival(Instant now, ClientRecord? client)
     {
-        if (!session.IsProven)
-            session.Ping();
-        return session.IsProven;
-    }
-
-    private void RecordArrival(Instant now, Hello hello, ClientRecord? client)
-    {
-        // The client was silent past its validity, or the broker's folder was wiped or restored from a backup.
-        bool wasForgotten = client is null ? hello.Predecessor != 0
-            : client.Run != hello.Run ? hello.Predecessor == hello.Run
-            : client.ResetAt == 0 && hello.ControlConfirmed > client.Receiver(StreamKind.Control).Applied(hello.Run);
-        bool isNews = client?.Run != hello.Run || wasForgotten
-            || (client.PresentRun != hello.Run && !hello.HasEarlierAcks)
-            || (client.IsPresent && client.Address != session.Peer && session.IsProven);
-        if (!isNews || _helloAppended >= Journal.Applied)
+        if (_helloAppended >= Journal.Applied)
             return;
 
-        int lease = Math.Clamp(hello.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds);
-        var arrival = new Arrival(hello.Run, wasForgotten, hello.HasEarlierAcks, lease, session.Peer);
-        _lastAppended = _helloAppended = Journal.Append(
-            now, new LogRecord { Kind = RecordKind.Hello, Client = hello.ClientId, Arrival = arrival });
-    }
-
-    private void Receive(Instant now, Hello hello, ClientRecord? client, StreamKind stream)
-    {
-        LaneReceiver lane = session.Receiver(stream == StreamKind.Control ? Lane.Control : Lane.Bulk);
-        for (; !_closed && lane.TryPeek(out ReadOnlySpan<byte> message); lane.Consume())
+        int lease = Math.Clamp(Hello.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds);
+        var arrival = new Arrival(
+            Hello.Run, Hello.Predecessor, Hello.Attempt, Hello.ControlConfirmed, Hello.HasEarlierAcks, lease, Session.Peer);
+        if (client?.Run != Hello.Run || arrival.ShowsLoss(client)
+            || (IsClustered && client.Attempt != Hello.Attempt)
+            || (client.PresentRun != Hello.Run && !Hello.HasEarlierAcks)
+            || (client.IsPresent && client.Address != Session.Peer && Session.IsProven))
         {
-            if (!HasRoom(stream))
-                return;
-
-            if (lane.TakesLarge)
-                board.LargeMessages.Release(this);
-            lane.TakesLarge = false;
-
-            var reader = new WireReader(message);
-            BundleHeader header = BundleHeader.Read(ref reader);
-            long count = BundleReader.CountCommands(reader.Rest);
-            long last = header.First + count - 1;
-            if (count == 0 || last - header.Confirmed > BundleHeader.MaxUnconfirmed)
+            _helloAppended = Journal.Append(now, new LogRecord
             {
-                CloseAsMalformed();
-                return;
-            }
-
-            // A finished run is forgotten in time, and a replayed opening must not bring it back as new.
-            if (header.Run != hello.Run && !RequireProof())
-                return;
-
-            if (header.Run != _streams[(int)stream].Run)
-                _streams[(int)stream] = new RunCount(header.Run, header.Confirmed);
-            if (client is not null && last <= client.Receiver(stream).Applied(header.Run))
-                continue;
-
-            _lastAppended = Journal.Append(now, new LogRecord
-            {
-                Kind = RecordKind.Bundle,
-                Client = hello.ClientId,
-                Stream = stream,
-                Header = header,
-                Count = count,
-                Bundle = reader.Rest,
+                Kind = RecordKind.Hello,
+                Client = Hello.ClientId,
+                Seen = _seenAtStart,
+                Arrival = arrival with { WasKnown = client is not null, Continues = AwaitsCommit },
             });
         }
+    }
 
-        // A message larger than the window is let in only when it can be stored, and only a few at a time.
-        if (!_closed && stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true } && HasRoom(stream)
-            && RequireProof())
+    private void TellMembers()
+    {
+        if (_board.Cluster.Members is { } members && members.Tag != _membersTold && Session.Sender(Lane.Urgent).HasRoom)
         {
-            lane.TakesLarge = board.LargeMessages.TryAcquire(this);
-            lane.TryPeek(out _);
+            Session.Sender(Lane.Urgent).Write(members.Write(_board.Buffer));
+            _membersTold = members.Tag;
         }
     }
 
-    // A lane that is not read fills up, and that stops the client's sending.
-    private bool HasRoom(StreamKind stream)
+    private void ServeState(Instant now, ClientRecord client, Reach reach)
     {
-        if (stream == StreamKind.Publishes)
-            _disk = board.Disk.Check();
-        if (stream == StreamKind.Control ? Journal.HasRoom || !AwaitsCommit : Journal.HasRoom && _disk == Verdict.Welcome)
-            return true;
-
-        if (!_waitsForRoom)
-            board.WaitForRoom(this);
-        _waitsForRoom = true;
-        return false;
-    }
-
-    private void TellStanding(ClientRecord client)
-    {
-        foreach (Outcome outcome in client.Outcomes)
+        // With a commit on its way and nothing new to say, one answer will do for both.
+        if (_hasNews || !Session.HoldsAck)
         {
-            ref RunCount told = ref _streams[(int)outcome.Stream];
-            if (outcome.Run == told.Run && outcome.Last > told.Applied)
-            {
-                session.Sender(Lane.Urgent).Write(outcome.Write(board.Buffer));
-                told = told with { Applied = outcome.Last };
-                _outcomesSent++;
-            }
+            Session.SetNote(_intake.TellOutcomes(client, reach).Write(_board.Buffer));
+            _hasNews = false;
         }
 
-        (ulong control, ulong publishes) = (_streams[(int)StreamKind.Control].Run, _streams[(int)StreamKind.Publishes].Run);
-        var standing = new Standing(
-            _disk, client.ResetAt, client.LapsedAt, _outcomesSent,
-            control, client.Receiver(StreamKind.Control).Applied(control),
-            publishes, client.Receiver(StreamKind.Publishes).Applied(publishes));
-        session.SetNote(standing.Write(board.Buffer));
-        _hasNews = false;
-    }
-
-    private void CloseAsMalformed()
-    {
-        board.Listener.Traffic.Dropped++;
-        board.Listener.Close(session);
+        if (client.PresentRun == Hello.Run && (Session.IsProven || (client.Consumers.Count > 0 && Session.RequireProof())))
+            _feed ??= new DeliveryFeed(_board, client);
+        if (_feed?.TryFill(Session.Sender(Lane.Bulk)) == false)
+            _board.Listener.Close(Session);
+        if (Session.Clock != 0 || _feed is { SentExpiring: true })
+            Session.Clock = Journal.Clock.TimeAt(now);
     }
 }

@@ -24,7 +24,7 @@ internal sealed class DeliveryFeed
     private Deque<Assignment>? _spare;
 
     // What is left of a large message. It goes from the log a piece at a time, so that many subscribers cost no more memory than one.
-    private (long Position, int Start, int Length) _rest;
+    private (LogPosition Record, int Start, int Length) _rest;
 
     public DeliveryFeed(Switchboard board, ClientRecord client)
     {
@@ -66,9 +66,9 @@ internal sealed class DeliveryFeed
             if (_rest.Length > 0)
             {
                 int piece = Math.Min(_rest.Length, PieceBytes);
-                if (!_board.Journal.Messages.TryReadPart(_rest.Position, _rest.Start, lane.Extend(piece)))
+                if (!_board.Journal.Messages.TryReadPart(_rest.Record, _rest.Start, lane.Extend(piece)))
                     return false;
-                _rest = (_rest.Position, _rest.Start + piece, _rest.Length - piece);
+                _rest = (_rest.Record, _rest.Start + piece, _rest.Length - piece);
                 continue;
             }
 
@@ -131,7 +131,7 @@ internal sealed class DeliveryFeed
             return false;
 
         lane.Write(header.Write(_board.Buffer), bytesToFollow: series.Length);
-        _rest = (span.Position, start, series.Length);
+        _rest = (span.Record, start, series.Length);
         return true;
     }
 

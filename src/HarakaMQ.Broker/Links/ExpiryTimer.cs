@@ -1,10 +1,11 @@
+using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.State;
 using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Links;
 
 /// <summary>Moves log time on when a message is due to expire and no other record does. One timer serves all queues.</summary>
-internal sealed class ExpiryTimer(Journal journal)
+internal sealed class ExpiryTimer(Journal journal, ICluster cluster)
 {
     // Each tick costs a sync, so expiries that lie close together share one.
     private static readonly TimeSpan MinInterval = TimeSpan.FromMilliseconds(20);
@@ -17,11 +18,11 @@ internal sealed class ExpiryTimer(Journal journal)
     public void Advance(Instant now)
     {
         Deadline = Instant.Never;
-        if (journal.State.NextExpiry is not { } expiry || _lastAppended >= journal.Applied)
+        if (journal.State.NextExpiry is not { } expiry || _lastAppended >= journal.Applied || !cluster.IsMaster)
             return;
 
         Instant due = Instant.Max(
-            now + TimeSpan.FromTicks((expiry + 1 - journal.StampAt(now)) * TimeSpan.TicksPerMicrosecond), _tickedAt + MinInterval);
+            now + TimeSpan.FromTicks((expiry + 1 - journal.Clock.TimeAt(now)) * TimeSpan.TicksPerMicrosecond), _tickedAt + MinInterval);
         if (now < due)
             Deadline = due;
         else

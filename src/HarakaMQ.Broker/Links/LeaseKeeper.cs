@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.State;
 using HarakaMQ.UdpTransport;
 using Microsoft.Extensions.Logging;
@@ -5,50 +6,34 @@ using Microsoft.Extensions.Logging;
 namespace HarakaMQ.Broker.Links;
 
 /// <summary>
-/// Turns silence into records: a lease lapses, and at last a client is forgotten. Being heard is not logged, so that an
-/// idle broker writes nothing, and a restart therefore renews every lease.
+/// Turns silence into records: a lease lapses, and at last a client is forgotten. That falls to the client's host, or to the master
+/// while the host is down. Being heard is not logged, so that an idle broker writes nothing, and so a lease starts anew whenever
+/// a broker takes it over.
 /// </summary>
-internal sealed class LeaseKeeper(Journal journal, Switchboard board, BrokerOptions options, ILogger logger)
+internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard board, BrokerOptions options, ILogger logger)
 {
-    private readonly Dictionary<ClientRecord, long> _heardAt = [];
-    private long? _startedAt;
-    private long? _sweptAt;
+    private Dictionary<ClientRecord, Duty> _duties = [];
+    private Dictionary<ClientRecord, Duty> _earlier = [];
+    private Instant? _sweptAt;
     private long _lastAppended;
 
     public void Sweep(Instant now)
     {
-        long time = journal.StampAt(now);
-        long startedAt = _startedAt ??= time;
-        (long sweptAt, _sweptAt) = (_sweptAt ?? time, time);
+        (_earlier, _duties) = (_duties, _earlier);
+        _duties.Clear();
+        (TimeSpan sinceLastSweep, _sweptAt) = (now - (_sweptAt ?? now), now);
+        if (!cluster.IsCurrent)
+            return;
+
         bool mayAppend = _lastAppended < journal.Applied;
+        long horizon = cluster.FindHorizon();
         foreach (ClientRecord client in journal.State.Clients.Values)
         {
-            ClientLink? link = board.Find(client.Name);
-            if (link is not null)
-                _heardAt[client] = journal.StampAt(link.Session.LastHeard);
-
-            bool wasHeard = _heardAt.TryGetValue(client, out long heardAt);
-            TimeSpan silence = TimeSpan.FromMicroseconds(time - Math.Max(heardAt, client.LastSeen));
-            if (!client.IsPresent)
-            {
-                if (silence >= (client.IsGoneForGood ? TimeSpan.Zero : options.ClientValidity) && link is null && mayAppend)
-                    Forget(now, client);
-                else if (link is null && IsWorthWaking(client, silence, TimeSpan.FromMicroseconds(time - sweptAt)))
-                    board.Listener.Nudge(client.Address, client.Run);
-                continue;
-            }
-
-            silence = Durations.Min(silence, TimeSpan.FromMicroseconds(time - startedAt));
-            var lease = TimeSpan.FromSeconds(client.LeaseSeconds);
-            if (silence >= lease && mayAppend)
-            {
-                Lapse(now, client, link);
-            }
-            else if (silence >= lease / 2 || !wasHeard
-                || (link is null && client.Consumers.Values.Any(consumer => consumer.HeldMessages > 0)))
-            {
-                board.Listener.Nudge(client.Address, client.Run);
-            }
+            bool isOrphan = client.Host != journal.Self && !cluster.IsUp(client.Host);
+            if (client.Host == journal.Self || (isOrphan && cluster.IsMaster))
+                Tend(now, client, sinceLastSweep, mayAppend, horizon);
+            if (isOrphan && client.IsPresent)
+                Nudge(client);
         }
     }
 
@@ -58,19 +43,53 @@ internal sealed class LeaseKeeper(Journal journal, Switchboard board, BrokerOpti
         && (int)Math.Log(1 + silence.TotalSeconds, 1.1) != (int)Math.Log(1 + Math.Max(0, (silence - sinceLastSweep).TotalSeconds), 1.1)
         && client.Subscriptions.Values.Any(queue => queue.Ready > 0);
 
-    // With its session gone, the client can only come back through a hello, whose answer tells it of the lapse.
-    private void Lapse(Instant now, ClientRecord client, ClientLink? link)
+    private void Tend(Instant now, ClientRecord client, TimeSpan sinceLastSweep, bool mayAppend, long horizon)
     {
-        if (link is not null)
-            board.Listener.Close(link.Session);
-        _lastAppended = journal.Append(now, new LogRecord { Kind = RecordKind.Lapse, Client = client.Name });
+        ClientLink? link = board.Find(client.Name);
+        Duty duty = _earlier.TryGetValue(client, out Duty known) ? known : new Duty(now, Instant.LongAgo);
+        _duties[client] = duty = duty with { HeardAt = link?.Session.LastHeard ?? duty.HeardAt };
+
+        TimeSpan silence = Durations.Min(
+            now - duty.HeardAt, TimeSpan.FromMicroseconds(Math.Max(0, journal.Clock.TimeAt(now) - client.LastSeen)));
+        if (!client.IsPresent)
+        {
+            if (link is not null)
+                return;
+            if (silence >= (client.IsGoneForGood ? TimeSpan.Zero : options.ClientValidity) && client.LastSeen <= horizon && mayAppend)
+                Forget(now, client);
+            else if (IsWorthWaking(client, silence, sinceLastSweep))
+                Nudge(client);
+            return;
+        }
+
+        silence = Durations.Min(silence, now - duty.Since);
+        var lease = TimeSpan.FromSeconds(client.LeaseSeconds);
+        if (silence >= lease && mayAppend)
+        {
+            // With its session gone, the client can only come back through a hello, whose answer tells it of the lapse.
+            if (link is not null)
+                board.Listener.Close(link.Session);
+            Append(now, RecordKind.Lapse, client);
+        }
+        else if (client.Host == journal.Self && (silence >= lease / 2 || duty.HeardAt == Instant.LongAgo
+            || (link is null && client.Consumers.Values.Any(consumer => consumer.HeldMessages > 0))))
+        {
+            Nudge(client);
+        }
     }
 
     private void Forget(Instant now, ClientRecord client)
     {
         if (client.Subscriptions.Count > 0)
             logger.LogClientForgotten(client.Name, client.Subscriptions.Count, options.ClientValidity);
-        _heardAt.Remove(client);
-        _lastAppended = journal.Append(now, new LogRecord { Kind = RecordKind.Forget, Client = client.Name });
+        Append(now, RecordKind.Forget, client);
     }
+
+    private void Nudge(ClientRecord client) => board.Listener.Nudge(client.Address, client.Run);
+
+    private void Append(Instant now, RecordKind kind, ClientRecord client) =>
+        _lastAppended = journal.Append(now, new LogRecord { Kind = kind, Client = client.Name, Seen = journal.State.Time });
+
+    /// <summary>Since when this broker has been keeping a client's lease, and when it last heard from the client.</summary>
+    private readonly record struct Duty(Instant Since, Instant HeardAt);
 }

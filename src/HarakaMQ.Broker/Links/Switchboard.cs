@@ -1,4 +1,4 @@
-using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
@@ -11,21 +11,31 @@ namespace HarakaMQ.Broker.Links;
 /// <summary>Knows which session speaks for which client, and wakes the sessions that have news.</summary>
 internal sealed class Switchboard
 {
+    // A device that wakes to send a reading is gone before this, and moving it would only cost it datagrams.
+    private static readonly TimeSpan LastingAfter = TimeSpan.FromSeconds(2);
+
     private readonly Dictionary<string, ClientLink> _links = [];
     private readonly Queue<ClientLink> _waitingForRoom = new();
+    private readonly HashSet<Session> _waitingForSweep = [];
+    private (Reach, MemberList?) _announced;
 
-    public Switchboard(Journal journal, DiskGuard disk, BrokerOptions options, RandomSource random)
+    public Switchboard(Journal journal, ICluster cluster, DiskGuard disk, BrokerOptions options, RandomSource random)
     {
-        (Journal, Disk, Options) = (journal, disk, options);
-        Listener = new Listener(random, session => new ClientLink(this, session));
+        (Journal, Cluster, Disk, Options) = (journal, cluster, disk, options);
+        Listener = new Listener(random, session => new Reception(this, session));
         LargeMessages = new LargeMessageSlots(Listener);
+        Watchers = new Watchers(journal);
     }
 
     public Listener Listener { get; }
 
     public LargeMessageSlots LargeMessages { get; }
 
+    public Watchers Watchers { get; }
+
     public Journal Journal { get; }
+
+    public ICluster Cluster { get; }
 
     public DiskGuard Disk { get; }
 
@@ -37,13 +47,17 @@ internal sealed class Switchboard
     /// <summary>Room that every link uses in its turn.</summary>
     public BundleWriter Bundle { get; } = new();
 
+    public bool IsAnyWaitingForRoom => _waitingForRoom.Count > 0;
+
+    /// <summary>Whether any client still has its consumers or its will here.</summary>
+    public bool HasLastingClients => _links.Keys.Any(name => Journal.State.FindClient(name)?.IsPresent == true);
+
     public ClientLink? Find(string client) => _links.GetValueOrDefault(client);
 
-    public string Status() => StatusReport.ToJson(Options, Journal, Disk, Listener);
-
     /// <summary>Makes a link its client's only one, so that nothing of an older session can be applied after this one's.</summary>
-    public void Admit(ClientLink link, Hello hello)
+    public void Admit(ClientLink link)
     {
+        Hello hello = link.Hello;
         if (Find(hello.ClientId) is { } older)
             Listener.Close(older.Session);
         _links[hello.ClientId] = link;
@@ -55,6 +69,12 @@ internal sealed class Switchboard
 
     public void Remove(string client) => _links.Remove(client);
 
+    public void CloseAsMalformed(Session session)
+    {
+        Listener.Traffic.Dropped++;
+        Listener.Close(session);
+    }
+
     /// <summary>Links take turns at the log in the order in which they found it full.</summary>
     public void WaitForRoom(ClientLink link) => _waitingForRoom.Enqueue(link);
 
@@ -64,22 +84,67 @@ internal sealed class Switchboard
             link.HandleRoom();
     }
 
+    public void WakeAtNextSweep(Session session) => _waitingForSweep.Add(session);
+
     public void Announce(Effects effects)
     {
+        foreach ((string client, LogPosition at) in effects.Void)
+        {
+            if (at.Origin == Journal.Self && Journal.Pending.Break(client, at.Position) && Find(client) is { } link)
+                Listener.Reset(link.Session);
+        }
+
+        // The client must hear of the lapse before it hears that its consumers are gone.
+        foreach ((string client, ulong origin) in effects.Lapsed)
+        {
+            if (origin != Journal.Self && Find(client) is { } link)
+                Listener.Reset(link.Session);
+        }
+
         foreach (ClientRecord client in effects.Clients)
         {
             if (Find(client.Name) is not { } link)
                 continue;
 
-            // A session that began just as its client was forgotten has had bundles dropped, and must start over.
+            // A session that began just as its client was forgotten must start over.
             if (Journal.State.FindClient(client.Name) != client)
                 Listener.Close(link.Session);
             else
-                link.HandleCommitted();
+                link.HandleNews();
         }
 
         foreach (Assignment assignment in effects.Assignments)
             Find(assignment.Consumer.Client.Name)?.HandleAssigned(assignment);
         effects.Clear();
+    }
+
+    public void AnnounceReach()
+    {
+        if (_announced == (Cluster.Reach, Cluster.Members))
+            return;
+
+        _announced = (Cluster.Reach, Cluster.Members);
+        foreach (ClientLink link in _links.Values)
+            link.HandleNews();
+    }
+
+    public void Sweep(Instant now)
+    {
+        Listener.CloseIdleSessions(now);
+        LargeMessages.CloseStalled(now);
+        WakeThoseWaitingForRoom();
+        foreach (Session session in _waitingForSweep)
+            Listener.Wake(session);
+        _waitingForSweep.Clear();
+        if (Options.Cluster is not null)
+            Spread(now);
+    }
+
+    private void Spread(Instant now)
+    {
+        ClientLink[] lasting = [.. _links.Values.Where(link => now - link.OpenedAt >= LastingAfter
+            && (Journal.State.FindClient(link.Hello.ClientId)?.IsPresent == true || now - link.Session.LastHeard < LastingAfter))];
+        foreach ((ClientLink link, string address) in lasting.Where(link => link.IsMovable).Zip(Cluster.Spread(now, lasting.Length)))
+            link.AskToMove(address);
     }
 }

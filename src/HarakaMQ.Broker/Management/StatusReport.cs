@@ -1,8 +1,11 @@
 using System.Text;
 using System.Text.Json;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management;
@@ -13,31 +16,26 @@ internal static class StatusReport
     // The reply must fit one message. The queues with the most waiting come first, so the ones left out are the quiet ones.
     private const int MaxQueueBytes = 8 * 1024 * 1024;
 
-    public static string ToJson(BrokerOptions options, Journal journal, DiskGuard disk, Listener listener)
+    public static string ToJson(Switchboard board, Instant now)
     {
+        (BrokerOptions options, Journal journal, Listener listener) = (board.Options, board.Journal, board.Listener);
+        IReadOnlyList<MemberStatus> members = board.Cluster.Describe(now);
         using var stream = new MemoryStream();
         using (var json = new Utf8JsonWriter(stream))
         {
             json.WriteStartObject();
             json.WriteString("name", options.Name);
-            json.WriteString("master", options.Name);
-            json.WriteStartArray("members");
-            json.WriteStartObject();
-            json.WriteString("name", options.Name);
-            json.WriteString("address", options.Address);
-            json.WriteString("state", "master");
-            json.WriteEndObject();
-            json.WriteEndArray();
-
+            json.WriteString("master", members.FirstOrDefault(member => member.State == MemberStatus.Master)?.Name);
+            WriteMembers(json, members);
             WriteQueues(json, journal.State);
             json.WriteNumber("retained", journal.State.Retained.All.Count);
             json.WriteNumber("clients", journal.State.Clients.Count);
             json.WriteNumber("sessions", listener.SessionCount);
 
             json.WriteStartObject("disk");
-            json.WriteNumber("usedBytes", journal.DiskBytes);
+            json.WriteNumber("usedBytes", journal.Logs.Bytes);
             json.WriteNumber("maxBytes", options.MaxDiskBytes);
-            json.WriteBoolean("blocked", disk.Check() != Verdict.Welcome);
+            json.WriteBoolean("blocked", board.Disk.Check() != Verdict.Welcome);
             json.WriteEndObject();
 
             json.WriteStartObject("datagrams");
@@ -49,6 +47,33 @@ internal static class StatusReport
         }
 
         return Encoding.UTF8.GetString(stream.GetBuffer(), 0, (int)stream.Length);
+    }
+
+    private static void WriteMembers(Utf8JsonWriter json, IReadOnlyList<MemberStatus> members)
+    {
+        json.WriteStartArray("members");
+        foreach (MemberStatus member in members)
+        {
+            json.WriteStartObject();
+            json.WriteString("name", member.Name);
+            json.WriteString("address", member.Address);
+            json.WriteString("state", member.State);
+            json.WriteBoolean("voter", member.IsVoter);
+            WriteOptional(json, "lag", member.Lag);
+            WriteOptional(json, "clockOffsetMs", member.ClockOffset?.TotalMilliseconds);
+            WriteOptional(json, "clients", member.Clients);
+            json.WriteEndObject();
+        }
+
+        json.WriteEndArray();
+    }
+
+    private static void WriteOptional(Utf8JsonWriter json, string name, double? value)
+    {
+        if (value is { } number)
+            json.WriteNumber(name, number);
+        else
+            json.WriteNull(name);
     }
 
     private static void WriteQueues(Utf8JsonWriter json, BrokerState state)

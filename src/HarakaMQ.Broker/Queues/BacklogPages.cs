@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport;
@@ -27,7 +28,7 @@ internal sealed class BacklogPages(SegmentLog log, int pageSpans)
             spans.RemoveFirst().Write(ref writer);
 
         long position = log.Append(_buffer.End(ref writer));
-        Use.Retain(position, 1);
+        Use.Retain(new LogPosition(0, position), 1);
         return position;
     }
 
@@ -37,6 +38,6 @@ internal sealed class BacklogPages(SegmentLog log, int pageSpans)
         MessagePackReader reader = _buffer.Open(_reader.Read(position), out int fields);
         for (; fields > 0; fields -= MessageSpan.Fields)
             spans.Add(MessageSpan.Read(ref reader));
-        Use.Release(position, 1);
+        Use.Release(new LogPosition(0, position), 1);
     }
 }

@@ -1,10 +1,11 @@
 using System.Buffers;
+using HarakaMQ.Broker.State;
 using MessagePack;
 
 namespace HarakaMQ.Broker.Queues;
 
 /// <summary>Neighbouring messages of one series in the log. Queues hold these, so a message is stored once however many want it.</summary>
-/// <param name="Position">The log record.</param>
+/// <param name="Record">The log record.</param>
 /// <param name="SeriesOffset">Where the series starts in the record's bundle.</param>
 /// <param name="Skip">How many messages of the series come before these.</param>
 /// <param name="Count">How many messages.</param>
@@ -13,13 +14,13 @@ namespace HarakaMQ.Broker.Queues;
 /// <param name="Retained">Whether they come from the store of last values.</param>
 /// <param name="Trail">The bytes of their death trail, if they were dead-lettered.</param>
 internal readonly record struct MessageSpan(
-    long Position, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false, byte[]? Trail = null)
+    LogPosition Record, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false, byte[]? Trail = null)
 {
-    public const int Fields = 8;
+    public const int Fields = 9;
 
     public static MessageSpan Read(ref MessagePackReader reader) => new(
-        reader.ReadInt64(), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(),
-        reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBytes()?.ToArray());
+        new LogPosition(reader.ReadUInt64(), reader.ReadInt64()), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(),
+        reader.ReadInt32(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBytes()?.ToArray());
 
     public bool IsExpired(long time) => ExpiresAt != 0 && ExpiresAt < time;
 
@@ -34,7 +35,8 @@ internal readonly record struct MessageSpan(
 
     public void Write(ref MessagePackWriter writer)
     {
-        writer.Write(Position);
+        writer.Write(Record.Origin);
+        writer.Write(Record.Position);
         writer.Write(SeriesOffset);
         writer.Write(Skip);
         writer.Write(Count);

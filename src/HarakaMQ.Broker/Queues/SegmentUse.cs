@@ -1,22 +1,33 @@
 using System.Runtime.InteropServices;
+using HarakaMQ.Broker.State;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Broker.Queues;
 
-/// <summary>Counts the references into each segment of a log. A segment with none can go, wherever in the log it is.</summary>
+/// <summary>Counts the references into each segment of the logs. A segment with none can go, wherever in its log it is.</summary>
 internal sealed class SegmentUse
 {
-    private readonly Dictionary<int, long> _references = [];
+    private readonly Dictionary<(ulong Origin, int Segment), long> _references = [];
 
-    public IReadOnlyDictionary<int, long> References => _references;
+    public bool IsEmpty => _references.Count == 0;
 
-    public void Retain(long position, long count) =>
-        CollectionsMarshal.GetValueRefOrAddDefault(_references, LogFormat.SegmentOf(position), out _) += count;
+    /// <summary>A copy of the counts for one log, by segment.</summary>
+    public Dictionary<int, long> In(ulong origin) =>
+        _references.Where(use => use.Key.Origin == origin).ToDictionary(use => use.Key.Segment, use => use.Value);
 
-    public void Release(long position, long count)
+    public void Restore(ulong origin, IReadOnlyDictionary<int, long> counts)
     {
-        int segment = LogFormat.SegmentOf(position);
-        if ((_references[segment] -= count) == 0)
-            _references.Remove(segment);
+        foreach ((int segment, long count) in counts)
+            _references[(origin, segment)] = count;
     }
+
+    public void Retain(LogPosition record, long count) => CollectionsMarshal.GetValueRefOrAddDefault(_references, Key(record), out _) += count;
+
+    public void Release(LogPosition record, long count)
+    {
+        if ((_references[Key(record)] -= count) == 0)
+            _references.Remove(Key(record));
+    }
+
+    private static (ulong, int) Key(LogPosition record) => (record.Origin, LogFormat.SegmentOf(record.Position));
 }

@@ -43,7 +43,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     public void Enqueue(MessageSpan span, long time)
     {
-        context.LogUse.Retain(span.Position, span.Count);
+        context.LogUse.Retain(span.Record, span.Count);
         Backlog.Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
     }
 
@@ -197,7 +197,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     private void Release(MessageSpan span, string? reason, ClientRecord? parkedBy)
     {
-        context.LogUse.Release(span.Position, span.Count);
+        context.LogUse.Release(span.Record, span.Count);
         if (reason is not null && (parkedBy is not null || Settings.DeadLetterExchange is not null))
             context.DeadLetters.Enqueue(new DeadLetter(this, span, reason, parkedBy));
     }

@@ -2,23 +2,26 @@ using HarakaMQ.Broker.Queues;
 
 namespace HarakaMQ.Broker.Routing;
 
+/// <summary>A topic's value, and the log time at which it was set.</summary>
+internal readonly record struct RetainedValue(MessageSpan Span, long SetAt);
+
 /// <summary>The last retained value of each topic.</summary>
 internal sealed class RetainedMessages(SegmentUse logUse)
 {
     public const int MaxTopics = 100_000;
 
-    private readonly Dictionary<string, MessageSpan> _byTopic = new(StringComparer.Ordinal);
+    private readonly Dictionary<string, RetainedValue> _byTopic = new(StringComparer.Ordinal);
 
-    public IReadOnlyDictionary<string, MessageSpan> All => _byTopic;
+    public IReadOnlyDictionary<string, RetainedValue> All => _byTopic;
 
     /// <summary>For a checkpoint, whose counts of references include these.</summary>
-    public void Restore(string topic, MessageSpan value) => _byTopic.Add(topic, value);
+    public void Restore(string topic, RetainedValue value) => _byTopic.Add(topic, value);
 
     /// <summary>Sets a topic's value, or clears it with null. False if there is no room for another topic.</summary>
     public bool TrySet(string topic, MessageSpan? value, long time)
     {
-        if (_byTopic.Remove(topic, out MessageSpan old))
-            logUse.Release(old.Position, 1);
+        if (_byTopic.Remove(topic, out RetainedValue old))
+            logUse.Release(old.Span.Record, 1);
         if (value is not { } span)
             return true;
 
@@ -27,8 +30,8 @@ internal sealed class RetainedMessages(SegmentUse logUse)
         if (_byTopic.Count == MaxTopics)
             return false;
 
-        _byTopic[topic] = span with { Retained = true };
-        logUse.Retain(span.Position, 1);
+        _byTopic[topic] = new RetainedValue(span with { Retained = true }, time);
+        logUse.Retain(span.Record, 1);
         return true;
     }
 
@@ -36,14 +39,14 @@ internal sealed class RetainedMessages(SegmentUse logUse)
     public List<MessageSpan> Matching(string filter, long time)
     {
         if (!filter.AsSpan().ContainsAny('*', '#'))
-            return _byTopic.TryGetValue(filter, out MessageSpan only) && !only.IsExpired(time) ? [only] : [];
+            return _byTopic.TryGetValue(filter, out RetainedValue only) && !only.Span.IsExpired(time) ? [only.Span] : [];
 
         DropExpired(time);
         var trie = new TopicTrie<bool>();
         trie.Add(filter, true);
         List<bool> matched = [];
-        List<MessageSpan> values = [];
-        foreach ((string topic, MessageSpan value) in _byTopic)
+        List<RetainedValue> values = [];
+        foreach ((string topic, RetainedValue value) in _byTopic)
         {
             trie.Match(topic, matched);
             if (matched.Count > 0)
@@ -51,14 +54,14 @@ internal sealed class RetainedMessages(SegmentUse logUse)
             matched.Clear();
         }
 
-        return [.. values.OrderBy(value => (value.Position, value.SeriesOffset))];
+        return [.. values.OrderBy(value => (value.SetAt, value.Span.SeriesOffset)).Select(value => value.Span)];
     }
 
     private void DropExpired(long time)
     {
-        foreach ((string topic, MessageSpan value) in _byTopic)
+        foreach ((string topic, RetainedValue value) in _byTopic)
         {
-            if (value.IsExpired(time))
+            if (value.Span.IsExpired(time))
                 TrySet(topic, null, time);
         }
     }

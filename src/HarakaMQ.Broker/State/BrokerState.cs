@@ -24,7 +24,7 @@ internal sealed class BrokerState
         }
     }
 
-    /// <summary>The log time of the last record.</summary>
+    /// <summary>The log time of the last record. No two records have the same.</summary>
     public long Time { get; set; }
 
     public long LastQueueId { get; set; }

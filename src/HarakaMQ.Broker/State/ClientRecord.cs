@@ -19,6 +19,15 @@ internal sealed class ClientRecord(string name)
     /// <summary>The latest run.</summary>
     public ulong Run { get; set; }
 
+    /// <summary>The origin of the log that has its latest hello. Bundles in any other log are void.</summary>
+    public ulong Host { get; set; }
+
+    /// <summary>Which of the run's sessions said that hello.</summary>
+    public long Attempt { get; set; }
+
+    /// <summary>The log time of that hello.</summary>
+    public long ArrivedAt { get; set; }
+
     /// <summary>Oldest first. One of these that gets in touch again is told to stop.</summary>
     public List<ulong> SupersededRuns { get; } = [];
 

@@ -8,15 +8,37 @@ namespace HarakaMQ.Broker.State;
 /// <summary>Applies the comings and goings of clients: which run is the latest, and what ends when a run does.</summary>
 internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, Router router)
 {
-    public ClientRecord Greet(ReadOnlySpan<char> name, Arrival arrival)
+    /// <summary>
+    /// Whether a record counts. One that a broker appended while it was cut off may be committed long after its client has moved
+    /// on, and must then neither repeat a command nor put an old run in a newer one's place.
+    /// </summary>
+    public static bool Counts(in LogRecord record, ulong origin, ClientRecord? client)
     {
-        if (state.FindClient(name) is not { } client)
+        Arrival arrival = record.Arrival;
+        if (client is null)
+            return record.Kind == RecordKind.Hello && !arrival.WasKnown && !arrival.Continues;
+
+        return record.Kind switch
+        {
+            RecordKind.Bundle => origin == client.Host,
+            RecordKind.Hello when arrival.Continues => origin == client.Host,
+            RecordKind.Hello when arrival.Run == client.Run => origin == client.Host || arrival.Attempt > client.Attempt,
+            RecordKind.Hello => arrival.Predecessor == client.Run || client.ArrivedAt <= record.Seen,
+            _ => client.LastSeen <= record.Seen,
+        };
+    }
+
+    public ClientRecord Greet(ReadOnlySpan<char> name, ulong origin, Arrival arrival)
+    {
+        ClientRecord? client = state.FindClient(name);
+        bool showsLoss = arrival.ShowsLoss(client);
+        if (client is null)
         {
             client = new ClientRecord(name.ToString()) { Run = arrival.Run };
             state.Clients.Add(client.Name, client);
         }
 
-        if (client.SupersededRuns.Contains(arrival.Run))
+        if (client.SupersededRuns.Contains(arrival.Run) || (arrival.Run == client.Run && arrival.Attempt < client.Attempt))
             return client;
 
         if (arrival.Run != client.Run)
@@ -27,8 +49,9 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             (client.Run, client.ResetAt, client.LapsedAt) = (arrival.Run, 0, 0);
         }
 
-        if (arrival.WasForgotten && client.ResetAt == 0)
+        if (showsLoss && client.ResetAt == 0)
             client.ResetAt = state.Time;
+        (client.Host, client.Attempt, client.ArrivedAt) = (origin, arrival.Attempt, state.Time);
         (client.Address, client.LeaseSeconds) = (arrival.Address, arrival.LeaseSeconds);
         if (!arrival.HasEarlierAcks)
             HandOver(client);
@@ -40,19 +63,19 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         if (admission.WasForgotten && client.ResetAt == 0)
             client.ResetAt = state.Time;
 
-        // A run sends nothing of its own until the control commands of earlier ones are confirmed.
+        // A run sends nothing of its own until the broker has the control commands of earlier ones.
         if (header.Run == client.Run)
             HandOver(client);
-        if (client.Outcomes.Count > 0)
+        if (client.Outcomes.Count > 0 && !header.IsAhead)
             ForgetSeenOutcomes(client, stream, header);
     }
 
     public void SetWill(ClientRecord client, MessageSpan? will)
     {
         if (client.Will is { } old)
-            state.Context.LogUse.Release(old.Position, 1);
+            state.Context.LogUse.Release(old.Record, 1);
         if (will is { } span)
-            state.Context.LogUse.Retain(span.Position, 1);
+            state.Context.LogUse.Retain(span.Record, 1);
         client.Will = will;
     }
 
@@ -77,9 +100,10 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         state.Clients.Remove(client.Name);
     }
 
-    // A client moves on to another run only when it has seen the last one confirmed to its end.
+    // A bundle that is not ahead says that the runs before its own were seen confirmed to their ends.
     private static void ForgetSeenOutcomes(ClientRecord client, StreamKind stream, BundleHeader header) =>
-        client.Outcomes.RemoveAll(outcome => outcome.Stream == stream && (outcome.Run != header.Run || outcome.Last <= header.Confirmed));
+        client.Outcomes.RemoveAll(outcome => outcome.Stream == stream
+            && (outcome.Run == header.Run ? outcome.Last <= header.Confirmed : client.Receiver(stream).Precedes(outcome.Run, header.Run)));
 
     // Not before the earlier run's acks are in, or messages that it had handled would be given out again.
     private void HandOver(ClientRecord client)

@@ -17,10 +17,10 @@ internal sealed class DiskGuard(IFileSystem files, BrokerOptions options, Journa
     /// <summary><see cref="Verdict.Welcome"/> if there is room, or else why not.</summary>
     public Verdict Check()
     {
-        if (Math.Abs(journal.DiskBytes - _measuredAtBytes) >= BytesPerMeasurement)
+        if (Math.Abs(journal.Logs.Bytes - _measuredAtBytes) >= BytesPerMeasurement)
             Measure();
 
-        return journal.DiskBytes >= options.MaxDiskBytes ? Verdict.DiskLimit
+        return journal.Logs.Bytes >= options.MaxDiskBytes ? Verdict.DiskLimit
             : _freeBytes < options.ReservedDiskBytes ? Verdict.DiskFull
             : Verdict.Welcome;
     }
@@ -41,5 +41,5 @@ internal sealed class DiskGuard(IFileSystem files, BrokerOptions options, Journa
             logger.LogDiskFreed();
     }
 
-    private void Measure() => (_freeBytes, _measuredAtBytes) = (files.FreeBytes(options.Directory), journal.DiskBytes);
+    private void Measure() => (_freeBytes, _measuredAtBytes) = (files.FreeBytes(options.Directory), journal.Logs.Bytes);
 }

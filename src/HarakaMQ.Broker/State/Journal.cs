@@ -1,7 +1,7 @@
 using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
-using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport;
@@ -9,144 +9,197 @@ using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.State;
 
+/// <summary>Is shown a record as it enters a log here, before it is committed.</summary>
+internal delegate void ArrivalHandler(LogPosition at, in LogRecord record);
+
 /// <summary>
-/// The log and the state that follows from it. A record is committed once it is synced, and reaches the state machine only
-/// then. Since clients are told nothing but state, nothing is confirmed or delivered that a power cut could undo.
+/// The logs and the state that follows from them. A record reaches the state machine only when a cut has committed it. Since
+/// clients are confirmed nothing but state, nothing is confirmed or delivered that a power cut or a dead member could undo.
 /// </summary>
 internal sealed class Journal : IDisposable
 {
     // Bounds how long one sync, and applying its records, can take.
-    private const int MaxUncommittedBytes = 4 * 1024 * 1024;
+    public const int MaxUnsyncedBytes = 4 * 1024 * 1024;
 
-    // What a record costs a restart beyond its bytes.
-    private const int ReplayOverheadBytes = 64;
+    // What a record and a cut cost a restart beyond their bytes.
+    private const int RecordOverheadBytes = 64;
+    private const int CutOverheadBytes = 1024;
 
     // More than a queue can give out, so that the floor of each start is above all offsets before it.
     private const int OffsetsPerMicrosecond = 64;
 
     private readonly PackBuffer _buffer = new();
+    private readonly Dictionary<ulong, long> _applied = [];
+    private readonly CutMerger _merger = new();
     private readonly StateMachine _machine;
-    private readonly SegmentLog _index;
-    private readonly LogReader _committedReader;
-    private readonly long _stampAtStart;
-    private Instant? _startedAt;
-    private long _uncommittedBytes;
+    private long _unloggedFloor;
 
-    public Journal(IFileSystem files, BrokerOptions options, CheckpointStore checkpoints, ILogger logger)
+    public Journal(IFileSystem files, BrokerOptions options, MemberFile member, CheckpointStore checkpoints, ILogger logger)
     {
         Snapshot? snapshot = checkpoints.LoadNewest();
-        var logOptions = new LogOptions(options.SegmentBytes);
-        _index = Open(files, Path.Combine(options.Directory, "index"), logOptions, snapshot?.Needs.Index);
+        Restored = snapshot?.Needs;
+        Logs = new LogSet(files, options, member.Id, Restored, logger);
         try
         {
-            Restored = snapshot?.Needs;
-            Log = Open(files, Path.Combine(options.Directory, "log"), logOptions, Restored?.Log);
-            if (Log.CutNotice is { } notice)
-                logger.LogTailCut(notice);
-
-            State = new BrokerState(new BacklogPages(_index, options.PageSpans));
+            State = new BrokerState(new BacklogPages(Logs.Index, options.PageSpans));
             snapshot?.Restore(State);
-            Messages = new MessageStore(Log);
+            Messages = new MessageStore(Logs);
             _machine = new StateMachine(State, Messages);
-            _committedReader = Log.CreateReader(readAheadBytes: 128 * 1024);
-            Applied = Restored?.Log.From ?? LogFormat.FirstPosition;
-            ApplyCommitted(keepEffects: false);
+            (AppliedCut, Roster) = (Restored?.Cut ?? default, Restored?.Roster);
+            foreach ((ulong origin, LogNeeds needs) in Restored?.Logs ?? [])
+                _applied[origin] = needs.From;
+            if (options.Cluster is null)
+                ApplySynced(keepEffects: false);
+
+            Clock = new LogClock(State.Time > 0 ? State.Time + 1 : options.StartDate, isAnchored: State.Time > 0);
+            Pending = new PendingRecords(this);
+            NoteTentativeRecords();
         }
         catch
         {
-            Log?.Dispose();
-            _index.Dispose();
+            Logs.Dispose();
             throw;
         }
 
-        _uncommittedBytes = 0;
-        _stampAtStart = State.Time > 0 ? State.Time + 1 : options.StartDate;
-        Log.Append(new LogRecord
-        {
-            Kind = RecordKind.Start,
-            Stamp = _stampAtStart,
-            Client = "",
-            Floor = options.StartDate * OffsetsPerMicrosecond,
-        }.WriteHeader(_buffer));
+        _unloggedFloor = options.StartDate * OffsetsPerMicrosecond;
     }
 
     public BrokerState State { get; }
 
-    public SegmentLog Log { get; }
+    public LogSet Logs { get; }
+
+    /// <summary>This broker's own log.</summary>
+    public SegmentLog Log => Logs.Own.Log;
+
+    /// <summary>The origin of this broker's own log.</summary>
+    public ulong Self => Logs.Own.Origin;
+
+    public LogClock Clock { get; }
+
+    public PendingRecords Pending { get; }
 
     public MessageStore Messages { get; }
 
     public Effects Effects => _machine.Effects;
 
+    public ArrivalHandler? Arrived { get; set; }
+
     /// <summary>What the checkpoint that this broker started from still needs.</summary>
     public CheckpointNeeds? Restored { get; }
 
-    /// <summary>The position before which every record has been applied.</summary>
-    public long Applied { get; private set; }
+    public CutId AppliedCut { get; private set; }
+
+    /// <summary>The members as of <see cref="AppliedCut"/>.</summary>
+    public Roster? Roster { get; private set; }
+
+    /// <summary>The position before which every record of this broker's own log has been applied.</summary>
+    public long Applied => AppliedIn(Self);
 
     /// <summary>How much work replaying has to do for all that this run has applied, in bytes.</summary>
     public long ReplayBytes { get; private set; }
 
     /// <summary>Whether more publishes may be appended before the next sync ends.</summary>
-    public bool HasRoom => _uncommittedBytes < MaxUncommittedBytes;
+    public bool HasRoom => Log.UnsyncedBytes < MaxUnsyncedBytes;
 
-    public long DiskBytes => Log.Bytes + _index.Bytes;
+    public long AppliedIn(ulong origin) => _applied.GetValueOrDefault(origin, LogFormat.FirstPosition);
 
-    /// <summary>Log time: the last committed stamp, plus monotonic time since the broker started.</summary>
-    public long StampAt(Instant now) => _stampAtStart + ((now - (_startedAt ??= now)).Ticks / TimeSpan.TicksPerMicrosecond);
+    /// <summary>What a checkpoint would need if it were taken now.</summary>
+    public CheckpointNeeds Needs() => new(
+        AppliedCut,
+        Roster,
+        _applied.ToDictionary(log => log.Key, log => new LogNeeds(log.Value, State.Context.LogUse.In(log.Key))),
+        new LogNeeds(Logs.Index.End, State.Context.Pages.Use.In(0)));
 
     /// <summary>Stamps and appends a record. It has been applied when <see cref="Applied"/> is past the position returned.</summary>
     public long Append(Instant now, in LogRecord record)
     {
-        ReadOnlySpan<byte> header = (record with { Stamp = StampAt(now) }).WriteHeader(_buffer);
-        _uncommittedBytes += header.Length + record.Bundle.Length;
-        return Log.Append(header, record.Bundle);
+        // Not written at the start itself, so that a broker that is turned away by its cluster leaves its folder as it was.
+        if (_unloggedFloor != 0)
+        {
+            (long floor, _unloggedFloor) = (_unloggedFloor, 0);
+            Append(now, new LogRecord { Kind = RecordKind.Start, Client = "", Floor = floor });
+        }
+
+        long position = Log.Append((record with { Stamp = Clock.Stamp(now) }).WriteHeader(_buffer), record.Bundle);
+        Pending.Note(position, record);
+        Arrived?.Invoke(new LogPosition(Self, position), record);
+        return position;
     }
 
-    public IDiskJob? PollSync() => !Log.IsSyncing && Log.End > Log.Synced ? Log.BeginSync() : null;
+    /// <summary>Appends the next record of another member's log.</summary>
+    public void AppendCopy(MemberLog copy, ReadOnlySpan<byte> payload)
+    {
+        long position = copy.Log.Append(default, payload);
+        Arrived?.Invoke(new LogPosition(copy.Origin, position), LogRecord.Read(_buffer, payload));
+    }
 
-    /// <summary>Applies what has been synced since the last call. True if there was any.</summary>
-    public bool ApplyCommitted(bool keepEffects = true)
+    /// <summary>A position of a cut that is not synced here yet. The cut can be applied if there is none.</summary>
+    public LogPosition? FindMissing(Cut cut)
+    {
+        foreach (LogPosition end in cut.Positions)
+        {
+            if (Logs.FindOrCreate(end.Origin).Log.Synced < end.Position)
+                return end;
+        }
+
+        return null;
+    }
+
+    /// <summary>Applies the next cut of a cluster.</summary>
+    public void Apply(CutId id, Cut cut)
+    {
+        ApplyRecords(cut, keepEffects: true);
+        (AppliedCut, Roster) = (id, cut.Roster ?? Roster);
+        ReplayBytes += CutOverheadBytes;
+    }
+
+    /// <summary>A standalone broker is its own majority, so each sync is a cut. True if there was anything to apply.</summary>
+    public bool ApplySynced(bool keepEffects = true)
     {
         long committed = Log.Synced;
         if (Applied == committed)
             return false;
 
-        for (long cursor = Applied; _committedReader.TryReadNext(ref cursor, committed, out long position, out ReadOnlySpan<byte> payload);)
-        {
-            _machine.Apply(position, payload);
-            ReplayBytes += payload.Length + ReplayOverheadBytes;
-            _uncommittedBytes -= payload.Length;
-            if (!keepEffects)
-                Effects.Clear();
-        }
-
-        Applied = committed;
+        ApplyRecords(new Cut(0, [new LogPosition(Self, committed)]), keepEffects);
         return true;
     }
 
     /// <summary>Lets go of buffers that large messages made grow.</summary>
     public void TrimBuffers()
     {
-        _committedReader.Trim();
-        Messages.Trim();
-    }
-
-    public void Dispose()
-    {
-        Log.Dispose();
-        _index.Dispose();
-    }
-
-    // Found now, a missing file stops the start. Found later, it would stop a broker that clients rely on.
-    private static SegmentLog Open(IFileSystem files, string directory, LogOptions options, LogNeeds? needs)
-    {
-        foreach (int segment in needs?.References.Keys.Append(LogFormat.SegmentOf(needs.From)) ?? [])
+        foreach (MemberLog member in Logs.All)
         {
-            if (Path.Combine(directory, LogFormat.FileName(segment)) is var path && files.LengthOf(path) is null)
-                throw new StorageDamagedException(path, 0, "the file is missing");
+            member.Committed.Trim();
+            member.Messages.Trim();
+        }
+    }
+
+    public void Dispose() => Logs.Dispose();
+
+    private void ApplyRecords(Cut cut, bool keepEffects)
+    {
+        foreach ((ulong origin, long end) in cut.Positions)
+        {
+            _merger.Add(Logs[origin], AppliedIn(origin), end);
+            _applied[origin] = end;
         }
 
-        return SegmentLog.Open(files, directory, options, needs?.From ?? 0);
+        while (_merger.TryTake(out LogPosition at, out ReadOnlySpan<byte> payload))
+        {
+            _machine.Apply(at, payload, cut.Time);
+            ReplayBytes += payload.Length + RecordOverheadBytes;
+            if (!keepEffects)
+                Effects.Clear();
+        }
+    }
+
+    private void NoteTentativeRecords()
+    {
+        for (long cursor = Applied; Logs.Own.Committed.TryReadNext(ref cursor, Log.End, out long position, out ReadOnlySpan<byte> payload);)
+        {
+            LogRecord record = LogRecord.Read(_buffer, payload);
+            Pending.Note(position, record);
+            Clock.LastStamp = record.Stamp;
+        }
     }
 }

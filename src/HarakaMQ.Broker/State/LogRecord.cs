@@ -1,6 +1,5 @@
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using MessagePack;
 
@@ -8,7 +7,7 @@ namespace HarakaMQ.Broker.State;
 
 internal enum RecordKind
 {
-    /// <summary>A run got in touch: for the first time, from a new address, or with its earlier acks now in.</summary>
+    /// <summary>A run got in touch: for the first time, at another broker, from a new address, or with its earlier acks now in.</summary>
     Hello = 1,
 
     /// <summary>Commands of one stream, as they came.</summary>
@@ -30,17 +29,20 @@ internal enum RecordKind
 /// <summary>One input of the state machine: a MessagePack array, then for a bundle its bytes. Timeouts are records too.</summary>
 internal readonly ref struct LogRecord
 {
-    private const int MaxHeaderBytes = 384;
+    private const int MaxHeaderBytes = 448;
 
     public required RecordKind Kind { get; init; }
 
-    /// <summary>Log time in microseconds. It stands still while the broker is down, and no change of the date moves it.</summary>
+    /// <summary>The <see cref="LogClock"/> of the broker that appended it.</summary>
     public long Stamp { get; init; }
 
     public required ReadOnlySpan<char> Client { get; init; }
 
     /// <summary>For a start, the number from which ids, offsets and sequences go on. See <see cref="Queues.QueueContext.Floor"/>.</summary>
     public long Floor { get; init; }
+
+    /// <summary>For a hello, a lapse or a forget: the log time of the state that it was decided on, which may since have moved.</summary>
+    public long Seen { get; init; }
 
     public Arrival Arrival { get; init; }
 
@@ -63,45 +65,26 @@ internal readonly ref struct LogRecord
         };
         return record.Kind switch
         {
-            RecordKind.Hello => record with
-            {
-                Arrival = new Arrival(
-                    reader.ReadUInt64(), reader.ReadBoolean(), reader.ReadBoolean(), reader.ReadInt32(), ReadAddress(ref reader)),
-            },
+            RecordKind.Hello => record with { Seen = reader.ReadInt64(), Arrival = Arrival.Read(ref reader) },
             RecordKind.Bundle => record with
             {
                 Stream = (StreamKind)reader.ReadInt32(),
-                Header = new BundleHeader(reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64()),
+                Header = new BundleHeader(reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean()),
                 Count = reader.ReadInt64(),
                 Bundle = payload[(int)reader.Consumed..],
             },
             RecordKind.Start => record with { Floor = reader.ReadInt64() },
-            RecordKind.Lapse or RecordKind.Forget or RecordKind.Tick => record,
+            RecordKind.Lapse or RecordKind.Forget => record with { Seen = reader.ReadInt64() },
+            RecordKind.Tick => record,
             _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
         };
-    }
-
-    public static PeerAddress ReadAddress(ref MessagePackReader reader)
-    {
-        reader.ReadArrayHeader();
-        return new PeerAddress(
-            new UInt128(reader.ReadUInt64(), reader.ReadUInt64()), reader.ReadUInt16(), reader.ReadBoolean(), reader.ReadUInt32());
-    }
-
-    public static void WriteAddress(ref MessagePackWriter writer, PeerAddress address)
-    {
-        writer.WriteArrayHeader(5);
-        writer.Write((ulong)(address.Ip >> 64));
-        writer.Write((ulong)address.Ip);
-        writer.Write(address.Port);
-        writer.Write(address.IsV6);
-        writer.Write(address.Scope);
     }
 
     /// <summary>Everything but <see cref="Bundle"/>.</summary>
     public ReadOnlySpan<byte> WriteHeader(PackBuffer buffer)
     {
-        MessagePackWriter writer = buffer.Begin(Kind switch { RecordKind.Hello or RecordKind.Bundle => 8, RecordKind.Start => 4, _ => 3 });
+        MessagePackWriter writer = buffer.Begin(
+            Kind switch { RecordKind.Hello => 4 + Arrival.Fields, RecordKind.Bundle => 9, RecordKind.Tick => 3, _ => 4 });
         writer.Write((int)Kind);
         writer.Write(Stamp);
 
@@ -113,11 +96,8 @@ internal readonly ref struct LogRecord
 
         if (Kind == RecordKind.Hello)
         {
-            writer.Write(Arrival.Run);
-            writer.Write(Arrival.WasForgotten);
-            writer.Write(Arrival.HasEarlierAcks);
-            writer.Write(Arrival.LeaseSeconds);
-            WriteAddress(ref writer, Arrival.Address);
+            writer.Write(Seen);
+            Arrival.Write(ref writer);
         }
         else if (Kind == RecordKind.Bundle)
         {
@@ -125,18 +105,14 @@ internal readonly ref struct LogRecord
             writer.Write(Header.Run);
             writer.Write(Header.First);
             writer.Write(Header.Confirmed);
+            writer.Write(Header.IsAhead);
             writer.Write(Count);
         }
-        else if (Kind == RecordKind.Start)
+        else if (Kind != RecordKind.Tick)
         {
-            writer.Write(Floor);
+            writer.Write(Kind == RecordKind.Start ? Floor : Seen);
         }
 
         return buffer.End(ref writer);
     }
 }
-
-/// <summary>
-/// What the log keeps of a <see cref="Hello"/>. <paramref name="WasForgotten"/> is whether it knows of things that the broker does not.
-/// </summary>
-internal readonly record struct Arrival(ulong Run, bool WasForgotten, bool HasEarlierAcks, int LeaseSeconds, PeerAddress Address);

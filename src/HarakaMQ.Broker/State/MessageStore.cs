@@ -5,16 +5,18 @@ using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.State;
 
-/// <summary>Reads the messages that a span refers to out of the log.</summary>
-internal sealed class MessageStore(SegmentLog log)
+/// <summary>Reads the messages that a span refers to out of the logs.</summary>
+internal sealed class MessageStore(LogSet logs)
 {
-    private readonly LogReader _reader = log.CreateReader(readAheadBytes: 16 * 1024);
     private readonly PackBuffer _buffer = new();
+
+    /// <summary>Whether a record is still stored. It is for as long as the state refers to it.</summary>
+    public bool Has(LogPosition record) => logs.Find(record.Origin)?.Log.EndOf(LogFormat.SegmentOf(record.Position)) is not null;
 
     /// <summary>A reader at the span's first message, valid until the next call.</summary>
     public BundleReader Open(MessageSpan span)
     {
-        var reader = new BundleReader(LogRecord.Read(_buffer, _reader.Read(span.Position)).Bundle[span.SeriesOffset..]);
+        var reader = new BundleReader(OpenSeries(span, out _));
         reader.NextSeries();
         reader.Skip(span.Skip);
         return reader;
@@ -23,14 +25,12 @@ internal sealed class MessageStore(SegmentLog log)
     /// <summary>The bytes from a span's series to the end of its record, and where in the payload they start.</summary>
     public ReadOnlySpan<byte> OpenSeries(MessageSpan span, out int start)
     {
-        ReadOnlySpan<byte> payload = _reader.Read(span.Position);
+        ReadOnlySpan<byte> payload = logs[span.Record.Origin].Messages.Read(span.Record.Position);
         ReadOnlySpan<byte> series = LogRecord.Read(_buffer, payload).Bundle[span.SeriesOffset..];
         start = payload.Length - series.Length;
         return series;
     }
 
-    public bool TryReadPart(long position, int start, Span<byte> destination) => _reader.TryReadPart(position, start, destination);
-
-    /// <summary>Lets go of a buffer that a large message made grow.</summary>
-    public void Trim() => _reader.Trim();
+    public bool TryReadPart(LogPosition record, int start, Span<byte> destination) =>
+        logs.Find(record.Origin)?.Messages.TryReadPart(record.Position, start, destination) == true;
 }

@@ -12,10 +12,18 @@ namespace HarakaMQ.Broker.State;
 /// <param name="Assignments">What consumers were given, in order.</param>
 internal sealed record Effects(HashSet<ClientRecord> Clients, List<Assignment> Assignments)
 {
+    /// <summary>The hellos and bundles that did not count. They stay unconfirmed, and come again on a new session.</summary>
+    public List<(string Client, LogPosition At)> Void { get; } = [];
+
+    /// <summary>Those whose leases lapsed, and in which log.</summary>
+    public List<(string Client, ulong Origin)> Lapsed { get; } = [];
+
     public void Clear()
     {
         Clients.Clear();
         Assignments.Clear();
+        Void.Clear();
+        Lapsed.Clear();
     }
 }
 
@@ -42,36 +50,51 @@ internal sealed class StateMachine
 
     public Effects Effects { get; }
 
-    public void Apply(long position, ReadOnlySpan<byte> payload)
+    /// <param name="at">Where the record is.</param>
+    /// <param name="payload">The record.</param>
+    /// <param name="cutTime">Stands in for its stamp unless zero, so that a member's bad clock expires nothing.</param>
+    public void Apply(LogPosition at, ReadOnlySpan<byte> payload, long cutTime)
     {
         LogRecord record = LogRecord.Read(_recordBuffer, payload);
-        _state.Time = Math.Max(_state.Time, record.Stamp);
+        _state.Time = Math.Max(_state.Time + 1, cutTime == 0 ? record.Stamp : cutTime);
         _state.Context.Floor = Math.Max(_state.Context.Floor, record.Floor);
         _state.TouchExpired();
         _router.Settle();
 
-        // Any other record for an unknown client was overtaken by its removal. It stays unconfirmed, and comes again after a hello.
-        ClientRecord? client = record.Kind == RecordKind.Hello
-            ? _runs.Greet(record.Client, record.Arrival)
-            : _state.FindClient(record.Client);
-        if (client is null)
+        ClientRecord? client = _state.FindClient(record.Client);
+        if (!ClientRuns.Counts(record, at.Origin, client))
+        {
+            if (record.Kind is RecordKind.Hello or RecordKind.Bundle)
+                Effects.Void.Add((record.Client.ToString(), at));
             return;
+        }
 
+        client = record.Kind == RecordKind.Hello ? _runs.Greet(record.Client, at.Origin, record.Arrival) : client!;
         client.LastSeen = _state.Time;
         Effects.Clients.Add(client);
-        if (record.Kind == RecordKind.Bundle)
-            ApplyBundle(client, position, record);
-        else if (record.Kind == RecordKind.Lapse)
-            _runs.Lapse(client);
-        else if (record.Kind == RecordKind.Forget)
-            _runs.Forget(client);
+        switch (record.Kind)
+        {
+            case RecordKind.Bundle:
+                ApplyBundle(client, at, record);
+                break;
+            case RecordKind.Lapse:
+                _runs.Lapse(client);
+                Effects.Lapsed.Add((client.Name, at.Origin));
+                break;
+            case RecordKind.Forget:
+                _runs.Forget(client);
+                break;
+        }
+
         _router.Settle();
     }
 
-    private void ApplyBundle(ClientRecord client, long position, in LogRecord record)
+    private void ApplyBundle(ClientRecord client, LogPosition at, in LogRecord record)
     {
         var source = new Source(client, record.Stream, record.Header.Run);
         Admission admission = client.Receiver(record.Stream).Admit(record.Header, record.Count);
+        if (client.Receiver(record.Stream).Applied(record.Header.Run) < record.Header.First)
+            Effects.Void.Add((client.Name, at));
         _runs.NoteBundle(client, record.Stream, record.Header, admission);
         _router.Settle();
 
@@ -90,7 +113,7 @@ internal sealed class StateMachine
             reader.Skip(count);
             ApplySeries(
                 source, number, reader.Head,
-                new MessageSpan(position, reader.SeriesOffset, skip, count, reader.Head.Length + reader.Offset - start));
+                new MessageSpan(at, reader.SeriesOffset, skip, count, reader.Head.Length + reader.Offset - start));
             number += count;
         }
     }

@@ -2,6 +2,7 @@ using System.CommandLine;
 using System.Globalization;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Hosting;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -60,11 +61,14 @@ internal sealed class ClientOptions
         },
     };
 
-    public string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
+    private string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
 
     public string? Id(ParseResult parsed) => parsed.GetValue(_id);
 
     public TimeSpan Timeout(ParseResult parsed) => parsed.GetValue(_timeout) ?? _defaultTimeout;
+
+    public Task<AdminReply> AskAsync(ParseResult parsed, AdminRequest request, CancellationToken stop) =>
+        AdminQuery.AskAsync(request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), Timeout(parsed), stop);
 
     public async Task<Connection> ConnectAsync(ParseResult parsed, Action<ConnectionFactory> configure)
     {

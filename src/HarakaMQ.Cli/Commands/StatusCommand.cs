@@ -1,7 +1,6 @@
 using System.CommandLine;
 using System.Globalization;
 using System.Text.Json;
-using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Cli.Commands;
@@ -12,12 +11,11 @@ internal static class StatusCommand
     public static Command Create()
     {
         var asJson = new Option<bool>("--json") { Description = "Print JSON.", Arity = ArgumentArity.Zero };
-        var command = new Command("status", "Show a broker's queues, disk and traffic.") { asJson };
+        var command = new Command("status", "Show a broker's members, queues, disk and traffic.") { asJson };
         var client = new ClientOptions(command, "How long to wait for the answer. The default is 10.", TimeSpan.FromSeconds(10));
         command.SetAction(async (parsed, stop) =>
         {
-            HostAndPort[] brokers = BrokerAddresses.Parse(client.Brokers(parsed), Limits.DefaultPort);
-            string json = await StatusQuery.FetchJsonAsync(brokers, client.Timeout(parsed), stop);
+            string json = (await client.AskAsync(parsed, new StatusRequest(), stop)).Text;
             if (parsed.GetValue(asJson))
                 Console.WriteLine(json);
             else
@@ -30,12 +28,10 @@ internal static class StatusCommand
     private static void Print(JsonElement status)
     {
         (JsonElement disk, JsonElement datagrams) = (status.GetProperty("disk"), status.GetProperty("datagrams"));
-        foreach (JsonElement member in status.GetProperty("members").EnumerateArray())
-        {
-            Console.WriteLine(
-                $"Broker     {member.GetProperty("name")} at {member.GetProperty("address")} ({member.GetProperty("state")})");
-        }
-
+        JsonElement members = status.GetProperty("members");
+        string name = status.GetProperty("name").GetString()!;
+        JsonElement self = members.EnumerateArray().LastOrDefault(member => member.GetProperty("name").GetString() == name, members[0]);
+        Console.WriteLine($"Broker     {name} at {self.GetProperty("address")} ({self.GetProperty("state")})");
         Console.WriteLine($"Clients    {Number(status, "clients")} known, {Number(status, "sessions")} sessions");
         Console.WriteLine(
             $"Disk       {Mebibytes(disk, "usedBytes")} of {Mebibytes(disk, "maxBytes")}"
@@ -43,6 +39,9 @@ internal static class StatusCommand
         Console.WriteLine(
             $"Datagrams  {Number(datagrams, "received")} received ({Number(datagrams, "dropped")} dropped as bad), "
             + $"{Number(datagrams, "sent")} sent");
+
+        if (members.GetArrayLength() > 1)
+            PrintMembers(members);
 
         JsonElement queues = status.GetProperty("queues");
         Console.WriteLine(queues.GetArrayLength() == 0 ? "\nNo queues." : $"\n{"READY",12} {"UNACKED",8} {"CONSUMERS",10}  QUEUE");
@@ -54,6 +53,22 @@ internal static class StatusCommand
 
         if (status.GetProperty("queueCount").GetInt32() - queues.GetArrayLength() is > 0 and var more)
             Console.WriteLine($"and {more} more with fewer messages");
+    }
+
+    private static void PrintMembers(JsonElement members)
+    {
+        Console.WriteLine($"\n{"ROLE",-12} {"VOTES",-5} {"LAG",6} {"CLOCK",14} {"CLIENTS",8}  MEMBER");
+        foreach (JsonElement member in members.EnumerateArray())
+        {
+            Console.WriteLine(
+                $"{member.GetProperty("state"),-12} {(member.GetProperty("voter").GetBoolean() ? "yes" : "no"),-5} "
+                + $"{Optional("lag", "N0"),6} {Optional("clockOffsetMs", "+#,0.00 ms;-#,0.00 ms;0.00 ms"),14} {Optional("clients", "N0"),8}  "
+                + $"{member.GetProperty("name")} at {member.GetProperty("address")}");
+
+            string Optional(string key, string format) => member.GetProperty(key) is { ValueKind: JsonValueKind.Number } value
+                ? value.GetDouble().ToString(format, CultureInfo.InvariantCulture)
+                : "-";
+        }
     }
 
     private static string Number(JsonElement parent, string name) =>

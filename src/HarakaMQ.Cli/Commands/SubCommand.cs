@@ -17,9 +17,14 @@ internal static class SubCommand
             Description = "End the durable subscription of this --id instead, and discard what waits in it.",
             Arity = ArgumentArity.Zero,
         };
+        var tentative = new Option<bool>("--tentative")
+        {
+            Description = "Show messages as they reach the broker, before they are committed. Nothing waits for this subscription.",
+            Arity = ArgumentArity.Zero,
+        };
         Option<TimeSpan?> keepAlive = ClientOptions.Seconds(
             "--keep-alive", "How often to show that this client is there. The default is 20.");
-        var command = new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, unsubscribe, keepAlive };
+        var command = new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, tentative, unsubscribe, keepAlive };
         var client = new ClientOptions(
             command, "Exit with code 3 if not done by then. The default is to wait for ever.", Timeout.InfiniteTimeSpan);
         command.RefuseUnknownOptions(filter);
@@ -27,6 +32,8 @@ internal static class SubCommand
         {
             if (parsed.GetValue(count) < 0)
                 return Exit.With(Exit.Usage, "--count must not be negative.");
+            if (parsed.GetValue(unsubscribe) && parsed.GetValue(tentative))
+                return Exit.With(Exit.Usage, "A tentative subscription ends by itself. Leave out --tentative or --unsubscribe.");
             if (parsed.GetValue(unsubscribe) && client.Id(parsed) is null)
                 return Exit.With(Exit.Usage, "--unsubscribe needs the --id of the client whose subscription it is.");
 
@@ -35,8 +42,10 @@ internal static class SubCommand
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (!parsed.GetValue(unsubscribe))
             {
-                return await PrintAsync(
-                    connection, channel, parsed.GetRequiredValue(filter), parsed.GetValue(count), client.Timeout(parsed), stop);
+                await using IMessageStream messages = await (parsed.GetValue(tentative)
+                    ? channel.SubscribeTentativeAsync(parsed.GetRequiredValue(filter), CancellationToken.None)
+                    : channel.SubscribeAsync(parsed.GetRequiredValue(filter), CancellationToken.None));
+                return await PrintAsync(connection, channel, messages, parsed.GetValue(count), client.Timeout(parsed), stop);
             }
 
             await channel.UnsubscribeAsync(parsed.GetRequiredValue(filter), stop);
@@ -46,7 +55,7 @@ internal static class SubCommand
     }
 
     private static async Task<int> PrintAsync(
-        Connection connection, IChannel channel, string filter, long? count, TimeSpan timeout, CancellationToken stop)
+        Connection connection, IChannel channel, IMessageStream messages, long? count, TimeSpan timeout, CancellationToken stop)
     {
         using var giveUp = CancellationTokenSource.CreateLinkedTokenSource(stop);
         giveUp.CancelAfter(timeout);
@@ -54,7 +63,6 @@ internal static class SubCommand
         long? printed = null;
         try
         {
-            await using IMessageStream messages = await channel.SubscribeAsync(filter, CancellationToken.None);
             await channel.WaitForConfirmsAsync(giveUp.Token);
             Console.Error.WriteLine("subscribed");
             printed = 0;

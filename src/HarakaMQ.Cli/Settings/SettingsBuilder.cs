@@ -11,10 +11,10 @@ internal sealed partial class SettingsBuilder
 {
     private const string EnvironmentPrefix = "HARAKA_";
 
-    private static readonly string[] Keys = ["Name", "Listen", "DataDirectory", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http"];
+    private static readonly string[] Keys = ["Name", "Listen", "DataDirectory", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster"];
 
     // Running without what these ask for would be worse than not running.
-    private static readonly string[] UnsupportedKeys = ["SecretFile", "Cluster"];
+    private static readonly string[] UnsupportedKeys = ["SecretFile"];
 
     public BrokerSettings Settings { get; } = new();
 
@@ -52,6 +52,9 @@ internal sealed partial class SettingsBuilder
             case "ClientValidity":
                 Settings.ClientValidity = ParseDuration(text) ?? throw Bad("a time with its unit, as in 30d, 12h, 5m or 90s");
                 break;
+            case "Cluster":
+                Settings.Cluster = ClusterSection.Read(SettingsFile.TryParse(text) ?? throw Bad("one JSON object, as in a settings file"), source);
+                break;
             case "Http" when !text.Equals("off", StringComparison.OrdinalIgnoreCase):
                 throw Bad("'off', because this version serves no HTTP");
         }
@@ -79,7 +82,7 @@ internal sealed partial class SettingsBuilder
         }
     }
 
-    private static string? Find(string[] keys, string key) =>
+    public static string? Find(string[] keys, string key) =>
         keys.FirstOrDefault(known => known.Equals(key.Trim(), StringComparison.OrdinalIgnoreCase));
 
     private static long? ParseWholeNumber(string text) =>
@@ -87,15 +90,15 @@ internal sealed partial class SettingsBuilder
         && decimal.IsInteger(number) && Math.Abs(number) <= long.MaxValue ? (long)number : null;
 
     // A bare number is refused: it could mean days as well as seconds.
-    private static TimeSpan? ParseDuration(string text)
+    public static TimeSpan? ParseDuration(string text)
     {
         if (NumberAndUnit().Match(text.ToLowerInvariant()) is not { Success: true, Groups: var parts })
             return text.Count(letter => letter == ':') == 2 && TimeSpan.TryParseExact(text, "c", null, out TimeSpan span) ? span : null;
 
-        long seconds = parts[2].Value switch { "d" => 86_400, "h" => 3600, "m" => 60, _ => 1 };
-        return TimeSpan.FromSeconds(long.Parse(parts[1].Value, CultureInfo.InvariantCulture) * seconds);
+        long milliseconds = parts[2].Value switch { "d" => 86_400_000, "h" => 3_600_000, "m" => 60_000, "s" => 1000, _ => 1 };
+        return TimeSpan.FromMilliseconds(long.Parse(parts[1].Value, CultureInfo.InvariantCulture) * milliseconds);
     }
 
-    [GeneratedRegex("^([0-9]{1,7}) *([dhms])$")]
+    [GeneratedRegex("^([0-9]{1,7}) *([dhms]|ms)$")]
     private static partial Regex NumberAndUnit();
 }

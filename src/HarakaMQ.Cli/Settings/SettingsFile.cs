@@ -22,10 +22,22 @@ internal static class SettingsFile
             string key = SettingsBuilder.Recognise(property.Name, source);
             if (!seen.Add(key))
                 throw new BrokerSettingsException($"The setting {key} stands twice in {source}. Keep one.");
-            if (property.Value.ValueKind is JsonValueKind.Object or JsonValueKind.Array)
+            if (key != "Cluster" && property.Value.ValueKind is JsonValueKind.Object or JsonValueKind.Array)
                 throw new BrokerSettingsException($"The setting {key} in {source} must be a single value.");
 
             settings.Set(key, property.Value.ToString(), source, relativeTo: Path.GetDirectoryName(Path.GetFullPath(path))!);
+        }
+    }
+
+    public static JsonElement? TryParse(string json)
+    {
+        try
+        {
+            return JsonElement.Parse(json, Lenient);
+        }
+        catch (JsonException)
+        {
+            return null;
         }
     }
 

@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Events;
+using HarakaMQ.Client.Routing;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage;
@@ -17,27 +18,34 @@ internal sealed class ClientCore : IEndpoint
     private readonly PackBuffer _buffer = new();
     private readonly Topology _topology = new();
     private readonly TimeSpan _keepAlive;
+    private readonly DynamicRouter _router;
 
-    // For each stream: the last outcome that was passed on. A new session is sent it again unless it is confirmed.
-    private readonly (ulong Run, long Last)[] _reported = new (ulong, long)[2];
+    // For each stream, of this run and of earlier ones: the last outcome that was passed on. A new session may be sent it again.
+    private readonly (ulong Run, long Last)[,] _reported = new (ulong, long)[2, 2];
     private (Envelope Envelope, byte[] Body)? _will;
     private bool _askedForExclusiveQueue;
     private bool _isClosing;
+    private bool _isWelcomed;
     private long _attempt;
     private long _outcomesSeen;
     private long _savedAtLastAdvance;
     private bool _announcedEarlierAcks;
     private bool? _wasReachable;
     private Standing _standing;
+    private Reach _reach;
+    private string? _blockedBy;
 
     /// <param name="outbox">The outbox, whose run this is.</param>
+    /// <param name="brokers">The addresses that the user gave.</param>
+    /// <param name="names">Looks them up.</param>
     /// <param name="random">For session ids.</param>
     /// <param name="durable">Whether subscriptions outlive the run.</param>
     /// <param name="keepAlive">How often to ping while subscribed, or zero for never.</param>
-    public ClientCore(Outbox outbox, RandomSource random, bool durable, TimeSpan keepAlive)
+    public ClientCore(Outbox outbox, HostAndPort[] brokers, INameService names, RandomSource random, bool durable, TimeSpan keepAlive)
     {
         (Outbox, _keepAlive) = (outbox, keepAlive);
-        Dialer = new Dialer(random, nudgeToken: outbox.Run);
+        Dialer = new Dialer(random, names, nudgeToken: outbox.Run);
+        _router = new DynamicRouter(Dialer, new KnownBrokers(brokers, outbox), random);
         Commands = new CommandWriter(outbox);
         Consumers = new Consumers(Commands, _topology, durable);
     }
@@ -59,12 +67,16 @@ internal sealed class ClientCore : IEndpoint
     /// <summary>Whether the broker is holding publishes back for want of disk.</summary>
     public bool IsBlocked => _standing.Verdict is Verdict.DiskLimit or Verdict.DiskFull;
 
+    /// <summary>Since when its broker has been cut off from the majority, with no better one found. Otherwise never.</summary>
+    public Instant CutOffSince { get; private set; } = Instant.Never;
+
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>
     public bool NeedsAdvance =>
-        Commands.NeedsSend || Dialer.IsReachable == false || (Outbox.SyncDeadline == Instant.Never && !Outbox.IsSyncing);
+        Commands.NeedsSend || Watches.NeedsAdvance || Dialer.IsReachable == false
+        || (Outbox.SyncDeadline == Instant.Never && !Outbox.IsSyncing);
 
     public Instant NextDeadline => _standing.Verdict == Verdict.Superseded ? Outbox.SyncDeadline : Instant.Min(
-        Instant.Min(Dialer.NextDeadline, Commands.NextDeadline),
+        Instant.Min(Instant.Min(Dialer.NextDeadline, _router.NextDeadline), Commands.NextDeadline),
         Instant.Min(Outbox.SyncDeadline, Dialer.IsCalling ? Instant.Never : KeepAliveDeadline));
 
     /// <summary>Whether the broker holds something for this run that would end if it went silent.</summary>
@@ -72,7 +84,15 @@ internal sealed class ClientCore : IEndpoint
 
     private int LeaseSeconds => _keepAlive > TimeSpan.Zero ? (int)(3 * _keepAlive.TotalSeconds) : LeaseSecondsWithoutKeepAlive;
 
-    private Instant KeepAliveDeadline => IsPresent && _keepAlive > TimeSpan.Zero ? Dialer.LastHeard + _keepAlive : Instant.Never;
+    private Watches Watches => Consumers.Watches;
+
+    private Instant KeepAliveDeadline => Instant.Min(
+        IsPresent && _keepAlive > TimeSpan.Zero ? Dialer.LastHeard + _keepAlive : Instant.Never,
+        Watches.Count > 0 ? Dialer.LastHeard + Watches.KeepAlive : Instant.Never);
+
+    /// <summary>An idle client has no reason to move, and one with only tentative subscriptions needs no majority.</summary>
+    private Reach ReachThatMatters =>
+        IsPresent || !Outbox.IsEmpty || (Watches.Count > 0 && _reach == Reach.Leaving) ? _reach : Reach.Majority;
 
     /// <summary>Saves one of the app's own declarations in the control stream, and returns its number.</summary>
     public long Declare(Declaration declaration)
@@ -112,7 +132,7 @@ internal sealed class ClientCore : IEndpoint
         (_will, _isClosing) = (null, true);
     }
 
-    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) => Dialer.HandleDatagram(now, from, datagram);
+    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) => _router.HandleDatagram(now, from, datagram);
 
     public void Advance(Instant now)
     {
@@ -129,23 +149,27 @@ internal sealed class ClientCore : IEndpoint
             return;
         }
 
+        _reach = Dialer.Session is null ? Reach.Majority : _reach;
+        _router.Advance(now, ReachThatMatters);
+        ReportBlocking(now);
         bool checksIn = now >= KeepAliveDeadline || (Dialer.WasNudged && IsPresent);
-        if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty))
+        if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Watches.Count > 0))
             BeginSession(Dialer.Session!);
-        Commands.Send(now, Dialer.Session);
+        Watches.Send(Dialer.Session);
+        Commands.Send(now, Dialer.Session, isTentative: _reach == Reach.Minority);
         if (Dialer.Session is { } session)
             Tend(session, checksIn);
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>
-        Dialer.PollTransmit(now, destination, out to, out written);
+        _router.PollTransmit(now, destination, out to, out written);
 
     public IDiskJob? PollDiskJob(Instant now) => Outbox.PollSync(now);
 
     private void BeginSession(Session session)
     {
         _attempt++;
-        _outcomesSeen = 0;
+        (_outcomesSeen, _reach, _isWelcomed) = (0, Reach.Majority, false);
         Consumers.HandleNewSession();
         Outbox.Control.Rewind();
         Outbox.Publishes.Rewind();
@@ -156,7 +180,8 @@ internal sealed class ClientCore : IEndpoint
     {
         _announcedEarlierAcks = Outbox.Control.DrainsEarlierRuns;
         long confirmed = Math.Max(0, Outbox.Control.ConfirmedNumber);
-        var hello = new Hello(Outbox.ClientId, Outbox.Run, Outbox.WelcomedRun, _attempt, LeaseSeconds, _announcedEarlierAcks, confirmed);
+        var hello = new Hello(
+            Outbox.ClientId, Outbox.Run, Outbox.WelcomedRun, _attempt, LeaseSeconds, _announcedEarlierAcks, confirmed, _router.MembersTag);
         session.Sender(Lane.Urgent).Write(hello.Write(_buffer));
     }
 
@@ -165,7 +190,9 @@ internal sealed class ClientCore : IEndpoint
         if (_announcedEarlierAcks && !Outbox.Control.DrainsEarlierRuns)
             SayHello(session);
 
+        // A broker that is cut off answers with its reach alone, which is all that a tentative subscription needs.
         session.AwaitsNote = session.PeerNote.IsEmpty
+            || (IsPresent && !_isWelcomed)
             || Outbox.Control.Confirmed < Outbox.Control.Sent
             || Outbox.Publishes.Confirmed < Outbox.Publishes.Sent;
         if (checksIn && !session.IsWaiting)
@@ -181,13 +208,27 @@ internal sealed class ClientCore : IEndpoint
     {
         for (LaneReceiver lane = session.Receiver(Lane.Urgent); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
         {
-            if (SessionMessage.Read(_buffer, bytes) is Outcome { Stream: StreamKind.Control or StreamKind.Publishes } outcome)
-                HandleOutcome(outcome);
+            switch (SessionMessage.Read(_buffer, bytes))
+            {
+                case Outcome { Stream: StreamKind.Control or StreamKind.Publishes } outcome:
+                    HandleOutcome(outcome);
+                    break;
+                case MemberList members:
+                    _router.HandleMembers(members);
+                    break;
+                case MoveHint hint:
+                    _router.HandleHint(hint);
+                    break;
+            }
         }
 
         // A confirm must never pass an outcome that has not been seen.
-        if (Standing.Read(_buffer, session.PeerNote) is { Verdict: not Verdict.None } standing && standing.Outcomes <= _outcomesSeen)
+        Standing standing = Standing.Read(_buffer, session.PeerNote);
+        _reach = standing.Reach;
+        if (standing.Verdict != Verdict.None && standing.Outcomes <= _outcomesSeen)
             HandleStanding(standing);
+        if (Watches.Read(session.Receiver(Lane.Control)) is > 0 and var missed)
+            Warn(WarningKind.TentativeMessagesMissed, Explanations.Missed(missed));
 
         for (LaneReceiver lane = session.Receiver(Lane.Bulk); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
             Consumers.HandleDelivery(session, bytes);
@@ -196,7 +237,7 @@ internal sealed class ClientCore : IEndpoint
     private void HandleOutcome(Outcome outcome)
     {
         _outcomesSeen++;
-        ref (ulong Run, long Last) reported = ref _reported[(int)outcome.Stream];
+        ref (ulong Run, long Last) reported = ref _reported[(int)outcome.Stream, outcome.Run == Outbox.Run ? 0 : 1];
         if (outcome.Run == reported.Run && outcome.Last <= reported.Last)
             return;
 
@@ -227,11 +268,14 @@ internal sealed class ClientCore : IEndpoint
             ? before with { Verdict = standing.Verdict }
             : standing;
         ReportReachability();
-        if (standing.Verdict != before.Verdict)
-            ReportVerdict(before.Verdict, standing.Verdict);
+        if (standing.Verdict == Verdict.Superseded)
+            Events.Enqueue(new ClientEvent(ClientEventKind.Superseded, Explanations.Superseded(Outbox.ClientId)));
         if (standing.Verdict is Verdict.Superseded or Verdict.TooManyClients)
             return;
 
+        if (!_isWelcomed)
+            _router.HandleWelcome();
+        _isWelcomed = true;
         Outbox.RecordWelcome();
         Outbox.Control.Confirm(new RunCount(standing.ControlRun, standing.ControlConfirmed));
         Outbox.Publishes.Confirm(new RunCount(standing.PublishRun, standing.PublishConfirmed));
@@ -257,14 +301,16 @@ internal sealed class ClientCore : IEndpoint
             Commands.SetWill(envelope, body);
     }
 
-    private void ReportVerdict(Verdict before, Verdict now)
+    private void ReportBlocking(Instant now)
     {
-        if (now == Verdict.Superseded)
-            Events.Enqueue(new ClientEvent(ClientEventKind.Superseded, Explanations.Superseded(Outbox.ClientId)));
-        else if (now != Verdict.Welcome)
-            Events.Enqueue(new ClientEvent(ClientEventKind.Blocked, Explanations.Of(now)));
-        else if (before != Verdict.None)
-            Events.Enqueue(new ClientEvent(ClientEventKind.Unblocked));
+        bool isCutOff = ReachThatMatters == Reach.Minority && _router.HasNowhereToGo;
+        CutOffSince = isCutOff ? Instant.Min(CutOffSince, now) : Instant.Never;
+        string? reason = _standing.Verdict is not (Verdict.None or Verdict.Welcome) ? Explanations.Of(_standing.Verdict)
+            : isCutOff ? Explanations.CutOff
+            : null;
+        if (reason != _blockedBy)
+            Events.Enqueue(new ClientEvent(reason is null ? ClientEventKind.Unblocked : ClientEventKind.Blocked, reason ?? ""));
+        _blockedBy = reason;
     }
 
     private void ReportReachability()

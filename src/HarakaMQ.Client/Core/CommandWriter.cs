@@ -117,13 +117,18 @@ internal sealed class CommandWriter(Outbox outbox)
         ReleaseControl();
     }
 
-    public void Send(Instant now, Session? session)
+    /// <param name="now">The time.</param>
+    /// <param name="session">Null while there is none.</param>
+    /// <param name="isTentative">Whether the broker can confirm nothing. Publishes then follow what it merely has.</param>
+    public void Send(Instant now, Session? session, bool isTentative)
     {
         while (_fences.Count > 0 && _fences[0].Control <= outbox.Control.Confirmed)
             _fences.RemoveFirst();
 
         // What earlier runs declared is not known here, so all their control commands go first.
-        long publishLimit = outbox.Control.DrainsEarlierRuns ? 0
+        bool hasAllControl = isTentative && outbox.Control.UnsentBytes == 0 && session?.Sender(Lane.Control).IsDrained == true;
+        long publishLimit = hasAllControl ? outbox.Publishes.Saved
+            : outbox.Control.DrainsEarlierRuns ? 0
             : _fences.Count > 0 ? _fences[0].Publishes
             : outbox.Publishes.Saved;
         _control.Send(now, session?.Sender(Lane.Control), outbox.Control.Saved);

@@ -19,6 +19,8 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <summary>The inboxes that got messages or were closed by the broker. The shell empties it.</summary>
     public HashSet<Inbox> Changed { get; } = [];
 
+    public Watches Watches => field ??= new Watches(Changed);
+
     /// <summary>Whether any subscription would lose its messages with the lease.</summary>
     public bool HasTransientSubscription => _inboxes.Values.Any(inbox => inbox.Request is Subscribe { Durable: false });
 
@@ -59,6 +61,9 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     {
         while (inbox.TryTake(out delivered))
         {
+            if (inbox.IsTentative)
+                return true;
+
             inbox.Unsettled++;
             if (inbox.Request is Get)
                 inbox.Close();
@@ -75,6 +80,9 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
 
     public void Settle(Inbox inbox, in Receipt receipt, Disposition disposition)
     {
+        if (inbox.IsTentative)
+            return;
+
         // Acks wait for company, but not so long that the broker runs out of credit.
         int worthSending =
             inbox.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
@@ -87,14 +95,23 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <remarks>
     /// An auto-delete queue may be gone before anything could go back to it, so what has arrived from one is still handed out.
     /// </remarks>
-    public void Cancel(Inbox inbox, bool releases) =>
-        Cancel(inbox, releases, drains: !releases && SettingsOf(inbox.Request)?.AutoDelete == true);
+    public void Cancel(Inbox inbox, bool releases)
+    {
+        if (inbox.IsTentative)
+            Watches.Close(inbox);
+        else
+            Cancel(inbox, releases, drains: !releases && SettingsOf(inbox.Request)?.AutoDelete == true);
+    }
 
     /// <summary>A get's message may have left the queue unsent while no session could be told. Such a get is asked again.</summary>
-    public void HandleNewSession() => _inboxes.Values
-        .Where(inbox => inbox is { Request: Get, Received: 0 } && !_requested.ContainsKey(inbox.RequestNumber))
-        .ToList()
-        .ForEach(inbox => Cancel(inbox, releases: true));
+    public void HandleNewSession()
+    {
+        Watches.HandleNewSession();
+        _inboxes.Values
+            .Where(inbox => inbox is { Request: Get, Received: 0 } && !_requested.ContainsKey(inbox.RequestNumber))
+            .ToList()
+            .ForEach(inbox => Cancel(inbox, releases: true));
+    }
 
     /// <summary>Drops a consumer that the broker did not make: it was refused, or is a get that found nothing.</summary>
     public void HandleOutcome(Outcome outcome)

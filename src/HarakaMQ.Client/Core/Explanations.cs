@@ -13,6 +13,11 @@ internal static class Explanations
         "The broker heard nothing for too long and ended this client's subscriptions and exclusive or auto-delete queues. "
         + "They are restored, without the messages in between. Set a ClientId, or use a lasting queue, to have messages wait.";
 
+    public const string CutOff =
+        "The broker is cut off from its cluster's majority. It stores publishes as tentative, and confirms them when it rejoins.";
+
+    public static string Missed(long count) => $"A tentative subscription was read too slowly, and missed {count} message(s).";
+
     public static string WillPublished(string topic) =>
         $"The broker heard nothing for too long and published this client's will to '{topic}'. Publish there again if that is now wrong.";
 

@@ -24,7 +24,7 @@ internal readonly record struct Delivered(
 {
     public bool Redelivered => Receipt.DeliveryCount > 1;
 
-    public Message ToMessage() => new(Heading.RoutingKey, Body, Redelivered, Retained);
+    public Message ToMessage(bool isTentative = false) => new(Heading.RoutingKey, Body, Redelivered, Retained) { Tentative = isTentative };
 }
 
 /// <summary>One consumer's messages that have arrived and wait for the app. The broker's credit bounds them.</summary>
@@ -65,6 +65,11 @@ internal sealed class Inbox(ConsumerRequest request)
     /// <summary>Whether its queue was declared here as a quorum queue, whose messages count their deliveries in a header.</summary>
     public bool CountsDeliveries { get; init; }
 
+    /// <summary>Whether it is a tentative subscription's, whose messages need no ack.</summary>
+    public bool IsTentative { get; init; }
+
+    public long WaitingBytes { get; private set; }
+
     public bool HasExpiring => _expiringBatches > 0;
 
     /// <summary>Keeps what is new in a delivery. False if all of it had come before, as after a reconnect.</summary>
@@ -79,6 +84,7 @@ internal sealed class Inbox(ConsumerRequest request)
             return false;
 
         _batches.Enqueue(new Batch(header, bundle.ToArray(), repeats, staleAt));
+        WaitingBytes += bundle.Length;
         _expiringBatches += staleAt == Instant.Never ? 0 : 1;
         (Received, _queue, _nextOffset) = (header.Sequence + count, header.Queue, header.Offset + count);
         return true;
@@ -105,6 +111,7 @@ internal sealed class Inbox(ConsumerRequest request)
                 return true;
             }
 
+            WaitingBytes -= batch.Bundle.Length;
             _expiringBatches -= _batches.Dequeue().StaleAt == Instant.Never ? 0 : 1;
             (_bookmark, _index) = (default, 0);
         }
@@ -134,7 +141,7 @@ internal sealed class Inbox(ConsumerRequest request)
     private void DropWaiting()
     {
         _batches.Clear();
-        (_bookmark, _index, _expiringBatches) = (default, 0, 0);
+        (_bookmark, _index, _expiringBatches, WaitingBytes) = (default, 0, 0, 0);
     }
 
     private bool NextSeries(ref BundleReader reader)

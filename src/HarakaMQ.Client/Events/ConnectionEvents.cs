@@ -68,6 +68,9 @@ public enum WarningKind
 
     /// <summary>Event handlers fell so far behind that the oldest events, returns among them, were given up.</summary>
     EventsDropped,
+
+    /// <summary>A tentative subscription was read too slowly, and the broker passed over messages.</summary>
+    TentativeMessagesMissed,
 }
 
 /// <summary>Something that the connection recovered from.</summary>

@@ -14,12 +14,13 @@ internal sealed class ClientRuntime : IDisposable
 {
     private readonly OutboxFolder _folder;
     private readonly EndpointDriver _driver;
-    private readonly BrokerAddresses _addresses;
+    private readonly NameResolver _names = new(opensSockets: true);
     private readonly PublishLedger _ledger = new();
     private readonly PublishGate _publishGate;
     private readonly PendingCalls _calls = new();
     private readonly Waiters _publishConfirms = new();
     private readonly Waiters _controlConfirms = new();
+    private readonly Waiters _watchConfirms = new();
     private readonly Waiters _callTurns = new();
     private readonly Waiters _syncs = new();
     private readonly Dictionary<Inbox, TaskCompletionSource> _readers = [];
@@ -32,9 +33,9 @@ internal sealed class ClientRuntime : IDisposable
     public ClientRuntime(OutboxFolder folder, ConnectionFactory settings, HostAndPort[] brokers, Action<ClientEvent> report)
     {
         (_folder, _report) = (folder, report);
-        Core = new ClientCore(folder.Outbox, SystemServices.NextRandom, durable: settings.ClientId is not null, settings.KeepAlive);
-        _addresses = new BrokerAddresses(brokers, Core.Dialer);
-        _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail);
+        Core = new ClientCore(
+            folder.Outbox, brokers, _names, SystemServices.NextRandom, durable: settings.ClientId is not null, settings.KeepAlive);
+        _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail);
         _publishGate = new PublishGate(Core, _ledger, settings, Gate);
         lock (Gate)
             _driver.Pump();
@@ -57,7 +58,7 @@ internal sealed class ClientRuntime : IDisposable
 
     public long UnconfirmedCount => Read(() => Outbox.Publishes.Saved - Outbox.Publishes.Confirmed);
 
-    public string AddressesTried => Read(_addresses.Describe);
+    public string AddressesTried => Read(() => $"{Core.Dialer.Plan}{_names.Problem}");
 
     public string Folder => _folder.Path;
 
@@ -146,7 +147,7 @@ internal sealed class ClientRuntime : IDisposable
             delivered = default;
             bool mayDropStale = inbox.HasExpiring;
             bool found = IsOpen && Core.Consumers.TryTake(inbox, mayDropStale ? SystemServices.Now : default, out delivered);
-            if (mayDropStale)
+            if (mayDropStale || inbox.IsTentative)
                 PumpIfNeeded();
             wait = found ? null : WhenChanged(inbox);
             return found;
@@ -186,7 +187,8 @@ internal sealed class ClientRuntime : IDisposable
             Core.Commands.ReleaseAll();
             return Task.WhenAll(
                 _publishConfirms.WaitFor(Outbox.Publishes.Saved, Outbox.Publishes.Confirmed),
-                _controlConfirms.WaitFor(Outbox.Control.Saved, Outbox.Control.Confirmed));
+                _controlConfirms.WaitFor(Outbox.Control.Saved, Outbox.Control.Confirmed),
+                _watchConfirms.WaitFor(Core.Consumers.Watches.Opened, Core.Consumers.Watches.Confirmed));
         }).ConfigureAwait(false);
     }
 
@@ -204,7 +206,7 @@ internal sealed class ClientRuntime : IDisposable
     public string? TakeUnreportedRefusal() => Interlocked.Exchange(ref _unreportedRefusal, null);
 
     /// <summary>Waits for as long as the broker keeps answering: a slow link or a full broker is no reason to give up.</summary>
-    /// <exception cref="BrokerUnreachableException">The broker was silent for <paramref name="timeout"/>.</exception>
+    /// <exception cref="BrokerUnreachableException">The broker was silent or cut off for <paramref name="timeout"/>.</exception>
     public async Task WhileAnsweredAsync(Task task, TimeSpan timeout, CancellationToken cancellationToken)
     {
         for (TimeSpan patience = timeout; ;)
@@ -216,11 +218,13 @@ internal sealed class ClientRuntime : IDisposable
             }
             catch (TimeoutException)
             {
-                patience = Read(() => Instant.Min(Core.Dialer.UnansweredSince, SystemServices.Now) + timeout - SystemServices.Now);
+                (Instant silentSince, Instant cutOffSince) = Read(() => (Core.Dialer.UnansweredSince, Core.CutOffSince));
+                patience = Instant.Min(Instant.Min(silentSince, cutOffSince), SystemServices.Now) + timeout - SystemServices.Now;
                 if (patience <= TimeSpan.Zero)
                 {
+                    string cause = cutOffSince < silentSince ? "No broker with its cluster's majority" : "No broker";
                     throw new BrokerUnreachableException(
-                        $"No broker answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
+                        $"{cause} answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
                 }
             }
         }
@@ -237,7 +241,7 @@ internal sealed class ClientRuntime : IDisposable
             var closed = new AlreadyClosedException(reason);
             _publishGate.Fail(closed);
             _calls.Fail(closed);
-            Array.ForEach([_publishConfirms, _controlConfirms, _callTurns, _syncs], waiters => waiters.Fail(closed));
+            Array.ForEach([_publishConfirms, _controlConfirms, _watchConfirms, _callTurns, _syncs], waiters => waiters.Fail(closed));
             _readers.Keys.ToList().ForEach(WakeReaders);
             _ended.SetResult(reason);
         }
@@ -294,7 +298,7 @@ internal sealed class ClientRuntime : IDisposable
         _controlConfirms.Reach(Outbox.Control.Confirmed);
         _callTurns.Reach(CallTurn);
         _syncs.Reach(Outbox.SyncsCompleted);
-        _addresses.Tend(driver);
+        _watchConfirms.Reach(Core.Consumers.Watches.Confirmed);
         if (_publishGate.Admit())
             driver.Pump();
     }

@@ -1,7 +1,7 @@
 using HarakaMQ.Client.Blocking;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Hosting.Channels;
-using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Client.Hosting;
 

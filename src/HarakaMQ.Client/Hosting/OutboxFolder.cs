@@ -3,9 +3,9 @@ using System.Reflection;
 using System.Security.Cryptography;
 using System.Text;
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Sockets;
 

@@ -1,5 +1,6 @@
 using HarakaMQ.Client.Queues;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Client;
 

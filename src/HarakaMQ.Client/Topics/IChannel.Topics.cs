@@ -48,6 +48,14 @@ public partial interface IChannel
     Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default);
 
     /// <summary>
+    /// Shows messages as they reach this client's broker, before they are committed, and so also while that broker is cut off from
+    /// its cluster. Each is shown at most once. Nothing waits for this subscription or is acknowledged to it, and it ends with the
+    /// channel. <see cref="WaitForConfirmsAsync"/> waits until the broker has it.
+    /// </summary>
+    /// <exception cref="ArgumentException">The filter is bad.</exception>
+    Task<IMessageStream> SubscribeTentativeAsync(string filter, CancellationToken cancellationToken = default);
+
+    /// <summary>
     /// Ends this client's subscription to a filter, one of an earlier run too, and discards the messages that wait in it.
     /// </summary>
     Task UnsubscribeAsync(string filter, CancellationToken cancellationToken = default);
@@ -59,7 +67,9 @@ public partial interface IChannel
     /// Waits until the broker has committed all that the connection has saved: publishes, declarations and acks. It also has a
     /// subscriber that sends no keep-alives get in touch.
     /// </summary>
-    /// <exception cref="BrokerUnreachableException">No broker answered for <see cref="ContinuationTimeout"/>. All stays saved.</exception>
+    /// <exception cref="BrokerUnreachableException">
+    /// No broker answered for <see cref="ContinuationTimeout"/>, or only one that is cut off from its cluster. All stays saved.
+    /// </exception>
     /// <exception cref="CommandRefusedException">The broker refused a topic call since the last wait.</exception>
     Task WaitForConfirmsAsync(CancellationToken cancellationToken = default);
 }

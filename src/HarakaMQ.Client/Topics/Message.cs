@@ -18,4 +18,7 @@ public readonly struct Message(string topic, ReadOnlyMemory<byte> body, bool red
 
     /// <summary>Whether it is its topic's retained value, given because the subscription is new.</summary>
     public bool Retained { get; } = retained;
+
+    /// <summary>Whether it comes from a tentative subscription, and so may not be committed yet, nor in its final order.</summary>
+    public bool Tentative { get; init; }
 }

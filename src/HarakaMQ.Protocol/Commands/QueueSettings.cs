@@ -31,8 +31,8 @@ internal sealed record QueueSettings(bool Durable, bool Exclusive, bool AutoDele
             MessageTtlMs = PackBuffer.ReadOptional(ref reader),
             MaxLength = PackBuffer.ReadOptional(ref reader),
             DeliveryLimit = PackBuffer.ReadOptional(ref reader),
-            DeadLetterExchange = reader.TryReadNil() ? null : buffer.ReadText(ref reader),
-            DeadLetterRoutingKey = reader.TryReadNil() ? null : buffer.ReadText(ref reader),
+            DeadLetterExchange = buffer.ReadOptionalText(ref reader),
+            DeadLetterRoutingKey = buffer.ReadOptionalText(ref reader),
         };
         return settings is { MessageTtlMs: < 0 or > Limits.MaxTimeToLiveMs } or { MaxLength: < 0 } or { DeliveryLimit: < 0 }
             ? throw new MessagePackSerializationException("A queue's setting is out of range.")

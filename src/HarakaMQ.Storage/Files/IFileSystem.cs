@@ -12,6 +12,12 @@ internal interface IFileSystem
     /// <summary>The names of the files in a folder, in no particular order.</summary>
     IReadOnlyList<string> ListFiles(string directory);
 
+    /// <summary>The names of the folders in a folder, in no particular order.</summary>
+    IReadOnlyList<string> ListDirectories(string directory);
+
+    /// <summary>Deletes a folder and the files in it. A crash may leave any of them.</summary>
+    void DeleteDirectory(string path);
+
     /// <summary>The file's length, or null if there is no such file.</summary>
     long? LengthOf(string path);
 

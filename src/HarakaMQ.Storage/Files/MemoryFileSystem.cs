@@ -12,6 +12,11 @@ internal sealed class MemoryFileSystem : IFileSystem
     public IReadOnlyList<string> ListFiles(string directory) =>
         [.. _files.Keys.Where(path => Path.GetDirectoryName(path) == directory).Select(path => Path.GetFileName(path))];
 
+    public IReadOnlyList<string> ListDirectories(string directory) => [.. _files.Keys.Select(Path.GetDirectoryName).Distinct()
+        .Where(folder => Path.GetDirectoryName(folder) == directory).Select(folder => Path.GetFileName(folder)!)];
+
+    public void DeleteDirectory(string path) => ListFiles(path).ToList().ForEach(name => Delete(Path.Combine(path, name)));
+
     public long? LengthOf(string path) => _files.GetValueOrDefault(path)?.Length;
 
     public IFile Open(string path) => OpenMapped(path, 0);

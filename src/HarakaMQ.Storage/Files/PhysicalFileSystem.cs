@@ -22,7 +22,12 @@ internal sealed class PhysicalFileSystem : IFileSystem
     }
 
     public IReadOnlyList<string> ListFiles(string directory) =>
-        [.. new DirectoryInfo(directory).EnumerateFiles().Select(file => file.Name)];
+        Directory.Exists(directory) ? [.. new DirectoryInfo(directory).EnumerateFiles().Select(file => file.Name)] : [];
+
+    public IReadOnlyList<string> ListDirectories(string directory) =>
+        Directory.Exists(directory) ? [.. new DirectoryInfo(directory).EnumerateDirectories().Select(folder => folder.Name)] : [];
+
+    public void DeleteDirectory(string path) => Directory.Delete(path, recursive: true);
 
     public long? LengthOf(string path) => new FileInfo(path) is { Exists: true } file ? file.Length : null;
 

@@ -18,6 +18,9 @@ internal static class LogFormat
 
     public static long Position(int segment, int offset) => ((long)segment << 32) | (uint)offset;
 
+    /// <summary>The position of a segment's first record.</summary>
+    public static long SegmentStart(int segment) => Position(segment, SegmentHeaderBytes);
+
     public static int SegmentOf(long position) => (int)(position >> 32);
 
     public static int OffsetOf(long position) => (int)position;

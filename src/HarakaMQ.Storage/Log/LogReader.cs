@@ -31,7 +31,7 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
     {
         position = cursor;
         while (position < end && !IsBuffered(position, 1) && segments.Find(LogFormat.SegmentOf(position))?.EndPosition == position)
-            position = LogFormat.Position(LogFormat.SegmentOf(position) + 1, LogFormat.SegmentHeaderBytes);
+            position = LogFormat.SegmentStart(LogFormat.SegmentOf(position) + 1);
 
         payload = position < end ? Read(position) : default;
         if (position < end)

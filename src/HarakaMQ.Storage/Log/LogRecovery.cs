@@ -40,7 +40,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
 
             segment.End = LogFormat.OffsetOf(End);
             segment = next;
-            End = LogFormat.Position(next.Number, LogFormat.SegmentHeaderBytes);
+            End = LogFormat.SegmentStart(next.Number);
         }
 
         if (End < synced)

@@ -9,6 +9,8 @@ namespace HarakaMQ.Storage.Log;
 /// </summary>
 internal sealed class SegmentLog : IDisposable
 {
+    public const string SyncMarkName = "synced";
+
     // Mapped segments start small and double, so that a sensor's outbox takes kilobytes.
     private const int FirstMappedBytes = 16 * 1024;
     private const int MaxStagedBytes = 64 * 1024;
@@ -28,7 +30,7 @@ internal sealed class SegmentLog : IDisposable
         files.CreateDirectory(directory);
         _options = options;
         _segments = new SegmentSet(files, directory);
-        _syncMark = new MarkFile(files, Path.Combine(directory, "synced"));
+        _syncMark = new MarkFile(files, Path.Combine(directory, SyncMarkName));
         _commit = new GroupCommit(this);
     }
 
@@ -39,6 +41,21 @@ internal sealed class SegmentLog : IDisposable
     public long Synced => _syncMark.Value.Position;
 
     public bool IsSyncing { get; private set; }
+
+    /// <summary>How much was appended that no finished sync covers.</summary>
+    public long UnsyncedBytes { get; private set; }
+
+    /// <summary>The position from which no segment has been deleted.</summary>
+    public long Start
+    {
+        get
+        {
+            int first = _tail.Number;
+            while (_segments.Find(first - 1) is not null)
+                first--;
+            return LogFormat.SegmentStart(first);
+        }
+    }
 
     /// <summary>What recovery cut off, in words for the operator, or null.</summary>
     public string? CutNotice { get; private set; }
@@ -97,12 +114,33 @@ internal sealed class SegmentLog : IDisposable
 
         _tail.End += total;
         Bytes += total;
+        UnsyncedBytes += total;
 
         // A full segment is closed at once, or it could not be deleted until the next append.
         if (!_options.Mapped && _tail.End >= _options.SegmentBytes)
             Roll(0);
         return position;
     }
+
+    /// <summary>Ends the last segment here, as the log that this one copies did.</summary>
+    public void CloseSegment() => Roll(0);
+
+    /// <summary>The position at which a segment ends, or null if there is no such segment.</summary>
+    public long? EndOf(int segment) => _segments.Find(segment)?.EndPosition;
+
+    /// <summary>Reads a segment's bytes as they are, header included.</summary>
+    public void ReadRaw(long position, Span<byte> destination)
+    {
+        int number = LogFormat.SegmentOf(position);
+        if (_segments.Find(number) is not { } segment
+            || _segments.OpenForReading(segment).Read(LogFormat.OffsetOf(position), destination) < destination.Length)
+        {
+            throw new StorageDamagedException(_segments.PathOf(number), LogFormat.OffsetOf(position), "the file is missing or cut short");
+        }
+    }
+
+    /// <summary>Starts a sync if there is anything to sync, and none is under way.</summary>
+    public IDiskJob? PollSync() => !IsSyncing && End > Synced ? BeginSync() : null;
 
     /// <summary>Starts a sync of all that was appended, except the segments wholly before <paramref name="neededFrom"/>.</summary>
     /// <param name="neededFrom">A position before which the log will never again be opened.</param>
@@ -205,12 +243,13 @@ internal sealed class SegmentLog : IDisposable
     {
         private readonly List<IFile> _files = [];
         private long _through;
+        private long _bytes;
         private bool _withNames;
         private bool _withMark;
 
         public void Prepare(long neededFrom, bool withMark)
         {
-            _through = log.End;
+            (_through, _bytes) = (log.End, log.UnsyncedBytes);
             _withNames = log._hasNewFiles;
             log._hasNewFiles = false;
             _withMark = withMark && log._syncMark.IsDirty;
@@ -245,6 +284,7 @@ internal sealed class SegmentLog : IDisposable
                 log._unsynced.RemoveAt(0);
             }
 
+            log.UnsyncedBytes -= _bytes;
             log.IsSyncing = false;
         }
     }

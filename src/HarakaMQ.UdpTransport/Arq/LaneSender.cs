@@ -21,6 +21,9 @@ internal sealed class LaneSender
 
     public bool IsOutOfCredit => _next == _credit && _next < _buffer.End;
 
+    /// <summary>Whether the other end has all that was written.</summary>
+    public bool IsDrained => _buffer.Start == _buffer.End;
+
     public long UnsentBytes => _buffer.End - _next;
 
     /// <summary>Queues one message, given in two parts and <paramref name="bytesToFollow"/> more through <see cref="Extend"/>.</summary>

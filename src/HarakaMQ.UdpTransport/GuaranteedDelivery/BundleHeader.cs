@@ -6,24 +6,29 @@ namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
 /// <param name="Run">The run that saved the commands.</param>
 /// <param name="First">The number of the first command, counted from 1 in each run.</param>
 /// <param name="Confirmed">The number through which the sender has seen this run confirmed, outcomes included.</param>
-internal readonly record struct BundleHeader(ulong Run, long First, long Confirmed)
+/// <param name="IsAhead">Whether the sender may yet go back to earlier runs, because it has not stored that they are confirmed.</param>
+internal readonly record struct BundleHeader(ulong Run, long First, long Confirmed, bool IsAhead = false)
 {
     public const int MaxBytes = sizeof(ulong) + (2 * WireWriter.MaxVarintBytes);
 
     /// <summary>The most commands that may be sent and unconfirmed. This also bounds the outcomes that a broker keeps.</summary>
     public const int MaxUnconfirmed = 128 * 1024;
 
+    /// <summary>The most runs in a row that may be sent ahead. This bounds the runs that a broker remembers.</summary>
+    public const int MaxRunsAhead = 255;
+
     public static BundleHeader Read(ref WireReader reader)
     {
         ulong run = reader.ReadUInt64();
         long confirmed = reader.ReadVarint();
-        return new BundleHeader(run, confirmed + 1 + reader.ReadVarint(), confirmed);
+        long rest = reader.ReadVarint();
+        return new BundleHeader(run, confirmed + 1 + (rest >> 1), confirmed, IsAhead: (rest & 1) != 0);
     }
 
     public void Write(ref WireWriter writer)
     {
         writer.WriteUInt64(Run);
         writer.WriteVarint(Confirmed);
-        writer.WriteVarint(First - Confirmed - 1);
+        writer.WriteVarint(((First - Confirmed - 1) << 1) | (IsAhead ? 1L : 0));
     }
 }

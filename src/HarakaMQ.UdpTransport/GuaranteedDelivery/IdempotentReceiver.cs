@@ -11,15 +11,18 @@ internal readonly record struct Admission(long Repeats, bool WasForgotten);
 /// <summary>The receiving end of one client's stream: lets each command through once, and only as the next of its run.</summary>
 internal sealed class IdempotentReceiver
 {
-    // An outbox never goes back to a run once it has sent a later one, so one would do. The rest is for copies of a folder.
-    public const int RememberedRuns = 8;
+    // An outbox never goes back to a run that it has finished, so none would do. These are for copies of a folder.
+    public const int FinishedRuns = 7;
 
     private readonly List<RunCount> _runs = [];
 
-    /// <summary>Oldest first.</summary>
+    /// <summary>In the order in which they first came.</summary>
     public IReadOnlyList<RunCount> Runs => _runs;
 
     public long Applied(ulong run) => IndexOf(run) is >= 0 and var index ? _runs[index].Applied : 0;
+
+    /// <summary>Whether <paramref name="run"/> came before <paramref name="other"/>, or is forgotten.</summary>
+    public bool Precedes(ulong run, ulong other) => IndexOf(run) < IndexOf(other);
 
     public Admission Admit(BundleHeader header, long count)
     {
@@ -29,16 +32,18 @@ internal sealed class IdempotentReceiver
         // A bundle beyond a gap is passed over whole. It stays unconfirmed, so it will come again after what is missing.
         long repeats = header.First > applied + 1 ? count : Math.Min(count, applied + 1 - header.First);
         Remember(new RunCount(header.Run, applied + count - repeats));
+
+        int finished = header.IsAhead ? _runs.Count - 1 - BundleHeader.MaxRunsAhead : IndexOf(header.Run);
+        _runs.RemoveRange(0, Math.Max(0, finished - FinishedRuns));
         return new Admission(repeats, WasForgotten: applied > remembered);
     }
 
     public void Remember(RunCount run)
     {
         if (IndexOf(run.Run) is >= 0 and var index)
-            _runs.RemoveAt(index);
-        else if (_runs.Count == RememberedRuns)
-            _runs.RemoveAt(0);
-        _runs.Add(run);
+            _runs[index] = run;
+        else
+            _runs.Add(run);
     }
 
     private int IndexOf(ulong run)

@@ -21,6 +21,8 @@ internal sealed class Outbox : IDisposable
 
     private readonly List<IDisposable> _owned = [];
     private readonly MarkFile _welcomed;
+    private readonly IFileSystem _files;
+    private readonly string _brokersPath;
     private long _syncsStarted;
     private bool _syncWanted;
 
@@ -28,7 +30,7 @@ internal sealed class Outbox : IDisposable
     /// <exception cref="IOException">The folder is damaged, or holds unsent commands of another client.</exception>
     public Outbox(IFileSystem files, string directory, string? clientId, RandomSource random, int segmentBytes = DefaultSegmentBytes)
     {
-        Run = random();
+        (Run, _files, _brokersPath) = (random(), files, Path.Combine(directory, "brokers"));
         try
         {
             string identityPath = Path.Combine(directory, "identity");
@@ -76,6 +78,31 @@ internal sealed class Outbox : IDisposable
     private bool IsDirty => Control.IsDirty || Publishes.IsDirty || _welcomed.IsDirty;
 
     public void RecordWelcome() => _welcomed.Write(new Mark(0, Run));
+
+    /// <summary>What the client has noted of its brokers. It is only a hint, so trouble with it is no error.</summary>
+    public byte[] ReadBrokers()
+    {
+        try
+        {
+            return SealedFile.Read(_files, _brokersPath) ?? [];
+        }
+        catch (IOException)
+        {
+            return [];
+        }
+    }
+
+    public void WriteBrokers(byte[] note)
+    {
+        try
+        {
+            SealedFile.Write(_files, _brokersPath, note);
+        }
+        catch (IOException)
+        {
+            // The next run is told of the members again.
+        }
+    }
 
     /// <summary>Returns the value of <see cref="SyncsCompleted"/> at which all that is saved now will survive a power cut.</summary>
     public long RequestSync()

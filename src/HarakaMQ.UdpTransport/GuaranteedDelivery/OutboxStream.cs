@@ -27,7 +27,11 @@ internal sealed class OutboxStream : IDisposable
     private Cursor _confirmed;
     private Cursor _sent;
     private Cursor _reread;
+    private long _ownStart = long.MaxValue;
     private long _savedBytes;
+
+    // How many runs were entered since the mark was last synced in the run being sent.
+    private int _runsAhead;
 
     public OutboxStream(IFileSystem files, string directory, ulong run, int segmentBytes)
     {
@@ -85,6 +89,7 @@ internal sealed class OutboxStream : IDisposable
             start.WriteByte(RunStart);
             start.WriteUInt64(_run);
             _log.Append(start.Written);
+            _ownStart = _log.End;
         }
 
         if (_prefix.Length < head.Length + WireWriter.MaxVarintBytes)
@@ -109,7 +114,7 @@ internal sealed class OutboxStream : IDisposable
             long headLength = reader.ReadVarint() - 1;
             if (headLength < 0)
             {
-                if (Confirmed < Sent)
+                if (_bundle.Count > 0 || (Confirmed < Sent && _runsAhead >= BundleHeader.MaxRunsAhead))
                     break;
                 EnterRun(next, reader.ReadUInt64());
                 continue;
@@ -125,7 +130,10 @@ internal sealed class OutboxStream : IDisposable
             return false;
 
         var header = new WireWriter(stackalloc byte[BundleHeader.MaxBytes]);
-        new BundleHeader(_sent.Run, _sent.Number - _bundle.Count + 1, _confirmed.Number).Write(ref header);
+        bool isAhead = _confirmed.Run != _sent.Run;
+        if (!isAhead)
+            FinishEarlierRuns();
+        new BundleHeader(_sent.Run, _sent.Number - _bundle.Count + 1, isAhead ? 0 : _confirmed.Number, isAhead).Write(ref header);
         lane.Write(header.Written, _bundle.Written);
         _inFlight.Enqueue(_sent);
         _bundle.Clear();
@@ -133,26 +141,31 @@ internal sealed class OutboxStream : IDisposable
         return true;
     }
 
+    /// <summary>Takes a run as confirmed through a number, and with it the runs that were sent before it.</summary>
     public void Confirm(RunCount through)
     {
-        if (through.Run != _sent.Run)
-            return;
-
         long before = Confirmed;
-        while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Number <= through.Applied)
+        if (through.Applied > 0 && through.Run != _confirmed.Run && _inFlight.Any(bundleEnd => bundleEnd.Run == through.Run))
+        {
+            while (_inFlight.Peek().Run != through.Run)
+                _confirmed = _inFlight.Dequeue();
+        }
+
+        while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Run == through.Run && bundleEnd.Number <= through.Applied)
             _confirmed = _inFlight.Dequeue();
         if (Confirmed > before)
             _confirmedMark.Write(new Mark(_confirmed.Position, _confirmed.Run, _confirmed.Number));
     }
 
-    /// <summary>Reads back a command of the run being sent that is not confirmed yet. Cheap if numbers are asked for in order.</summary>
+    /// <summary>Reads back a command of this run that is not confirmed yet. Cheap if numbers are asked for in order.</summary>
     public bool TryReread(long number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body)
     {
         head = body = default;
-        if (number <= _confirmed.Number)
+        Cursor oldest = _confirmed.Run == _run ? _confirmed : new Cursor(_ownStart, _run, 0, 0, 0);
+        if (number <= oldest.Number)
             return false;
-        if (_reread.Position < _confirmed.Position || _reread.Number >= number)
-            _reread = _confirmed;
+        if (_reread.Position < oldest.Position || _reread.Number >= number)
+            _reread = oldest;
 
         long next = _reread.Position;
         while (_reader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record) && record[0] != RunStart)
@@ -173,6 +186,9 @@ internal sealed class OutboxStream : IDisposable
     /// <summary>Starts again from the oldest unconfirmed command, as on a new session.</summary>
     public void Rewind()
     {
+        // The runs that will be entered again count anew, so those that are finished must not count any more.
+        if (_sent.Run != _confirmed.Run)
+            FinishEarlierRuns();
         _sent = _confirmed;
         _inFlight.Clear();
     }
@@ -202,14 +218,22 @@ internal sealed class OutboxStream : IDisposable
 
     private void EnterRun(long position, ulong run)
     {
-        // The broker may forget the finished run once it sees this one, so no power cut may bring that run back.
-        if (Confirmed > 0)
+        _runsAhead += Sent > 0 ? 1 : 0;
+        _sent = _sent with { Position = position, Run = run, Number = 0 };
+        if (Confirmed == Sent)
+            _confirmed = _sent;
+    }
+
+    // The broker may forget the finished runs once it is told, so no power cut may bring them back.
+    private void FinishEarlierRuns()
+    {
+        if (_runsAhead > 0 && Confirmed > 0)
         {
             _confirmedMark.Freeze();
             _confirmedMark.Sync();
         }
 
-        _confirmed = _sent = _sent with { Position = position, Run = run, Number = 0 };
+        _runsAhead = 0;
     }
 
     /// <summary>A place between commands: in the log, in its run, and counted from the oldest that was unconfirmed at opening.</summary>

@@ -45,7 +45,15 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, u
     {
         header = default;
         payload = default;
-        if (datagram.Length > MaxDatagramBytes || !Crc32C.IsSealed(datagram) || datagram[0] >> 4 != Version)
+        return Crc32C.IsSealed(datagram) && TryPeek(datagram, out header, out payload);
+    }
+
+    /// <summary>Reads a datagram without checking it, only to find out who should.</summary>
+    public static bool TryPeek(ReadOnlySpan<byte> datagram, out PacketHeader header, out ReadOnlySpan<byte> payload)
+    {
+        header = default;
+        payload = default;
+        if (datagram.Length is <= TrailerBytes or > MaxDatagramBytes || datagram[0] >> 4 != Version)
             return false;
 
         var reader = new WireReader(datagram[..^TrailerBytes]);

@@ -3,7 +3,7 @@ using HarakaMQ.UdpTransport.Packets;
 namespace HarakaMQ.UdpTransport.Sessions;
 
 /// <summary>The calling side: holds at most one session, finds which address answers, and notices when none does.</summary>
-internal sealed class Dialer(RandomSource random, ulong nudgeToken)
+internal sealed class Dialer(RandomSource random, INameService names, ulong nudgeToken = 0)
 {
     /// <summary>After this much silence a session is not worth continuing: the listener may have forgotten it.</summary>
     public static readonly TimeSpan SessionTimeout = TimeSpan.FromSeconds(45);
@@ -16,9 +16,8 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
     // A listener that resets every session must not make the dialer spin.
     private static readonly TimeSpan MinSessionSpacing = TimeSpan.FromMilliseconds(100);
 
-    private PeerAddress[] _addresses = [];
-    private int _addressIndex;
     private Instant _openedAt = Instant.LongAgo;
+    private Instant _lookUpAt = Instant.LongAgo;
     private bool _wantsSession;
     private ulong _closedSessionId;
 
@@ -38,19 +37,13 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
 
     public Instant LastHeard { get; private set; } = Instant.LongAgo;
 
-    public IReadOnlyList<PeerAddress> Addresses => _addresses;
+    public DialPlan Plan { get; } = new(names);
 
     public TrafficCounters Traffic { get; } = new();
 
     public Instant NextDeadline => Instant.Min(
-        Session?.NextDeadline ?? (_wantsSession && _addresses.Length > 0 ? _openedAt + MinSessionSpacing : Instant.Never),
+        Session?.NextDeadline ?? (!_wantsSession ? Instant.Never : Instant.Max(_openedAt + MinSessionSpacing, _lookUpAt)),
         IsReachable == false ? Instant.Never : UnansweredSince + OfflineAfter);
-
-    public void SetAddresses(PeerAddress[] addresses)
-    {
-        if (!addresses.AsSpan().SequenceEqual(_addresses))
-            (_addresses, _addressIndex) = (addresses, 0);
-    }
 
     /// <summary>Says whether there is anything to talk about, and opens a session if so. True if it opened one.</summary>
     public bool TryOpen(Instant now, bool wanted)
@@ -60,16 +53,33 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
             return false;
 
         UnansweredSince = wanted ? Instant.Min(UnansweredSince, now) : Instant.Never;
-        if (!wanted || _addresses.Length == 0 || now < _openedAt + MinSessionSpacing)
+        if (!wanted || now < _openedAt + MinSessionSpacing)
+            return false;
+
+        Plan.LookUp(now, inTrouble: IsReachable == false);
+        _lookUpAt = Plan.Count == 0 ? Plan.RetryAt : Instant.LongAgo;
+        if (Plan.Count == 0)
             return false;
 
         _openedAt = now;
-        Session = new Session(now, new PacketHeader(PacketKind.Opening, random(), 0), _addresses[_addressIndex]);
-        Session.Receiver(Lane.Urgent).TakesLarge = Session.Receiver(Lane.Bulk).TakesLarge = true;
+        Session = new Session(now, new PacketHeader(PacketKind.Opening, random(), 0), Plan.Current);
+        foreach (Lane lane in Enum.GetValues<Lane>())
+            Session.Receiver(lane).TakesLarge = true;
         return true;
     }
 
     public void Close() => (_closedSessionId, Session) = (Session?.SessionId ?? _closedSessionId, null);
+
+    /// <summary>Leaves the session, and gets in touch at another of the plan's addresses.</summary>
+    public void MoveTo(PeerAddress address)
+    {
+        Close();
+        Plan.Select(address);
+        (WasNudged, UnansweredSince) = (true, Instant.Never);
+    }
+
+    /// <summary>Whether a datagram is this dialer's, where several share a socket.</summary>
+    public bool Owns(in PacketHeader header) => Session is { } session && IsFor(session, header);
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
@@ -84,6 +94,9 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
         }
         else if (Session is { } session && IsFor(session, header))
         {
+            // An earlier address may answer late.
+            if (!session.IsProven)
+                Plan.Select(from);
             if (header.Kind == PacketKind.Reset)
                 (Session, WasNudged) = (null, true);
             else if (session.HandlePacket(now, session.IsProven ? session.Peer : from, header, payload))
@@ -105,15 +118,16 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
         if (Session is not { } session)
             return;
 
-        bool moveOn = _addresses.Length > 1 && now >= UnansweredSince + MoveOnAfter;
+        bool moveOn = Plan.Count > 1 && now >= UnansweredSince + MoveOnAfter;
         if (session.IsSpent || (session.IsProven && (moveOn || now >= session.LastHeard + SessionTimeout)))
         {
             Close();
         }
-        else if (session.HandleTimeout(now) && !session.IsProven && _addresses.Length > 0)
+        else if (session.HandleTimeout(now) && !session.IsProven)
         {
-            _addressIndex = (_addressIndex + 1) % _addresses.Length;
-            session.MoveTo(_addresses[_addressIndex]);
+            Plan.LookUp(now, inTrouble: true);
+            if (Plan.Count > 0)
+                session.MoveTo(Plan.Next());
         }
     }
 
@@ -130,6 +144,6 @@ internal sealed class Dialer(RandomSource random, ulong nudgeToken)
     }
 
     private static bool IsFor(Session session, in PacketHeader header) => session.IsProven
-        ? header.Kind != PacketKind.Opening && header.SessionId == session.SessionId
+        ? header.Kind is not (PacketKind.Opening or PacketKind.Nudge) && header.SessionId == session.SessionId
         : header.Kind == PacketKind.Answer && header.OpeningId == session.OpeningId;
 }

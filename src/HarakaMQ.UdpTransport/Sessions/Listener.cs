@@ -100,6 +100,16 @@ internal sealed class Listener(RandomSource random, Func<Session, ISessionHandle
         entry.Handler.HandleClosed();
     }
 
+    /// <summary>Forgets a session, and has its dialer open another now.</summary>
+    public void Reset(Session session)
+    {
+        Close(session);
+        Signal(new PacketHeader(PacketKind.Reset, 0, session.SessionId), session.Peer);
+    }
+
+    /// <summary>Gives a session to another handler, once its first words have shown what it is for.</summary>
+    public void HandOver(Session session, ISessionHandler handler) => _bySessionId[session.SessionId].Handler = handler;
+
     public void CloseIdleSessions(Instant now)
     {
         foreach (Entry entry in _bySessionId.Values)
@@ -179,7 +189,7 @@ internal sealed class Listener(RandomSource random, Func<Session, ISessionHandle
     {
         public Session Session { get; } = session;
 
-        public ISessionHandler Handler { get; } = handler;
+        public ISessionHandler Handler { get; set; } = handler;
 
         public Instant TimerAt { get; set; } = Instant.Never;
 

@@ -72,6 +72,8 @@ internal sealed class Session
     /// </summary>
     public long Clock { get; set; }
 
+    public bool HasNote => _note.Length > 0;
+
     public ReadOnlySpan<byte> PeerNote => _peerNote;
 
     public bool IsWaiting => _sent.BytesInFlight > 0 || AwaitsNote || Array.Exists(_senders, lane => lane.IsOutOfCredit);
@@ -80,6 +82,9 @@ internal sealed class Session
     public bool IsSpent => _header.Number > uint.MaxValue - ushort.MaxValue || Array.Exists(_receivers, lane => lane.IsBroken);
 
     public int DatagramBytes => _mtu.Bytes;
+
+    /// <summary>The smoothed time through the network and back. Zero until it is measured.</summary>
+    public TimeSpan RoundTrip => _sent.Network.Smoothed;
 
     public Instant NextDeadline =>
         Instant.Min(Instant.Min(ProbeDeadline, _sent.LossDeadline), Instant.Min(_paceDeadline, _received.AckDeadline(HoldsAck)));
@@ -92,7 +97,7 @@ internal sealed class Session
 
     /// <summary>When the peer's <see cref="Clock"/> shows this reading, late by the time that its fastest packet took.</summary>
     public Instant WhenPeerClockReads(long reading) =>
-        new(Math.Clamp(reading - _peerClockAhead, 0, Instant.Never.Ticks / TimeSpan.TicksPerMicrosecond) * TimeSpan.TicksPerMicrosecond);
+        new(Math.Clamp(reading - _peerClockAhead, 0, Instant.Never.Microseconds) * TimeSpan.TicksPerMicrosecond);
 
     public void SetNote(ReadOnlySpan<byte> note)
     {
@@ -102,6 +107,14 @@ internal sealed class Session
 
     /// <summary>Sends a packet that must be answered, and keeps asking until one is.</summary>
     public void Ping() => _pingDue |= _sent.BytesInFlight == 0;
+
+    /// <summary>Says whether the session <see cref="IsProven"/>, and if not, asks for the packet that will prove it.</summary>
+    public bool RequireProof()
+    {
+        if (!IsProven)
+            Ping();
+        return IsProven;
+    }
 
     /// <summary>Cuts a long backoff short, because there is news to send.</summary>
     public void Hurry() => _probeTimer.Hurry();
@@ -232,7 +245,7 @@ internal sealed class Session
                 progress = _senders[frame.Lane].HandleCredit(frame.Number);
                 break;
             case FrameType.Clock:
-                _peerClockAhead = Math.Max(_peerClockAhead, frame.Number - (now.Ticks / TimeSpan.TicksPerMicrosecond));
+                _peerClockAhead = Math.Max(_peerClockAhead, frame.Number - now.Microseconds);
                 break;
             case FrameType.Note when header.Number > _peerNoteNumber:
                 _peerNoteNumber = header.Number;

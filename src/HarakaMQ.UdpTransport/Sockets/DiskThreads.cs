@@ -6,8 +6,8 @@ namespace HarakaMQ.UdpTransport.Sockets;
 /// <summary>Runs disk jobs on threads of its own, started when first needed, so that a starved thread pool cannot delay a sync.</summary>
 internal sealed class DiskThreads(string name, Action<IDiskJob, Exception?> finished) : IDisposable
 {
-    // An endpoint has at most one job of each kind under way: a log sync, and a checkpoint.
-    private const int MaxThreads = 2;
+    // An endpoint has at most one job of each kind under way: a sync of each of its logs, and a checkpoint.
+    private const int MaxThreads = 6;
 
     private readonly BlockingCollection<IDiskJob> _jobs = [];
     private readonly List<Thread> _threads = [];

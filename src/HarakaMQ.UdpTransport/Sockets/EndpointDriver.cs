@@ -14,7 +14,6 @@ internal sealed class EndpointDriver : IDisposable
     private static readonly TimeSpan ReplaceDelay = TimeSpan.FromMilliseconds(200);
 
     private readonly string _name;
-    private readonly IEndpoint _endpoint;
     private readonly Action<EndpointDriver> _pumped;
     private readonly Action<Exception> _failed;
     private readonly List<UdpSocket> _sockets = [];
@@ -22,6 +21,8 @@ internal sealed class EndpointDriver : IDisposable
     private readonly DiskThreads _disk;
     private readonly AutoResetEvent _timerMoved = new(initialState: false);
     private readonly byte[] _batch = new byte[UdpSocket.MaxBatchBytes + PacketHeader.MaxDatagramBytes];
+    private IEndpoint _endpoint;
+    private int _diskJobs;
     private Instant _timerAt = Instant.Never;
     private volatile bool _stopped;
     private bool _hasFailed;
@@ -51,6 +52,16 @@ internal sealed class EndpointDriver : IDisposable
         StartThread("receiver", () => RunReceiver(socket));
     }
 
+    /// <summary>Goes on with another endpoint on the same sockets, unless a disk job is under way. Call under the gate.</summary>
+    public void TryReplace(Func<IEndpoint> rebuild)
+    {
+        if (_diskJobs > 0)
+            return;
+
+        _endpoint = rebuild();
+        Pump();
+    }
+
     /// <summary>Lets the endpoint act on all that has happened. Call under the gate.</summary>
     public void Pump()
     {
@@ -62,7 +73,7 @@ internal sealed class EndpointDriver : IDisposable
             Instant now = SystemServices.Now;
             _endpoint.Advance(now);
             Transmit(now);
-            while (_endpoint.PollDiskJob(now) is { } job)
+            for (; _endpoint.PollDiskJob(now) is { } job; _diskJobs++)
                 _disk.Start(job);
 
             if (_endpoint.NextDeadline is var deadline && deadline < _timerAt)
@@ -103,7 +114,7 @@ internal sealed class EndpointDriver : IDisposable
     {
         foreach (UdpSocket socket in _sockets)
         {
-            if (socket.IsV6 == v6)
+            if (socket.IsV6 == v6 || socket.IsDual)
                 return socket;
         }
 
@@ -224,6 +235,7 @@ internal sealed class EndpointDriver : IDisposable
     {
         lock (Gate)
         {
+            _diskJobs--;
             try
             {
                 if (failure is null)
@@ -240,7 +252,8 @@ internal sealed class EndpointDriver : IDisposable
         }
     }
 
-    private void Fail(Exception error)
+    /// <summary>Stops the endpoint for good. Call under the gate.</summary>
+    public void Fail(Exception error)
     {
         // Closing a socket fails the thread that waits on it, which is no failure of the endpoint.
         if (_hasFailed || (_stopped && error is ObjectDisposedException))

@@ -10,6 +10,9 @@ internal static class SystemServices
 
     public static Instant Now => new(Stopwatch.GetElapsedTime(Origin).Ticks);
 
+    /// <summary>The date, in microseconds since 1970. It may jump.</summary>
+    public static long Date() => Math.Max(1, (DateTime.UtcNow - DateTime.UnixEpoch).Ticks / TimeSpan.TicksPerMicrosecond);
+
     public static ulong NextRandom()
     {
         Span<byte> bytes = stackalloc byte[sizeof(ulong)];

@@ -26,11 +26,15 @@ internal class UdpSocket : IDisposable
         Socket = socket;
         IsV6 = socket.AddressFamily == AddressFamily.InterNetworkV6;
         LocalEndPoint = (IPEndPoint)socket.LocalEndPoint!;
+        IsDual = IsV6 && socket.DualMode;
         _sendAddress = LocalEndPoint.Serialize();
         _receiveAddress = new SocketAddress(socket.AddressFamily);
     }
 
     public bool IsV6 { get; }
+
+    /// <summary>Whether it is an IPv6 socket that takes IPv4 as well.</summary>
+    public bool IsDual { get; }
 
     public IPEndPoint LocalEndPoint { get; }
 
@@ -119,7 +123,7 @@ internal class UdpSocket : IDisposable
         BinaryPrimitives.WriteUInt16BigEndian(socketAddress[2..], address.Port);
         if (IsV6)
         {
-            BinaryPrimitives.WriteUInt128BigEndian(socketAddress[8..], address.Ip);
+            BinaryPrimitives.WriteUInt128BigEndian(socketAddress[8..], address.AsV6);
             BitConverter.TryWriteBytes(socketAddress[24..], address.Scope);
         }
         else
@@ -132,8 +136,7 @@ internal class UdpSocket : IDisposable
     {
         ushort port = BinaryPrimitives.ReadUInt16BigEndian(socketAddress[2..]);
         return IsV6
-            ? new PeerAddress(
-                BinaryPrimitives.ReadUInt128BigEndian(socketAddress[8..]), port, true, BitConverter.ToUInt32(socketAddress[24..]))
+            ? PeerAddress.FromV6(BinaryPrimitives.ReadUInt128BigEndian(socketAddress[8..]), port, BitConverter.ToUInt32(socketAddress[24..]))
             : new PeerAddress(BinaryPrimitives.ReadUInt32BigEndian(socketAddress[4..]), port, false);
     }
 

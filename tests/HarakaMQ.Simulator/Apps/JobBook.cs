@@ -33,7 +33,7 @@ internal sealed class JobBook(World world, QueueSettings settings)
     /// <summary>Called when an ack is confirmed. The job must have left the queue.</summary>
     public void NoteAckConfirmed(Letter letter, Receipt receipt)
     {
-        if (world.Broker.IsRunning && world.Broker.State.Queues.TryGetValue(receipt.Queue, out var queue))
+        if (world.Foremost is { IsRunning: true } broker && broker.State.Queues.TryGetValue(receipt.Queue, out var queue))
         {
             world.Require(
                 !queue.Deliveries.Unsettled.Any(delivery => delivery.Offset <= receipt.Offset && receipt.Offset < delivery.End),

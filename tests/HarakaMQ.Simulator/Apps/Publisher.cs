@@ -57,7 +57,7 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         confirmed = confirmed < 0 ? _atRisk.Count : confirmed;
         _atRisk.RemoveRange(0, confirmed);
         if (confirmed > 0)
-            World.Mischief.TestPromiseOf(World.Broker);
+            World.Mischief.TestPromiseOf(Broker ?? World.Broker);
     }
 
     protected override void Died(bool lostPower)

@@ -1,17 +1,29 @@
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
+using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
 
 namespace HarakaMQ.Simulator.Machines;
 
-internal sealed class BrokerMachine(World world, BrokerOptions options) : Machine(world, "broker")
+internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddress address) : Machine(world, options.Name)
 {
-    public PeerAddress Address { get; } = new(0x0A000001, 11100, IsV6: false);
+    private readonly Dictionary<BrokerMachine, Link> _links = [];
+    private bool _isLeaving;
+
+    public PeerAddress Address { get; set; } = address;
+
+    /// <summary>Its name in the simulated DNS, with its port.</summary>
+    public HostAndPort Host { get; set; } = new(options.Name, address.Port);
 
     public BrokerOptions Options { get; set; } = options;
+
+    public BrokerCore Core { get; private set; } = null!;
 
     public Journal Journal { get; private set; } = null!;
 
@@ -19,22 +31,96 @@ internal sealed class BrokerMachine(World world, BrokerOptions options) : Machin
 
     public BrokerState State => Journal.State;
 
-    /// <summary>Called whenever the state may have changed.</summary>
-    public Action? Observers { get; set; }
+    public ClusterNode Node => (ClusterNode)Core.Cluster;
+
+    /// <summary>How far its date is ahead of its monotonic clock, in microseconds.</summary>
+    public long DateShift { get; set; } = 1_800_000_000_000_000;
+
+    public long Date => DateShift + Now.Microseconds;
+
+    /// <summary>Why it stopped by itself. It is not started again until this is cleared.</summary>
+    public BrokerException? Refusal { get; set; }
+
+    public int CheckpointsFetched { get; private set; }
+
+    /// <summary>The way from here to another broker. The way back is that one's.</summary>
+    public Link LinkTo(BrokerMachine other) =>
+        _links.TryGetValue(other, out Link? link) ? link : _links[other] = new Link { Delay = TimeSpan.FromMilliseconds(0.2) };
+
+    /// <summary>Has an operator ask for a change, until it replies or dies.</summary>
+    public void Ask(MemberChange change, Action<AdminReply> replied, bool isUnderWay = false) => Run(() =>
+    {
+        if (Node.Change(Now, change, ref isUnderWay) is { } reply)
+            replied(reply);
+        else
+            RunAfter(TimeSpan.FromSeconds(1), () => Ask(change, replied, isUnderWay));
+    });
+
+    /// <summary>Stops as on SIGTERM: when it has handed over, or after two seconds.</summary>
+    public void Stop() => Run(() =>
+    {
+        _isLeaving = true;
+        Core.Cluster.Leave();
+        RunAfter(TimeSpan.FromSeconds(2), () => Kill());
+    });
 
     protected override IEndpoint Boot()
     {
-        BrokerOptions options = Options with { StartDate = 1_800_000_000_000_000 + (Now.Ticks / TimeSpan.TicksPerMicrosecond) };
-        var checkpoints = new CheckpointStore(Disk, options, NullLogger.Instance);
-        Journal = new Journal(Disk, options, checkpoints, NullLogger.Instance);
-        var guard = new DiskGuard(Disk, options, Journal, NullLogger.Instance);
-        Board = new Switchboard(Journal, guard, options, World.Dice.NextId);
-        var leases = new LeaseKeeper(Journal, Board, options, NullLogger.Instance);
-        return new BrokerCore(Journal, Board, leases, new ExpiryTimer(Journal), new Checkpointer(Journal, checkpoints, options), guard);
+        if (Refusal is not null)
+            throw Refusal;
+
+        _isLeaving = false;
+        ILogger logger = NullLogger.Instance;
+        RandomSource random = World.Dice.NextId;
+        BrokerOptions options = Options with { StartDate = Date };
+        var member = new MemberFile(Disk, options, random);
+        var checkpoints = new CheckpointStore(Disk, options, logger);
+        Journal = new Journal(Disk, options, member, checkpoints, logger);
+        var guard = new DiskGuard(Disk, options, Journal, logger);
+        var checkpointer = new Checkpointer(Journal, checkpoints, options);
+        var services = new ClusterServices(World, () => DateShift, electorate => new TwinRaft(electorate, World.Dice));
+        ICluster cluster = options.Cluster is null
+            ? new Standalone(Journal, options)
+            : new ClusterNode(Disk, options, member, Journal, checkpointer, guard, services, random, logger);
+        Board = new Switchboard(Journal, cluster, guard, options, random);
+        var leases = new LeaseKeeper(Journal, cluster, Board, options, logger);
+        return Core = new BrokerCore(Journal, cluster, Board, leases, new ExpiryTimer(Journal, cluster), checkpointer, guard);
     }
 
-    protected override void Pumped() => Observers?.Invoke();
+    protected override void Guard(Action action)
+    {
+        try
+        {
+            base.Guard(action);
+        }
+        catch (BrokerException refusal)
+        {
+            Refusal = refusal;
+            Kill();
+        }
+    }
 
-    protected override void Transmit(PeerAddress to, byte[] datagram) =>
-        World.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(to, datagram);
+    protected override void Pumped()
+    {
+        World.Observe(this);
+        if (_isLeaving && Core.HasHandedOver)
+        {
+            Kill();
+        }
+        else if (Core.Cluster.WantsRestart)
+        {
+            CheckpointsFetched++;
+            Kill();
+            World.Clock.After(TimeSpan.Zero, Start);
+        }
+    }
+
+    protected override void Transmit(PeerAddress to, byte[] datagram)
+    {
+        PeerAddress from = Address;
+        if (World.BrokerAt(to) is { } other)
+            LinkTo(other).Carry(LinkTo(other).Up, World.Clock, World.Dice, datagram, arrived => other.Receive(from, arrived));
+        else
+            World.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(this, to, datagram);
+    }
 }

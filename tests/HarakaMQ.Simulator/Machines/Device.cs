@@ -14,6 +14,7 @@ internal class Device : Machine
     {
         ClientId = name;
         Address = world.NextAddress();
+        Given = [world.Dice.Pick(world.Brokers).Host];
         world.Add(this);
     }
 
@@ -22,6 +23,15 @@ internal class Device : Machine
     public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
 
     public PeerAddress Address { get; set; }
+
+    /// <summary>The addresses in its settings.</summary>
+    public HostAndPort[] Given { get; set; }
+
+    /// <summary>The brokers on the other side of a partition.</summary>
+    public HashSet<BrokerMachine> OutOfReach { get; } = [];
+
+    /// <summary>The broker that it last sent to on its session.</summary>
+    public BrokerMachine? Broker => Core.Dialer.Plan.Count == 0 ? null : World.BrokerAt(Core.Dialer.Plan.Current);
 
     public Link Link { get; } = new();
 
@@ -38,20 +48,19 @@ internal class Device : Machine
 
     public virtual bool IsSettled => IsRunning && Core.Outbox.IsEmpty;
 
-    public void CarryDown(PeerAddress to, byte[] datagram) => Link.Carry(Link.Down, World.Clock, World.Dice, datagram, arrived =>
-    {
-        if (Address == to)
-            Receive(World.Broker.Address, arrived);
-    });
+    public void CarryDown(BrokerMachine from, PeerAddress to, byte[] datagram) =>
+        Link.Carry(Link.Down, World.Clock, World.Dice, datagram, arrived =>
+        {
+            if (Address == to && !OutOfReach.Contains(from))
+                Receive(from.Address, arrived);
+        });
 
     protected override IEndpoint Boot()
     {
         // A new process gets a new port.
         Address = Address with { Port = World.NextAddress().Port };
         var outbox = new Outbox(Disk, Folder, ClientId, World.Dice.NextId, World.SegmentBytes);
-        Core = new ClientCore(outbox, World.Dice.NextId, durable: ClientId is not null, KeepAlive);
-        Core.Dialer.SetAddresses([World.Broker.Address]);
-        return Core;
+        return Core = new ClientCore(outbox, Given, World, World.Dice.NextId, durable: ClientId is not null, KeepAlive);
     }
 
     protected override void Transmit(PeerAddress to, byte[] datagram)
@@ -59,8 +68,8 @@ internal class Device : Machine
         PeerAddress from = Address;
         Link.Carry(Link.Up, World.Clock, World.Dice, Mangle(datagram), arrived =>
         {
-            if (to == World.Broker.Address)
-                World.Broker.Receive(from, arrived);
+            if (World.BrokerAt(to) is { } broker && !OutOfReach.Contains(broker))
+                broker.Receive(from, arrived);
         });
     }
 

@@ -34,6 +34,11 @@ internal sealed class Disk(Dice dice) : IFileSystem
     public IReadOnlyList<string> ListFiles(string directory) =>
         [.. _names.Keys.Where(path => Path.GetDirectoryName(path) == directory).Select(path => Path.GetFileName(path))];
 
+    public IReadOnlyList<string> ListDirectories(string directory) => [.. _names.Keys.Select(Path.GetDirectoryName).Distinct()
+        .Where(folder => Path.GetDirectoryName(folder) == directory).Select(folder => Path.GetFileName(folder)!)];
+
+    public void DeleteDirectory(string path) => ListFiles(path).ToList().ForEach(name => Delete(Path.Combine(path, name)));
+
     public long? LengthOf(string path) => _names.GetValueOrDefault(path)?.Length;
 
     public IFile Open(string path) => new DiskFile.Handle(Find(path), isMapped: false);

@@ -15,6 +15,8 @@ internal abstract class Machine(World world, string name)
     private int _overdueWakeUps;
     private int _life;
     private bool _crashCutsPower;
+    private Instant _frozenUntil;
+    private (Instant World, Instant Own, double Rate) _pace = (default, default, 1);
 
     public World World => world;
 
@@ -29,7 +31,13 @@ internal abstract class Machine(World world, string name)
 
     public int Crashes { get; private set; }
 
-    protected Instant Now => world.Clock.Now;
+    /// <summary>Its own monotonic clock.</summary>
+    protected Instant Now => _pace.Own + ((world.Clock.Now - _pace.World) * _pace.Rate);
+
+    public void SetDrift(double partsPerMillion) => _pace = (world.Clock.Now, Now, 1 + (partsPerMillion / 1e6));
+
+    /// <summary>All that would happen in the process waits until afterwards.</summary>
+    public void Freeze(TimeSpan duration) => _frozenUntil = world.Clock.Now + duration;
 
     public void Start()
     {
@@ -46,7 +54,7 @@ internal abstract class Machine(World world, string name)
     /// <summary>Ends the process at once. It stays down until <see cref="Start"/>.</summary>
     public void Kill(bool cutPower = false)
     {
-        (_endpoint, _timerAt) = (null, Instant.Never);
+        (_endpoint, _timerAt, _frozenUntil) = (null, Instant.Never, default);
         _life++;
         Disk.OperationsUntilCrash = -1;
         if (cutPower)
@@ -74,7 +82,11 @@ internal abstract class Machine(World world, string name)
     /// <summary>Does something in the process, if it is running, and lets the endpoint act on it.</summary>
     public void Run(Action action)
     {
-        if (IsRunning)
+        if (IsRunning && world.Clock.Now < _frozenUntil)
+        {
+            RunAfter(_frozenUntil - world.Clock.Now, action);
+        }
+        else if (IsRunning)
         {
             Guard(() =>
             {
@@ -113,7 +125,7 @@ internal abstract class Machine(World world, string name)
     {
     }
 
-    private void Guard(Action action)
+    protected virtual void Guard(Action action)
     {
         try
         {
@@ -139,7 +151,7 @@ internal abstract class Machine(World world, string name)
             Transmit(to, _datagram[..written]);
         while (endpoint.PollDiskJob(Now) is { } job)
             StartJob(job);
-        ArmTimer(endpoint.NextDeadline);
+        ArmTimer(Instant.Max(Now, endpoint.NextDeadline));
         Pumped();
     }
 
@@ -159,9 +171,9 @@ internal abstract class Machine(World world, string name)
 
         // Real timers fire by the millisecond.
         _timerAt = deadline;
-        RunAfter(TimeSpan.FromMilliseconds(Math.Max(1, Math.Ceiling((deadline - Now).TotalMilliseconds))), () =>
+        RunAfter(TimeSpan.FromMilliseconds(Math.Max(1, Math.Ceiling((deadline - Now).TotalMilliseconds / _pace.Rate))), () =>
         {
-            if (_timerAt <= Now)
+            if (_timerAt <= Now || _timerAt == deadline)
                 _timerAt = Instant.Never;
         });
     }

@@ -18,7 +18,7 @@ public sealed class CheckpointTests
     public void A_restart_reaches_the_same_state_from_either_checkpoint(bool damageNewest)
     {
         Subscriber sleeper = FillQueues();
-        Snapshot before = Snapshot.Take(_world.Broker.State, 0);
+        Snapshot before = Snapshot.Take(_world.Broker.State, _world.Broker.Journal.Needs());
 
         _world.Broker.Kill();
         Assert.Equal(2, Checkpoints.Length);
@@ -26,9 +26,9 @@ public sealed class CheckpointTests
             _world.Broker.Disk.FlipBit(Checkpoints[^1], 9000);
         _world.Broker.Start();
 
-        Snapshot after = Snapshot.Take(_world.Broker.State, 0);
+        Snapshot after = Snapshot.Take(_world.Broker.State, _world.Broker.Journal.Needs());
         Assert.All(["clients", "exchanges", "consumers"], section => Assert.Equal(before.Sections[section], after.Sections[section]));
-        Assert.Equal(before.Needs.Log.References, after.Needs.Log.References);
+        Assert.Equal(before.Needs.Logs[0].References, after.Needs.Logs[0].References);
         sleeper.Start();
         _world.Settle();
         _world.CheckDeliveries();

@@ -30,11 +30,11 @@ public sealed class RunTests
     {
         Publisher publisher = _world.AddPublisher();
         PublishInRuns(publisher, 20);
-        int bytes = Snapshot.Take(_world.Broker.State, 0).Sections["clients"].Length;
+        int bytes = Snapshot.Take(_world.Broker.State, _world.Broker.Journal.Needs()).Sections["clients"].Length;
 
         PublishInRuns(publisher, 200);
 
-        Assert.InRange(Snapshot.Take(_world.Broker.State, 0).Sections["clients"].Length, 0, bytes + 4);
+        Assert.InRange(Snapshot.Take(_world.Broker.State, _world.Broker.Journal.Needs()).Sections["clients"].Length, 0, bytes + 4);
         Assert.InRange(_world.Broker.Board.Listener.SessionCount, 0, 1);
     }
 

@@ -1,4 +1,5 @@
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Tests.Protocol;
 

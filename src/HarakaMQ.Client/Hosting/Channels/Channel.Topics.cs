@@ -1,3 +1,4 @@
+using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
@@ -54,6 +55,9 @@ internal sealed partial class Channel
     public Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default) =>
         Task.FromResult<IMessageStream>(Subscribe(filter, null, cancellationToken));
 
+    public Task<IMessageStream> SubscribeTentativeAsync(string filter, CancellationToken cancellationToken = default) =>
+        Task.FromResult<IMessageStream>(Subscribe(filter, null, cancellationToken, isTentative: true));
+
     public async Task UnsubscribeAsync(string filter, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(filter);
@@ -87,15 +91,17 @@ internal sealed partial class Channel
             throw new CommandRefusedException(refusal);
     }
 
-    private Subscription Subscribe(string filter, Func<Message, ValueTask>? handler, CancellationToken cancellationToken)
+    private Subscription Subscribe(
+        string filter, Func<Message, ValueTask>? handler, CancellationToken cancellationToken, bool isTentative = false)
     {
         ArgumentNullException.ThrowIfNull(filter);
         Check(cancellationToken);
         return Runtime.Change(() =>
         {
+            Consumers consumers = Runtime.Core.Consumers;
             Subscription subscription = ClosingReason is { } reason
                 ? throw new AlreadyClosedException(reason)
-                : Track(new Subscription(this, Runtime.Core.Consumers.OpenSubscription(filter), filter));
+                : Track(new Subscription(this, isTentative ? consumers.Watches.Open(filter) : consumers.OpenSubscription(filter), filter));
             if (handler is not null)
                 subscription.Start(handler);
             return subscription;

@@ -39,7 +39,7 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
         {
             while (await MoveNextAsync(cancellationToken).ConfigureAwait(false))
             {
-                yield return _current.ToMessage();
+                yield return _current.ToMessage(Inbox.IsTentative);
                 Acknowledge();
             }
 

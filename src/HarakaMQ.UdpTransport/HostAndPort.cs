@@ -1,7 +1,7 @@
 using System.Globalization;
 using System.Net;
 
-namespace HarakaMQ.Protocol;
+namespace HarakaMQ.UdpTransport;
 
 /// <summary>An address as people write it: <c>host</c>, <c>host:port</c>, <c>::1</c> or <c>[::1]:port</c>.</summary>
 internal readonly record struct HostAndPort(string Host, int Port)

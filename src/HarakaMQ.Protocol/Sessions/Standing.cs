@@ -4,7 +4,7 @@ namespace HarakaMQ.Protocol;
 
 internal enum Verdict
 {
-    /// <summary>The broker has said nothing yet.</summary>
+    /// <summary>The broker has said nothing yet, or only its reach: it has not committed this session's hello.</summary>
     None = 0,
     Welcome = 1,
 
@@ -21,20 +21,34 @@ internal enum Verdict
     Superseded = 5,
 }
 
+/// <summary>Whether a broker can get anything committed.</summary>
+internal enum Reach
+{
+    Majority = 0,
+
+    /// <summary>It is cut off from the cluster's majority, or far behind it. It stores publishes as tentative.</summary>
+    Minority = 1,
+
+    /// <summary>It is stopping, and its clients should move.</summary>
+    Leaving = 2,
+}
+
 /// <summary>
 /// How a client stands with the broker. It is state, not a message: it rides on acks, the newest copy wins, and a client
 /// that misses it asks again.
 /// </summary>
 /// <param name="Verdict">Whether the run is served.</param>
+/// <param name="Reach">Whether the broker can commit.</param>
 /// <param name="ResetAt">Changes when the broker finds that it has forgotten this client.</param>
 /// <param name="LapsedAt">Changes when the run's consumers are dropped for silence.</param>
 /// <param name="Outcomes">How many outcomes this session was sent. The confirms hold only once that many have been seen.</param>
-/// <param name="ControlRun">The run of the last control bundle on this session.</param>
+/// <param name="ControlRun">The latest run of which this session sent control commands and some are committed.</param>
 /// <param name="ControlConfirmed">The number through which that run's control commands are committed.</param>
-/// <param name="PublishRun">The run of the last bundle of publishes on this session.</param>
+/// <param name="PublishRun">The same for publishes. The runs that the session sent before it are committed whole.</param>
 /// <param name="PublishConfirmed">The number through which that run's publishes are committed.</param>
 internal readonly record struct Standing(
     Verdict Verdict,
+    Reach Reach = Reach.Majority,
     long ResetAt = 0,
     long LapsedAt = 0,
     long Outcomes = 0,
@@ -53,7 +67,7 @@ internal readonly record struct Standing(
         {
             MessagePackReader reader = buffer.Open(bytes, out _);
             return new Standing(
-                (Verdict)reader.ReadInt32(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(),
+                (Verdict)reader.ReadInt32(), (Reach)reader.ReadInt32(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(),
                 reader.ReadUInt64(), reader.ReadInt64(), reader.ReadUInt64(), reader.ReadInt64());
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
@@ -64,8 +78,9 @@ internal readonly record struct Standing(
 
     public ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = buffer.Begin(8);
+        MessagePackWriter writer = buffer.Begin(9);
         writer.Write((int)Verdict);
+        writer.Write((int)Reach);
         writer.Write(ResetAt);
         writer.Write(LapsedAt);
         writer.Write(Outcomes);

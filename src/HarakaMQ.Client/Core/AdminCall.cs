@@ -5,14 +5,14 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
 
-/// <summary>Asks a broker for its status. It has no outbox and says no hello, so it leaves no trace at either end.</summary>
-internal sealed class StatusCall(RandomSource random) : IEndpoint
+/// <summary>Asks a broker one thing for an operator. It has no outbox and says no hello, so it leaves no trace at either end.</summary>
+internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, INameService names, RandomSource random) : IEndpoint
 {
     private readonly PackBuffer _buffer = new();
 
-    public Dialer Dialer { get; } = new(random, nudgeToken: 0);
+    public Dialer Dialer { get; } = new(random, names) { Plan = { Names = brokers } };
 
-    public string? Json { get; private set; }
+    public AdminReply? Reply { get; private set; }
 
     public Instant NextDeadline => Dialer.NextDeadline;
 
@@ -21,18 +21,18 @@ internal sealed class StatusCall(RandomSource random) : IEndpoint
     public void Advance(Instant now)
     {
         Dialer.HandleTimeout(now);
-        if (Dialer.TryOpen(now, wanted: Json is null))
-            Dialer.Session!.Sender(Lane.Urgent).Write(new StatusRequest().Write(_buffer));
+        if (Dialer.TryOpen(now, wanted: Reply is null))
+            Dialer.Session!.Sender(Lane.Urgent).Write(request.Write(_buffer));
         if (Dialer.Session is not { } session)
             return;
 
-        if (Json is null && session.Receiver(Lane.Urgent).TryPeek(out ReadOnlySpan<byte> bytes))
+        if (Reply is null && session.Receiver(Lane.Urgent).TryPeek(out ReadOnlySpan<byte> bytes))
         {
-            Json = (SessionMessage.Read(_buffer, bytes) as StatusReply)?.Json;
+            Reply = SessionMessage.Read(_buffer, bytes) as AdminReply;
             session.Receiver(Lane.Urgent).Consume();
         }
 
-        session.AwaitsNote = Json is null;
+        session.AwaitsNote = Reply is null;
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>

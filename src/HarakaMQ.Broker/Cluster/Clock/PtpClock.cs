@@ -1,0 +1,30 @@
+namespace HarakaMQ.Broker.Cluster.Clock;
+
+/// <summary>The three times that a pong brings, in microseconds. The fourth is when it arrives.</summary>
+/// <param name="PingSent">T3, on the pinger's clock: the ping is PTP's DelayRequest.</param>
+/// <param name="PingReceived">T4, on the other's clock: this field is the DelayResponse.</param>
+/// <param name="PongSent">T1, on the other's clock: the pong is the Sync.</param>
+internal readonly record struct PtpTimes(long PingSent, long PingReceived, long PongSent);
+
+/// <summary>Estimates how far another member's monotonic clock is ahead of this one's.</summary>
+internal sealed class PtpClock
+{
+    // At the default pace that is three seconds, in which a drift of 100 ppm comes to a third of a millisecond.
+    private const int Window = 16;
+
+    private readonly Queue<(long Delay, long Offset)> _samples = new();
+
+    /// <summary>In microseconds. Null before the first exchange.</summary>
+    public long? Offset { get; private set; }
+
+    public void Add(PtpTimes times, long pongReceived)
+    {
+        (long there, long back) = (times.PingReceived - times.PingSent, pongReceived - times.PongSent);
+        if (_samples.Count == Window)
+            _samples.Dequeue();
+        _samples.Enqueue((there + back, (there - back) / 2));
+
+        // Queues and resends lengthen one direction only, so the quickest exchange is the truest.
+        Offset = _samples.MinBy(sample => sample.Delay).Offset;
+    }
+}

@@ -1,0 +1,44 @@
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Broker.Cluster;
+
+/// <summary>Describes each member from its last pong.</summary>
+internal static class ClusterReport
+{
+    /// <param name="mine">This broker's card.</param>
+    /// <param name="own">This broker's pong.</param>
+    /// <param name="peers">The others.</param>
+    /// <param name="master">The master, if it is another broker.</param>
+    public static IReadOnlyList<MemberStatus> Describe(Card mine, Pong own, Peers peers, Peer? master)
+    {
+        long committed = peers.Up.Select(peer => peer.Pong!.Committed.Index).Append(own.Committed.Index).Max();
+        long? masterAhead = master is null ? 0 : DateAhead(master, own);
+        return [.. (mine.Roster?.Members ?? mine.Listed.Select(listed => new Member(listed, listed.Name == mine.Name ? mine.Id : 0))).Select(Of)];
+
+        MemberStatus Of(Member member)
+        {
+            Peer? peer = peers.FindUp(member.Id);
+            Pong? pong = member.Id == mine.Id ? own : peer?.Pong;
+            if (pong is null)
+            {
+                bool answers = !member.IsLeaving && peers.At(member.Address) is { IsUp: true, Card.Roster: null };
+                return new MemberStatus(member.Name, member.Address, answers ? MemberStatus.Joining : MemberStatus.Down, member.IsVoter, null, null, null);
+            }
+
+            string state = mine.Roster is null ? MemberStatus.Joining
+                : (peer is null ? own.MasterTerm > 0 : peer == master) ? MemberStatus.Master
+                : member.IsLeaving || pong.Reach == Reach.Leaving ? MemberStatus.Leaving
+                : pong.IsCurrent ? (member.IsVoter ? MemberStatus.Follower : MemberStatus.Replica)
+                : master is null && own.MasterTerm == 0 ? MemberStatus.CutOff
+                : MemberStatus.CatchingUp;
+            long? ahead = (peer is null ? 0 : DateAhead(peer, own)) - masterAhead;
+            return new MemberStatus(
+                member.Name, member.Address, state, member.IsVoter, committed - pong.Applied,
+                ahead is { } microseconds ? TimeSpan.FromMicroseconds(microseconds) : null, pong.Clients);
+        }
+    }
+
+    private static long? DateAhead(Peer peer, Pong own) => peer.Clock.Offset + peer.Pong!.DateShift - own.DateShift;
+}

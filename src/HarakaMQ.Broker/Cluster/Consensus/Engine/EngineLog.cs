@@ -1,0 +1,129 @@
+using System.Diagnostics.CodeAnalysis;
+using System.Runtime.CompilerServices;
+using DotNext.IO.Log;
+using DotNext.Net.Cluster;
+using DotNext.Net.Cluster.Consensus.Raft;
+using DotNext.Net.Cluster.Consensus.Raft.StateMachine;
+using HarakaMQ.Broker.State;
+
+namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+
+/// <summary>
+/// Shows DotNext the <see cref="CutLog"/>. Its own log acknowledges entries before it syncs them. This one derives from that only
+/// because the interface has an internal member: the base is never constructed, and every member that DotNext calls is ours.
+/// </summary>
+internal sealed class EngineLog : WriteAheadLog, IPersistentState
+{
+    private Electorate _electorate = null!;
+    private EngineGate _gate = null!;
+
+    private EngineLog()
+        : base(null!, null!)
+    {
+    }
+
+    /// <summary>The last term in which this broker was elected. Read it under the gate.</summary>
+    public long? WonTerm { get; private set; }
+
+    long IPersistentState.Term => _gate.Read(static log => log.Term);
+
+    int IPersistentState.Version => 0;
+
+    bool IAuditTrail.IsLogEntryLengthAlwaysPresented => false;
+
+    long IAuditTrail.LastCommittedEntryIndex => _gate.Read(static log => log.Committed.Index);
+
+    long IAuditTrail.LastEntryIndex => _gate.Read(static log => log.Last.Index);
+
+    private CutLog Log => _electorate.Log;
+
+    [SuppressMessage("Usage", "CA1816", Justification = "The base's finalizer must not run on fields that were never set.")]
+    public static EngineLog Create(Electorate electorate, EngineGate gate)
+    {
+        var log = (EngineLog)RuntimeHelpers.GetUninitializedObject(typeof(EngineLog));
+        GC.SuppressFinalize(log);
+        (log._electorate, log._gate) = (electorate, gate);
+        return log;
+    }
+
+    Task IAuditTrail.InitializeAsync(CancellationToken token) => Task.CompletedTask;
+
+    // The broker applies cuts by itself, and nothing here uses DotNext's read barriers.
+    ValueTask IAuditTrail.WaitForApplyAsync(CancellationToken token) => ValueTask.CompletedTask;
+
+    ValueTask IAuditTrail.WaitForApplyAsync(long index, CancellationToken token) => ValueTask.CompletedTask;
+
+    bool IPersistentState.IsVotedFor(in ClusterMemberId id) => _gate.Read(static log => log.Vote) is var vote && (vote == 0 || EngineMember.IdOf(vote) == id);
+
+    ValueTask<long> IPersistentState.IncrementTermAsync(ClusterMemberId member, CancellationToken token)
+    {
+        long term = 0;
+        _gate.Change(() => Log.SetTerm(term = Log.Term + 1, _electorate.Self));
+        return new(term);
+    }
+
+    // A vote is given up only with its term, or one term could see two of them.
+    ValueTask IPersistentState.UpdateTermAsync(long term, bool resetLastVote, CancellationToken token) => Change(() =>
+    {
+        if (term > Log.Term)
+            Log.SetTerm(term, vote: 0);
+    });
+
+    ValueTask IPersistentState.UpdateVotedForAsync(ClusterMemberId member, CancellationToken token) =>
+        Change(() => Log.SetTerm(Log.Term, _electorate.Others.Append(_electorate.Self).First(id => EngineMember.IdOf(id) == member)));
+
+    ValueTask<long> IAuditTrail.CommitAsync(long endIndex, CancellationToken token)
+    {
+        if (endIndex > _gate.Read(static log => log.Committed.Index))
+            _gate.Change(() => Log.CommitOnceSynced(endIndex));
+        return new(0);
+    }
+
+    // The winner of an election appends its first entry outside DotNext's lock, by when the term may be another's.
+    ValueTask<long> IAuditTrail<IRaftLogEntry>.AppendAsync<TEntry>(TEntry entry, CancellationToken token)
+    {
+        _gate.Change(() =>
+        {
+            if (entry.Term == Log.Term && Log.Vote == _electorate.Self)
+            {
+                Log.Append(new LoggedCut(new CutId(Log.Last.Index + 1, Log.Term), Cut.Empty));
+                WonTerm = Log.Term;
+            }
+        });
+        return new(_gate.Read(static log => log.Last.Index));
+    }
+
+    ValueTask IAuditTrail<IRaftLogEntry>.AppendAsync<TEntry>(TEntry entry, long startIndex, CancellationToken token) =>
+        throw new NotSupportedException("A broker that is far behind fetches a checkpoint, not a Raft snapshot.");
+
+    async ValueTask IAuditTrail<IRaftLogEntry>.AppendAsync<TEntry>(
+        ILogEntryProducer<TEntry> entries, long startIndex, bool skipCommitted, CancellationToken token)
+    {
+        List<LoggedCut> cuts = [];
+        while (await entries.MoveNextAsync().ConfigureAwait(false))
+            cuts.Add(((EngineEntry)(object)entries.Current).Cut);
+        if (cuts.Count > 0)
+            _gate.Change(() => cuts.ForEach(Log.Append));
+    }
+
+    ValueTask<TResult> IAuditTrail.ReadAsync<TResult>(
+        ILogEntryConsumer<ILogEntry, TResult> reader, long startIndex, long endIndex, CancellationToken token) =>
+        ((IAuditTrail<IRaftLogEntry>)this).ReadAsync(reader, startIndex, endIndex, token);
+
+    // What has been compacted reads as a snapshot, of which DotNext needs only the index and the term.
+    ValueTask<TResult> IAuditTrail<IRaftLogEntry>.ReadAsync<TResult>(
+        ILogEntryConsumer<IRaftLogEntry, TResult> reader, long startIndex, long endIndex, CancellationToken token)
+    {
+        EngineEntry[] entries = _gate.Read<EngineEntry[]>(log => startIndex <= log.Base.Index
+            ? [new EngineEntry(new LoggedCut(log.Base, Cut.Empty), isSnapshot: true)]
+            : [.. Enumerable.Range(0, (int)Math.Clamp(Math.Min(endIndex, log.Last.Index) - startIndex + 1, 0, RaftCall.MaxCuts))
+                .Select(offset => new EngineEntry(log[startIndex + offset]))]);
+        return reader.ReadAsync<EngineEntry, EngineEntry[]>(entries, entries is [{ IsSnapshot: true } only] ? only.Cut.Id.Index : null, token);
+    }
+
+    private ValueTask Change(Action change)
+    {
+        _gate.Change(change);
+        return ValueTask.CompletedTask;
+    }
+}

@@ -1,0 +1,106 @@
+using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.UdpTransport;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker.Cluster.Membership;
+
+/// <summary>
+/// Stops a broker that does not belong in the cluster that it finds, and says what one is waiting for. Only the odd one out stops,
+/// so that a mistake on one machine cannot take the others down.
+/// </summary>
+internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions options, ILogger logger)
+{
+    // Long enough for the others to notice a restart, and for a removed master to pass its last commit on.
+    private readonly TimeSpan _patience = 1.5 * options.Cluster!.CutOffAfter;
+    private (string? Text, Instant Since) _objection;
+    private (string? Text, Instant Since, bool IsLogged) _notice;
+
+    private Card Mine => registrar.Card;
+
+    /// <exception cref="BrokerException">An objection has lasted.</exception>
+    public void Check(Instant now)
+    {
+        BrokerException? objection = FindFolderObjection() ?? (FindSettingsObjection() is { } text ? new BrokerSettingsException(text) : null);
+        if (objection?.Message != _objection.Text)
+            _objection = (objection?.Message, now);
+        if (objection is not null && now - _objection.Since >= _patience)
+            throw objection;
+
+        string? notice = objection is null ? FindNotice() : null;
+        if (notice != _notice.Text)
+            _notice = (notice, now, false);
+        if (notice is not null && !_notice.IsLogged && now - _notice.Since >= _patience)
+        {
+            logger.LogClusterTrouble(notice);
+            _notice.IsLogged = true;
+        }
+    }
+
+    private static string Show(IEnumerable<Listing> listings) => string.Join(", ", listings);
+
+    private BrokerException? FindFolderObjection()
+    {
+        if (registrar.Roster is not { } roster)
+            return null;
+        if (registrar.Self is null)
+        {
+            return new BrokerException(
+                $"The member '{Mine.Name}' was removed from its cluster, or replaced. To bring it back, empty '{options.Directory}' "
+                + "and run 'haraka member add'.");
+        }
+
+        Peer[] strangers = [.. peers.All.Where(IsStranger)];
+        bool allVotersAreStrangers = roster.Members.All(
+            member => !member.IsVoter || member.Id == Mine.Id || strangers.Any(peer => peer.Address == member.Address));
+        return !allVotersAreStrangers ? null : new BrokerException(
+            $"The data folder '{options.Directory}' belongs to another cluster than the brokers at "
+            + $"{string.Join(" and ", strangers.Select(peer => peer.Address))}. Set DataDirectory to this member's own, or to an empty one.");
+    }
+
+    private string? FindSettingsObjection()
+    {
+        if (peers.All.FirstOrDefault(peer => peer is { IsUp: true, Pong.YourInstance: not 0 and var seen } && seen != Mine.Instance) is not null)
+            return $"Another running broker is the member '{Mine.Name}' already. Give each broker its own Name and its own data folder.";
+
+        Roster? roster = registrar.Roster is null
+            ? peers.All.Select(peer => peer.Card?.Roster).OfType<Roster>().MaxBy(offered => offered.Cut.Index)
+            : peers.Up.Count > 0 ? registrar.Roster : null;
+        if (roster is not null)
+        {
+            Listing[] unknown = [.. Mine.Listed.Where(listed => listed.Name == Mine.Name && registrar.Roster is null
+                ? roster.FindStaying(listed.Name)?.Listing != listed
+                : !roster.Knows(listed))];
+            return unknown is not [var first, ..] ? null
+                : $"The member lists disagree: Cluster.Members has {Show(unknown)}, and the running cluster has only "
+                    + $"{Show(roster.Staying.Select(member => member.Listing))}. Correct the list, or first run "
+                    + $"'haraka member add {first.Name} {first.Address}'.";
+        }
+
+        Card[] cards = [.. peers.All.Select(peer => peer.Card).OfType<Card>()];
+        return registrar.Roster is null && cards is [var other, ..] && !cards.Any(Mine.AgreesWith) ? DescribeDisagreement(other) : null;
+    }
+
+    private string? FindNotice()
+    {
+        if (registrar.Roster is not null)
+        {
+            return peers.All.FirstOrDefault(IsStranger) is { } stranger
+                ? $"The broker at {stranger.Address} belongs to another cluster, and is ignored."
+                : null;
+        }
+
+        if (peers.All.Any(peer => peer.Card?.Roster is not null))
+            return "Waiting to be admitted. That takes a master, which must reach this broker at the address in the member list.";
+        if (peers.All.FirstOrDefault(peer => peer.Card?.AgreesWith(Mine) == false) is { Card: { } other })
+            return DescribeDisagreement(other);
+        IEnumerable<Listing> missing = Mine.Listed.Where(
+            listed => listed.Name != Mine.Name && !(peers.At(listed.Address) is { IsUp: true } peer && peer.Card!.Name == listed.Name));
+        return missing.Any() ? $"Waiting for {Show(missing)}. A new cluster starts when all of its members answer." : null;
+    }
+
+    private bool IsStranger(Peer peer) => peer is { IsUp: true, Card.Roster: { } theirs } && theirs.ClusterId != registrar.Roster?.ClusterId;
+
+    private string DescribeDisagreement(Card other) =>
+        $"The member lists disagree: this broker has {Show(Mine.Listed)}, and '{other.Name}' has {Show(other.Listed)}. "
+        + "Give all of them the same Cluster.Members.";
+}

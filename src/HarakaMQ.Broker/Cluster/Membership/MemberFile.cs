@@ -1,0 +1,75 @@
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.UdpTransport;
+using MessagePack;
+
+namespace HarakaMQ.Broker.Cluster.Membership;
+
+/// <summary>Whose data folder this is. It is read before any other file, so that a folder that is refused stays as it was.</summary>
+internal sealed class MemberFile
+{
+    private readonly IFileSystem _files;
+    private readonly string _directory;
+    private readonly PackBuffer _buffer = new();
+
+    /// <exception cref="BrokerException">The folder does not fit the settings.</exception>
+    public MemberFile(IFileSystem files, BrokerOptions options, RandomSource random)
+    {
+        (_files, _directory) = (files, options.Directory);
+        if (SealedFile.Read(files, FilePath) is { } bytes)
+        {
+            MessagePackReader reader = _buffer.Open(bytes, out _);
+            (Id, Roster) = (reader.ReadUInt64(), Roster.ReadOptional(_buffer, ref reader));
+        }
+
+        if (FindMisfit(options) is { } misfit)
+            throw new BrokerException($"The data folder '{_directory}' {misfit}");
+        if (options.Cluster is not null && Id == 0)
+        {
+            Id = random();
+            Save(null);
+        }
+    }
+
+    /// <summary>The origin of this broker's log. Zero for a standalone broker.</summary>
+    public ulong Id { get; }
+
+    /// <summary>The newest roster that this broker has seen itself in.</summary>
+    public Roster? Roster { get; private set; }
+
+    private string FilePath => Path.Combine(_directory, "member");
+
+    public void Save(Roster? roster)
+    {
+        MessagePackWriter writer = _buffer.Begin(2);
+        writer.Write(Id);
+        Roster.WriteOptional(ref writer, roster);
+        SealedFile.Write(_files, FilePath, _buffer.End(ref writer));
+        Roster = roster;
+    }
+
+    private string? FindMisfit(BrokerOptions options)
+    {
+        bool hasLog = _files.ListFiles(LogSet.OwnPath(_directory)).Count > 0;
+        if (options.Cluster is not { } cluster)
+            return Id == 0 ? null : "belongs to a member of a cluster. Give this broker the setting Cluster, or another DataDirectory.";
+        if (Id == 0)
+            return hasLog ? "holds the data of a standalone broker, which a cluster cannot take over. Set another DataDirectory." : null;
+        if (Roster?.Find(Id) is not { } self)
+            return null;
+
+        if (!cluster.Members.Any(listed => listed == self.Listing && listed.Name == options.Name) || cluster.Members.Count(Roster.Knows) < 2)
+        {
+            return $"belongs to the member {self.Listing} of the cluster of {string.Join(", ", Roster.Members.Select(it => it.Listing))}. "
+                + "The settings describe another member or another cluster. Correct them, or set another DataDirectory.";
+        }
+
+        // Without its logs it would append and vote as its old self, against what it once promised.
+        return hasLog && _files.ListFiles(CutLog.PathIn(_directory)).Count > 0
+            ? null
+            : "has lost its logs. Empty it, and this broker will join as a new member.";
+    }
+}

@@ -1,0 +1,140 @@
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Arq;
+
+namespace HarakaMQ.Broker.Cluster.PingPong;
+
+/// <summary>
+/// Brings this broker the others' records: chooses whom to ping for each log, and appends what comes. All goes through the master
+/// while there is one, so that a record crosses each link once.
+/// </summary>
+internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, RaftSeat raft)
+{
+    private readonly PackBuffer _buffer = new();
+    private Dictionary<ulong, Peer> _sources = [];
+    private Dictionary<ulong, Peer> _earlier = [];
+    private (Peer? Master, bool IsMaster, Peer? CutSource) _roles;
+
+    /// <summary>Takes a peer's parcels, for as long as the disk keeps up.</summary>
+    public void Receive(Peer peer)
+    {
+        for (LaneReceiver? lane = peer.Session?.Receiver(Lane.Bulk); lane?.TryPeek(out ReadOnlySpan<byte> bytes) == true; lane.Consume())
+        {
+            Parcel parcel = Parcel.Read(bytes);
+            MemberLog? copy = parcel.At.Origin == journal.Self ? null : journal.Logs.Find(parcel.At.Origin);
+            if (copy?.Log.UnsyncedBytes >= Journal.MaxUnsyncedBytes)
+                return;
+            if (!TryTake(parcel, copy))
+            {
+                peer.Reconnect();
+                return;
+            }
+        }
+    }
+
+    /// <param name="roster">Whose logs to copy.</param>
+    /// <param name="missing">What keeps the next cut from being applied, which may be in a former member's log.</param>
+    /// <param name="master">The master, if it is another broker.</param>
+    /// <param name="isMaster">Whether it is this one.</param>
+    public void ChooseSources(Roster roster, LogPosition? missing, Peer? master, bool isMaster)
+    {
+        (_earlier, _sources) = (_sources, _earlier);
+        _sources.Clear();
+        foreach (Member member in roster.Members)
+            ChooseSource(member.Id, master);
+        ChooseSource(missing?.Origin ?? 0, master);
+        foreach ((ulong origin, Peer source) in _sources)
+        {
+            if (!_earlier.Remove(origin, out Peer? earlier) || earlier != source)
+            {
+                source.PingSoon();
+                earlier?.PingSoon();
+            }
+        }
+
+        (Peer?, bool, Peer?) roles = (master, isMaster, raft.IsSeated ? null : ChooseCutSource(master));
+        if (roles != _roles)
+            peers.All.ForEach(peer => peer.PingSoon());
+        _roles = roles;
+    }
+
+    public void SendPings(Instant now)
+    {
+        foreach (Peer peer in peers.All)
+        {
+            if (peer.TakePingTurn(now))
+                peer.Send(Lane.Urgent, MakePing(now, peer));
+        }
+    }
+
+    /// <summary>The peer whose checkpoint is the only way on, because what comes next has been purged everywhere. Usually null.</summary>
+    public Peer? FindRescuer(LogPosition? missing, Peer? master)
+    {
+        bool lacksRecords = missing is { Origin: var origin, Position: var position } && origin != journal.Self
+            && journal.Logs[origin].Log.End < position && FindBestHolder(origin) is null;
+
+        // A voter takes its cuts from the master alone.
+        bool lacksCuts = raft.IsSeated ? master?.Pong!.Base.Index > cuts.Committed.Index
+            : _roles.CutSource is null && peers.Up.Exists(peer => peer.Pong!.Base.Index > cuts.Committed.Index);
+        if (!lacksRecords && !lacksCuts)
+            return null;
+
+        return peers.Up.MaxBy(peer => peer.Pong!.Checkpoint) is { } best && best.Pong!.Checkpoint > journal.AppliedCut.Index ? best : null;
+    }
+
+    private Ping MakePing(Instant now, Peer peer) => new(
+        now.Microseconds,
+        _roles.IsMaster ? Interest.Syncs : peer == _roles.Master ? Interest.Commits : Interest.None,
+        [.. _sources.Where(it => it.Value == peer).Select(it => new LogPosition(it.Key, journal.Logs.FindOrCreate(it.Key).Log.End))],
+        peer == _roles.CutSource ? cuts.Committed.Index + 1 : 0);
+
+    // False if something before it is missing. Repeats are normal, after a change of source.
+    private bool TryTake(Parcel parcel, MemberLog? copy)
+    {
+        if (parcel.Kind == ParcelKind.Cut && !raft.IsSeated)
+            return LoggedCut.TryRead(_buffer, parcel.Content) is { } cut && cuts.TryAppendCommitted(cut);
+        if (parcel.Kind is not (ParcelKind.Record or ParcelKind.SegmentEnd) || copy is null || parcel.At.Position < copy.Log.End)
+            return true;
+        if (parcel.At.Position > copy.Log.End)
+            return false;
+
+        if (parcel.Kind == ParcelKind.Record)
+            journal.AppendCopy(copy, parcel.Content);
+        else
+            copy.Log.CloseSegment();
+        return true;
+    }
+
+    private void ChooseSource(ulong origin, Peer? master)
+    {
+        if (origin == 0 || origin == journal.Self)
+            return;
+
+        long end = journal.Logs.FindOrCreate(origin).Log.End;
+        Peer? source = master?.Pong!.StartOf(origin) <= end && (master.Card!.Roster!.Find(origin) is not null || Holds(master, origin, end)) ? master
+            : peers.FindUp(origin) is { } owner && owner.Pong!.StartOf(origin) <= end ? owner
+            : FindBestHolder(origin);
+        if (source is not null)
+            _sources[origin] = source;
+    }
+
+    private static bool Holds(Peer peer, ulong origin, long from) => peer.Pong!.StartOf(origin) <= from && from < peer.Pong.SyncedIn(origin);
+
+    private Peer? FindBestHolder(ulong origin)
+    {
+        SegmentLog copy = journal.Logs[origin].Log;
+        return peers.Up.Where(peer => Holds(peer, origin, copy.End)).MaxBy(peer => peer.Pong!.SyncedIn(origin));
+    }
+
+    private Peer? ChooseCutSource(Peer? master)
+    {
+        long have = cuts.Committed.Index;
+        return master?.Pong!.Base.Index <= have ? master : peers.Up
+            .Where(peer => peer.Pong!.Base.Index <= have && have < peer.Pong.Committed.Index)
+            .MaxBy(peer => peer.Pong!.Committed.Index);
+    }
+}

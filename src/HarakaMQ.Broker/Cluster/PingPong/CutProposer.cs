@@ -1,0 +1,59 @@
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Broker.Cluster.PingPong;
+
+/// <summary>The master's part: one cut at a time, which takes in all that was synced while the last was in flight.</summary>
+internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Succession succession)
+{
+    // Bounds the time that applying one cut takes, when a long tentative log arrives at once.
+    private const int MaxSegmentsPerLog = 2;
+
+    /// <summary>The cut to append next, or null if there is nothing new or the last is not applied yet.</summary>
+    /// <param name="now">The time.</param>
+    /// <param name="founding">The roster for the first cut.</param>
+    public Cut? Next(Instant now, Roster founding)
+    {
+        if (journal.AppliedCut != cuts.Last)
+            return null;
+        if (journal.Roster is not { } roster)
+            return new Cut(journal.Clock.TimeAt(now), [], founding);
+
+        // It names every log, so that one that was never in a cut is still known as a former member's, and deleted.
+        if (succession.Next(roster) is { } changed)
+        {
+            IEnumerable<ulong> origins = roster.Members.Select(member => member.Id).Where(id => id != 0);
+            return new Cut(
+                journal.Clock.TimeAt(now),
+                [.. origins.Select(origin => new LogPosition(origin, journal.AppliedIn(origin)))],
+                changed with { Cut = new CutId(cuts.Last.Index + 1, cuts.Term) });
+        }
+
+        List<LogPosition>? positions = null;
+        foreach (Member member in roster.Members)
+        {
+            long applied = journal.AppliedIn(member.Id);
+            long end = Math.Min(SyncedByMajority(member.Id), LogFormat.SegmentStart(LogFormat.SegmentOf(applied) + MaxSegmentsPerLog));
+            if (end > applied)
+                (positions ??= []).Add(new LogPosition(member.Id, end));
+        }
+
+        return positions is null ? null : new Cut(journal.Clock.TimeAt(now), [.. positions]);
+    }
+
+    // Of three voters, the second furthest.
+    private long SyncedByMajority(ulong origin)
+    {
+        (long first, long second) = (journal.Logs.Find(origin)?.Log.Synced ?? 0, 0);
+        foreach (Peer peer in peers.Up)
+        {
+            long synced = peer.Member!.IsVoter ? peer.Pong!.SyncedIn(origin) : 0;
+            (first, second) = (Math.Max(first, synced), Math.Max(second, Math.Min(first, synced)));
+        }
+
+        return second;
+    }
+}

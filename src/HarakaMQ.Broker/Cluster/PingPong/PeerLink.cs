@@ -1,0 +1,122 @@
+using HarakaMQ.Broker.Cluster.Clock;
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Arq;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Broker.Cluster.PingPong;
+
+/// <summary>A session that another broker dialed. Anyone gets cards and pongs; only a member gets records and a say in Raft.</summary>
+internal sealed class PeerLink(ClusterNode node, Session session, Listener listener) : ISessionHandler
+{
+    private readonly PackBuffer _buffer = new();
+    private readonly RecordFeed _records = node.CreateFeed();
+    private CheckpointFeed? _checkpoint;
+    private CheckpointRequest? _requested;
+    private Card? _cardSent;
+    private Interest _interest;
+    private (long Changes, long Progress) _told;
+    private bool _isClosed;
+
+    public Card? Caller { get; private set; }
+
+    public void Wake() => listener.Wake(session);
+
+    public void Close() => listener.Close(session);
+
+    public void Serve(Instant now)
+    {
+        Ping? ping = ReadUrgent();
+        if (_isClosed || Caller is null)
+            return;
+
+        if (_cardSent is null)
+            Send(Lane.Urgent, _cardSent = node.Card);
+
+        // Before a new card, so that a follower has the commit before the roster makes it stop listening to this master.
+        TellNews(now, ping);
+        if (!ReferenceEquals(_cardSent, node.Card))
+            Send(Lane.Urgent, _cardSent = node.Card);
+
+        bool isMember = node.Peers.Vouches(Caller);
+        ReadCalls(now, isMember);
+        if (isMember)
+            Feed(session.Sender(Lane.Bulk));
+    }
+
+    public void HandleClosed()
+    {
+        _isClosed = true;
+        _checkpoint?.Dispose();
+        node.Forget(this);
+    }
+
+    private Ping? ReadUrgent()
+    {
+        Ping? latest = null;
+        for (LaneReceiver lane = session.Receiver(Lane.Urgent); !_isClosed && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
+        {
+            switch (PeerMessage.Read(_buffer, bytes))
+            {
+                case Card card when Caller is null:
+                    Caller = card;
+                    node.HandleCaller(this, card);
+                    break;
+                case Ping ping:
+                    (latest, _interest) = (ping, ping.Interest);
+                    _records.Follow(ping);
+                    break;
+                case CheckpointRequest request:
+                    _requested = request;
+                    break;
+            }
+        }
+
+        return latest;
+    }
+
+    // While a pong is on its way, news gathers for the next.
+    private void TellNews(Instant now, Ping? ping)
+    {
+        LaneSender lane = session.Sender(Lane.Urgent);
+        (long, long) news = (node.Changes, node.ProgressOf(_interest));
+        if (ping is null ? news == _told || !lane.IsDrained : !lane.HasRoom)
+            return;
+
+        _told = news;
+        Send(Lane.Urgent, node.MakePong(now) with
+        {
+            Times = ping is null ? null : new PtpTimes(ping.SentAt, now.Microseconds, now.Microseconds),
+            YourInstance = node.Peers.InstanceNamed(Caller!.Name),
+        });
+    }
+
+    private void ReadCalls(Instant now, bool isMember)
+    {
+        LaneReceiver lane = session.Receiver(Lane.Control);
+        for (lane.TakesLarge = isMember; session.Sender(Lane.Control).HasRoom && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
+        {
+            if (PeerMessage.Read(_buffer, bytes) is not RaftCall call)
+                continue;
+
+            node.Raft.HandleCall(now, isMember ? Caller!.Id : 0, call, answer =>
+            {
+                Send(Lane.Control, answer with { Id = call.Id });
+                Wake();
+            });
+        }
+    }
+
+    private void Feed(LaneSender lane)
+    {
+        if (_requested is not null)
+            (_checkpoint, _requested) = (_checkpoint ?? node.CreateFeed(_requested, Caller!.Id), null);
+        if (_checkpoint is null)
+            _records.Fill(lane);
+        else
+            _checkpoint.Fill(lane);
+    }
+
+    private void Send(Lane lane, PeerMessage message) => session.Sender(lane).Write(message.Write(_buffer));
+}

@@ -1,0 +1,125 @@
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.Broker.Cluster.PingPong;
+
+/// <summary>One <see cref="Peer"/> for each address in the roster, or until there is one, in the settings.</summary>
+internal sealed class Peers(Registrar registrar, ClusterOptions options, INameService names, RandomSource random)
+{
+    private Card? _followed;
+
+    public List<Peer> All { get; } = [];
+
+    /// <summary>The members of this broker's cluster that answer. Each has a card, a pong and a place in the roster.</summary>
+    public List<Peer> Up { get; } = [];
+
+    /// <summary>Rises when the roster changes, or what answers at any of its addresses.</summary>
+    public long Changes { get; private set; }
+
+    public Instant NextDeadline
+    {
+        get
+        {
+            Instant deadline = Instant.Never;
+            foreach (Peer peer in All)
+                deadline = Instant.Min(deadline, peer.NextDeadline);
+            return deadline;
+        }
+    }
+
+    public Peer? At(string address) => All.Find(peer => peer.Address == address);
+
+    public Peer? FindUp(ulong member)
+    {
+        foreach (Peer peer in Up)
+        {
+            if (peer.Member!.Id == member)
+                return peer;
+        }
+
+        return null;
+    }
+
+    /// <summary>Whether a caller is the very process that answers at its member's address.</summary>
+    public bool Vouches(Card caller) => FindUp(caller.Id)?.Card!.Instance == caller.Instance;
+
+    /// <summary>The instance that answers at the address that a name has, or zero.</summary>
+    public ulong InstanceNamed(string name) =>
+        All.Find(peer => peer.IsUp && peer.Card!.Name == name && peer.Member?.IsLeaving != true)?.Card!.Instance ?? 0;
+
+    /// <summary>A broker that has just started need not wait for this one's next probe.</summary>
+    public void HandleCaller(Card caller)
+    {
+        foreach (Listing listed in caller.Listed)
+        {
+            if (listed.Name == caller.Name && At(listed.Address) is { IsUp: false } peer && peer.Card?.Instance != caller.Instance)
+                peer.Reconnect();
+        }
+    }
+
+    public bool TryHandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
+    {
+        if (!PacketHeader.TryPeek(datagram, out PacketHeader header, out _))
+            return false;
+
+        foreach (Peer peer in All)
+        {
+            if (peer.Dialer.Owns(header))
+            {
+                peer.Dialer.HandleDatagram(now, from, datagram);
+                return true;
+            }
+        }
+
+        return false;
+    }
+
+    public void Advance(Instant now)
+    {
+        Follow();
+        foreach (Peer peer in All)
+        {
+            (bool wasUp, Card? card) = (peer.IsUp, peer.Card);
+            peer.Advance(now, registrar.Card);
+            if (wasUp != peer.IsUp || !ReferenceEquals(card, peer.Card))
+                Changes++;
+            registrar.Consider(peer.Card?.Roster);
+        }
+
+        Up.Clear();
+        foreach (Peer peer in All)
+        {
+            bool isOurs = peer.Card?.Roster is { } theirs && theirs.ClusterId == registrar.Roster?.ClusterId && peer.Card.Id != registrar.Card.Id;
+            peer.Member = isOurs ? registrar.Roster!.Find(peer.Card!.Id) : null;
+            if (peer is { IsUp: true, Member: not null })
+                Up.Add(peer);
+        }
+    }
+
+    public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
+    {
+        foreach (Peer peer in All)
+        {
+            if (peer.Dialer.PollTransmit(now, destination, out to, out written))
+                return true;
+        }
+
+        (to, written) = (default, 0);
+        return false;
+    }
+
+    private void Follow()
+    {
+        if (ReferenceEquals(_followed, registrar.Card))
+            return;
+
+        _followed = registrar.Card;
+        string own = _followed.Listed.First(listed => listed.Name == _followed.Name).Address;
+        IEnumerable<Listing> listings = registrar.Roster?.Members.Select(member => member.Listing) ?? _followed.Listed;
+        string[] addresses = [.. listings.Select(listing => listing.Address).Distinct().Where(address => address != own)];
+        All.RemoveAll(peer => !addresses.Contains(peer.Address));
+        All.AddRange([.. addresses.Where(address => At(address) is null).Select(address => new Peer(address, options, names, random))]);
+        Changes++;
+    }
+}

@@ -1,0 +1,33 @@
+using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Broker.Cluster.PingPong;
+
+/// <summary>Holds back the purging of records and cuts that another member still lacks, unless it is long gone or the disk is full.</summary>
+internal sealed class Purging(CutLog cuts, Peers peers, Checkpointer checkpointer, DiskGuard disk, ClusterOptions options)
+{
+    private readonly List<Pong?> _waitedFor = [null];
+    private Instant? _startedAt;
+
+    public long NeededFrom(ulong origin) => _waitedFor.Select(pong => pong?.SyncedIn(origin) ?? 0).DefaultIfEmpty(long.MaxValue).Min();
+
+    public void Sweep(Instant now)
+    {
+        _startedAt ??= now;
+        _waitedFor.Clear();
+        if (disk.Check() == Verdict.Welcome)
+        {
+            _waitedFor.AddRange(peers.All
+                .Where(peer => peer.Card is null ? now - _startedAt.Value < options.KeepForAbsent
+                    : peer.Member is not null && now - peer.PongAt < options.KeepForAbsent)
+                .Select(peer => peer.Pong));
+        }
+
+        // Whoever is sent a checkpoint needs the cuts after it.
+        if (checkpointer is { Older: { } older, Readers: 0 })
+            cuts.Compact(_waitedFor.Select(pong => pong?.Committed.Index ?? 0).Append(older.Cut.Index).Min());
+    }
+}

@@ -1,0 +1,82 @@
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport.Arq;
+
+namespace HarakaMQ.Broker.Cluster.PingPong;
+
+/// <summary>Sends one member the records and cuts that its pings ask for, a record of each log in turn.</summary>
+internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
+{
+    private readonly PackBuffer _buffer = new();
+    private List<Cursor> _cursors = [];
+    private long _nextCut;
+    private int _turn;
+
+    /// <summary>A ping does not know what is on its way, so a log that is already flowing goes on from where it is.</summary>
+    public void Follow(Ping ping)
+    {
+        List<Cursor> cursors = [];
+        foreach ((ulong origin, long end) in ping.Wants)
+        {
+            Cursor cursor = _cursors.Find(known => known.Origin == origin) ?? new Cursor(origin);
+            cursor.Position = Math.Max(cursor.Position, end);
+            if (origin != journal.Self || forks.CouldHave(end))
+                cursors.Add(cursor);
+        }
+
+        (_cursors, _nextCut) = (cursors, ping.CutsFrom == 0 ? 0 : Math.Max(_nextCut, ping.CutsFrom));
+    }
+
+    public void Fill(LaneSender lane)
+    {
+        for (; lane.HasRoom && _nextCut > cuts.Base.Index && _nextCut <= cuts.Committed.Index; _nextCut++)
+            new Parcel(ParcelKind.Cut, default, cuts[_nextCut].Write(_buffer)).WriteTo(lane);
+
+        for (int idle = 0; lane.HasRoom && idle < _cursors.Count;)
+            idle = TrySendNext(_cursors[_turn = (_turn + 1) % _cursors.Count], lane) ? 0 : idle + 1;
+    }
+
+    private bool TrySendNext(Cursor cursor, LaneSender lane)
+    {
+        if (journal.Logs.Find(cursor.Origin)?.Log is not { } log)
+            return false;
+
+        // A position must never change its content, so a record leaves its origin only when synced there.
+        bool isOwn = cursor.Origin == journal.Self;
+        int segment = LogFormat.SegmentOf(cursor.Position);
+        if (cursor.Position >= (isOwn ? log.Synced : log.End) || log.EndOf(segment) is not { } segmentEnd)
+            return false;
+
+        var at = new LogPosition(cursor.Origin, cursor.Position);
+        if (cursor.Position == segmentEnd)
+        {
+            new Parcel(ParcelKind.SegmentEnd, at).WriteTo(lane);
+            cursor.Position = LogFormat.SegmentStart(segment + 1);
+        }
+        else
+        {
+            // Not damage for sure: the position is the other's word. If it is, applying or delivering the record will say so.
+            cursor.Reader ??= log.CreateReader(readAheadBytes: 64 * 1024);
+            if (!cursor.Reader.TryRead(cursor.Position, out ReadOnlySpan<byte> payload))
+                return false;
+            new Parcel(ParcelKind.Record, at, payload).WriteTo(lane);
+            cursor.Position += LogFormat.RecordHeaderBytes + payload.Length;
+            cursor.Reader.Trim();
+        }
+
+        if (isOwn)
+            forks.NotePassedOn(cursor.Position);
+        return true;
+    }
+
+    private sealed class Cursor(ulong origin)
+    {
+        public ulong Origin => origin;
+
+        public long Position { get; set; }
+
+        public LogReader? Reader { get; set; }
+    }
+}

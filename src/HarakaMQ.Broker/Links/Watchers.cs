@@ -1,0 +1,56 @@
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Routing;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport.Bundling;
+
+namespace HarakaMQ.Broker.Links;
+
+/// <summary>Matches messages against this broker's tentative subscriptions as they enter its logs. Costs nothing while there is none.</summary>
+internal sealed class Watchers(Journal journal)
+{
+    private readonly TopicTrie<(TentativeFeed Feed, long Id)> _filters = new();
+    private readonly List<(TentativeFeed Feed, long Id)> _matches = [];
+    private readonly PackBuffer _buffer = new();
+    private int _count;
+
+    public void Add(string filter, TentativeFeed feed, long id)
+    {
+        _filters.Add(filter, (feed, id));
+        if (_count++ == 0)
+            journal.Arrived = Show;
+    }
+
+    public void Remove(string filter, TentativeFeed feed, long id)
+    {
+        _filters.Remove(filter, (feed, id));
+        if (--_count == 0)
+            journal.Arrived = null;
+    }
+
+    private void Show(LogPosition at, in LogRecord record)
+    {
+        if (record is not { Kind: RecordKind.Bundle, Stream: StreamKind.Publishes })
+            return;
+
+        // A copy that was stranded on another broker may arrive long after the message was committed.
+        long applied = journal.State.FindClient(record.Client)?.Receiver(record.Stream).Applied(record.Header.Run) ?? 0;
+        var reader = new BundleReader(record.Bundle);
+        for (long number = record.Header.First; reader.NextSeries(); number += reader.Remaining)
+        {
+            int skip = (int)Math.Clamp(applied + 1 - number, 0, reader.Remaining);
+            if (skip == reader.Remaining || Command.KindOf(reader.Head) != CommandKind.Publish
+                || !EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope) || envelope.Exchange is not Names.TopicExchange)
+            {
+                continue;
+            }
+
+            _matches.Clear();
+            _filters.Match(envelope.RoutingKey, _matches);
+            var span = new MessageSpan(at, reader.SeriesOffset, skip, reader.Remaining - skip, Bytes: 0);
+            foreach ((TentativeFeed feed, long id) in _matches)
+                feed.Add(new TentativeHeader(id, record.Header.Run, number + skip, Missed: 0), span);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Protocol;
+using MessagePack;
+
+namespace HarakaMQ.Broker.State;
+
+/// <summary>A position in one member's log. A standalone broker's log has the origin zero.</summary>
+internal readonly record struct LogPosition(ulong Origin, long Position)
+{
+    public static LogPosition[] ReadAll(ref MessagePackReader reader, int max)
+    {
+        var positions = new LogPosition[PackBuffer.ReadCount(ref reader, 2 * max) / 2];
+        for (int index = 0; index < positions.Length; index++)
+            positions[index] = new LogPosition(reader.ReadUInt64(), reader.ReadInt64());
+        return positions;
+    }
+
+    public static long? Find(LogPosition[] positions, ulong origin)
+    {
+        foreach (LogPosition position in positions)
+        {
+            if (position.Origin == origin)
+                return position.Position;
+        }
+
+        return null;
+    }
+
+    public static void WriteAll(ref MessagePackWriter writer, LogPosition[] positions)
+    {
+        writer.WriteArrayHeader(2 * positions.Length);
+        foreach ((ulong origin, long position) in positions)
+        {
+            writer.Write(origin);
+            writer.Write(position);
+        }
+    }
+}
+
+/// <summary>A cut's place in the sequence of cuts, and the term of the master that proposed it. Together they name it for good.</summary>
+internal readonly record struct CutId(long Index, long Term)
+{
+    public static CutId Read(ref MessagePackReader reader) => new(reader.ReadInt64(), reader.ReadInt64());
+
+    public void Write(ref MessagePackWriter writer)
+    {
+        writer.Write(Index);
+        writer.Write(Term);
+    }
+}
+
+/// <summary>One step of the committed log: all records before these positions that no earlier cut had.</summary>
+/// <param name="Time">The log time at which the records take effect. Zero on a standalone broker, where each has its own stamp.</param>
+/// <param name="Positions">For each member's log, how far a majority has synced it.</param>
+/// <param name="Roster">The members from here on, if they change.</param>
+internal sealed record Cut(long Time, LogPosition[] Positions, Roster? Roster = null)
+{
+    public const int Fields = 3;
+
+    /// <summary>What a new master commits first, to find out how far the earlier ones came.</summary>
+    public static readonly Cut Empty = new(0, []);
+
+    public static Cut Read(PackBuffer buffer, ref MessagePackReader reader) =>
+        new(reader.ReadInt64(), LogPosition.ReadAll(ref reader, Limits.MaxMembers), Roster.ReadOptional(buffer, ref reader));
+
+    public void Write(ref MessagePackWriter writer)
+    {
+        writer.Write(Time);
+        LogPosition.WriteAll(ref writer, Positions);
+        Roster.WriteOptional(ref writer, Roster);
+    }
+}

@@ -1,0 +1,41 @@
+using System.CommandLine;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Cli.Commands;
+
+/// <summary><c>haraka member add</c> and <c>haraka member remove</c></summary>
+internal static class MemberCommand
+{
+    public static Command Create() => new("member", "Change a running cluster.")
+    {
+        Create("add", "Add a replica, or replace a dead member by giving its name a new address.", new Argument<string>("HOST:PORT")
+        {
+            Description = "Where clients and the other members will reach it.",
+        }),
+        Create("remove", "Remove a member. A voter goes when another member can take its vote.", address: null),
+    };
+
+    private static Command Create(string verb, string description, Argument<string>? address)
+    {
+        var name = new Argument<string>("NAME") { Description = "The member's name." };
+        Argument[] arguments = address is null ? [name] : [name, address];
+        var command = new Command(verb, description);
+        Array.ForEach(arguments, command.Add);
+        var client = new ClientOptions(command, "How long to wait for the cluster to agree. The default is 30.", TimeSpan.FromSeconds(30));
+        command.RefuseUnknownOptions(arguments);
+        command.SetAction(async (parsed, stop) =>
+        {
+            var change = new MemberChange(parsed.GetRequiredValue(name), address is null ? null : parsed.GetRequiredValue(address));
+            if (MemberNames.Check(change.Name, change.Address ?? "localhost", out _) is { } problem)
+                return Exit.With(Exit.Usage, $"Nothing changed: {problem}.");
+
+            AdminReply reply = await client.AskAsync(parsed, change, stop);
+            if (reply.IsRefusal)
+                return Exit.With(Exit.Failed, reply.Text);
+            Console.WriteLine(reply.Text);
+            return Exit.Done;
+        });
+        return command;
+    }
+}

@@ -1,0 +1,45 @@
+using MessagePack;
+
+namespace HarakaMQ.Protocol;
+
+/// <summary>What an operator asks of a broker. It needs no hello, and gets one <see cref="AdminReply"/>.</summary>
+internal abstract record AdminRequest : SessionMessage;
+
+/// <summary>The reply's text is JSON.</summary>
+internal sealed record StatusRequest : AdminRequest
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.StatusRequest);
+}
+
+/// <summary>Adds a member, or with no address, removes one. The reply comes when the cluster has agreed.</summary>
+internal sealed record MemberChange(string Name, string? Address) : AdminRequest
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.MemberChange, 2);
+        writer.Write(Name);
+        writer.Write(Address);
+        return buffer.End(ref writer);
+    }
+}
+
+/// <param name="Text">The answer, or why the request was refused.</param>
+/// <param name="IsRefusal">Which of the two.</param>
+internal sealed record AdminReply(string Text, bool IsRefusal = false) : SessionMessage
+{
+    public static AdminReply Refuse(string why) => new(why, IsRefusal: true);
+
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.AdminReply, 2);
+        writer.Write(Text);
+        writer.Write(IsRefusal);
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>Says that the caller is another broker. All that follows on the session is the cluster's own protocol.</summary>
+internal sealed record BrokerGreeting : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.BrokerGreeting);
+}

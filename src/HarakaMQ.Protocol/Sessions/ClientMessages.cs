@@ -1,0 +1,112 @@
+using HarakaMQ.Protocol.Commands;
+using MessagePack;
+
+namespace HarakaMQ.Protocol;
+
+/// <summary>A client's first words on a session. Data follows at once, without waiting for an answer.</summary>
+/// <param name="ClientId">The client's name, chosen or random.</param>
+/// <param name="Run">This run of the client.</param>
+/// <param name="Predecessor">The last run that a broker accepted from this folder, or zero.</param>
+/// <param name="Attempt">Counts this run's sessions, so that a late opening cannot displace a newer one.</param>
+/// <param name="LeaseSeconds">How long the run may be silent before its consumers are taken as away.</param>
+/// <param name="HasEarlierAcks">Whether earlier runs' control commands are still to come. It says hello again once they are in.</param>
+/// <param name="ControlConfirmed">
+/// How many of this run's control commands are confirmed. A broker that knows of fewer has lost some.
+/// </param>
+/// <param name="Members">The <see cref="MemberList.Tag"/> of the members that the client knows.</param>
+internal sealed record Hello(
+    string ClientId, ulong Run, ulong Predecessor, long Attempt, int LeaseSeconds, bool HasEarlierAcks, long ControlConfirmed, uint Members)
+    : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.Hello, 8);
+        writer.Write(ClientId);
+        writer.Write(Run);
+        writer.Write(Predecessor);
+        writer.Write(Attempt);
+        writer.Write(LeaseSeconds);
+        writer.Write(HasEarlierAcks);
+        writer.Write(ControlConfirmed);
+        writer.Write(Members);
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>
+/// What came of <paramref name="Count"/> commands that end with number <paramref name="Last"/>: a reply, a return or a refusal.
+/// </summary>
+internal sealed record Outcome(StreamKind Stream, ulong Run, long Last, int Count, Reply Reply) : SessionMessage
+{
+    public long First => Last - Count + 1;
+
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.Outcome, 8);
+        writer.Write((int)Stream);
+        writer.Write(Run);
+        writer.Write(Last);
+        writer.Write(Count);
+        writer.Write((ushort)Reply.Code);
+        writer.Write(Reply.Text);
+        writer.Write(Reply.Messages);
+        writer.Write(Reply.Consumers);
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>The addresses of a cluster's members. A standalone broker has none.</summary>
+/// <param name="Tag">Names this list, so that it is sent only to a client that has another. Zero for the empty one.</param>
+/// <param name="Addresses">As the members advertise them.</param>
+internal sealed record MemberList(uint Tag, string[] Addresses) : SessionMessage
+{
+    public static readonly MemberList None = new(0, []);
+
+    public static MemberList Read(PackBuffer buffer, ref MessagePackReader reader)
+    {
+        uint tag = reader.ReadUInt32();
+        string[] addresses = new string[PackBuffer.ReadCount(ref reader, Limits.MaxMembers)];
+        for (int index = 0; index < addresses.Length; index++)
+            addresses[index] = buffer.ReadText(ref reader);
+        return new MemberList(tag, addresses);
+    }
+
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.MemberList, 2);
+        writer.Write(Tag);
+        writer.WriteArrayHeader(Addresses.Length);
+        foreach (string address in Addresses)
+            writer.Write(address);
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>Asks a client to move to a member that has fewer clients, if it can reach that one.</summary>
+internal sealed record MoveHint(string Address) : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.MoveHint, 1);
+        writer.Write(Address);
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>Asks only for a <see cref="Standing"/> with the broker's <see cref="Reach"/>. It needs no hello and leaves no trace.</summary>
+internal sealed record Enquiry : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.Enquiry);
+}
+
+/// <summary>Starts a tentative subscription for as long as the session lasts, or with no filter, ends it.</summary>
+internal sealed record Watch(long Id, string? Filter) : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.Watch, 2);
+        writer.Write(Id);
+        writer.Write(Filter);
+        return buffer.End(ref writer);
+    }
+}

@@ -1,0 +1,71 @@
+using HarakaMQ.Protocol.Commands;
+using MessagePack;
+
+namespace HarakaMQ.Protocol;
+
+/// <summary>
+/// What goes on a session's urgent lane: about the session, not part of a durable stream. Each is a MessagePack array of its
+/// kind and fields. Fields may be added at the end.
+/// </summary>
+internal abstract record SessionMessage
+{
+    protected enum Kind
+    {
+        Hello = 1,
+        Outcome = 2,
+        StatusRequest = 3,
+        AdminReply = 4,
+        MemberList = 5,
+        MoveHint = 6,
+        Enquiry = 7,
+        Watch = 8,
+        MemberChange = 9,
+        BrokerGreeting = 10,
+    }
+
+    /// <summary>Null if the bytes are malformed or of an unknown kind.</summary>
+    public static SessionMessage? Read(PackBuffer buffer, ReadOnlySpan<byte> bytes)
+    {
+        try
+        {
+            MessagePackReader reader = buffer.Open(bytes, out _);
+            return (Kind)reader.ReadInt32() switch
+            {
+                Kind.Hello => new Hello(
+                    buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
+                    reader.ReadInt64(), reader.ReadInt32(), reader.ReadBoolean(), reader.ReadInt64(), reader.ReadUInt32()),
+                Kind.Outcome => new Outcome(
+                    (StreamKind)reader.ReadInt32(), reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt32(),
+                    new Reply((ReplyCode)reader.ReadUInt16(), reader.ReadString() ?? "", reader.ReadInt64(), reader.ReadInt32())),
+                Kind.StatusRequest => new StatusRequest(),
+                Kind.AdminReply => new AdminReply(reader.ReadString() ?? "", reader.ReadBoolean()),
+                Kind.MemberList => MemberList.Read(buffer, ref reader),
+                Kind.MoveHint => new MoveHint(buffer.ReadText(ref reader)),
+                Kind.Enquiry => new Enquiry(),
+                Kind.Watch => new Watch(reader.ReadInt64(), buffer.ReadOptionalText(ref reader)),
+                Kind.MemberChange => new MemberChange(buffer.ReadText(ref reader), buffer.ReadOptionalText(ref reader)),
+                Kind.BrokerGreeting => new BrokerGreeting(),
+                _ => null,
+            };
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            return null;
+        }
+    }
+
+    public abstract ReadOnlySpan<byte> Write(PackBuffer buffer);
+
+    protected static MessagePackWriter Begin(PackBuffer buffer, Kind kind, int fields)
+    {
+        MessagePackWriter writer = buffer.Begin(1 + fields);
+        writer.Write((int)kind);
+        return writer;
+    }
+
+    protected static ReadOnlySpan<byte> WriteAlone(PackBuffer buffer, Kind kind)
+    {
+        MessagePackWriter writer = Begin(buffer, kind, 0);
+        return buffer.End(ref writer);
+    }
+}

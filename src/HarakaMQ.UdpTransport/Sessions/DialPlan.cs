@@ -1,0 +1,65 @@
+namespace HarakaMQ.UdpTransport.Sessions;
+
+/// <summary>The addresses that a dialer tries, in the order of their names, and which of them it is at.</summary>
+internal sealed class DialPlan(INameService service)
+{
+    /// <summary>How often names are looked up again while none of their addresses answers.</summary>
+    public static readonly TimeSpan LookupInterval = TimeSpan.FromSeconds(5);
+
+    private const int MaxAddresses = 32;
+    private static readonly TimeSpan LongestTrust = TimeSpan.FromMinutes(5);
+
+    // The first name is the preferred one, but a name server that is down must not hold up the others.
+    private static readonly TimeSpan WaitForFirst = TimeSpan.FromMilliseconds(500);
+
+    private (HostAndPort Name, PeerAddress Address)[] _entries = [];
+    private int _index;
+    private Instant? _firstAskedAt;
+
+    public IReadOnlyList<HostAndPort> Names { get; set; } = [];
+
+    public int Count => _entries.Length;
+
+    public IEnumerable<(HostAndPort Name, PeerAddress Address)> Entries => _entries;
+
+    public PeerAddress Current => _entries[_index].Address;
+
+    public HostAndPort CurrentName => _entries[_index].Name;
+
+    /// <summary>When to call <see cref="LookUp"/> again if there is still no address.</summary>
+    public Instant RetryAt { get; private set; } = Instant.Never;
+
+    public void LookUp(Instant now, bool inTrouble)
+    {
+        PeerAddress[]?[] found = [.. Names.Select(name => service.Find(name, inTrouble ? LookupInterval : LongestTrust))];
+        Instant patienceEnds = (_firstAskedAt ??= now) + WaitForFirst;
+        bool waits = found is [null, ..] && now < patienceEnds;
+        RetryAt = waits ? patienceEnds : now + LookupInterval;
+        if (waits)
+            return;
+
+        PeerAddress current = Count > 0 ? Current : default;
+        _entries = [.. Names.Zip(found)
+            .SelectMany(pair => (pair.Second ?? []).Select(address => (pair.First, Address: address)))
+            .DistinctBy(entry => entry.Address)
+            .Take(MaxAddresses)];
+        _index = 0;
+        Select(current);
+    }
+
+    public void Select(PeerAddress address)
+    {
+        if (Array.FindIndex(_entries, entry => entry.Address == address) is >= 0 and var index)
+            _index = index;
+    }
+
+    public PeerAddress Next() => _entries[_index = (_index + 1) % Count].Address;
+
+    /// <summary>What was tried, for an error message.</summary>
+    public override string ToString()
+    {
+        string names = string.Join(", ", Names);
+        string addresses = string.Join(", ", _entries.Select(entry => entry.Address));
+        return addresses == "" || addresses == names ? names : $"{names} ({addresses})";
+    }
+}
