@@ -1,49 +1,30 @@
-using System.Text.Json;
 using HarakaMQ.Client;
-using HarakaMQ.Peers;
+using HarakaMQ.Client.Hosting;
 
 namespace HarakaMQ.Benchmarks;
 
 /// <summary>HarakaMQ with its default settings: outboxes on disk, every message synced, confirmed and acknowledged.</summary>
-internal sealed class HarakaPeer : IPeer
+internal sealed class HarakaPeer(HarakaBrokers brokers) : IPeer
 {
-    private const string Topic = "bench.standard";
+    private static int _instances;
 
-    private static readonly string Haraka = Path.Combine(AppContext.BaseDirectory, "haraka.dll");
-
-    // Beside the program, because the temporary folder may be in memory, where a sync costs nothing.
-    private readonly DirectoryInfo _folder = Directory.CreateDirectory(
-        Path.Combine(AppContext.BaseDirectory, $"data-{Environment.ProcessId}"));
-    private readonly List<IConnection> _connections = [];
-    private readonly ChildProcess _broker;
-    private string _address = "";
+    private readonly string _topic = $"bench.standard{++_instances}";
+    private readonly List<Connection> _connections = [];
     private IChannel _publisher = null!;
     private IChannel _subscriber = null!;
     private ISubscription _subscription = null!;
     private volatile Round _round = new();
 
-    private HarakaPeer() =>
-        _broker = new ChildProcess(
-            "dotnet", [Haraka, "broker", "--listen", "127.0.0.1:0", "--data", Path.Combine(_folder.FullName, "broker")]);
+    public string Name =>
+        brokers.Addresses.Length == 1 ? "HarakaMQ, synced and confirmed" : "HarakaMQ, three brokers, follower to follower";
 
-    public string Name => "HarakaMQ, synced and confirmed";
-
-    public static async Task<HarakaPeer> StartAsync()
+    public static async Task<HarakaPeer> ConnectAsync(HarakaBrokers brokers, int writesAt, int readsAt)
     {
-        var peer = new HarakaPeer();
-        try
-        {
-            peer._address = (await peer._broker.WaitForLineAsync("ready on ")).Split("ready on ")[1].Split(',')[0];
-            peer._publisher = await peer.OpenChannelAsync("publisher");
-            peer._subscriber = await peer.OpenChannelAsync("subscriber");
-            await peer.ReadAsync(new Round());
-            return peer;
-        }
-        catch
-        {
-            await peer.DisposeAsync();
-            throw;
-        }
+        var peer = new HarakaPeer(brokers);
+        peer._publisher = await peer.OpenChannelAsync("publisher", writesAt);
+        peer._subscriber = await peer.OpenChannelAsync("subscriber", readsAt);
+        await peer.ReadAsync(new Round());
+        return peer;
     }
 
     public async Task RunAsync(Round round)
@@ -53,17 +34,25 @@ internal sealed class HarakaPeer : IPeer
         await round.Delivered;
     }
 
+    public async Task RunAsync(Round round, TimeSpan pace)
+    {
+        _round = round;
+        for (int number = 0; number < round.Count; number++, await Task.Delay(pace))
+            await _publisher.PublishAsync(_topic, round.Body(number));
+        await round.Delivered;
+    }
+
     public async Task PublishAsync(Round round)
     {
         for (int number = 0; number < round.Count; number++)
-            await _publisher.PublishAsync(Topic, round.Body(number));
+            await _publisher.PublishAsync(_topic, round.Body(number));
         await _publisher.WaitForConfirmsAsync();
     }
 
     public async Task ReadAsync(Round round)
     {
         _round = round;
-        _subscription = await _subscriber.SubscribeAsync(Topic, message => _round.Receive(message.Body.Span));
+        _subscription = await _subscriber.SubscribeAsync(_topic, message => _round.Receive(message.Body.Span));
         await _subscriber.WaitForConfirmsAsync();
     }
 
@@ -73,27 +62,24 @@ internal sealed class HarakaPeer : IPeer
         await _subscriber.WaitForConfirmsAsync();
     }
 
-    /// <summary>All datagrams so far, on both legs and both ways, the subscriber's acks and this question included.</summary>
+    /// <summary>All datagrams that any client or broker has sent so far, the subscriber's acks included.</summary>
     public async Task<long> CountDatagramsAsync()
     {
         await _subscriber.WaitForConfirmsAsync();
-        using var status = new ChildProcess("dotnet", [Haraka, "status", "--json", "--broker", _address]);
-        JsonElement datagrams = JsonElement.Parse(await status.WaitForLineAsync("datagrams")).GetProperty("datagrams");
-        return datagrams.GetProperty("received").GetInt64() + datagrams.GetProperty("sent").GetInt64();
+        return await brokers.CountSentAsync() + _connections.Sum(connection => connection.Runtime.Core.Dialer.Traffic.Sent);
     }
 
     public async ValueTask DisposeAsync()
     {
         foreach (IConnection connection in _connections)
             await connection.DisposeAsync();
-        _broker.Dispose();
-        _folder.Delete(recursive: true);
     }
 
-    private async Task<IChannel> OpenChannelAsync(string id)
+    private async Task<IChannel> OpenChannelAsync(string role, int broker)
     {
-        var factory = new ConnectionFactory { ClientId = id, DataDirectory = Path.Combine(_folder.FullName, id) };
-        _connections.Add(await factory.CreateConnectionAsync([_address]));
+        string id = $"{_topic}.{role}";
+        var factory = new ConnectionFactory { ClientId = id, DataDirectory = Path.Combine(brokers.Folder.FullName, id) };
+        _connections.Add((Connection)await factory.CreateConnectionAsync([brokers.Addresses[broker]]));
         return await _connections[^1].CreateChannelAsync();
     }
 }

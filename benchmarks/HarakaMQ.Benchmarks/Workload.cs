@@ -39,6 +39,14 @@ internal static class Workload
         return Rates.Of(rates);
     }
 
+    public static async Task<(Rates Rates, double DatagramsPerRound)> MeasureWithDatagramsAsync(HarakaPeer peer)
+    {
+        await WarmUpAsync(peer);
+        long before = await peer.CountDatagramsAsync();
+        Rates rates = await MeasureAsync(peer);
+        return (rates, (await peer.CountDatagramsAsync() - before) / (double)Rounds);
+    }
+
     /// <summary>The rate at which an empty queue whose subscriber is away takes in a small and a large backlog, by turns.</summary>
     public static async Task<(Rates Small, Rates Large)> MeasureBacklogAsync(HarakaPeer peer)
     {

@@ -4,7 +4,7 @@ using System.Net.Sockets;
 
 namespace HarakaMQ.Peers;
 
-/// <summary>A RabbitMQ with its default settings, in a folder and on loopback ports of its own.</summary>
+/// <summary>One RabbitMQ node or a cluster, with its default settings, in a folder and on loopback ports of its own.</summary>
 public sealed class RabbitMqServer : IDisposable
 {
     public const string HowToInstall =
@@ -27,16 +27,19 @@ public sealed class RabbitMqServer : IDisposable
         : File.Exists(DebianProgram) ? DebianProgram
         : FindOn(Environment.GetEnvironmentVariable("PATH"), "rabbitmq-server");
 
-    public int Port { get; private set; }
+    /// <summary>Each node's.</summary>
+    public int[] Ports { get; private set; } = [];
+
+    public int Port => Ports[0];
 
     public string Version { get; private set; } = "";
 
-    public static async Task<RabbitMqServer> StartAsync()
+    public static async Task<RabbitMqServer> StartAsync(int nodes = 1)
     {
         var server = new RabbitMqServer();
         try
         {
-            await server.StartAsync(Program ?? throw new InvalidOperationException(HowToInstall));
+            await server.StartAsync(Program ?? throw new InvalidOperationException(HowToInstall), nodes);
             return server;
         }
         catch
@@ -66,38 +69,57 @@ public sealed class RabbitMqServer : IDisposable
         return ports;
     }
 
-    private async Task StartAsync(string program)
+    private string In(string name) => Path.Combine(_folder.FullName, name);
+
+    private async Task StartAsync(string program, int nodes)
     {
-        string[] ports = FreePorts(3);
-        Port = int.Parse(ports[0], CultureInfo.InvariantCulture);
-        string In(string name) => Path.Combine(_folder.FullName, name);
-        await File.WriteAllTextAsync(
-            In("rabbitmq.conf"), $"listeners.tcp.default = 127.0.0.1:{Port}\ndistribution.listener.interface = 127.0.0.1\n");
+        string[] ports = FreePorts(1 + (2 * nodes));
+        Ports = [.. ports[1..(1 + nodes)].Select(port => int.Parse(port, CultureInfo.InvariantCulture))];
         await File.WriteAllTextAsync(In("plugins"), "[].\n");
-        var environment = new Dictionary<string, string>
+
+        // Nodes that start together would each make one up.
+        await File.WriteAllTextAsync(In(".erlang.cookie"), Guid.NewGuid().ToString("N"));
+        if (!OperatingSystem.IsWindows())
+            File.SetUnixFileMode(In(".erlang.cookie"), UnixFileMode.UserRead);
+
+        var shared = new Dictionary<string, string>
         {
             ["PATH"] = Path.GetDirectoryName(program) + Path.PathSeparator + Environment.GetEnvironmentVariable("PATH"),
             ["HOME"] = _folder.FullName,
             ["ERL_EPMD_ADDRESS"] = "127.0.0.1",
-            ["ERL_EPMD_PORT"] = ports[1],
-            ["RABBITMQ_DIST_PORT"] = ports[2],
-            ["RABBITMQ_NODENAME"] = "peer@localhost",
+            ["ERL_EPMD_PORT"] = ports[0],
             ["RABBITMQ_CONF_ENV_FILE"] = In("none"),
-            ["RABBITMQ_CONFIG_FILE"] = In("rabbitmq.conf"),
             ["RABBITMQ_ENABLED_PLUGINS_FILE"] = In("plugins"),
             ["RABBITMQ_MNESIA_BASE"] = In("data"),
             ["RABBITMQ_LOG_BASE"] = In("log"),
         };
 
         // Erlang would otherwise leave its port mapper running as a daemon.
-        var mapper = new ChildProcess(
-            FindOn(environment["PATH"], "epmd") ?? throw new InvalidOperationException(HowToInstall), ["-d"], environment);
+        var mapper = new ChildProcess(FindOn(shared["PATH"], "epmd") ?? throw new InvalidOperationException(HowToInstall), ["-d"], shared);
         _processes.Push(mapper);
         await mapper.WaitForLineAsync("epmd running");
 
-        var server = new ChildProcess(program, [], environment);
-        _processes.Push(server);
-        Version = (await server.WaitForLineAsync("##      RabbitMQ ")).Split(' ')[^1];
-        await server.WaitForLineAsync("completed with");
+        ChildProcess[] servers = [.. Enumerable.Range(0, nodes).Select(node => StartNode(program, shared, node, ports[1 + nodes + node]))];
+        Version = (await servers[0].WaitForLineAsync("##      RabbitMQ ")).Split(' ')[^1];
+        await Task.WhenAll(servers.Select(server => server.WaitForLineAsync("completed with")));
+    }
+
+    private ChildProcess StartNode(string program, Dictionary<string, string> shared, int node, string distributionPort)
+    {
+        List<string> settings = [$"listeners.tcp.default = 127.0.0.1:{Ports[node]}", "distribution.listener.interface = 127.0.0.1"];
+        if (Ports.Length > 1)
+        {
+            settings.Add("cluster_formation.peer_discovery_backend = classic_config");
+            settings.AddRange(Ports.Select((_, other) => $"cluster_formation.classic_config.nodes.{other + 1} = peer{other}@localhost"));
+        }
+
+        File.WriteAllLines(In($"peer{node}.conf"), settings);
+        _processes.Push(new ChildProcess(program, [], new Dictionary<string, string>(shared)
+        {
+            ["RABBITMQ_DIST_PORT"] = distributionPort,
+            ["RABBITMQ_NODENAME"] = $"peer{node}@localhost",
+            ["RABBITMQ_CONFIG_FILE"] = In($"peer{node}.conf"),
+        }));
+        return _processes.Peek();
     }
 }

@@ -29,9 +29,11 @@ internal sealed class Agreement(World world)
         .. state.Queues.Values.OrderBy(queue => queue.Id).Select(Describe)]);
 
     private static string Describe(ClientRecord client) =>
-        $"{client.Name} {client.Run} {client.Host} {client.Attempt} {client.LapsedAt} {client.ResetAt} {client.Outcomes.Count} {client.Will is null} "
+        $"{client.Name} {client.Run} {client.Host} {client.Attempt} {client.LapsedAt} {client.ResetAt} "
+        + $"{client.Outcomes.Count} {client.Will is null} "
         + $"{client.Receiver(StreamKind.Control).Applied(client.Run)} {client.Receiver(StreamKind.Publishes).Applied(client.Run)} "
-        + string.Join(' ', client.Consumers.Values.OrderBy(it => it.Id).Select(it => $"{it.Id}:{it.State}:{it.Sequence}:{it.HeldMessages}"));
+        + string.Join(
+            ' ', client.Consumers.Values.OrderBy(it => it.Id).Select(it => $"{it.Id}:{it.State}:{it.Sequence}:{it.HeldMessages}"));
 
     private static string Describe(SmartQueue queue) =>
         $"{queue.Id} {queue.Name} {queue.NextOffset} {queue.Ready} {queue.Unacked} " + string.Join(' ', queue.Deliveries.Unsettled.Select(

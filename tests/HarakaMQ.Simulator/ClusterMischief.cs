@@ -14,7 +14,8 @@ internal sealed class ClusterMischief(World world, Faults faults)
     /// <summary>Whether the last loss of a disk has been made good, so that another is again a single failure.</summary>
     private bool IsWhole => world.Brokers.All(broker => broker is { IsRunning: true, Node.Card.Roster: { } roster }
         && roster.Cut == world.Brokers[0].Node.Card.Roster?.Cut && roster.Epoch == broker.Node.Cuts.Epoch
-        && roster.Members.Count(member => !member.IsLeaving && world.Brokers.Any(it => it.Journal.Self == member.Id)) == roster.Members.Length);
+        && roster.Members.Count(
+            member => !member.IsLeaving && world.Brokers.Any(it => it.Journal.Self == member.Id)) == roster.Members.Length);
 
     // Members need a better network and better disks than devices do: an election must fit into its timeout.
     public void Begin()
@@ -44,7 +45,8 @@ internal sealed class ClusterMischief(World world, Faults faults)
     {
         BrokerMachine victim = Dice.Chance(0.4) ? world.Broker : Dice.Pick(world.Brokers);
         TimeSpan duration = Dice.Milliseconds(100, 40_000);
-        switch (faults & Dice.Pick(Faults.Partition, Faults.Partition, Faults.Wipe, Faults.BadClocks, Faults.Freeze, Faults.PowerCut, Faults.Upkeep))
+        switch (faults & Dice.Pick(
+            Faults.Partition, Faults.Partition, Faults.Wipe, Faults.BadClocks, Faults.Freeze, Faults.PowerCut, Faults.Upkeep))
         {
             case Faults.Partition:
                 Partition(victim, duration);
@@ -65,8 +67,7 @@ internal sealed class ClusterMischief(World world, Faults faults)
                 world.Brokers.ToList().ForEach(broker => broker.KillAndRestart(cutPower: true));
                 break;
             case Faults.Upkeep when Dice.Chance(0.7):
-                victim.Stop();
-                world.Clock.After(TimeSpan.FromSeconds(2.1) + (duration / 10), victim.Start);
+                victim.Restart(duration / 10);
                 break;
             case Faults.Upkeep when world.Brokers.Count > Roster.Voters && IsWhole:
                 // It is removed, stops by itself, and stays in the world as a machine that is switched off.
@@ -79,7 +80,8 @@ internal sealed class ClusterMischief(World world, Faults faults)
     {
         BrokerMachine[] others = [.. world.Brokers.Where(broker => broker != victim && Dice.Chance(0.8))];
         (bool cutsOut, bool cutsIn) = Dice.Pick((true, true), (true, true), (true, false), (false, true));
-        Link[] cut = [.. others.Where(_ => cutsOut).Select(victim.LinkTo), .. others.Where(_ => cutsIn).Select(other => other.LinkTo(victim))];
+        Link[] cut =
+            [.. others.Where(_ => cutsOut).Select(victim.LinkTo), .. others.Where(_ => cutsIn).Select(other => other.LinkTo(victim))];
         Array.ForEach(cut, link => link.IsDown = true);
         world.Clock.After(duration, () => Array.ForEach(cut, link => link.IsDown = false));
 

@@ -124,7 +124,8 @@ internal static class Scenarios
         foreach (ClientEvent happened in world.Devices.SelectMany(device => device.Events))
         {
             bool isOfMinority = world.IsCluster && (happened.Text == Explanations.CutOff || happened.Kind == ClientEventKind.Unblocked);
-            world.Require(happened.Kind is ClientEventKind.Online or ClientEventKind.Offline || isOfMinority, $"A client was told: {happened.Text}");
+            world.Require(
+                happened.Kind is ClientEventKind.Online or ClientEventKind.Offline || isOfMinority, $"A client was told: {happened.Text}");
         }
 
         foreach (OutcomeReport report in world.Devices.SelectMany(device => device.Outcomes))

@@ -58,7 +58,8 @@ internal sealed class World : INameService
         foreach (string name in _options.Cluster?.Members.Select(member => member.Name) ?? [_options.Name])
             AddBroker(name).Start();
         if (IsCluster)
-            RunUntil(() => _brokers.TrueForAll(broker => broker.Journal.Roster is not null && broker.Node.IsCurrent), "the cluster has formed");
+            RunUntil(
+                () => _brokers.TrueForAll(broker => broker.Journal.Roster is not null && broker.Node.IsCurrent), "the cluster has formed");
     }
 
     public Dice Dice { get; }
@@ -72,7 +73,8 @@ internal sealed class World : INameService
     public bool IsCluster => _options.Cluster is not null;
 
     /// <summary>Those that have not stopped by themselves.</summary>
-    public IReadOnlyList<BrokerMachine> Brokers => _brokers.Exists(it => it.Refusal is not null) ? _brokers.FindAll(it => it.Refusal is null) : _brokers;
+    public IReadOnlyList<BrokerMachine> Brokers =>
+        _brokers.Exists(it => it.Refusal is not null) ? _brokers.FindAll(it => it.Refusal is null) : _brokers;
 
     /// <summary>The master, or the first broker while there is none.</summary>
     public BrokerMachine Broker => _brokers.Find(broker => broker.IsRunning && broker.Core.Cluster.IsMaster) ?? Brokers[0];
@@ -98,13 +100,15 @@ internal sealed class World : INameService
         BrokerOptions options = _options with { Name = name };
         if (options.Cluster is { } cluster)
             options = options with { Cluster = cluster with { Members = [.. cluster.Members.Union([ListingOf(name)])] } };
-        _brokers.Add(new BrokerMachine(this, options, new PeerAddress(0x0A000001u + (uint)_brokers.Count, Limits.DefaultPort, IsV6: false)));
+        _brokers.Add(
+            new BrokerMachine(this, options, new PeerAddress(0x0A000001u + (uint)_brokers.Count, Limits.DefaultPort, IsV6: false)));
         return _brokers[^1];
     }
 
     public BrokerMachine? BrokerAt(PeerAddress address) => _brokers.Find(broker => broker.Address == address);
 
-    public PeerAddress[]? Find(HostAndPort name, TimeSpan maxAge) => [.. _brokers.Where(it => it.Host == name).Select(it => it.Address).Take(1)];
+    public PeerAddress[]? Find(HostAndPort name, TimeSpan maxAge) =>
+        [.. _brokers.Where(it => it.Host == name).Select(it => it.Address).Take(1)];
 
     public void Observe(BrokerMachine broker)
     {
@@ -150,7 +154,7 @@ internal sealed class World : INameService
 
     public void RunUntil(Func<bool> condition, string what)
     {
-        if (!Clock.RunUntil(condition, SettleLimit))
+        if (!Clock.RunUntil(condition, IsCluster ? SettleLimit / 3 : SettleLimit))
             throw Broken($"It never came about that {what}. {Describe()}");
     }
 
@@ -158,7 +162,7 @@ internal sealed class World : INameService
     public void Settle() => RunUntil(
         () => _devices.TrueForAll(device => device.IsSettled) && Brokers.All(broker => broker.IsRunning
             && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == _furthestCut
-            && broker.Core.Cluster.IsCurrent && broker.Journal.Roster?.Members.Any(member => member.IsLeaving) != true
+            && broker.Core.Cluster.IsCurrent && !IsChangingVoters(broker.Journal.Roster)
             && broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
         "all was delivered and confirmed");
 
@@ -212,9 +216,11 @@ internal sealed class World : INameService
 
     public BrokenPromiseException Broken(string what) => new($"Seed {_seed}, at {TimeSpan.FromTicks(Clock.Now.Ticks)}: {what}");
 
+    private static bool IsChangingVoters(Roster? roster) =>
+        roster is not null && roster.Members.Any(member => member.IsLeaving) && roster.Members.Any(member => !member.IsVoter);
+
     private string Describe() =>
         string.Join("; ", _devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
         Broker.State.Queues.Values.Select(queue => $"{queue.Name} has {queue.Ready} ready and {queue.Unacked} unacked")).Concat(
-        _brokers.Where(_ => IsCluster).Select(broker => $"{broker.Name} is {broker.Refusal?.Message ?? broker.Node.Reach.ToString()} "
-            + $"at cut {broker.Journal.AppliedCut.Index} of {broker.Node.Cuts.Committed} in term {broker.Node.Cuts.Term}")));
+        _brokers.Where(_ => IsCluster).Select(broker => broker.Describe())));
 }

@@ -25,7 +25,8 @@ internal sealed class Balancer(Peers peers)
             .Where(peer => peer is { Member.IsLeaving: false, Pong: { IsCurrent: true, Reach: Reach.Majority } })
             .ToDictionary(peer => peer.Address, peer => peer.Pong!.Clients);
         while (now >= _nextTurn && loads.Count > 0 && moves.Count < MaxMovesPerTurn
-            && loads.MinBy(load => load.Value) is var (address, lightest) && clients - moves.Count > lightest + ToleratedExcess + (lightest / 8))
+            && loads.MinBy(load => load.Value) is var (address, lightest)
+            && clients - moves.Count > lightest + ToleratedExcess + (lightest / 8))
         {
             moves.Add(address);
             loads[address]++;

@@ -18,7 +18,6 @@ internal sealed class ClusterNode : ICluster, IDisposable
     // Pongs and heartbeats must go on while a long backlog is applied.
     private const long MaxApplyBytesPerTurn = 2 * 1024 * 1024;
     private const int MaxLinks = 4 * Limits.MaxMembers;
-    private static readonly TimeSpan SweepInterval = TimeSpan.FromMilliseconds(250);
 
     private readonly List<PeerLink> _links = [];
     private readonly Journal _journal;
@@ -179,7 +178,11 @@ internal sealed class ClusterNode : ICluster, IDisposable
     public AdminReply? Change(Instant now, MemberChange change, ref bool isUnderWay)
     {
         if (Reach == Reach.Minority && !isUnderWay)
-            return AdminReply.Refuse($"Nothing changed: '{Card.Name}' is cut off from the majority. Ask another member, or start those that are down.");
+        {
+            return AdminReply.Refuse(
+                $"Nothing changed: '{Card.Name}' is cut off from the majority. Ask another member, or start those that are down.");
+        }
+
         return _registrar.Roster is { } roster && (IsCurrent || isUnderWay) ? _petitions.Ask(now, roster, change, ref isUnderWay) : null;
     }
 
@@ -253,8 +256,8 @@ internal sealed class ClusterNode : ICluster, IDisposable
 
     private void Sweep(Instant now)
     {
-        _sweepAt = now + SweepInterval;
-        _doorkeeper.Check(now);
+        _sweepAt = now + Doorkeeper.CheckInterval;
+        _doorkeeper.Check();
         _purging.Sweep(now);
     }
 

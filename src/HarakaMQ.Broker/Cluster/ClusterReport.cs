@@ -15,7 +15,8 @@ internal static class ClusterReport
     {
         long committed = peers.Up.Select(peer => peer.Pong!.Committed.Index).Append(own.Committed.Index).Max();
         long? masterAhead = master is null ? 0 : DateAhead(master, own);
-        return [.. (mine.Roster?.Members ?? mine.Listed.Select(listed => new Member(listed, listed.Name == mine.Name ? mine.Id : 0))).Select(Of)];
+        return [.. (mine.Roster?.Members ?? mine.Listed.Select(listed => new Member(listed, listed.Name == mine.Name ? mine.Id : 0)))
+            .Select(Of)];
 
         MemberStatus Of(Member member)
         {
@@ -24,7 +25,8 @@ internal static class ClusterReport
             if (pong is null)
             {
                 bool answers = !member.IsLeaving && peers.At(member.Address) is { IsUp: true, Card.Roster: null };
-                return new MemberStatus(member.Name, member.Address, answers ? MemberStatus.Joining : MemberStatus.Down, member.IsVoter, null, null, null);
+                return new MemberStatus(
+                    member.Name, member.Address, answers ? MemberStatus.Joining : MemberStatus.Down, member.IsVoter, null, null, null);
             }
 
             string state = mine.Roster is null ? MemberStatus.Joining

@@ -28,10 +28,10 @@ public sealed class BrokerHost : IAsyncDisposable
     private BrokerCore _core;
     private Exception? _failure;
 
-    private BrokerHost(BrokerSettings settings, ILogger logger)
+    private BrokerHost(BrokerSettings settings, ILogger logger, Func<BrokerOptions, BrokerOptions> adjust)
     {
         _logger = logger;
-        _options = SettingsCheck.ToOptions(settings);
+        _options = adjust(SettingsCheck.ToOptions(settings));
         IPEndPoint[] addresses = ListenSockets.Parse(settings, _options);
         string directory = _options.Directory;
         UdpSocket[] sockets = ListenSockets.Bind(addresses);
@@ -79,7 +79,7 @@ public sealed class BrokerHost : IAsyncDisposable
     {
         ArgumentNullException.ThrowIfNull(settings);
         ILogger logger = loggerFactory?.CreateLogger("HarakaMQ.Broker") ?? NullLogger.Instance;
-        return Task.Run(() => new BrokerHost(settings, logger), cancellationToken);
+        return Task.Run(() => new BrokerHost(settings, logger, options => options), cancellationToken);
     }
 
     /// <summary>
@@ -91,6 +91,10 @@ public sealed class BrokerHost : IAsyncDisposable
         _stopRequested.TrySetResult();
         await Completion.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
     }
+
+    /// <summary>With sizes that no setting reaches, so that a short test takes every path.</summary>
+    internal static Task<BrokerHost> StartAsync(BrokerSettings settings, Func<BrokerOptions, BrokerOptions> adjust) =>
+        Task.Run(() => new BrokerHost(settings, NullLogger.Instance, adjust));
 
     private static string DescribeFolderError(string directory, Exception error) =>
         error.GetBaseException() is StorageDamagedException ? error.Message : $"Cannot use the data folder '{directory}': {error.Message}";
@@ -106,7 +110,8 @@ public sealed class BrokerHost : IAsyncDisposable
 
     // DotNext is loaded only when this is first called, which a standalone broker never does.
     [SuppressMessage("Performance", "CA1859", Justification = "Naming the engine's type here would load it.")]
-    private IRaftEngine StartEngine(Electorate electorate) => new DotNextEngine(electorate, new EngineGate(_driver, electorate.Log), _logger);
+    private IRaftEngine StartEngine(Electorate electorate) =>
+        new DotNextEngine(electorate, new EngineGate(_driver, electorate.Log), _logger);
 
     private void Pumped(EndpointDriver driver)
     {

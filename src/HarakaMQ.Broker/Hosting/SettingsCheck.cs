@@ -13,9 +13,11 @@ internal static class SettingsCheck
     public static BrokerOptions ToOptions(BrokerSettings settings)
     {
         Require(Names.CheckClientId(settings.Name) is null, $"Name must be 1 to {Limits.MaxNameBytes} bytes of printable text");
-        Require(!string.IsNullOrWhiteSpace(settings.DataDirectory) && !settings.DataDirectory.Contains('\0'), "DataDirectory must name a folder");
+        Require(!string.IsNullOrWhiteSpace(settings.DataDirectory) && !settings.DataDirectory.Contains('\0'),
+            "DataDirectory must name a folder");
         Require(settings.MaxDiskBytes >= MinDiskBytes, $"MaxDiskBytes is {settings.MaxDiskBytes} and must be at least {MinDiskBytes}");
-        Require(settings.ClientValidity >= TimeSpan.FromSeconds(1), $"ClientValidity is {settings.ClientValidity} and must be at least a second");
+        Require(settings.ClientValidity >= TimeSpan.FromSeconds(1),
+            $"ClientValidity is {settings.ClientValidity} and must be at least a second");
         return new BrokerOptions(Path.GetFullPath(settings.DataDirectory))
         {
             Name = settings.Name,
@@ -32,7 +34,8 @@ internal static class SettingsCheck
         {
             string? problem = MemberNames.Check(member?.Name, member?.Address, out Listing listing);
             Require(problem is null, $"Cluster.Members is wrong: {problem}");
-            Require(!members.Exists(it => it.Name == listing.Name), $"Cluster.Members has the duplicate name '{listing.Name}'. Give each member its own");
+            Require(!members.Exists(it => it.Name == listing.Name),
+                $"Cluster.Members has the duplicate name '{listing.Name}'. Give each member its own");
             Require(
                 !members.Exists(it => it.Address == listing.Address),
                 $"Cluster.Members has the duplicate address {listing.Address}. Give each member its own");
@@ -43,7 +46,8 @@ internal static class SettingsCheck
             members.Count >= Roster.Voters,
             $"Cluster.Members lists {members.Count}, and a cluster needs at least three members: with two, neither could go on without the "
                 + "other. Add a third, or remove Cluster to run standalone");
-        Require(members.Count < Limits.MaxMembers, $"Cluster.Members lists {members.Count}, and a cluster has at most {Limits.MaxMembers - 1}");
+        Require(
+            members.Count < Limits.MaxMembers, $"Cluster.Members lists {members.Count}, and a cluster has at most {Limits.MaxMembers - 1}");
         Require(
             members.Exists(member => member.Name == name),
             $"Name is '{name}' and must be one of those in Cluster.Members: {string.Join(", ", members.Select(member => member.Name))}");

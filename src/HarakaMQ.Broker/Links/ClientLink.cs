@@ -16,6 +16,7 @@ internal sealed class ClientLink : ISessionHandler
     private readonly Switchboard _board;
     private readonly StreamIntake _intake;
     private readonly long _seenAtStart;
+    private readonly long _logEndAtStart;
     private DeliveryFeed? _feed;
     private TentativeFeed? _tentative;
     private bool _admitted;
@@ -26,7 +27,7 @@ internal sealed class ClientLink : ISessionHandler
     public ClientLink(Switchboard board, Session session, Hello hello, Instant now)
     {
         (_board, Session, Hello, OpenedAt) = (board, session, hello, now);
-        (_seenAtStart, _membersTold) = (Journal.State.Time, hello.Members);
+        (_seenAtStart, _logEndAtStart, _membersTold) = (Journal.State.Time, Journal.Log.End, hello.Members);
         _intake = new StreamIntake(board, this);
     }
 
@@ -58,8 +59,16 @@ internal sealed class ClientLink : ISessionHandler
             return;
         }
 
-        if (client?.Run == Hello.Run && (client.Attempt > Hello.Attempt || (client.Attempt == Hello.Attempt && client.Host != Journal.Self)))
-            _board.Listener.Reset(Session);
+        if (client?.Run == Hello.Run
+            && (client.Attempt > Hello.Attempt || (client.Attempt == Hello.Attempt && client.Host != Journal.Self)))
+        {
+            // The client has had a later session, or this one's opening went to another broker too. It heeds a reset only once it
+            // has heard the session's id.
+            if (Session.RequireProof())
+                _board.Listener.Reset(Session);
+            return;
+        }
+
         if (IsClosed || (!_admitted && !TryAdmit(client)))
             return;
 
@@ -146,9 +155,20 @@ internal sealed class ClientLink : ISessionHandler
         }
 
         // Only the latest run or its successor may act on its first packet. Any other could be a replay or a forgery.
-        ulong? latest = current?.Run ?? client?.Run;
-        if (latest != Hello.Run && latest != Hello.Predecessor && !Session.RequireProof())
-            return false;
+        (ulong Run, long Position)? pending = Journal.Pending.LastHello(Hello.ClientId);
+        ulong? latest = pending?.Run ?? client?.Run;
+        if (latest != Hello.Run && latest != Hello.Predecessor)
+        {
+            if (!Session.RequireProof())
+                return false;
+
+            // A proof shows only that the run lived after its session began. One that got in touch since then may be its successor.
+            if (pending?.Position >= _logEndAtStart || (client?.Run == latest && client?.ArrivedAt > _seenAtStart))
+            {
+                _board.Listener.Reset(Session);
+                return false;
+            }
+        }
 
         if (client is null && !AwaitsCommit && Math.Max(Journal.State.Clients.Count, Journal.Pending.Count) >= _board.Options.MaxClients)
         {

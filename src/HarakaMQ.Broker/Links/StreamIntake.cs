@@ -118,8 +118,15 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
         string name = link.Hello.ClientId;
         if (!(last <= client?.Receiver(stream).Applied(header.Run)) && !Journal.Pending.Holds(name, stream, header.Run, last))
         {
-            Journal.Append(
-                now, new LogRecord { Kind = RecordKind.Bundle, Client = name, Stream = stream, Header = header, Count = count, Bundle = reader.Rest });
+            Journal.Append(now, new LogRecord
+            {
+                Kind = RecordKind.Bundle,
+                Client = name,
+                Stream = stream,
+                Header = header,
+                Count = count,
+                Bundle = reader.Rest,
+            });
         }
 
         return true;

@@ -7,7 +7,9 @@ using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.Links;
 
-/// <summary>Matches messages against this broker's tentative subscriptions as they enter its logs. Costs nothing while there is none.</summary>
+/// <summary>
+/// Matches messages against this broker's tentative subscriptions as they enter its logs. Costs nothing while there is none.
+/// </summary>
 internal sealed class Watchers(Journal journal)
 {
     private readonly TopicTrie<(TentativeFeed Feed, long Id)> _filters = new();

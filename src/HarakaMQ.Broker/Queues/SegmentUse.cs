@@ -21,7 +21,8 @@ internal sealed class SegmentUse
             _references[(origin, segment)] = count;
     }
 
-    public void Retain(LogPosition record, long count) => CollectionsMarshal.GetValueRefOrAddDefault(_references, Key(record), out _) += count;
+    public void Retain(LogPosition record, long count) =>
+        CollectionsMarshal.GetValueRefOrAddDefault(_references, Key(record), out _) += count;
 
     public void Release(LogPosition record, long count)
     {

@@ -20,9 +20,10 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
 
         return record.Kind switch
         {
-            RecordKind.Bundle => origin == client.Host,
-            RecordKind.Hello when arrival.Continues => origin == client.Host,
-            RecordKind.Hello when arrival.Run == client.Run => origin == client.Host || arrival.Attempt > client.Attempt,
+            RecordKind.Bundle or RecordKind.Hello when origin == client.Host => true,
+            RecordKind.Bundle => false,
+            RecordKind.Hello when arrival.Continues => false,
+            RecordKind.Hello when arrival.Run == client.Run => arrival.Attempt > client.Attempt,
             RecordKind.Hello => arrival.Predecessor == client.Run || client.ArrivedAt <= record.Seen,
             _ => client.LastSeen <= record.Seen,
         };

@@ -42,7 +42,9 @@ internal sealed class CutMerger
         for (int index = 0; index < _heads.Count; index++)
         {
             (MemberLog log, long cursor, long end, long? stamp) = _heads[index];
-            stamp ??= log.Committed.TryReadNext(ref cursor, end, out _, out ReadOnlySpan<byte> next) ? LogRecord.Read(_buffer, next).Stamp : 0;
+            stamp ??= log.Committed.TryReadNext(ref cursor, end, out _, out ReadOnlySpan<byte> next)
+                ? LogRecord.Read(_buffer, next).Stamp
+                : 0;
             _heads[index] = _heads[index] with { Stamp = stamp };
             if ((stamp.Value, log.Origin).CompareTo((_heads[earliest].Stamp!.Value, _heads[earliest].Log.Origin)) < 0)
                 earliest = index;

@@ -16,6 +16,9 @@ internal sealed class PendingRecords(Journal journal)
 
     public bool Has(ReadOnlySpan<char> client) => Find(client) is not null;
 
+    /// <summary>The run and the position of a client's last hello, if its chain has one.</summary>
+    public (ulong Run, long Position)? LastHello(ReadOnlySpan<char> client) => Find(client)?.Hello;
+
     public bool Holds(ReadOnlySpan<char> client, StreamKind stream, ulong run, long last) =>
         Find(client) is { } chain && chain.Held.TryGetValue((stream, run), out long held) && last <= held;
 
@@ -29,13 +32,16 @@ internal sealed class PendingRecords(Journal journal)
             chains[record.Client] = chain = new Chain();
         if (!IsPending(chain) || record is { Kind: RecordKind.Hello, Arrival.Continues: false })
         {
-            chain.First = position;
+            (chain.First, chain.Hello) = (position, null);
             chain.Held.Clear();
         }
 
         chain.Last = position;
-        if (record.Kind != RecordKind.Bundle)
+        if (record.Kind == RecordKind.Hello)
+        {
+            chain.Hello = (record.Arrival.Run, position);
             return;
+        }
 
         // Forgetting costs only a second copy.
         if (chain.Held.Count > 4 * BundleHeader.MaxRunsAhead)
@@ -66,6 +72,8 @@ internal sealed class PendingRecords(Journal journal)
         public long First { get; set; }
 
         public long Last { get; set; }
+
+        public (ulong Run, long Position)? Hello { get; set; }
 
         public Dictionary<(StreamKind Stream, ulong Run), long> Held { get; } = [];
     }

@@ -62,8 +62,8 @@ internal static class StatusCommand
         {
             Console.WriteLine(
                 $"{member.GetProperty("state"),-12} {(member.GetProperty("voter").GetBoolean() ? "yes" : "no"),-5} "
-                + $"{Optional("lag", "N0"),6} {Optional("clockOffsetMs", "+#,0.00 ms;-#,0.00 ms;0.00 ms"),14} {Optional("clients", "N0"),8}  "
-                + $"{member.GetProperty("name")} at {member.GetProperty("address")}");
+                + $"{Optional("lag", "N0"),6} {Optional("clockOffsetMs", "+#,0.00 ms;-#,0.00 ms;0.00 ms"),14} "
+                + $"{Optional("clients", "N0"),8}  {member.GetProperty("name")} at {member.GetProperty("address")}");
 
             string Optional(string key, string format) => member.GetProperty(key) is { ValueKind: JsonValueKind.Number } value
                 ? value.GetDouble().ToString(format, CultureInfo.InvariantCulture)

@@ -24,7 +24,8 @@ internal static class SubCommand
         };
         Option<TimeSpan?> keepAlive = ClientOptions.Seconds(
             "--keep-alive", "How often to show that this client is there. The default is 20.");
-        var command = new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, tentative, unsubscribe, keepAlive };
+        var command =
+            new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, tentative, unsubscribe, keepAlive };
         var client = new ClientOptions(
             command, "Exit with code 3 if not done by then. The default is to wait for ever.", Timeout.InfiniteTimeSpan);
         command.RefuseUnknownOptions(filter);

@@ -44,7 +44,8 @@ internal static class ClusterSection
 
     private static TimeSpan ReadTime(string key, JsonElement value, string source) =>
         SettingsBuilder.ParseDuration(value.ToString().Trim()) ?? throw new BrokerSettingsException(
-            $"The setting Cluster.{key} in {source} is '{Names.Show(value.ToString())}' and must be a time with its unit, as in 400ms or 2s.");
+            $"The setting Cluster.{key} in {source} is '{Names.Show(value.ToString())}' "
+            + "and must be a time with its unit, as in 400ms or 2s.");
 
     private static Dictionary<string, JsonElement> Parts(JsonElement whole, string path, string source, string[] keys)
     {

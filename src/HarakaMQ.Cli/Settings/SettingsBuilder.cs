@@ -11,7 +11,8 @@ internal sealed partial class SettingsBuilder
 {
     private const string EnvironmentPrefix = "HARAKA_";
 
-    private static readonly string[] Keys = ["Name", "Listen", "DataDirectory", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster"];
+    private static readonly string[] Keys =
+        ["Name", "Listen", "DataDirectory", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster"];
 
     // Running without what these ask for would be worse than not running.
     private static readonly string[] UnsupportedKeys = ["SecretFile"];
@@ -53,7 +54,8 @@ internal sealed partial class SettingsBuilder
                 Settings.ClientValidity = ParseDuration(text) ?? throw Bad("a time with its unit, as in 30d, 12h, 5m or 90s");
                 break;
             case "Cluster":
-                Settings.Cluster = ClusterSection.Read(SettingsFile.TryParse(text) ?? throw Bad("one JSON object, as in a settings file"), source);
+                Settings.Cluster =
+                    ClusterSection.Read(SettingsFile.TryParse(text) ?? throw Bad("one JSON object, as in a settings file"), source);
                 break;
             case "Http" when !text.Equals("off", StringComparison.OrdinalIgnoreCase):
                 throw Bad("'off', because this version serves no HTTP");

@@ -132,7 +132,8 @@ internal sealed class ClientCore : IEndpoint
         (_will, _isClosing) = (null, true);
     }
 
-    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) => _router.HandleDatagram(now, from, datagram);
+    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
+        _router.HandleDatagram(now, from, datagram);
 
     public void Advance(Instant now)
     {

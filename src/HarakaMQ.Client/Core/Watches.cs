@@ -7,7 +7,9 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
 
-/// <summary>This run's tentative subscriptions. They live in a session and not in the outbox, so each new session asks for them again.</summary>
+/// <summary>
+/// This run's tentative subscriptions. They live in a session and not in the outbox, so each new session asks for them again.
+/// </summary>
 internal sealed class Watches(HashSet<Inbox> changed)
 {
     /// <summary>No other broker knows of them, so none would nudge a client whose own has died.</summary>

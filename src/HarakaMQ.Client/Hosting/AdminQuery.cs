@@ -16,7 +16,8 @@ internal static class AdminQuery
         var names = new NameResolver(opensSockets: true);
         var call = new AdminCall(request, brokers, names, SystemServices.NextRandom);
         var answer = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
-        using EndpointDriver driver = names.Driver = new EndpointDriver("HarakaMQ admin", call, Pumped, error => answer.TrySetException(error));
+        using EndpointDriver driver = names.Driver =
+            new EndpointDriver("HarakaMQ admin", call, Pumped, error => answer.TrySetException(error));
         lock (driver.Gate)
             driver.Pump();
 

@@ -43,7 +43,9 @@ internal sealed class DynamicRouter
     {
         get
         {
-            Instant deadline = _scouts.Count > 0 ? _searchEnds : Instant.Min(_searchAt, _troubleSince == Instant.Never ? SilentAt : Instant.Never);
+            Instant deadline = _scouts.Count > 0
+                ? _searchEnds
+                : Instant.Min(_searchAt, _troubleSince == Instant.Never ? SilentAt : Instant.Never);
             foreach (Scout scout in _scouts)
                 deadline = Instant.Min(deadline, scout.Dialer.NextDeadline);
             return deadline;
@@ -136,7 +138,9 @@ internal sealed class DynamicRouter
             ?? (isOver && (isSilent || reach == Reach.Leaving) ? _scouts.Find(scout => scout.Reach == Reach.Minority) : null);
         if (better is not null)
         {
-            (_hastyMoves, _movedAt) = (isSilent && now - _movedAt < 4 * Patience ? Math.Min(_hastyMoves + 1, MaxDoublings) : _hastyMoves, now);
+            if (isSilent && now - _movedAt < 4 * Patience)
+                _hastyMoves = Math.Min(_hastyMoves + 1, MaxDoublings);
+            _movedAt = now;
             Dialer.MoveTo(better.Address);
             Rest();
         }

@@ -35,8 +35,9 @@ internal sealed class KnownBrokers
     /// <summary>In the order in which to try them.</summary>
     public HostAndPort[] All => [.. _given.Concat(_members).Distinct().OrderBy(name => name != _home)];
 
-    public static HostAndPort[] Parse(string[] addresses) =>
-        [.. addresses.Select(text => HostAndPort.TryParse(text, Limits.DefaultPort, out HostAndPort name) ? name : default).Where(name => name.Port > 0)];
+    public static HostAndPort[] Parse(string[] addresses) => [.. addresses
+        .Select(text => HostAndPort.TryParse(text, Limits.DefaultPort, out HostAndPort name) ? name : default)
+        .Where(name => name.Port > 0)];
 
     public void Learn(MemberList members)
     {
@@ -54,6 +55,10 @@ internal sealed class KnownBrokers
             Save();
     }
 
-    private void Save() => _outbox.WriteBrokers(Encoding.UTF8.GetBytes(
-        string.Join('\n', [string.Join(',', _given), Tag.ToString(CultureInfo.InvariantCulture), $"{_home}", .. _members.Select(it => $"{it}")])));
+    private void Save()
+    {
+        string[] lines =
+            [string.Join(',', _given), Tag.ToString(CultureInfo.InvariantCulture), $"{_home}", .. _members.Select(it => $"{it}")];
+        _outbox.WriteBrokers(Encoding.UTF8.GetBytes(string.Join('\n', lines)));
+    }
 }

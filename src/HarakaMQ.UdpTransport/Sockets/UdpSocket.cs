@@ -136,7 +136,8 @@ internal class UdpSocket : IDisposable
     {
         ushort port = BinaryPrimitives.ReadUInt16BigEndian(socketAddress[2..]);
         return IsV6
-            ? PeerAddress.FromV6(BinaryPrimitives.ReadUInt128BigEndian(socketAddress[8..]), port, BitConverter.ToUInt32(socketAddress[24..]))
+            ? PeerAddress.FromV6(
+                BinaryPrimitives.ReadUInt128BigEndian(socketAddress[8..]), port, BitConverter.ToUInt32(socketAddress[24..]))
             : new PeerAddress(BinaryPrimitives.ReadUInt32BigEndian(socketAddress[4..]), port, false);
     }
 

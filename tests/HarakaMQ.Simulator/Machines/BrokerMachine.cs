@@ -14,7 +14,7 @@ namespace HarakaMQ.Simulator.Machines;
 internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddress address) : Machine(world, options.Name)
 {
     private readonly Dictionary<BrokerMachine, Link> _links = [];
-    private bool _isLeaving;
+    private TimeSpan? _downtime;
 
     public PeerAddress Address { get; set; } = address;
 
@@ -56,20 +56,24 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
             RunAfter(TimeSpan.FromSeconds(1), () => Ask(change, replied, isUnderWay));
     });
 
-    /// <summary>Stops as on SIGTERM: when it has handed over, or after two seconds.</summary>
-    public void Stop() => Run(() =>
+    /// <summary>Stops as on SIGTERM: when it has handed over, or after two seconds. Then it starts again.</summary>
+    public void Restart(TimeSpan downtime) => Run(() =>
     {
-        _isLeaving = true;
+        _downtime = downtime;
         Core.Cluster.Leave();
-        RunAfter(TimeSpan.FromSeconds(2), () => Kill());
+        RunAfter(TimeSpan.FromSeconds(2), () => StopFor(downtime));
     });
+
+    public string Describe() => !IsRunning ? $"\n{Name} is stopped: {Refusal?.Message}"
+        : $"\n{Name} has applied {Journal.AppliedCut.Index}, committed {Node.Cuts.Committed.Index} of {Node.Cuts.Last.Index} "
+            + $"in term {Node.Cuts.Term:x}, and sees {string.Join(", ", Node.Describe(Now).Select(it => $"{it.Name} {it.State}"))}";
 
     protected override IEndpoint Boot()
     {
         if (Refusal is not null)
             throw Refusal;
 
-        _isLeaving = false;
+        _downtime = null;
         ILogger logger = NullLogger.Instance;
         RandomSource random = World.Dice.NextId;
         BrokerOptions options = Options with { StartDate = Date };
@@ -103,15 +107,14 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
     protected override void Pumped()
     {
         World.Observe(this);
-        if (_isLeaving && Core.HasHandedOver)
+        if (_downtime is { } downtime && Core.HasHandedOver)
         {
-            Kill();
+            StopFor(downtime);
         }
         else if (Core.Cluster.WantsRestart)
         {
             CheckpointsFetched++;
-            Kill();
-            World.Clock.After(TimeSpan.Zero, Start);
+            StopFor(TimeSpan.Zero);
         }
     }
 
@@ -122,5 +125,11 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
             LinkTo(other).Carry(LinkTo(other).Up, World.Clock, World.Dice, datagram, arrived => other.Receive(from, arrived));
         else
             World.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(this, to, datagram);
+    }
+
+    private void StopFor(TimeSpan downtime)
+    {
+        Kill();
+        World.Clock.After(downtime, Start);
     }
 }

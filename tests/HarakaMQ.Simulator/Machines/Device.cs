@@ -14,7 +14,9 @@ internal class Device : Machine
     {
         ClientId = name;
         Address = world.NextAddress();
-        Given = [world.Dice.Pick(world.Brokers).Host];
+
+        // One address is enough, unless that member may be removed before the device has ever reached it.
+        Given = [.. world.Brokers.OrderBy(_ => world.Dice.Next()).Take(world.Brokers.Count > 3 ? 2 : 1).Select(broker => broker.Host)];
         world.Add(this);
     }
 

@@ -32,7 +32,7 @@ internal abstract class Machine(World world, string name)
     public int Crashes { get; private set; }
 
     /// <summary>Its own monotonic clock.</summary>
-    protected Instant Now => _pace.Own + ((world.Clock.Now - _pace.World) * _pace.Rate);
+    public Instant Now => _pace.Own + ((world.Clock.Now - _pace.World) * _pace.Rate);
 
     public void SetDrift(double partsPerMillion) => _pace = (world.Clock.Now, Now, 1 + (partsPerMillion / 1e6));
 

@@ -4,7 +4,9 @@ using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Simulator.Machines;
 
-/// <summary>Stands in for DotNext, whose threads and timers no seed can replay: plain Raft with pre-votes, on the real log and calls.</summary>
+/// <summary>
+/// Stands in for DotNext, whose threads and timers no seed can replay: plain Raft with pre-votes, on the real log and calls.
+/// </summary>
 internal sealed class TwinRaft(Electorate electorate, Dice dice) : IRaftEngine
 {
     private readonly CutLog _log = electorate.Log;
@@ -49,7 +51,8 @@ internal sealed class TwinRaft(Electorate electorate, Dice dice) : IRaftEngine
 
     public void Replicate(Instant now)
     {
-        foreach (Follower follower in _followers.Where(it => !it.IsBusy && (now >= it.DueAt || (it.IsInStep && it.Next <= _log.Last.Index))))
+        foreach (Follower follower in _followers.Where(
+            it => !it.IsBusy && (now >= it.DueAt || (it.IsInStep && it.Next <= _log.Last.Index))))
             Send(follower);
     }
 
@@ -131,7 +134,8 @@ internal sealed class TwinRaft(Electorate electorate, Dice dice) : IRaftEngine
     private void Send(Follower follower)
     {
         long previous = Math.Max(follower.Next - 1, _log.Base.Index);
-        LoggedCut[] cuts = [.. Enumerable.Range(1, (int)Math.Min(RaftCall.MaxCuts, _log.Last.Index - previous)).Select(it => _log[previous + it])];
+        LoggedCut[] cuts =
+            [.. Enumerable.Range(1, (int)Math.Min(RaftCall.MaxCuts, _log.Last.Index - previous)).Select(it => _log[previous + it])];
         (follower.IsBusy, follower.DueAt) = (true, _now + (0.3 * Timeout));
         Call(follower.Id, new RaftCall(RaftVerb.Append, _log.Term, _log.IdAt(previous), _log.Committed.Index, cuts), 2 * Timeout, answer =>
         {

@@ -10,11 +10,13 @@ internal sealed class Haraka : IDisposable
     private readonly List<string> _errors = [];
     private readonly Task _reading;
 
-    public Haraka(TempFolder home, IEnumerable<string> arguments, Dictionary<string, string> environment = null, bool readOutput = true)
+    public Haraka(
+        TempFolder home, IEnumerable<string> arguments, Dictionary<string, string> environment = null, bool readOutput = true,
+        string[] launcher = null)
     {
-        var start = new ProcessStartInfo(
-            Environment.GetEnvironmentVariable("DOTNET_HOST_PATH")
-                ?? "dotnet", [Path.Combine(AppContext.BaseDirectory, "haraka.dll"), .. arguments])
+        string dotnet = Environment.GetEnvironmentVariable("DOTNET_HOST_PATH") ?? "dotnet";
+        string[] command = [.. launcher ?? [], dotnet, Path.Combine(AppContext.BaseDirectory, "haraka.dll"), .. arguments];
+        var start = new ProcessStartInfo(command[0], command[1..])
         {
             RedirectStandardInput = true,
             RedirectStandardOutput = true,
@@ -63,9 +65,15 @@ internal sealed class Haraka : IDisposable
 
     public Task<int> TerminateAsync()
     {
-        Assert.SkipWhen(OperatingSystem.IsWindows(), "Windows has no SIGTERM.");
-        using (Process.Start("/bin/sh", ["-c", $"kill -TERM {_process.Id}"]))
-            return ExitAsync();
+        Signal("TERM");
+        return ExitAsync();
+    }
+
+    public void Signal(string name)
+    {
+        Assert.SkipWhen(OperatingSystem.IsWindows(), $"Windows has no SIG{name}.");
+        using Process kill = Process.Start("/bin/sh", ["-c", $"kill -{name} {_process.Id}"]);
+        kill.WaitForExit();
     }
 
     public void Dispose()

@@ -12,19 +12,18 @@ internal sealed class PtpClock
     // At the default pace that is three seconds, in which a drift of 100 ppm comes to a third of a millisecond.
     private const int Window = 16;
 
-    private readonly Queue<(long Delay, long Offset)> _samples = new();
+    private readonly Queue<(long There, long Back)> _samples = new();
 
     /// <summary>In microseconds. Null before the first exchange.</summary>
     public long? Offset { get; private set; }
 
     public void Add(PtpTimes times, long pongReceived)
     {
-        (long there, long back) = (times.PingReceived - times.PingSent, pongReceived - times.PongSent);
         if (_samples.Count == Window)
             _samples.Dequeue();
-        _samples.Enqueue((there + back, (there - back) / 2));
+        _samples.Enqueue((times.PingReceived - times.PingSent, pongReceived - times.PongSent));
 
-        // Queues and resends lengthen one direction only, so the quickest exchange is the truest.
-        Offset = _samples.MinBy(sample => sample.Delay).Offset;
+        // Queues and resends only ever lengthen a trip, so the quickest of each direction is the truest.
+        Offset = (_samples.Min(sample => sample.There) - _samples.Min(sample => sample.Back)) / 2;
     }
 }

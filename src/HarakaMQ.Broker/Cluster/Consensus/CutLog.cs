@@ -32,7 +32,8 @@ internal sealed class CutLog : IDisposable
         try
         {
             Committed = Base = new CutId(_first.Value.Number, (long)_first.Value.Run);
-            _log = SegmentLog.Open(files, directory, new LogOptions(Math.Min(SegmentBytes, options.SegmentBytes)), _first.Value.Position, Replay);
+            _log = SegmentLog.Open(
+                files, directory, new LogOptions(Math.Min(SegmentBytes, options.SegmentBytes)), _first.Value.Position, Replay);
             if (checkpoint.Index < Base.Index)
                 throw new StorageDamagedException(directory, 0, "it lacks the cuts that follow the last whole checkpoint");
 

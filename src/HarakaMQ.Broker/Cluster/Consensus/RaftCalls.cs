@@ -31,7 +31,8 @@ internal sealed class RaftCalls(CutLog log, Peers peers)
     {
         foreach (Peer peer in peers.All)
         {
-            for (LaneReceiver? lane = peer.Session?.Receiver(Lane.Control); lane?.TryPeek(out ReadOnlySpan<byte> bytes) == true; lane.Consume())
+            LaneReceiver? lane = peer.Session?.Receiver(Lane.Control);
+            for (; lane?.TryPeek(out ReadOnlySpan<byte> bytes) == true; lane.Consume())
             {
                 if (PeerMessage.Read(_buffer, bytes) is RaftAnswer answer)
                     _pending.Find(pending => pending.Call.Id == answer.Id && pending.SentOn == peer.Session)?.Answer = answer;

@@ -1,5 +1,4 @@
 using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.UdpTransport;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
@@ -10,33 +9,34 @@ namespace HarakaMQ.Broker.Cluster.Membership;
 /// </summary>
 internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions options, ILogger logger)
 {
-    // Long enough for the others to notice a restart, and for a removed master to pass its last commit on.
-    private readonly TimeSpan _patience = 1.5 * options.Cluster!.CutOffAfter;
-    private (string? Text, Instant Since) _objection;
-    private (string? Text, Instant Since, bool IsLogged) _notice;
+    public static readonly TimeSpan CheckInterval = TimeSpan.FromMilliseconds(250);
+
+    // Long enough for the others to notice a restart, and for a removed master to pass its last commit on. It is counted in checks,
+    // because a broker that has stood still has heard nothing new.
+    private readonly int _patience = (int)Math.Ceiling(1.5 * options.Cluster!.CutOffAfter / CheckInterval);
+    private (string? Text, int Checks) _objection;
+    private (string? Text, int Checks) _notice;
 
     private Card Mine => registrar.Card;
 
     /// <exception cref="BrokerException">An objection has lasted.</exception>
-    public void Check(Instant now)
+    public void Check()
     {
-        BrokerException? objection = FindFolderObjection() ?? (FindSettingsObjection() is { } text ? new BrokerSettingsException(text) : null);
-        if (objection?.Message != _objection.Text)
-            _objection = (objection?.Message, now);
-        if (objection is not null && now - _objection.Since >= _patience)
-            throw objection;
-
-        string? notice = objection is null ? FindNotice() : null;
-        if (notice != _notice.Text)
-            _notice = (notice, now, false);
-        if (notice is not null && !_notice.IsLogged && now - _notice.Since >= _patience)
-        {
-            logger.LogClusterTrouble(notice);
-            _notice.IsLogged = true;
-        }
+        BrokerException? objection = FindFolderObjection()
+            ?? (FindSettingsObjection() is { } text ? new BrokerSettingsException(text) : null);
+        if (HasLasted(ref _objection, objection?.Message))
+            throw objection!;
+        if (HasLasted(ref _notice, objection is null ? FindNotice() : null))
+            logger.LogClusterTrouble(_notice.Text!);
     }
 
     private static string Show(IEnumerable<Listing> listings) => string.Join(", ", listings);
+
+    private bool HasLasted(ref (string? Text, int Checks) seen, string? text)
+    {
+        seen = (text, text == seen.Text ? Math.Min(seen.Checks, _patience) + 1 : 0);
+        return text is not null && seen.Checks == _patience;
+    }
 
     private BrokerException? FindFolderObjection()
     {
@@ -54,12 +54,13 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
             member => !member.IsVoter || member.Id == Mine.Id || strangers.Any(peer => peer.Address == member.Address));
         return !allVotersAreStrangers ? null : new BrokerException(
             $"The data folder '{options.Directory}' belongs to another cluster than the brokers at "
-            + $"{string.Join(" and ", strangers.Select(peer => peer.Address))}. Set DataDirectory to this member's own, or to an empty one.");
+            + $"{string.Join(" and ", strangers.Select(peer => peer.Address))}. "
+            + "Set DataDirectory to this member's own, or to an empty one.");
     }
 
     private string? FindSettingsObjection()
     {
-        if (peers.All.FirstOrDefault(peer => peer is { IsUp: true, Pong.YourInstance: not 0 and var seen } && seen != Mine.Instance) is not null)
+        if (peers.All.Exists(peer => peer is { IsUp: true, Pong.YourInstance: not 0 and var seen } && seen != Mine.Instance))
             return $"Another running broker is the member '{Mine.Name}' already. Give each broker its own Name and its own data folder.";
 
         Roster? roster = registrar.Roster is null
@@ -98,7 +99,8 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
         return missing.Any() ? $"Waiting for {Show(missing)}. A new cluster starts when all of its members answer." : null;
     }
 
-    private bool IsStranger(Peer peer) => peer is { IsUp: true, Card.Roster: { } theirs } && theirs.ClusterId != registrar.Roster?.ClusterId;
+    private bool IsStranger(Peer peer) =>
+        peer is { IsUp: true, Card.Roster: { } theirs } && theirs.ClusterId != registrar.Roster?.ClusterId;
 
     private string DescribeDisagreement(Card other) =>
         $"The member lists disagree: this broker has {Show(Mine.Listed)}, and '{other.Name}' has {Show(other.Listed)}. "

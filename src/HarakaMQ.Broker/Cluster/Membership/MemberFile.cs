@@ -21,6 +21,8 @@ internal sealed class MemberFile
         (_files, _directory) = (files, options.Directory);
         if (SealedFile.Read(files, FilePath) is { } bytes)
         {
+            // A killed broker may have renamed the file without syncing the name.
+            files.SyncDirectory(_directory);
             MessagePackReader reader = _buffer.Open(bytes, out _);
             (Id, Roster) = (reader.ReadUInt64(), Roster.ReadOptional(_buffer, ref reader));
         }
@@ -61,7 +63,8 @@ internal sealed class MemberFile
         if (Roster?.Find(Id) is not { } self)
             return null;
 
-        if (!cluster.Members.Any(listed => listed == self.Listing && listed.Name == options.Name) || cluster.Members.Count(Roster.Knows) < 2)
+        if (!cluster.Members.Any(listed => listed == self.Listing && listed.Name == options.Name)
+            || cluster.Members.Count(Roster.Knows) < 2)
         {
             return $"belongs to the member {self.Listing} of the cluster of {string.Join(", ", Roster.Members.Select(it => it.Listing))}. "
                 + "The settings describe another member or another cluster. Correct them, or set another DataDirectory.";

@@ -40,7 +40,8 @@ internal sealed class Petitions(Registrar registrar, Peers peers)
         else if (member.IsVoter && IsUp(member) && roster.Staying.Count() <= Roster.Voters)
         {
             return AdminReply.Refuse(
-                $"Not removed: '{change.Name}' is running, and a cluster needs three voters. First add the member that will take its place.");
+                $"Not removed: '{change.Name}' is running, and a cluster needs three voters. "
+                + "First add the member that will take its place.");
         }
 
         (Wish, _expiresAt, isUnderWay) = (new Wish(roster.Cut.Index, change), now + WishLife, true);
@@ -52,10 +53,13 @@ internal sealed class Petitions(Registrar registrar, Peers peers)
         Member? namesake = roster.FindStaying(listing.Name);
         if (namesake?.Listing == listing)
         {
-            return new AdminReply(isUnderWay
-                ? $"Added {listing}. Start it with an empty data folder, and with itself in Cluster.Members."
-                : $"{listing} is a member already.");
+            return new AdminReply(!isUnderWay ? $"{listing} is a member already."
+                : namesake.IsVoter ? $"{listing} stays a member."
+                : $"Added {listing}. Start it with an empty data folder, and with itself in Cluster.Members.");
         }
+
+        if (namesake is null && roster.Members.Any(leaving => leaving.Listing == listing))
+            return null;
 
         string? problem = roster.Members.FirstOrDefault(it => it.Address == listing.Address && (!it.IsLeaving || IsUp(it))) is { } holder
             ? $"that address is the member '{holder.Name}'"
@@ -72,12 +76,15 @@ internal sealed class Petitions(Registrar registrar, Peers peers)
         if (roster.Members.All(member => member.Name != name))
         {
             return isUnderWay ? new AdminReply($"Removed '{name}'.") : AdminReply.Refuse(
-                $"Not removed: there is no member '{Names.Show(name)}'. There are {string.Join(", ", roster.Members.Select(it => it.Name))}.");
+                $"Not removed: there is no member '{Names.Show(name)}'. "
+                + $"There are {string.Join(", ", roster.Members.Select(it => it.Name))}.");
         }
 
-        bool isAboutToGo = registrar.Self is { IsVoter: false } || peers.Up.Any(peer => peer is { Member.IsVoter: false, Pong.IsCurrent: true });
+        bool isAboutToGo = registrar.Self is { IsVoter: false }
+            || peers.Up.Any(peer => peer is { Member.IsVoter: false, Pong.IsCurrent: true });
         return isAboutToGo ? null : new AdminReply(
-            $"'{name}' will be removed when another member has caught up and can take its vote. If there is none, run 'haraka member add'.");
+            $"'{name}' will be removed when another member has caught up and can take its vote. "
+            + "If there is none, run 'haraka member add'.");
     }
 
     private bool IsUp(Member member) => member == registrar.Self || peers.FindUp(member.Id) is not null;

@@ -1,3 +1,4 @@
+using System.Text;
 using HarakaMQ.Broker.Cluster.PingPong;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
@@ -38,7 +39,7 @@ internal sealed class Registrar
             _file.Save(offered);
         Card = Card with { Roster = offered };
         string[] addresses = [.. offered.Staying.Select(member => member.Address)];
-        Addresses = new MemberList(Crc32C.Of(System.Text.Encoding.UTF8.GetBytes(string.Join(',', addresses))) | 1, addresses);
+        Addresses = new MemberList(Crc32C.Of(Encoding.UTF8.GetBytes(string.Join(',', addresses))) | 1, addresses);
     }
 
     /// <summary>
@@ -54,13 +55,15 @@ internal sealed class Registrar
         foreach (Listing listed in Card.Listed)
         {
             Card? card = listed.Name == Card.Name ? Card : peers.At(listed.Address) is { IsUp: true } peer ? peer.Card : null;
-            if (card is not { Roster: null } || card.Name != listed.Name || !card.AgreesWith(Card) || members.Exists(it => it.Id == card.Id))
+            if (card is not { Roster: null } || card.Name != listed.Name || !card.AgreesWith(Card))
                 return;
             members.Add(new Member(listed, card.Id, IsVoter: members.Count < Roster.Voters));
         }
 
-        Consider(new Roster(_random(), Cut: default, Epoch: 0, [.. members], Former: []));
+        if (members.DistinctBy(member => member.Id).Count() == members.Count)
+            Consider(new Roster(_random(), Cut: default, Epoch: 0, [.. members], Former: []));
     }
 
-    private static bool IsNewer(Roster offered, Roster known) => offered.ClusterId == known.ClusterId && offered.Cut.Index > known.Cut.Index;
+    private static bool IsNewer(Roster offered, Roster known) =>
+        offered.ClusterId == known.ClusterId && offered.Cut.Index > known.Cut.Index;
 }

@@ -1,3 +1,4 @@
+using System.Buffers;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
 using MessagePack;
@@ -106,7 +107,7 @@ internal sealed record Roster(ulong ClusterId, CutId Cut, int Epoch, Member[] Me
 
     public byte[] ToBytes()
     {
-        var bytes = new System.Buffers.ArrayBufferWriter<byte>();
+        var bytes = new ArrayBufferWriter<byte>();
         var writer = new MessagePackWriter(bytes);
         WriteOptional(ref writer, this);
         writer.Flush();

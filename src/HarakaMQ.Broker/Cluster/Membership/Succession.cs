@@ -13,9 +13,9 @@ internal sealed class Succession(Journal journal, Peers peers, Petitions petitio
         if (Grant(roster, petitions.Wish) is { } own)
             return own;
 
-        foreach (Peer peer in peers.All)
+        foreach (Peer peer in peers.All.Where(peer => peer.IsUp))
         {
-            if (peer.IsUp && (peer.Member is null ? Admit(roster, peer) : Grant(roster, peer.Pong!.Wish) ?? Reinstate(roster, peer)) is { } next)
+            if ((peer.Member is null ? Admit(roster, peer) : Grant(roster, peer.Pong!.Wish) ?? Reinstate(roster, peer)) is { } next)
                 return next;
         }
 
@@ -26,6 +26,10 @@ internal sealed class Succession(Journal journal, Peers peers, Petitions petitio
     {
         if (wish is not { Change: var (name, address) } || wish.RosterIndex != roster.Cut.Index)
             return null;
+
+        // Adding a voter that has yet to leave takes its removal back.
+        if (roster.FindStaying(name) is null && Array.Find(roster.Members, it => it.Name == name && it.Address == address) is { } leaving)
+            return roster.Replace(leaving, leaving with { IsLeaving = false });
 
         Roster without = roster.FindStaying(name) is { } namesake ? roster.Dismiss(namesake) : roster;
         return address is null ? without : without.With(new Member(new Listing(name, address), Id: 0));

@@ -77,8 +77,8 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
         bool lacksRecords = missing is { Origin: var origin, Position: var position } && origin != journal.Self
             && journal.Logs[origin].Log.End < position && FindBestHolder(origin) is null;
 
-        // A voter takes its cuts from the master alone.
-        bool lacksCuts = raft.IsSeated ? master?.Pong!.Base.Index > cuts.Committed.Index
+        // A voter takes its cuts from the leader alone, which may need this very voter to become master.
+        bool lacksCuts = raft.IsSeated && master is not null ? master.Pong!.Base.Index > cuts.Committed.Index
             : _roles.CutSource is null && peers.Up.Exists(peer => peer.Pong!.Base.Index > cuts.Committed.Index);
         if (!lacksRecords && !lacksCuts)
             return null;
@@ -115,14 +115,16 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
             return;
 
         long end = journal.Logs.FindOrCreate(origin).Log.End;
-        Peer? source = master?.Pong!.StartOf(origin) <= end && (master.Card!.Roster!.Find(origin) is not null || Holds(master, origin, end)) ? master
+        Peer? source = master?.Pong!.StartOf(origin) <= end && (master.Card!.Roster!.Find(origin) is not null || Holds(master, origin, end))
+            ? master
             : peers.FindUp(origin) is { } owner && owner.Pong!.StartOf(origin) <= end ? owner
             : FindBestHolder(origin);
         if (source is not null)
             _sources[origin] = source;
     }
 
-    private static bool Holds(Peer peer, ulong origin, long from) => peer.Pong!.StartOf(origin) <= from && from < peer.Pong.SyncedIn(origin);
+    private static bool Holds(Peer peer, ulong origin, long from) =>
+        peer.Pong!.StartOf(origin) <= from && from < peer.Pong.SyncedIn(origin);
 
     private Peer? FindBestHolder(ulong origin)
     {

@@ -1,3 +1,4 @@
+using System.Buffers;
 using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Storage;
@@ -16,7 +17,7 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Peer source) : IDiskJob
 {
     private readonly Session _session = source.Session!;
-    private readonly System.Buffers.ArrayBufferWriter<byte> _checkpoint = new();
+    private readonly ArrayBufferWriter<byte> _checkpoint = new();
     private Stage _stage;
 
     private enum Stage
@@ -43,7 +44,8 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
             _stage = Stage.Copying;
         }
 
-        for (LaneReceiver lane = _session.Receiver(Lane.Bulk); _stage == Stage.Copying && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
+        LaneReceiver lane = _session.Receiver(Lane.Bulk);
+        for (; _stage == Stage.Copying && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
             Take(Parcel.Read(bytes));
     }
 
@@ -69,7 +71,7 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
         }
         else if (parcel.Kind == ParcelKind.CheckpointPart)
         {
-            System.Buffers.BuffersExtensions.Write(_checkpoint, parcel.Content);
+            _checkpoint.Write(parcel.Content);
             _stage = parcel.Content.IsEmpty ? Stage.Copied : _stage;
         }
     }

@@ -37,7 +37,8 @@ internal readonly ref struct Parcel(ParcelKind kind, LogPosition at, ReadOnlySpa
     public static Parcel Read(ReadOnlySpan<byte> bytes)
     {
         var reader = new WireReader(bytes);
-        var parcel = new Parcel((ParcelKind)reader.ReadByte(), new LogPosition(reader.ReadUInt64(), (long)reader.ReadUInt64()), reader.Rest);
+        var parcel =
+            new Parcel((ParcelKind)reader.ReadByte(), new LogPosition(reader.ReadUInt64(), (long)reader.ReadUInt64()), reader.Rest);
         return reader.Failed ? default : parcel;
     }
 

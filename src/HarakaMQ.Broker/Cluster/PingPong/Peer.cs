@@ -16,6 +16,7 @@ internal sealed class Peer
     private readonly PackBuffer _buffer = new();
     private readonly ClusterOptions _options;
     private bool _hasPongOnSession;
+    private ulong _lastCaller;
     private Instant _pingAt = Instant.LongAgo;
 
     public Peer(string address, ClusterOptions options, INameService names, RandomSource random)
@@ -85,6 +86,14 @@ internal sealed class Peer
     }
 
     public void Send(Lane lane, PeerMessage message) => Session!.Sender(lane).Write(message.Write(_buffer));
+
+    /// <summary>Only once for each start of the caller, or two brokers would keep each other reconnecting.</summary>
+    public void HandleCall(ulong instance)
+    {
+        if (!IsUp && instance != _lastCaller && instance != Card?.Instance)
+            Reconnect();
+        _lastCaller = instance;
+    }
 
     /// <summary>Starts over with a new session, on which the peer is told afresh what to send.</summary>
     public void Reconnect()

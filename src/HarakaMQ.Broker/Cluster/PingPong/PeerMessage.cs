@@ -33,11 +33,13 @@ internal abstract record PeerMessage
                 Kind.Card => new Card(
                     buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
                     Listing.ReadAll(buffer, ref reader, Limits.MaxMembers), Roster.ReadOptional(buffer, ref reader)),
-                Kind.Ping => new Ping(reader.ReadInt64(), (Interest)reader.ReadInt32(), LogPosition.ReadAll(ref reader, MaxLogs), reader.ReadInt64()),
+                Kind.Ping => new Ping(
+                    reader.ReadInt64(), (Interest)reader.ReadInt32(), LogPosition.ReadAll(ref reader, MaxLogs), reader.ReadInt64()),
                 Kind.Pong => Pong.Read(buffer, ref reader),
                 Kind.CheckpointRequest => new CheckpointRequest(LogPosition.ReadAll(ref reader, MaxLogs)),
                 Kind.RaftCall => RaftCall.Read(buffer, ref reader),
-                Kind.RaftAnswer => new RaftAnswer((RaftResult)reader.ReadInt32(), reader.ReadInt64(), reader.ReadInt64()) { Id = reader.ReadInt64() },
+                Kind.RaftAnswer =>
+                    new RaftAnswer((RaftResult)reader.ReadInt32(), reader.ReadInt64(), reader.ReadInt64()) { Id = reader.ReadInt64() },
                 _ => null,
             };
         }

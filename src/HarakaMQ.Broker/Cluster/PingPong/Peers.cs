@@ -53,8 +53,8 @@ internal sealed class Peers(Registrar registrar, ClusterOptions options, INameSe
     {
         foreach (Listing listed in caller.Listed)
         {
-            if (listed.Name == caller.Name && At(listed.Address) is { IsUp: false } peer && peer.Card?.Instance != caller.Instance)
-                peer.Reconnect();
+            if (listed.Name == caller.Name && At(listed.Address) is { } peer)
+                peer.HandleCall(caller.Instance);
         }
     }
 
@@ -90,7 +90,8 @@ internal sealed class Peers(Registrar registrar, ClusterOptions options, INameSe
         Up.Clear();
         foreach (Peer peer in All)
         {
-            bool isOurs = peer.Card?.Roster is { } theirs && theirs.ClusterId == registrar.Roster?.ClusterId && peer.Card.Id != registrar.Card.Id;
+            bool isOurs = peer.Card?.Roster is { } theirs && theirs.ClusterId == registrar.Roster?.ClusterId
+                && peer.Card.Id != registrar.Card.Id;
             peer.Member = isOurs ? registrar.Roster!.Find(peer.Card!.Id) : null;
             if (peer is { IsUp: true, Member: not null })
                 Up.Add(peer);

@@ -6,7 +6,9 @@ using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
-/// <summary>Holds back the purging of records and cuts that another member still lacks, unless it is long gone or the disk is full.</summary>
+/// <summary>
+/// Holds back the purging of records and cuts that another member still lacks, unless it is long gone or the disk is full.
+/// </summary>
 internal sealed class Purging(CutLog cuts, Peers peers, Checkpointer checkpointer, DiskGuard disk, ClusterOptions options)
 {
     private readonly List<Pong?> _waitedFor = [null];

@@ -25,7 +25,8 @@ internal sealed class DotNextEngine : IRaftEngine
         _node = new EngineNode(electorate.ElectionTimeout) { AuditTrail = _log };
         _node.LeaderChanged += (_, _) => gate.Change(() => { });
         var ballot = new EngineBallot(electorate, gate);
-        EngineMember[] members = [.. electorate.Others.Append(electorate.Self).Select(id => new EngineMember(id, id != electorate.Self, ballot))];
+        EngineMember[] members =
+            [.. electorate.Others.Append(electorate.Self).Select(id => new EngineMember(id, id != electorate.Self, ballot))];
         _started = Task.Run(() => _node.StartAsync(members));
     }
 

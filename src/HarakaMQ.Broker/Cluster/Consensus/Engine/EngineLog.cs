@@ -53,7 +53,8 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
 
     ValueTask IAuditTrail.WaitForApplyAsync(long index, CancellationToken token) => ValueTask.CompletedTask;
 
-    bool IPersistentState.IsVotedFor(in ClusterMemberId id) => _gate.Read(static log => log.Vote) is var vote && (vote == 0 || EngineMember.IdOf(vote) == id);
+    bool IPersistentState.IsVotedFor(in ClusterMemberId id) =>
+        _gate.Read(static log => log.Vote) is var vote && (vote == 0 || EngineMember.IdOf(vote) == id);
 
     ValueTask<long> IPersistentState.IncrementTermAsync(ClusterMemberId member, CancellationToken token)
     {
@@ -118,7 +119,8 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
             ? [new EngineEntry(new LoggedCut(log.Base, Cut.Empty), isSnapshot: true)]
             : [.. Enumerable.Range(0, (int)Math.Clamp(Math.Min(endIndex, log.Last.Index) - startIndex + 1, 0, RaftCall.MaxCuts))
                 .Select(offset => new EngineEntry(log[startIndex + offset]))]);
-        return reader.ReadAsync<EngineEntry, EngineEntry[]>(entries, entries is [{ IsSnapshot: true } only] ? only.Cut.Id.Index : null, token);
+        long? snapshotIndex = entries is [{ IsSnapshot: true } only] ? only.Cut.Id.Index : null;
+        return reader.ReadAsync<EngineEntry, EngineEntry[]>(entries, snapshotIndex, token);
     }
 
     private ValueTask Change(Action change)

@@ -39,7 +39,8 @@ internal sealed class EngineMember(ulong id, bool isRemote, EngineBallot ballot)
 
     public async Task<Result<PreVoteResult>> PreVoteAsync(long term, long lastLogIndex, long lastLogTerm, CancellationToken token)
     {
-        RaftAnswer answer = await CallAsync(new RaftCall(RaftVerb.PreVote, term, new CutId(lastLogIndex, lastLogTerm), 0, []), token).ConfigureAwait(false);
+        RaftAnswer answer =
+            await CallAsync(new RaftCall(RaftVerb.PreVote, term, new CutId(lastLogIndex, lastLogTerm), 0, []), token).ConfigureAwait(false);
         return new Result<PreVoteResult>
         {
             Term = answer.Term,
@@ -54,7 +55,8 @@ internal sealed class EngineMember(ulong id, bool isRemote, EngineBallot ballot)
 
     public async Task<Result<bool>> VoteAsync(long term, long lastLogIndex, long lastLogTerm, CancellationToken token)
     {
-        RaftAnswer answer = await CallAsync(new RaftCall(RaftVerb.Vote, term, new CutId(lastLogIndex, lastLogTerm), 0, []), token).ConfigureAwait(false);
+        RaftAnswer answer =
+            await CallAsync(new RaftCall(RaftVerb.Vote, term, new CutId(lastLogIndex, lastLogTerm), 0, []), token).ConfigureAwait(false);
         return new Result<bool> { Term = answer.Term, Value = answer.Result == RaftResult.Granted };
     }
 
@@ -100,7 +102,8 @@ internal sealed class EngineMember(ulong id, bool isRemote, EngineBallot ballot)
 
         // After a refusal DotNext goes back one entry a round, or to just after this index.
         long lastIndex = result == HeartbeatResult.Rejected ? answer.Committed : last.Index;
-        return new Result<ReplicationStatus> { Term = answer.Term, Value = new ReplicationStatus { Result = result, LastIndex = lastIndex } };
+        var status = new ReplicationStatus { Result = result, LastIndex = lastIndex };
+        return new Result<ReplicationStatus> { Term = answer.Term, Value = status };
     }
 
     private async Task<RaftAnswer> CallAsync(RaftCall call, CancellationToken token) => !isRemote

@@ -47,7 +47,10 @@ internal sealed class EngineNode(TimeSpan electionTimeout) : RaftCluster<EngineM
         }
 
         if (call.Verb == RaftVerb.Vote)
-            return (await VoteAsync(from, call.Term, index, term, 0, default).ConfigureAwait(false)).Value ? RaftResult.Granted : RaftResult.Refused;
+        {
+            Result<bool> vote = await VoteAsync(from, call.Term, index, term, 0, default).ConfigureAwait(false);
+            return vote.Value ? RaftResult.Granted : RaftResult.Refused;
+        }
 
         var entries = new LogEntryProducer<EngineEntry>([.. call.Cuts.Select(cut => new EngineEntry(cut))]);
         Result<ReplicationStatus> appended =

@@ -1,0 +1,211 @@
+using System.Reflection;
+using HarakaMQ.Broker;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Client;
+using static HarakaMQ.Tests.Rigs.ClusterRig;
+
+namespace HarakaMQ.Tests.Cluster;
+
+/// <summary>Each of these is a way in which DotNext has lost data or stalled. The simulator's twin cannot show them.</summary>
+public sealed class EngineFaultTests
+{
+    [Fact]
+    public async Task What_was_confirmed_just_before_all_three_die_is_there_afterwards()
+    {
+        await using ClusterRig rig = await StartAsync();
+        await rig.Processes.RunAsync("sub", "t", "--broker", rig.Members[0].Address, "--id", "away", "--count", "0");
+        IChannel writer = await rig.ConnectAsync("writer", rig.Members[0]);
+        string[] bodies = ProcessRig.Numbers(0, 4);
+
+        foreach (string body in bodies)
+        {
+            await writer.PublishAsync("t", body);
+            await writer.WaitForConfirmsAsync();
+            await Task.WhenAll(rig.Members.Select(member => member.Process.KillAsync()));
+            await Task.WhenAll(rig.Members.Select(rig.StartAsync));
+        }
+
+        Assert.Equal(bodies, await rig.Processes.RunAsync(
+            "sub", "t", "--broker", rig.Members[1].Address, "--id", "away", "--count", "4", "--timeout", "100"));
+    }
+
+    [Fact]
+    public async Task What_two_committed_survives_when_one_is_isolated_and_the_other_is_killed()
+    {
+        await using ClusterRig rig = await StartAsync();
+        Member a = await rig.MasterAsync();
+        (Member b, Member c) = (rig.Others(a)[0], rig.Others(a)[1]);
+        await rig.Processes.RunAsync("sub", "t", "--broker", a.Address, "--id", "away", "--count", "0");
+        rig.Isolate(b);
+        await rig.Processes.RunAsync("pub", "t", "on a and c", "--broker", a.Address, "--timeout", "100");
+
+        rig.Isolate(a);
+        await c.Process.KillAsync();
+        await a.Process.KillAsync();
+        rig.Crossbar.Heal();
+        await rig.StartAsync(c);
+
+        Assert.Equal(["on a and c"],
+            await rig.Processes.RunAsync("sub", "t", "--broker", b.Address, "--id", "away", "--count", "1", "--timeout", "100"));
+    }
+
+    [Fact]
+    public async Task Two_voters_elect_a_master_again_and_again_while_the_third_stays_silent()
+    {
+        await using ClusterRig rig = await StartAsync();
+        Member silent = await rig.MasterAsync();
+        Member[] two = rig.Others(silent);
+        Traffic traffic = await Traffic.StartAsync(rig, two[0], two[1]);
+        silent.Process.Signal("STOP");
+
+        for (int round = 0; round < 2; round++)
+        {
+            await traffic.AssertAllArrivedOnceInOrderAsync();
+            Member master = await MasterAmongAsync(two);
+            await master.Process.KillAsync();
+            await rig.StartAsync(master);
+        }
+
+        await traffic.AssertAllArrivedOnceInOrderAsync();
+    }
+
+    [Fact]
+    public async Task A_follower_learns_of_a_commit_without_waiting_for_a_heartbeat()
+    {
+        // With a heartbeat every 1.2 s, these confirms would outlast the rig's patience twice over.
+        await using ClusterRig rig = await StartAsync(electionTimeout: "4s");
+        Member follower = rig.Others(await rig.MasterAsync())[0];
+        Traffic traffic = await Traffic.StartAsync(rig, follower, follower);
+
+        await Task.Run(async () =>
+        {
+            for (int count = 0; count < 200; count++)
+                await traffic.ConfirmAsync(1);
+        }).InTime();
+
+        await traffic.AssertAllArrivedOnceInOrderAsync();
+    }
+
+    [Fact]
+    public async Task A_long_old_log_and_a_short_new_one_elect_the_new()
+    {
+        await using EmbeddedCluster rig = await EmbeddedCluster.StartAsync();
+        int old = await rig.MasterAsync();
+        int[] others = [.. Enumerable.Range(0, 3).Where(index => index != old)];
+
+        // A master keeps only one cut in flight, so its long tail has to be put there.
+        rig.Isolate(old, andThen: node =>
+        {
+            for (int count = 0; count < 600; count++)
+                node.Cuts.Append(new(new(node.Cuts.Last.Index + 1, node.Cuts.Last.Term), Cut.Empty));
+        });
+        int second = await rig.MasterAsync(others);
+        int survivor = others.Single(index => index != second);
+        await rig.ConfirmAsync(survivor, "newer");
+        await rig.StopAsync(second);
+        rig.Crossbar.Heal();
+
+        Assert.Equal(survivor, await rig.MasterAsync(old, survivor));
+        Assert.Equal("newer", await rig.ReadRetainedAsync(old));
+    }
+
+    [Fact]
+    public async Task A_voter_behind_the_compacted_log_counts_for_nothing_until_it_has_a_checkpoint()
+    {
+        await using EmbeddedCluster rig = await EmbeddedCluster.StartAsync();
+        int master = await rig.MasterAsync();
+        (int behind, int other) = ((master + 1) % 3, (master + 2) % 3);
+        await rig.StopAsync(behind);
+        long left = rig.Look(master, node => node.Cuts.Last.Index);
+        await Patience.Until(
+            async () =>
+            {
+                await rig.ConfirmAsync(master, new string('x', 20_000));
+                return rig.Look(master, node => node.Cuts.Base.Index) > left;
+            },
+            "the master had compacted its log");
+        await rig.ConfirmAsync(master, "last");
+
+        await rig.StopAsync(other);
+        await rig.StartAsync(behind);
+
+        Assert.Equal("last", await rig.ReadRetainedAsync(behind));
+        Assert.True(rig.Look(behind, node => node.Cuts.Base.Index) > left);
+    }
+
+    /// <summary>Three brokers in this process, with small logs and with their cluster logic open to view.</summary>
+    private sealed class EmbeddedCluster : IAsyncDisposable
+    {
+        private readonly ClusterRig _rig = new();
+        private readonly BrokerHost[] _hosts = new BrokerHost[3];
+        private int _clients;
+
+        public Crossbar Crossbar => _rig.Crossbar;
+
+        public static async Task<EmbeddedCluster> StartAsync()
+        {
+            var cluster = new EmbeddedCluster();
+            await Task.WhenAll(Enumerable.Range(0, 3).Select(cluster.StartAsync));
+            return cluster;
+        }
+
+        public async Task StartAsync(int index)
+        {
+            Member self = _rig.Members[index];
+            var settings = new BrokerSettings { Name = self.Name, Listen = $"127.0.0.1:{self.Port}", DataDirectory = _rig.DataOf(self) };
+            settings.Cluster = new ClusterSettings();
+            _rig.Members.ForEach(member => settings.Cluster.Members.Add(new ClusterMember(member.Name, member.Address)));
+            _hosts[index] = await BrokerHost.StartAsync(settings, options => options with
+            {
+                MaxSegmentBytes = 32 * 1024,
+                CheckpointBytes = 64 * 1024,
+                Cluster = options.Cluster with { KeepForAbsent = TimeSpan.Zero },
+            });
+        }
+
+        public async Task StopAsync(int index)
+        {
+            await _hosts[index].DisposeAsync();
+            await _hosts[index].Completion;
+        }
+
+        public async Task<int> MasterAsync(params int[] among) =>
+            _rig.Members.IndexOf(await MasterAmongAsync(among is [] ? _rig.Members : [.. among.Select(index => _rig.Members[index])]));
+
+        public T Look<T>(int index, Func<ClusterNode, T> look)
+        {
+            lock (Field<HarakaMQ.UdpTransport.Sockets.EndpointDriver>("_driver").Gate)
+                return look((ClusterNode)Field<BrokerCore>("_core").Cluster);
+
+            TField Field<TField>(string name) =>
+                (TField)typeof(BrokerHost).GetField(name, BindingFlags.NonPublic | BindingFlags.Instance).GetValue(_hosts[index]);
+        }
+
+        public void Isolate(int index, Action<ClusterNode> andThen) => Look(index, node =>
+        {
+            _rig.Isolate(_rig.Members[index]);
+            andThen(node);
+            return true;
+        });
+
+        public async Task ConfirmAsync(int index, string retained)
+        {
+            IChannel channel = await _rig.ConnectAsync($"client-{_clients++}", _rig.Members[index]);
+            await channel.PublishAsync("t", System.Text.Encoding.UTF8.GetBytes(retained), new PublishOptions { Retain = true });
+            await channel.WaitForConfirmsAsync();
+        }
+
+        public async Task<string> ReadRetainedAsync(int index)
+        {
+            Mailbox mailbox = await Mailbox.SubscribeAsync(await _rig.ConnectAsync($"client-{_clients++}", _rig.Members[index]), "t");
+            return (await mailbox.TakeAsync(1))[0];
+        }
+
+        public async ValueTask DisposeAsync()
+        {
+            await Task.WhenAll(_hosts.Where(host => host is not null).Select(host => host.DisposeAsync().AsTask()));
+            await _rig.DisposeAsync();
+        }
+    }
+}
