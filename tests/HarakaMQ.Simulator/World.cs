@@ -58,8 +58,7 @@ internal sealed class World : INameService
         foreach (string name in _options.Cluster?.Members.Select(member => member.Name) ?? [_options.Name])
             AddBroker(name).Start();
         if (IsCluster)
-            RunUntil(
-                () => _brokers.TrueForAll(broker => broker.Journal.Roster is not null && broker.Node.IsCurrent), "the cluster has formed");
+            RunUntil(() => _brokers.TrueForAll(it => it.Journal.Roster is not null && it.Node.IsCurrent), "the cluster has formed");
     }
 
     public Dice Dice { get; }

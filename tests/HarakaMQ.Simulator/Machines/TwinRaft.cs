@@ -51,9 +51,11 @@ internal sealed class TwinRaft(Electorate electorate, Dice dice) : IRaftEngine
 
     public void Replicate(Instant now)
     {
-        foreach (Follower follower in _followers.Where(
-            it => !it.IsBusy && (now >= it.DueAt || (it.IsInStep && it.Next <= _log.Last.Index))))
-            Send(follower);
+        foreach (Follower follower in _followers)
+        {
+            if (!follower.IsBusy && (now >= follower.DueAt || (follower.IsInStep && follower.Next <= _log.Last.Index)))
+                Send(follower);
+        }
     }
 
     public void HandleCall(Instant now, ulong from, RaftCall call, Action<RaftAnswer> answer)
