@@ -7,6 +7,9 @@ public class BrokerException : Exception
         : base(message, cause)
     {
     }
+
+    /// <summary>Whether the broker has only done as it was told, so that its stop is no failure.</summary>
+    internal bool IsPlanned { get; init; }
 }
 
 /// <summary>A setting is unknown or has a bad value.</summary>

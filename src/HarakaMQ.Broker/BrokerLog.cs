@@ -42,6 +42,12 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Warning, "{Notice}")]
     public static partial void LogClusterTrouble(this ILogger logger, string notice);
 
+    [LoggerMessage(LogLevel.Warning, "Other users can read the secret file '{Path}', and so make any key. Run 'chmod 600' on it.")]
+    public static partial void LogSecretOpenToOthers(this ILogger logger, string path);
+
+    [LoggerMessage(LogLevel.Warning, "AllowAnonymous has no effect: with a SecretFile, every client needs an access key.")]
+    public static partial void LogAnonymousIgnored(this ILogger logger);
+
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
     public static partial void LogStopped(this ILogger logger, string reason);
 }

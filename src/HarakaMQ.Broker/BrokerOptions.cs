@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Broker;
 
@@ -14,6 +15,9 @@ internal sealed record BrokerOptions(string Directory)
 
     /// <summary>Null for a standalone broker.</summary>
     public ClusterOptions? Cluster { get; init; }
+
+    /// <summary>Null for a broker that takes anyone.</summary>
+    public Keyring? Keyring { get; init; }
 
     public long MaxDiskBytes { get; init; } = BrokerSettings.DefaultMaxDiskBytes;
 

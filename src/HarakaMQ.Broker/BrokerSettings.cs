@@ -23,7 +23,12 @@ public sealed class BrokerSettings
     /// <summary>The folder for the log and the checkpoints.</summary>
     public string DataDirectory { get; set; } = "data";
 
-    /// <summary>Allows listening beyond loopback, where anyone who reaches the port can publish and subscribe.</summary>
+    /// <summary>
+    /// The file that <c>haraka key init</c> wrote. With one, every session is encrypted and every client needs an access key.
+    /// </summary>
+    public string? SecretFile { get; set; }
+
+    /// <summary>Allows listening beyond loopback without a secret, where anyone who reaches the port can publish and subscribe.</summary>
     public bool AllowAnonymous { get; set; }
 
     /// <summary>The size of the log at which publishes wait until subscribers have drained some of it. The default is 10 GiB.</summary>

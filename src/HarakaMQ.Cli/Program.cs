@@ -13,6 +13,7 @@ var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
     SubCommand.Create(),
     StatusCommand.Create(),
     MemberCommand.Create(),
+    KeyCommand.Create(),
 };
 
 // A message may well start with '@', which would otherwise name a file of arguments.

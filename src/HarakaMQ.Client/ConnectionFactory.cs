@@ -1,6 +1,7 @@
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Client;
 
@@ -31,6 +32,11 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     /// </summary>
     public string? ClientId { get; set; }
 
+    /// <summary>
+    /// The line that <c>haraka key issue</c> printed. With one, the client sends nothing unencrypted, and may do what the key allows.
+    /// </summary>
+    public string? AccessKey { get; set; }
+
     /// <summary>The outbox's folder, for one process at a time. The default is a per-user folder for this app, broker and client.</summary>
     public string? DataDirectory { get; set; }
 
@@ -45,8 +51,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
 
     /// <summary>
     /// How often a client with consumers, exclusive queues or a will shows that it is there, which also keeps a NAT open. After three
-    /// times this,
-    /// the broker takes it as away. Zero sends nothing unasked. The default is 20 seconds.
+    /// times this, the broker takes it as away. Zero sends nothing unasked. The default is 20 seconds.
     /// </summary>
     public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
 
@@ -71,6 +76,9 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     /// </summary>
     public TimeSpan HandlerRetryDelay { get; set; } = TimeSpan.FromMilliseconds(500);
 
+    /// <summary><see cref="AccessKey"/>, read when a connection is made.</summary>
+    internal AccessKey? Key { get; private set; }
+
     /// <inheritdoc/>
     public Task<IConnection> CreateConnectionAsync(CancellationToken cancellationToken = default) =>
         CreateConnectionAsync(ClientProvidedName, cancellationToken);
@@ -88,6 +96,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
         settings.ClientProvidedName = clientProvidedName ?? ClientProvidedName;
         settings.Check();
         settings.RefuseUnsupported();
+        settings.Key = AccessKey is null ? null : UdpTransport.Security.AccessKey.Parse(AccessKey);
         HostAndPort[] brokers = BrokerAddresses.Parse(hostnames, EffectivePort);
         return Task.Run<IConnection>(() => Connection.Open(settings, brokers), cancellationToken);
     }

@@ -9,6 +9,7 @@ internal static class Names
 {
     public const string ReservedPrefix = "amq.";
     public const string GeneratedPrefix = "amq.gen-";
+    public const string ParkedPrefix = "parked.";
     public const string TopicExchange = "amq.topic";
 
     private const int ShownChars = 60;
@@ -54,7 +55,7 @@ internal static class Names
     /// <summary>The queue that takes the messages on which a client's handlers keep throwing.</summary>
     public static string ParkedQueue(string client)
     {
-        var name = new StringBuilder("parked.");
+        var name = new StringBuilder(ParkedPrefix);
         int bytes = name.Length;
         foreach (Rune rune in client.EnumerateRunes().TakeWhile(rune => (bytes += rune.Utf8SequenceLength) <= Limits.MaxNameBytes))
             name.Append(rune.ToString());

@@ -4,7 +4,7 @@ using HarakaMQ.Simulator.Apps;
 
 namespace HarakaMQ.Simulator;
 
-/// <summary>Whole runs that check safety under faults, heal, and then check that everything arrives and is cleared away.</summary>
+/// <summary>Whole runs that check safety under faults, heal, and then check that everything arrives and is cleared away. Those with an even seed are encrypted.</summary>
 internal static class Scenarios
 {
     /// <summary>Most clusters are three voters, and some have a replica.</summary>
@@ -14,7 +14,7 @@ internal static class Scenarios
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
     public static World Topics(int seed, Faults faults, int brokers = 1)
     {
-        var world = new World(seed, faults, brokers: brokers);
+        var world = new World(seed, faults, brokers: brokers, isEncrypted: seed % 2 == 0);
         Dice dice = world.Dice;
         world.Spared.Add(world.Subscribe("#"));
         world.Subscribe("orders.*", subscriber => subscriber.LongestHandling = dice.Milliseconds(1, 500));
@@ -38,7 +38,7 @@ internal static class Scenarios
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
     public static World Queues(int seed, Faults faults, int brokers = 1)
     {
-        var world = new World(seed, faults, brokers: brokers);
+        var world = new World(seed, faults, brokers: brokers, isEncrypted: seed % 2 == 0);
         Dice dice = world.Dice;
         var jobs = new QueueSettings(Durable: true, Exclusive: false, AutoDelete: false)
         {
@@ -76,7 +76,7 @@ internal static class Scenarios
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
     public static World Wills(int seed, Faults faults, int brokers = 1)
     {
-        var world = new World(seed, faults, brokers: brokers);
+        var world = new World(seed, faults, brokers: brokers, isEncrypted: seed % 2 == 0);
         var mourner = new Mourner(world);
         mourner.Start();
         world.Settle();

@@ -3,10 +3,12 @@ using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Simulator;
 
@@ -24,7 +26,8 @@ internal sealed class World : INameService
     private long _furthestCut;
     private ushort _addresses = 1;
 
-    public World(int seed, Faults faults = Faults.None, Func<BrokerOptions, BrokerOptions>? configure = null, int brokers = 1)
+    public World(int seed, Faults faults = Faults.None, Func<BrokerOptions, BrokerOptions>? configure = null, int brokers = 1,
+        bool isEncrypted = false)
     {
         (_seed, _agreement) = (seed, new Agreement(this));
         Dice = new Dice(seed);
@@ -54,6 +57,8 @@ internal sealed class World : INameService
             };
         }
 
+        Secret = isEncrypted ? Secret.Create(Dice.NextId) : null;
+        options = options with { Keyring = Secret is null ? null : new Keyring([Secret]) };
         _options = configure?.Invoke(options) ?? options;
         foreach (string name in _options.Cluster?.Members.Select(member => member.Name) ?? [_options.Name])
             AddBroker(name).Start();
@@ -68,6 +73,9 @@ internal sealed class World : INameService
     public Clock Clock { get; } = new();
 
     public int SegmentBytes { get; }
+
+    /// <summary>Null unless sessions are encrypted.</summary>
+    public Secret? Secret { get; }
 
     public bool IsCluster => _options.Cluster is not null;
 
@@ -103,6 +111,13 @@ internal sealed class World : INameService
             new BrokerMachine(this, options, new PeerAddress(0x0A000001u + (uint)_brokers.Count, Limits.DefaultPort, IsV6: false)));
         return _brokers[^1];
     }
+
+    /// <summary>A key with rules as <c>haraka key issue</c> takes them.</summary>
+    public AccessKey Issue(string name, string[] publish, string[] subscribe, Secret? secret = null) => (secret ?? Secret!).Issue(
+        name,
+        new Rights(false, [.. publish.Select(it => Rule.Parse(Right.Publish, it)), .. subscribe.Select(it => Rule.Parse(Right.Subscribe, it))])
+            .ToBytes(),
+        Dice.NextId);
 
     public BrokerMachine? BrokerAt(PeerAddress address) => _brokers.Find(broker => broker.Address == address);
 

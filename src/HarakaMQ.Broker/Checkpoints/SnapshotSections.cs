@@ -21,6 +21,7 @@ internal static class SnapshotSections
         Section.Of("consumers", AllConsumers, WriteConsumer, ReadConsumer),
         Section.Of("messages", state => state.Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0), WriteMessages, ReadMessages),
         Section.Of("retained", state => state.Retained.All, WriteRetained, ReadRetained),
+        Section.Of("revoked", state => state.Revoked, (ref to, key) => to.Write(key), (ref from, state, _) => state.Revoked.Add(from.ReadString()!)),
     ];
 
     private static readonly StreamKind[] Streams = [StreamKind.Control, StreamKind.Publishes];
@@ -69,6 +70,7 @@ internal static class SnapshotSections
             });
         }
 
+        WriteList(ref writer, client.ReadQueues, (ref to, queue) => to.Write(queue));
         WriteList(ref writer, client.Outcomes, (ref to, outcome) => to.Write(outcome.Write(new PackBuffer())));
     }
 
@@ -98,8 +100,10 @@ internal static class SnapshotSections
         }
 
         while (!reader.TryReadNil())
+            client.ReadQueues.Add(reader.ReadInt64());
+        while (!reader.TryReadNil())
             client.Outcomes.Add((Outcome)SessionMessage.Read(buffer, reader.ReadBytes()!.Value.FirstSpan)!);
-        state.Clients.Add(client.Name, client);
+        state.AddClient(client);
     }
 
     private static void WriteExchange(ref MessagePackWriter writer, Exchange exchange)
@@ -108,12 +112,16 @@ internal static class SnapshotSections
         writer.Write((int)exchange.Kind);
         writer.Write(exchange.Durable);
         writer.Write(exchange.AutoDelete);
+        writer.Write(exchange.Maker);
     }
 
     private static void ReadExchange(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
     {
-        var exchange = new Exchange(reader.ReadString()!, (ExchangeKind)reader.ReadInt32(), reader.ReadBoolean(), reader.ReadBoolean());
-        state.Exchanges[exchange.Name] = exchange;
+        var exchange = new Exchange(reader.ReadString()!, (ExchangeKind)reader.ReadInt32(), reader.ReadBoolean(), reader.ReadBoolean())
+        {
+            Maker = reader.ReadString(),
+        };
+        state.AddExchange(exchange);
     }
 
     private static void WriteQueue(ref MessagePackWriter writer, SmartQueue queue)
@@ -123,6 +131,7 @@ internal static class SnapshotSections
         queue.Settings.Write(ref writer);
         writer.Write(queue.Owner?.Name);
         writer.Write(queue.Filter);
+        writer.Write(queue.Maker);
         writer.Write(queue.NextOffset);
         WriteList(ref writer, queue.Bindings, (ref to, binding) =>
         {
@@ -138,6 +147,7 @@ internal static class SnapshotSections
             {
                 Owner = reader.ReadString() is { } owner ? state.Clients[owner] : null,
                 Filter = reader.ReadString(),
+                Maker = reader.ReadString()!,
                 NextOffset = reader.ReadInt64(),
             });
         while (!reader.TryReadNil())

@@ -50,7 +50,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
         _registrar = new Registrar(member, options, random);
         _registrar.Consider(journal.Roster);
         Cuts = new CutLog(files, options, journal.AppliedCut, journal.Roster?.Epoch ?? 0);
-        Peers = new Peers(_registrar, cluster, services.Names, random);
+        Peers = new Peers(_registrar, options, services.Names, random);
         Raft = new RaftSeat(Cuts, _registrar, Peers, cluster, services.StartEngine);
         _doorkeeper = new Doorkeeper(_registrar, Peers, options, logger);
         _petitions = new Petitions(_registrar, Peers);
@@ -125,15 +125,15 @@ internal sealed class ClusterNode : ICluster, IDisposable
     public ISessionHandler? Accept(Session session, Listener listener)
     {
         if (_links.Count == MaxLinks)
-            _links.Find(link => link.Caller is null || !Peers.Vouches(link.Caller))?.Close();
+            _links.MinBy(link => (link.Caller is not null && Peers.Vouches(link.Caller), link.LastHeard))!.Close();
         _links.Add(new PeerLink(this, session, listener));
         return _links[^1];
     }
 
-    /// <summary>A broker dials each other once, so its earlier session is dead, and must not hold a checkpoint any longer.</summary>
+    /// <summary>A broker that calls again has given its earlier session up, which must not hold purging back any longer.</summary>
     public void HandleCaller(PeerLink link, Card caller)
     {
-        _links.Find(other => other != link && other.Caller?.Instance == caller.Instance)?.Close();
+        _links.Find(other => other != link && other.HoldsCheckpoint && other.Caller?.Instance == caller.Instance)?.Close();
         Peers.HandleCaller(caller);
     }
 
@@ -257,7 +257,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
     private void Sweep(Instant now)
     {
         _sweepAt = now + Doorkeeper.CheckInterval;
-        _doorkeeper.Check();
+        _doorkeeper.Check(IsCurrent);
         _purging.Sweep(now);
     }
 

@@ -32,6 +32,10 @@ public sealed class BrokerHost : IAsyncDisposable
     {
         _logger = logger;
         _options = adjust(SettingsCheck.ToOptions(settings));
+        if (settings.SecretFile is { } secret && SecretFile.IsOpenToOthers(secret))
+            logger.LogSecretOpenToOthers(secret);
+        if (settings is { SecretFile: not null, AllowAnonymous: true })
+            logger.LogAnonymousIgnored();
         IPEndPoint[] addresses = ListenSockets.Parse(settings, _options);
         string directory = _options.Directory;
         UdpSocket[] sockets = ListenSockets.Bind(addresses);
@@ -68,6 +72,7 @@ public sealed class BrokerHost : IAsyncDisposable
 
     /// <summary>
     /// Ends when the broker has stopped. Fails with a <see cref="BrokerException"/> if it stopped by itself, as when its disk fails.
+    /// A member that is removed from its cluster stops without failing.
     /// </summary>
     public Task Completion { get; }
 
@@ -163,7 +168,11 @@ public sealed class BrokerHost : IAsyncDisposable
             Release();
         }
 
-        if (_failure is not null)
+        if (_failure is BrokerException { IsPlanned: true })
+        {
+            _logger.LogClusterTrouble(_failure.Message);
+        }
+        else if (_failure is not null)
         {
             BrokerException stopped = _failure as BrokerException
                 ?? new BrokerException($"The broker stopped rather than confirm what it may not have stored. {_failure.Message}", _failure);

@@ -25,11 +25,12 @@ internal static class ListenSockets
                 + "It must be an IP address or 'localhost' and a port, as in 127.0.0.1:11100.");
         }
 
-        if (!settings.AllowAnonymous && !IPAddress.IsLoopback(addresses[0]))
+        if (options.Keyring is null && !settings.AllowAnonymous && !IPAddress.IsLoopback(addresses[0]))
         {
             throw new BrokerSettingsException(
                 $"The setting Listen is {listen}, where anyone who reaches the port could publish and subscribe. "
-                + "On a network that you trust, set AllowAnonymous to true.");
+                + "Run 'haraka key init FILE' and set SecretFile to it, then 'haraka key issue NAME --secret FILE' for each device. "
+                + "Or, on a network that you trust, set AllowAnonymous to true.");
         }
 
         return [.. addresses.Select(each => new IPEndPoint(each, listen.Port))];

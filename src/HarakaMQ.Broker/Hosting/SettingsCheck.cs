@@ -22,6 +22,7 @@ internal static class SettingsCheck
         {
             Name = settings.Name,
             Cluster = settings.Cluster is { } cluster ? ToOptions(cluster, settings.Name) : null,
+            Keyring = settings.SecretFile is { } path ? SecretFile.Read(path) : null,
             MaxDiskBytes = settings.MaxDiskBytes,
             ClientValidity = settings.ClientValidity,
         };

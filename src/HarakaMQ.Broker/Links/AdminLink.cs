@@ -1,6 +1,9 @@
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Links;
@@ -13,15 +16,19 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
 
     private bool _isUnderWay;
     private bool _isDone;
+    private long _appended;
 
     public void Serve(Instant now)
     {
         if (_isDone || now - session.LastHeard > GivenUpAfter)
             return;
 
-        AdminReply? reply = request is MemberChange change
-            ? board.Cluster.Change(now, change, ref _isUnderWay)
-            : new AdminReply(StatusReport.ToJson(board, now));
+        AdminReply? reply = (_isUnderWay ? null : CheckCaller()) ?? request switch
+        {
+            MemberChange change => board.Cluster.Change(now, change, ref _isUnderWay),
+            Revocation revocation => Revoke(now, revocation),
+            _ => new AdminReply(StatusReport.ToJson(board, now)),
+        };
         if (reply is null)
         {
             board.WakeAtNextSweep(session);
@@ -34,5 +41,32 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
 
     public void HandleClosed()
     {
+    }
+
+    private AdminReply? CheckCaller() => session.Caller is not { Name: { } key } caller ? null
+        : board.Journal.State.Revoked.Contains(key) ? AdminReply.Refuse($"The access key '{key}' has been revoked.")
+        : !Rights.Read(caller.Rights).IsAdmin ? AdminReply.Refuse($"The access key '{key}' lacks the admin right. Use one issued with --admin.")
+        : null;
+
+    private AdminReply? Revoke(Instant now, Revocation revocation)
+    {
+        (Journal journal, string key) = (board.Journal, revocation.Key);
+        if (_isUnderWay)
+        {
+            return _appended >= journal.Applied ? null
+                : revocation.IsUndo ? new AdminReply($"Keys of the name '{key}' work again.")
+                : journal.State.Revoked.Contains(key) ? new AdminReply($"Revoked every key of the name '{key}'.")
+                : AdminReply.Refuse($"Not revoked: {BrokerState.MaxRevoked} names are revoked already. Change the secret, and undo those.");
+        }
+
+        string? problem = board.Options.Keyring is null ? "this broker has no secret, and so takes no keys"
+            : board.Cluster.Reach == Reach.Minority ? "this broker is cut off from the majority. Ask another member"
+            : AccessKey.CheckName(key);
+        if (problem is not null)
+            return AdminReply.Refuse($"Nothing changed: {problem}.");
+
+        _appended = journal.Append(now, new LogRecord { Kind = revocation.IsUndo ? RecordKind.Pardon : RecordKind.Revoke, Client = key });
+        _isUnderWay = true;
+        return null;
     }
 }

@@ -1,6 +1,8 @@
+using HarakaMQ.Broker.Access;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Sessions;
@@ -28,10 +30,18 @@ internal sealed class ClientLink : ISessionHandler
     {
         (_board, Session, Hello, OpenedAt) = (board, session, hello, now);
         (_seenAtStart, _logEndAtStart, _membersTold) = (Journal.State.Time, Journal.Log.End, hello.Members);
+        Name = Scope.ClientName(Key, hello.ClientId);
+        Permissions = Key is null ? null : new Permissions(Key, Rights.Read(session.Caller!.Rights));
         _intake = new StreamIntake(board, this);
     }
 
     public Session Session { get; }
+
+    /// <summary>The client's id, scoped by its key.</summary>
+    public string Name { get; }
+
+    /// <summary>Null where everything is allowed.</summary>
+    public Permissions? Permissions { get; }
 
     public Hello Hello { get; private set; }
 
@@ -42,7 +52,9 @@ internal sealed class ClientLink : ISessionHandler
     /// <summary>Whether it may be asked to move. Each is asked once, and one with a tentative subscription chose this broker.</summary>
     public bool IsMovable { get; private set; } = true;
 
-    public bool AwaitsCommit => Journal.Pending.Has(Hello.ClientId);
+    public bool AwaitsCommit => Journal.Pending.Has(Name);
+
+    private string? Key => Session.Caller?.Name;
 
     private Journal Journal => _board.Journal;
 
@@ -50,8 +62,14 @@ internal sealed class ClientLink : ISessionHandler
 
     public void Serve(Instant now)
     {
+        if (Key is not null && Journal.State.Revoked.Contains(Key))
+        {
+            Session.SetNote(new Standing(Verdict.Revoked).Write(_board.Buffer));
+            return;
+        }
+
         ReadSessionMessages();
-        ClientRecord? client = Journal.State.FindClient(Hello.ClientId);
+        ClientRecord? client = Journal.State.FindClient(Name);
         if (client?.SupersededRuns.Contains(Hello.Run) == true)
         {
             Session.HoldsAck = false;
@@ -123,7 +141,7 @@ internal sealed class ClientLink : ISessionHandler
         _board.LargeMessages.Release(this);
         _tentative?.Close();
         if (_admitted)
-            _board.Remove(Hello.ClientId);
+            _board.Remove(Name);
     }
 
     private void ReadSessionMessages()
@@ -134,6 +152,10 @@ internal sealed class ClientLink : ISessionHandler
             {
                 case Hello again when (again.ClientId, again.Run, again.Attempt) == (Hello.ClientId, Hello.Run, Hello.Attempt):
                     Hello = again;
+                    break;
+                case Watch { Filter: { } filter } watch when Permissions?.ToSubscribe(filter) is { } lacking:
+                    if (Session.Sender(Lane.Urgent).HasRoom)
+                        Session.Sender(Lane.Urgent).Write(new WatchRefusal(watch.Id, Refusals.Forbidden(Key, lacking).Text).Write(_board.Buffer));
                     break;
                 case Watch watch when (_tentative ??= new TentativeFeed(_board, Session)).TryChange(watch):
                     IsMovable = false;
@@ -147,7 +169,7 @@ internal sealed class ClientLink : ISessionHandler
 
     private bool TryAdmit(ClientRecord? client)
     {
-        Hello? current = _board.Find(Hello.ClientId)?.Hello;
+        Hello? current = _board.Find(Name)?.Hello;
         if (current?.Run == Hello.Run && current.Attempt >= Hello.Attempt)
         {
             _board.Listener.Close(Session);
@@ -155,7 +177,7 @@ internal sealed class ClientLink : ISessionHandler
         }
 
         // Only the latest run or its successor may act on its first packet. Any other could be a replay or a forgery.
-        (ulong Run, long Position)? pending = Journal.Pending.LastHello(Hello.ClientId);
+        (ulong Run, long Position)? pending = Journal.Pending.LastHello(Name);
         ulong? latest = pending?.Run ?? client?.Run;
         if (latest != Hello.Run && latest != Hello.Predecessor)
         {
@@ -170,7 +192,9 @@ internal sealed class ClientLink : ISessionHandler
             }
         }
 
-        if (client is null && !AwaitsCommit && Math.Max(Journal.State.Clients.Count, Journal.Pending.Count) >= _board.Options.MaxClients)
+        bool isFull = Math.Max(Journal.State.Clients.Count, Journal.Pending.Count) >= _board.Options.MaxClients
+            || Journal.State.Accounts.CheckRoom(Key, Possession.Clients) is not null;
+        if (client is null && !AwaitsCommit && isFull)
         {
             Session.SetNote(new Standing(Verdict.TooManyClients).Write(_board.Buffer));
             return false;
@@ -186,17 +210,19 @@ internal sealed class ClientLink : ISessionHandler
             return;
 
         int lease = Math.Clamp(Hello.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds);
-        var arrival = new Arrival(
-            Hello.Run, Hello.Predecessor, Hello.Attempt, Hello.ControlConfirmed, Hello.HasEarlierAcks, lease, Session.Peer);
+
+        // Nudges go there unasked, so it must not be an address that was merely claimed.
+        PeerAddress address = Session.IsAddressProven ? Session.Peer : client?.Address ?? default;
+        var arrival = new Arrival(Hello.Run, Hello.Predecessor, Hello.Attempt, Hello.ControlConfirmed, Hello.HasEarlierAcks, lease, address);
         if (client?.Run != Hello.Run || arrival.ShowsLoss(client)
             || (IsClustered && client.Attempt != Hello.Attempt)
             || (client.PresentRun != Hello.Run && !Hello.HasEarlierAcks)
-            || (client.IsPresent && client.Address != Session.Peer && Session.IsProven))
+            || (client.IsPresent && client.Address != address))
         {
             _helloAppended = Journal.Append(now, new LogRecord
             {
                 Kind = RecordKind.Hello,
-                Client = Hello.ClientId,
+                Client = Name,
                 Seen = _seenAtStart,
                 Arrival = arrival with { WasKnown = client is not null, Continues = AwaitsCommit },
             });
@@ -221,7 +247,7 @@ internal sealed class ClientLink : ISessionHandler
             _hasNews = false;
         }
 
-        if (client.PresentRun == Hello.Run && (Session.IsProven || (client.Consumers.Count > 0 && Session.RequireProof())))
+        if (client.PresentRun == Hello.Run && (Session.IsProven || (client.IsPresent && Session.RequireProof())))
             _feed ??= new DeliveryFeed(_board, client);
         if (_feed?.TryFill(Session.Sender(Lane.Bulk)) == false)
             _board.Listener.Close(Session);

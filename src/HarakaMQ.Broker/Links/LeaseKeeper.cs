@@ -45,7 +45,8 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
 
     private void Tend(Instant now, ClientRecord client, TimeSpan sinceLastSweep, bool mayAppend, long horizon)
     {
-        ClientLink? link = board.Find(client.Name);
+        // An opening could be a replay, which must not keep a dead client's lease alive.
+        ClientLink? link = board.Find(client.Name) is { Session.IsProven: true } proven ? proven : null;
         Duty duty = _earlier.TryGetValue(client, out Duty known) ? known : new Duty(now, Instant.LongAgo);
         _duties[client] = duty = duty with { HeardAt = link?.Session.LastHeard ?? duty.HeardAt };
 
@@ -53,7 +54,7 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
             now - duty.HeardAt, TimeSpan.FromMicroseconds(Math.Max(0, journal.Clock.TimeAt(now) - client.LastSeen)));
         if (!client.IsPresent)
         {
-            if (link is not null)
+            if (board.Find(client.Name) is not null)
                 return;
             if (silence >= (client.IsGoneForGood ? TimeSpan.Zero : options.ClientValidity) && client.LastSeen <= horizon && mayAppend)
                 Forget(now, client);
@@ -67,8 +68,8 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
         if (silence >= lease && mayAppend)
         {
             // With its session gone, the client can only come back through a hello, whose answer tells it of the lapse.
-            if (link is not null)
-                board.Listener.Close(link.Session);
+            if (board.Find(client.Name) is { } current)
+                board.Listener.Close(current.Session);
             Append(now, RecordKind.Lapse, client);
         }
         else if (client.Host == journal.Self && (silence >= lease / 2 || duty.HeardAt == Instant.LongAgo
@@ -81,7 +82,7 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
     private void Forget(Instant now, ClientRecord client)
     {
         if (client.Subscriptions.Count > 0)
-            logger.LogClientForgotten(client.Name, client.Subscriptions.Count, options.ClientValidity);
+            logger.LogClientForgotten(client.Label, client.Subscriptions.Count, options.ClientValidity);
         Append(now, RecordKind.Forget, client);
     }
 

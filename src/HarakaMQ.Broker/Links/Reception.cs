@@ -31,7 +31,7 @@ internal sealed class Reception(Switchboard board, Session session) : ISessionHa
         {
             Hello hello when hello.Run != 0 && Names.CheckClientId(hello.ClientId) is null => new ClientLink(board, session, hello, now),
             AdminRequest request => new AdminLink(board, session, request),
-            BrokerGreeting => board.Cluster.Accept(session, board.Listener),
+            BrokerGreeting when session.Caller?.Name is null => board.Cluster.Accept(session, board.Listener),
             _ => null,
         };
         if (handler is null)

@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.Access;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
@@ -15,6 +16,7 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
 {
     // For each stream: the runs that the client awaits confirms of, each with the number through which its outcomes are sent or seen.
     private readonly List<RunCount>[] _runs = [[], []];
+    private readonly Censor? _censor = link.Permissions is { } permissions ? new Censor(permissions) : null;
     private long _outcomesSent;
     private Verdict _disk = Verdict.Welcome;
 
@@ -115,7 +117,7 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
         if (!header.IsAhead)
             runs.RemoveRange(0, runs.Count - 1);
 
-        string name = link.Hello.ClientId;
+        string name = link.Name;
         if (!(last <= client?.Receiver(stream).Applied(header.Run)) && !Journal.Pending.Holds(name, stream, header.Run, last))
         {
             Journal.Append(now, new LogRecord
@@ -125,8 +127,9 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
                 Stream = stream,
                 Header = header,
                 Count = count,
-                Bundle = reader.Rest,
+                Bundle = _censor is null ? reader.Rest : _censor.Pass(reader.Rest, board.Bundle),
             });
+            board.Bundle.Clear();
         }
 
         return true;

@@ -22,7 +22,7 @@ internal sealed class Switchboard
     public Switchboard(Journal journal, ICluster cluster, DiskGuard disk, BrokerOptions options, RandomSource random)
     {
         (Journal, Cluster, Disk, Options) = (journal, cluster, disk, options);
-        Listener = new Listener(random, session => new Reception(this, session));
+        Listener = new Listener(random, options.Keyring, session => new Reception(this, session));
         LargeMessages = new LargeMessageSlots(Listener);
         Watchers = new Watchers(journal);
     }
@@ -57,13 +57,12 @@ internal sealed class Switchboard
     /// <summary>Makes a link its client's only one, so that nothing of an older session can be applied after this one's.</summary>
     public void Admit(ClientLink link)
     {
-        Hello hello = link.Hello;
-        if (Find(hello.ClientId) is { } older)
+        if (Find(link.Name) is { } older)
             Listener.Close(older.Session);
-        _links[hello.ClientId] = link;
+        _links[link.Name] = link;
 
         // An older run with a lease may be alive and idle. It gets in touch, and is told to stop.
-        if (Journal.State.FindClient(hello.ClientId) is { IsPresent: true } client && client.Run != hello.Run)
+        if (Journal.State.FindClient(link.Name) is { IsPresent: true } client && client.Run != link.Hello.Run)
             Listener.Nudge(client.Address, client.Run);
     }
 
@@ -88,6 +87,13 @@ internal sealed class Switchboard
 
     public void Announce(Effects effects)
     {
+        // What is still waiting in their lanes must not leave. A new session is told why.
+        if (effects.Keys.Count > 0)
+        {
+            _links.Values.Where(link => Journal.State.IsRevoked(link.Name)).ToList().ForEach(link => Listener.Reset(link.Session));
+            WakeThoseWaitingForSweep();
+        }
+
         foreach ((string client, LogPosition at) in effects.Void)
         {
             if (at.Origin == Journal.Self && Journal.Pending.Break(client, at.Position) && Find(client) is { } link)
@@ -133,17 +139,22 @@ internal sealed class Switchboard
         Listener.CloseIdleSessions(now);
         LargeMessages.CloseStalled(now);
         WakeThoseWaitingForRoom();
+        WakeThoseWaitingForSweep();
+        if (Options.Cluster is not null)
+            Spread(now);
+    }
+
+    private void WakeThoseWaitingForSweep()
+    {
         foreach (Session session in _waitingForSweep)
             Listener.Wake(session);
         _waitingForSweep.Clear();
-        if (Options.Cluster is not null)
-            Spread(now);
     }
 
     private void Spread(Instant now)
     {
         ClientLink[] lasting = [.. _links.Values.Where(link => now - link.OpenedAt >= LastingAfter
-            && (Journal.State.FindClient(link.Hello.ClientId)?.IsPresent == true || now - link.Session.LastHeard < LastingAfter))];
+            && (Journal.State.FindClient(link.Name)?.IsPresent == true || now - link.Session.LastHeard < LastingAfter))];
         foreach ((ClientLink link, string address) in lasting.Where(link => link.IsMovable).Zip(Cluster.Spread(now, lasting.Length)))
             link.AskToMove(address);
     }

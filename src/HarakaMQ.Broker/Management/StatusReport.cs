@@ -28,6 +28,8 @@ internal static class StatusReport
             json.WriteString("master", members.FirstOrDefault(member => member.State == MemberStatus.Master)?.Name);
             WriteMembers(json, members);
             WriteQueues(json, journal.State);
+            json.WriteBoolean("encrypted", options.Keyring is not null);
+            json.WriteNumber("revoked", journal.State.Revoked.Count);
             json.WriteNumber("retained", journal.State.Retained.All.Count);
             json.WriteNumber("clients", journal.State.Clients.Count);
             json.WriteNumber("sessions", listener.SessionCount);
@@ -90,7 +92,7 @@ internal static class StatusReport
             json.WriteNumber("ready", queue.Ready);
             json.WriteNumber("unacked", queue.Unacked);
             json.WriteNumber("consumers", queue.Consumers.Count);
-            json.WriteString("client", queue.Owner?.Name);
+            json.WriteString("client", queue.Owner?.Label);
             json.WriteString("filter", queue.Filter);
             json.WriteBoolean("durable", queue.Settings.Durable);
             json.WriteEndObject();

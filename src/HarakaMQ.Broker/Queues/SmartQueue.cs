@@ -20,6 +20,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>Set if it is a topic subscription, which cannot be reached by its name.</summary>
     public string? Filter { get; init; }
 
+    /// <summary>The account that it counts for.</summary>
+    public required string Maker { get; init; }
+
     public HashSet<Binding> Bindings { get; } = [];
 
     public Backlog Backlog { get; } = new(context.Pages);

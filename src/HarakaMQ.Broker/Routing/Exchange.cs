@@ -17,6 +17,9 @@ internal sealed class Exchange(string name, ExchangeKind kind, bool durable, boo
 
     public bool Durable { get; } = durable;
 
+    /// <summary>The account that it counts for. Null for a built-in one.</summary>
+    public string? Maker { get; init; }
+
     public bool AutoDelete { get; } = autoDelete;
 
     public HashSet<Binding> Bindings { get; } = [];

@@ -117,8 +117,10 @@ internal sealed class Router(BrokerState state, MessageStore messages)
 
     private void Park(ClientRecord client, MessageSpan span)
     {
-        string name = Names.ParkedQueue(client.Name);
-        Enqueue(state.FindQueue(name) ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context)), span);
+        string name = Names.ParkedQueue(client.Label);
+        SmartQueue queue = state.FindQueue(name)
+            ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context) { Maker = client.Account });
+        Enqueue(queue, span);
     }
 
     private void Forward(MessageSpan span, DeathTrail trail)

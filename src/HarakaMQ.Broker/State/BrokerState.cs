@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.State;
@@ -8,6 +9,8 @@ namespace HarakaMQ.Broker.State;
 /// <summary>All that follows from the committed log, and the steps that keep its tables in line with each other.</summary>
 internal sealed class BrokerState
 {
+    public const int MaxRevoked = 100_000;
+
     private readonly Dictionary<string, SmartQueue> _queuesByName = new(StringComparer.Ordinal);
     private readonly Queue<SmartQueue> _touched = new();
     private readonly SortedSet<(long At, long Queue)> _expiries = [];
@@ -39,6 +42,11 @@ internal sealed class BrokerState
 
     public RetainedMessages Retained { get; }
 
+    /// <summary>The names of access keys that are shut out.</summary>
+    public HashSet<string> Revoked { get; } = new(StringComparer.Ordinal);
+
+    public Accounts Accounts { get; } = new();
+
     public QueueContext Context { get; }
 
     /// <summary>The log time after which some queue has a message to expire.</summary>
@@ -52,8 +60,35 @@ internal sealed class BrokerState
 
     public long NextQueueId() => LastQueueId = Math.Max(LastQueueId + 1, Context.Floor);
 
+    public bool IsRevoked(ReadOnlySpan<char> clientName) => Revoked.Count > 0 && Scope.KeyOf(clientName) is { } key && Revoked.Contains(key);
+
+    public void AddClient(ClientRecord client)
+    {
+        Clients.Add(client.Name, client);
+        Accounts.Add(client.Key, Possession.Clients, 1);
+    }
+
+    public void RemoveClient(ClientRecord client)
+    {
+        Clients.Remove(client.Name);
+        Accounts.Add(client.Key, Possession.Clients, -1);
+    }
+
+    public void AddExchange(Exchange exchange)
+    {
+        Exchanges[exchange.Name] = exchange;
+        Accounts.Add(exchange.Maker, Possession.Exchanges, 1);
+    }
+
+    public void RemoveExchange(Exchange exchange)
+    {
+        if (Exchanges.Remove(exchange.Name))
+            Accounts.Add(exchange.Maker, Possession.Exchanges, -1);
+    }
+
     public SmartQueue AddQueue(SmartQueue queue)
     {
+        Accounts.Add(queue.Maker, Possession.Queues, 1);
         Queues.Add(queue.Id, queue);
         if (queue.Filter is null)
             _queuesByName.Add(queue.Name, queue);
@@ -77,6 +112,7 @@ internal sealed class BrokerState
         queue.Consumers.Clear();
         queue.Bindings.ToList().ForEach(Unbind);
         Queues.Remove(queue.Id);
+        Accounts.Add(queue.Maker, Possession.Queues, -1);
         if (queue.Filter is null)
             _queuesByName.Remove(queue.Name);
         if (queue.Settings.Exclusive)
@@ -93,6 +129,7 @@ internal sealed class BrokerState
 
         binding.Exchange.Add(binding);
         BindingCount++;
+        Accounts.Add(binding.Queue.Maker, Possession.Bindings, 1);
     }
 
     public void Unbind(Binding binding)
@@ -102,8 +139,9 @@ internal sealed class BrokerState
 
         binding.Exchange.Remove(binding);
         BindingCount--;
+        Accounts.Add(binding.Queue.Maker, Possession.Bindings, -1);
         if (binding.Exchange is { AutoDelete: true, Bindings.Count: 0 })
-            Exchanges.Remove(binding.Exchange.Name);
+            RemoveExchange(binding.Exchange);
     }
 
     /// <summary>Has a queue dispatch before the current command ends.</summary>

@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
@@ -14,7 +15,16 @@ internal sealed class ClientRecord(string name)
     private readonly IdempotentReceiver _control = new();
     private readonly IdempotentReceiver _publishes = new();
 
+    /// <summary>Its id, scoped by its key.</summary>
     public string Name { get; } = name;
+
+    /// <summary>The name of its access key, if it has one.</summary>
+    public string? Key { get; } = Scope.KeyOf(name);
+
+    /// <summary>Whom the things that it makes count for.</summary>
+    public string Account => Key ?? Name;
+
+    public string Label => Scope.Label(Name);
 
     /// <summary>The latest run.</summary>
     public ulong Run { get; set; }
@@ -47,6 +57,9 @@ internal sealed class ClientRecord(string name)
 
     /// <summary>By id. Subscriptions that are not durable are among them.</summary>
     public Dictionary<long, SmartQueue> ExclusiveQueues { get; } = [];
+
+    /// <summary>The shared queues that it has consumed from. It may settle in no other, but in these even after its lease.</summary>
+    public HashSet<long> ReadQueues { get; } = [];
 
     /// <summary>Whether it has said that it can never come back.</summary>
     public bool IsGoneForGood { get; set; }

@@ -36,7 +36,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         if (client is null)
         {
             client = new ClientRecord(name.ToString()) { Run = arrival.Run };
-            state.Clients.Add(client.Name, client);
+            state.AddClient(client);
         }
 
         if (client.SupersededRuns.Contains(arrival.Run) || (arrival.Run == client.Run && arrival.Attempt < client.Attempt))
@@ -94,11 +94,26 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         client.LapsedAt = state.Time;
     }
 
+    /// <summary>Ends all that a key's clients have, without their wills. One that is let in again is told of the loss.</summary>
+    public void Revoke(string key)
+    {
+        if (state.Revoked.Count >= BrokerState.MaxRevoked || !state.Revoked.Add(key))
+            return;
+
+        foreach (ClientRecord client in state.Clients.Values.Where(it => it.Key == key).OrderBy(it => it.Name, StringComparer.Ordinal))
+        {
+            SetWill(client, null);
+            EndPresence(client);
+            client.Subscriptions.Values.OrderBy(queue => queue.Id).ToList().ForEach(state.RemoveQueue);
+            client.ResetAt = state.Time;
+        }
+    }
+
     public void Forget(ClientRecord client)
     {
         EndPresence(client);
         client.Subscriptions.Values.ToList().ForEach(state.RemoveQueue);
-        state.Clients.Remove(client.Name);
+        state.RemoveClient(client);
     }
 
     // A bundle that is not ahead says that the runs before its own were seen confirmed to their ends.

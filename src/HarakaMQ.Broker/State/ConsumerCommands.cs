@@ -22,7 +22,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
         {
             if (client.Subscriptions.Count + client.ExclusiveQueues.Count >= Limits.MaxSubscriptionsPerClient)
                 return Refusals.TooMany("subscriptions for one client", Limits.MaxSubscriptionsPerClient);
-            if (topology.CheckQueueRoom() is { } full)
+            if (topology.CheckQueueRoom(client) is { } full)
                 return full;
             queue = AddSubscription(client, command);
         }
@@ -53,6 +53,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
                 ReplyCode.AccessRefused, $"queue '{queue.Name}' in exclusive use. An exclusive consumer must be its only one.");
         }
 
+        NoteReader(client, queue);
         Start(new Consumer(client, command.Consumer, queue)
         {
             MaxMessages = command.MaxMessages,
@@ -72,6 +73,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
         if (!queue.HasReady(state.Time))
             return Reply.Success;
 
+        NoteReader(client, queue);
         queue.Give(client.Consumers[command.Consumer] = new Consumer(client, command.Consumer, queue) { State = ConsumerState.Holding }, 1);
         return Reply.Success with { Messages = queue.Ready, Consumers = 1 };
     }
@@ -85,7 +87,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
 
     public void Apply(ClientRecord client, Settlement settlement, long number, int count)
     {
-        if (state.Queues.TryGetValue(settlement.Queue, out SmartQueue? queue) && (queue.Owner ?? client) == client)
+        if (state.Queues.TryGetValue(settlement.Queue, out SmartQueue? queue) && (queue.Owner == client || client.ReadQueues.Contains(queue.Id)))
         {
             queue.Settle(client, number + settlement.OffsetLessNumber, count, settlement);
             state.Touch(queue);
@@ -103,10 +105,11 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
 
     private SmartQueue AddSubscription(ClientRecord client, Subscribe command)
     {
-        string name = $"{client.Name}:{command.Filter}" + (command.Durable ? "" : $":{command.Consumer}");
+        string name = $"{client.Label}:{command.Filter}" + (command.Durable ? "" : $":{command.Consumer}");
         var settings = new QueueSettings(command.Durable, Exclusive: !command.Durable, AutoDelete: !command.Durable);
         SmartQueue queue = state.AddQueue(new SmartQueue(state.NextQueueId(), name, settings, state.Context)
         {
+            Maker = client.Account,
             Owner = client,
             Filter = command.Filter,
         });
@@ -114,6 +117,12 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
         state.Retained.Matching(command.Filter, state.Time).ForEach(value => queue.Enqueue(value, state.Time));
         state.Touch(queue);
         return queue;
+    }
+
+    private void NoteReader(ClientRecord client, SmartQueue queue)
+    {
+        if (queue.Owner is null && client.ReadQueues.Add(queue.Id) && client.ReadQueues.Count % 64 == 0)
+            client.ReadQueues.RemoveWhere(id => !state.Queues.ContainsKey(id));
     }
 
     private void Start(Consumer consumer)

@@ -1,4 +1,5 @@
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Broker.State;
 
@@ -17,6 +18,9 @@ internal sealed class CutMerger
     /// <summary>The payload is valid until the next call.</summary>
     public bool TryTake(out LogPosition at, out ReadOnlySpan<byte> payload)
     {
+        // A cut may have a large record in each log, and only one is needed at a time.
+        if (_heads.Count > 1)
+            _heads.ForEach(static head => head.Log.Committed.Trim());
         while (_heads.Count > 0)
         {
             int first = _heads.Count == 1 ? 0 : FindEarliest();
@@ -42,9 +46,7 @@ internal sealed class CutMerger
         for (int index = 0; index < _heads.Count; index++)
         {
             (MemberLog log, long cursor, long end, long? stamp) = _heads[index];
-            stamp ??= log.Committed.TryReadNext(ref cursor, end, out _, out ReadOnlySpan<byte> next)
-                ? LogRecord.Read(_buffer, next).Stamp
-                : 0;
+            stamp ??= PeekStamp(log.Committed, cursor, end);
             _heads[index] = _heads[index] with { Stamp = stamp };
             if ((stamp.Value, log.Origin).CompareTo((_heads[earliest].Stamp!.Value, _heads[earliest].Log.Origin)) < 0)
                 earliest = index;
@@ -52,6 +54,13 @@ internal sealed class CutMerger
 
         return earliest;
     }
+
+    // Zero if there is none, or it is damaged, so that taking it comes next and finds that out.
+    private long PeekStamp(LogReader reader, long cursor, long end) =>
+        reader.SkipSegmentEnds(cursor, end) is var position && position < end
+            && reader.TryPeek(position, LogRecord.MaxHeaderBytes, out _, out ReadOnlySpan<byte> start)
+            ? LogRecord.ReadStamp(_buffer, start[LogFormat.RecordHeaderBytes..])
+            : 0;
 
     private readonly record struct Head(MemberLog Log, long Cursor, long End, long? Stamp = null);
 }

@@ -151,6 +151,7 @@ internal sealed class Journal : IDisposable
         ApplyRecords(cut, keepEffects: true);
         (AppliedCut, Roster) = (id, cut.Roster ?? Roster);
         ReplayBytes += CutOverheadBytes;
+        TrimBuffers();
     }
 
     /// <summary>A standalone broker is its own majority, so each sync is a cut. True if there was anything to apply.</summary>

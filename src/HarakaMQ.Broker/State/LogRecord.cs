@@ -24,12 +24,18 @@ internal enum RecordKind
 
     /// <summary>The broker started. It names no client.</summary>
     Start = 6,
+
+    /// <summary>An access key's name is shut out. That name stands in the client's place.</summary>
+    Revoke = 7,
+
+    /// <summary>It is let in again.</summary>
+    Pardon = 8,
 }
 
 /// <summary>One input of the state machine: a MessagePack array, then for a bundle its bytes. Timeouts are records too.</summary>
 internal readonly ref struct LogRecord
 {
-    private const int MaxHeaderBytes = 448;
+    public const int MaxHeaderBytes = 448;
 
     public required RecordKind Kind { get; init; }
 
@@ -75,16 +81,37 @@ internal readonly ref struct LogRecord
             },
             RecordKind.Start => record with { Floor = reader.ReadInt64() },
             RecordKind.Lapse or RecordKind.Forget => record with { Seen = reader.ReadInt64() },
-            RecordKind.Tick => record,
+            RecordKind.Tick or RecordKind.Revoke or RecordKind.Pardon => record,
             _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
         };
+    }
+
+    /// <summary>From the unverified start of a payload. Zero if it is malformed.</summary>
+    public static long ReadStamp(PackBuffer buffer, ReadOnlySpan<byte> start)
+    {
+        try
+        {
+            MessagePackReader reader = buffer.Open(start, out _);
+            reader.ReadInt32();
+            return reader.ReadInt64();
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            return 0;
+        }
     }
 
     /// <summary>Everything but <see cref="Bundle"/>.</summary>
     public ReadOnlySpan<byte> WriteHeader(PackBuffer buffer)
     {
-        MessagePackWriter writer = buffer.Begin(
-            Kind switch { RecordKind.Hello => 4 + Arrival.Fields, RecordKind.Bundle => 9, RecordKind.Tick => 3, _ => 4 });
+        int further = Kind switch
+        {
+            RecordKind.Hello => 1 + Arrival.Fields,
+            RecordKind.Bundle => 6,
+            RecordKind.Start or RecordKind.Lapse or RecordKind.Forget => 1,
+            _ => 0,
+        };
+        MessagePackWriter writer = buffer.Begin(3 + further);
         writer.Write((int)Kind);
         writer.Write(Stamp);
 
@@ -108,7 +135,7 @@ internal readonly ref struct LogRecord
             writer.Write(Header.IsAhead);
             writer.Write(Count);
         }
-        else if (Kind != RecordKind.Tick)
+        else if (further == 1)
         {
             writer.Write(Kind == RecordKind.Start ? Floor : Seen);
         }

@@ -1,4 +1,5 @@
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.State;
@@ -13,6 +14,9 @@ internal static class Refusals
     public static Reply Locked(string queue) => Reply.Refuse(
         ReplyCode.ResourceLocked,
         $"cannot obtain exclusive access to locked queue '{queue}'. It is exclusive to another connection, or its exclusive flag differs.");
+
+    public static Reply Forbidden(string? key, Rule lacking) =>
+        Reply.Refuse(ReplyCode.AccessRefused, $"the access key '{key}' does not allow this. That takes a key issued with {lacking}.");
 
     public static Reply TooMany(string what, int limit) =>
         Reply.Refuse(ReplyCode.ResourceError, $"the limit of {limit} {what} is reached. Remove some.");

@@ -18,8 +18,12 @@ internal sealed record Effects(HashSet<ClientRecord> Clients, List<Assignment> A
     /// <summary>Those whose leases lapsed, and in which log.</summary>
     public List<(string Client, ulong Origin)> Lapsed { get; } = [];
 
+    /// <summary>The keys that were revoked or let in again.</summary>
+    public List<string> Keys { get; } = [];
+
     public void Clear()
     {
+        Keys.Clear();
         Clients.Clear();
         Assignments.Clear();
         Void.Clear();
@@ -61,8 +65,14 @@ internal sealed class StateMachine
         _state.TouchExpired();
         _router.Settle();
 
+        if (record.Kind is RecordKind.Revoke or RecordKind.Pardon)
+        {
+            ChangeKey(record.Client.ToString(), record.Kind);
+            return;
+        }
+
         ClientRecord? client = _state.FindClient(record.Client);
-        if (!ClientRuns.Counts(record, at.Origin, client))
+        if (!ClientRuns.Counts(record, at.Origin, client) || (record.Kind != RecordKind.Forget && _state.IsRevoked(record.Client)))
         {
             if (record.Kind is RecordKind.Hello or RecordKind.Bundle)
                 Effects.Void.Add((record.Client.ToString(), at));
@@ -87,6 +97,16 @@ internal sealed class StateMachine
         }
 
         _router.Settle();
+    }
+
+    private void ChangeKey(string key, RecordKind change)
+    {
+        if (change == RecordKind.Revoke)
+            _runs.Revoke(key);
+        else
+            _state.Revoked.Remove(key);
+        _router.Settle();
+        Effects.Keys.Add(key);
     }
 
     private void ApplyBundle(ClientRecord client, LogPosition at, in LogRecord record)
@@ -134,6 +154,9 @@ internal sealed class StateMachine
                 if (reply is null && source.IsLive)
                     _runs.SetWill(source.Client, span.After(span.Count - 1));
                 break;
+            case CommandKind.Forbidden when Declaration.Read(_commandBuffer, head) is Forbidden forbidden:
+                reply = Refusals.Forbidden(source.Client.Key, forbidden.Lacking);
+                break;
             case var _ when Declaration.Read(_commandBuffer, head) is { } declaration:
                 for (int index = 0; index < span.Count; index++)
                     Finish(source, number + index, 1, Declare(source, declaration));
@@ -170,7 +193,7 @@ internal sealed class StateMachine
 
             Consume command => _consumers.Apply(client, command),
             Get command => _consumers.Apply(client, command),
-            DeclareExchange command => _topology.Apply(command),
+            DeclareExchange command => _topology.Apply(client, command),
             DeleteExchange command => _topology.Apply(command),
             DeclareQueue command => _topology.Apply(client, command),
             DeleteQueue command => _topology.Apply(client, command),

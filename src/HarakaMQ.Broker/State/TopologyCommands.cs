@@ -18,7 +18,8 @@ internal sealed class TopologyCommands(BrokerState state)
         ReplyCode.AccessRefused, "operation not permitted on the default exchange. It reaches every queue by its name, with no binding.");
 
     /// <summary>Null if the broker has room for another queue.</summary>
-    public Reply? CheckQueueRoom() => state.Queues.Count >= MaxQueues ? Refusals.TooMany("queues", MaxQueues) : null;
+    public Reply? CheckQueueRoom(ClientRecord client) =>
+        state.Queues.Count >= MaxQueues ? Refusals.TooMany("queues", MaxQueues) : state.Accounts.CheckRoom(client.Account, Possession.Queues);
 
     /// <summary>Finds a queue that this client may use, or says why not.</summary>
     public Reply? Reach(ClientRecord client, string name, out SmartQueue queue)
@@ -27,7 +28,7 @@ internal sealed class TopologyCommands(BrokerState state)
         return queue is null ? Refusals.NoQueue(name) : queue.Owner is { } owner && owner != client ? Refusals.Locked(name) : null;
     }
 
-    public Reply? Apply(DeclareExchange command)
+    public Reply? Apply(ClientRecord client, DeclareExchange command)
     {
         if (command.Name == "")
             return OnDefaultExchange;
@@ -43,9 +44,9 @@ internal sealed class TopologyCommands(BrokerState state)
         Reply? refusal = command.Passive ? Refusals.NoExchange(command.Name)
             : !Enum.IsDefined(command.Kind) ? Reply.UnknownCommand
             : state.Exchanges.Count >= MaxExchanges ? Refusals.TooMany("exchanges", MaxExchanges)
-            : CheckNewName("exchange", command.Name, isGenerated: false);
+            : state.Accounts.CheckRoom(client.Account, Possession.Exchanges) ?? CheckNewName("exchange", command.Name, isGenerated: false);
         if (refusal is null)
-            state.Exchanges[command.Name] = new Exchange(command.Name, command.Kind, command.Durable, command.AutoDelete);
+            state.AddExchange(new Exchange(command.Name, command.Kind, command.Durable, command.AutoDelete) { Maker = client.Account });
         return refusal;
     }
 
@@ -64,7 +65,7 @@ internal sealed class TopologyCommands(BrokerState state)
         }
 
         exchange.Bindings.ToList().ForEach(state.Unbind);
-        state.Exchanges.Remove(command.Name);
+        state.RemoveExchange(exchange);
         return null;
     }
 
@@ -73,11 +74,12 @@ internal sealed class TopologyCommands(BrokerState state)
         Reply? refusal = Reach(client, command.Name, out SmartQueue queue);
         if (command.Settings is { } settings && queue is null)
         {
-            refusal = CheckQueueRoom() ?? CheckNewName("queue", command.Name, command.IsGenerated);
+            refusal = CheckQueueRoom(client) ?? CheckNewName("queue", command.Name, command.IsGenerated);
             if (refusal is null)
             {
                 state.AddQueue(new SmartQueue(state.NextQueueId(), command.Name, settings, state.Context)
                 {
+                    Maker = client.Account,
                     Owner = settings.Exclusive ? client : null,
                 });
             }
@@ -132,6 +134,8 @@ internal sealed class TopologyCommands(BrokerState state)
             return refusal;
         if (state.BindingCount >= MaxBindings)
             return Refusals.TooMany("bindings", MaxBindings);
+        if (state.Accounts.CheckRoom(queue.Maker, Possession.Bindings) is { } full)
+            return full;
 
         state.Bind(new Binding(exchange, command.Key, queue));
         return null;

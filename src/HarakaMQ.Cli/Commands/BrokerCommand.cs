@@ -17,19 +17,20 @@ internal static class BrokerCommand
             HelpName = "ADDR:PORT",
         };
         var data = new Option<string?>("--data") { Description = "The folder for the log. The default is ./data.", HelpName = "DIR" };
+        var secret = new Option<string?>("--secret") { Description = "The secret file. Clients then need keys.", HelpName = "FILE" };
         var http = new Option<string?>("--http")
         {
             Description = "This version serves no HTTP, so only 'off' is accepted.",
             HelpName = "off",
         };
-        var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config, listen, data, http };
+        var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config, listen, data, secret, http };
         command.SetAction((parsed, stop) =>
         {
             var settings = new SettingsBuilder();
             if (parsed.GetValue(config) is { } path)
                 SettingsFile.Apply(path, settings);
             settings.ApplyEnvironment(Environment.GetEnvironmentVariables(), Exit.Warn);
-            foreach ((string key, Option<string?> flag) in new[] { ("Listen", listen), ("DataDirectory", data), ("Http", http) })
+            foreach ((string key, Option<string?> flag) in new[] { ("Listen", listen), ("DataDirectory", data), ("SecretFile", secret), ("Http", http) })
             {
                 if (parsed.GetValue(flag) is { } value)
                     settings.Set(key, value, source: $"the flag {flag.Name}");

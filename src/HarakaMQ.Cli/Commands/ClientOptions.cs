@@ -3,12 +3,15 @@ using System.Globalization;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Cli.Commands;
 
 /// <summary>The options that every client command takes.</summary>
 internal sealed class ClientOptions
 {
+    public const string KeyVariable = "HARAKA_KEY";
+
     private const double MaxSeconds = 2 * 24 * 3600;
 
     private readonly Option<string> _broker = new("--broker")
@@ -30,6 +33,12 @@ internal sealed class ClientOptions
         HelpName = "DIR",
     };
 
+    private readonly Option<string?> _key = new("--key")
+    {
+        Description = $"The access key. Other users can see a command line, so prefer the variable {KeyVariable}.",
+        HelpName = "KEY",
+    };
+
     private readonly Option<TimeSpan?> _timeout;
     private readonly TimeSpan _defaultTimeout;
 
@@ -40,6 +49,7 @@ internal sealed class ClientOptions
         command.Add(_broker);
         command.Add(_id);
         command.Add(_data);
+        command.Add(_key);
         command.Add(_timeout);
     }
 
@@ -63,18 +73,31 @@ internal sealed class ClientOptions
 
     private string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
 
+    private string? Key(ParseResult parsed) =>
+        parsed.GetValue(_key) ?? (Environment.GetEnvironmentVariable(KeyVariable) is { Length: > 0 } key ? key : null);
+
     public string? Id(ParseResult parsed) => parsed.GetValue(_id);
 
     public TimeSpan Timeout(ParseResult parsed) => parsed.GetValue(_timeout) ?? _defaultTimeout;
 
-    public Task<AdminReply> AskAsync(ParseResult parsed, AdminRequest request, CancellationToken stop) =>
-        AdminQuery.AskAsync(request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), Timeout(parsed), stop);
+    /// <summary>Makes an operator's request, shows the reply or the refusal, and returns the exit code.</summary>
+    public async Task<int> TellAsync(ParseResult parsed, AdminRequest request, Action<string> show, CancellationToken stop)
+    {
+        AccessKey? key = Key(parsed) is { } text ? AccessKey.Parse(text) : null;
+        AdminReply reply = await AdminQuery.AskAsync(request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), key, Timeout(parsed), stop);
+        if (reply.IsRefusal)
+            return Exit.With(Exit.Failed, reply.Text);
+
+        show(reply.Text);
+        return Exit.Done;
+    }
 
     public async Task<Connection> ConnectAsync(ParseResult parsed, Action<ConnectionFactory> configure)
     {
         var factory = new ConnectionFactory
         {
             ClientId = parsed.GetValue(_id),
+            AccessKey = Key(parsed),
             DataDirectory = parsed.GetValue(_data),
             ContinuationTimeout = System.Threading.Timeout.InfiniteTimeSpan,
         };

@@ -30,11 +30,7 @@ internal static class MemberCommand
             if (MemberNames.Check(change.Name, change.Address ?? "localhost", out _) is { } problem)
                 return Exit.With(Exit.Usage, $"Nothing changed: {problem}.");
 
-            AdminReply reply = await client.AskAsync(parsed, change, stop);
-            if (reply.IsRefusal)
-                return Exit.With(Exit.Failed, reply.Text);
-            Console.WriteLine(reply.Text);
-            return Exit.Done;
+            return await client.TellAsync(parsed, change, Console.WriteLine, stop);
         });
         return command;
     }

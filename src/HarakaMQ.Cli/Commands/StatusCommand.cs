@@ -13,15 +13,8 @@ internal static class StatusCommand
         var asJson = new Option<bool>("--json") { Description = "Print JSON.", Arity = ArgumentArity.Zero };
         var command = new Command("status", "Show a broker's members, queues, disk and traffic.") { asJson };
         var client = new ClientOptions(command, "How long to wait for the answer. The default is 10.", TimeSpan.FromSeconds(10));
-        command.SetAction(async (parsed, stop) =>
-        {
-            string json = (await client.AskAsync(parsed, new StatusRequest(), stop)).Text;
-            if (parsed.GetValue(asJson))
-                Console.WriteLine(json);
-            else
-                Print(JsonElement.Parse(json));
-            return Exit.Done;
-        });
+        command.SetAction((parsed, stop) => client.TellAsync(
+            parsed, new StatusRequest(), parsed.GetValue(asJson) ? Console.WriteLine : json => Print(JsonElement.Parse(json)), stop));
         return command;
     }
 
@@ -32,6 +25,9 @@ internal static class StatusCommand
         string name = status.GetProperty("name").GetString()!;
         JsonElement self = members.EnumerateArray().LastOrDefault(member => member.GetProperty("name").GetString() == name, members[0]);
         Console.WriteLine($"Broker     {name} at {self.GetProperty("address")} ({self.GetProperty("state")})");
+        Console.WriteLine(status.GetProperty("encrypted").GetBoolean()
+            ? $"Access     by key, encrypted; {Number(status, "revoked")} name(s) revoked"
+            : "Access     open to all who reach it, not encrypted");
         Console.WriteLine($"Clients    {Number(status, "clients")} known, {Number(status, "sessions")} sessions");
         Console.WriteLine(
             $"Disk       {Mebibytes(disk, "usedBytes")} of {Mebibytes(disk, "maxBytes")}"

@@ -2,6 +2,7 @@ using System.Collections;
 using System.Globalization;
 using System.Text.RegularExpressions;
 using HarakaMQ.Broker;
+using HarakaMQ.Cli.Commands;
 using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Cli.Settings;
@@ -12,19 +13,15 @@ internal sealed partial class SettingsBuilder
     private const string EnvironmentPrefix = "HARAKA_";
 
     private static readonly string[] Keys =
-        ["Name", "Listen", "DataDirectory", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster"];
-
-    // Running without what these ask for would be worse than not running.
-    private static readonly string[] UnsupportedKeys = ["SecretFile"];
+        ["Name", "Listen", "DataDirectory", "SecretFile", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster"];
 
     public BrokerSettings Settings { get; } = new();
 
     /// <summary>The key's own spelling.</summary>
     /// <exception cref="BrokerSettingsException">There is no such key.</exception>
     public static string Recognise(string key, string source) =>
-        Find(Keys, key) ?? throw new BrokerSettingsException(Find(UnsupportedKeys, key) is { } unsupported
-            ? $"The setting {unsupported} in {source} is not supported by this version. Remove it."
-            : $"Unknown setting '{Names.Show(key)}' in {source}. The settings are {string.Join(", ", Keys)}.");
+        Find(Keys, key)
+        ?? throw new BrokerSettingsException($"Unknown setting '{Names.Show(key)}' in {source}. The settings are {string.Join(", ", Keys)}.");
 
     /// <param name="key">In any letter case.</param>
     /// <param name="value">The text.</param>
@@ -43,6 +40,9 @@ internal sealed partial class SettingsBuilder
                 break;
             case "DataDirectory":
                 Settings.DataDirectory = text == "" ? throw Bad("a folder") : Path.Combine(relativeTo, text);
+                break;
+            case "SecretFile":
+                Settings.SecretFile = text == "" ? throw Bad("a file") : Path.Combine(relativeTo, text);
                 break;
             case "AllowAnonymous":
                 Settings.AllowAnonymous = bool.TryParse(text, out bool allowed) ? allowed : throw Bad("true or false");
@@ -77,9 +77,9 @@ internal sealed partial class SettingsBuilder
             }
 
             string key = name[EnvironmentPrefix.Length..].Split("__")[0].Replace("_", "", StringComparison.Ordinal);
-            if (Find([.. Keys, .. UnsupportedKeys], key) is not null)
+            if (Find(Keys, key) is not null)
                 Set(key, value, $"the variable {name}");
-            else
+            else if (name != ClientOptions.KeyVariable)
                 warn($"The variable {name} is not a broker setting and has no effect.");
         }
     }

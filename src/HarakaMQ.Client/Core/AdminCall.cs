@@ -1,16 +1,18 @@
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
 
 /// <summary>Asks a broker one thing for an operator. It has no outbox and says no hello, so it leaves no trace at either end.</summary>
-internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, INameService names, RandomSource random) : IEndpoint
+internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random)
+    : IEndpoint
 {
     private readonly PackBuffer _buffer = new();
 
-    public Dialer Dialer { get; } = new(random, names) { Plan = { Names = brokers } };
+    public Dialer Dialer { get; } = new(random, names, key is null ? [] : [key.Credential]) { Plan = { Names = brokers } };
 
     public AdminReply? Reply { get; private set; }
 

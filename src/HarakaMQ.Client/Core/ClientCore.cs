@@ -6,6 +6,8 @@ using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
@@ -37,20 +39,23 @@ internal sealed class ClientCore : IEndpoint
 
     /// <param name="outbox">The outbox, whose run this is.</param>
     /// <param name="brokers">The addresses that the user gave.</param>
+    /// <param name="key">Null to send unencrypted.</param>
     /// <param name="names">Looks them up.</param>
     /// <param name="random">For session ids.</param>
     /// <param name="durable">Whether subscriptions outlive the run.</param>
     /// <param name="keepAlive">How often to ping while subscribed, or zero for never.</param>
-    public ClientCore(Outbox outbox, HostAndPort[] brokers, INameService names, RandomSource random, bool durable, TimeSpan keepAlive)
+    public ClientCore(Outbox outbox, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random, bool durable, TimeSpan keepAlive)
     {
-        (Outbox, _keepAlive) = (outbox, keepAlive);
-        Dialer = new Dialer(random, names, nudgeToken: outbox.Run);
+        (Outbox, KeyName, _keepAlive) = (outbox, key?.Name, keepAlive);
+        Dialer = new Dialer(random, names, key is null ? [] : [key.Credential], nudgeToken: outbox.Run);
         _router = new DynamicRouter(Dialer, new KnownBrokers(brokers, outbox), random);
         Commands = new CommandWriter(outbox);
         Consumers = new Consumers(Commands, _topology, durable);
     }
 
     public Outbox Outbox { get; }
+
+    public string? KeyName { get; }
 
     public Dialer Dialer { get; }
 
@@ -75,7 +80,7 @@ internal sealed class ClientCore : IEndpoint
         Commands.NeedsSend || Watches.NeedsAdvance || Dialer.IsReachable == false
         || (Outbox.SyncDeadline == Instant.Never && !Outbox.IsSyncing);
 
-    public Instant NextDeadline => _standing.Verdict == Verdict.Superseded ? Outbox.SyncDeadline : Instant.Min(
+    public Instant NextDeadline => HasStopped ? Outbox.SyncDeadline : Instant.Min(
         Instant.Min(Instant.Min(Dialer.NextDeadline, _router.NextDeadline), Commands.NextDeadline),
         Instant.Min(Outbox.SyncDeadline, Dialer.IsCalling ? Instant.Never : KeepAliveDeadline));
 
@@ -83,6 +88,8 @@ internal sealed class ClientCore : IEndpoint
     private bool IsPresent => Consumers.Count > 0 || _topology.HasExclusiveQueue || _will is not null;
 
     private int LeaseSeconds => _keepAlive > TimeSpan.Zero ? (int)(3 * _keepAlive.TotalSeconds) : LeaseSecondsWithoutKeepAlive;
+
+    private bool HasStopped => _standing.Verdict is Verdict.Superseded or Verdict.Revoked;
 
     private Watches Watches => Consumers.Watches;
 
@@ -137,14 +144,14 @@ internal sealed class ClientCore : IEndpoint
 
     public void Advance(Instant now)
     {
-        if (_standing.Verdict == Verdict.Superseded)
+        if (HasStopped)
             return;
 
         Dialer.HandleTimeout(now);
         if (Dialer.Session is { } current)
             Read(current);
         ReportReachability();
-        if (_standing.Verdict == Verdict.Superseded)
+        if (HasStopped)
         {
             Dialer.Close();
             return;
@@ -217,6 +224,9 @@ internal sealed class ClientCore : IEndpoint
                 case MemberList members:
                     _router.HandleMembers(members);
                     break;
+                case WatchRefusal refusal when Watches.HandleRefusal(refusal.Id):
+                    Events.Enqueue(new ClientEvent(ClientEventKind.Refused, $"The broker refused a tentative subscription: {refusal.Text}"));
+                    break;
                 case MoveHint hint:
                     _router.HandleHint(hint);
                     break;
@@ -265,13 +275,15 @@ internal sealed class ClientCore : IEndpoint
     private void HandleStanding(Standing standing)
     {
         Standing before = _standing;
-        _standing = standing.Verdict is Verdict.Superseded or Verdict.TooManyClients
+        _standing = standing.Verdict is Verdict.Superseded or Verdict.Revoked or Verdict.TooManyClients
             ? before with { Verdict = standing.Verdict }
             : standing;
         ReportReachability();
         if (standing.Verdict == Verdict.Superseded)
             Events.Enqueue(new ClientEvent(ClientEventKind.Superseded, Explanations.Superseded(Outbox.ClientId)));
-        if (standing.Verdict is Verdict.Superseded or Verdict.TooManyClients)
+        else if (standing.Verdict == Verdict.Revoked)
+            Events.Enqueue(new ClientEvent(ClientEventKind.Revoked, Explanations.Revoked(KeyName)));
+        if (standing.Verdict is Verdict.Superseded or Verdict.Revoked or Verdict.TooManyClients)
             return;
 
         if (!_isWelcomed)
@@ -306,7 +318,8 @@ internal sealed class ClientCore : IEndpoint
     {
         bool isCutOff = ReachThatMatters == Reach.Minority && _router.HasNowhereToGo;
         CutOffSince = isCutOff ? Instant.Min(CutOffSince, now) : Instant.Never;
-        string? reason = _standing.Verdict is not (Verdict.None or Verdict.Welcome) ? Explanations.Of(_standing.Verdict)
+        string? reason = Dialer.Rebuff != Rebuff.None ? Explanations.Of(Dialer.Rebuff)
+            : _standing.Verdict is not (Verdict.None or Verdict.Welcome) ? Explanations.Of(_standing.Verdict)
             : isCutOff ? Explanations.CutOff
             : null;
         if (reason != _blockedBy)

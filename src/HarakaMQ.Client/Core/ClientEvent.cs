@@ -11,6 +11,10 @@ internal enum ClientEventKind
     Unblocked,
     Warning,
     Superseded,
+    Revoked,
+
+    /// <summary>A tentative subscription was refused.</summary>
+    Refused,
 }
 
 /// <summary>Something that the app should hear of.</summary>

@@ -58,6 +58,17 @@ internal sealed class Watches(HashSet<Inbox> changed)
             _unsent.Enqueue(new Watch(inbox.Request.Consumer, null));
     }
 
+    /// <summary>Ends a watch that the broker did not take. False if it has ended already.</summary>
+    public bool HandleRefusal(long id)
+    {
+        if (!_inboxes.Remove(id, out Inbox? inbox))
+            return false;
+
+        inbox.Close();
+        changed.Add(inbox);
+        return true;
+    }
+
     public void HandleNewSession()
     {
         _unsent.Clear();

@@ -35,6 +35,12 @@ public sealed class AlreadyClosedException(ShutdownEventArgs reason) : Operation
 /// <summary>No broker answered in time. What was saved is still in the outbox.</summary>
 public sealed class BrokerUnreachableException(string message) : IOException(message);
 
+/// <summary>
+/// Brokers turn the client away for its access key, or for having none. The connection stays open and keeps trying, and what was
+/// saved is still in the outbox.
+/// </summary>
+public sealed class AuthenticationFailureException(string message) : RabbitMQClientException(message, null);
+
 /// <summary>A publish whose confirm was awaited did not reach a queue.</summary>
 public class PublishException(ulong publishSequenceNumber, bool isReturn, string message) : RabbitMQClientException(message, null)
 {

@@ -2,6 +2,8 @@ using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Hosting;
@@ -11,10 +13,10 @@ internal static class AdminQuery
 {
     /// <exception cref="BrokerUnreachableException">No reply came in time.</exception>
     public static async Task<AdminReply> AskAsync(
-        AdminRequest request, HostAndPort[] brokers, TimeSpan timeout, CancellationToken cancellationToken)
+        AdminRequest request, HostAndPort[] brokers, AccessKey? key, TimeSpan timeout, CancellationToken cancellationToken)
     {
         var names = new NameResolver(opensSockets: true);
-        var call = new AdminCall(request, brokers, names, SystemServices.NextRandom);
+        var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom);
         var answer = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
         using EndpointDriver driver = names.Driver =
             new EndpointDriver("HarakaMQ admin", call, Pumped, error => answer.TrySetException(error));
@@ -29,7 +31,7 @@ internal static class AdminQuery
         {
             lock (driver.Gate)
             {
-                throw new BrokerUnreachableException(call.Dialer.IsReachable == true && request is MemberChange
+                throw new BrokerUnreachableException(call.Dialer.IsReachable == true && request is not StatusRequest
                     ? "The cluster did not agree in time, and may still do so. See 'haraka status'."
                     : $"No broker answered at {call.Dialer.Plan}{names.Problem}. Check that one is running there.");
             }
@@ -39,6 +41,8 @@ internal static class AdminQuery
         {
             if (call.Reply is { } reply)
                 answer.TrySetResult(reply);
+            else if (call.Dialer.Rebuff != Rebuff.None)
+                answer.TrySetException(new AuthenticationFailureException(Explanations.Of(call.Dialer.Rebuff)));
         }
     }
 }

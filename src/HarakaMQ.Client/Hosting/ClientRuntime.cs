@@ -5,6 +5,7 @@ using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Hosting;
@@ -26,6 +27,7 @@ internal sealed class ClientRuntime : IDisposable
     private readonly Dictionary<Inbox, TaskCompletionSource> _readers = [];
     private readonly Action<ClientEvent> _report;
     private readonly TaskCompletionSource<ShutdownEventArgs> _ended = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private TaskCompletionSource<Rebuff> _rebuffed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private volatile ShutdownEventArgs? _endReason;
     private string? _unreportedRefusal;
 
@@ -34,7 +36,7 @@ internal sealed class ClientRuntime : IDisposable
     {
         (_folder, _report) = (folder, report);
         Core = new ClientCore(
-            folder.Outbox, brokers, _names, SystemServices.NextRandom, durable: settings.ClientId is not null, settings.KeepAlive);
+            folder.Outbox, brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null, settings.KeepAlive);
         _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail);
         _publishGate = new PublishGate(Core, _ledger, settings, Gate);
         lock (Gate)
@@ -207,13 +209,17 @@ internal sealed class ClientRuntime : IDisposable
 
     /// <summary>Waits for as long as the broker keeps answering: a slow link or a full broker is no reason to give up.</summary>
     /// <exception cref="BrokerUnreachableException">The broker was silent or cut off for <paramref name="timeout"/>.</exception>
+    /// <exception cref="AuthenticationFailureException">It keeps turning the client away.</exception>
     public async Task WhileAnsweredAsync(Task task, TimeSpan timeout, CancellationToken cancellationToken)
     {
         for (TimeSpan patience = timeout; ;)
         {
             try
             {
-                await task.WaitAsync(patience, cancellationToken).ConfigureAwait(false);
+                Task<Rebuff> rebuffed = Read(() => _rebuffed.Task);
+                if (await Task.WhenAny(task, rebuffed).WaitAsync(patience, cancellationToken).ConfigureAwait(false) != task)
+                    throw new AuthenticationFailureException(Explanations.Of(await rebuffed.ConfigureAwait(false)));
+                await task.ConfigureAwait(false);
                 return;
             }
             catch (TimeoutException)
@@ -283,11 +289,12 @@ internal sealed class ClientRuntime : IDisposable
         while (Core.Outcomes.TryDequeue(out OutcomeReport? report))
             Route(report);
         while (Core.Events.TryDequeue(out ClientEvent happened))
-        {
-            if (happened.Kind == ClientEventKind.Superseded)
-                End(new ShutdownEventArgs(ShutdownInitiator.Peer, Constants.ConnectionForced, happened.Text));
-            _report(happened);
-        }
+            Route(happened);
+
+        if (Core.Dialer.Rebuff != Rebuff.None)
+            _rebuffed.TrySetResult(Core.Dialer.Rebuff);
+        else if (_rebuffed.Task.IsCompleted)
+            _rebuffed = new TaskCompletionSource<Rebuff>(TaskCreationOptions.RunContinuationsAsynchronously);
 
         foreach (Inbox inbox in Core.Consumers.Changed)
             WakeReaders(inbox);
@@ -301,6 +308,22 @@ internal sealed class ClientRuntime : IDisposable
         _watchConfirms.Reach(Core.Consumers.Watches.Confirmed);
         if (_publishGate.Admit())
             driver.Pump();
+    }
+
+    private void Route(ClientEvent happened)
+    {
+        if (happened.Kind is ClientEventKind.Superseded or ClientEventKind.Revoked)
+        {
+            int code = happened.Kind == ClientEventKind.Revoked ? Constants.AccessRefused : Constants.ConnectionForced;
+            End(new ShutdownEventArgs(ShutdownInitiator.Peer, (ushort)code, happened.Text));
+        }
+        else if (happened.Kind == ClientEventKind.Refused)
+        {
+            _unreportedRefusal = happened.Text;
+            happened = new ClientEvent(ClientEventKind.Warning, happened.Text, WarningKind.CommandRefused);
+        }
+
+        _report(happened);
     }
 
     private void Route(OutcomeReport report)

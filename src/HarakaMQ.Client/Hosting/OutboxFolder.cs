@@ -47,7 +47,7 @@ internal sealed class OutboxFolder : IDisposable
 
         if (settings.DataDirectory is null && settings.ClientId is null)
         {
-            string home = DefaultHome(brokers);
+            string home = DefaultHome(settings, brokers);
             IEnumerable<string> all = Enumerable.Range(0, MaxSlots)
                 .Select(slot => System.IO.Path.Combine(home, SlotPrefix + slot.ToString(CultureInfo.InvariantCulture)));
 
@@ -60,7 +60,7 @@ internal sealed class OutboxFolder : IDisposable
         }
 
         string path = System.IO.Path.GetFullPath(
-            settings.DataDirectory ?? System.IO.Path.Combine(DefaultHome(brokers), "id-" + FolderName(settings.ClientId!)));
+            settings.DataDirectory ?? System.IO.Path.Combine(DefaultHome(settings, brokers), "id-" + FolderName(settings.ClientId!)));
         return TryOpen(PhysicalFileSystem.Instance, path, settings.ClientId, isSlot: false) ?? throw new OutboxException(
             $"The data folder '{path}' is locked: another process or connection is using it. Stop that one, or use another id and folder.");
     }
@@ -115,7 +115,7 @@ internal sealed class OutboxFolder : IDisposable
         }
     }
 
-    private static string DefaultHome(HostAndPort[] brokers)
+    private static string DefaultHome(ConnectionFactory settings, HostAndPort[] brokers)
     {
         string root = Environment.GetFolderPath(
             Environment.SpecialFolder.LocalApplicationData, Environment.SpecialFolderOption.DoNotVerify);
@@ -124,7 +124,9 @@ internal sealed class OutboxFolder : IDisposable
 
         string app = Assembly.GetEntryAssembly()?.GetName().Name ?? AppDomain.CurrentDomain.FriendlyName;
         string broker = string.Join(',', brokers.Select(address => address.ToString().ToLowerInvariant()).Order(StringComparer.Ordinal));
-        return System.IO.Path.Combine(root, "HarakaMQ", FolderName(app), FolderName(broker));
+
+        // What one key has saved must not be sent under another, which might not be allowed to.
+        return System.IO.Path.Combine(root, "HarakaMQ", FolderName(app), FolderName(settings.Key is { } key ? $"{key.Name}@{broker}" : broker));
     }
 
     // A name never becomes a path as it is. The hash keeps apart names that differ only in what was replaced, or in case.

@@ -34,10 +34,10 @@ public sealed partial class ConnectionFactory
         }
     }
 
-    /// <summary>Only <c>guest</c>: the broker has no users.</summary>
+    /// <summary>Only <c>guest</c>: the broker has access keys in place of users.</summary>
     public string UserName { get; set; } = Guest;
 
-    /// <summary>Only <c>guest</c>: the broker has no users.</summary>
+    /// <summary>Only <c>guest</c>: the broker has access keys in place of users.</summary>
     public string Password { get; set; } = Guest;
 
     /// <summary>Only <c>/</c>.</summary>
@@ -78,7 +78,7 @@ public sealed partial class ConnectionFactory
     private void RefuseUnsupported()
     {
         if (UserName != Guest || Password != Guest)
-            throw Arguments.NotSupported("UserName and Password", "The broker has no users: leave them out.");
+            throw Arguments.NotSupported("UserName and Password", "The broker has no users: leave them out, and set AccessKey.");
         if (VirtualHost != "/")
         {
             throw Arguments.NotSupported(

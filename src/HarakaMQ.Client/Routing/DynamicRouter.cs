@@ -79,7 +79,7 @@ internal sealed class DynamicRouter
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         Dialer receiver = Dialer;
-        if (_scouts.Count > 0 && PacketHeader.TryPeek(datagram, out PacketHeader header, out _))
+        if (_scouts.Count > 0 && PacketHeader.TryPeek(datagram, out PacketHeader header))
             receiver = _scouts.Find(scout => scout.Dialer.Owns(header))?.Dialer ?? Dialer;
         receiver.HandleDatagram(now, from, datagram);
     }
@@ -124,7 +124,7 @@ internal sealed class DynamicRouter
         Dialer.Plan.LookUp(now, inTrouble: isSilent);
         _scouts.AddRange(Dialer.Plan.Entries
             .Where(entry => entry.Address != Dialer.Session?.Peer && (_hint ?? entry.Name) == entry.Name)
-            .Select(entry => new Scout(entry.Address, _random)));
+            .Select(entry => new Scout(entry.Address, Dialer.Credentials, _random)));
         (_hint, _searchAt, _searchEnds) = (null, Instant.Never, now + Durations.Max(ShortestSearch, 4 * _roundTrip));
     }
 

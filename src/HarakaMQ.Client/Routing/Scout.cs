@@ -1,17 +1,18 @@
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Routing;
 
 /// <summary>Asks one address whether a broker is there, and whether it has the majority.</summary>
-internal sealed class Scout(PeerAddress address, RandomSource random) : INameService
+internal sealed class Scout(PeerAddress address, Credential[] credentials, RandomSource random) : INameService
 {
     private readonly PackBuffer _buffer = new();
 
     public PeerAddress Address => address;
 
-    public Dialer Dialer => field ??= new Dialer(random, this) { Plan = { Names = [default] } };
+    public Dialer Dialer => field ??= new Dialer(random, this, credentials) { Plan = { Names = [default] } };
 
     /// <summary>Null until it has answered.</summary>
     public Reach? Reach { get; private set; }

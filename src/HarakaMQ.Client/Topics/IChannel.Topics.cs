@@ -70,6 +70,7 @@ public partial interface IChannel
     /// <exception cref="BrokerUnreachableException">
     /// No broker answered for <see cref="ContinuationTimeout"/>, or only one that is cut off from its cluster. All stays saved.
     /// </exception>
+    /// <exception cref="AuthenticationFailureException">The broker does not take the client's key. All stays saved.</exception>
     /// <exception cref="CommandRefusedException">The broker refused a topic call since the last wait.</exception>
     Task WaitForConfirmsAsync(CancellationToken cancellationToken = default);
 }

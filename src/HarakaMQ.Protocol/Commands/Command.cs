@@ -30,6 +30,7 @@ internal enum CommandKind
     Get = 15,
     Will = 16,
     Close = 17,
+    Forbidden = 18,
 }
 
 /// <summary>

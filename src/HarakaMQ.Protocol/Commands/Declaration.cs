@@ -1,3 +1,4 @@
+using HarakaMQ.Protocol.Access;
 using MessagePack;
 
 namespace HarakaMQ.Protocol.Commands;
@@ -37,6 +38,7 @@ internal abstract record Declaration
                 (CommandKind.PurgeQueue, 1) => new PurgeQueue(buffer.ReadText(ref from)),
                 (CommandKind.Bind, 3) => new Bind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),
                 (CommandKind.Unbind, 3) => new Unbind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),
+                (CommandKind.Forbidden, 3) => new Forbidden(new Rule((Right)from.ReadByte(), (Resource)from.ReadByte(), buffer.ReadText(ref from))),
                 _ => null,
             };
         }
@@ -61,6 +63,7 @@ internal abstract record Declaration
         PurgeQueue it => Pack(buffer, CommandKind.PurgeQueue, it.Name),
         Bind it => Pack(buffer, CommandKind.Bind, it.Queue, it.Exchange, it.Key),
         Unbind it => Pack(buffer, CommandKind.Unbind, it.Queue, it.Exchange, it.Key),
+        Forbidden { Lacking: var it } => Pack(buffer, CommandKind.Forbidden, (int)it.Right, (int)it.Resource, it.Filter),
         _ => throw new InvalidOperationException($"{GetType().Name} has no wire form."),
     };
 
@@ -105,6 +108,9 @@ internal sealed record Unsubscribe(string Filter) : Declaration;
 /// <summary>The run is ending by choice: its consumers and exclusive queues go, and its will is not published.</summary>
 /// <param name="ForGood">Whether the client can never come back, so that its record may go too.</param>
 internal sealed record Close(bool ForGood) : Declaration;
+
+/// <summary>What a broker logs in place of a command that the client's key does not allow.</summary>
+internal sealed record Forbidden(Rule Lacking) : Declaration;
 
 internal sealed record DeclareExchange(string Name, ExchangeKind Kind, bool Durable, bool AutoDelete, bool Passive) : Declaration
 {

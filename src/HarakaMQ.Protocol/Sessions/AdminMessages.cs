@@ -23,6 +23,18 @@ internal sealed record MemberChange(string Name, string? Address) : AdminRequest
     }
 }
 
+/// <summary>Shuts out every key of a name, or lets them in again. The reply comes when that is committed.</summary>
+internal sealed record Revocation(string Key, bool IsUndo) : AdminRequest
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.Revocation, 2);
+        writer.Write(Key);
+        writer.Write(IsUndo);
+        return buffer.End(ref writer);
+    }
+}
+
 /// <param name="Text">The answer, or why the request was refused.</param>
 /// <param name="IsRefusal">Which of the two.</param>
 internal sealed record AdminReply(string Text, bool IsRefusal = false) : SessionMessage

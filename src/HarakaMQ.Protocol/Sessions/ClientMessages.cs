@@ -110,3 +110,15 @@ internal sealed record Watch(long Id, string? Filter) : SessionMessage
         return buffer.End(ref writer);
     }
 }
+
+/// <summary>Says that the client's key does not allow a <see cref="Watch"/>.</summary>
+internal sealed record WatchRefusal(long Id, string Text) : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.WatchRefusal, 2);
+        writer.Write(Id);
+        writer.Write(Text);
+        return buffer.End(ref writer);
+    }
+}

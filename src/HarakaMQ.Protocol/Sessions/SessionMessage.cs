@@ -21,6 +21,8 @@ internal abstract record SessionMessage
         Watch = 8,
         MemberChange = 9,
         BrokerGreeting = 10,
+        Revocation = 11,
+        WatchRefusal = 12,
     }
 
     /// <summary>Null if the bytes are malformed or of an unknown kind.</summary>
@@ -45,6 +47,8 @@ internal abstract record SessionMessage
                 Kind.Watch => new Watch(reader.ReadInt64(), buffer.ReadOptionalText(ref reader)),
                 Kind.MemberChange => new MemberChange(buffer.ReadText(ref reader), buffer.ReadOptionalText(ref reader)),
                 Kind.BrokerGreeting => new BrokerGreeting(),
+                Kind.Revocation => new Revocation(buffer.ReadText(ref reader), reader.ReadBoolean()),
+                Kind.WatchRefusal => new WatchRefusal(reader.ReadInt64(), reader.ReadString() ?? ""),
                 _ => null,
             };
         }

@@ -14,11 +14,14 @@ internal enum Verdict
     /// <summary>Welcome, but publishes wait: the broker's disk is nearly full.</summary>
     DiskFull = 3,
 
-    /// <summary>Everything waits: the broker can remember no more clients.</summary>
+    /// <summary>Everything waits: the broker can remember no more clients, or no more of this key.</summary>
     TooManyClients = 4,
 
     /// <summary>A newer run has this client's id.</summary>
     Superseded = 5,
+
+    /// <summary>The name of the client's key has been shut out.</summary>
+    Revoked = 6,
 }
 
 /// <summary>Whether a broker can get anything committed.</summary>

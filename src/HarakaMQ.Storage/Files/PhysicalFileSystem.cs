@@ -1,3 +1,5 @@
+using System.Runtime.Versioning;
+
 namespace HarakaMQ.Storage.Files;
 
 /// <summary>The machine's own disk.</summary>
@@ -55,6 +57,10 @@ internal sealed class PhysicalFileSystem : IFileSystem
 
     public IDisposable? TryLock(string directory)
     {
+        // An empty folder was made for us. One that holds anything else is not ours to close, and the logs are in folders of their own.
+        if (!OperatingSystem.IsWindows() && !Directory.EnumerateFileSystemEntries(directory).Any())
+            CloseToOthers(directory);
+
         try
         {
             return File.OpenHandle(Path.Combine(directory, "lock"), FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.None);
@@ -66,6 +72,19 @@ internal sealed class PhysicalFileSystem : IFileSystem
     }
 
     public long FreeBytes(string directory) => new DriveInfo(Path.GetFullPath(directory)).AvailableFreeSpace;
+
+    [UnsupportedOSPlatform("windows")]
+    private static void CloseToOthers(string directory)
+    {
+        try
+        {
+            File.SetUnixFileMode(directory, OwnerOnly);
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            // It is another user's, or its file system has no such modes.
+        }
+    }
 
     // ERROR_SHARING_VIOLATION on Windows; elsewhere .NET passes on the number of EWOULDBLOCK.
     private static bool IsSharingViolation(IOException error) => error.HResult ==

@@ -50,6 +50,11 @@ internal static class LogFormat
         return BinaryPrimitives.ReadInt32LittleEndian(header[8..]) == segment ? BinaryPrimitives.ReadInt64LittleEndian(header[12..]) : null;
     }
 
+    /// <summary>Whether these bytes, header included, are a whole record of that position.</summary>
+    public static bool IsRecord(long position, ReadOnlySpan<byte> record) => record.Length > RecordHeaderBytes
+        && BinaryPrimitives.ReadInt32LittleEndian(record) == record.Length - RecordHeaderBytes
+        && BinaryPrimitives.ReadUInt32LittleEndian(record[4..]) == Checksum(position, record[RecordHeaderBytes..]);
+
     /// <summary>Covers the position too, so that a record is valid nowhere but where it was written.</summary>
     public static uint Checksum(long position, ReadOnlySpan<byte> payload) =>
         Crc32C.Of(payload, ~BitOperations.Crc32C(uint.MaxValue, (ulong)position));

@@ -29,10 +29,7 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
     /// </summary>
     public bool TryReadNext(scoped ref long cursor, long end, out long position, out ReadOnlySpan<byte> payload)
     {
-        position = cursor;
-        while (position < end && !IsBuffered(position, 1) && segments.Find(LogFormat.SegmentOf(position))?.EndPosition == position)
-            position = LogFormat.SegmentStart(LogFormat.SegmentOf(position) + 1);
-
+        position = SkipSegmentEnds(cursor, end);
         payload = position < end ? Read(position) : default;
         if (position < end)
             cursor = position + LogFormat.RecordHeaderBytes + payload.Length;
@@ -54,7 +51,24 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
         return checksum == LogFormat.Checksum(position, payload);
     }
 
-    /// <summary>Reads part of a payload that <see cref="Read"/> has verified. False if its segment has been deleted since.</summary>
+    /// <summary>The position of the record at or after <paramref name="cursor"/>, if that is before <paramref name="end"/>.</summary>
+    public long SkipSegmentEnds(long cursor, long end)
+    {
+        while (cursor < end && !IsBuffered(cursor, 1) && segments.Find(LogFormat.SegmentOf(cursor))?.EndPosition == cursor)
+            cursor = LogFormat.SegmentStart(LogFormat.SegmentOf(cursor) + 1);
+        return cursor;
+    }
+
+    /// <summary>A record's length and up to <paramref name="maxBytes"/> of its start, unverified, so that a large one is not loaded.</summary>
+    public bool TryPeek(long position, int maxBytes, out int length, out ReadOnlySpan<byte> record)
+    {
+        length = TryBuffer(position, LogFormat.RecordHeaderBytes, out record) ? BinaryPrimitives.ReadInt32LittleEndian(record) : 0;
+        return length is > 0 and <= LogFormat.MaxRecordBytes
+            && position + LogFormat.RecordHeaderBytes + length <= segments.Find(LogFormat.SegmentOf(position))?.EndPosition
+            && TryBuffer(position, LogFormat.RecordHeaderBytes + Math.Min(length, maxBytes), out record);
+    }
+
+    /// <summary>Reads part of a payload that is verified elsewhere. False if its segment has been deleted since.</summary>
     public bool TryReadPart(long position, int start, Span<byte> destination) =>
         segments.Find(LogFormat.SegmentOf(position)) is { } segment
         && segments.OpenForReading(segment).Read(

@@ -32,6 +32,9 @@ internal sealed class LaneReceiver
         && (_buffer.End >= _creditTold
             || (_creditTold - _buffer.End < Lanes.WindowBytes / 2 && _credit - _creditTold >= Lanes.WindowBytes / 4));
 
+    /// <summary>The offset after the furthest byte that has arrived.</summary>
+    public long End => _buffer.End;
+
     public long TakeCredit() => _creditTold = _credit;
 
     /// <summary>False if the chunk could not be kept, so that its packet must not be acknowledged.</summary>

@@ -15,6 +15,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
     // Eighths of a round trip to wait for a straggler. Above one, the path is known to reorder.
     private int _patience = 1;
+    private bool _firstWasRepeated;
 
     public int BytesInFlight { get; private set; }
 
@@ -37,6 +38,9 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         BytesInFlight += packet.Bytes;
         congestion.HandleSent(packet.Bytes, BytesInFlight);
     }
+
+    /// <summary>A handshake message was sent again under its own number, so its ack tells nothing of the round trip.</summary>
+    public void HandleFirstRepeated() => _firstWasRepeated = true;
 
     /// <summary>Takes ranges newest first. True if they acknowledged lane data for the first time.</summary>
     public bool HandleAck(Instant now, ReadOnlySpan<Interval> ranges, TimeSpan delay)
@@ -65,6 +69,9 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
             return ackedData;
 
         NewestAcked = sample.Number;
+        if (sample.Number == 0 && _firstWasRepeated)
+            return ackedData;
+
         TimeSpan elapsed = now - sample.SentAt;
         _network.Add(delay < elapsed ? elapsed - delay : elapsed);
 

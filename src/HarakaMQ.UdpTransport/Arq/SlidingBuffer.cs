@@ -23,7 +23,7 @@ internal sealed class SlidingBuffer
         {
             // Slide in place only if that frees a good share, or a nearly full buffer would be copied at every call.
             int needed = (int)(end - Start);
-            int roomy = needed + (needed / 2);
+            int roomy = needed + Math.Min(needed / 2, Math.Max(Lanes.WindowBytes, Lanes.MaxMessageBytes + Lanes.WindowBytes - needed));
             byte[] target = roomy <= _bytes.Length ? _bytes
                 : roomy <= MaxPooledBytes ? ArrayPool<byte>.Shared.Rent(roomy)
                 : GC.AllocateUninitializedArray<byte>(roomy);

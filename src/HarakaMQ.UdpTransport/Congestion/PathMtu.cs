@@ -7,8 +7,8 @@ internal sealed class PathMtu(int ethernetBytes)
 {
     /// <summary>Fits the 576 bytes that every IPv4 host must accept, with room for a tunnel.</summary>
     public const int FloorBytes = 512;
+    public const int InitialBytes = 1200;
 
-    private const int InitialBytes = 1200;
     private const int TriesPerSize = 3;
     private const int LossesToFallBack = 8;
     private static readonly TimeSpan SearchAgainAfter = TimeSpan.FromSeconds(30);

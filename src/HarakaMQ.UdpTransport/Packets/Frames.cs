@@ -25,6 +25,8 @@ internal enum FrameType : byte
     Credit = 3,
     Chunk = 4,
     Clock = 5,
+    Challenge = 6,
+    Echo = 7,
 }
 
 /// <summary>One frame of a packet's payload.</summary>
@@ -54,7 +56,7 @@ internal readonly ref struct Frame(FrameType type, int lane, long number, ReadOn
         byte tag = reader.ReadByte();
         var type = (FrameType)(tag >> 4);
         int lane = tag & 0x0F;
-        if (type > FrameType.Clock || lane >= Lanes.Count)
+        if (type > FrameType.Echo || lane >= Lanes.Count)
             reader.Fail();
 
         long number = type is FrameType.Credit or FrameType.Chunk or FrameType.Clock ? reader.ReadVarint() : 0;
@@ -63,6 +65,7 @@ internal readonly ref struct Frame(FrameType type, int lane, long number, ReadOn
             FrameType.Padding => reader.ReadBytes(reader.Rest.Length),
             FrameType.Ack or FrameType.Note => reader.ReadBytes(reader.ReadByte()),
             FrameType.Chunk => reader.ReadBytes(reader.ReadUInt16()),
+            FrameType.Challenge or FrameType.Echo => reader.ReadBytes(sizeof(ulong)),
             _ => default,
         });
         return !reader.Failed;

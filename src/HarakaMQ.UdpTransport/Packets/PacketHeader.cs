@@ -18,6 +18,24 @@ internal enum PacketKind : byte
 
     /// <summary>From a listener, outside any session: get in touch.</summary>
     Nudge = 5,
+
+    /// <summary>From a listener that is busy: send the opening again, behind this cookie.</summary>
+    Retry = 6,
+
+    /// <summary>From a listener: the opening was not taken, for a <see cref="Rebuff"/>.</summary>
+    Refusal = 7,
+
+    /// <summary>From a dialer: a cookie, followed by a whole opening.</summary>
+    Cookie = 8,
+}
+
+/// <summary>Why an opening was refused. Anyone on the path could have said it, so it is only ever reported.</summary>
+internal enum Rebuff
+{
+    None = 0,
+    KeyNeeded = 1,
+    UnknownKey = 2,
+    NoSecret = 3,
 }
 
 /// <summary>
@@ -26,58 +44,53 @@ internal enum PacketKind : byte
 /// </summary>
 /// <param name="Kind">Which of the other fields are on the wire.</param>
 /// <param name="OpeningId">The dialer's random name for the session. In a nudge, the run that it is meant for.</param>
-/// <param name="SessionId">The listener's random name for the session.</param>
+/// <param name="SessionId">The listener's random name for the session. Where there is none, a cookie or a rebuff.</param>
 /// <param name="Number">Never used twice in a direction, not even for a resend.</param>
-internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, ulong SessionId, uint Number = 0)
+/// <param name="IsEncrypted">Only an opening, an answer or data can be.</param>
+internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, ulong SessionId, uint Number = 0, bool IsEncrypted = false)
 {
     public const int Version = 1;
     public const int MaxDatagramBytes = 1472;
     public const int TrailerBytes = Crc32C.Bytes;
 
-    private bool HasOpeningId => Kind is PacketKind.Opening or PacketKind.Answer or PacketKind.Nudge;
+    private const int EncryptedKinds = (int)PacketKind.Cookie;
 
-    private bool HasSessionId => Kind is PacketKind.Answer or PacketKind.Data or PacketKind.Reset;
+    public int Length => 1 + (HasOpeningId ? sizeof(ulong) : 0) + (HasSessionId ? sizeof(ulong) : 0) + (HasNumber ? sizeof(uint) : 0);
+
+    private bool HasOpeningId => Kind is not (PacketKind.Data or PacketKind.Reset or PacketKind.Cookie);
+
+    private bool HasSessionId => Kind is not (PacketKind.Opening or PacketKind.Nudge);
 
     private bool HasNumber => Kind is PacketKind.Opening or PacketKind.Answer or PacketKind.Data;
 
-    /// <summary>False if the datagram is corrupt, of another version, or not ours at all.</summary>
-    public static bool TryOpen(ReadOnlySpan<byte> datagram, out PacketHeader header, out ReadOnlySpan<byte> payload)
-    {
-        header = default;
-        payload = default;
-        return Crc32C.IsSealed(datagram) && TryPeek(datagram, out header, out payload);
-    }
+    private bool HasChecksum => Kind != PacketKind.Cookie && (!IsEncrypted || Kind == PacketKind.Opening);
 
-    /// <summary>Reads a datagram without checking it, only to find out who should.</summary>
-    public static bool TryPeek(ReadOnlySpan<byte> datagram, out PacketHeader header, out ReadOnlySpan<byte> payload)
+    /// <summary>False if the datagram is of another version, is not ours at all, or has a checksum and fails it.</summary>
+    public static bool TryOpen(ReadOnlySpan<byte> datagram, out PacketHeader header) =>
+        TryPeek(datagram, out header) && (!header.HasChecksum || Crc32C.IsSealed(datagram));
+
+    /// <summary>Reads a datagram's header without checking it, only to find out who should.</summary>
+    public static bool TryPeek(ReadOnlySpan<byte> datagram, out PacketHeader header)
     {
         header = default;
-        payload = default;
         if (datagram.Length is <= TrailerBytes or > MaxDatagramBytes || datagram[0] >> 4 != Version)
             return false;
 
         var reader = new WireReader(datagram[..^TrailerBytes]);
-        header = new PacketHeader((PacketKind)(reader.ReadByte() & 0x0F), 0, 0);
+        int kind = reader.ReadByte() & 0x0F;
+        header = new PacketHeader((PacketKind)(kind > EncryptedKinds ? kind - EncryptedKinds : kind), 0, 0, 0, kind > EncryptedKinds);
         header = header with
         {
             OpeningId = header.HasOpeningId ? reader.ReadUInt64() : 0,
             SessionId = header.HasSessionId ? reader.ReadUInt64() : 0,
             Number = header.HasNumber ? reader.ReadUInt32() : 0,
         };
-        payload = reader.Rest;
-        return !reader.Failed && header.Kind is >= PacketKind.Opening and <= PacketKind.Nudge;
-    }
-
-    /// <summary>Adds the integrity check after <paramref name="length"/> bytes and returns the datagram's length.</summary>
-    public static int Seal(Span<byte> destination, int length)
-    {
-        Crc32C.Seal(destination[..(length + TrailerBytes)]);
-        return length + TrailerBytes;
+        return !reader.Failed && kind != 0 && (header.HasNumber || !header.IsEncrypted);
     }
 
     public void Write(ref WireWriter writer)
     {
-        writer.WriteByte((byte)((Version << 4) | (int)Kind));
+        writer.WriteByte((byte)((Version << 4) | ((int)Kind + (IsEncrypted ? EncryptedKinds : 0))));
         if (HasOpeningId)
             writer.WriteUInt64(OpeningId);
         if (HasSessionId)
@@ -91,6 +104,7 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, u
     {
         var writer = new WireWriter(destination);
         Write(ref writer);
-        return Seal(destination, writer.Length);
+        Crc32C.Seal(destination[..(Length + TrailerBytes)]);
+        return Length + TrailerBytes;
     }
 }

@@ -1,9 +1,15 @@
+using HarakaMQ.UdpTransport.Congestion;
 using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.UdpTransport.Sessions;
 
 /// <summary>The calling side: holds at most one session, finds which address answers, and notices when none does.</summary>
-internal sealed class Dialer(RandomSource random, INameService names, ulong nudgeToken = 0)
+/// <param name="random">For ids and ephemeral keys.</param>
+/// <param name="names">Looks addresses up.</param>
+/// <param name="credentials">To try in turn while they are refused. With none, sessions are not encrypted.</param>
+/// <param name="nudgeToken">What a nudge must bear to be meant for this dialer.</param>
+internal sealed class Dialer(RandomSource random, INameService names, Credential[] credentials, ulong nudgeToken = 0)
 {
     /// <summary>After this much silence a session is not worth continuing: the listener may have forgotten it.</summary>
     public static readonly TimeSpan SessionTimeout = TimeSpan.FromSeconds(45);
@@ -16,6 +22,13 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
     // A listener that resets every session must not make the dialer spin.
     private static readonly TimeSpan MinSessionSpacing = TimeSpan.FromMilliseconds(100);
 
+    // An encrypted opening is repeated as it is, so a path that carries less needs a new session with a smaller one.
+    private static readonly TimeSpan ShrinkOpeningAfter = TimeSpan.FromSeconds(5);
+
+    private readonly Rebuffs _rebuffs = new();
+    private int _credential;
+    private bool _opensSmall;
+    private ulong _cookie;
     private Instant _openedAt = Instant.LongAgo;
     private Instant _lookUpAt = Instant.LongAgo;
     private bool _wantsSession;
@@ -36,6 +49,11 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
     public Instant UnansweredSince { get; private set; } = Instant.Never;
 
     public Instant LastHeard { get; private set; } = Instant.LongAgo;
+
+    /// <summary>Why its openings keep being refused. It goes on trying.</summary>
+    public Rebuff Rebuff => _rebuffs.Reported;
+
+    public Credential[] Credentials => credentials;
 
     public DialPlan Plan { get; } = new(names);
 
@@ -61,14 +79,20 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
         if (Plan.Count == 0)
             return false;
 
-        _openedAt = now;
-        Session = new Session(now, new PacketHeader(PacketKind.Opening, random(), 0), Plan.Current);
+        (_openedAt, _cookie) = (now, 0);
+        var opening = new PacketHeader(PacketKind.Opening, random(), 0, IsEncrypted: credentials.Length > 0);
+        NoiseChannel? noise = opening.IsEncrypted ? NoiseChannel.Dial(opening, credentials[_credential], random) : null;
+        Session = new Session(now, opening, Plan.Current, noise) { MaxGreetingBytes = _opensSmall ? PathMtu.FloorBytes : PathMtu.InitialBytes };
         foreach (Lane lane in Enum.GetValues<Lane>())
             Session.Receiver(lane).TakesLarge = true;
         return true;
     }
 
-    public void Close() => (_closedSessionId, Session) = (Session?.SessionId ?? _closedSessionId, null);
+    public void Close()
+    {
+        _opensSmall = Session is { IsProven: true } ? Session.DatagramBytes < PathMtu.InitialBytes : _opensSmall;
+        (_closedSessionId, Session) = (Session?.SessionId ?? _closedSessionId, null);
+    }
 
     /// <summary>Leaves the session, and gets in touch at another of the plan's addresses.</summary>
     public void MoveTo(PeerAddress address)
@@ -84,7 +108,7 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         Traffic.Received++;
-        if (!PacketHeader.TryOpen(datagram, out PacketHeader header, out ReadOnlySpan<byte> payload))
+        if (!PacketHeader.TryOpen(datagram, out PacketHeader header))
         {
             Traffic.Dropped++;
         }
@@ -94,15 +118,7 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
         }
         else if (Session is { } session && IsFor(session, header))
         {
-            // An earlier address may answer late.
-            if (!session.IsProven)
-                Plan.Select(from);
-            if (header.Kind == PacketKind.Reset)
-                (Session, WasNudged) = (null, true);
-            else if (session.HandlePacket(now, session.IsProven ? session.Peer : from, header, payload))
-                (IsReachable, WasNudged, LastHeard, UnansweredSince) = (true, false, now, Instant.Never);
-            else
-                Traffic.Dropped++;
+            HandleOwn(now, session, from, header, datagram);
         }
         else if (Session is null && header.Kind == PacketKind.Data)
         {
@@ -125,6 +141,8 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
         }
         else if (session.HandleTimeout(now) && !session.IsProven)
         {
+            if (!_opensSmall && session.GreetingBytes > PathMtu.FloorBytes && now - _openedAt >= ShrinkOpeningAfter)
+                (_opensSmall, Session) = (true, null);
             Plan.LookUp(now, inTrouble: true);
             if (Plan.Count > 0)
                 session.MoveTo(Plan.Next());
@@ -134,9 +152,13 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
     {
         (to, written) = (Session?.Peer ?? default, 0);
-        if (Session is null || !Session.PollTransmit(now, destination, out written))
+        var cookie = new WireWriter(destination);
+        if (_cookie != 0 && Session is { IsProven: false })
+            new PacketHeader(PacketKind.Cookie, 0, _cookie).Write(ref cookie);
+        if (Session is null || !Session.PollTransmit(now, destination[cookie.Length..], out written))
             return false;
 
+        written += cookie.Length;
         if (Session.IsWaiting)
             UnansweredSince = Instant.Min(UnansweredSince, now);
         Traffic.Sent++;
@@ -144,6 +166,47 @@ internal sealed class Dialer(RandomSource random, INameService names, ulong nudg
     }
 
     private static bool IsFor(Session session, in PacketHeader header) => session.IsProven
-        ? header.Kind is not (PacketKind.Opening or PacketKind.Nudge) && header.SessionId == session.SessionId
-        : header.Kind == PacketKind.Answer && header.OpeningId == session.OpeningId;
+        ? header.Kind is PacketKind.Answer or PacketKind.Data or PacketKind.Reset && header.SessionId == session.SessionId
+        : header.Kind is PacketKind.Answer or PacketKind.Retry or PacketKind.Refusal && header.OpeningId == session.OpeningId;
+
+    private void HandleOwn(Instant now, Session session, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram)
+    {
+        bool wasProven = session.IsProven;
+        switch (header.Kind)
+        {
+            case PacketKind.Reset:
+                Close();
+                WasNudged = true;
+                break;
+            case PacketKind.Retry when header.SessionId != _cookie:
+                _cookie = header.SessionId;
+                session.Probe(now);
+                break;
+            case PacketKind.Refusal:
+                HandleRefusal(now, (Rebuff)header.SessionId);
+                break;
+            case PacketKind.Answer or PacketKind.Data when session.HandleDatagram(now, wasProven ? session.Peer : Origin(from), header, datagram):
+                (IsReachable, WasNudged, LastHeard, UnansweredSince) = (true, false, now, Instant.Never);
+                _rebuffs.Clear();
+                if (!wasProven)
+                    Plan.Select(session.Peer);
+                break;
+            default:
+                Traffic.Dropped++;
+                break;
+        }
+    }
+
+    // An earlier address may answer late. An answer that was passed on from anywhere else must not draw the session there.
+    private PeerAddress Origin(PeerAddress from) => Plan.Entries.Any(entry => entry.Address == from) ? from : Session!.Peer;
+
+    private void HandleRefusal(Instant now, Rebuff why)
+    {
+        _rebuffs.Add(now, why, Plan.Count);
+        if (why == Rebuff.UnknownKey && credentials.Length > 1)
+        {
+            _credential = (_credential + 1) % credentials.Length;
+            Close();
+        }
+    }
 }

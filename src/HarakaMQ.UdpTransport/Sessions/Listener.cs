@@ -1,4 +1,5 @@
 using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.UdpTransport.Sessions;
 
@@ -12,23 +13,27 @@ internal interface ISessionHandler
 }
 
 /// <summary>The listening side: finds or starts each datagram's session, and gives sessions their turn to send.</summary>
-internal sealed class Listener(RandomSource random, Func<Session, ISessionHandler> accept)
+/// <param name="random">For ids, challenges and ephemeral keys.</param>
+/// <param name="keyring">With one, every session is encrypted. Without, none is.</param>
+/// <param name="accept">Gives a new session its handler.</param>
+internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Session, ISessionHandler> accept)
 {
-    public const int MaxSessions = 50_000;
-
     /// <summary>Longer than a dialer keeps a silent session, so that a waking device is not sent a reset.</summary>
     public static readonly TimeSpan IdleTimeout = TimeSpan.FromSeconds(60);
 
     private const int MaxQueuedSignals = 16_384;
 
-    private readonly Dictionary<ulong, Entry> _byOpeningId = [];
-    private readonly Dictionary<ulong, Entry> _bySessionId = [];
-    private readonly Queue<Entry> _ready = new();
-    private readonly PriorityQueue<Entry, Instant> _timers = new();
-    private readonly Queue<(PacketHeader Header, PeerAddress To)> _signals = new();
-    private Entry? _sending;
+    private readonly SessionTable _sessions = new();
+    private readonly Turnstile _turnstile = new(random);
+    private readonly Queue<SessionEntry> _ready = new();
+    private readonly PriorityQueue<SessionEntry, Instant> _timers = new();
+    private readonly Queue<(PacketHeader Header, byte[]? Answer, PeerAddress To)> _signals = new();
+    private readonly byte[] _plaintext = new byte[PacketHeader.MaxDatagramBytes];
+    private SessionEntry? _sending;
 
-    public int SessionCount => _bySessionId.Count;
+    public int SessionCount => _sessions.All.Count;
+
+    public IEnumerable<Session> Sessions => _sessions.All.Select(entry => entry.Session);
 
     public TrafficCounters Traffic { get; } = new();
 
@@ -37,16 +42,13 @@ internal sealed class Listener(RandomSource random, Func<Session, ISessionHandle
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         Traffic.Received++;
-        if (!PacketHeader.TryOpen(datagram, out PacketHeader header, out ReadOnlySpan<byte> payload)
-            || !HandlePacket(now, from, header, payload))
-        {
+        if (!TryHandle(now, from, datagram, cookie: 0))
             Traffic.Dropped++;
-        }
     }
 
     public void HandleTimeout(Instant now)
     {
-        while (_timers.TryPeek(out Entry? entry, out Instant deadline) && deadline <= now)
+        while (_timers.TryPeek(out SessionEntry? entry, out Instant deadline) && deadline <= now)
         {
             _timers.Dequeue();
             if (deadline != entry.TimerAt)
@@ -61,7 +63,7 @@ internal sealed class Listener(RandomSource random, Func<Session, ISessionHandle
     {
         while (_sending is not null || TryStartTurn(now))
         {
-            Entry entry = _sending!;
+            SessionEntry entry = _sending!;
             if (!entry.IsClosed && entry.Session.PollTransmit(now, destination, out written))
             {
                 to = entry.Session.Peer;
@@ -76,8 +78,8 @@ internal sealed class Listener(RandomSource random, Func<Session, ISessionHandle
         }
 
         bool hasSignal = _signals.TryDequeue(out var signal);
-        to = signal.To;
-        written = hasSignal ? signal.Header.WriteAlone(destination) : 0;
+        signal.Answer.CopyTo(destination);
+        (to, written) = (signal.To, !hasSignal ? 0 : signal.Answer?.Length ?? signal.Header.WriteAlone(destination));
         Traffic.Sent += hasSignal ? 1 : 0;
         return hasSignal;
     }
@@ -85,83 +87,127 @@ internal sealed class Listener(RandomSource random, Func<Session, ISessionHandle
     /// <summary>Has the session's handler served again, because it has something to say.</summary>
     public void Wake(Session session)
     {
-        if (_bySessionId.TryGetValue(session.SessionId, out Entry? entry))
+        if (_sessions.Find(session.SessionId) is { } entry)
             Wake(entry);
     }
 
     /// <summary>Forgets a session. Its dialer finds out when it next sends.</summary>
-    public void Close(Session session)
-    {
-        if (!_bySessionId.Remove(session.SessionId, out Entry? entry))
-            return;
-
-        _byOpeningId.Remove(session.OpeningId);
-        entry.IsClosed = true;
-        entry.Handler.HandleClosed();
-    }
+    public void Close(Session session) => Close(_sessions.Find(session.SessionId));
 
     /// <summary>Forgets a session, and has its dialer open another now.</summary>
     public void Reset(Session session)
     {
         Close(session);
-        Signal(new PacketHeader(PacketKind.Reset, 0, session.SessionId), session.Peer);
+        var reset = new PacketHeader(PacketKind.Reset, 0, session.SessionId);
+        if (session.TrySpend(reset.Length + PacketHeader.TrailerBytes))
+            Signal(reset, session.Peer);
     }
 
     /// <summary>Gives a session to another handler, once its first words have shown what it is for.</summary>
-    public void HandOver(Session session, ISessionHandler handler) => _bySessionId[session.SessionId].Handler = handler;
+    public void HandOver(Session session, ISessionHandler handler) => _sessions.Find(session.SessionId)!.Handler = handler;
 
     public void CloseIdleSessions(Instant now)
     {
-        foreach (Entry entry in _bySessionId.Values)
+        foreach (SessionEntry entry in _sessions.All)
         {
             if (now - entry.Session.LastHeard >= IdleTimeout)
-                Close(entry.Session);
+                Close(entry);
         }
     }
 
-    /// <summary>Asks whoever is at <paramref name="to"/> to get in touch, if it is the run <paramref name="token"/>.</summary>
-    public void Nudge(PeerAddress to, ulong token) => Signal(new PacketHeader(PacketKind.Nudge, token, 0), to);
-
-    private bool HandlePacket(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> payload)
+    /// <summary>Asks whoever is at a proven address to get in touch, if it is the run <paramref name="token"/>.</summary>
+    public void Nudge(PeerAddress to, ulong token)
     {
+        if (to != default)
+            Signal(new PacketHeader(PacketKind.Nudge, token, 0), to);
+    }
+
+    private bool TryHandle(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram, ulong cookie)
+    {
+        if (!PacketHeader.TryOpen(datagram, out PacketHeader header))
+            return false;
+        if (header.Kind == PacketKind.Cookie)
+            return cookie == 0 && TryHandle(now, from, datagram[header.Length..], header.SessionId | 1);
+
+        // The others are for a dialer on the same socket, whose session has ended.
         if (header.Kind is not (PacketKind.Opening or PacketKind.Data))
-            return false;
+            return !header.IsEncrypted || keyring is not null;
+        if (header.IsEncrypted != (keyring is not null))
+            return header.Kind == PacketKind.Opening && Refuse(header, from, keyring is null ? Rebuff.NoSecret : Rebuff.KeyNeeded);
 
-        Entry? entry = header.Kind == PacketKind.Data
-            ? _bySessionId.GetValueOrDefault(header.SessionId)
-            : _byOpeningId.GetValueOrDefault(header.OpeningId);
-        if (entry is not null)
+        if (_sessions.Find(header) is not { } entry)
         {
-            Wake(entry);
-            return entry.Session.HandlePacket(now, from, header, payload);
-        }
-
-        if (header.Kind == PacketKind.Data)
-        {
+            if (header.Kind == PacketKind.Opening)
+                return TryBegin(now, from, header, datagram, cookie);
             Signal(new PacketHeader(PacketKind.Reset, 0, header.SessionId), from);
-            return true;
+        }
+        else if (header is { Kind: PacketKind.Opening, IsEncrypted: true })
+        {
+            // To wherever the repeat came from, since the dialer may have moved. That tells nobody else anything, and moves nothing.
+            if (entry.Session.RepeatAnswer(from) is { } answer && answer.Length <= AddressProof.Factor * datagram.Length)
+                Signal(default, from, answer);
+        }
+        else
+        {
+            if (!entry.Session.HandleDatagram(now, from, header, datagram))
+                return false;
+            Wake(entry);
+            Close(_sessions.Promote(entry));
         }
 
-        if (SessionCount >= MaxSessions)
+        return true;
+    }
+
+    private bool TryBegin(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram, ulong cookie)
+    {
+        // First, so that openings without a key use up nobody's turn.
+        ReadOnlySpan<byte> payload = datagram[header.Length..^PacketHeader.TrailerBytes];
+        var accepted = keyring is null ? null : NoiseChannel.TryAccept(header, datagram, keyring, random, _plaintext, out payload);
+        if (keyring is not null && accepted is null)
+            return Refuse(header, from, Rebuff.UnknownKey);
+
+        Passage passage = _sessions.IsFull ? Passage.Wait : _turnstile.Ask(now, from, cookie);
+        if (passage == Passage.NeedsCookie)
+            Signal(new PacketHeader(PacketKind.Retry, header.OpeningId, _turnstile.CookieFor(now, from)), from);
+        if (passage != Passage.Enter)
             return false;
 
-        var session = new Session(now, new PacketHeader(PacketKind.Answer, header.OpeningId, random()), from);
-        if (_bySessionId.ContainsKey(session.SessionId) || !session.HandlePacket(now, from, header, payload))
+        var answer = new PacketHeader(PacketKind.Answer, header.OpeningId, random(), IsEncrypted: header.IsEncrypted);
+        var session = new Session(now, answer, from, accepted?.Channel, new AddressProof(random)) { Caller = accepted?.Caller };
+        if (_sessions.Find(session.SessionId) is not null || !session.HandlePacket(now, from, header, payload, datagram.Length))
             return false;
 
-        entry = _bySessionId[session.SessionId] = _byOpeningId[session.OpeningId] = new Entry(session, accept(session));
+        var entry = new SessionEntry(session, accept(session));
+        Close(_sessions.Add(entry));
         Wake(entry);
         return true;
     }
 
-    private void Signal(PacketHeader header, PeerAddress to)
+    // Always false, for a datagram that counts as dropped.
+    private bool Refuse(in PacketHeader opening, PeerAddress from, Rebuff why)
+    {
+        Signal(new PacketHeader(PacketKind.Refusal, opening.OpeningId, (ulong)why), from);
+        return false;
+    }
+
+    private void Signal(PacketHeader header, PeerAddress to, byte[]? answer = null)
     {
         // Signals are hints that get repeated, so a flood may drop some.
         if (_signals.Count < MaxQueuedSignals)
-            _signals.Enqueue((header, to));
+            _signals.Enqueue((header, answer, to));
     }
 
-    private void Wake(Entry entry)
+    private void Close(SessionEntry? entry)
+    {
+        if (entry is null)
+            return;
+
+        _sessions.Remove(entry);
+        entry.IsClosed = true;
+        entry.Handler.HandleClosed();
+    }
+
+    private void Wake(SessionEntry entry)
     {
         if (!entry.IsReady)
             _ready.Enqueue(entry);
@@ -183,18 +229,5 @@ internal sealed class Listener(RandomSource random, Func<Session, ISessionHandle
         if (_sending.Session.IsSpent)
             Close(_sending.Session);
         return true;
-    }
-
-    private sealed class Entry(Session session, ISessionHandler handler)
-    {
-        public Session Session { get; } = session;
-
-        public ISessionHandler Handler { get; set; } = handler;
-
-        public Instant TimerAt { get; set; } = Instant.Never;
-
-        public bool IsReady { get; set; }
-
-        public bool IsClosed { get; set; }
     }
 }

@@ -1,6 +1,9 @@
+using System.Buffers.Binary;
+using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Congestion;
 using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.UdpTransport.Sessions;
 
@@ -16,8 +19,8 @@ internal sealed class Session
     private const int ExpeditedBytes = 2 * PacketHeader.MaxDatagramBytes;
     private const int ProbesBeforeSmallOnes = 2;
 
-    // A dialer has at most its first window in flight, so a larger offset in an opening only wants our memory.
-    private const int MaxOpeningOffset = 32 * 1024;
+    // A dialer has at most its first window in flight, so openings that reach further only want our memory.
+    private const int MaxOpeningBytes = 20 * 1024;
 
     private readonly LaneSender[] _senders = [new(), new(), new()];
     private readonly LaneReceiver[] _receivers = [new(), new(), new()];
@@ -26,7 +29,11 @@ internal sealed class Session
     private readonly PathMtu _mtu;
     private readonly SentPackets _sent;
     private readonly ProbeTimer _probeTimer;
+    private readonly NoiseChannel? _noise;
+    private readonly AddressProof? _address;
     private PacketHeader _header;
+    private bool _greetingDue;
+    private ulong _echo;
     private Instant _paceDeadline = Instant.Never;
     private int _probesDue;
     private bool _pingDue;
@@ -40,9 +47,11 @@ internal sealed class Session
     /// <param name="now">When the session begins.</param>
     /// <param name="header">An opening for the dialer's end, an answer for the listener's.</param>
     /// <param name="peer">Where to send.</param>
-    public Session(Instant now, PacketHeader header, PeerAddress peer)
+    /// <param name="noise">Null for a session that is not encrypted.</param>
+    /// <param name="address">For the listener's end. A dialer chose its peer's address itself.</param>
+    public Session(Instant now, PacketHeader header, PeerAddress peer, NoiseChannel? noise = null, AddressProof? address = null)
     {
-        _header = header;
+        (_header, _noise, _address) = (header, noise, address);
         Peer = peer;
         LastHeard = now;
         _mtu = new PathMtu(peer.EthernetDatagramBytes);
@@ -57,7 +66,18 @@ internal sealed class Session
     /// <summary>Whether the other end has shown that it hears this one. A replayed or forged opening never gets that far.</summary>
     public bool IsProven => _header.Kind == PacketKind.Data;
 
+    /// <summary>At a listener with a secret, who has dialed.</summary>
+    public Identity? Caller { get; init; }
+
     public PeerAddress Peer { get; private set; }
+
+    /// <summary>Whether the other end has shown that it is at <see cref="Peer"/>.</summary>
+    public bool IsAddressProven => _address?.IsProven != false;
+
+    /// <summary>The most that an encrypted opening or answer may have. It cannot be cut anew if the path carries less.</summary>
+    public int MaxGreetingBytes { get; init; } = PathMtu.FloorBytes;
+
+    public int GreetingBytes => _noise?.Greeting?.Length ?? 0;
 
     public Instant LastHeard { get; private set; }
 
@@ -89,6 +109,8 @@ internal sealed class Session
     public Instant NextDeadline =>
         Instant.Min(Instant.Min(ProbeDeadline, _sent.LossDeadline), Instant.Min(_paceDeadline, _received.AckDeadline(HoldsAck)));
 
+    private long Allowance => _address?.Allowance ?? long.MaxValue;
+
     private Instant ProbeDeadline => IsWaiting ? _probeTimer.Deadline(_sent.Answer) : Instant.Never;
 
     public LaneSender Sender(Lane lane) => _senders[(int)lane];
@@ -119,16 +141,49 @@ internal sealed class Session
     /// <summary>Cuts a long backoff short, because there is news to send.</summary>
     public void Hurry() => _probeTimer.Hurry();
 
+    /// <summary>Counts bytes against what an unproven address may be sent. False if they are too many.</summary>
+    public bool TrySpend(int bytes) => _address?.TrySpend(bytes) != false;
+
     public void MoveTo(PeerAddress peer)
     {
         // A new port alone is a NAT at work, on the same path.
         if (peer.Ip != Peer.Ip)
+        {
             _congestion.HandleNewPath();
+            _address?.HandleMove();
+        }
+
         Peer = peer;
     }
 
-    /// <summary>Takes a packet that names this session. False if it is malformed.</summary>
-    public bool HandlePacket(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> payload)
+    /// <summary>The encrypted answer as it was sent, for a dialer that has repeated its opening. Null if there is none to send.</summary>
+    public byte[]? RepeatAnswer(in PeerAddress to)
+    {
+        if (_noise?.Greeting is not { } answer)
+            return null;
+
+        if (to.Ip != Peer.Ip)
+            _address?.HandleLeak();
+        _sent.HandleFirstRepeated();
+        return answer;
+    }
+
+    /// <summary>Checks or decrypts a datagram that names this session, and takes it. False if it is forged or malformed.</summary>
+    public bool HandleDatagram(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram)
+    {
+        if (header.IsEncrypted != (_noise is not null))
+            return false;
+        if (_noise is null)
+            return HandlePacket(now, from, header, datagram[header.Length..^PacketHeader.TrailerBytes], datagram.Length);
+
+        // A repeat is no sign of life: anyone could have sent it.
+        return _received.IsNew(header.Number)
+            && _noise.TryOpen(header, datagram, stackalloc byte[datagram.Length], out ReadOnlySpan<byte> payload)
+            && HandlePacket(now, from, header, payload, datagram.Length);
+    }
+
+    /// <summary>Takes the frames of a datagram that has passed its check. False if they are malformed.</summary>
+    public bool HandlePacket(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> payload, int datagramBytes)
     {
         if (!_received.IsNew(header.Number))
             return true;
@@ -136,6 +191,7 @@ internal sealed class Session
         var reader = new WireReader(payload);
         var ask = (Ask)reader.ReadByte();
         bool kept = ask <= Ask.Now;
+        _echo = 0;
         while (kept && Frame.TryRead(ref reader, out Frame frame))
             kept = HandleFrame(now, header, frame);
         if (!kept || reader.Failed)
@@ -144,6 +200,8 @@ internal sealed class Session
         // Only the newest packet moves the session, so that a straggler cannot move it back.
         if (header.Number > _received.Newest)
             MoveTo(from);
+        if (from.Ip == Peer.Ip)
+            _address?.HandleReceived(datagramBytes);
         if (header.Kind != PacketKind.Opening)
             _header = _header with { Kind = PacketKind.Data, SessionId = header.SessionId };
 
@@ -157,21 +215,58 @@ internal sealed class Session
     {
         if (now >= _sent.LossDeadline)
             _sent.DetectLoss(now);
-        if (now < ProbeDeadline || _probesDue > 0)
+        if (now < ProbeDeadline || _probesDue > 0 || _greetingDue)
             return false;
 
+        Probe(now);
+        return true;
+    }
+
+    /// <summary>Sends again now, without waiting for the timer.</summary>
+    public void Probe(Instant now)
+    {
         // One probe is usually enough. When it was not, the link is bad, and two double the odds.
-        _probesDue = IsProven && _probeTimer.Unanswered > 0 ? 2 : 1;
+        _probesDue = _noise?.AwaitsAnswer == true ? 0 : IsProven && _probeTimer.Unanswered > 0 ? 2 : 1;
+        _greetingDue = _noise?.Greeting is not null;
         _probeTimer.HandleFired();
         for (int probe = 0; probe < _probesDue; probe++)
             _sent.TimeOutOldest(now);
-        return true;
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out int written)
     {
+        // What an unproven address may not be sent is as good as lost, and is made up for in the same way.
+        while (TryRepeatGreeting(now, destination, out written) || (_noise?.AwaitsAnswer != true && TryWrite(now, destination, out written)))
+        {
+            if (TrySpend(written))
+                return true;
+        }
+
+        return false;
+    }
+
+    private bool TryRepeatGreeting(Instant now, Span<byte> destination, out int written)
+    {
+        byte[]? greeting = _greetingDue ? _noise!.Greeting : null;
+        (_greetingDue, written) = (false, greeting?.Length ?? 0);
+        if (greeting is null)
+            return false;
+
+        greeting.CopyTo(destination);
+        _sent.HandleFirstRepeated();
+        _probeTimer.HandleAsked(now, wasWaiting: true);
+        return true;
+    }
+
+    private bool TryWrite(Instant now, Span<byte> destination, out int written)
+    {
+        // The ack of a ping brings the echo that lifts the limit.
+        bool isLimited = Allowance < PathMtu.FloorBytes;
+        if (isLimited && HasSendable())
+            Ping();
+
         bool probe = _probesDue > 0;
-        bool data = probe ? HasSendable() : MaySendData(now);
+        bool data = (probe ? HasSendable() : MaySendData(now)) && !isLimited;
         bool ping = probe || _pingDue;
         bool feedbackDue = _noteDue || now >= _received.AckDeadline(HoldsAck) || Array.Exists(_receivers, lane => lane.IsCreditDue);
         written = 0;
@@ -179,15 +274,14 @@ internal sealed class Session
             return false;
 
         var packet = new SentPacket { Number = _header.Number, SentAt = now };
-        int size = _mtu.Bytes;
-        if (probe && _probeTimer.Unanswered > ProbesBeforeSmallOnes && (_probeTimer.Unanswered + _probesDue) % 2 == 0)
-            size = PathMtu.FloorBytes;
-        else if (data && !probe && IsProven && Sender(Lane.Bulk).UnsentBytes > 4 * size && _mtu.TryStartProbe(now, out int larger))
-            (size, packet.ProbesMtu) = (larger, true);
+        int trailBytes = _noise?.TrailBytes ?? PacketHeader.TrailerBytes;
+        var writer = new WireWriter(destination[..(ChooseSize(now, probe, data, ref packet) - trailBytes)]);
 
-        var writer = new WireWriter(destination[..(size - PacketHeader.TrailerBytes)]);
-        _header.Write(ref writer);
+        // Only the first encrypted packet is a handshake message.
+        PacketHeader header = _noise is not null && _header.Number > 0 ? _header with { Kind = PacketKind.Data } : _header;
+        header.Write(ref writer);
         _header = _header with { Number = _header.Number + 1 };
+        writer.Reserve(_noise?.LeadBytes ?? 0);
         Span<byte> askByte = writer.Reserve(1);
 
         // A probe of the size may well vanish, so it carries nothing that matters.
@@ -196,10 +290,13 @@ internal sealed class Session
         else
             WriteFrames(now, ref writer, ref packet, feedbackDue || ping || _received.OwesAck, data);
 
-        packet.Bytes = writer.Length + PacketHeader.TrailerBytes;
-        Ask ask = ping ? Ask.Now : data ? AskFor(packet.Bytes) : Ask.Nothing;
+        written = packet.Bytes = writer.Length + trailBytes;
+        Ask ask = ping ? Ask.Now : data ? AskFor(packet.Bytes, header) : Ask.Nothing;
         askByte[0] = (byte)ask;
-        written = PacketHeader.Seal(destination, writer.Length);
+        if (_noise is null)
+            Crc32C.Seal(destination[..written]);
+        else
+            _noise.Seal(header, destination[..written]);
         if (ask != Ask.Nothing)
         {
             _probeTimer.HandleAsked(now, wasWaiting: probe || _sent.BytesInFlight > 0);
@@ -210,6 +307,20 @@ internal sealed class Session
         }
 
         return true;
+    }
+
+    private int ChooseSize(Instant now, bool probe, bool data, ref SentPacket packet)
+    {
+        if (_noise is not null && _header.Number == 0)
+            return Math.Max(MaxGreetingBytes, _noise.LeadBytes + 128);
+        if (probe && _probeTimer.Unanswered > ProbesBeforeSmallOnes && (_probeTimer.Unanswered + _probesDue) % 2 == 0)
+            return PathMtu.FloorBytes;
+        if (!IsAddressProven)
+            return (int)Math.Clamp(Allowance, PathMtu.FloorBytes, _mtu.Bytes);
+
+        int larger = 0;
+        packet.ProbesMtu = data && !probe && IsProven && Sender(Lane.Bulk).UnsentBytes > 4 * _mtu.Bytes && _mtu.TryStartProbe(now, out larger);
+        return packet.ProbesMtu ? larger : _mtu.Bytes;
     }
 
     private static bool Replace(ref byte[] stored, ReadOnlySpan<byte> value)
@@ -228,7 +339,7 @@ internal sealed class Session
         switch (frame.Type)
         {
             case FrameType.Chunk:
-                return (header.Kind != PacketKind.Opening || frame.Number < MaxOpeningOffset)
+                return (header.Kind != PacketKind.Opening || frame.Number + ReceivedBeside(frame.Lane) < MaxOpeningBytes)
                     && _receivers[frame.Lane].HandleChunk(frame.Number, frame.Bytes);
             case FrameType.Ack:
                 Span<Interval> ranges = stackalloc Interval[AckFrame.MaxRanges];
@@ -247,6 +358,12 @@ internal sealed class Session
             case FrameType.Clock:
                 _peerClockAhead = Math.Max(_peerClockAhead, frame.Number - now.Microseconds);
                 break;
+            case FrameType.Challenge:
+                _echo = BinaryPrimitives.ReadUInt64LittleEndian(frame.Bytes);
+                break;
+            case FrameType.Echo:
+                _address?.HandleEcho(BinaryPrimitives.ReadUInt64LittleEndian(frame.Bytes));
+                break;
             case FrameType.Note when header.Number > _peerNoteNumber:
                 _peerNoteNumber = header.Number;
                 progress = Replace(ref _peerNote, frame.Bytes);
@@ -257,6 +374,8 @@ internal sealed class Session
             _probeTimer.HandleProgress(now);
         return true;
     }
+
+    private long ReceivedBeside(int lane) => _receivers.Sum(receiver => receiver.End) - _receivers[lane].End;
 
     private bool HasSendable() => Array.Exists(_senders, lane => lane.HasSendable);
 
@@ -277,8 +396,10 @@ internal sealed class Session
         return next <= now;
     }
 
-    private Ask AskFor(int packetBytes)
+    private Ask AskFor(int packetBytes, in PacketHeader header)
     {
+        if (header is { IsEncrypted: true, Kind: PacketKind.Opening } && HasSendable())
+            return Ask.Now;
         if (!HasSendable())
             return Array.Exists(_senders, lane => lane.IsOutOfCredit) ? Ask.Now : Ask.WhenReady;
 
@@ -292,6 +413,12 @@ internal sealed class Session
     {
         if (withFeedback)
             WriteFeedback(now, ref writer);
+        if ((_address?.Challenge ?? _echo) is not 0 and var token)
+        {
+            writer.WriteByte(Frame.Tag(_address is null ? FrameType.Echo : FrameType.Challenge));
+            writer.WriteUInt64(token);
+        }
+
         if (Clock != 0)
         {
             writer.WriteByte(Frame.Tag(FrameType.Clock));

@@ -25,7 +25,7 @@ internal sealed class Testator(World world) : Device(world, $"testator-{world.De
     /// <summary>Notes the lapses that the broker has applied to this device.</summary>
     public void NoteLapse()
     {
-        if (World.Broker.State.FindClient(Name) is { LapsedAt: not 0 } record)
+        if (World.Broker.State.FindClient(ScopedId) is { LapsedAt: not 0 } record)
             Lives.GetValueOrDefault(record.PresentRun)?.LapsedAt.Add(record.LapsedAt);
     }
 

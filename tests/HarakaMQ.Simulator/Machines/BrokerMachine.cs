@@ -41,6 +41,9 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
     /// <summary>Why it stopped by itself. It is not started again until this is cleared.</summary>
     public BrokerException? Refusal { get; set; }
 
+    /// <summary>Sees each datagram that it sends.</summary>
+    public Action<PeerAddress, byte[]>? Sent { get; set; }
+
     public int CheckpointsFetched { get; private set; }
 
     /// <summary>The way from here to another broker. The way back is that one's.</summary>
@@ -121,6 +124,7 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
     protected override void Transmit(PeerAddress to, byte[] datagram)
     {
         PeerAddress from = Address;
+        Sent?.Invoke(to, datagram);
         if (World.BrokerAt(to) is { } other)
             LinkTo(other).Carry(LinkTo(other).Up, World.Clock, World.Dice, datagram, arrived => other.Receive(from, arrived));
         else

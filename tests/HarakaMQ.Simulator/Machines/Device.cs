@@ -1,6 +1,8 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Simulator.Machines;
 
@@ -17,6 +19,8 @@ internal class Device : Machine
 
         // One address is enough, unless that member may be removed before the device has ever reached it.
         Given = [.. world.Brokers.OrderBy(_ => world.Dice.Next()).Take(world.Brokers.Count > 3 ? 2 : 1).Select(broker => broker.Host)];
+        string[] everything = ["#", "queue:#", "exchange:#"];
+        Key = world.Secret is null ? null : world.Issue(name, everything, everything);
         world.Add(this);
     }
 
@@ -25,6 +29,11 @@ internal class Device : Machine
     public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
 
     public PeerAddress Address { get; set; }
+
+    public AccessKey? Key { get; set; }
+
+    /// <summary>The name under which brokers know it.</summary>
+    public string ScopedId => Scope.ClientName(Key?.Name, Core.Outbox.ClientId);
 
     /// <summary>The addresses in its settings.</summary>
     public HostAndPort[] Given { get; set; }
@@ -62,7 +71,7 @@ internal class Device : Machine
         // A new process gets a new port.
         Address = Address with { Port = World.NextAddress().Port };
         var outbox = new Outbox(Disk, Folder, ClientId, World.Dice.NextId, World.SegmentBytes);
-        return Core = new ClientCore(outbox, Given, World, World.Dice.NextId, durable: ClientId is not null, KeepAlive);
+        return Core = new ClientCore(outbox, Given, Key, World, World.Dice.NextId, durable: ClientId is not null, KeepAlive);
     }
 
     protected override void Transmit(PeerAddress to, byte[] datagram)

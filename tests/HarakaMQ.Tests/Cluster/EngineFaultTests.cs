@@ -154,7 +154,7 @@ public sealed class EngineFaultTests
         {
             Member self = _rig.Members[index];
             var settings = new BrokerSettings { Name = self.Name, Listen = $"127.0.0.1:{self.Port}", DataDirectory = _rig.DataOf(self) };
-            settings.Cluster = new ClusterSettings();
+            (settings.Cluster, settings.SecretFile) = (new ClusterSettings(), _rig.SecretFile);
             _rig.Members.ForEach(member => settings.Cluster.Members.Add(new ClusterMember(member.Name, member.Address)));
             _hosts[index] = await BrokerHost.StartAsync(settings, options => options with
             {

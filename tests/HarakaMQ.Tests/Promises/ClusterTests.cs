@@ -124,6 +124,14 @@ public sealed class ClusterTests
             Assert.Equal(1, heir.CheckpointsFetched);
         }
 
+        // Its settings list nobody else who is still a member.
+        BrokerMachine wiped = world.Brokers[0];
+        world.RunFor(TimeSpan.FromSeconds(5));
+        wiped.Kill();
+        wiped.Disk.Wipe();
+        wiped.Start();
+        world.RunUntil(() => wiped.IsRunning && wiped.Node.Raft.IsSeated, "it had a vote again");
+
         away.Given = [world.Broker.Host];
         away.Start();
         world.Settle();
@@ -142,12 +150,27 @@ public sealed class ClusterTests
 
         Ask(world, new MemberChange(member.Name, null));
         member.Start();
-        world.Settle();
+        world.RunFor(TimeSpan.FromSeconds(10));
+        Assert.Equal(Reach.Majority, member.Node.Reach);
         Assert.True(world.Broker.Journal.Roster.Find(member.Journal.Self) is { IsVoter: true, IsLeaving: true });
         Ask(world, new MemberChange(member.Name, $"{member.Host}"));
         world.Settle();
 
         Assert.True(world.Broker.Journal.Roster.Find(member.Journal.Self) is { IsVoter: true, IsLeaving: false });
+    }
+
+    [Fact]
+    public void A_voter_that_a_mistake_has_given_a_second_address_counts_once()
+    {
+        var world = new World(1, brokers: 3);
+        BrokerMachine doubled = world.Brokers.First(broker => broker != world.Broker);
+        world.AddBroker("alias").Address = doubled.Address;
+
+        Ask(world, new MemberChange("alias", World.ListingOf("alias").Address));
+        world.RunFor(TimeSpan.FromSeconds(10));
+
+        Assert.Equal((3, 2), (world.Broker.Node.Peers.All.Count(peer => peer.IsUp), world.Broker.Node.Peers.Up.Count));
+        Assert.True(doubled.Node.IsCurrent);
     }
 
     [Fact]

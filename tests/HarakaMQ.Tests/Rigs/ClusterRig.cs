@@ -3,17 +3,24 @@ using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Tests.Rigs;
 
 /// <summary>
-/// Real broker processes with the real Raft engine. Each advertises a port of a <see cref="Crossbar"/>, not the one that it binds.
+/// Real broker processes with the real Raft engine, encrypted. Each advertises a port of a <see cref="Crossbar"/>, not the one that it binds.
 /// </summary>
 internal sealed class ClusterRig : IAsyncDisposable
 {
     private readonly List<IConnection> _connections = [];
 
-    public ClusterRig(int count = 3) => Members = [.. Enumerable.Range(0, count).Select(index => Add($"{(char)('a' + index)}"))];
+    public ClusterRig()
+    {
+        Members = [Add("a"), Add("b"), Add("c")];
+        (SecretFile, Processes.Variables["HARAKA_KEY"]) = (Keys.WriteSecret(Processes.Folder), Keys.Admin);
+    }
+
+    public string SecretFile { get; }
 
     public ProcessRig Processes { get; } = new();
 
@@ -36,7 +43,7 @@ internal sealed class ClusterRig : IAsyncDisposable
         try
         {
             AdminReply reply =
-                await AdminQuery.AskAsync(new StatusRequest(), BrokerAddresses.Parse([address], 0), TimeSpan.FromSeconds(2), default);
+                await AdminQuery.AskAsync(new StatusRequest(), BrokerAddresses.Parse([address], 0), AccessKey.Parse(Keys.Admin), TimeSpan.FromSeconds(2), default);
             return JsonElement.Parse(reply.Text);
         }
         catch (BrokerUnreachableException)
@@ -82,6 +89,7 @@ internal sealed class ClusterRig : IAsyncDisposable
         File.WriteAllText(file, JsonSerializer.Serialize(new
         {
             member.Name,
+            SecretFile,
             Listen = $"127.0.0.1:{member.Port}",
             DataDirectory = DataOf(member),
             Cluster = new { Members = (listed ?? Members).Select(it => new { it.Name, it.Address }), ElectionTimeout },
@@ -99,6 +107,7 @@ internal sealed class ClusterRig : IAsyncDisposable
     public async Task<IChannel> ConnectAsync(string id, Member member)
     {
         var factory = new ConnectionFactory { ClientId = id, DataDirectory = Processes.Folder[id], ContinuationTimeout = Patience.Limit };
+        factory.AccessKey = Keys.Admin;
         _connections.Add(await factory.CreateConnectionAsync([member.Address]));
         return await _connections[^1].CreateChannelAsync();
     }

@@ -9,17 +9,20 @@ internal sealed class ProcessRig : IDisposable
 
     public TempFolder Folder { get; } = new();
 
+    public Dictionary<string, string> Variables { get; } = [];
+
     public int Port { get; } = Ports.Reserve();
 
     public string Address => $"127.0.0.1:{Port}";
 
     public static string[] Numbers(int first, int count) => [.. Enumerable.Range(first, count).Select(number => $"message-{number:D8}")];
 
-    public Haraka Start(params string[] arguments) => Own(new Haraka(Folder, arguments));
+    public Haraka Start(params string[] arguments) => Own(new Haraka(Folder, arguments, Variables));
 
     public Haraka Own(Haraka process)
     {
-        _started.Add(process);
+        lock (_started)
+            _started.Add(process);
         return process;
     }
 

@@ -13,7 +13,7 @@ public sealed class EndpointDriverTests
     public async Task A_socket_that_the_system_has_taken_away_is_replaced()
     {
         Assert.SkipUnless(OperatingSystem.IsLinux(), "It relies on what shutting a UDP socket down does on Linux.");
-        var endpoint = new AdminCall(new StatusRequest(), [], new NameResolver(opensSockets: false), SystemServices.NextRandom);
+        var endpoint = new AdminCall(new StatusRequest(), [], key: null, new NameResolver(opensSockets: false), SystemServices.NextRandom);
         using var driver = new EndpointDriver("test", endpoint, _ => { }, _ => { });
         UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, Ports.Reserve()));
         var inner = (Socket)typeof(UdpSocket).GetProperty("Socket", BindingFlags.NonPublic | BindingFlags.Instance).GetValue(socket);

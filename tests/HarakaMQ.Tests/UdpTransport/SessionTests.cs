@@ -144,8 +144,8 @@ public sealed class SessionTests
     {
         foreach (byte[] datagram in datagrams)
         {
-            Assert.True(PacketHeader.TryOpen(datagram, out PacketHeader header, out ReadOnlySpan<byte> payload));
-            Assert.True(session.HandlePacket(_now, from ?? Here, header, payload));
+            Assert.True(PacketHeader.TryOpen(datagram, out PacketHeader header));
+            Assert.True(session.HandleDatagram(_now, from ?? Here, header, datagram));
         }
     }
 }

@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.UdpTransport.Packets;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
@@ -16,12 +17,14 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
     private readonly int _patience = (int)Math.Ceiling(1.5 * options.Cluster!.CutOffAfter / CheckInterval);
     private (string? Text, int Checks) _objection;
     private (string? Text, int Checks) _notice;
+    private bool _hasServed;
 
     private Card Mine => registrar.Card;
 
     /// <exception cref="BrokerException">An objection has lasted.</exception>
-    public void Check()
+    public void Check(bool isCurrent)
     {
+        _hasServed |= isCurrent;
         BrokerException? objection = FindFolderObjection()
             ?? (FindSettingsObjection() is { } text ? new BrokerSettingsException(text) : null);
         if (HasLasted(ref _objection, objection?.Message))
@@ -46,7 +49,10 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
         {
             return new BrokerException(
                 $"The member '{Mine.Name}' was removed from its cluster, or replaced. To bring it back, empty '{options.Directory}' "
-                + "and run 'haraka member add'.");
+                + "and run 'haraka member add'.")
+            {
+                IsPlanned = _hasServed,
+            };
         }
 
         Peer[] strangers = [.. peers.All.Where(IsStranger)];
@@ -73,8 +79,8 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
                 : !roster.Knows(listed))];
             return unknown is not [var first, ..] ? null
                 : $"The member lists disagree: Cluster.Members has {Show(unknown)}, and the running cluster has only "
-                    + $"{Show(roster.Staying.Select(member => member.Listing))}. Correct the list, or first run "
-                    + $"'haraka member add {first.Name} {first.Address}'.";
+                    + $"{Show(roster.Staying.Select(member => member.Listing))}. Correct the list"
+                    + (roster.FindStaying(first.Name) is null ? $", or first run 'haraka member add {first.Name} {first.Address}'." : ".");
         }
 
         Card[] cards = [.. peers.All.Select(peer => peer.Card).OfType<Card>()];
@@ -83,6 +89,10 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
 
     private string? FindNotice()
     {
+        if (peers.All.Find(peer => peer.Dialer.Rebuff != Rebuff.None) is { } refuser)
+            return $"The broker at {refuser.Address} turns this one away: they do not share a secret. Give all members the same SecretFile.";
+        if (peers.Up.Find(peer => peer.Pong is { MasterTerm: > 0, YourInstance: 0 }) is { } master)
+            return $"The master '{master.Member!.Name}' cannot reach this broker at {registrar.Self?.Address}. Check Listen, and any firewall.";
         if (registrar.Roster is not null)
         {
             return peers.All.FirstOrDefault(IsStranger) is { } stranger

@@ -92,18 +92,18 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
         [.. _sources.Where(it => it.Value == peer).Select(it => new LogPosition(it.Key, journal.Logs.FindOrCreate(it.Key).Log.End))],
         peer == _roles.CutSource ? cuts.Committed.Index + 1 : 0);
 
-    // False if something before it is missing. Repeats are normal, after a change of source.
+    // False if it is damaged, or something before it is missing. Repeats are normal, after a change of source.
     private bool TryTake(Parcel parcel, MemberLog? copy)
     {
         if (parcel.Kind == ParcelKind.Cut && !raft.IsSeated)
             return LoggedCut.TryRead(_buffer, parcel.Content) is { } cut && cuts.TryAppendCommitted(cut);
         if (parcel.Kind is not (ParcelKind.Record or ParcelKind.SegmentEnd) || copy is null || parcel.At.Position < copy.Log.End)
             return true;
-        if (parcel.At.Position > copy.Log.End)
+        if (parcel.At.Position > copy.Log.End || (parcel.Kind == ParcelKind.Record && !LogFormat.IsRecord(parcel.At.Position, parcel.Content)))
             return false;
 
         if (parcel.Kind == ParcelKind.Record)
-            journal.AppendCopy(copy, parcel.Content);
+            journal.AppendCopy(copy, parcel.Content[LogFormat.RecordHeaderBytes..]);
         else
             copy.Log.CloseSegment();
         return true;

@@ -6,7 +6,7 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 
 internal enum ParcelKind : byte
 {
-    /// <summary>The payload of the record at that place.</summary>
+    /// <summary>The record at that place, with its length and checksum.</summary>
     Record = 1,
 
     /// <summary>The segment ends at that place.</summary>
@@ -42,12 +42,12 @@ internal readonly ref struct Parcel(ParcelKind kind, LogPosition at, ReadOnlySpa
         return reader.Failed ? default : parcel;
     }
 
-    public void WriteTo(LaneSender lane)
+    public void WriteTo(LaneSender lane, int bytesToFollow = 0)
     {
         var header = new WireWriter(stackalloc byte[HeaderBytes]);
         header.WriteByte((byte)Kind);
         header.WriteUInt64(At.Origin);
         header.WriteUInt64((ulong)At.Position);
-        lane.Write(header.Written, Content);
+        lane.Write(header.Written, Content, bytesToFollow);
     }
 }

@@ -3,6 +3,7 @@ using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
+using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
@@ -17,12 +18,13 @@ internal sealed class Peer
     private readonly ClusterOptions _options;
     private bool _hasPongOnSession;
     private ulong _lastCaller;
+    private Card? _cardSent;
     private Instant _pingAt = Instant.LongAgo;
 
-    public Peer(string address, ClusterOptions options, INameService names, RandomSource random)
+    public Peer(string address, ClusterOptions options, INameService names, Credential[] credentials, RandomSource random)
     {
         (Address, _options) = (address, options);
-        Dialer = new Dialer(random, names);
+        Dialer = new Dialer(random, names, credentials);
         Dialer.Plan.Names = HostAndPort.TryParse(address, Limits.DefaultPort, out HostAndPort name) ? [name] : [];
     }
 
@@ -61,10 +63,11 @@ internal sealed class Peer
         if (Dialer.TryOpen(now, wanted: true))
         {
             Session!.Sender(Lane.Urgent).Write(new BrokerGreeting().Write(_buffer));
-            Send(Lane.Urgent, mine);
-            (_hasPongOnSession, _pingAt) = (false, Instant.LongAgo);
+            (_hasPongOnSession, _pingAt, _cardSent) = (false, Instant.LongAgo, null);
         }
 
+        if (Session is not null && !ReferenceEquals(_cardSent, mine))
+            Send(Lane.Urgent, _cardSent = mine);
         if (Session is { } session)
             Read(now, session.Receiver(Lane.Urgent));
         IsUp = _hasPongOnSession && Session is not null && now < Session.LastHeard + _options.DownAfter;

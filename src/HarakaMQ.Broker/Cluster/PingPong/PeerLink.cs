@@ -21,6 +21,10 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
 
     public Card? Caller { get; private set; }
 
+    public Instant LastHeard => session.LastHeard;
+
+    public bool HoldsCheckpoint => _checkpoint is not null;
+
     public void Wake() => listener.Wake(session);
 
     public void Close() => listener.Close(session);
@@ -59,7 +63,7 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
         {
             switch (PeerMessage.Read(_buffer, bytes))
             {
-                case Card card when Caller is null:
+                case Card card:
                     Caller = card;
                     node.HandleCaller(this, card);
                     break;
@@ -88,7 +92,7 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
         Send(Lane.Urgent, node.MakePong(now) with
         {
             Times = ping is null ? null : new PtpTimes(ping.SentAt, now.Microseconds, now.Microseconds),
-            YourInstance = node.Peers.InstanceNamed(Caller!.Name),
+            YourInstance = node.Peers.InstanceInPlaceOf(Caller!),
         });
     }
 
@@ -112,10 +116,12 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
     {
         if (_requested is not null)
             (_checkpoint, _requested) = (_checkpoint ?? node.CreateFeed(_requested, Caller!.Id), null);
-        if (_checkpoint is null)
-            _records.Fill(lane);
-        else
-            _checkpoint.Fill(lane);
+        if (_checkpoint is not null)
+            _records.Stop();
+        if (!_records.TryFill(lane))
+            listener.Reset(session);
+        else if (!_records.IsBusy)
+            _checkpoint?.Fill(lane);
     }
 
     private void Send(Lane lane, PeerMessage message) => session.Sender(lane).Write(message.Write(_buffer));

@@ -59,7 +59,7 @@ internal abstract record PeerMessage
     }
 }
 
-/// <summary>Who a broker is. Both ends send one first, and the dialed end sends another whenever its roster changes.</summary>
+/// <summary>Who a broker is. Both ends send one first, and another whenever their roster changes.</summary>
 /// <param name="Name">Its name.</param>
 /// <param name="Id">The id in its data folder.</param>
 /// <param name="Instance">Random for each start, which tells a member from a copy of its folder.</param>

@@ -1,12 +1,15 @@
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
 /// <summary>One <see cref="Peer"/> for each address in the roster, or until there is one, in the settings.</summary>
-internal sealed class Peers(Registrar registrar, ClusterOptions options, INameService names, RandomSource random)
+internal sealed class Peers(Registrar registrar, BrokerOptions options, INameService names, RandomSource random)
 {
+    // While a secret is being changed, the others have this broker's newest or one of its older ones.
+    private readonly Credential[] _credentials = [.. options.Keyring?.Secrets.Select(secret => secret.ForBrokers) ?? []];
     private Card? _followed;
 
     public List<Peer> All { get; } = [];
@@ -44,13 +47,21 @@ internal sealed class Peers(Registrar registrar, ClusterOptions options, INameSe
     /// <summary>Whether a caller is the very process that answers at its member's address.</summary>
     public bool Vouches(Card caller) => FindUp(caller.Id)?.Card!.Instance == caller.Instance;
 
-    /// <summary>The instance that answers at the address that a name has, or zero.</summary>
-    public ulong InstanceNamed(string name) =>
-        All.Find(peer => peer.IsUp && peer.Card!.Name == name && peer.Member?.IsLeaving != true)?.Card!.Instance ?? 0;
+    /// <summary>The instance that answers where a caller should be: at its own address as a member, or else at its name's.</summary>
+    public ulong InstanceInPlaceOf(Card caller)
+    {
+        string? address = registrar.Roster is { } roster
+            ? (roster.Find(caller.Id) ?? roster.FindStaying(caller.Name))?.Address
+            : Array.Find(registrar.Card.Listed, listed => listed.Name == caller.Name).Address;
+        return address is not null && At(address) is { IsUp: true, Card: { } card } && card.Name == caller.Name ? card.Instance : 0;
+    }
 
     /// <summary>A broker that has just started need not wait for this one's next probe.</summary>
     public void HandleCaller(Card caller)
     {
+        // A newcomer's settings may list none but former members, so that it can learn of its admission in no other way.
+        if (registrar.Roster is null)
+            registrar.Consider(caller.Roster);
         foreach (Listing listed in caller.Listed)
         {
             if (listed.Name == caller.Name && At(listed.Address) is { } peer)
@@ -60,7 +71,7 @@ internal sealed class Peers(Registrar registrar, ClusterOptions options, INameSe
 
     public bool TryHandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
-        if (!PacketHeader.TryPeek(datagram, out PacketHeader header, out _))
+        if (!PacketHeader.TryPeek(datagram, out PacketHeader header))
             return false;
 
         foreach (Peer peer in All)
@@ -90,9 +101,9 @@ internal sealed class Peers(Registrar registrar, ClusterOptions options, INameSe
         Up.Clear();
         foreach (Peer peer in All)
         {
-            bool isOurs = peer.Card?.Roster is { } theirs && theirs.ClusterId == registrar.Roster?.ClusterId
-                && peer.Card.Id != registrar.Card.Id;
-            peer.Member = isOurs ? registrar.Roster!.Find(peer.Card!.Id) : null;
+            // Only at its own address, or a broker that a mistake has given two would count twice toward a majority.
+            Member? member = peer.Card?.Roster?.ClusterId == registrar.Roster?.ClusterId ? registrar.Roster?.Find(peer.Card!.Id) : null;
+            peer.Member = member?.Address == peer.Address ? member : null;
             if (peer is { IsUp: true, Member: not null })
                 Up.Add(peer);
         }
@@ -120,7 +131,8 @@ internal sealed class Peers(Registrar registrar, ClusterOptions options, INameSe
         IEnumerable<Listing> listings = registrar.Roster?.Members.Select(member => member.Listing) ?? _followed.Listed;
         string[] addresses = [.. listings.Select(listing => listing.Address).Distinct().Where(address => address != own)];
         All.RemoveAll(peer => !addresses.Contains(peer.Address));
-        All.AddRange([.. addresses.Where(address => At(address) is null).Select(address => new Peer(address, options, names, random))]);
+        foreach (string address in addresses.Where(address => At(address) is null))
+            All.Add(new Peer(address, options.Cluster!, names, _credentials, random));
         Changes++;
     }
 }

@@ -9,10 +9,15 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 /// <summary>Sends one member the records and cuts that its pings ask for, a record of each log in turn.</summary>
 internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
 {
+    private const int PieceBytes = 64 * 1024;
+
     private readonly PackBuffer _buffer = new();
     private List<Cursor> _cursors = [];
     private long _nextCut;
     private int _turn;
+
+    // What is left of a large record. It goes from the log a piece at a time, and the receiver checks it.
+    private (LogPosition Record, int Start, int Length) _rest;
 
     /// <summary>A ping does not know what is on its way, so a log that is already flowing goes on from where it is.</summary>
     public void Follow(Ping ping)
@@ -29,13 +34,39 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
         (_cursors, _nextCut) = (cursors, ping.CutsFrom == 0 ? 0 : Math.Max(_nextCut, ping.CutsFrom));
     }
 
-    public void Fill(LaneSender lane)
-    {
-        for (; lane.HasRoom && _nextCut > cuts.Base.Index && _nextCut <= cuts.Committed.Index; _nextCut++)
-            new Parcel(ParcelKind.Cut, default, cuts[_nextCut].Write(_buffer)).WriteTo(lane);
+    /// <summary>Sends nothing more, once the record that it has begun is out.</summary>
+    public void Stop() => (_cursors, _nextCut) = ([], 0);
 
-        for (int idle = 0; lane.HasRoom && idle < _cursors.Count;)
-            idle = TrySendNext(_cursors[_turn = (_turn + 1) % _cursors.Count], lane) ? 0 : idle + 1;
+    /// <summary>Whether it is in the middle of a parcel, so that nothing else may be written to the lane.</summary>
+    public bool IsBusy => _rest.Length > 0;
+
+    /// <summary>False if the session cannot go on, because a record that is partly sent has left the log.</summary>
+    public bool TryFill(LaneSender lane)
+    {
+        for (int idle = 0; lane.HasRoom;)
+        {
+            if (IsBusy)
+            {
+                int piece = Math.Min(_rest.Length, PieceBytes);
+                if (!journal.Messages.TryReadPart(_rest.Record, _rest.Start, lane.Extend(piece)))
+                    return false;
+                _rest = _rest with { Start = _rest.Start + piece, Length = _rest.Length - piece };
+            }
+            else if (_nextCut > cuts.Base.Index && _nextCut <= cuts.Committed.Index)
+            {
+                new Parcel(ParcelKind.Cut, default, cuts[_nextCut++].Write(_buffer)).WriteTo(lane);
+            }
+            else if (idle < _cursors.Count)
+            {
+                idle = TrySendNext(_cursors[_turn = (_turn + 1) % _cursors.Count], lane) ? 0 : idle + 1;
+            }
+            else
+            {
+                break;
+            }
+        }
+
+        return true;
     }
 
     private bool TrySendNext(Cursor cursor, LaneSender lane)
@@ -58,12 +89,13 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
         else
         {
             // Not damage for sure: the position is the other's word. If it is, applying or delivering the record will say so.
-            cursor.Reader ??= log.CreateReader(readAheadBytes: 64 * 1024);
-            if (!cursor.Reader.TryRead(cursor.Position, out ReadOnlySpan<byte> payload))
+            cursor.Reader ??= log.CreateReader(readAheadBytes: PieceBytes);
+            if (!cursor.Reader.TryPeek(cursor.Position, PieceBytes, out int length, out ReadOnlySpan<byte> start))
                 return false;
-            new Parcel(ParcelKind.Record, at, payload).WriteTo(lane);
-            cursor.Position += LogFormat.RecordHeaderBytes + payload.Length;
-            cursor.Reader.Trim();
+
+            _rest = (at, PieceBytes, Math.Max(0, length - PieceBytes));
+            new Parcel(ParcelKind.Record, at, start).WriteTo(lane, bytesToFollow: _rest.Length);
+            cursor.Position += LogFormat.RecordHeaderBytes + length;
         }
 
         if (isOwn)

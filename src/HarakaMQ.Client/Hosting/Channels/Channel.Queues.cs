@@ -1,7 +1,7 @@
 using System.Globalization;
 using HarakaMQ.Client.Properties;
 using HarakaMQ.Client.Queues;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 using Table = System.Collections.Generic.IDictionary<string, object?>;
@@ -37,7 +37,8 @@ internal sealed partial class Channel
         bool generates = queue == "" && !passive;
         string name = generates
             ? string.Create(
-                CultureInfo.InvariantCulture, $"{Names.GeneratedPrefix}{SystemServices.NextRandom():x16}{SystemServices.NextRandom():x16}")
+                CultureInfo.InvariantCulture,
+                $"{Scope.GeneratedPrefix(Runtime.Core.KeyName)}{SystemServices.NextRandom():x16}{SystemServices.NextRandom():x16}")
             : QueueName(queue);
         QueueSettings? settings = passive ? null : Checked((durable, exclusive, autoDelete, arguments), static it =>
             Arguments.ToQueueSettings(it.durable, it.exclusive, it.autoDelete, it.arguments));

@@ -1,6 +1,7 @@
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -123,9 +124,10 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
         }
 
         Slot.Settle(Disposition.Park);
+        string client = Scope.Label(Scope.ClientName(Runtime.Core.KeyName, Runtime.Core.Outbox.ClientId));
         Channel.Connection.Warn(
             WarningKind.MessageParked,
             $"The handler threw {settings.HandlerAttempts} time(s) on a message to '{again.Topic}', which is now in the queue "
-            + $"'{Names.ParkedQueue(Runtime.Core.Outbox.ClientId)}'. The last failure: {failure.Message}");
+            + $"'{Names.ParkedQueue(client)}'. The last failure: {failure.Message}");
     }
 }

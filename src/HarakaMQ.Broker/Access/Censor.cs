@@ -1,0 +1,52 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport.Bundling;
+
+namespace HarakaMQ.Broker.Access;
+
+/// <summary>
+/// Replaces the commands that a key does not allow before they reach the log. Each keeps its number and is refused in its turn, so it
+/// holds nothing up, and its body is never stored, replicated or shown.
+/// </summary>
+internal sealed class Censor(Permissions permissions)
+{
+    private readonly PackBuffer _buffer = new();
+
+    /// <summary>The bundle itself if all of it is allowed, and otherwise a copy in <paramref name="room"/>, to be cleared after use.</summary>
+    public ReadOnlySpan<byte> Pass(ReadOnlySpan<byte> bundle, BundleWriter room)
+    {
+        if (IsAllowed(bundle))
+            return bundle;
+
+        for (var reader = new BundleReader(bundle); reader.NextSeries();)
+        {
+            byte[]? refusal = FindLacking(reader.Head) is { } rule ? [.. new Forbidden(rule).Write(_buffer)] : null;
+            while (reader.Remaining > 0)
+            {
+                ReadOnlySpan<byte> body = reader.NextBody();
+                room.Add(refusal is null ? reader.Head : refusal, refusal is null ? body : default);
+            }
+        }
+
+        return room.Written;
+    }
+
+    private bool IsAllowed(ReadOnlySpan<byte> bundle)
+    {
+        for (var reader = new BundleReader(bundle); reader.NextSeries();)
+        {
+            if (FindLacking(reader.Head) is not null)
+                return false;
+        }
+
+        return true;
+    }
+
+    // A head is checked in every way in which the state machine might read it. One that it cannot read is refused there.
+    private Rule? FindLacking(ReadOnlySpan<byte> head) =>
+        Command.KindOf(head) is CommandKind.Publish or CommandKind.Will && EnvelopeView.TryRead(_buffer, head, out EnvelopeView envelope)
+            && permissions.ToPublish(envelope.Exchange, envelope.RoutingKey) is { } rule ? rule
+        : Declaration.Read(_buffer, head) is { } declaration ? permissions.To(declaration)
+        : null;
+}

@@ -1,0 +1,100 @@
+using System.CommandLine;
+using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.UdpTransport.Security;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Cli.Commands;
+
+/// <summary><c>haraka key</c>. Only revoking needs a broker.</summary>
+internal static class KeyCommand
+{
+    public static Command Create() => new("key", "Make secrets and access keys, and revoke keys.")
+    {
+        OnFile("init", "Write a new secret, for the setting SecretFile.", Init),
+        CreateIssue(),
+        CreateRevoke(),
+        OnFile("rotate", "Add a new secret to the file. Keys of the earlier ones go on working.", Rotate),
+        OnFile("retire", "Remove all but the newest secret from the file, and with them their keys.", Retire),
+    };
+
+    private static Command OnFile(string verb, string description, Func<string, int> run)
+    {
+        var file = new Argument<string>("FILE") { Description = "The secret file." };
+        var command = new Command(verb, description) { file };
+        command.RefuseUnknownOptions(file);
+        command.SetAction(parsed => run(parsed.GetRequiredValue(file)));
+        return command;
+    }
+
+    private static int Init(string path)
+    {
+        if (Path.Exists(path))
+            return Exit.With(Exit.Failed, $"'{path}' exists, and its keys would be lost with it. To change a secret, run 'haraka key rotate'.");
+
+        SecretFile.Write(path, new Keyring([Secret.Create(SystemServices.NextRandom)]), replace: false);
+        Console.WriteLine($"Wrote a secret to '{path}'. Give it to every broker as SecretFile, and to no device.");
+        return Exit.Done;
+    }
+
+    private static int Rotate(string path)
+    {
+        Secret[] secrets = SecretFile.Read(path).Secrets;
+        if (secrets.Length == Keyring.MaxSecrets)
+            return Exit.With(Exit.Failed, $"'{path}' has {secrets.Length} secrets already. First run 'haraka key retire', or delete a line.");
+
+        SecretFile.Write(path, new Keyring([Secret.Create(SystemServices.NextRandom), .. secrets]), replace: true);
+        Console.WriteLine($"Added a secret to '{path}'. Restart every broker with this file, and then issue new keys.");
+        return Exit.Done;
+    }
+
+    private static int Retire(string path)
+    {
+        Secret[] secrets = SecretFile.Read(path).Secrets;
+        SecretFile.Write(path, new Keyring([secrets[0]]), replace: true);
+        Console.WriteLine($"Removed {secrets.Length - 1} earlier secret(s) from '{path}'. Restart every broker with this file.");
+        return Exit.Done;
+    }
+
+    private static Command CreateIssue()
+    {
+        const string Kinds = "Repeat it for more. 'queue:FILTER' and 'exchange:FILTER' are about those names, not topics.";
+        var name = new Argument<string>("NAME") { Description = "The device's name. It owns its client ids, and is what gets revoked." };
+        var secret = new Option<string>("--secret") { Description = "The brokers' secret file.", HelpName = "FILE", Required = true };
+        var publish = new Option<string[]>("--publish") { Description = $"Topics that it may publish to. {Kinds}", HelpName = "FILTER" };
+        var subscribe = new Option<string[]>("--subscribe") { Description = $"Topics that it may read. {Kinds}", HelpName = "FILTER" };
+        var admin = new Option<bool>("--admin") { Description = "Allow status, member and key revoke.", Arity = ArgumentArity.Zero };
+        var command = new Command("issue", "Print an access key.") { name, secret, publish, subscribe, admin };
+        command.RefuseUnknownOptions(name);
+        command.SetAction(parsed =>
+        {
+            var rights = new Rights(parsed.GetValue(admin), [
+                .. (parsed.GetValue(publish) ?? []).Select(filter => Rule.Parse(Right.Publish, filter)),
+                .. (parsed.GetValue(subscribe) ?? []).Select(filter => Rule.Parse(Right.Subscribe, filter))]);
+            string holder = parsed.GetRequiredValue(name);
+            if (Scope.IsReserved(holder))
+                return Exit.With(Exit.Usage, $"No key issued: a name must not begin with '{Names.ReservedPrefix}' or '{Names.ParkedPrefix}'.");
+
+            Secret newest = SecretFile.Read(parsed.GetRequiredValue(secret)).Secrets[0];
+            Console.WriteLine(newest.Issue(holder, rights.ToBytes(), SystemServices.NextRandom).Reveal());
+            if (rights is { IsAdmin: false, Rules: [] })
+                Exit.Warn("This key allows no topic at all. Give --publish, --subscribe or --admin.");
+            return Exit.Done;
+        });
+        return command;
+    }
+
+    private static Command CreateRevoke()
+    {
+        var name = new Argument<string>("NAME") { Description = "The name that the keys were issued to." };
+        var undo = new Option<bool>("--undo") { Description = "Let the name in again.", Arity = ArgumentArity.Zero };
+        var command = new Command("revoke", "Shut a name out of every broker, and discard what waits for it.") { name, undo };
+        var client = new ClientOptions(command, "How long to wait for the answer. The default is 30.", TimeSpan.FromSeconds(30));
+        command.RefuseUnknownOptions(name);
+        command.SetAction(async (parsed, stop) => AccessKey.CheckName(parsed.GetRequiredValue(name)) is { } problem
+            ? Exit.With(Exit.Usage, $"Nothing changed: {problem}.")
+            : await client.TellAsync(parsed, new Revocation(parsed.GetRequiredValue(name), parsed.GetValue(undo)), Console.WriteLine, stop));
+        return command;
+    }
+}

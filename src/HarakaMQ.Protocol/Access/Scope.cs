@@ -1,0 +1,39 @@
+using System.Security.Cryptography;
+using System.Text;
+
+namespace HarakaMQ.Protocol.Access;
+
+/// <summary>How a key's name goes into the names of its clients and of what they own.</summary>
+internal static class Scope
+{
+    // No client id has a control character, so none can pass as another key's, or as scoped at all.
+    private const char Separator = '\n';
+
+    /// <summary>The name under which a broker knows a client.</summary>
+    public static string ClientName(string? key, string clientId)
+    {
+        string name = key is null ? clientId : key + Separator + clientId;
+        return Names.CheckLength("", name) is null
+            ? name
+            : key + Separator + Convert.ToHexStringLower(SHA256.HashData(Encoding.UTF8.GetBytes(clientId))) + Separator;
+    }
+
+    /// <summary>Null for a client that has no key.</summary>
+    public static string? KeyOf(ReadOnlySpan<char> clientName) => clientName.IndexOf(Separator) is >= 0 and var end ? clientName[..end].ToString() : null;
+
+    /// <summary>A client's name as people see it: <c>KEY/ID</c>.</summary>
+    public static string Label(string clientName) => clientName.TrimEnd(Separator).Replace(Separator, '/');
+
+    /// <summary>What a queue's name begins with if the client library made it up.</summary>
+    public static string GeneratedPrefix(string? key) => key is null ? Names.GeneratedPrefix : $"{Names.GeneratedPrefix}{key}/";
+
+    /// <summary>Whether a queue or an exchange is a key's own, which needs no rule. A key's name has no slash, so it is only one's.</summary>
+    public static bool Owns(string key, ReadOnlySpan<char> name) => name.IndexOf('/') is >= 0 and var end && name[..end] is var stem
+        && (stem.SequenceEqual(key) || Follows(stem, Names.GeneratedPrefix, key) || Follows(stem, Names.ParkedPrefix, key));
+
+    /// <summary>A key of such a name would own what is another key's.</summary>
+    public static bool IsReserved(string key) =>
+        key.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal) || key.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal);
+
+    private static bool Follows(ReadOnlySpan<char> stem, string prefix, string key) => stem.StartsWith(prefix) && stem[prefix.Length..].SequenceEqual(key);
+}

@@ -1,0 +1,47 @@
+using System.Buffers.Text;
+using System.Text;
+using HarakaMQ.Storage;
+
+namespace HarakaMQ.UdpTransport.Security;
+
+/// <summary>A device's credential, as text: <c>haraka-key:NAME:…</c>. The name is there for people; brokers go by the sealed one.</summary>
+internal sealed class AccessKey(string name, Credential credential)
+{
+    public const string Prefix = "haraka-key:";
+    public const int MaxNameLength = 64;
+
+    public string Name => name;
+
+    public Credential Credential => credential;
+
+    /// <summary>A name goes before a slash in the names of what its key owns, so it has none itself.</summary>
+    public static string? CheckName(string name) =>
+        name.Length is > 0 and <= MaxNameLength && name.All(letter => char.IsAsciiLetterOrDigit(letter) || letter is '.' or '_' or '-' or '@')
+            ? null
+            : $"a key's name must be 1 to {MaxNameLength} letters, digits, '.', '_', '-' or '@'";
+
+    /// <exception cref="ArgumentException">It is not a whole key. The message does not show it.</exception>
+    public static AccessKey Parse(string text)
+    {
+        text = text.Trim().Trim('\uFEFF');
+        if (text.StartsWith(Secret.Prefix, StringComparison.Ordinal))
+            throw new ArgumentException("The access key is a broker's secret, which no device should have. Run 'haraka key issue' for a key.");
+
+        if (text.Split(':') is [var prefix, var name, var code] && prefix + ':' == Prefix && CheckName(name) is null
+            && Base64Url.IsValid(code, out int length) && length is > Credential.PskBytes + Crc32C.Bytes and var bytes
+            && bytes <= Credential.PskBytes + Credential.MaxTicketBytes + Crc32C.Bytes
+            && Base64Url.DecodeFromChars(code) is var block && Crc32C.IsSealed([.. Encoding.ASCII.GetBytes(name), .. block]))
+        {
+            return new AccessKey(name, new Credential(block[Credential.PskBytes..^Crc32C.Bytes], block[..Credential.PskBytes]));
+        }
+
+        throw new ArgumentException("The access key is cut short, mistyped or not a key. Copy the whole line that 'haraka key issue' printed.");
+    }
+
+    public string Reveal()
+    {
+        byte[] block = [.. Encoding.ASCII.GetBytes(name), .. credential.Psk, .. credential.Ticket, 0, 0, 0, 0];
+        Crc32C.Seal(block);
+        return $"{Prefix}{name}:{Base64Url.EncodeToString(block.AsSpan(name.Length))}";
+    }
+}

@@ -1,0 +1,24 @@
+namespace HarakaMQ.UdpTransport.Security;
+
+/// <summary>What a dialer needs to open an encrypted session. Not a record, so that nothing prints it by accident.</summary>
+/// <param name="ticket">Sent as it is. Only a holder of the secret can read it, and derive the key from it.</param>
+/// <param name="psk">Noise's pre-shared key.</param>
+internal sealed class Credential(byte[] ticket, byte[] psk)
+{
+    public const int PskBytes = 32;
+
+    /// <summary>Leaves room for a hello in an opening of the usual size.</summary>
+    public const int MaxTicketBytes = 1024;
+
+    public byte[] Ticket => ticket;
+
+    public byte[] Psk => psk;
+}
+
+/// <summary>Who has opened an encrypted session.</summary>
+/// <param name="Name">The access key's name, or null for another broker.</param>
+/// <param name="Rights">What the key allows, which means nothing to the transport.</param>
+internal sealed record Identity(string? Name, byte[] Rights)
+{
+    public static readonly Identity Broker = new(null, []);
+}

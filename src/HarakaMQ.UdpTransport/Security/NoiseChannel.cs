@@ -1,0 +1,118 @@
+using System.Buffers.Binary;
+using HarakaMQ.Storage;
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.Security;
+
+/// <summary>
+/// Encrypts one end of a session. Its packet 0 is its handshake message, which can only be repeated byte for byte. Every later
+/// packet has its number as the nonce and its header as the associated data.
+/// </summary>
+internal sealed class NoiseChannel
+{
+    private readonly RandomSource _random;
+
+    // Empty at the listener's end.
+    private readonly byte[] _ticket;
+    private NoiseHandshake? _handshake;
+    private NoiseCipher? _sending;
+    private NoiseCipher? _receiving;
+
+    private NoiseChannel(NoiseHandshake handshake, byte[] ticket, RandomSource random) =>
+        (_handshake, _ticket, _random) = (handshake, ticket, random);
+
+    /// <summary>This end's packet 0, from when it is made until the other end has shown that it has it.</summary>
+    public byte[]? Greeting { get; private set; }
+
+    /// <summary>Whether it is a dialer that has sent its one opening, and can send nothing else before the answer.</summary>
+    public bool AwaitsAnswer => Greeting is not null && _sending is null;
+
+    /// <summary>The bytes that the next packet needs between its header and its frames.</summary>
+    public int LeadBytes => _handshake is null ? 0 : NoiseHandshake.DhLen + (IsDialer ? sizeof(ushort) + _ticket.Length : sizeof(ulong));
+
+    /// <summary>The bytes that the next packet needs after its frames. A checksum keeps a damaged opening from looking like a bad key.</summary>
+    public int TrailBytes => NoiseCipher.TagBytes + (_handshake is not null && IsDialer ? Crc32C.Bytes : 0);
+
+    private bool IsDialer => _ticket.Length > 0;
+
+    public static NoiseChannel Dial(in PacketHeader opening, Credential credential, RandomSource random)
+    {
+        var prologue = new WireWriter(stackalloc byte[PacketHeader.MaxDatagramBytes]);
+        opening.Write(ref prologue);
+        prologue.WriteUInt16((ushort)credential.Ticket.Length);
+        prologue.WriteBytes(credential.Ticket);
+        return new NoiseChannel(new NoiseHandshake(prologue.Written, credential.Psk), credential.Ticket, random);
+    }
+
+    /// <summary>Reads an opening. Null if the keyring did not make its ticket, or its sender lacks the key that goes with it.</summary>
+    /// <remarks>It costs no key exchange, which waits for the answer.</remarks>
+    public static (NoiseChannel Channel, Identity Caller)? TryAccept(
+        PacketHeader header, ReadOnlySpan<byte> datagram, Keyring keyring, RandomSource random, Span<byte> room,
+        out ReadOnlySpan<byte> payload)
+    {
+        payload = default;
+        var reader = new WireReader(datagram[header.Length..^Crc32C.Bytes]);
+        if (header.Number != 0 || keyring.TryOpen(reader.ReadBytes(reader.ReadUInt16())) is not var (caller, psk))
+            return null;
+
+        var handshake = new NoiseHandshake(datagram[..^(reader.Rest.Length + Crc32C.Bytes)], psk);
+        return handshake.TryReadMessage(reader.Rest, room, out payload) ? (new NoiseChannel(handshake, [], random), caller) : null;
+    }
+
+    /// <summary>Encrypts a datagram that has its header and its frames, with room as the two properties ask.</summary>
+    public void Seal(in PacketHeader header, Span<byte> datagram)
+    {
+        if (_handshake is null)
+        {
+            _sending!.Encrypt(header.Number, datagram[..header.Length], datagram[header.Length..]);
+            return;
+        }
+
+        byte[] ephemeral = _random.NextBytes(NoiseHandshake.DhLen);
+        var writer = new WireWriter(datagram[header.Length..]);
+        if (IsDialer)
+        {
+            writer.WriteUInt16((ushort)_ticket.Length);
+            writer.WriteBytes(_ticket);
+            _handshake.WriteMessage(ephemeral, datagram[(header.Length + writer.Length)..^Crc32C.Bytes]);
+            Crc32C.Seal(datagram);
+        }
+        else
+        {
+            // The session's id was not known for the prologue, so it is repeated under the tag.
+            writer.Reserve(NoiseHandshake.DhLen);
+            writer.WriteUInt64(header.SessionId);
+            _handshake.WriteMessage(ephemeral, datagram[header.Length..]);
+            ((_receiving, _sending), _handshake) = (_handshake.Split(), null);
+        }
+
+        Greeting = [.. datagram];
+    }
+
+    /// <summary>Decrypts an answer or a data packet. False if it was changed, or is not for this stage of the session.</summary>
+    public bool TryOpen(PacketHeader header, ReadOnlySpan<byte> datagram, Span<byte> room, out ReadOnlySpan<byte> payload)
+    {
+        payload = default;
+        if (header.Kind == PacketKind.Answer)
+            return AwaitsAnswer && header.Number == 0 && TryReadAnswer(header.SessionId, datagram[header.Length..], room, out payload);
+        if (_receiving?.TryDecrypt(header.Number, datagram[..header.Length], datagram[header.Length..], room, out payload) != true)
+            return false;
+
+        Greeting = null;
+        return true;
+    }
+
+    private bool TryReadAnswer(ulong sessionId, ReadOnlySpan<byte> message, Span<byte> room, out ReadOnlySpan<byte> payload)
+    {
+        NoiseHandshake attempt = _handshake!.Copy();
+        if (!attempt.TryReadMessage(message, room, out payload)
+            || !BinaryPrimitives.TryReadUInt64LittleEndian(payload, out ulong sealedId) || sealedId != sessionId)
+        {
+            return false;
+        }
+
+        payload = payload[sizeof(ulong)..];
+        ((_sending, _receiving), _handshake, Greeting) = (attempt.Split(), null, null);
+        return true;
+    }
+}

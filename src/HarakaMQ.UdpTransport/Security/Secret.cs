@@ -1,0 +1,84 @@
+using System.Buffers.Text;
+using System.Security.Cryptography;
+using System.Text;
+using HarakaMQ.Storage;
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.Security;
+
+/// <summary>
+/// What brokers share, and every key is derived from with HKDF. A ticket is a version, the secret's id and, for a device, a random
+/// salt and its name and rights. Those are sealed under a key that the salt is part of, and that therefore seals nothing else.
+/// </summary>
+internal sealed class Secret
+{
+    public const string Prefix = "haraka-secret:";
+
+    private const byte TicketVersion = 1;
+    private const int SecretBytes = 32;
+    private const int StemBytes = 5;
+    private const int SaltBytes = 16;
+
+    private readonly byte[] _bytes;
+
+    private Secret(byte[] bytes)
+    {
+        _bytes = bytes;
+        byte[] stem = [TicketVersion, .. Derive("id"u8, [])[..(StemBytes - 1)]];
+        ForBrokers = new Credential(stem, Derive("broker"u8, stem));
+    }
+
+    /// <summary>Its ticket is only the stem that all of this secret's tickets begin with.</summary>
+    public Credential ForBrokers { get; }
+
+    public static Secret Create(RandomSource random) => new(random.NextBytes(SecretBytes));
+
+    /// <summary>Null if the line is not a whole secret.</summary>
+    public static Secret? TryParse(string line) =>
+        line.StartsWith(Prefix, StringComparison.Ordinal) && Base64Url.IsValid(line.AsSpan(Prefix.Length))
+            && Base64Url.DecodeFromChars(line.AsSpan(Prefix.Length)) is { Length: SecretBytes + Crc32C.Bytes } block && Crc32C.IsSealed(block)
+            ? new Secret(block[..SecretBytes])
+            : null;
+
+    public string Reveal()
+    {
+        byte[] block = [.. _bytes, 0, 0, 0, 0];
+        Crc32C.Seal(block);
+        return Prefix + Base64Url.EncodeToString(block);
+    }
+
+    /// <exception cref="ArgumentException">The name is bad, or the rights are too long.</exception>
+    public AccessKey Issue(string name, ReadOnlySpan<byte> rights, RandomSource random)
+    {
+        if (AccessKey.CheckName(name) is { } problem)
+            throw new ArgumentException($"No key issued: {problem}.");
+
+        byte[] lead = [.. ForBrokers.Ticket, .. random.NextBytes(SaltBytes)];
+        byte[] ticket = [.. lead, (byte)name.Length, .. Encoding.ASCII.GetBytes(name), .. rights, .. new byte[NoiseCipher.TagBytes]];
+        if (ticket.Length - Credential.MaxTicketBytes is > 0 and var excess)
+            throw new ArgumentException($"No key issued: its filters are {excess} bytes too long to travel in one datagram. Use fewer.");
+
+        using (var cipher = new NoiseCipher(Derive("ticket"u8, lead)))
+            cipher.Encrypt(0, [], ticket.AsSpan(lead.Length));
+        return new AccessKey(name, new Credential(ticket, Derive("device"u8, ticket)));
+    }
+
+    /// <summary>Null if this secret did not make the ticket.</summary>
+    public (Identity Holder, byte[] Psk)? TryOpen(ReadOnlySpan<byte> ticket)
+    {
+        if (ticket.SequenceEqual(ForBrokers.Ticket))
+            return (Identity.Broker, ForBrokers.Psk);
+        if (!ticket.StartsWith(ForBrokers.Ticket) || ticket.Length is < StemBytes + SaltBytes or > Credential.MaxTicketBytes)
+            return null;
+
+        using var cipher = new NoiseCipher(Derive("ticket"u8, ticket[..(StemBytes + SaltBytes)]));
+        if (!cipher.TryDecrypt(0, [], ticket[(StemBytes + SaltBytes)..], stackalloc byte[ticket.Length], out ReadOnlySpan<byte> claims))
+            return null;
+
+        var reader = new WireReader(claims);
+        return (new Identity(Encoding.ASCII.GetString(reader.ReadPrefixed()), [.. reader.Rest]), Derive("device"u8, ticket));
+    }
+
+    private byte[] Derive(ReadOnlySpan<byte> label, ReadOnlySpan<byte> context) =>
+        HKDF.DeriveKey(HashAlgorithmName.SHA256, _bytes, Credential.PskBytes, salt: [], info: [.. "HarakaMQ "u8, .. label, 0, .. SHA256.HashData(context)]);
+}

@@ -1,0 +1,28 @@
+using HarakaMQ.UdpTransport.Packets;
+
+namespace HarakaMQ.UdpTransport.Sessions;
+
+/// <summary>
+/// Decides when refusals are worth reporting. One could be forged, or come from the only broker that lacks a new secret, so they
+/// count only once every address has had its turn to answer.
+/// </summary>
+internal sealed class Rebuffs
+{
+    private static readonly TimeSpan Standing = TimeSpan.FromSeconds(1);
+
+    private Instant _since = Instant.Never;
+
+    /// <summary>How many have come since the last answer.</summary>
+    public int Count { get; private set; }
+
+    public Rebuff Reported { get; private set; }
+
+    public void Add(Instant now, Rebuff why, int addresses)
+    {
+        _since = Instant.Min(_since, now);
+        if (++Count > 1 && (now - _since >= 2 * Standing || (now - _since >= Standing && Count > addresses)))
+            Reported = why;
+    }
+
+    public void Clear() => (_since, Count, Reported) = (Instant.Never, 0, Rebuff.None);
+}

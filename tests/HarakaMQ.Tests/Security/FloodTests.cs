@@ -1,0 +1,138 @@
+using System.Net;
+using System.Text.Json;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Hosting;
+using HarakaMQ.Protocol;
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Apps;
+using HarakaMQ.Storage;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
+using HarakaMQ.UdpTransport.Sessions;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Tests.Security;
+
+/// <summary>First packets that lead nowhere must cost the broker little, and whoever owns their source address less.</summary>
+public sealed class FloodTests
+{
+    [Theory]
+    [InlineData(false)]
+    [InlineData(true)]
+    public async Task A_million_on_loopback_leave_the_tables_bounded_and_a_connected_client_served(bool isEncrypted)
+    {
+        await using var rig = new EmbeddedRig();
+        await rig.StartBrokerAsync(settings => settings.SecretFile = isEncrypted ? Keys.WriteSecret(rig.Folder) : null);
+        AccessKey key = isEncrypted ? AccessKey.Parse(Keys.Admin) : null;
+        (_, IChannel channel) = await rig.ConnectAsync("device", factory => factory.AccessKey = key?.Reveal());
+        Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "t");
+        using UdpSocket flooder = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, 0));
+        var broker = PeerAddress.From(new IPEndPoint(IPAddress.Loopback, rig.Port));
+        using IEnumerator<byte[]> flood = FirstPackets(key).GetEnumerator();
+        (long sent, long drawn, byte[] buffer) = (0, 0, new byte[ushort.MaxValue]);
+
+        // A confirm after each thousand shows that the client is served, and that the broker has read them.
+        foreach (string body in ProcessRig.Numbers(0, 1000))
+        {
+            for (int count = 0; count < 1000 && flood.MoveNext(); count++, sent += flood.Current.Length)
+                flooder.Send(flood.Current, flood.Current.Length, broker);
+            await channel.PublishAsync("t", body);
+            await channel.WaitForConfirmsAsync();
+            while (flooder.Receive(buffer, wait: false, out _, out _) is > 0 and var length)
+                drawn += length;
+        }
+
+        Assert.Equal(ProcessRig.Numbers(0, 1000), await mailbox.TakeAsync(1000));
+        Assert.InRange(drawn, 1, AddressProof.Factor * sent);
+        AdminReply status = await AdminQuery.AskAsync(new StatusRequest(), [new("127.0.0.1", rig.Port)], key, Patience.Limit, default);
+        Assert.InRange(JsonElement.Parse(status.Text).GetProperty("sessions").GetInt32(), 2, SessionTable.MaxUnproven + 2);
+        Assert.Equal(1, JsonElement.Parse(status.Text).GetProperty("clients").GetInt32());
+    }
+
+    [Theory]
+    [InlineData(false)]
+    [InlineData(true)]
+    public void No_forged_address_is_sent_more_than_three_times_its_bytes_and_a_new_client_gets_in_by_cookie(bool isEncrypted)
+    {
+        var world = new World(1, isEncrypted: isEncrypted);
+        Subscriber subscriber = world.Subscribe("#");
+        Dictionary<PeerAddress, long> allowed = [];
+        world.Broker.Sent = (to, datagram) =>
+            Assert.True(!allowed.ContainsKey(to) || (allowed[to] -= datagram.Length) >= 0, $"{to} was sent too much.");
+        Publisher publisher = world.AddPublisher();
+        long cookies = 0;
+        publisher.Mangle = datagram =>
+        {
+            cookies += datagram[0] == 0x18 ? 1 : 0;
+            return datagram;
+        };
+
+        foreach ((int count, byte[] packet) in FirstPackets(isEncrypted ? world.Issue("flooder", [], []) : null).Take(60_000).Index())
+        {
+            var forged = new PeerAddress((uint)(0x0B000000 + count), 1, IsV6: false);
+            allowed[forged] = AddressProof.Factor * packet.Length;
+            world.Broker.Receive(forged, packet);
+            world.RunFor(TimeSpan.FromMicroseconds(200));
+            if (count == 30_000)
+                publisher.Publish("t");
+        }
+
+        Assert.Equal(publisher.Sent, subscriber.Received);
+        Assert.True(cookies > 0);
+        Assert.InRange(world.Broker.Board.Listener.SessionCount, SessionTable.MaxUnproven, SessionTable.MaxUnproven + 2);
+        world.RunFor(TimeSpan.FromMinutes(2));
+    }
+
+    [Fact]
+    public void A_client_with_a_key_cannot_turn_its_backlog_on_another_address()
+    {
+        var world = new World(1, isEncrypted: true);
+        Subscriber subscriber = world.Subscribe("#");
+        var victim = new PeerAddress(0x0B000001, 53, IsV6: false);
+        (long claimed, long drawn) = (0, 0);
+        world.Broker.Sent = (to, datagram) => drawn += to == victim ? datagram.Length : 0;
+        subscriber.Mangle = datagram =>
+        {
+            claimed += datagram.Length;
+            world.Clock.After(TimeSpan.Zero, () => world.Broker.Receive(victim, datagram));
+            return [];
+        };
+        world.RunUntil(() => claimed > 0, "the session had moved");
+        world.RunFor(TimeSpan.FromMilliseconds(10));
+
+        world.AddPublisher().Publish("t", bodyBytes: 1000, count: 1000);
+        world.RunFor(TimeSpan.FromMinutes(5));
+
+        Assert.InRange(drawn, 1, AddressProof.Factor * claimed);
+    }
+
+    /// <summary>In turn: noise, a good opening that is never followed up, and a copy of one under another id.</summary>
+    private static IEnumerable<byte[]> FirstPackets(AccessKey key)
+    {
+        var dice = new Dice(1);
+        byte[][] openings = [.. Enumerable.Range(0, 3000).Select(number => Opening(key, dice, $"flooder-{number}"))];
+        for (int count = 0; ; count++)
+        {
+            byte[] noise = new byte[dice.Next(1, 200)];
+            dice.NextBytes(noise);
+            noise[0] = (byte)(0x10 | dice.Next(16));
+            yield return noise;
+            yield return openings[count % openings.Length];
+            byte[] copy = [.. dice.Pick(openings)];
+            dice.NextBytes(copy.AsSpan(1, 8));
+            Crc32C.Seal(copy);
+            yield return copy;
+        }
+    }
+
+    private static byte[] Opening(AccessKey key, Dice dice, string id)
+    {
+        var header = new PacketHeader(PacketKind.Opening, dice.NextId(), 0, IsEncrypted: key is not null);
+        var session = new Session(default, header, default, key is null ? null : NoiseChannel.Dial(header, key.Credential, dice.NextId));
+        session.Sender(Lane.Urgent).Write(new Hello(id, dice.NextId(), 0, 1, 60, false, 0, 0).Write(new PackBuffer()));
+        byte[] datagram = new byte[PacketHeader.MaxDatagramBytes];
+        Assert.True(session.PollTransmit(default, datagram, out int written));
+        return datagram[..written];
+    }
+}
