@@ -4,7 +4,10 @@ using HarakaMQ.Simulator.Apps;
 
 namespace HarakaMQ.Simulator;
 
-/// <summary>Whole runs that check safety under faults, heal, and then check that everything arrives and is cleared away. Those with an even seed are encrypted.</summary>
+/// <summary>
+/// Whole runs that check safety under faults, heal, and then check that everything arrives and is cleared away. Those with an even seed are
+/// encrypted.
+/// </summary>
 internal static class Scenarios
 {
     /// <summary>Most clusters are three voters, and some have a replica.</summary>

@@ -115,7 +115,8 @@ internal sealed class World : INameService
     /// <summary>A key with rules as <c>haraka key issue</c> takes them.</summary>
     public AccessKey Issue(string name, string[] publish, string[] subscribe, Secret? secret = null) => (secret ?? Secret!).Issue(
         name,
-        new Rights(false, [.. publish.Select(it => Rule.Parse(Right.Publish, it)), .. subscribe.Select(it => Rule.Parse(Right.Subscribe, it))])
+        new Rights(
+            false, [.. publish.Select(it => Rule.Parse(Right.Publish, it)), .. subscribe.Select(it => Rule.Parse(Right.Subscribe, it))])
             .ToBytes(),
         Dice.NextId);
 

@@ -13,7 +13,9 @@ internal sealed class Censor(Permissions permissions)
 {
     private readonly PackBuffer _buffer = new();
 
-    /// <summary>The bundle itself if all of it is allowed, and otherwise a copy in <paramref name="room"/>, to be cleared after use.</summary>
+    /// <summary>
+    /// The bundle itself if all of it is allowed, and otherwise a copy in <paramref name="room"/>, to be cleared after use.
+    /// </summary>
     public ReadOnlySpan<byte> Pass(ReadOnlySpan<byte> bundle, BundleWriter room)
     {
         if (IsAllowed(bundle))

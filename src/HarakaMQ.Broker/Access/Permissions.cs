@@ -33,7 +33,8 @@ internal sealed class Permissions(string key, Rights rights)
         Bind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key),
         Unbind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key),
         DeclareExchange { Name: Names.TopicExchange } => null,
-        DeclareExchange it => Lacking(Right.Publish, Resource.Exchange, it.Name) is null ? null : Lacking(Right.Subscribe, Resource.Exchange, it.Name),
+        DeclareExchange it =>
+            Lacking(Right.Publish, Resource.Exchange, it.Name) is null ? null : Lacking(Right.Subscribe, Resource.Exchange, it.Name),
         DeleteExchange it => Lacking(Right.Publish, Resource.Exchange, it.Name) ?? Lacking(Right.Subscribe, Resource.Exchange, it.Name),
         _ => throw new InvalidOperationException($"No right is defined for {declaration.GetType().Name}."),
     };
@@ -46,15 +47,18 @@ internal sealed class Permissions(string key, Rights rights)
     private Rule? ToDeclare(DeclareQueue command)
     {
         // A sender may make sure that its queue exists, but not give it settings that would lose or divert the messages of others.
-        bool isPlain = command.Settings is not { } plain || plain == new QueueSettings(plain.Durable, false, false) { Quorum = plain.Quorum };
+        bool isPlain = command.Settings is not { } plain
+            || plain == new QueueSettings(plain.Durable, false, false) { Quorum = plain.Quorum };
         if (isPlain && Lacking(Right.Publish, Resource.Queue, command.Name) is null)
             return null;
 
         // Dead-lettering publishes. Without a key of its own it may do so under any.
         return ToRead(command.Name)
-            ?? (command.Settings is { DeadLetterExchange: { } exchange } settings ? ToPublish(exchange, settings.DeadLetterRoutingKey ?? "#") : null);
+            ?? (command.Settings is { DeadLetterExchange: { } exchange } settings
+            ? ToPublish(exchange, settings.DeadLetterRoutingKey ?? "#") : null);
     }
 
     private Rule? Lacking(Right right, Resource resource, ReadOnlySpan<char> name) =>
-        (resource != Resource.Topic && Scope.Owns(key, name)) || rights.Allow(right, resource, name) ? null : new Rule(right, resource, name.ToString());
+        (resource != Resource.Topic && Scope.Owns(key, name)) || rights.Allow(right, resource, name)
+            ? null : new Rule(right, resource, name.ToString());
 }

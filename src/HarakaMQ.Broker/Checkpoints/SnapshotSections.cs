@@ -21,7 +21,8 @@ internal static class SnapshotSections
         Section.Of("consumers", AllConsumers, WriteConsumer, ReadConsumer),
         Section.Of("messages", state => state.Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0), WriteMessages, ReadMessages),
         Section.Of("retained", state => state.Retained.All, WriteRetained, ReadRetained),
-        Section.Of("revoked", state => state.Revoked, (ref to, key) => to.Write(key), (ref from, state, _) => state.Revoked.Add(from.ReadString()!)),
+        Section.Of("revoked", state => state.Revoked, (ref to, key) => to.Write(key),
+            (ref from, state, _) => state.Revoked.Add(from.ReadString()!)),
     ];
 
     private static readonly StreamKind[] Streams = [StreamKind.Control, StreamKind.Publishes];

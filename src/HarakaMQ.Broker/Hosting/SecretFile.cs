@@ -31,7 +31,9 @@ internal static class SecretFile
     public static bool IsOpenToOthers(string path) =>
         !OperatingSystem.IsWindows() && (File.GetUnixFileMode(path) & (UnixFileMode.GroupRead | UnixFileMode.OtherRead)) != 0;
 
-    /// <summary>Writes it durably and for its owner alone. A file that is there is replaced whole or not at all, and only if asked.</summary>
+    /// <summary>
+    /// Writes it durably and for its owner alone. A file that is there is replaced whole or not at all, and only if asked.
+    /// </summary>
     public static void Write(string path, Keyring keyring, bool replace)
     {
         string temporary = $"{path}.{Path.GetRandomFileName()}";

@@ -45,7 +45,8 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
 
     private AdminReply? CheckCaller() => session.Caller is not { Name: { } key } caller ? null
         : board.Journal.State.Revoked.Contains(key) ? AdminReply.Refuse($"The access key '{key}' has been revoked.")
-        : !Rights.Read(caller.Rights).IsAdmin ? AdminReply.Refuse($"The access key '{key}' lacks the admin right. Use one issued with --admin.")
+        : !Rights.Read(caller.Rights).IsAdmin
+        ? AdminReply.Refuse($"The access key '{key}' lacks the admin right. Use one issued with --admin.")
         : null;
 
     private AdminReply? Revoke(Instant now, Revocation revocation)

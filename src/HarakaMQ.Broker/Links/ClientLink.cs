@@ -155,7 +155,8 @@ internal sealed class ClientLink : ISessionHandler
                     break;
                 case Watch { Filter: { } filter } watch when Permissions?.ToSubscribe(filter) is { } lacking:
                     if (Session.Sender(Lane.Urgent).HasRoom)
-                        Session.Sender(Lane.Urgent).Write(new WatchRefusal(watch.Id, Refusals.Forbidden(Key, lacking).Text).Write(_board.Buffer));
+                        Session.Sender(Lane.Urgent).Write(
+                            new WatchRefusal(watch.Id, Refusals.Forbidden(Key, lacking).Text).Write(_board.Buffer));
                     break;
                 case Watch watch when (_tentative ??= new TentativeFeed(_board, Session)).TryChange(watch):
                     IsMovable = false;
@@ -213,7 +214,8 @@ internal sealed class ClientLink : ISessionHandler
 
         // Nudges go there unasked, so it must not be an address that was merely claimed.
         PeerAddress address = Session.IsAddressProven ? Session.Peer : client?.Address ?? default;
-        var arrival = new Arrival(Hello.Run, Hello.Predecessor, Hello.Attempt, Hello.ControlConfirmed, Hello.HasEarlierAcks, lease, address);
+        var arrival =
+            new Arrival(Hello.Run, Hello.Predecessor, Hello.Attempt, Hello.ControlConfirmed, Hello.HasEarlierAcks, lease, address);
         if (client?.Run != Hello.Run || arrival.ShowsLoss(client)
             || (IsClustered && client.Attempt != Hello.Attempt)
             || (client.PresentRun != Hello.Run && !Hello.HasEarlierAcks)

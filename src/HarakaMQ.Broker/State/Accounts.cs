@@ -22,7 +22,8 @@ internal sealed class Accounts
     private readonly Dictionary<(string Account, Possession What), int> _counts = [];
 
     /// <summary>Null if there is room for one more.</summary>
-    public Reply? CheckRoom(string? account, Possession what) => account is not null && _counts.GetValueOrDefault((account, what)) >= Caps[(int)what]
+    public Reply? CheckRoom(string? account, Possession what) =>
+        account is not null && _counts.GetValueOrDefault((account, what)) >= Caps[(int)what]
         ? Refusals.TooMany($"{what.ToString().ToLowerInvariant()} for one key or client", Caps[(int)what])
         : null;
 

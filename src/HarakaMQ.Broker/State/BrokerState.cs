@@ -60,7 +60,8 @@ internal sealed class BrokerState
 
     public long NextQueueId() => LastQueueId = Math.Max(LastQueueId + 1, Context.Floor);
 
-    public bool IsRevoked(ReadOnlySpan<char> clientName) => Revoked.Count > 0 && Scope.KeyOf(clientName) is { } key && Revoked.Contains(key);
+    public bool IsRevoked(ReadOnlySpan<char> clientName) =>
+        Revoked.Count > 0 && Scope.KeyOf(clientName) is { } key && Revoked.Contains(key);
 
     public void AddClient(ClientRecord client)
     {

@@ -87,7 +87,8 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
 
     public void Apply(ClientRecord client, Settlement settlement, long number, int count)
     {
-        if (state.Queues.TryGetValue(settlement.Queue, out SmartQueue? queue) && (queue.Owner == client || client.ReadQueues.Contains(queue.Id)))
+        if (state.Queues.TryGetValue(settlement.Queue, out SmartQueue? queue)
+            && (queue.Owner == client || client.ReadQueues.Contains(queue.Id)))
         {
             queue.Settle(client, number + settlement.OffsetLessNumber, count, settlement);
             state.Touch(queue);

@@ -19,7 +19,8 @@ internal sealed class TopologyCommands(BrokerState state)
 
     /// <summary>Null if the broker has room for another queue.</summary>
     public Reply? CheckQueueRoom(ClientRecord client) =>
-        state.Queues.Count >= MaxQueues ? Refusals.TooMany("queues", MaxQueues) : state.Accounts.CheckRoom(client.Account, Possession.Queues);
+        state.Queues.Count >= MaxQueues
+            ? Refusals.TooMany("queues", MaxQueues) : state.Accounts.CheckRoom(client.Account, Possession.Queues);
 
     /// <summary>Finds a queue that this client may use, or says why not.</summary>
     public Reply? Reach(ClientRecord client, string name, out SmartQueue queue)

@@ -30,7 +30,8 @@ internal static class BrokerCommand
             if (parsed.GetValue(config) is { } path)
                 SettingsFile.Apply(path, settings);
             settings.ApplyEnvironment(Environment.GetEnvironmentVariables(), Exit.Warn);
-            foreach ((string key, Option<string?> flag) in new[] { ("Listen", listen), ("DataDirectory", data), ("SecretFile", secret), ("Http", http) })
+            foreach ((string key, Option<string?> flag) in new[] { ("Listen", listen), ("DataDirectory", data), ("SecretFile", secret),
+                ("Http", http) })
             {
                 if (parsed.GetValue(flag) is { } value)
                     settings.Set(key, value, source: $"the flag {flag.Name}");

@@ -84,7 +84,8 @@ internal sealed class ClientOptions
     public async Task<int> TellAsync(ParseResult parsed, AdminRequest request, Action<string> show, CancellationToken stop)
     {
         AccessKey? key = Key(parsed) is { } text ? AccessKey.Parse(text) : null;
-        AdminReply reply = await AdminQuery.AskAsync(request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), key, Timeout(parsed), stop);
+        AdminReply reply =
+            await AdminQuery.AskAsync(request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), key, Timeout(parsed), stop);
         if (reply.IsRefusal)
             return Exit.With(Exit.Failed, reply.Text);
 

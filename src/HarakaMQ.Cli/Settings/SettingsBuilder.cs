@@ -21,7 +21,8 @@ internal sealed partial class SettingsBuilder
     /// <exception cref="BrokerSettingsException">There is no such key.</exception>
     public static string Recognise(string key, string source) =>
         Find(Keys, key)
-        ?? throw new BrokerSettingsException($"Unknown setting '{Names.Show(key)}' in {source}. The settings are {string.Join(", ", Keys)}.");
+        ?? throw new BrokerSettingsException(
+            $"Unknown setting '{Names.Show(key)}' in {source}. The settings are {string.Join(", ", Keys)}.");
 
     /// <param name="key">In any letter case.</param>
     /// <param name="value">The text.</param>

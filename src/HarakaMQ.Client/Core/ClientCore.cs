@@ -44,7 +44,8 @@ internal sealed class ClientCore : IEndpoint
     /// <param name="random">For session ids.</param>
     /// <param name="durable">Whether subscriptions outlive the run.</param>
     /// <param name="keepAlive">How often to ping while subscribed, or zero for never.</param>
-    public ClientCore(Outbox outbox, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random, bool durable, TimeSpan keepAlive)
+    public ClientCore(
+        Outbox outbox, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random, bool durable, TimeSpan keepAlive)
     {
         (Outbox, KeyName, _keepAlive) = (outbox, key?.Name, keepAlive);
         Dialer = new Dialer(random, names, key is null ? [] : [key.Credential], nudgeToken: outbox.Run);
@@ -225,7 +226,8 @@ internal sealed class ClientCore : IEndpoint
                     _router.HandleMembers(members);
                     break;
                 case WatchRefusal refusal when Watches.HandleRefusal(refusal.Id):
-                    Events.Enqueue(new ClientEvent(ClientEventKind.Refused, $"The broker refused a tentative subscription: {refusal.Text}"));
+                    Events.Enqueue(
+                        new ClientEvent(ClientEventKind.Refused, $"The broker refused a tentative subscription: {refusal.Text}"));
                     break;
                 case MoveHint hint:
                     _router.HandleHint(hint);

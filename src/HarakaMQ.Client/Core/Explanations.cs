@@ -30,9 +30,12 @@ internal static class Explanations
 
     public static string Of(Rebuff rebuff) => rebuff switch
     {
-        Rebuff.KeyNeeded => "The broker needs an access key. Get one with 'haraka key issue', and give it as AccessKey, --key or HARAKA_KEY.",
-        Rebuff.UnknownKey => "The broker does not know this access key: it is for another broker, or its secret was retired. Issue a new one.",
-        Rebuff.NoSecret => "The broker has no secret, and a client with an access key never sends unencrypted. Set its SecretFile, or drop the key.",
+        Rebuff.KeyNeeded =>
+            "The broker needs an access key. Get one with 'haraka key issue', and give it as AccessKey, --key or HARAKA_KEY.",
+        Rebuff.UnknownKey =>
+            "The broker does not know this access key: it is for another broker, or its secret was retired. Issue a new one.",
+        Rebuff.NoSecret =>
+            "The broker has no secret, and a client with an access key never sends unencrypted. Set its SecretFile, or drop the key.",
         _ => "The broker turns this client away. It may be of another version.",
     };
 
@@ -41,7 +44,8 @@ internal static class Explanations
         Verdict.DiskLimit =>
             "The broker's log has reached MaxDiskBytes. Publishes wait until subscribers drain it, or the limit is raised.",
         Verdict.DiskFull => "The broker's disk is nearly full. Publishes wait until there is room.",
-        Verdict.TooManyClients => "The broker remembers as many clients as it can, in all or of this key. This one waits until others are forgotten.",
+        Verdict.TooManyClients =>
+            "The broker remembers as many clients as it can, in all or of this key. This one waits until others are forgotten.",
         _ => "The broker is not taking publishes.",
     };
 

@@ -36,7 +36,8 @@ internal sealed class ClientRuntime : IDisposable
     {
         (_folder, _report) = (folder, report);
         Core = new ClientCore(
-            folder.Outbox, brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null, settings.KeepAlive);
+            folder.Outbox, brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null,
+                settings.KeepAlive);
         _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail);
         _publishGate = new PublishGate(Core, _ledger, settings, Gate);
         lock (Gate)

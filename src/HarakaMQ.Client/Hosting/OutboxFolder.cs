@@ -126,7 +126,8 @@ internal sealed class OutboxFolder : IDisposable
         string broker = string.Join(',', brokers.Select(address => address.ToString().ToLowerInvariant()).Order(StringComparer.Ordinal));
 
         // What one key has saved must not be sent under another, which might not be allowed to.
-        return System.IO.Path.Combine(root, "HarakaMQ", FolderName(app), FolderName(settings.Key is { } key ? $"{key.Name}@{broker}" : broker));
+        return System.IO.Path.Combine(
+            root, "HarakaMQ", FolderName(app), FolderName(settings.Key is { } key ? $"{key.Name}@{broker}" : broker));
     }
 
     // A name never becomes a path as it is. The hash keeps apart names that differ only in what was replaced, or in case.

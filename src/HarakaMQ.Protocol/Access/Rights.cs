@@ -25,7 +25,8 @@ internal sealed record Rule(Right Right, Resource Resource, string Filter)
     {
         Resource resource = Enum.GetValues<Resource>().FirstOrDefault(it => text.StartsWith(PrefixOf(it), StringComparison.Ordinal));
         string filter = text.StartsWith(PrefixOf(resource), StringComparison.Ordinal) ? text[PrefixOf(resource).Length..] : text;
-        return Names.CheckFilter(filter) is { } problem ? throw new ArgumentException($"No key issued: {problem}") : new Rule(right, resource, filter);
+        return Names.CheckFilter(filter) is { } problem
+            ? throw new ArgumentException($"No key issued: {problem}") : new Rule(right, resource, filter);
     }
 
     /// <summary>As it is given to <c>haraka key issue</c>.</summary>
@@ -97,7 +98,8 @@ internal sealed record Rights(bool IsAdmin, Rule[] Rules)
             }
 
             for (int taken = words; taken > 0; taken--)
-                takes[taken] = takes[taken - 1] && (word is "*" ? other[ranges[taken - 1]] is not "#" : word.SequenceEqual(other[ranges[taken - 1]]));
+                takes[taken] = takes[taken - 1]
+                    && (word is "*" ? other[ranges[taken - 1]] is not "#" : word.SequenceEqual(other[ranges[taken - 1]]));
             takes[0] = false;
         }
 

@@ -19,7 +19,8 @@ internal static class Scope
     }
 
     /// <summary>Null for a client that has no key.</summary>
-    public static string? KeyOf(ReadOnlySpan<char> clientName) => clientName.IndexOf(Separator) is >= 0 and var end ? clientName[..end].ToString() : null;
+    public static string? KeyOf(ReadOnlySpan<char> clientName) =>
+        clientName.IndexOf(Separator) is >= 0 and var end ? clientName[..end].ToString() : null;
 
     /// <summary>A client's name as people see it: <c>KEY/ID</c>.</summary>
     public static string Label(string clientName) => clientName.TrimEnd(Separator).Replace(Separator, '/');
@@ -27,7 +28,9 @@ internal static class Scope
     /// <summary>What a queue's name begins with if the client library made it up.</summary>
     public static string GeneratedPrefix(string? key) => key is null ? Names.GeneratedPrefix : $"{Names.GeneratedPrefix}{key}/";
 
-    /// <summary>Whether a queue or an exchange is a key's own, which needs no rule. A key's name has no slash, so it is only one's.</summary>
+    /// <summary>
+    /// Whether a queue or an exchange is a key's own, which needs no rule. A key's name has no slash, so it is only one's.
+    /// </summary>
     public static bool Owns(string key, ReadOnlySpan<char> name) => name.IndexOf('/') is >= 0 and var end && name[..end] is var stem
         && (stem.SequenceEqual(key) || Follows(stem, Names.GeneratedPrefix, key) || Follows(stem, Names.ParkedPrefix, key));
 
@@ -35,5 +38,6 @@ internal static class Scope
     public static bool IsReserved(string key) =>
         key.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal) || key.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal);
 
-    private static bool Follows(ReadOnlySpan<char> stem, string prefix, string key) => stem.StartsWith(prefix) && stem[prefix.Length..].SequenceEqual(key);
+    private static bool Follows(ReadOnlySpan<char> stem, string prefix, string key) =>
+        stem.StartsWith(prefix) && stem[prefix.Length..].SequenceEqual(key);
 }

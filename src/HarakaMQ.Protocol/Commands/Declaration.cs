@@ -38,7 +38,8 @@ internal abstract record Declaration
                 (CommandKind.PurgeQueue, 1) => new PurgeQueue(buffer.ReadText(ref from)),
                 (CommandKind.Bind, 3) => new Bind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),
                 (CommandKind.Unbind, 3) => new Unbind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),
-                (CommandKind.Forbidden, 3) => new Forbidden(new Rule((Right)from.ReadByte(), (Resource)from.ReadByte(), buffer.ReadText(ref from))),
+                (CommandKind.Forbidden, 3) =>
+                    new Forbidden(new Rule((Right)from.ReadByte(), (Resource)from.ReadByte(), buffer.ReadText(ref from))),
                 _ => null,
             };
         }

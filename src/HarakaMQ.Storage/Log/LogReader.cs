@@ -59,7 +59,9 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
         return cursor;
     }
 
-    /// <summary>A record's length and up to <paramref name="maxBytes"/> of its start, unverified, so that a large one is not loaded.</summary>
+    /// <summary>
+    /// A record's length and up to <paramref name="maxBytes"/> of its start, unverified, so that a large one is not loaded.
+    /// </summary>
     public bool TryPeek(long position, int maxBytes, out int length, out ReadOnlySpan<byte> record)
     {
         length = TryBuffer(position, LogFormat.RecordHeaderBytes, out record) ? BinaryPrimitives.ReadInt32LittleEndian(record) : 0;

@@ -16,7 +16,8 @@ internal sealed class AccessKey(string name, Credential credential)
 
     /// <summary>A name goes before a slash in the names of what its key owns, so it has none itself.</summary>
     public static string? CheckName(string name) =>
-        name.Length is > 0 and <= MaxNameLength && name.All(letter => char.IsAsciiLetterOrDigit(letter) || letter is '.' or '_' or '-' or '@')
+        name.Length is > 0 and <= MaxNameLength
+            && name.All(letter => char.IsAsciiLetterOrDigit(letter) || letter is '.' or '_' or '-' or '@')
             ? null
             : $"a key's name must be 1 to {MaxNameLength} letters, digits, '.', '_', '-' or '@'";
 
@@ -25,7 +26,8 @@ internal sealed class AccessKey(string name, Credential credential)
     {
         text = text.Trim().Trim('\uFEFF');
         if (text.StartsWith(Secret.Prefix, StringComparison.Ordinal))
-            throw new ArgumentException("The access key is a broker's secret, which no device should have. Run 'haraka key issue' for a key.");
+            throw new ArgumentException(
+                "The access key is a broker's secret, which no device should have. Run 'haraka key issue' for a key.");
 
         if (text.Split(':') is [var prefix, var name, var code] && prefix + ':' == Prefix && CheckName(name) is null
             && Base64Url.IsValid(code, out int length) && length is > Credential.PskBytes + Crc32C.Bytes and var bytes
@@ -35,7 +37,8 @@ internal sealed class AccessKey(string name, Credential credential)
             return new AccessKey(name, new Credential(block[Credential.PskBytes..^Crc32C.Bytes], block[..Credential.PskBytes]));
         }
 
-        throw new ArgumentException("The access key is cut short, mistyped or not a key. Copy the whole line that 'haraka key issue' printed.");
+        throw new ArgumentException(
+            "The access key is cut short, mistyped or not a key. Copy the whole line that 'haraka key issue' printed.");
     }
 
     public string Reveal()

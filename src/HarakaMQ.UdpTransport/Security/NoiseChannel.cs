@@ -30,7 +30,9 @@ internal sealed class NoiseChannel
     /// <summary>The bytes that the next packet needs between its header and its frames.</summary>
     public int LeadBytes => _handshake is null ? 0 : NoiseHandshake.DhLen + (IsDialer ? sizeof(ushort) + _ticket.Length : sizeof(ulong));
 
-    /// <summary>The bytes that the next packet needs after its frames. A checksum keeps a damaged opening from looking like a bad key.</summary>
+    /// <summary>
+    /// The bytes that the next packet needs after its frames. A checksum keeps a damaged opening from looking like a bad key.
+    /// </summary>
     public int TrailBytes => NoiseCipher.TagBytes + (_handshake is not null && IsDialer ? Crc32C.Bytes : 0);
 
     private bool IsDialer => _ticket.Length > 0;

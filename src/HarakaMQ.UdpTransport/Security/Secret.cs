@@ -36,7 +36,8 @@ internal sealed class Secret
     /// <summary>Null if the line is not a whole secret.</summary>
     public static Secret? TryParse(string line) =>
         line.StartsWith(Prefix, StringComparison.Ordinal) && Base64Url.IsValid(line.AsSpan(Prefix.Length))
-            && Base64Url.DecodeFromChars(line.AsSpan(Prefix.Length)) is { Length: SecretBytes + Crc32C.Bytes } block && Crc32C.IsSealed(block)
+            && Base64Url.DecodeFromChars(line.AsSpan(Prefix.Length)) is { Length: SecretBytes + Crc32C.Bytes } block
+            && Crc32C.IsSealed(block)
             ? new Secret(block[..SecretBytes])
             : null;
 
@@ -80,5 +81,6 @@ internal sealed class Secret
     }
 
     private byte[] Derive(ReadOnlySpan<byte> label, ReadOnlySpan<byte> context) =>
-        HKDF.DeriveKey(HashAlgorithmName.SHA256, _bytes, Credential.PskBytes, salt: [], info: [.. "HarakaMQ "u8, .. label, 0, .. SHA256.HashData(context)]);
+        HKDF.DeriveKey(HashAlgorithmName.SHA256, _bytes, Credential.PskBytes, salt: [],
+            info: [.. "HarakaMQ "u8, .. label, 0, .. SHA256.HashData(context)]);
 }

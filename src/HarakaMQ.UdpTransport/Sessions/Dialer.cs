@@ -82,7 +82,8 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         (_openedAt, _cookie) = (now, 0);
         var opening = new PacketHeader(PacketKind.Opening, random(), 0, IsEncrypted: credentials.Length > 0);
         NoiseChannel? noise = opening.IsEncrypted ? NoiseChannel.Dial(opening, credentials[_credential], random) : null;
-        Session = new Session(now, opening, Plan.Current, noise) { MaxGreetingBytes = _opensSmall ? PathMtu.FloorBytes : PathMtu.InitialBytes };
+        Session =
+            new Session(now, opening, Plan.Current, noise) { MaxGreetingBytes = _opensSmall ? PathMtu.FloorBytes : PathMtu.InitialBytes };
         foreach (Lane lane in Enum.GetValues<Lane>())
             Session.Receiver(lane).TakesLarge = true;
         return true;
@@ -185,7 +186,8 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
             case PacketKind.Refusal:
                 HandleRefusal(now, (Rebuff)header.SessionId);
                 break;
-            case PacketKind.Answer or PacketKind.Data when session.HandleDatagram(now, wasProven ? session.Peer : Origin(from), header, datagram):
+            case PacketKind.Answer or PacketKind.Data when session.HandleDatagram(
+                now, wasProven ? session.Peer : Origin(from), header, datagram):
                 (IsReachable, WasNudged, LastHeard, UnansweredSince) = (true, false, now, Instant.Never);
                 _rebuffs.Clear();
                 if (!wasProven)

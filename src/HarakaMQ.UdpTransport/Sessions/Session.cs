@@ -236,7 +236,8 @@ internal sealed class Session
     public bool PollTransmit(Instant now, Span<byte> destination, out int written)
     {
         // What an unproven address may not be sent is as good as lost, and is made up for in the same way.
-        while (TryRepeatGreeting(now, destination, out written) || (_noise?.AwaitsAnswer != true && TryWrite(now, destination, out written)))
+        while (TryRepeatGreeting(now, destination, out written)
+            || (_noise?.AwaitsAnswer != true && TryWrite(now, destination, out written)))
         {
             if (TrySpend(written))
                 return true;
@@ -319,7 +320,8 @@ internal sealed class Session
             return (int)Math.Clamp(Allowance, PathMtu.FloorBytes, _mtu.Bytes);
 
         int larger = 0;
-        packet.ProbesMtu = data && !probe && IsProven && Sender(Lane.Bulk).UnsentBytes > 4 * _mtu.Bytes && _mtu.TryStartProbe(now, out larger);
+        packet.ProbesMtu = data && !probe && IsProven && Sender(Lane.Bulk).UnsentBytes > 4 * _mtu.Bytes
+            && _mtu.TryStartProbe(now, out larger);
         return packet.ProbesMtu ? larger : _mtu.Bytes;
     }
 

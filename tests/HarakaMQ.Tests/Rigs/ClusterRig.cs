@@ -8,7 +8,8 @@ using HarakaMQ.UdpTransport.Security;
 namespace HarakaMQ.Tests.Rigs;
 
 /// <summary>
-/// Real broker processes with the real Raft engine, encrypted. Each advertises a port of a <see cref="Crossbar"/>, not the one that it binds.
+/// Real broker processes with the real Raft engine, encrypted. Each advertises a port of a <see cref="Crossbar"/>, not the one that it
+/// binds.
 /// </summary>
 internal sealed class ClusterRig : IAsyncDisposable
 {
@@ -43,7 +44,8 @@ internal sealed class ClusterRig : IAsyncDisposable
         try
         {
             AdminReply reply =
-                await AdminQuery.AskAsync(new StatusRequest(), BrokerAddresses.Parse([address], 0), AccessKey.Parse(Keys.Admin), TimeSpan.FromSeconds(2), default);
+                await AdminQuery.AskAsync(new StatusRequest(), BrokerAddresses.Parse([address], 0), AccessKey.Parse(Keys.Admin),
+                    TimeSpan.FromSeconds(2), default);
             return JsonElement.Parse(reply.Text);
         }
         catch (BrokerUnreachableException)

@@ -60,13 +60,12 @@ public sealed class FloodTests
         Dictionary<PeerAddress, long> allowed = [];
         world.Broker.Sent = (to, datagram) =>
             Assert.True(!allowed.ContainsKey(to) || (allowed[to] -= datagram.Length) >= 0, $"{to} was sent too much.");
-        Publisher publisher = world.AddPublisher();
         long cookies = 0;
-        publisher.Mangle = datagram =>
+        Publisher[] publishers = [.. Enumerable.Range(0, 10).Select(_ => world.AddPublisher(it => it.Mangle = datagram =>
         {
             cookies += datagram[0] == 0x18 ? 1 : 0;
             return datagram;
-        };
+        }))];
 
         foreach ((int count, byte[] packet) in FirstPackets(isEncrypted ? world.Issue("flooder", [], []) : null).Take(60_000).Index())
         {
@@ -75,12 +74,12 @@ public sealed class FloodTests
             world.Broker.Receive(forged, packet);
             world.RunFor(TimeSpan.FromMicroseconds(200));
             if (count == 30_000)
-                publisher.Publish("t");
+                Array.ForEach(publishers, publisher => publisher.Publish("t"));
         }
 
-        Assert.Equal(publisher.Sent, subscriber.Received);
+        Assert.Equal(publishers.Length, subscriber.Received.Count);
         Assert.True(cookies > 0);
-        Assert.InRange(world.Broker.Board.Listener.SessionCount, SessionTable.MaxUnproven, SessionTable.MaxUnproven + 2);
+        Assert.InRange(world.Broker.Board.Listener.SessionCount, SessionTable.MaxUnproven, SessionTable.MaxUnproven + world.Devices.Count);
         world.RunFor(TimeSpan.FromMinutes(2));
     }
 

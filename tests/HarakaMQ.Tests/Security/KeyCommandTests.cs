@@ -18,7 +18,8 @@ public sealed class KeyCommandTests : IDisposable
         string[] errors = await Task.WhenAll(
             FailAsync("pub", "t", "kept", "--data", "outbox"), FailAsync("sub", "t"), FailAsync("status"),
             FailAsync("pub", "t", "foreign", "--key", foreign, "--data", "other"), FailAsync("status", "--key", foreign),
-            FailAsync("status", "--key", key), FailAsync("member", "remove", "a", "--key", key), FailAsync("key", "revoke", "x", "--key", key),
+            FailAsync("status", "--key", key), FailAsync("member", "remove", "a", "--key", key),
+                FailAsync("key", "revoke", "x", "--key", key),
             FailAsync("pub", "u", "forbidden", "--key", key, "--data", "third"), FailAsync("sub", "#", "--key", key, "--data", "fourth"));
 
         Assert.All(errors[..3], error => Assert.Contains("needs an access key", error));
@@ -32,7 +33,8 @@ public sealed class KeyCommandTests : IDisposable
         // Also where a key or the secret is typed in the wrong place.
         string secret = File.ReadAllLines(_rig.Folder["secret"])[1];
         string shown = string.Concat([
-            .. errors, broker.Errors, .. broker.Output, await _rig.FailAsync(2, "status", key), await _rig.FailAsync(2, "status", "--key", secret),
+            .. errors, broker.Errors, .. broker.Output, await _rig.FailAsync(2, "status", key),
+                await _rig.FailAsync(2, "status", "--key", secret),
             await _rig.FailAsync(2, "broker", "--secret", secret)]);
         Assert.All([key, foreign, secret], text => Assert.DoesNotContain(text[^20..], shown));
     }
@@ -82,7 +84,8 @@ public sealed class KeyCommandTests : IDisposable
         await LocalAsync("key", "rotate", "secret");
         Assert.Contains("exists", await _rig.FailAsync(1, "key", "init", "secret"));
         await _rig.StartBrokerAsync("--secret", "secret");
-        await _rig.RunAsync("pub", "t", "x", "--data", "outbox", "--key", await LocalAsync("key", "issue", "a", "--secret", "secret", "--publish", "t"));
+        await _rig.RunAsync(
+            "pub", "t", "x", "--data", "outbox", "--key", await LocalAsync("key", "issue", "a", "--secret", "secret", "--publish", "t"));
 
         if (!OperatingSystem.IsWindows())
         {
@@ -109,5 +112,6 @@ public sealed class KeyCommandTests : IDisposable
     }
 
     // The timeout outlasts the rig's patience, so that only a refusal can end the command.
-    private Task<string> FailAsync(params string[] arguments) => _rig.FailAsync(1, [.. arguments, "--broker", _rig.Address, "--timeout", "1000"]);
+    private Task<string> FailAsync(params string[] arguments) =>
+        _rig.FailAsync(1, [.. arguments, "--broker", _rig.Address, "--timeout", "1000"]);
 }

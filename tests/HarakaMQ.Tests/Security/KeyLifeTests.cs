@@ -171,6 +171,7 @@ public sealed class KeyLifeTests
             world.Broker.Start();
         }
 
-        Assert.Equal([0, 6000 - 4096, 0], devices.Select(device => device.Outcomes.Count(it => it.Outcome.Reply.Code == ReplyCode.ResourceError)));
+        Assert.Equal(
+            [0, 6000 - 4096, 0], devices.Select(device => device.Outcomes.Count(it => it.Outcome.Reply.Code == ReplyCode.ResourceError)));
     }
 }

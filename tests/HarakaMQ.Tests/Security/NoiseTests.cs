@@ -10,7 +10,8 @@ public sealed class NoiseTests
     [Fact]
     public void The_handshake_and_the_transport_messages_match_the_published_vector()
     {
-        string path = Environment.GetEnvironmentVariable("NOISE_VECTOR") ?? FindBesideAnAncestor(Path.Combine("shared", "noise-vector.json"));
+        string path = Environment.GetEnvironmentVariable("NOISE_VECTOR")
+            ?? FindBesideAnAncestor(Path.Combine("shared", "noise-vector.json"));
         Assert.SkipWhen(path is null, "Set NOISE_VECTOR to a file with Cacophony's test vectors.");
         JsonElement vector = JsonElement.Parse(File.ReadAllText(path)).GetProperty("vectors").EnumerateArray()
             .First(it => it.GetProperty("protocol_name").GetString() == "Noise_NNpsk0_25519_AESGCM_SHA256");

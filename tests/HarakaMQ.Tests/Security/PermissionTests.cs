@@ -109,7 +109,8 @@ public sealed class PermissionTests : IAsyncLifetime
         Assert.Contains("--publish 'sensors.b.temp'", refusal.Message);
         Assert.Equal(["allowed"], await all.TakeAsync(1));
         Assert.Equal("allowed", (await tentative.FirstAsync().AsTask().InTime()).Text());
-        string stored = string.Concat(Directory.GetFiles(_rig.Folder["broker/log"]).Select(path => Encoding.Latin1.GetString(ReadShared(path))));
+        string stored =
+            string.Concat(Directory.GetFiles(_rig.Folder["broker/log"]).Select(path => Encoding.Latin1.GetString(ReadShared(path))));
         Assert.Equal((true, false), (stored.Contains("allowed"), stored.Contains("smuggled")));
     }
 
@@ -121,7 +122,8 @@ public sealed class PermissionTests : IAsyncLifetime
         List<string> seen = [];
 
         await device.SubscribeAsync("#", message => seen.Add(message.Topic));
-        Assert.Contains("--subscribe '#'", (await Assert.ThrowsAsync<CommandRefusedException>(() => device.WaitForConfirmsAsync())).Message);
+        Assert.Contains(
+            "--subscribe '#'", (await Assert.ThrowsAsync<CommandRefusedException>(() => device.WaitForConfirmsAsync())).Message);
         IMessageStream tentative = await device.SubscribeTentativeAsync("mine.#");
         Assert.Contains("'mine.#'", (await Assert.ThrowsAsync<CommandRefusedException>(() => device.WaitForConfirmsAsync())).Message);
         Mailbox mine = await Mailbox.SubscribeAsync(device, "mine.*");

@@ -29,13 +29,15 @@ public sealed class WireTests : IAsyncLifetime
     {
         (_, IChannel channel) = await ConnectAsync("kitchen-sensor", _tap.Port);
         await channel.PublishAsync("private.topic", "the first message, in the opening");
+        await channel.WaitForConfirmsAsync();
         Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "private.*");
         await channel.PublishAsync("private.topic", string.Concat(Enumerable.Repeat("a long message ", 1000)));
         await mailbox.TakeAsync(1);
 
         string captured = Encoding.Latin1.GetString([.. _tap.Up.Concat(_tap.Down).SelectMany(datagram => datagram)]);
         Assert.True(captured.Length > 30_000);
-        Assert.All(["private", "message", "kitchen", "device-name"], word => Assert.DoesNotContain(word, captured, StringComparison.Ordinal));
+        Assert.All(
+            ["private", "message", "kitchen", "device-name"], word => Assert.DoesNotContain(word, captured, StringComparison.Ordinal));
     }
 
     [Fact]
@@ -46,7 +48,8 @@ public sealed class WireTests : IAsyncLifetime
         {
             byte[] changed = [.. datagram];
             lock (dice)
-                changed[count < 24 ? count : dice.Next(changed.Length - Crc32C.Bytes)] ^= (byte)(1 << dice.Next(8));
+                changed[count < Math.Min(24, changed.Length)
+                    ? count : dice.Next(changed.Length - Crc32C.Bytes)] ^= (byte)(1 << dice.Next(8));
 
             // An opening has a checksum, which anyone can put right.
             if (datagram[0] == 0x19)
@@ -101,5 +104,6 @@ public sealed class WireTests : IAsyncLifetime
     }
 
     private Task<(IConnection, IChannel)> ConnectAsync(string id, int port) =>
-        _rig.ConnectAsync(id, factory => (factory.Port, factory.AccessKey) = (port, Keys.Issue("device-name", ["private.#"], ["private.#"])));
+        _rig.ConnectAsync(
+            id, factory => (factory.Port, factory.AccessKey) = (port, Keys.Issue("device-name", ["private.#"], ["private.#"])));
 }

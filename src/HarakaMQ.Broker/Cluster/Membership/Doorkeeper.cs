@@ -90,9 +90,9 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
     private string? FindNotice()
     {
         if (peers.All.Find(peer => peer.Dialer.Rebuff != Rebuff.None) is { } refuser)
-            return $"The broker at {refuser.Address} turns this one away: they do not share a secret. Give all members the same SecretFile.";
-        if (peers.Up.Find(peer => peer.Pong is { MasterTerm: > 0, YourInstance: 0 }) is { } master)
-            return $"The master '{master.Member!.Name}' cannot reach this broker at {registrar.Self?.Address}. Check Listen, and any firewall.";
+            return $"The broker at {refuser.Address} does not share a secret with this one. Give all members the same SecretFile.";
+        if (peers.Up.Find(peer => peer.Pong is { MasterTerm: > 0, YourInstance: 0 }) is not null)
+            return $"The master cannot reach this broker at {registrar.Self?.Address}. Check Listen and firewalls.";
         if (registrar.Roster is not null)
         {
             return peers.All.FirstOrDefault(IsStranger) is { } stranger

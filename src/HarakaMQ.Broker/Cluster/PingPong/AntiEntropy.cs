@@ -99,7 +99,8 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
             return LoggedCut.TryRead(_buffer, parcel.Content) is { } cut && cuts.TryAppendCommitted(cut);
         if (parcel.Kind is not (ParcelKind.Record or ParcelKind.SegmentEnd) || copy is null || parcel.At.Position < copy.Log.End)
             return true;
-        if (parcel.At.Position > copy.Log.End || (parcel.Kind == ParcelKind.Record && !LogFormat.IsRecord(parcel.At.Position, parcel.Content)))
+        if (parcel.At.Position > copy.Log.End
+            || (parcel.Kind == ParcelKind.Record && !LogFormat.IsRecord(parcel.At.Position, parcel.Content)))
             return false;
 
         if (parcel.Kind == ParcelKind.Record)
