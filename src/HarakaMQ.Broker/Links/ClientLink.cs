@@ -155,8 +155,11 @@ internal sealed class ClientLink : ISessionHandler
                     break;
                 case Watch { Filter: { } filter } watch when Permissions?.ToSubscribe(filter) is { } lacking:
                     if (Session.Sender(Lane.Urgent).HasRoom)
+                    {
                         Session.Sender(Lane.Urgent).Write(
                             new WatchRefusal(watch.Id, Refusals.Forbidden(Key, lacking).Text).Write(_board.Buffer));
+                    }
+
                     break;
                 case Watch watch when (_tentative ??= new TentativeFeed(_board, Session)).TryChange(watch):
                     IsMovable = false;

@@ -31,8 +31,10 @@ internal static class KeyCommand
     private static int Init(string path)
     {
         if (Path.Exists(path))
+        {
             return Exit.With(
                 Exit.Failed, $"'{path}' exists, and its keys would be lost with it. To change a secret, run 'haraka key rotate'.");
+        }
 
         SecretFile.Write(path, new Keyring([Secret.Create(SystemServices.NextRandom)]), replace: false);
         Console.WriteLine($"Wrote a secret to '{path}'. Give it to every broker as SecretFile, and to no device.");
@@ -43,8 +45,10 @@ internal static class KeyCommand
     {
         Secret[] secrets = SecretFile.Read(path).Secrets;
         if (secrets.Length == Keyring.MaxSecrets)
+        {
             return Exit.With(
                 Exit.Failed, $"'{path}' has {secrets.Length} secrets already. First run 'haraka key retire', or delete a line.");
+        }
 
         SecretFile.Write(path, new Keyring([Secret.Create(SystemServices.NextRandom), .. secrets]), replace: true);
         Console.WriteLine($"Added a secret to '{path}'. Restart every broker with this file, and then issue new keys.");
@@ -76,8 +80,10 @@ internal static class KeyCommand
                 .. (parsed.GetValue(subscribe) ?? []).Select(filter => Rule.Parse(Right.Subscribe, filter))]);
             string holder = parsed.GetRequiredValue(name);
             if (Scope.IsReserved(holder))
+            {
                 return Exit.With(
                     Exit.Usage, $"No key issued: a name must not begin with '{Names.ReservedPrefix}' or '{Names.ParkedPrefix}'.");
+            }
 
             Secret newest = SecretFile.Read(parsed.GetRequiredValue(secret)).Secrets[0];
             Console.WriteLine(newest.Issue(holder, rights.ToBytes(), SystemServices.NextRandom).Reveal());

@@ -98,8 +98,11 @@ internal sealed record Rights(bool IsAdmin, Rule[] Rules)
             }
 
             for (int taken = words; taken > 0; taken--)
+            {
                 takes[taken] = takes[taken - 1]
                     && (word is "*" ? other[ranges[taken - 1]] is not "#" : word.SequenceEqual(other[ranges[taken - 1]]));
+            }
+
             takes[0] = false;
         }
 

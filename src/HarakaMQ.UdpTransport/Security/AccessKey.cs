@@ -26,8 +26,10 @@ internal sealed class AccessKey(string name, Credential credential)
     {
         text = text.Trim().Trim('\uFEFF');
         if (text.StartsWith(Secret.Prefix, StringComparison.Ordinal))
+        {
             throw new ArgumentException(
                 "The access key is a broker's secret, which no device should have. Run 'haraka key issue' for a key.");
+        }
 
         if (text.Split(':') is [var prefix, var name, var code] && prefix + ':' == Prefix && CheckName(name) is null
             && Base64Url.IsValid(code, out int length) && length is > Credential.PskBytes + Crc32C.Bytes and var bytes

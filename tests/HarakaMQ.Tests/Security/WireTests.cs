@@ -48,8 +48,10 @@ public sealed class WireTests : IAsyncLifetime
         {
             byte[] changed = [.. datagram];
             lock (dice)
+            {
                 changed[count < Math.Min(24, changed.Length)
                     ? count : dice.Next(changed.Length - Crc32C.Bytes)] ^= (byte)(1 << dice.Next(8));
+            }
 
             // An opening has a checksum, which anyone can put right.
             if (datagram[0] == 0x19)

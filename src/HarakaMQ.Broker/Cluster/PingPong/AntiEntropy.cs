@@ -101,7 +101,9 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
             return true;
         if (parcel.At.Position > copy.Log.End
             || (parcel.Kind == ParcelKind.Record && !LogFormat.IsRecord(parcel.At.Position, parcel.Content)))
+        {
             return false;
+        }
 
         if (parcel.Kind == ParcelKind.Record)
             journal.AppendCopy(copy, parcel.Content[LogFormat.RecordHeaderBytes..]);
