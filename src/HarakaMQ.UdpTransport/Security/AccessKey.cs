@@ -4,7 +4,7 @@ using HarakaMQ.Storage;
 
 namespace HarakaMQ.UdpTransport.Security;
 
-/// <summary>A device's credential, as text: <c>haraka-key:NAME:…</c>. The name is there for people; brokers go by the sealed one.</summary>
+/// <summary>A device's credential, as text: <c>haraka-key:NAME:…</c>. Brokers go by the name that is sealed inside.</summary>
 internal sealed class AccessKey(string name, Credential credential)
 {
     public const string Prefix = "haraka-key:";
