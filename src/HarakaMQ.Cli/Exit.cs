@@ -23,9 +23,14 @@ internal static partial class Exit
     {
         string line = $"haraka: {KeyOrSecret().Replace(message.ReplaceLineEndings(" "), "$1...")}";
 
-        // A warning and the error that follows from it often say the same.
-        if (Interlocked.Exchange(ref _lastLine, line) != line)
-            Console.Error.WriteLine(line);
+        // A warning and the error that follows from it often begin with the same words.
+        lock (Console.Error)
+        {
+            string news = _lastLine is not null && line.StartsWith(_lastLine, StringComparison.Ordinal) ? line[_lastLine.Length..] : line;
+            if (news != "" && _lastLine?.StartsWith(line, StringComparison.Ordinal) != true)
+                Console.Error.WriteLine(news == line ? line : $"haraka:{news}");
+            _lastLine = line;
+        }
     }
 
     [GeneratedRegex(@"(haraka-(?:key|secret):)[\w.@:-]*")]

@@ -18,7 +18,9 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>A broker answered after <see cref="OfflineAsync"/>.</summary>
     event AsyncEventHandler<AsyncEventArgs>? RecoverySucceededAsync;
 
-    /// <summary>The broker has no room. Publishes are still saved, and wait in the outbox.</summary>
+    /// <summary>
+    /// The broker has no room, is cut off from its cluster, or does not take the key. Publishes are still saved, and wait in the outbox.
+    /// </summary>
     event AsyncEventHandler<ConnectionBlockedEventArgs>? ConnectionBlockedAsync;
 
     /// <summary>The broker takes publishes again.</summary>
@@ -30,7 +32,7 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>A subscription's handler, or a handler of one of these events, threw.</summary>
     event AsyncEventHandler<CallbackExceptionEventArgs>? CallbackExceptionAsync;
 
-    /// <summary>The connection ended: it was closed, a newer client took its id, or its disk failed.</summary>
+    /// <summary>The connection ended: it was closed, a newer client took its id, its key was revoked, or its disk failed.</summary>
     event AsyncEventHandler<ShutdownEventArgs>? ConnectionShutdownAsync;
 
     /// <summary><see cref="ConnectionBlockedAsync"/>, as in RabbitMQ.Client 6.</summary>
@@ -66,6 +68,17 @@ public interface IConnection : IAsyncDisposable, IDisposable
 
     /// <summary>Makes a channel with the blocking calls of RabbitMQ.Client 6.</summary>
     IModel CreateModel();
+
+    /// <summary>
+    /// For an app that is going to the background: syncs the outbox, and sends nothing until <see cref="ResumeAsync"/> or the close.
+    /// Publishes are still saved. To the broker the client is silent, so its lease may lapse.
+    /// </summary>
+    /// <exception cref="AlreadyClosedException">The connection has ended.</exception>
+    Task SuspendAsync(CancellationToken cancellationToken = default);
+
+    /// <summary>Gets in touch at once, without waiting for the answer. It is of use after any pause, also without a suspension.</summary>
+    /// <exception cref="AlreadyClosedException">The connection has ended.</exception>
+    Task ResumeAsync(CancellationToken cancellationToken = default);
 
     /// <summary>Closes the channels and waits for confirms. What is left stays in the outbox.</summary>
     /// <param name="reasonCode">For <see cref="CloseReason"/>.</param>

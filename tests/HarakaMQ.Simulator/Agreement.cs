@@ -1,26 +1,60 @@
+using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator.Machines;
+using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Simulator;
 
-/// <summary>Checks that every broker, in every life, has the same state after the same cut.</summary>
+/// <summary>
+/// Checks that every broker, in every life, has the same state after the same cut, and that no cut is applied before two have synced
+/// it and its records. A fault would show the latter only if it struck within milliseconds.
+/// </summary>
 internal sealed class Agreement(World world)
 {
     private readonly Dictionary<long, (string Broker, string State)> _firstSeen = [];
     private readonly Dictionary<BrokerMachine, CutId> _checked = [];
 
+    // Each member's logs as they last were, also if it has died or lost its disk since.
+    private readonly Dictionary<ulong, (Journal Journal, CutLog Cuts)> _members = [];
+
     public void Check(BrokerMachine broker)
     {
+        if (!world.IsCluster)
+            return;
+
+        _members[broker.Journal.Self] = (broker.Journal, broker.Node.Cuts);
+        foreach (MemberLog copy in broker.Journal.Logs.All)
+        {
+            if (copy.Origin != broker.Journal.Self && copy.Log.End > _members[copy.Origin].Journal.Log.Synced)
+                throw world.Broken($"{broker.Name} has a record that its origin has not synced.");
+        }
+
         CutId cut = broker.Journal.AppliedCut;
         if (_checked.GetValueOrDefault(broker) == cut)
             return;
 
         _checked[broker] = cut;
+        if (!_firstSeen.ContainsKey(cut.Index))
+            CheckMajority(broker.Journal);
+
         string state = $"{cut} {Describe(broker.State)}";
         if (!_firstSeen.TryAdd(cut.Index, (broker.Name, state)) && _firstSeen[cut.Index] is var first && first.State != state)
             throw world.Broken($"{broker.Name} and {first.Broker} differ:\n{state}\n{first.State}");
+    }
+
+    private void CheckMajority(Journal journal)
+    {
+        world.Require(
+            _members.Values.Count(member => member.Cuts.HasSynced(journal.AppliedCut)) > 1, "A cut was applied that only one had synced.");
+        foreach (ulong origin in journal.Roster?.Members.Select(member => member.Id) ?? [])
+        {
+            long end = journal.AppliedIn(origin);
+            world.Require(
+                end == LogFormat.FirstPosition || _members.Values.Count(member => member.Journal.Logs.Find(origin)?.Log.Synced >= end) > 1,
+                "A record was applied that only one had synced.");
+        }
     }
 
     private static string Describe(BrokerState state) => string.Join('\n', [

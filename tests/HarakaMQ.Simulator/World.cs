@@ -77,6 +77,9 @@ internal sealed class World : INameService
     /// <summary>Null unless sessions are encrypted.</summary>
     public Secret? Secret { get; }
 
+    /// <summary>Set by a test that breaks on purpose what <see cref="Agreement"/> checks.</summary>
+    public bool IsForgivingBackups { get; set; }
+
     public bool IsCluster => _options.Cluster is not null;
 
     /// <summary>Those that have not stopped by themselves.</summary>
@@ -128,7 +131,8 @@ internal sealed class World : INameService
     public void Observe(BrokerMachine broker)
     {
         _furthestCut = Math.Max(_furthestCut, broker.Journal.AppliedCut.Index);
-        _agreement.Check(broker);
+        if (!IsForgivingBackups)
+            _agreement.Check(broker);
         if (broker == Foremost)
             Observers?.Invoke();
     }

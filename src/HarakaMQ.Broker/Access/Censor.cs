@@ -1,3 +1,4 @@
+using System.Buffers;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
@@ -13,36 +14,24 @@ internal sealed class Censor(Permissions permissions)
 {
     private readonly PackBuffer _buffer = new();
 
-    /// <summary>
-    /// The bundle itself if all of it is allowed, and otherwise a copy in <paramref name="room"/>, to be cleared after use.
-    /// </summary>
-    public ReadOnlySpan<byte> Pass(ReadOnlySpan<byte> bundle, BundleWriter room)
+    /// <summary>The bundle itself if all of it is allowed, and otherwise a copy.</summary>
+    public ReadOnlySpan<byte> Pass(ReadOnlySpan<byte> bundle)
     {
-        if (IsAllowed(bundle))
-            return bundle;
-
+        ArrayBufferWriter<byte>? copy = null;
+        int copied = 0;
         for (var reader = new BundleReader(bundle); reader.NextSeries();)
         {
-            byte[]? refusal = FindLacking(reader.Head) is { } rule ? [.. new Forbidden(rule).Write(_buffer)] : null;
-            while (reader.Remaining > 0)
-            {
-                ReadOnlySpan<byte> body = reader.NextBody();
-                room.Add(refusal is null ? reader.Head : refusal, refusal is null ? body : default);
-            }
+            if (FindLacking(reader.Head) is not { } rule)
+                continue;
+
+            (copy ??= new ArrayBufferWriter<byte>()).Write(bundle[copied..reader.SeriesOffset]);
+            BundleWriter.WriteWithoutBodies(copy, new Forbidden(rule).Write(_buffer), reader.Remaining);
+            reader.Skip(reader.Remaining);
+            copied = reader.Offset;
         }
 
-        return room.Written;
-    }
-
-    private bool IsAllowed(ReadOnlySpan<byte> bundle)
-    {
-        for (var reader = new BundleReader(bundle); reader.NextSeries();)
-        {
-            if (FindLacking(reader.Head) is not null)
-                return false;
-        }
-
-        return true;
+        copy?.Write(bundle[copied..]);
+        return copy is null ? bundle : copy.WrittenSpan;
     }
 
     // A head is checked in every way in which the state machine might read it. One that it cannot read is refused there.

@@ -30,7 +30,10 @@ internal sealed class Permissions(string key, Rights rights)
         PurgeQueue it => ToRead(it.Name),
         DeleteQueue it => ToRead(it.Name),
         DeclareQueue it => ToDeclare(it),
-        Bind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key),
+
+        // Binding a queue to an exchange of one's own is a way to publish to it.
+        Bind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key)
+            ?? (Scope.Owns(key, it.Exchange) ? Lacking(Right.Publish, Resource.Queue, it.Queue) : null),
         Unbind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key),
         DeclareExchange { Name: Names.TopicExchange } => null,
         DeclareExchange it =>

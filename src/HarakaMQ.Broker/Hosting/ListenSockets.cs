@@ -45,6 +45,8 @@ internal static class ListenSockets
             try
             {
                 first = UdpSocket.Bind(addresses[0]);
+                if (addresses[0].Address.Equals(IPAddress.Any) || addresses[0].Address.Equals(IPAddress.IPv6Any))
+                    first.AnswerFromCalledAddress();
                 return addresses.Length == 1
                     ? [first]
                     : [first, UdpSocket.Bind(new IPEndPoint(addresses[1].Address, first.LocalEndPoint.Port))];

@@ -36,6 +36,8 @@ internal static class SecretFile
     /// </summary>
     public static void Write(string path, Keyring keyring, bool replace)
     {
+        // Replacing a link would leave the brokers that read its target with the old secrets.
+        path = new FileInfo(path) is { LinkTarget: not null } link ? link.ResolveLinkTarget(returnFinalTarget: true)!.FullName : path;
         string temporary = $"{path}.{Path.GetRandomFileName()}";
         var options = new FileStreamOptions { Mode = FileMode.CreateNew, Access = FileAccess.Write, BufferSize = 0 };
         if (!OperatingSystem.IsWindows())

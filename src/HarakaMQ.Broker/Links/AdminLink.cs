@@ -49,6 +49,9 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
         ? AdminReply.Refuse($"The access key '{key}' lacks the admin right. Use one issued with --admin.")
         : null;
 
+    private string RemarkOn(string key) =>
+        board.Journal.State.Clients.Values.Any(client => client.Key == key) ? "" : " No client has used it lately: check the spelling.";
+
     private AdminReply? Revoke(Instant now, Revocation revocation)
     {
         (Journal journal, string key) = (board.Journal, revocation.Key);
@@ -56,7 +59,7 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
         {
             return _appended >= journal.Applied ? null
                 : revocation.IsUndo ? new AdminReply($"Keys of the name '{key}' work again.")
-                : journal.State.Revoked.Contains(key) ? new AdminReply($"Revoked every key of the name '{key}'.")
+                : journal.State.Revoked.Contains(key) ? new AdminReply($"Revoked every key of the name '{key}'.{RemarkOn(key)}")
                 : AdminReply.Refuse($"Not revoked: {BrokerState.MaxRevoked} names are revoked already. Change the secret, and undo those.");
         }
 

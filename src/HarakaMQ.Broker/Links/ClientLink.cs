@@ -12,6 +12,7 @@ namespace HarakaMQ.Broker.Links;
 /// <summary>A client's session at the broker: admits it, logs its hello, and tells it what the state says.</summary>
 internal sealed class ClientLink : ISessionHandler
 {
+    private const int MaxRevokedBytes = 32 * 1024;
     private const int MinLeaseSeconds = 3;
     private const int MaxLeaseSeconds = 7 * 24 * 3600;
 
@@ -64,7 +65,10 @@ internal sealed class ClientLink : ISessionHandler
     {
         if (Key is not null && Journal.State.Revoked.Contains(Key))
         {
+            // A client stops when it hears this. One that goes on sending must not fill the lanes.
             Session.SetNote(new Standing(Verdict.Revoked).Write(_board.Buffer));
+            if (Enum.GetValues<Lane>().Sum(lane => Session.Receiver(lane).End) > MaxRevokedBytes)
+                _board.Listener.Close(Session);
             return;
         }
 

@@ -127,9 +127,8 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
                 Stream = stream,
                 Header = header,
                 Count = count,
-                Bundle = _censor is null ? reader.Rest : _censor.Pass(reader.Rest, board.Bundle),
+                Bundle = _censor is null ? reader.Rest : _censor.Pass(reader.Rest),
             });
-            board.Bundle.Clear();
         }
 
         return true;

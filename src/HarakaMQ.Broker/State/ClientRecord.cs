@@ -81,5 +81,13 @@ internal sealed class ClientRecord(string name)
 
     public long LapsedAt { get; set; }
 
+    /// <summary>A client that keeps to the protocol never has this many unseen, so only one that does not loses any.</summary>
+    public void Remember(Outcome outcome)
+    {
+        if (Outcomes.Count == 3 * BundleHeader.MaxUnconfirmed)
+            Outcomes.RemoveRange(0, BundleHeader.MaxUnconfirmed);
+        Outcomes.Add(outcome);
+    }
+
     public IdempotentReceiver Receiver(StreamKind stream) => stream == StreamKind.Control ? _control : _publishes;
 }

@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
@@ -105,7 +106,17 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             SetWill(client, null);
             EndPresence(client);
             client.Subscriptions.Values.OrderBy(queue => queue.Id).ToList().ForEach(state.RemoveQueue);
+            client.ReadQueues.Clear();
             client.ResetAt = state.Time;
+        }
+
+        // A queue could go on collecting, and publish by dead-lettering.
+        state.Queues.Values.Where(queue => queue.Filter is null && Scope.Owns(key, queue.Name)).OrderBy(queue => queue.Id).ToList()
+            .ForEach(state.RemoveQueue);
+        foreach (Exchange exchange in state.Exchanges.Values.Where(exchange => Scope.Owns(key, exchange.Name)).ToList())
+        {
+            exchange.Bindings.ToList().ForEach(state.Unbind);
+            state.RemoveExchange(exchange);
         }
     }
 

@@ -87,8 +87,9 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
 
     public void Apply(ClientRecord client, Settlement settlement, long number, int count)
     {
+        // Parking moves a message to the client's own queue, and so is only for its own subscriptions.
         if (state.Queues.TryGetValue(settlement.Queue, out SmartQueue? queue)
-            && (queue.Owner == client || client.ReadQueues.Contains(queue.Id)))
+            && (queue.Owner == client || (settlement.Disposition != Disposition.Park && client.ReadQueues.Contains(queue.Id))))
         {
             queue.Settle(client, number + settlement.OffsetLessNumber, count, settlement);
             state.Touch(queue);

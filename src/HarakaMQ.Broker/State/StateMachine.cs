@@ -173,7 +173,7 @@ internal sealed class StateMachine
     {
         _router.Settle();
         if (reply is not null && (reply.Code != ReplyCode.Success || source.AwaitsAnswer))
-            source.Client.Outcomes.Add(new Outcome(source.Stream, source.Run, last, count, reply));
+            source.Client.Remember(new Outcome(source.Stream, source.Run, last, count, reply));
     }
 
     private Reply? Declare(Source source, Declaration declaration)

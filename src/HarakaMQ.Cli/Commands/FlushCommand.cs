@@ -21,7 +21,8 @@ internal static class FlushCommand
             if (connection.Runtime.Core.Outbox is { Publishes.Inherited: 0, Control.Inherited: 0 }
                 && connection.LeftoversSent == Task.CompletedTask)
             {
-                Exit.Warn($"Nothing to send in '{connection.Runtime.Folder}'. Each --broker, --id and --data has an outbox of its own.");
+                Exit.Warn(
+                    $"Nothing to send in '{connection.Runtime.Folder}'. Each --broker, --id, --data and --key has an outbox of its own.");
             }
 
             return await WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
@@ -46,7 +47,7 @@ internal static class FlushCommand
             string what = connection.UnconfirmedCount is > 0 and var count ? $"{count} message(s)" : "earlier commands";
             return Exit.With(
                 Exit.TimedOut,
-                $"Saved but not confirmed, {what}: {cause}. Send them with 'haraka flush' and the same --broker, --id and --data.");
+                $"Saved but not confirmed, {what}: {cause}. Send them with 'haraka flush' and the same --broker, --id, --data and --key.");
         }
     }
 }

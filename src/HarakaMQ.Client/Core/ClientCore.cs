@@ -76,12 +76,15 @@ internal sealed class ClientCore : IEndpoint
     /// <summary>Since when its broker has been cut off from the majority, with no better one found. Otherwise never.</summary>
     public Instant CutOffSince { get; private set; } = Instant.Never;
 
+    /// <summary>Since when the app has had it keep off the network. Otherwise never.</summary>
+    public Instant SuspendedSince { get; private set; } = Instant.Never;
+
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>
     public bool NeedsAdvance =>
         Commands.NeedsSend || Watches.NeedsAdvance || Dialer.IsReachable == false
         || (Outbox.SyncDeadline == Instant.Never && !Outbox.IsSyncing);
 
-    public Instant NextDeadline => HasStopped ? Outbox.SyncDeadline : Instant.Min(
+    public Instant NextDeadline => IsQuiet ? Outbox.SyncDeadline : Instant.Min(
         Instant.Min(Instant.Min(Dialer.NextDeadline, _router.NextDeadline), Commands.NextDeadline),
         Instant.Min(Outbox.SyncDeadline, Dialer.IsCalling ? Instant.Never : KeepAliveDeadline));
 
@@ -91,6 +94,8 @@ internal sealed class ClientCore : IEndpoint
     private int LeaseSeconds => _keepAlive > TimeSpan.Zero ? (int)(3 * _keepAlive.TotalSeconds) : LeaseSecondsWithoutKeepAlive;
 
     private bool HasStopped => _standing.Verdict is Verdict.Superseded or Verdict.Revoked;
+
+    private bool IsQuiet => HasStopped || SuspendedSince != Instant.Never;
 
     private Watches Watches => Consumers.Watches;
 
@@ -137,7 +142,28 @@ internal sealed class ClientCore : IEndpoint
         bool declaresLater = _topology.HasExclusiveQueue && Outbox.Publishes.Confirmed < Commands.LastDeclarationAmongPublishes;
         if (declaresLater || (forGood && Outbox.Control.Saved + Outbox.Publishes.Saved > 0))
             Commands.DeclareAmongPublishes(new Close(forGood));
-        (_will, _isClosing) = (null, true);
+        (_will, _isClosing, SuspendedSince) = (null, true, Instant.Never);
+    }
+
+    public void Suspend(Instant now)
+    {
+        SuspendedSince = Instant.Min(SuspendedSince, now);
+        _router.Rest();
+        Dialer.Close();
+        Dialer.TryOpen(now, wanted: false);
+    }
+
+    /// <summary>Also for an app that was frozen without being told, and may have woken on another network.</summary>
+    public void Resume(Instant now)
+    {
+        SuspendedSince = Instant.Never;
+        HandleNetworkChange(now);
+    }
+
+    public void HandleNetworkChange(Instant now)
+    {
+        Dialer.CheckIn();
+        Dialer.Hurry(now);
     }
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
@@ -145,7 +171,7 @@ internal sealed class ClientCore : IEndpoint
 
     public void Advance(Instant now)
     {
-        if (HasStopped)
+        if (IsQuiet)
             return;
 
         Dialer.HandleTimeout(now);
@@ -161,6 +187,11 @@ internal sealed class ClientCore : IEndpoint
         _reach = Dialer.Session is null ? Reach.Majority : _reach;
         _router.Advance(now, ReachThatMatters);
         ReportBlocking(now);
+        long saved = Outbox.Publishes.Saved + Outbox.Control.Saved;
+        if (saved != _savedAtLastAdvance)
+            Dialer.Hurry(now);
+        _savedAtLastAdvance = saved;
+
         bool checksIn = now >= KeepAliveDeadline || (Dialer.WasNudged && IsPresent);
         if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Watches.Count > 0))
             BeginSession(Dialer.Session!);
@@ -207,10 +238,8 @@ internal sealed class ClientCore : IEndpoint
         if (checksIn && !session.IsWaiting)
             session.Ping();
 
-        long saved = Outbox.Publishes.Saved + Outbox.Control.Saved;
-        if (saved != _savedAtLastAdvance || Dialer.WasNudged)
+        if (Dialer.WasNudged)
             session.Hurry();
-        _savedAtLastAdvance = saved;
     }
 
     private void Read(Session session)

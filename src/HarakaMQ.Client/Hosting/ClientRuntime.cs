@@ -16,6 +16,7 @@ internal sealed class ClientRuntime : IDisposable
     private readonly OutboxFolder _folder;
     private readonly EndpointDriver _driver;
     private readonly NameResolver _names = new(opensSockets: true);
+    private readonly NetworkWatch _network;
     private readonly PublishLedger _ledger = new();
     private readonly PublishGate _publishGate;
     private readonly PendingCalls _calls = new();
@@ -39,6 +40,7 @@ internal sealed class ClientRuntime : IDisposable
             folder.Outbox, brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null,
                 settings.KeepAlive);
         _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail);
+        _network = new NetworkWatch(HandleNetworkChange);
         _publishGate = new PublishGate(Core, _ledger, settings, Gate);
         lock (Gate)
             _driver.Pump();
@@ -219,19 +221,25 @@ internal sealed class ClientRuntime : IDisposable
             {
                 Task<Rebuff> rebuffed = Read(() => _rebuffed.Task);
                 if (await Task.WhenAny(task, rebuffed).WaitAsync(patience, cancellationToken).ConfigureAwait(false) != task)
-                    throw new AuthenticationFailureException(Explanations.Of(await rebuffed.ConfigureAwait(false)));
+                {
+                    string why = Explanations.Of(await rebuffed.ConfigureAwait(false));
+                    throw new AuthenticationFailureException($"{why} What was saved stays in '{Folder}', for the next run that uses it.");
+                }
+
                 await task.ConfigureAwait(false);
                 return;
             }
             catch (TimeoutException)
             {
-                (Instant silentSince, Instant cutOffSince) = Read(() => (Core.Dialer.UnansweredSince, Core.CutOffSince));
+                (Instant silentSince, Instant cutOffSince) =
+                    Read(() => (Instant.Min(Core.Dialer.UnansweredSince, Core.SuspendedSince), Core.CutOffSince));
                 patience = Instant.Min(Instant.Min(silentSince, cutOffSince), SystemServices.Now) + timeout - SystemServices.Now;
                 if (patience <= TimeSpan.Zero)
                 {
                     string cause = cutOffSince < silentSince ? "No broker with its cluster's majority" : "No broker";
-                    throw new BrokerUnreachableException(
-                        $"{cause} answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
+                    throw new BrokerUnreachableException(Read(() => Core.SuspendedSince != Instant.Never)
+                        ? "The connection is suspended. What was saved stays in the outbox, and is sent after ResumeAsync."
+                        : $"{cause} answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
                 }
             }
         }
@@ -258,6 +266,7 @@ internal sealed class ClientRuntime : IDisposable
     {
         End(new ShutdownEventArgs(ShutdownInitiator.Application, Constants.ReplySuccess, "Goodbye"));
         _driver.Dispose();
+        _network.Dispose();
         try
         {
             if (_endReason!.Exception is null && !Outbox.IsSyncing)
@@ -277,6 +286,15 @@ internal sealed class ClientRuntime : IDisposable
     {
         lock (Gate)
             return read();
+    }
+
+    private void HandleNetworkChange()
+    {
+        lock (Gate)
+        {
+            Core.HandleNetworkChange(SystemServices.Now);
+            _driver.Pump();
+        }
     }
 
     private void PumpIfNeeded()
@@ -307,6 +325,8 @@ internal sealed class ClientRuntime : IDisposable
         _callTurns.Reach(CallTurn);
         _syncs.Reach(Outbox.SyncsCompleted);
         _watchConfirms.Reach(Core.Consumers.Watches.Confirmed);
+        if (Core.Consumers.Count > 0 || Core.Dialer.IsReachable == false)
+            _network.Start();
         if (_publishGate.Admit())
             driver.Pump();
     }

@@ -2,6 +2,7 @@ using HarakaMQ.Client.Blocking;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Hosting.Channels;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Hosting;
 
@@ -60,6 +61,23 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     }
 
     public IModel CreateModel() => new Model(CreateChannel(null));
+
+    public Task SuspendAsync(CancellationToken cancellationToken = default)
+    {
+        cancellationToken.ThrowIfCancellationRequested();
+        Runtime.ChangeOrEnd(SystemServices.Now, static (core, now) => core.Suspend(now));
+        return Runtime.FlushAsync().WaitAsync(cancellationToken);
+    }
+
+    public Task ResumeAsync(CancellationToken cancellationToken = default)
+    {
+        cancellationToken.ThrowIfCancellationRequested();
+        return Runtime.Change(() =>
+        {
+            Runtime.Core.Resume(SystemServices.Now);
+            return Task.CompletedTask;
+        });
+    }
 
     public Channel[] Channels()
     {

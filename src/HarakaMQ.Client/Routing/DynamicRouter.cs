@@ -119,6 +119,13 @@ internal sealed class DynamicRouter
         return Dialer.PollTransmit(now, destination, out to, out written);
     }
 
+    /// <summary>Calls the scouts off.</summary>
+    public void Rest()
+    {
+        _scouts.Clear();
+        (_troubleSince, _searchAt, _searchEnds, HasNowhereToGo) = (Instant.Never, Instant.Never, Instant.Never, false);
+    }
+
     private void BeginSearch(Instant now, bool isSilent)
     {
         Dialer.Plan.LookUp(now, inTrouble: isSilent);
@@ -151,11 +158,5 @@ internal sealed class DynamicRouter
             if (HasNowhereToGo)
                 _searchAt = now + Durations.Min(ShortestSearch + ((now - _troubleSince) / 4), LongestPause);
         }
-    }
-
-    private void Rest()
-    {
-        _scouts.Clear();
-        (_troubleSince, _searchAt, _searchEnds, HasNowhereToGo) = (Instant.Never, Instant.Never, Instant.Never, false);
     }
 }

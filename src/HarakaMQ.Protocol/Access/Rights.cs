@@ -25,6 +25,13 @@ internal sealed record Rule(Right Right, Resource Resource, string Filter)
     {
         Resource resource = Enum.GetValues<Resource>().FirstOrDefault(it => text.StartsWith(PrefixOf(it), StringComparison.Ordinal));
         string filter = text.StartsWith(PrefixOf(resource), StringComparison.Ordinal) ? text[PrefixOf(resource).Length..] : text;
+        if (filter == text && (text.StartsWith("--", StringComparison.Ordinal) || text.Contains(':')))
+        {
+            throw new ArgumentException(
+                $"No key issued: '{Names.Show(text)}' looks like a mistake. Write FILTER, queue:FILTER or exchange:FILTER, "
+                + "or for a topic that really is so, topic:FILTER.");
+        }
+
         return Names.CheckFilter(filter) is { } problem
             ? throw new ArgumentException($"No key issued: {problem}") : new Rule(right, resource, filter);
     }

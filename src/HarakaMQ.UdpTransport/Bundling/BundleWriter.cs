@@ -1,3 +1,4 @@
+using System.Buffers;
 using System.Buffers.Binary;
 using HarakaMQ.UdpTransport.Packets;
 
@@ -26,6 +27,15 @@ internal sealed class BundleWriter
 
     public ReadOnlySpan<byte> Written => _bytes.AsSpan(0, _length);
 
+    /// <summary>Writes one whole series.</summary>
+    public static void WriteWithoutBodies(IBufferWriter<byte> to, ReadOnlySpan<byte> head, int count)
+    {
+        var writer = new WireWriter(to.GetSpan(WireWriter.MaxVarintBytes + head.Length + sizeof(ushort)));
+        writer.WritePrefixed(head);
+        writer.WriteUInt16((ushort)(count | NoBodiesFlag));
+        to.Advance(writer.Length);
+    }
+
     /// <summary>Whether a command of about this size belongs in this bundle rather than the next.</summary>
     public bool HasRoomFor(int bytes) => Count == 0 || _length + bytes <= TargetBytes;
 
@@ -33,7 +43,7 @@ internal sealed class BundleWriter
     {
         int needed = _length + head.Length + body.Length + (2 * WireWriter.MaxVarintBytes) + sizeof(ushort);
         if (needed > _bytes.Length)
-            Array.Resize(ref _bytes, Math.Max(needed, Math.Min(2 * _bytes.Length, 2 * TargetBytes)));
+            Array.Resize(ref _bytes, Math.Max(needed, 2 * _bytes.Length));
 
         var writer = new WireWriter(_bytes.AsSpan(_length));
         bool continues = Count > 0 && _seriesCount < NoBodiesFlag - 1 && (_seriesHasBodies || body.IsEmpty)

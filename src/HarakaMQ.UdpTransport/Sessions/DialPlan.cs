@@ -7,6 +7,7 @@ internal sealed class DialPlan(INameService service)
     public static readonly TimeSpan LookupInterval = TimeSpan.FromSeconds(5);
 
     private const int MaxAddresses = 32;
+    private static readonly TimeSpan HurriedInterval = TimeSpan.FromMilliseconds(500);
     private static readonly TimeSpan LongestTrust = TimeSpan.FromMinutes(5);
 
     // The first name is the preferred one, but a name server that is down must not hold up the others.
@@ -29,12 +30,16 @@ internal sealed class DialPlan(INameService service)
     /// <summary>When to call <see cref="LookUp"/> again if there is still no address.</summary>
     public Instant RetryAt { get; private set; } = Instant.Never;
 
+    /// <summary>Until then the network may just have changed, so that answers are trusted only briefly.</summary>
+    public Instant HurriedUntil { get; set; } = Instant.LongAgo;
+
     public void LookUp(Instant now, bool inTrouble)
     {
-        PeerAddress[]?[] found = [.. Names.Select(name => service.Find(name, inTrouble ? LookupInterval : LongestTrust))];
+        TimeSpan interval = now < HurriedUntil ? HurriedInterval : LookupInterval;
+        PeerAddress[]?[] found = [.. Names.Select(name => service.Find(name, inTrouble ? interval : LongestTrust))];
         Instant patienceEnds = (_firstAskedAt ??= now) + WaitForFirst;
         bool waits = found is [null, ..] && now < patienceEnds;
-        RetryAt = waits ? patienceEnds : now + LookupInterval;
+        RetryAt = waits ? patienceEnds : now + interval;
         if (waits)
             return;
 
@@ -46,6 +51,8 @@ internal sealed class DialPlan(INameService service)
         _index = 0;
         Select(current);
     }
+
+    public bool Has(PeerAddress address) => Array.Exists(_entries, entry => entry.Address == address);
 
     public void Select(PeerAddress address)
     {

@@ -25,6 +25,8 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     // An encrypted opening is repeated as it is, so a path that carries less needs a new session with a smaller one.
     private static readonly TimeSpan ShrinkOpeningAfter = TimeSpan.FromSeconds(5);
 
+    private static readonly TimeSpan HurryFor = TimeSpan.FromSeconds(2);
+
     private readonly Rebuffs _rebuffs = new();
     private int _credential;
     private bool _opensSmall;
@@ -103,6 +105,17 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         (WasNudged, UnansweredSince) = (true, Instant.Never);
     }
 
+    /// <summary>There is news to send, or the network may be back: cuts any long wait for the next try short.</summary>
+    public void Hurry(Instant now)
+    {
+        Session?.Hurry();
+        if (IsReachable == false)
+            Plan.HurriedUntil = now + HurryFor;
+    }
+
+    /// <summary>Gets in touch as if it had been nudged, so that the listener learns where it is now.</summary>
+    public void CheckIn() => WasNudged = true;
+
     /// <summary>Whether a datagram is this dialer's, where several share a socket.</summary>
     public bool Owns(in PacketHeader header) => Session is { } session && IsFor(session, header);
 
@@ -140,13 +153,12 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         {
             Close();
         }
-        else if (session.HandleTimeout(now) && !session.IsProven)
+        else if (session.HandleTimeout(now))
         {
-            if (!_opensSmall && session.GreetingBytes > PathMtu.FloorBytes && now - _openedAt >= ShrinkOpeningAfter)
-                (_opensSmall, Session) = (true, null);
-            Plan.LookUp(now, inTrouble: true);
-            if (Plan.Count > 0)
-                session.MoveTo(Plan.Next());
+            if (now < Plan.HurriedUntil)
+                session.Hurry();
+            if (!session.IsProven || IsReachable == false)
+                TryElsewhere(now, session);
         }
     }
 
@@ -169,6 +181,23 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     private static bool IsFor(Session session, in PacketHeader header) => session.IsProven
         ? header.Kind is PacketKind.Answer or PacketKind.Data or PacketKind.Reset && header.SessionId == session.SessionId
         : header.Kind is PacketKind.Answer or PacketKind.Retry or PacketKind.Refusal && header.OpeningId == session.OpeningId;
+
+    private void TryElsewhere(Instant now, Session session)
+    {
+        Plan.LookUp(now, inTrouble: true);
+        if (session.IsProven)
+        {
+            // It is worth waiting for, with all that it has sent, unless the name has moved.
+            if (Plan.Count > 0 && !Plan.Has(session.Peer))
+                Close();
+            return;
+        }
+
+        if (!_opensSmall && session.GreetingBytes > PathMtu.FloorBytes && now - _openedAt >= ShrinkOpeningAfter)
+            (_opensSmall, Session) = (true, null);
+        if (Plan.Count > 0)
+            session.MoveTo(Plan.Next());
+    }
 
     private void HandleOwn(Instant now, Session session, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram)
     {
@@ -200,7 +229,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     }
 
     // An earlier address may answer late. An answer that was passed on from anywhere else must not draw the session there.
-    private PeerAddress Origin(PeerAddress from) => Plan.Entries.Any(entry => entry.Address == from) ? from : Session!.Peer;
+    private PeerAddress Origin(PeerAddress from) => Plan.Has(from) ? from : Session!.Peer;
 
     private void HandleRefusal(Instant now, Rebuff why)
     {

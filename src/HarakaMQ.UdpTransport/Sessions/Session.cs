@@ -18,6 +18,7 @@ internal sealed class Session
     private const int MaxPacketsPerAck = 64;
     private const int ExpeditedBytes = 2 * PacketHeader.MaxDatagramBytes;
     private const int ProbesBeforeSmallOnes = 2;
+    private const int RoomForChallenge = 32;
 
     // A dialer has at most its first window in flight, so openings that reach further only want our memory.
     private const int MaxOpeningBytes = 20 * 1024;
@@ -198,8 +199,13 @@ internal sealed class Session
             return false;
 
         // Only the newest packet moves the session, so that a straggler cannot move it back.
-        if (header.Number > _received.Newest)
+        if (header.Number > _received.Newest && from != Peer)
+        {
+            // What went unanswered at the old address says nothing about the new one.
             MoveTo(from);
+            _probeTimer.HandleProgress(now);
+        }
+
         if (from.Ip == Peer.Ip)
             _address?.HandleReceived(datagramBytes);
         if (header.Kind != PacketKind.Opening)
@@ -361,7 +367,10 @@ internal sealed class Session
                 _peerClockAhead = Math.Max(_peerClockAhead, frame.Number - now.Microseconds);
                 break;
             case FrameType.Challenge:
+                // After a move the listener may have too little allowance left to ask. In an answer it can wait for the next packet.
                 _echo = BinaryPrimitives.ReadUInt64LittleEndian(frame.Bytes);
+                if (header.Kind == PacketKind.Data)
+                    Ping();
                 break;
             case FrameType.Echo:
                 _address?.HandleEcho(BinaryPrimitives.ReadUInt64LittleEndian(frame.Bytes));
@@ -447,7 +456,8 @@ internal sealed class Session
             }
         }
 
-        if (_note.Length > 0)
+        // Where not both may be sent, the challenge matters more.
+        if (_note.Length > 0 && writer.Length + _note.Length + RoomForChallenge <= Allowance)
         {
             writer.WriteByte(Frame.Tag(FrameType.Note));
             writer.WriteByte((byte)_note.Length);

@@ -1,3 +1,4 @@
+using System.Buffers.Binary;
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
 
@@ -9,11 +10,18 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
     private const int UdpLevel = 17;
     private const int UdpSegment = 103;
     private const int UdpGro = 104;
+    private const int IpLevel = 0;
+    private const int IpPacketInfo = 8;
+    private const int Ip6Level = 41;
+    private const int Ip6ReceivePacketInfo = 49;
+    private const int Ip6PacketInfo = 50;
     private const int DontWait = 0x40;
     private const ushort Inet = 2;
     private const ushort Inet6 = 10;
     private const int InetAddressBytes = 16;
     private const int Inet6AddressBytes = 28;
+
+    private CalledAddresses? _called;
 
     /// <summary>False on other systems, and on kernels before 5.0.</summary>
     public static bool TryEnable(Socket socket)
@@ -35,62 +43,84 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
         }
     }
 
+    public override void AnswerFromCalledAddress()
+    {
+        Socket.SetRawSocketOption(IsV6 ? Ip6Level : IpLevel, IsV6 ? Ip6ReceivePacketInfo : IpPacketInfo, BitConverter.GetBytes(1));
+        _called = new CalledAddresses();
+    }
+
     public override void Send(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to)
     {
-        // A device without checksum offload, or with a smaller MTU, refuses the batch but may take its datagrams.
-        if (TrySend(batch, datagramBytes, to) || batch.Length <= datagramBytes)
+        // The machine may no longer have the address that it was called on.
+        UInt128? source = _called?.Find(to);
+        if (TrySend(batch, datagramBytes, to, source) || (batch.Length <= datagramBytes && source is null))
             return;
 
+        // A device without checksum offload, or with a smaller MTU, refuses the batch but may take its datagrams.
         for (int offset = 0; offset < batch.Length; offset += datagramBytes)
-            TrySend(batch.Slice(offset, Math.Min(datagramBytes, batch.Length - offset)), datagramBytes, to);
+        {
+            ReadOnlySpan<byte> datagram = batch.Slice(offset, Math.Min(datagramBytes, batch.Length - offset));
+            if (!TrySend(datagram, datagramBytes, to, source) && source is not null)
+                TrySend(datagram, datagramBytes, to, source: null);
+        }
     }
 
     public override int Receive(Span<byte> buffer, bool wait, out int datagramBytes, out PeerAddress from)
     {
         byte* address = stackalloc byte[Inet6AddressBytes];
-        ControlMessage control = default;
+        byte* control = stackalloc byte[ControlMessages.MaxBytes];
         fixed (byte* bytes = buffer)
         {
             var vector = new IoVector { Start = bytes, Length = (nuint)buffer.Length };
-            MessageHeader message = Describe(address, &vector, &control);
+            MessageHeader message = Describe(address, &vector, control, ControlMessages.MaxBytes);
             int length = (int)recvmsg(Socket.SafeHandle, &message, wait ? 0 : DontWait);
-            datagramBytes = control is { Level: UdpLevel, Type: UdpGro } ? control.Value : length;
+            var messages = new ReadOnlySpan<byte>(control, length < 0 ? 0 : (int)message.ControlLength);
+            datagramBytes = MemoryMarshal.TryRead(ControlMessages.Find(messages, UdpLevel, UdpGro), out int size) ? size : length;
             from = ReadAddress(new ReadOnlySpan<byte>(address, Inet6AddressBytes));
+            if (_called is not null && ReadCalledAddress(messages) is { } called)
+                _called.Note(from, called);
 
             // Closing the socket ends a waiting call with no bytes and no sender.
             return from.Port == 0 ? -1 : length;
         }
     }
 
-    private bool TrySend(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to)
+    // struct in6_pktinfo has the address first. In struct in_pktinfo the local one follows the interface's index.
+    private UInt128? ReadCalledAddress(ReadOnlySpan<byte> messages) =>
+        ControlMessages.Find(messages, IsV6 ? Ip6Level : IpLevel, IsV6 ? Ip6PacketInfo : IpPacketInfo) is not { IsEmpty: false } info ? null
+        : IsV6 ? BinaryPrimitives.ReadUInt128BigEndian(info)
+        : BinaryPrimitives.ReadUInt32BigEndian(info[sizeof(int)..]);
+
+    private bool TrySend(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to, UInt128? source)
     {
         byte* address = stackalloc byte[Inet6AddressBytes];
         *(ushort*)address = IsV6 ? Inet6 : Inet;
         WriteAddress(new Span<byte>(address, Inet6AddressBytes), to);
-        var control = new ControlMessage
-        {
-            Length = (nuint)(sizeof(nuint) + (2 * sizeof(int)) + sizeof(ushort)),
-            Level = UdpLevel,
-            Type = UdpSegment,
-            Value = datagramBytes,
-        };
+        byte* room = stackalloc byte[ControlMessages.MaxBytes];
+        var control = new ControlMessages(new Span<byte>(room, ControlMessages.MaxBytes));
+        if (batch.Length > datagramBytes)
+            MemoryMarshal.Write(control.Add(UdpLevel, UdpSegment, sizeof(ushort)), (ushort)datagramBytes);
+        if (source is { } ip6 && IsV6)
+            BinaryPrimitives.WriteUInt128BigEndian(control.Add(Ip6Level, Ip6PacketInfo, 20), ip6);
+        else if (source is { } ip)
+            BinaryPrimitives.WriteUInt32BigEndian(control.Add(IpLevel, IpPacketInfo, 12)[sizeof(int)..], (uint)ip);
 
         fixed (byte* bytes = batch)
         {
             var vector = new IoVector { Start = bytes, Length = (nuint)batch.Length };
-            MessageHeader message = Describe(address, &vector, batch.Length > datagramBytes ? &control : null);
+            MessageHeader message = Describe(address, &vector, room, control.Length);
             return sendmsg(Socket.SafeHandle, &message, DontWait) >= 0;
         }
     }
 
-    private MessageHeader Describe(byte* address, IoVector* vector, ControlMessage* control) => new()
+    private MessageHeader Describe(byte* address, IoVector* vector, byte* control, int controlBytes) => new()
     {
         Address = address,
         AddressLength = IsV6 ? Inet6AddressBytes : InetAddressBytes,
         Vectors = vector,
         VectorCount = 1,
         Control = control,
-        ControlLength = control is null ? 0 : (nuint)sizeof(ControlMessage),
+        ControlLength = (nuint)controlBytes,
     };
 
     [LibraryImport("libc")]
@@ -99,7 +129,7 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
     [LibraryImport("libc")]
     private static partial nint recvmsg(SafeSocketHandle socket, MessageHeader* message, int flags);
 
-    // struct iovec, msghdr and cmsghdr. With nuint for size_t they are right on 32 and 64 bits.
+    // struct iovec and msghdr. With nuint for size_t they are right on 32 and 64 bits.
     [StructLayout(LayoutKind.Sequential)]
     private struct IoVector
     {
@@ -114,17 +144,8 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
         public int AddressLength;
         public IoVector* Vectors;
         public nuint VectorCount;
-        public ControlMessage* Control;
+        public byte* Control;
         public nuint ControlLength;
         public int Flags;
-    }
-
-    [StructLayout(LayoutKind.Sequential)]
-    private struct ControlMessage
-    {
-        public nuint Length;
-        public int Level;
-        public int Type;
-        public int Value;
     }
 }

@@ -78,6 +78,11 @@ internal class UdpSocket : IDisposable
         }
     }
 
+    /// <summary>For a socket that listens on every address. Only Linux can; elsewhere routing chooses the source of an answer.</summary>
+    public virtual void AnswerFromCalledAddress()
+    {
+    }
+
     /// <summary>Sends datagrams that lie end to end, all of <paramref name="datagramBytes"/> but perhaps the last.</summary>
     public virtual void Send(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to)
     {

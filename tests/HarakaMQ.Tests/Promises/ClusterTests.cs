@@ -186,6 +186,7 @@ public sealed class ClusterTests
 
         member.Kill();
         backup.CopyTo(member.Disk);
+        world.IsForgivingBackups = true;
         member.Start();
 
         world.RunUntil(() => member.Refusal is not null, "it stopped");

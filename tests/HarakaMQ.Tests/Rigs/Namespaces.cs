@@ -49,6 +49,13 @@ internal sealed class Namespaces : IDisposable
 
     public void DropTo(int host) => Run(Router, $"nft add rule ip wall through ip daddr {IpOf(host)} drop");
 
+    /// <summary>As a NAT would, the router then passes only what the host sends from the new one.</summary>
+    public void AddAddressAndHideTheFirst(int host, string ip)
+    {
+        Run(Enter(host), $"ip address add {ip}/24 dev eth0");
+        DropFrom(host);
+    }
+
     public void Heal() => Run(Router, "nft flush chain ip wall through");
 
     public void Dispose()

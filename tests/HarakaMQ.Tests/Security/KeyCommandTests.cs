@@ -82,6 +82,8 @@ public sealed class KeyCommandTests : IDisposable
         Directory.CreateDirectory(_rig.Folder["broker"]);
         await LocalAsync("key", "init", "secret");
         await LocalAsync("key", "rotate", "secret");
+        Assert.Contains(
+            "looks like a mistake", await _rig.FailAsync(2, "key", "issue", "a", "--secret", "secret", "--publish", "queues:a"));
         Assert.Contains("exists", await _rig.FailAsync(1, "key", "init", "secret"));
         await _rig.StartBrokerAsync("--secret", "secret");
         await _rig.RunAsync(
@@ -112,6 +114,11 @@ public sealed class KeyCommandTests : IDisposable
     }
 
     // The timeout outlasts the rig's patience, so that only a refusal can end the command.
-    private Task<string> FailAsync(params string[] arguments) =>
-        _rig.FailAsync(1, [.. arguments, "--broker", _rig.Address, "--timeout", "1000"]);
+    private async Task<string> FailAsync(params string[] arguments)
+    {
+        Haraka process = _rig.Start([.. arguments, "--broker", _rig.Address, "--timeout", "1000"]);
+        Assert.True(await process.ExitAsync() == 1, process.Errors);
+        Assert.InRange(process.Errors.Split('\n').Length, 1, 2);
+        return process.Errors;
+    }
 }

@@ -93,13 +93,19 @@ public sealed class KeyLifeTests
     }
 
     [Fact]
-    public void A_revoked_devices_will_is_not_published_and_nothing_waits_for_it()
+    public void Nothing_of_a_revoked_device_is_published_later_and_nothing_waits_for_it()
     {
         var world = new World(1, isEncrypted: true);
         Subscriber mourner = world.Subscribe("#");
         Subscriber stolen = world.Subscribe("#");
-        stolen.Run(() => stolen.Core.SetWill(new Envelope("will"), [1]));
-        world.Settle();
+        stolen.Run(() =>
+        {
+            string own = $"{stolen.Key.Name}/later";
+            stolen.Core.SetWill(new Envelope("will"), [1]);
+            stolen.Core.Declare(new DeclareQueue(own, new(true, false, false) { MessageTtlMs = 60_000, DeadLetterExchange = "amq.topic" }));
+            stolen.Core.Commands.Publish(new Envelope(own, Exchange: ""), "delayed"u8);
+        });
+        world.RunFor(TimeSpan.FromSeconds(1));
 
         world.Broker.Run(() => world.Broker.Journal.Append(
             world.Broker.Now, new LogRecord { Kind = RecordKind.Revoke, Client = stolen.Key.Name }));

@@ -15,7 +15,8 @@ public sealed class PermissionTests : IAsyncLifetime
 
     public static TheoryData<string> WaysIn => [.. Attempts.Keys];
 
-    // For a key with --publish 'mine.#' --subscribe 'mine.#' --publish queue:inbox. The backend has the queue 'jobs', the exchange
+    // For a key with --publish 'mine.#' --subscribe 'mine.#' --publish queue:inbox --subscribe queue:outbox. The backend has the queue
+    // 'jobs', the exchange
     // 'logs' and the queue 'victim/own'.
     private static Dictionary<string, Func<IChannel, Task>> Attempts => new()
     {
@@ -32,6 +33,11 @@ public sealed class PermissionTests : IAsyncLifetime
         ["unbind another's queue"] = channel => channel.QueueUnbindAsync("jobs", "logs", ""),
         ["bind to every topic"] = channel => channel.QueueBindAsync("thief/own", "amq.topic", "#"),
         ["bind to an exchange"] = channel => channel.QueueBindAsync("thief/own", "logs", ""),
+        ["feed a queue that it may only read"] = async channel =>
+        {
+            await channel.ExchangeDeclareAsync("thief/exchange", ExchangeType.Fanout);
+            await channel.QueueBindAsync("outbox", "thief/exchange", "");
+        },
         ["delete an exchange"] = channel => channel.ExchangeDeleteAsync("logs"),
         ["declare an exchange"] = channel => channel.ExchangeDeclareAsync("new", ExchangeType.Fanout),
         ["publish to a queue"] = channel => channel.BasicPublishAsync("", "jobs", "x"u8.ToArray()).AsTask(),
@@ -62,7 +68,7 @@ public sealed class PermissionTests : IAsyncLifetime
         }
 
         await _backend.BasicPublishAsync("logs", "", "kept"u8.ToArray());
-        IChannel thief = await ConnectAsync("thief", Keys.Issue("thief", ["mine.#", "queue:inbox"], ["mine.#"]));
+        IChannel thief = await ConnectAsync("thief", Keys.Issue("thief", ["mine.#", "queue:inbox"], ["mine.#", "queue:outbox"]));
         await thief.QueueDeclareAsync("thief/own");
 
         await Assert.ThrowsAnyAsync<OperationInterruptedException>(async () =>

@@ -95,6 +95,8 @@ internal sealed class CutLog : IDisposable
     /// <summary>Whether the log agrees with one that has this cut, up to there.</summary>
     public bool Matches(CutId id) => id.Index < Base.Index || (id.Index <= Last.Index && IdAt(id.Index) == id);
 
+    public bool HasSynced(CutId id) => Matches(id) && (id.Index <= Base.Index || Slot(id.Index).Position < _log.Synced);
+
     public void SetTerm(long term, ulong vote)
     {
         if ((term, vote) == (Term, Vote))
@@ -154,7 +156,7 @@ internal sealed class CutLog : IDisposable
 
     public void CommitIfSynced()
     {
-        if (_awaitingSync.Index > Committed.Index && Matches(_awaitingSync) && Slot(_awaitingSync.Index).Position < _log.Synced)
+        if (_awaitingSync.Index > Committed.Index && HasSynced(_awaitingSync))
             Learn(_awaitingSync);
     }
 

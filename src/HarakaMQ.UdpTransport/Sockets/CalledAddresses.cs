@@ -1,0 +1,35 @@
+namespace HarakaMQ.UdpTransport.Sockets;
+
+/// <summary>
+/// Which of this machine's addresses each caller used. A socket that listens on all of them would otherwise answer from the one that
+/// routing prefers, and a NAT or firewall in between would drop that. Safe to share between threads.
+/// </summary>
+internal sealed class CalledAddresses
+{
+    // Two generations, so that a flood bounds the table without emptying it.
+    private const int MaxPerGeneration = 64 * 1024;
+
+    private readonly Lock _gate = new();
+    private Dictionary<PeerAddress, UInt128> _recent = [];
+    private Dictionary<PeerAddress, UInt128> _earlier = [];
+
+    public void Note(in PeerAddress caller, UInt128 called)
+    {
+        lock (_gate)
+        {
+            if (_recent.Count == MaxPerGeneration)
+            {
+                (_recent, _earlier) = (_earlier, _recent);
+                _recent.Clear();
+            }
+
+            _recent[caller] = called;
+        }
+    }
+
+    public UInt128? Find(in PeerAddress caller)
+    {
+        lock (_gate)
+            return _recent.TryGetValue(caller, out UInt128 called) || _earlier.TryGetValue(caller, out called) ? called : null;
+    }
+}
