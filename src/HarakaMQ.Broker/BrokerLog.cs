@@ -48,6 +48,12 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Warning, "AllowAnonymous has no effect: with a SecretFile, every client needs an access key.")]
     public static partial void LogAnonymousIgnored(this ILogger logger);
 
+    [LoggerMessage(LogLevel.Error, "The disk that holds '{Directory}' is full. Going on from the last sync as soon as there is room.")]
+    public static partial void LogNoRoomAtAll(this ILogger logger, string directory);
+
+    [LoggerMessage(LogLevel.Error, "{Finding}. Moving the data to '{Aside}', and fetching it anew from the other members.")]
+    public static partial void LogSettingDamageAside(this ILogger logger, string finding, string aside);
+
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
     public static partial void LogStopped(this ILogger logger, string reason);
 }

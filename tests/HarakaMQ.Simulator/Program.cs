@@ -6,7 +6,7 @@ int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) :
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
 bool inCluster = args is [_, _, "cluster"];
 int failed = 0;
-Parallel.For(first, first + count, seed =>
+Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism = Environment.ProcessorCount }, seed =>
 {
     try
     {

@@ -1,11 +1,6 @@
-using System.Diagnostics.CodeAnalysis;
 using System.Net;
-using HarakaMQ.Broker.Cluster;
-using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Consensus.Engine;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Storage;
-using HarakaMQ.Storage.Files;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
@@ -16,65 +11,51 @@ namespace HarakaMQ.Broker;
 /// <example><code>await using var broker = await BrokerHost.StartAsync(new BrokerSettings { DataDirectory = "data" });</code></example>
 public sealed class BrokerHost : IAsyncDisposable
 {
-    private static readonly TimeSpan HandOverLimit = TimeSpan.FromSeconds(2);
+    private static readonly TimeSpan TendInterval = TimeSpan.FromSeconds(5);
 
     private readonly TaskCompletionSource _stopRequested = new(TaskCreationOptions.RunContinuationsAsynchronously);
-    private readonly TaskCompletionSource _handedOver = new(TaskCreationOptions.RunContinuationsAsynchronously);
-    private readonly NameResolver _names = new(opensSockets: false);
-    private readonly Stack<IDisposable> _owned = new();
     private readonly ILogger _logger;
-    private readonly BrokerOptions _options;
-    private readonly EndpointDriver _driver;
-    private BrokerCore _core;
-    private Exception? _failure;
+    private readonly IPEndPoint[] _addresses;
+    private readonly DataFolder _folder;
 
     private BrokerHost(BrokerSettings settings, ILogger logger, Func<BrokerOptions, BrokerOptions> adjust)
     {
         _logger = logger;
-        _options = adjust(SettingsCheck.ToOptions(settings));
+        BrokerOptions options = adjust(SettingsCheck.ToOptions(settings));
         if (settings.SecretFile is { } secret && SecretFile.IsOpenToOthers(secret))
             logger.LogSecretOpenToOthers(secret);
         if (settings is { SecretFile: not null, AllowAnonymous: true })
             logger.LogAnonymousIgnored();
-        IPEndPoint[] addresses = ListenSockets.Parse(settings, _options);
-        string directory = _options.Directory;
-        UdpSocket[] sockets = ListenSockets.Bind(addresses);
-        Array.ForEach(sockets, _owned.Push);
-        EndPoint = sockets[0].LocalEndPoint;
+
+        UdpSocket[] sockets = ListenSockets.Bind(ListenSockets.Parse(settings, options));
+        _addresses = [.. sockets.Select(socket => socket.LocalEndPoint)];
         try
         {
-            PhysicalFileSystem.Instance.CreateDirectory(directory);
-            _owned.Push(PhysicalFileSystem.Instance.TryLock(directory) ?? throw new BrokerException(
-                $"The data folder '{directory}' is locked: another process is using it. "
-                + "Stop that one, or set DataDirectory to another folder."));
-            _core = Build();
+            _folder = new DataFolder(options with { Address = EndPoint.ToString() }, logger);
+            Life = Begin(sockets);
         }
         catch (Exception error)
         {
-            Release();
+            _folder?.Dispose();
+            Array.ForEach(sockets, socket => socket.Dispose());
             if (error is IOException or UnauthorizedAccessException)
-                throw new BrokerException(DescribeFolderError(directory, error), error);
+                throw new BrokerException(DescribeFolderError(options.Directory, error), error);
             throw;
         }
 
-        _names.Driver = _driver = new EndpointDriver("HarakaMQ broker", _core, Pumped, Fail);
-        lock (_driver.Gate)
-        {
-            Array.ForEach(sockets, _driver.Add);
-            _driver.Pump();
-        }
-
-        Completion = StopWhenAskedAsync();
+        Completion = RunAsync();
     }
 
     /// <summary>The address that the broker listens on, with the port that it got if it asked for port 0.</summary>
-    public IPEndPoint EndPoint { get; }
+    public IPEndPoint EndPoint => _addresses[0];
 
     /// <summary>
     /// Ends when the broker has stopped. Fails with a <see cref="BrokerException"/> if it stopped by itself, as when its disk fails.
     /// A member that is removed from its cluster stops without failing.
     /// </summary>
     public Task Completion { get; }
+
+    internal BrokerLife Life { get; private set; }
 
     /// <summary>Recovers the data folder and starts to listen.</summary>
     /// <exception cref="BrokerSettingsException">A setting has a bad value.</exception>
@@ -104,86 +85,88 @@ public sealed class BrokerHost : IAsyncDisposable
     private static string DescribeFolderError(string directory, Exception error) =>
         error.GetBaseException() is StorageDamagedException ? error.Message : $"Cannot use the data folder '{directory}': {error.Message}";
 
-    private BrokerCore Build()
+    private BrokerLife Begin(UdpSocket[] sockets)
     {
-        var services = new ClusterServices(_names, () => SystemServices.Date() - SystemServices.Now.Microseconds, StartEngine);
-        BrokerOptions options = _options with { Address = EndPoint.ToString(), StartDate = SystemServices.Date() };
-        (IDisposable container, BrokerCore core) = CompositionRoot.Build(options, services, _logger);
-        _owned.Push(container);
-        return core;
-    }
-
-    // DotNext is loaded only when this is first called, which a standalone broker never does.
-    [SuppressMessage("Performance", "CA1859", Justification = "Naming the engine's type here would load it.")]
-    private IRaftEngine StartEngine(Electorate electorate) =>
-        new DotNextEngine(electorate, new EngineGate(_driver, electorate.Log), _logger);
-
-    private void Pumped(EndpointDriver driver)
-    {
-        if (_stopRequested.Task.IsCompleted)
+        while (true)
         {
-            if (_core.HasHandedOver)
-                _handedOver.TrySetResult();
-        }
-        else if (_core.Cluster.WantsRestart)
-        {
-            driver.TryReplace(() =>
+            try
             {
-                _owned.Pop().Dispose();
-                return _core = Build();
-            });
+                var life = new BrokerLife(_folder.Options, sockets, _logger);
+                _folder.KeepBallast();
+                return life;
+            }
+            catch (IOException error)
+            {
+                if (!_folder.TryRemedy(error))
+                    throw;
+            }
         }
     }
 
-    private void Fail(Exception error)
+    private async Task RunAsync()
     {
-        _failure = error;
-        _stopRequested.TrySetResult();
-        _handedOver.TrySetResult();
-    }
-
-    private async Task StopWhenAskedAsync()
-    {
-        await _stopRequested.Task.ConfigureAwait(false);
-        lock (_driver.Gate)
+        Exception? failure;
+        using (_folder)
         {
-            if (!_driver.IsStopped)
-                _core.Cluster.Leave();
-            _driver.Pump();
+            do
+            {
+                while (!await EndsWithinAsync(Task.WhenAny(_stopRequested.Task, Life.Failed), TendInterval).ConfigureAwait(false))
+                    _folder.KeepBallast();
+                if (await Life.StopAsync().ConfigureAwait(false) is not { } cause)
+                    return;
+                failure = await RecoverAsync(cause).ConfigureAwait(false);
+            }
+            while (failure is null);
         }
 
-        await _handedOver.Task.WaitAsync(HandOverLimit).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        try
+        // Stopping on a full disk costs only the checkpoint.
+        if (failure is BrokerException { IsPlanned: true })
         {
-            _driver.Dispose();
-            if (_failure is null && !_core.Cluster.WantsRestart)
-                _core.Shutdown();
+            _logger.LogClusterTrouble(failure.Message);
         }
-        catch (Exception error)
+        else if (!DataFolder.IsFull(failure))
         {
-            _failure ??= error;
-        }
-        finally
-        {
-            Release();
-        }
-
-        if (_failure is BrokerException { IsPlanned: true })
-        {
-            _logger.LogClusterTrouble(_failure.Message);
-        }
-        else if (_failure is not null)
-        {
-            BrokerException stopped = _failure as BrokerException
-                ?? new BrokerException($"The broker stopped rather than confirm what it may not have stored. {_failure.Message}", _failure);
+            BrokerException stopped = failure as BrokerException
+                ?? new BrokerException($"The broker stopped rather than confirm what it may not have stored. {failure.Message}", failure);
             _logger.LogStopped(stopped.Message);
             throw stopped;
         }
     }
 
-    private void Release()
+    /// <summary>Begins a new life if the failure allows one, however long that takes. Otherwise returns what stands in the way.</summary>
+    private async Task<Exception?> RecoverAsync(Exception failure)
     {
-        while (_owned.TryPop(out IDisposable? owned))
-            owned.Dispose();
+        if (DataFolder.IsFull(failure))
+            _logger.LogNoRoomAtAll(_folder.Options.Directory);
+        while (!_stopRequested.Task.IsCompleted)
+        {
+            UdpSocket[] sockets = [];
+            try
+            {
+                if (!_folder.TryRemedy(failure)
+                    && (!DataFolder.IsFull(failure) || await EndsWithinAsync(_stopRequested.Task, TendInterval).ConfigureAwait(false)))
+                {
+                    break;
+                }
+
+                Life = Begin(sockets = ListenSockets.Bind(_addresses));
+                return null;
+            }
+            catch (Exception error)
+            {
+                Array.ForEach(sockets, socket => socket.Dispose());
+                failure = error;
+                if (!DataFolder.IsFull(error))
+                    break;
+            }
+        }
+
+        return failure;
+    }
+
+    private static async Task<bool> EndsWithinAsync(Task task, TimeSpan time)
+    {
+        await task.WaitAsync(time).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        return task.IsCompleted;
     }
 }

@@ -45,7 +45,8 @@ internal static partial class NativeSync
             throw Failure(path);
     }
 
-    private static IOException Failure(string path) => new($"Could not sync '{path}': {Marshal.GetLastPInvokeErrorMessage()}.");
+    private static IOException Failure(string path) =>
+        new($"Could not sync '{path}': {Marshal.GetLastPInvokeErrorMessage()}.", Marshal.GetLastPInvokeError());
 
     [LibraryImport("libc", SetLastError = true)]
     private static partial int fdatasync(SafeFileHandle descriptor);

@@ -9,6 +9,10 @@ internal sealed class PhysicalFileSystem : IFileSystem
 
     public static PhysicalFileSystem Instance { get; } = new();
 
+    /// <summary>ERROR_DISK_FULL or ERROR_HANDLE_DISK_FULL on Windows; elsewhere .NET passes on the number of ENOSPC.</summary>
+    public static bool IsDiskFull(Exception error) =>
+        error is IOException && (OperatingSystem.IsWindows() ? (uint)error.HResult is 0x80070070 or 0x80070027 : error.HResult == 28);
+
     public void CreateDirectory(string path)
     {
         path = Path.TrimEndingDirectorySeparator(Path.GetFullPath(path));

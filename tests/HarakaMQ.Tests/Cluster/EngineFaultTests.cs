@@ -1,4 +1,3 @@
-using System.Reflection;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.State;
@@ -173,14 +172,7 @@ public sealed class EngineFaultTests
         public async Task<int> MasterAsync(params int[] among) =>
             _rig.Members.IndexOf(await MasterAmongAsync(among is [] ? _rig.Members : [.. among.Select(index => _rig.Members[index])]));
 
-        public T Look<T>(int index, Func<ClusterNode, T> look)
-        {
-            lock (Field<HarakaMQ.UdpTransport.Sockets.EndpointDriver>("_driver").Gate)
-                return look((ClusterNode)Field<BrokerCore>("_core").Cluster);
-
-            TField Field<TField>(string name) =>
-                (TField)typeof(BrokerHost).GetField(name, BindingFlags.NonPublic | BindingFlags.Instance).GetValue(_hosts[index]);
-        }
+        public T Look<T>(int index, Func<ClusterNode, T> look) => _hosts[index].Life.Inspect(core => look((ClusterNode)core.Cluster));
 
         public void Isolate(int index, Action<ClusterNode> andThen) => Look(index, node =>
         {

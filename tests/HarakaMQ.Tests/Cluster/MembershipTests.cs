@@ -41,6 +41,31 @@ public sealed class MembershipTests
     }
 
     [Fact]
+    public async Task A_member_with_a_flipped_bit_keeps_the_original_and_repairs_itself_from_the_others()
+    {
+        await using ClusterRig rig = await StartAsync();
+        (Member damaged, Member other) = (rig.Members[0], rig.Members[1]);
+        await rig.Processes.RunAsync("sub", "t", "--broker", damaged.Address, "--id", "away", "--count", "0", "--timeout", "100");
+        await rig.Processes.RunAsync("pub", "t", "precious", "--broker", damaged.Address, "--timeout", "100");
+        await UntilStatesAsync(damaged, "follower follower master");
+        await damaged.Process.KillAsync();
+        string segment = Path.Combine("log", "0000000001.log");
+        byte[] bytes = File.ReadAllBytes(Path.Combine(rig.DataOf(damaged), segment));
+        bytes[40] ^= 1;
+        File.WriteAllBytes(Path.Combine(rig.DataOf(damaged), segment), bytes);
+
+        await rig.StartAsync(damaged);
+        await UntilStatesAsync(damaged, "follower follower master");
+        await other.Process.KillAsync();
+
+        Assert.Contains("is damaged at offset 24", damaged.Process.Errors);
+        Assert.Equal(bytes, File.ReadAllBytes(Path.Combine(rig.DataOf(damaged), "damaged", segment)));
+        Assert.Equal(
+            ["precious"],
+            await rig.Processes.RunAsync("sub", "t", "--broker", damaged.Address, "--id", "away", "--count", "1", "--timeout", "100"));
+    }
+
+    [Fact]
     public async Task A_broker_whose_list_disagrees_is_refused_and_the_others_wait_for_it()
     {
         await using var rig = new ClusterRig();

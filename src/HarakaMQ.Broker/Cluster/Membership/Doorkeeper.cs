@@ -104,6 +104,8 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
             return "Waiting to be admitted. That takes a master, which must reach this broker at the address in the member list.";
         if (peers.All.FirstOrDefault(peer => peer.Card?.AgreesWith(Mine) == false) is { Card: { } other })
             return DescribeDisagreement(other);
+        if (!Mine.MayFound)
+            return $"Waiting for the cluster whose data is in '{MemberFile.DamagedPathIn(options.Directory)}'. No new one is founded.";
         IEnumerable<Listing> missing = Mine.Listed.Where(
             listed => listed.Name != Mine.Name && !(peers.At(listed.Address) is { IsUp: true } peer && peer.Card!.Name == listed.Name));
         return missing.Any() ? $"Waiting for {Show(missing)}. A new cluster starts when all of its members answer." : null;

@@ -11,6 +11,9 @@ namespace HarakaMQ.Broker.Cluster.Membership;
 /// <summary>Whose data folder this is. It is read before any other file, so that a folder that is refused stays as it was.</summary>
 internal sealed class MemberFile
 {
+    public const string Name = "member";
+    private const string DamagedName = "damaged";
+
     private readonly IFileSystem _files;
     private readonly string _directory;
     private readonly PackBuffer _buffer = new();
@@ -42,7 +45,12 @@ internal sealed class MemberFile
     /// <summary>The newest roster that this broker has seen itself in.</summary>
     public Roster? Roster { get; private set; }
 
-    private string FilePath => Path.Combine(_directory, "member");
+    /// <summary>False once damaged data has been set aside here. If that befell all members, a new cluster would hide the loss.</summary>
+    public bool MayFound => !_files.ListDirectories(_directory).Contains(DamagedName);
+
+    private string FilePath => Path.Combine(_directory, Name);
+
+    public static string DamagedPathIn(string dataDirectory) => Path.Combine(dataDirectory, DamagedName);
 
     public void Save(Roster? roster)
     {

@@ -15,7 +15,7 @@ internal sealed class Registrar
     public Registrar(MemberFile file, BrokerOptions options, RandomSource random)
     {
         (_file, _random) = (file, random);
-        Card = new Card(options.Name, file.Id, Instance: random(), options.Cluster!.Members, Roster: null);
+        Card = new Card(options.Name, file.Id, Instance: random(), options.Cluster!.Members, Roster: null, file.MayFound);
         Consider(file.Roster);
     }
 
@@ -55,7 +55,7 @@ internal sealed class Registrar
         foreach (Listing listed in Card.Listed)
         {
             Card? card = listed.Name == Card.Name ? Card : peers.At(listed.Address) is { IsUp: true } peer ? peer.Card : null;
-            if (card is not { Roster: null } || card.Name != listed.Name || !card.AgreesWith(Card))
+            if (card is not { Roster: null, MayFound: true } || card.Name != listed.Name || !card.AgreesWith(Card))
                 return;
             members.Add(new Member(listed, card.Id, IsVoter: members.Count < Roster.Voters));
         }

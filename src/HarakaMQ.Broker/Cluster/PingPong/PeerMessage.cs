@@ -32,7 +32,7 @@ internal abstract record PeerMessage
             {
                 Kind.Card => new Card(
                     buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
-                    Listing.ReadAll(buffer, ref reader, Limits.MaxMembers), Roster.ReadOptional(buffer, ref reader)),
+                    Listing.ReadAll(buffer, ref reader, Limits.MaxMembers), Roster.ReadOptional(buffer, ref reader), reader.ReadBoolean()),
                 Kind.Ping => new Ping(
                     reader.ReadInt64(), (Interest)reader.ReadInt32(), LogPosition.ReadAll(ref reader, MaxLogs), reader.ReadInt64()),
                 Kind.Pong => Pong.Read(buffer, ref reader),
@@ -65,18 +65,20 @@ internal abstract record PeerMessage
 /// <param name="Instance">Random for each start, which tells a member from a copy of its folder.</param>
 /// <param name="Listed">The member list in its settings.</param>
 /// <param name="Roster">Null until it has been admitted to a cluster.</param>
-internal sealed record Card(string Name, ulong Id, ulong Instance, Listing[] Listed, Roster? Roster) : PeerMessage
+/// <param name="MayFound">Whether it would take part in founding one.</param>
+internal sealed record Card(string Name, ulong Id, ulong Instance, Listing[] Listed, Roster? Roster, bool MayFound) : PeerMessage
 {
     public bool AgreesWith(Card other) => Listed.ToHashSet().SetEquals(other.Listed);
 
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Card, 5);
+        MessagePackWriter writer = Begin(buffer, Kind.Card, 6);
         writer.Write(Name);
         writer.Write(Id);
         writer.Write(Instance);
         Listing.WriteAll(ref writer, Listed);
         Roster.WriteOptional(ref writer, Roster);
+        writer.Write(MayFound);
         return buffer.End(ref writer);
     }
 }

@@ -1,0 +1,100 @@
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker.Hosting;
+
+/// <summary>
+/// Holds a broker's folder, and knows the two remedies that need no operator: for a full disk, and for a member's damage.
+/// </summary>
+internal sealed class DataFolder : IDisposable
+{
+    private const string BallastName = "ballast";
+    private const string LockName = "lock";
+
+    private readonly ILogger _logger;
+    private readonly IDisposable _lock;
+
+    /// <exception cref="BrokerException">Another process has it.</exception>
+    public DataFolder(BrokerOptions options, ILogger logger)
+    {
+        Files.CreateDirectory(options.Directory);
+        _lock = Files.TryLock(options.Directory) ?? throw new BrokerException(
+            $"The data folder '{options.Directory}' is locked: another process is using it. "
+            + "Stop that one, or set DataDirectory to another folder.");
+
+        // A small disk cannot spare the usual reserve, and must hold several segments.
+        long diskBytes = new DriveInfo(options.Directory).TotalSize is > 0 and var total ? total : long.MaxValue;
+        (_logger, Options) = (logger, options with
+        {
+            ReservedDiskBytes = Math.Min(options.ReservedDiskBytes, diskBytes / 8),
+            MaxSegmentBytes = (int)Math.Min(options.MaxSegmentBytes, diskBytes / 32),
+        });
+    }
+
+    /// <summary>With the sizes that suit this disk.</summary>
+    public BrokerOptions Options { get; }
+
+    private static PhysicalFileSystem Files => PhysicalFileSystem.Instance;
+
+    private string BallastPath => Path.Combine(Options.Directory, BallastName);
+
+    public static bool IsFull(Exception error) => PhysicalFileSystem.IsDiskFull(error.GetBaseException());
+
+    /// <summary>
+    /// Sets space aside while there is plenty. Publishes stop short of a full disk, but another program may fill it, and the acks
+    /// that would free it must be written first.
+    /// </summary>
+    public void KeepBallast()
+    {
+        try
+        {
+            if (!File.Exists(BallastPath) && Files.FreeBytes(Options.Directory) > 2 * Options.ReservedDiskBytes)
+            {
+                long bytes = Math.Min(Options.ReservedDiskBytes, Options.MaxDiskBytes) / 4;
+                File.OpenHandle(BallastPath, FileMode.CreateNew, FileAccess.Write, preallocationSize: bytes).Dispose();
+            }
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            // The broker works without, and its own writes will show what is wrong.
+        }
+    }
+
+    /// <summary>True if it has changed something, so that a new start is worth trying.</summary>
+    public bool TryRemedy(Exception failure)
+    {
+        if (IsFull(failure) && File.Exists(BallastPath))
+        {
+            File.Delete(BallastPath);
+            return true;
+        }
+
+        // Once only: more damage points to a failing disk, and the first copy may still be needed.
+        string aside = MemberFile.DamagedPathIn(Options.Directory);
+        if (failure.GetBaseException() is not StorageDamagedException damage || Options.Cluster is null || Directory.Exists(aside))
+            return false;
+
+        _logger.LogSettingDamageAside(damage.Finding, aside);
+        SetAside(aside);
+        return true;
+    }
+
+    public void Dispose() => _lock.Dispose();
+
+    // The member file goes last. After a crash half way, it has the folder refused rather than used with logs missing.
+    private void SetAside(string aside)
+    {
+        Files.CreateDirectory(aside);
+        FileSystemInfo[] entries = new DirectoryInfo(Options.Directory).GetFileSystemInfos();
+        foreach (FileSystemInfo entry in entries.OrderBy(entry => entry.Name switch { "log" => 0, MemberFile.Name => 2, _ => 1 }))
+        {
+            if (entry.FullName != aside && entry.Name is not (LockName or BallastName or "lost+found"))
+            {
+                Directory.Move(entry.FullName, Path.Combine(aside, entry.Name));
+                Files.SyncDirectory(Options.Directory);
+            }
+        }
+    }
+}
