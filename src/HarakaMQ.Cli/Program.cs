@@ -14,6 +14,8 @@ var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
     StatusCommand.Create(),
     MemberCommand.Create(),
     KeyCommand.Create(),
+    RepairCommand.CreateVerify(),
+    RepairCommand.CreateRepair(),
 };
 
 // A message may well start with '@', which would otherwise name a file of arguments.

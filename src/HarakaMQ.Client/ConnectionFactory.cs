@@ -5,7 +5,7 @@ using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Client;
 
-/// <summary>What a publish does when the outbox is at <see cref="ConnectionFactory.MaxOutboxBytes"/>.</summary>
+/// <summary>What a publish does when the outbox is at <see cref="ConnectionFactory.MaxOutboxBytes"/>, or its disk is full.</summary>
 public enum OutboxFullMode
 {
     /// <summary>Waits until confirms have made room.</summary>
@@ -13,6 +13,12 @@ public enum OutboxFullMode
 
     /// <summary>Throws an <see cref="Exceptions.OutboxFullException"/>.</summary>
     Throw,
+
+    /// <summary>
+    /// Gives up the oldest messages, and raises <see cref="Events.WarningKind.OldestDropped"/>. A <c>noWait</c> declaration is never
+    /// given up, so a publish throws while one is the oldest.
+    /// </summary>
+    DropOldest,
 }
 
 /// <summary>The settings of a client, and the way to start one. Changing them later does not affect a connection.</summary>
@@ -119,6 +125,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
                 ? $"KeepAlive is {KeepAlive} and must be zero, or from a second to two days."
             : CloseTimeout < TimeSpan.Zero || CloseTimeout > LongestWait
                 ? $"CloseTimeout is {CloseTimeout} and must be from zero to two days."
+            : !Enum.IsDefined(WhenOutboxFull) ? $"WhenOutboxFull is {WhenOutboxFull} and must be Wait, Throw or DropOldest."
             : HandlerAttempts < 1 ? $"HandlerAttempts is {HandlerAttempts} and must be at least 1."
             : HandlerRetryDelay < TimeSpan.FromMilliseconds(1) || HandlerRetryDelay > LongestWait
                 ? $"HandlerRetryDelay is {HandlerRetryDelay} and must be from a millisecond to two days."

@@ -29,6 +29,9 @@ internal sealed class MarkFile : IDisposable
         _file = files.Open(path);
         try
         {
+            // Its space is taken now: on a full disk, a mark is what frees the rest.
+            if (_file.Length == 0)
+                _file.Write(0, new byte[Slots * SlotStride]);
             Load(path);
             if (rewrite && _generation > 0)
                 WriteSlot((_slot + Slots - 1) % Slots);
@@ -47,6 +50,13 @@ internal sealed class MarkFile : IDisposable
 
     /// <summary>Whether <see cref="Value"/> has changed since <see cref="Freeze"/>.</summary>
     public bool IsDirty => _slotHasValue;
+
+    /// <summary>Reads a mark without creating its file.</summary>
+    public static Mark Peek(IFileSystem files, string path)
+    {
+        using MarkFile? file = files.LengthOf(path) is null or 0 ? null : new MarkFile(files, path);
+        return file?.Value ?? default;
+    }
 
     public void Write(Mark value)
     {

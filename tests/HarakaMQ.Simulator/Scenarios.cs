@@ -13,7 +13,7 @@ internal static class Scenarios
     /// <summary>Most clusters are three voters, and some have a replica.</summary>
     public static int BrokersFor(int seed) => seed % 3 == 0 ? 4 : 3;
 
-    /// <summary>Two publishers and three subscribers: each message arrives once, in one order for all.</summary>
+    /// <summary>Two publishers and four subscribers: each message arrives once, in one order for all.</summary>
     /// <exception cref="BrokenPromiseException">The run broke a promise.</exception>
     public static World Topics(int seed, Faults faults, int brokers = 1)
     {
@@ -23,10 +23,15 @@ internal static class Scenarios
         world.Subscribe("orders.*", subscriber => subscriber.LongestHandling = dice.Milliseconds(1, 500));
         world.Subscribe(
             dice.Pick("#.eu", "*.eu.#", "alerts"), subscriber => subscriber.KeepAlive = TimeSpan.FromSeconds(dice.Pick(2, 20, 120)));
+
+        // What waits for it is scattered over the log, so that segments are thinned under every fault.
+        Subscriber laggard = world.Subscribe("*.us", subscriber => subscriber.IsStuck = dice.Chance(0.5));
         world.Publish(["orders.eu", "orders.us", "alerts"], count: 400);
         world.Publish(["orders.eu", "orders.eu.urgent"], count: 400, publisher => publisher.ClientId = null);
 
         world.RunFor(TimeSpan.FromSeconds(dice.Pick(5, 20, 60)));
+        laggard.IsStuck = false;
+        laggard.Run(() => { });
         world.HealAndSettle();
 
         world.CheckDeliveries();

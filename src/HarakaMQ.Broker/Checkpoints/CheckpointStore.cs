@@ -16,6 +16,11 @@ internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, 
     /// <summary>The path of the checkpoint that was last loaded or saved.</summary>
     public string? LastGood { get; private set; }
 
+    /// <summary>The files, newest first.</summary>
+    public IEnumerable<string> Paths => Numbers.Select(PathOf);
+
+    private IEnumerable<long> Numbers => files.ListFiles(_directory).Select(NumberOf).Where(number => number > 0).OrderDescending();
+
     /// <summary>The newest checkpoint that is whole, or null if the log must be read from its start.</summary>
     public Snapshot? LoadNewest()
     {
@@ -24,7 +29,7 @@ internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, 
 
         // A killed broker may have renamed a checkpoint without syncing the name.
         files.SyncDirectory(_directory);
-        foreach (long number in files.ListFiles(_directory).Select(NumberOf).Where(number => number > 0).OrderDescending())
+        foreach (long number in Numbers)
         {
             _lastNumber = Math.Max(_lastNumber, number);
             try

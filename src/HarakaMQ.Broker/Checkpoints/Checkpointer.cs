@@ -3,9 +3,10 @@ using HarakaMQ.Storage;
 
 namespace HarakaMQ.Broker.Checkpoints;
 
-/// <summary>Takes checkpoints to bound the time of a restart, and deletes the segments that neither of the last two needs.</summary>
+/// <summary>Takes checkpoints to bound the time of a restart, and frees the disk that neither of the last two needs.</summary>
 internal sealed class Checkpointer(Journal journal, CheckpointStore store, BrokerOptions options)
 {
+    private readonly Thinner _thinner = new(journal, options);
     private long _replayBytesAtNewest;
     private long _newestSize;
     private string? _newestPath = store.LastGood;
@@ -32,6 +33,8 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Broke
     {
         Purge();
         CheckpointNeeds now = journal.Needs();
+        if (!_running)
+            _thinner.Look(now, NeededFrom, _newestSize);
         _wantsSpace = !_running && (
             journal.Logs.Index.SegmentNumbers.Any(segment => !now.Index.Includes(segment) && Older?.Index.Includes(segment) != false)
             || journal.Logs.All.Any(member => member.Log.SegmentNumbers.Any(
@@ -42,7 +45,9 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Broke
     {
         // A large state is stored less often, so that bytes written stay in line with bytes published.
         long threshold = Math.Max(options.CheckpointBytes, 4 * _newestSize);
-        return !_running && (_wantsSpace || journal.ReplayBytes - _replayBytesAtNewest >= threshold) ? Begin() : null;
+        return !_running && (_wantsSpace || _thinner.WantsCheckpoint || journal.ReplayBytes - _replayBytesAtNewest >= threshold)
+            ? Begin()
+            : PollThinner();
     }
 
     public IDiskJob Begin()
@@ -53,8 +58,17 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Broke
         return new Job(this, store, snapshot, journal.Logs.Index.BeginSync(withMark: true));
     }
 
+    private ThinnerJob? PollThinner()
+    {
+        if (_running || !_thinner.HasWork || Readers > 0 || _thinner.Poll(Older, () => Readers == 0) is not { } job)
+            return null;
+        _running = true;
+        return new ThinnerJob(this, job);
+    }
+
     private void Finish(CheckpointNeeds needs)
     {
+        _thinner.HandleCheckpoint();
         (Older, Newest, _newestPath, _running) = (Newest, needs, store.LastGood, false);
         Purge();
     }
@@ -68,6 +82,17 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Broke
         journal.Logs.DeleteRetired(older);
         foreach ((ulong origin, LogNeeds needs) in older.Logs)
             journal.Logs.Find(origin)?.Log.DeleteBefore(Math.Min(needs.From, NeededFrom(origin)), keep: needs.Includes);
+    }
+
+    private sealed class ThinnerJob(Checkpointer owner, IDiskJob job) : IDiskJob
+    {
+        public void Run() => job.Run();
+
+        public void Complete()
+        {
+            job.Complete();
+            owner._running = false;
+        }
     }
 
     private sealed class Job(Checkpointer owner, CheckpointStore store, Snapshot snapshot, IDiskJob indexSync) : IDiskJob

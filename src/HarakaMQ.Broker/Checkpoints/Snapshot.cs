@@ -1,4 +1,3 @@
-using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 
 namespace HarakaMQ.Broker.Checkpoints;
@@ -27,12 +26,5 @@ internal sealed record Snapshot(
         state.Context.Pages.Use.Restore(0, Needs.Index.References);
         foreach (SnapshotSections.Section section in SnapshotSections.All)
             section.Unpack(Sections[section.Name], state);
-
-        // The queues are at rest, so this gives out nothing. It finds when each next has a message to expire.
-        foreach (SmartQueue queue in state.Queues.Values)
-        {
-            state.Touch(queue);
-            state.TryDispatchNext();
-        }
     }
 }

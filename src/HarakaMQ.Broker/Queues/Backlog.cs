@@ -13,6 +13,8 @@ internal sealed class Backlog(BacklogPages pages)
 
     public long Count { get; set; }
 
+    public IEnumerable<MessageSpan> PagedSpans() => Pages.Items().SelectMany(pages.Peek);
+
     public void Add(MessageSpan span)
     {
         Count += span.Count;

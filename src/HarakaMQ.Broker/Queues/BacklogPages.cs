@@ -20,6 +20,13 @@ internal sealed class BacklogPages(SegmentLog log, int pageSpans)
 
     public SegmentUse Use { get; } = new();
 
+    public static void Read(PackBuffer buffer, ReadOnlySpan<byte> page, Deque<MessageSpan> spans)
+    {
+        MessagePackReader reader = buffer.Open(page, out int fields);
+        for (; fields > 0; fields -= MessageSpan.Fields)
+            spans.Add(MessageSpan.Read(ref reader));
+    }
+
     /// <summary>Moves the spans to a page, and returns its position.</summary>
     public long Store(Deque<MessageSpan> spans)
     {
@@ -32,12 +39,17 @@ internal sealed class BacklogPages(SegmentLog log, int pageSpans)
         return position;
     }
 
+    public IEnumerable<MessageSpan> Peek(long position)
+    {
+        var spans = new Deque<MessageSpan>();
+        Read(_buffer, _reader.Read(position), spans);
+        return spans.Items();
+    }
+
     /// <summary>Moves a page's spans back to memory.</summary>
     public void Load(long position, Deque<MessageSpan> spans)
     {
-        MessagePackReader reader = _buffer.Open(_reader.Read(position), out int fields);
-        for (; fields > 0; fields -= MessageSpan.Fields)
-            spans.Add(MessageSpan.Read(ref reader));
+        Read(_buffer, _reader.Read(position), spans);
         Use.Release(new LogPosition(0, position), 1);
     }
 }

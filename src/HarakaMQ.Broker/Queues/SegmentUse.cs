@@ -21,6 +21,8 @@ internal sealed class SegmentUse
             _references[(origin, segment)] = count;
     }
 
+    public void Clear() => _references.Clear();
+
     public void Retain(LogPosition record, long count) =>
         CollectionsMarshal.GetValueRefOrAddDefault(_references, Key(record), out _) += count;
 

@@ -102,7 +102,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     }
 
     /// <summary>An ack removes its messages whoever holds them now. A nack counts only for the delivery that it names.</summary>
-    public void Settle(ClientRecord client, long offset, long count, Settlement how)
+    public void Settle(ClientRecord? client, long offset, long count, Settlement how)
     {
         int index = Deliveries.FirstEndingAfter(offset);
         if (index < Deliveries.Count && Deliveries.Split(index, offset))

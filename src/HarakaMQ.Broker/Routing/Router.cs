@@ -6,7 +6,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Broker.Routing;
 
 /// <summary>Moves messages into queues: published ones, wills, and those that other queues gave up.</summary>
-internal sealed class Router(BrokerState state, MessageStore messages)
+internal sealed class Router(BrokerState state, IMessageSource messages)
 {
     private static readonly QueueSettings ParkedSettings = new(Durable: true, Exclusive: false, AutoDelete: false);
 

@@ -63,6 +63,14 @@ internal sealed class BrokerState
     public bool IsRevoked(ReadOnlySpan<char> clientName) =>
         Revoked.Count > 0 && Scope.KeyOf(clientName) is { } key && Revoked.Contains(key);
 
+    /// <summary>Every reference into the logs, but for those on the backlogs' pages.</summary>
+    public IEnumerable<MessageSpan> SpansInMemory() =>
+        Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0)
+            .SelectMany(queue =>
+                queue.Deliveries.Unsettled.Select(it => it.Span).Concat(queue.Backlog.Head.Items()).Concat(queue.Backlog.Tail.Items()))
+            .Concat(Retained.All.Values.Select(value => value.Span))
+            .Concat(Clients.Values.Select(client => client.Will).OfType<MessageSpan>());
+
     public void AddClient(ClientRecord client)
     {
         Clients.Add(client.Name, client);
@@ -157,6 +165,13 @@ internal sealed class BrokerState
             Touch(Queues[queue]);
     }
 
+    /// <summary>After a checkpoint is restored: finds when each queue next has a message to expire. They are at rest.</summary>
+    public void FindExpiries()
+    {
+        foreach (SmartQueue queue in Queues.Values)
+            NoteExpiry(queue);
+    }
+
     /// <summary>Dispatches one of the touched queues. False if there is none.</summary>
     public bool TryDispatchNext()
     {
@@ -164,11 +179,16 @@ internal sealed class BrokerState
             return false;
 
         queue.Dispatch(Time);
+        NoteExpiry(queue);
+        return true;
+    }
+
+    private void NoteExpiry(SmartQueue queue)
+    {
         if (_expiryOf.Count > 0 && _expiryOf.Remove(queue, out long old))
             _expiries.Remove((old, queue.Id));
         if (queue.HeadExpiresAt is not 0 and var at)
             _expiries.Add((_expiryOf[queue] = at, queue.Id));
-        return true;
     }
 
     private static T? Find<T>(Dictionary<string, T> table, ReadOnlySpan<char> name)

@@ -43,6 +43,7 @@ internal sealed class Journal : IDisposable
         {
             State = new BrokerState(new BacklogPages(Logs.Index, options.PageSpans));
             snapshot?.Restore(State);
+            State.FindExpiries();
             Messages = new MessageStore(Logs);
             _machine = new StateMachine(State, Messages);
             (AppliedCut, Roster) = (Restored?.Cut ?? default, Restored?.Roster);
@@ -61,7 +62,7 @@ internal sealed class Journal : IDisposable
             throw;
         }
 
-        _unloggedFloor = options.StartDate * OffsetsPerMicrosecond;
+        _unloggedFloor = FloorAt(options.StartDate);
     }
 
     public BrokerState State { get; }
@@ -100,6 +101,8 @@ internal sealed class Journal : IDisposable
 
     /// <summary>Whether more publishes may be appended before the next sync ends.</summary>
     public bool HasRoom => Log.UnsyncedBytes < MaxUnsyncedBytes;
+
+    public static long FloorAt(long date) => date * OffsetsPerMicrosecond;
 
     public long AppliedIn(ulong origin) => _applied.GetValueOrDefault(origin, LogFormat.FirstPosition);
 

@@ -75,7 +75,8 @@ internal readonly ref struct LogRecord
             RecordKind.Bundle => record with
             {
                 Stream = (StreamKind)reader.ReadInt32(),
-                Header = new BundleHeader(reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean()),
+                Header = new BundleHeader(
+                    reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBoolean()),
                 Count = reader.ReadInt64(),
                 Bundle = payload[(int)reader.Consumed..],
             },
@@ -107,7 +108,7 @@ internal readonly ref struct LogRecord
         int further = Kind switch
         {
             RecordKind.Hello => 1 + Arrival.Fields,
-            RecordKind.Bundle => 6,
+            RecordKind.Bundle => 7,
             RecordKind.Start or RecordKind.Lapse or RecordKind.Forget => 1,
             _ => 0,
         };
@@ -133,6 +134,7 @@ internal readonly ref struct LogRecord
             writer.Write(Header.First);
             writer.Write(Header.Confirmed);
             writer.Write(Header.IsAhead);
+            writer.Write(Header.HasDropped);
             writer.Write(Count);
         }
         else if (further == 1)

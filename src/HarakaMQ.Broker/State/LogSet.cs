@@ -24,7 +24,7 @@ internal sealed class MemberLog(ulong origin, SegmentLog log)
 /// <summary>The logs in a broker's folder: its own, a copy of each other member's, and the pages of long backlogs.</summary>
 internal sealed class LogSet : IDisposable
 {
-    private const string ForeignFolder = "foreign";
+    public const string ForeignFolder = "foreign";
 
     private readonly Dictionary<ulong, MemberLog> _logs = [];
     private readonly IFileSystem _files;

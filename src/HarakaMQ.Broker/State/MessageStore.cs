@@ -1,22 +1,28 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
-using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.State;
 
+internal interface IMessageSource
+{
+    /// <summary>A reader at the span's first message, valid until the next call.</summary>
+    BundleReader Open(MessageSpan span);
+}
+
 /// <summary>Reads the messages that a span refers to out of the logs.</summary>
-internal sealed class MessageStore(LogSet logs)
+internal sealed class MessageStore(LogSet logs) : IMessageSource
 {
     private readonly PackBuffer _buffer = new();
 
     /// <summary>Whether a record is still stored. It is for as long as the state refers to it.</summary>
-    public bool Has(LogPosition record) => logs.Find(record.Origin)?.Log.EndOf(LogFormat.SegmentOf(record.Position)) is not null;
+    public bool Has(LogPosition record) => logs.Find(record.Origin)?.Log.Has(record.Position) == true;
 
-    /// <summary>A reader at the span's first message, valid until the next call.</summary>
-    public BundleReader Open(MessageSpan span)
+    public BundleReader Open(MessageSpan span) => At(span, OpenSeries(span, out _));
+
+    public static BundleReader At(MessageSpan span, ReadOnlySpan<byte> series)
     {
-        var reader = new BundleReader(OpenSeries(span, out _));
+        var reader = new BundleReader(series);
         reader.NextSeries();
         reader.Skip(span.Skip);
         return reader;

@@ -42,7 +42,7 @@ internal sealed class StateMachine
     private readonly PackBuffer _recordBuffer = new();
     private readonly PackBuffer _commandBuffer = new();
 
-    public StateMachine(BrokerState state, MessageStore messages)
+    public StateMachine(BrokerState state, IMessageSource messages)
     {
         _state = state;
         _router = new Router(state, messages);

@@ -139,16 +139,17 @@ internal sealed class Model : IModel
             timedOut = true;
         }
 
-        return !timedOut;
+        return !timedOut && !_channel.Publisher.TakeDropped();
     }
 
     public void WaitForConfirmsOrDie(TimeSpan timeout)
     {
-        if (!WaitForConfirms(timeout, out _))
+        if (!WaitForConfirms(timeout, out bool timedOut))
         {
-            throw new IOException(
-                $"Timed out waiting for confirms from {_channel.Runtime.AddressesTried}. "
-                + "The messages stay in the outbox: do not send them again.");
+            throw new IOException(timedOut
+                ? $"Timed out waiting for confirms from {_channel.Runtime.AddressesTried}. "
+                    + "The messages stay in the outbox: do not send them again."
+                : "The outbox was full, and dropped some of the messages.");
         }
     }
 

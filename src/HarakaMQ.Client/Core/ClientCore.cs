@@ -118,6 +118,15 @@ internal sealed class ClientCore : IEndpoint
     /// <summary>Notes a declaration that succeeded or waits for no answer, to repeat it if the broker drops it.</summary>
     public void Record(Declaration declaration) => _topology.Record(declaration);
 
+    /// <summary>Gives up the oldest messages until no more than that is left, or a declaration is next. False if none could go.</summary>
+    public bool DropOldest(long keptBytes)
+    {
+        long count = Outbox.Publishes.DropOldest(keptBytes, static head => Command.KindOf(head) == CommandKind.Publish);
+        if (count > 0)
+            Warn(WarningKind.OldestDropped, Explanations.Dropped(count));
+        return count > 0;
+    }
+
     public void SetWill(Envelope envelope, byte[] body)
     {
         Commands.SetWill(envelope, body);

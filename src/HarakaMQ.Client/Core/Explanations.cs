@@ -17,6 +17,9 @@ internal static class Explanations
     public const string CutOff =
         "The broker is cut off from its cluster's majority. It stores publishes as tentative, and confirms them when it rejoins.";
 
+    public static string Dropped(long count) =>
+        $"The outbox was full, and its oldest {count} message(s) were dropped. Those that were on their way already may still arrive.";
+
     public static string Missed(long count) => $"A tentative subscription was read too slowly, and missed {count} message(s).";
 
     public static string WillPublished(string topic) =>

@@ -71,6 +71,9 @@ public enum WarningKind
 
     /// <summary>A tentative subscription was read too slowly, and the broker passed over messages.</summary>
     TentativeMessagesMissed,
+
+    /// <summary>The outbox was full and gave up its oldest messages, as <see cref="OutboxFullMode.DropOldest"/> asks.</summary>
+    OldestDropped,
 }
 
 /// <summary>Something that the connection recovered from.</summary>

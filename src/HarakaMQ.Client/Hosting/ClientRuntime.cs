@@ -86,7 +86,8 @@ internal sealed class ClientRuntime : IDisposable
         {
             ThrowIfEnded();
             ValueTask saved = _publishGate.Post(posting, cancellationToken);
-            PumpIfNeeded();
+            if (Core.NeedsAdvance || Core.Events.Count > 0 || !saved.IsCompleted)
+                _driver.Pump();
             return saved;
         }
     }

@@ -1,7 +1,8 @@
-using System.Globalization;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Client.Hosting;
 
@@ -9,50 +10,46 @@ namespace HarakaMQ.Client.Hosting;
 internal readonly record struct Posting(
     Envelope Envelope, ReadOnlyMemory<byte> Body, Declaration? Declaration = null, Sender Sender = default);
 
-/// <summary>Holds publishes back while the outbox is full, and saves them in the order of the calls. Used under the gate.</summary>
+/// <summary>
+/// Does as the app chose while the outbox or its disk is full, and saves publishes in the order of the calls. Used under the gate.
+/// </summary>
 internal sealed class PublishGate(ClientCore core, PublishLedger ledger, ConnectionFactory settings, Lock gate)
 {
     private const int MaxWaiting = 100_000;
 
     private readonly LinkedList<Waiting> _waiting = new();
 
+    // Only a sync frees disk, so a full one is tried again after the next.
+    private long _diskFullUntilSync;
+
     /// <summary>Ends when every call so far has been saved, or has failed.</summary>
     public Task AllSaved => _waiting.Last?.Value.Saved.Task ?? Task.CompletedTask;
 
-    // A message of any size fits an outbox that is under its limit, so that none can wait for ever.
-    private bool HasRoom => core.Outbox.Publishes.UnconfirmedBytes < settings.MaxOutboxBytes;
+    private Outbox Outbox => core.Outbox;
 
     public ValueTask Post(in Posting posting, CancellationToken cancellationToken)
     {
-        if (_waiting.Count == 0 && HasRoom)
-        {
-            Save(posting);
+        if (_waiting.Count == 0 && TrySave(posting))
             return ValueTask.CompletedTask;
-        }
 
-        if (posting.Declaration is null)
-            core.Commands.CheckPublish(posting.Envelope, posting.Body.Length);
-        if (settings.WhenOutboxFull == OutboxFullMode.Throw || _waiting.Count == MaxWaiting)
-        {
-            throw new OutboxFullException(string.Create(
-                CultureInfo.InvariantCulture,
-                $"Not sent: the outbox is full at {settings.MaxOutboxBytes:N0} bytes. Wait for confirms, or raise MaxOutboxBytes."));
-        }
+        Check(posting);
+        if (_waiting.Count == MaxWaiting)
+            throw Full($"{MaxWaiting:N0} calls are waiting for room in the outbox. Await each publish.");
 
         var saved = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
         return new ValueTask(WaitAsync(_waiting.AddLast(new Waiting(posting, saved)), cancellationToken));
     }
 
-    /// <summary>Saves the waiting publishes for which there is room now. True if there were any.</summary>
+    /// <summary>Saves the waiting publishes for which there is room now. True if there is news for the core.</summary>
     public bool Admit()
     {
-        bool any = false;
-        for (; _waiting.First is { Value: var next } && HasRoom; any = true)
+        (int waiting, long diskFullUntilSync) = (_waiting.Count, _diskFullUntilSync);
+        for (; _waiting.First is { Value: var next }; _waiting.RemoveFirst())
         {
-            _waiting.RemoveFirst();
             try
             {
-                Save(next.Posting);
+                if (!TrySave(next.Posting))
+                    break;
                 next.Saved.SetResult();
             }
             catch (OutboxException error)
@@ -61,7 +58,7 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
             }
         }
 
-        return any;
+        return _waiting.Count < waiting || _diskFullUntilSync > diskFullUntilSync;
     }
 
     public void Fail(Exception error)
@@ -71,20 +68,77 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
         _waiting.Clear();
     }
 
-    private void Save(in Posting posting)
+    private static OutboxFullException Full(FormattableString why) => new($"Not sent: {FormattableString.Invariant(why)}");
+
+    private void Check(in Posting posting)
+    {
+        if (posting.Declaration is null)
+            core.Commands.CheckPublish(posting.Envelope, posting.Body.Length);
+    }
+
+    /// <summary>False if it has to wait.</summary>
+    private bool TrySave(in Posting posting)
     {
         try
         {
+            // A message of any size fits an outbox that is under its limit, so that none can wait for ever.
+            if (Outbox.SyncsCompleted < _diskFullUntilSync
+                || (Outbox.Publishes.UnconfirmedBytes >= settings.MaxOutboxBytes && !TryMakeRoom(posting)))
+            {
+                return false;
+            }
+
             long number = posting.Declaration is { } declaration
                 ? core.Commands.DeclareAmongPublishes(declaration)
                 : core.Commands.Publish(posting.Envelope, posting.Body.Span);
             if (posting.Sender.Owner is not null)
                 ledger.Add(number, posting.Sender);
+            return true;
+        }
+        catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
+        {
+            AwaitDisk();
+            return false;
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
             throw new OutboxException($"Not sent: the outbox could not be written. {error.Message}", error);
         }
+    }
+
+    private bool TryMakeRoom(in Posting posting)
+    {
+        if (settings.WhenOutboxFull == OutboxFullMode.Wait)
+            return false;
+
+        Check(posting);
+        if (settings.WhenOutboxFull == OutboxFullMode.Throw || !TryDrop(settings.MaxOutboxBytes))
+            throw Full($"the outbox is full at {settings.MaxOutboxBytes:N0} bytes. Wait for confirms, or raise MaxOutboxBytes.");
+        return true;
+    }
+
+    private void AwaitDisk()
+    {
+        bool mayFree = Outbox.Publishes.HasConfirmedSegments || settings.WhenOutboxFull switch
+        {
+            OutboxFullMode.Wait => Outbox.Publishes.UnconfirmedBytes > 0,
+            OutboxFullMode.DropOldest => TryDrop(Outbox.Publishes.UnconfirmedBytes),
+            _ => false,
+        };
+        if (!mayFree)
+            throw Full($"the disk that holds the outbox is full. Wait for confirms, or free some of it.");
+
+        _diskFullUntilSync = Outbox.SyncsCompleted + 1;
+        Outbox.RequestSync();
+    }
+
+    // A sixteenth at a time, so that there is not a warning and a write for each message.
+    private bool TryDrop(long from)
+    {
+        ledger.Confirm(Outbox.Publishes.ConfirmedNumber);
+        bool dropped = core.DropOldest(from - 1 - (from / 16));
+        ledger.Drop(Outbox.Publishes.ConfirmedNumber);
+        return dropped;
     }
 
     private async Task WaitAsync(LinkedListNode<Waiting> place, CancellationToken cancellationToken)

@@ -42,7 +42,11 @@ internal sealed class PublishLedger
         return told == report.Outcome.Count;
     }
 
-    public void Confirm(long through)
+    public void Confirm(long through) => Settle(through, static (owner, sequence) => owner.HandleConfirmed(sequence));
+
+    public void Drop(long through) => Settle(through, static (owner, sequence) => owner.HandleDropped(sequence));
+
+    private void Settle(long through, Action<ChannelPublisher, ulong> tell)
     {
         while (_runs.Count > 0 && _runs[0] is var (first, count, sender) && first <= through)
         {
@@ -51,7 +55,7 @@ internal sealed class PublishLedger
                 _runs.RemoveFirst();
             else
                 _runs[0] = (first + done, count - done, sender.After(done));
-            sender.Owner!.HandleConfirmed(sender.After(done - 1).Sequence);
+            tell(sender.Owner!, sender.After(done - 1).Sequence);
         }
     }
 }

@@ -16,6 +16,8 @@ internal static class LogFormat
 
     private static ReadOnlySpan<byte> Magic => "HARAKAL"u8;
 
+    private static ReadOnlySpan<byte> ThinMagic => "HARAKAT"u8;
+
     public static long Position(int segment, int offset) => ((long)segment << 32) | (uint)offset;
 
     /// <summary>The position of a segment's first record.</summary>
@@ -31,24 +33,16 @@ internal static class LogFormat
         int.TryParse(Path.GetFileNameWithoutExtension(name), NumberStyles.None, CultureInfo.InvariantCulture, out segment)
         && name == FileName(segment);
 
-    public static void WriteSegmentHeader(Span<byte> header, int segment, long previousEnd)
-    {
-        Magic.CopyTo(header);
-        header[7] = FormatVersion.Current;
-        BinaryPrimitives.WriteInt32LittleEndian(header[8..], segment);
-        BinaryPrimitives.WriteInt64LittleEndian(header[12..], previousEnd);
-        Crc32C.Seal(header);
-    }
+    public static void WriteSegmentHeader(Span<byte> header, int segment, long previousEnd) =>
+        WriteHeader(header, Magic, segment, previousEnd);
 
-    /// <summary>Where the segment before this one ends, or null if this is not the header of that segment.</summary>
-    public static long? ReadSegmentHeader(ReadOnlySpan<byte> header, int segment, string path)
-    {
-        if (header.Length < SegmentHeaderBytes || !header.StartsWith(Magic) || !Crc32C.IsSealed(header))
-            return null;
+    public static void WriteThinHeader(Span<byte> header, int segment, long end) => WriteHeader(header, ThinMagic, segment, end);
 
-        FormatVersion.Check(header[7], path);
-        return BinaryPrimitives.ReadInt32LittleEndian(header[8..]) == segment ? BinaryPrimitives.ReadInt64LittleEndian(header[12..]) : null;
-    }
+    /// <summary>Where the segment before this one ends, or null if this is not the header of that segment, whole.</summary>
+    public static long? ReadSegmentHeader(ReadOnlySpan<byte> header, int segment, string path) => ReadHeader(header, Magic, segment, path);
+
+    /// <summary>Where the segment ended when it was whole, or null if this is not the header of that segment, thinned.</summary>
+    public static long? ReadThinHeader(ReadOnlySpan<byte> header, int segment, string path) => ReadHeader(header, ThinMagic, segment, path);
 
     /// <summary>Whether these bytes, header included, are a whole record of that position.</summary>
     public static bool IsRecord(long position, ReadOnlySpan<byte> record) => record.Length > RecordHeaderBytes
@@ -58,4 +52,21 @@ internal static class LogFormat
     /// <summary>Covers the position too, so that a record is valid nowhere but where it was written.</summary>
     public static uint Checksum(long position, ReadOnlySpan<byte> payload) =>
         Crc32C.Of(payload, ~BitOperations.Crc32C(uint.MaxValue, (ulong)position));
+
+    private static void WriteHeader(Span<byte> header, ReadOnlySpan<byte> magic, int segment, long position)
+    {
+        magic.CopyTo(header);
+        header[7] = FormatVersion.Current;
+        BinaryPrimitives.WriteInt32LittleEndian(header[8..], segment);
+        BinaryPrimitives.WriteInt64LittleEndian(header[12..], position);
+        Crc32C.Seal(header);
+    }
+
+    private static long? ReadHeader(ReadOnlySpan<byte> header, ReadOnlySpan<byte> magic, int segment, string path)
+    {
+        if (header.Length < SegmentHeaderBytes || !header.StartsWith(magic) || !Crc32C.IsSealed(header))
+            return null;
+        FormatVersion.Check(header[7], path);
+        return BinaryPrimitives.ReadInt32LittleEndian(header[8..]) == segment ? BinaryPrimitives.ReadInt64LittleEndian(header[12..]) : null;
+    }
 }

@@ -28,6 +28,12 @@ internal sealed class SegmentLog : IDisposable
     private SegmentLog(IFileSystem files, string directory, LogOptions options)
     {
         files.CreateDirectory(directory);
+        foreach (string name in files.ListFiles(directory).Where(
+            name => name.EndsWith(SealedFile.TemporarySuffix, StringComparison.Ordinal)))
+        {
+            files.Delete(Path.Combine(directory, name));
+        }
+
         _options = options;
         _segments = new SegmentSet(files, directory);
         _syncMark = new MarkFile(files, Path.Combine(directory, SyncMarkName));
@@ -45,13 +51,13 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>How much was appended that no finished sync covers.</summary>
     public long UnsyncedBytes { get; private set; }
 
-    /// <summary>The position from which no segment has been deleted.</summary>
+    /// <summary>The position from which no segment has been deleted or thinned.</summary>
     public long Start
     {
         get
         {
             int first = _tail.Number;
-            while (_segments.Find(first - 1) is not null)
+            while (_segments.Find(first - 1) is { ThinBytes: null })
                 first--;
             return LogFormat.SegmentStart(first);
         }
@@ -128,16 +134,28 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>The position at which a segment ends, or null if there is no such segment.</summary>
     public long? EndOf(int segment) => _segments.Find(segment)?.EndPosition;
 
-    /// <summary>Reads a segment's bytes as they are, header included.</summary>
-    public void ReadRaw(long position, Span<byte> destination)
+    /// <summary>The length of a segment's file, or zero if there is none.</summary>
+    public long StoredBytesOf(int segment) => _segments.Find(segment)?.StoredBytes ?? 0;
+
+    /// <summary>Whether the record that was appended there is still stored.</summary>
+    public bool Has(long position) =>
+        _segments.Find(LogFormat.SegmentOf(position)) is { } segment
+        && (_segments.OpenForReading(segment) is not ThinFile thin || thin.Has(LogFormat.OffsetOf(position)));
+
+    /// <summary>Reads a segment's file as it is, header included.</summary>
+    public void ReadRaw(int number, int offset, Span<byte> destination)
     {
-        int number = LogFormat.SegmentOf(position);
-        if (_segments.Find(number) is not { } segment
-            || _segments.OpenForReading(segment).Read(LogFormat.OffsetOf(position), destination) < destination.Length)
-        {
-            throw new StorageDamagedException(_segments.PathOf(number), LogFormat.OffsetOf(position), "the file is missing or cut short");
-        }
+        IFile? file = _segments.Find(number) is { } segment ? _segments.OpenForReading(segment) : null;
+        if ((file is ThinFile thin ? thin.Raw : file)?.Read(offset, destination) != destination.Length)
+            throw new StorageDamagedException(_segments.PathOf(number), offset, "the file is missing or cut short");
     }
+
+    /// <inheritdoc cref="SegmentSet.OpenAgain"/>
+    public SegmentSet OpenAgain(IEnumerable<int> segments) => _segments.OpenAgain(segments);
+
+    /// <summary>Starts to rewrite a synced segment that recovery will never read again. It must not be deleted meanwhile.</summary>
+    public IDiskJob BeginThinning(int segment, Func<int, bool> isNeeded, Func<bool> mayReplace) =>
+        new Thinning(_segments, segment, isNeeded, mayReplace, freed => Bytes -= freed);
 
     /// <summary>Starts a sync if there is anything to sync, and none is under way.</summary>
     public IDiskJob? PollSync() => !IsSyncing && End > Synced ? BeginSync() : null;
@@ -179,7 +197,7 @@ internal sealed class SegmentLog : IDisposable
         foreach (Segment segment in _segments.All.Where(segment => segment.Number < limit && keep?.Invoke(segment.Number) != true).ToList())
         {
             _segments.Delete(segment);
-            Bytes -= segment.End;
+            Bytes -= segment.StoredBytes;
         }
     }
 
@@ -204,17 +222,40 @@ internal sealed class SegmentLog : IDisposable
         _tail.File.Sync();
         _segments.SyncNames();
         _syncMark.Write(new Mark(End));
-        Bytes = _segments.All.Sum(segment => (long)segment.End);
+        Bytes = _segments.All.Sum(segment => (long)segment.StoredBytes);
     }
 
     private void Roll(int recordBytes)
     {
         long previousEnd = End;
         int doubled = (int)Math.Min(2L * _tailCapacity, _options.SegmentBytes);
-        OpenTail(_tail.Number + 1, LogFormat.SegmentHeaderBytes, Math.Max(doubled, LogFormat.SegmentHeaderBytes + recordBytes));
+        int needed = LogFormat.SegmentHeaderBytes + recordBytes;
+        try
+        {
+            OpenNextTail(Math.Max(doubled, needed));
+        }
+        catch (IOException error) when (_options.Mapped && PhysicalFileSystem.IsDiskFull(error))
+        {
+            OpenNextTail(Math.Max(FirstMappedBytes, needed));
+        }
+
         WriteHeader(previousEnd);
         Bytes += LogFormat.SegmentHeaderBytes;
         _hasNewFiles = true;
+    }
+
+    private void OpenNextTail(int mappedLength)
+    {
+        try
+        {
+            OpenTail(_tail.Number + 1, LogFormat.SegmentHeaderBytes, mappedLength);
+        }
+        catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
+        {
+            // Half filled with zeros, it would keep the last of the disk from the other stream.
+            _segments.Files.Delete(_segments.PathOf(_tail.Number + 1));
+            throw;
+        }
     }
 
     private void OpenTail(int number, int end, int mappedLength)

@@ -7,21 +7,22 @@ internal sealed class SegmentSet : IDisposable
 {
     private const int MaxOpenForReading = 32;
 
-    private readonly IFileSystem _files;
     private readonly string _directory;
     private readonly Dictionary<int, Segment> _segments = [];
     private readonly List<Segment> _openForReading = [];
 
-    public SegmentSet(IFileSystem files, string directory)
+    /// <param name="files">The disk.</param>
+    /// <param name="directory">The log's folder.</param>
+    /// <param name="only">The segments to take, if not all.</param>
+    public SegmentSet(IFileSystem files, string directory, IEnumerable<int>? only = null)
     {
-        _files = files;
-        _directory = directory;
-        foreach (string name in files.ListFiles(directory))
-        {
-            if (LogFormat.TryParseFileName(name, out int number))
-                _segments[number] = new Segment(number, PathOf(number), (int)(files.LengthOf(PathOf(number)) ?? 0));
-        }
+        (Files, _directory) = (files, directory);
+        only ??= files.ListFiles(directory).Select(name => LogFormat.TryParseFileName(name, out int number) ? number : 0);
+        foreach (int number in only.Where(number => number > 0))
+            Load(number);
     }
+
+    public IFileSystem Files { get; }
 
     public Dictionary<int, Segment>.ValueCollection All => _segments.Values;
 
@@ -36,8 +37,38 @@ internal sealed class SegmentSet : IDisposable
 
         if (_openForReading.Count == MaxOpenForReading)
             Close(_openForReading[0]);
+
+        IFile file = Files.Open(segment.Path);
+        try
+        {
+            segment.File = segment.ThinBytes is null ? file : new ThinFile(file, segment.Path);
+        }
+        catch
+        {
+            file.Dispose();
+            throw;
+        }
+
         _openForReading.Add(segment);
-        return segment.File = _files.Open(segment.Path);
+        return segment.File;
+    }
+
+    /// <summary>The parts of a segment that hold records.</summary>
+    public Extent[] ExtentsOf(Segment segment) =>
+        OpenForReading(segment) is ThinFile thin
+            ? [.. thin.Extents]
+            : [new Extent(LogFormat.SegmentHeaderBytes, segment.End - LogFormat.SegmentHeaderBytes)];
+
+    /// <summary>Some of the same files with handles of their own. May be called on another thread.</summary>
+    public SegmentSet OpenAgain(IEnumerable<int> numbers) => new(Files, _directory, numbers);
+
+    /// <summary>Puts a synced file in a segment's place.</summary>
+    public Segment Replace(Segment segment, string replacement)
+    {
+        Close(segment);
+        Files.Rename(replacement, segment.Path);
+        Load(segment.Number);
+        return _segments[segment.Number];
     }
 
     /// <summary>Opens a segment, new or old, and keeps it open until <see cref="Close"/>.</summary>
@@ -45,7 +76,7 @@ internal sealed class SegmentSet : IDisposable
     {
         Segment segment = Find(number) ?? new Segment(number, PathOf(number), end);
         Close(segment);
-        segment.File = mappedLength is { } length ? _files.OpenMapped(segment.Path, length) : _files.Open(segment.Path);
+        segment.File = mappedLength is { } length ? Files.OpenMapped(segment.Path, length) : Files.Open(segment.Path);
         segment.End = end;
         return _segments[number] = segment;
     }
@@ -59,15 +90,29 @@ internal sealed class SegmentSet : IDisposable
     public void Delete(Segment segment)
     {
         Close(segment);
-        _files.Delete(segment.Path);
+        Files.Delete(segment.Path);
         _segments.Remove(segment.Number);
     }
 
-    public void SyncNames() => _files.SyncDirectory(_directory);
+    public void SyncNames() => Files.SyncDirectory(_directory);
 
     public void Dispose()
     {
         foreach (Segment segment in _segments.Values)
             segment.Close();
+    }
+
+    private void Load(int number)
+    {
+        string path = PathOf(number);
+        if (Files.LengthOf(path) is not { } length)
+            return;
+
+        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
+        using (IFile file = Files.Open(path))
+            file.Read(0, header);
+        _segments[number] = LogFormat.ReadThinHeader(header, number, path) is { } end
+            ? new Segment(number, path, LogFormat.OffsetOf(end)) { ThinBytes = (int)length }
+            : new Segment(number, path, (int)length);
     }
 }

@@ -7,7 +7,8 @@ namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
 /// <param name="First">The number of the first command, counted from 1 in each run.</param>
 /// <param name="Confirmed">The number through which the sender has seen this run confirmed, outcomes included.</param>
 /// <param name="IsAhead">Whether the sender may yet go back to earlier runs, because it has not stored that they are confirmed.</param>
-internal readonly record struct BundleHeader(ulong Run, long First, long Confirmed, bool IsAhead = false)
+/// <param name="HasDropped">Whether the sender gave up some of those that it counts as confirmed, so that a gap is no sign of loss.</param>
+internal readonly record struct BundleHeader(ulong Run, long First, long Confirmed, bool IsAhead = false, bool HasDropped = false)
 {
     public const int MaxBytes = sizeof(ulong) + (2 * WireWriter.MaxVarintBytes);
 
@@ -22,13 +23,13 @@ internal readonly record struct BundleHeader(ulong Run, long First, long Confirm
         ulong run = reader.ReadUInt64();
         long confirmed = reader.ReadVarint();
         long rest = reader.ReadVarint();
-        return new BundleHeader(run, confirmed + 1 + (rest >> 1), confirmed, IsAhead: (rest & 1) != 0);
+        return new BundleHeader(run, confirmed + 1 + (rest >> 2), confirmed, IsAhead: (rest & 1) != 0, HasDropped: (rest & 2) != 0);
     }
 
     public void Write(ref WireWriter writer)
     {
         writer.WriteUInt64(Run);
         writer.WriteVarint(Confirmed);
-        writer.WriteVarint(((First - Confirmed - 1) << 1) | (IsAhead ? 1L : 0));
+        writer.WriteVarint(((First - Confirmed - 1) << 2) | (HasDropped ? 2L : 0) | (IsAhead ? 1L : 0));
     }
 }

@@ -35,7 +35,7 @@ internal sealed class IdempotentReceiver
 
         int finished = header.IsAhead ? _runs.Count - 1 - BundleHeader.MaxRunsAhead : IndexOf(header.Run);
         _runs.RemoveRange(0, Math.Max(0, finished - FinishedRuns));
-        return new Admission(repeats, WasForgotten: applied > remembered);
+        return new Admission(repeats, WasForgotten: applied > remembered && !header.HasDropped);
     }
 
     public void Remember(RunCount run)

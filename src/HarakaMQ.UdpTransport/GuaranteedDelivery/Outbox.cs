@@ -12,6 +12,9 @@ namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
 internal sealed class Outbox : IDisposable
 {
     public const int DefaultSegmentBytes = 4 * 1024 * 1024;
+    public const string IdentityName = "identity";
+    public const string ControlName = "control";
+    public const string PublishesName = "publishes";
 
     // Soon enough that a power cut takes little, and late enough that most commands are confirmed first.
     private static readonly TimeSpan SyncDelay = TimeSpan.FromSeconds(1);
@@ -33,11 +36,11 @@ internal sealed class Outbox : IDisposable
         (Run, _files, _brokersPath) = (random(), files, Path.Combine(directory, "brokers"));
         try
         {
-            string identityPath = Path.Combine(directory, "identity");
+            string identityPath = Path.Combine(directory, IdentityName);
             string? stored = SealedFile.Read(files, identityPath) is { } bytes ? Encoding.UTF8.GetString(bytes) : null;
             _welcomed = Own(new MarkFile(files, Path.Combine(directory, "welcomed")));
-            Control = Own(new OutboxStream(files, Path.Combine(directory, "control"), Run, segmentBytes));
-            Publishes = Own(new OutboxStream(files, Path.Combine(directory, "publishes"), Run, segmentBytes));
+            Control = Own(new OutboxStream(files, Path.Combine(directory, ControlName), Run, segmentBytes));
+            Publishes = Own(new OutboxStream(files, Path.Combine(directory, PublishesName), Run, segmentBytes));
 
             string identity = ChooseIdentity(stored, clientId, directory);
             if (identity != stored)

@@ -14,8 +14,13 @@ namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
 /// </summary>
 internal sealed class OutboxStream : IDisposable
 {
+    public const string ConfirmedName = "confirmed";
+
     // A record is a varint and the rest. Zero starts a run; any other value is a command's head length plus one.
     private const byte RunStart = 0;
+
+    // In the confirm mark's number: some of that run's commands were dropped.
+    private const long DroppedFlag = 1L << 62;
 
     private readonly ulong _run;
     private readonly MarkFile _confirmedMark;
@@ -24,11 +29,13 @@ internal sealed class OutboxStream : IDisposable
     private readonly BundleWriter _bundle = new();
     private readonly Queue<Cursor> _inFlight = new();
     private byte[] _prefix = new byte[64];
+    private LogReader? _oldestReader;
     private Cursor _confirmed;
     private Cursor _sent;
     private Cursor _reread;
     private long _ownStart = long.MaxValue;
     private long _savedBytes;
+    private ulong _droppedFromRun;
 
     // How many runs were entered since the mark was last synced in the run being sent.
     private int _runsAhead;
@@ -37,9 +44,10 @@ internal sealed class OutboxStream : IDisposable
     {
         _run = run;
         files.CreateDirectory(directory);
-        _confirmedMark = new MarkFile(files, Path.Combine(directory, "confirmed"), rewrite: true);
+        _confirmedMark = new MarkFile(files, Path.Combine(directory, ConfirmedName), rewrite: true);
         Mark mark = _confirmedMark.Value;
-        _confirmed = _sent = new Cursor(Math.Max(mark.Position, LogFormat.FirstPosition), mark.Run, mark.Number, 0, 0);
+        _confirmed = _sent = new Cursor(Math.Max(mark.Position, LogFormat.FirstPosition), mark.Run, mark.Number & ~DroppedFlag, 0, 0);
+        _droppedFromRun = (mark.Number & DroppedFlag) == 0 ? 0 : mark.Run;
         try
         {
             _log = SegmentLog.Open(files, directory, new LogOptions(segmentBytes, Mapped: true), mark.Position, CountInherited);
@@ -79,16 +87,24 @@ internal sealed class OutboxStream : IDisposable
 
     public bool IsDirty => _log.End > _log.Synced || _confirmedMark.IsDirty;
 
+    /// <summary>Whether the next sync will free disk.</summary>
+    public bool HasConfirmedSegments => LogFormat.SegmentOf(_log.Start) < LogFormat.SegmentOf(_confirmedMark.Value.Position);
+
     public string? CutNotice => _log.CutNotice;
+
+    public static void StartRun(SegmentLog log, ulong run)
+    {
+        var start = new WireWriter(stackalloc byte[1 + sizeof(ulong)]);
+        start.WriteByte(RunStart);
+        start.WriteUInt64(run);
+        log.Append(start.Written);
+    }
 
     public void Save(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
     {
-        if (NextNumber == 1)
+        if (_ownStart == long.MaxValue)
         {
-            var start = new WireWriter(_prefix);
-            start.WriteByte(RunStart);
-            start.WriteUInt64(_run);
-            _log.Append(start.Written);
+            StartRun(_log, _run);
             _ownStart = _log.End;
         }
 
@@ -123,7 +139,7 @@ internal sealed class OutboxStream : IDisposable
             if (!_bundle.HasRoomFor(record.Length))
                 break;
             _bundle.Add(reader.ReadBytes(headLength), reader.Rest);
-            _sent = new Cursor(next, _sent.Run, _sent.Number + 1, Sent + 1, _sent.Bytes + LogFormat.RecordHeaderBytes + record.Length);
+            _sent = _sent.After(next, record.Length);
         }
 
         if (_bundle.Count == 0)
@@ -133,7 +149,8 @@ internal sealed class OutboxStream : IDisposable
         bool isAhead = _confirmed.Run != _sent.Run;
         if (!isAhead)
             FinishEarlierRuns();
-        new BundleHeader(_sent.Run, _sent.Number - _bundle.Count + 1, isAhead ? 0 : _confirmed.Number, isAhead).Write(ref header);
+        long first = _sent.Number - _bundle.Count + 1;
+        new BundleHeader(_sent.Run, first, isAhead ? 0 : _confirmed.Number, isAhead, _sent.Run == _droppedFromRun).Write(ref header);
         lane.Write(header.Written, _bundle.Written);
         _inFlight.Enqueue(_sent);
         _bundle.Clear();
@@ -154,7 +171,39 @@ internal sealed class OutboxStream : IDisposable
         while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Run == through.Run && bundleEnd.Number <= through.Applied)
             _confirmed = _inFlight.Dequeue();
         if (Confirmed > before)
-            _confirmedMark.Write(new Mark(_confirmed.Position, _confirmed.Run, _confirmed.Number));
+            WriteMark();
+    }
+
+    /// <summary>Gives up the oldest commands, which then count as confirmed. Those that were sent may still arrive.</summary>
+    /// <param name="keptBytes">It stops when no more than this is unconfirmed.</param>
+    /// <param name="mayDrop">Is shown each head. It stops at the first that may not go.</param>
+    /// <returns>How many it dropped.</returns>
+    public long DropOldest(long keptBytes, Func<ReadOnlySpan<byte>, bool> mayDrop)
+    {
+        long before = Confirmed;
+        Cursor cursor = _confirmed;
+        _oldestReader ??= _log.CreateReader(readAheadBytes: 16 * 1024);
+        for (long next = cursor.Position;
+            UnconfirmedBytes > keptBytes && _oldestReader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record);)
+        {
+            var reader = new WireReader(record);
+            if (reader.ReadVarint() - 1 is >= 0 and var headLength && !mayDrop(reader.ReadBytes(headLength)))
+                break;
+            if (record[0] == RunStart)
+                (cursor, _runsAhead) = (cursor with { Run = reader.ReadUInt64(), Number = 0 }, _runsAhead + 1);
+            else
+                _confirmed = cursor = cursor.After(next, record.Length);
+        }
+
+        _oldestReader.Trim();
+        if (Confirmed == before)
+            return 0;
+
+        while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Commands <= Confirmed)
+            _inFlight.Dequeue();
+        (_sent, _droppedFromRun) = (Sent <= Confirmed ? _confirmed : _sent, _confirmed.Run);
+        WriteMark();
+        return Confirmed - before;
     }
 
     /// <summary>Reads back a command of this run that is not confirmed yet. Cheap if numbers are asked for in order.</summary>
@@ -207,6 +256,10 @@ internal sealed class OutboxStream : IDisposable
         _confirmedMark.Dispose();
     }
 
+    private void WriteMark() =>
+        _confirmedMark.Write(
+            new Mark(_confirmed.Position, _confirmed.Run, _confirmed.Number | (_confirmed.Run == _droppedFromRun ? DroppedFlag : 0)));
+
     private void CountInherited(long position, ReadOnlySpan<byte> record)
     {
         if (record[0] == RunStart)
@@ -237,7 +290,11 @@ internal sealed class OutboxStream : IDisposable
     }
 
     /// <summary>A place between commands: in the log, in its run, and counted from the oldest that was unconfirmed at opening.</summary>
-    private readonly record struct Cursor(long Position, ulong Run, long Number, long Commands, long Bytes);
+    private readonly record struct Cursor(long Position, ulong Run, long Number, long Commands, long Bytes)
+    {
+        public Cursor After(long end, int payloadBytes) =>
+            new(end, Run, Number + 1, Commands + 1, Bytes + LogFormat.RecordHeaderBytes + payloadBytes);
+    }
 
     private sealed class SyncJob(OutboxStream stream, IDiskJob logSync, long needed) : IDiskJob
     {

@@ -9,6 +9,7 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
 {
     // Saved, but neither flushed nor confirmed, so a power cut may take them. With each, its count in this run's outbox.
     private readonly List<(Letter Letter, long Count)> _atRisk = [];
+    private readonly HashSet<Letter> _unreturned = [];
     private (long Ticket, int Through)? _flush;
 
     public string[] Topics { get; init; } = [];
@@ -36,6 +37,19 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         for (int published = 0; published < count; published++)
             Save(topic, bodyBytes);
     });
+
+    /// <summary>Has the outbox give up its oldest, and excuses those that it says it did.</summary>
+    public void DropOldest(long keptBytes)
+    {
+        // A call that never returned may or may not have saved its letter.
+        long unconfirmed = Core.Outbox.Publishes.Saved - Core.Outbox.Publishes.Confirmed;
+        List<Letter> saved = [.. Sent.Where(letter => !_unreturned.Contains(letter))];
+        Letter[] doubtful = [.. saved.TakeLast((int)unconfirmed)];
+        Excused.UnionWith(doubtful);
+        Core.DropOldest(keptBytes);
+        long kept = Core.Outbox.Publishes.Saved - Core.Outbox.Publishes.Confirmed;
+        Excused.ExceptWith(doubtful.TakeLast((int)kept - _unreturned.Count));
+    }
 
     protected override void Started()
     {
@@ -100,8 +114,10 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         var letter = new Letter(id, Attempted.Count);
         Attempted.Add((letter, topic));
         Excused.Add(letter);
+        _unreturned.Add(letter);
         Core.Commands.Publish(Envelop(topic), letter.ToBody(bodyBytes));
         Excused.Remove(letter);
+        _unreturned.Remove(letter);
         _atRisk.Add((letter, Core.Outbox.Publishes.Saved));
     }
 }

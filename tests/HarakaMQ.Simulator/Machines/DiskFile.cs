@@ -18,6 +18,9 @@ internal sealed class DiskFile(Disk disk)
 
     public void Write(long offset, ReadOnlySpan<byte> source)
     {
+        if (disk.CapacityBytes < long.MaxValue && offset + source.Length - Length > Math.Max(0, disk.FreeBytes("")))
+            throw new IOException("No space left on the simulated disk.", OperatingSystem.IsWindows() ? unchecked((int)0x80070070) : 28);
+
         try
         {
             disk.CountOperation();

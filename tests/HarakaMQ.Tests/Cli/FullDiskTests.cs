@@ -63,24 +63,23 @@ public sealed class FullDiskTests : IDisposable
     }
 
     [Fact]
-    public async Task A_client_whose_disk_fills_gets_an_error_and_what_it_had_saved_is_sent_later()
+    public async Task A_publisher_whose_disk_fills_waits_until_confirms_have_freed_it()
     {
+        Haraka first = await _rig.StartBrokerAsync();
+        await _rig.RunAsync("sub", "t", "--id", "reader", "--count", "0");
+        await first.TerminateAsync();
         string[] outbox = ["--broker", _rig.Address, "--data", Path.Combine(Small, "outbox"), "--timeout", "110"];
         File.WriteAllLines(_rig.Folder["lines"], Lines(4000));
         string[] fromFile = [.. Inside, "sh", "-c", $"exec \"$0\" \"$@\" <'{_rig.Folder["lines"]}'"];
         Haraka publisher = _rig.Own(new Haraka(_rig.Folder, ["pub", "t", "--lines", .. outbox], launcher: fromFile));
 
-        Assert.Equal(1, await publisher.ExitAsync());
-        Assert.Contains("the outbox could not be written", publisher.Errors);
+        string inside = $"/proc/{_holder.Id}/root{Small}";
+        await Patience.Until(() => new DriveInfo(inside).AvailableFreeSpace < 64 * 1024, "the disk was full");
 
         await _rig.StartBrokerAsync();
-        Haraka subscriber = await _rig.StartSubscriberAsync("t", "--broker", _rig.Address);
-        Haraka flush = _rig.Own(new Haraka(_rig.Folder, ["flush", .. outbox], launcher: Inside));
-        Assert.True(await flush.ExitAsync() == 0, flush.Errors);
-        await _rig.RunAsync("pub", "t", "end");
-        await subscriber.UntilAsync(it => it.Output.Contains("end"), "the end came");
-        Assert.InRange(subscriber.Output.Length, 1000, 3000);
-        Assert.Equal([.. Lines(subscriber.Output.Length - 1), "end"], subscriber.Output);
+
+        Assert.True(await publisher.ExitAsync() == 0, publisher.Errors);
+        Assert.Equal(Lines(4000), await _rig.RunAsync("sub", "t", "--id", "reader", "--count", "4000", "--timeout", "110"));
     }
 
     public void Dispose()

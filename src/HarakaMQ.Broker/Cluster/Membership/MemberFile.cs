@@ -3,6 +3,7 @@ using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Repair;
 using HarakaMQ.UdpTransport;
 using MessagePack;
 
@@ -12,7 +13,6 @@ namespace HarakaMQ.Broker.Cluster.Membership;
 internal sealed class MemberFile
 {
     public const string Name = "member";
-    private const string DamagedName = "damaged";
 
     private readonly IFileSystem _files;
     private readonly string _directory;
@@ -46,11 +46,11 @@ internal sealed class MemberFile
     public Roster? Roster { get; private set; }
 
     /// <summary>False once damaged data has been set aside here. If that befell all members, a new cluster would hide the loss.</summary>
-    public bool MayFound => !_files.ListDirectories(_directory).Contains(DamagedName);
+    public bool MayFound => !_files.ListDirectories(_directory).Contains(Findings.DamagedName);
 
     private string FilePath => Path.Combine(_directory, Name);
 
-    public static string DamagedPathIn(string dataDirectory) => Path.Combine(dataDirectory, DamagedName);
+    public static string DamagedPathIn(string dataDirectory) => Path.Combine(dataDirectory, Findings.DamagedName);
 
     public void Save(Roster? roster)
     {

@@ -33,7 +33,7 @@ internal sealed class CheckpointFeed : IDisposable
         {
             long position = segment.Start + _sentOfSegment;
             Span<byte> piece = _piece.AsSpan(0, (int)Math.Min(PieceBytes, segment.End - position));
-            segment.Log.ReadRaw(position, piece);
+            segment.Log.ReadRaw(LogFormat.SegmentOf(position), LogFormat.OffsetOf(position), piece);
             new Parcel(ParcelKind.SegmentPart, new LogPosition(segment.Origin, position), piece).WriteTo(lane);
             _sentOfSegment = position + piece.Length < segment.End ? _sentOfSegment + piece.Length : 0;
             if (_sentOfSegment == 0)
@@ -61,6 +61,9 @@ internal sealed class CheckpointFeed : IDisposable
     private void AddSegments(ulong origin, SegmentLog log, LogNeeds needs, long has)
     {
         foreach (int segment in needs.Segments.Where(segment => has < needs.From && segment >= LogFormat.SegmentOf(has)))
-            _segments.Enqueue((origin, log, LogFormat.Position(segment, 0), Math.Min(needs.From, log.EndOf(segment) ?? needs.From)));
+        {
+            long start = LogFormat.Position(segment, 0);
+            _segments.Enqueue((origin, log, start, Math.Min(needs.From, start + log.StoredBytesOf(segment))));
+        }
     }
 }

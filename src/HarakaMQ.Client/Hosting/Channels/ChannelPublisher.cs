@@ -16,11 +16,15 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
     private Task _lastAdmitted = Task.CompletedTask;
     private ulong _confirmed;
     private bool _watching;
+    private bool _hasDropped;
 
     /// <summary>Zero unless confirms are enabled.</summary>
     public ulong NextSequenceNumber { get; private set; } = options?.PublisherConfirmationsEnabled == true ? 1u : 0;
 
     private ClientRuntime Runtime => channel.Runtime;
+
+    /// <summary>Whether a full outbox has dropped any of its publishes since the last call.</summary>
+    public bool TakeDropped() => Interlocked.Exchange(ref _hasDropped, false);
 
     public void EnableConfirms()
     {
@@ -71,6 +75,22 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
         {
             if (_awaited.Remove(sequence, out TaskCompletionSource? awaited))
                 awaited.SetResult();
+        }
+
+        _confirmed = through;
+    }
+
+    /// <summary>Called under the gate.</summary>
+    public void HandleDropped(ulong through)
+    {
+        if (through <= _confirmed)
+            return;
+        _hasDropped = true;
+        channel.RaiseNack(new BasicNackEventArgs(through, multiple: through > _confirmed + 1, requeue: false));
+        for (ulong sequence = _confirmed + 1; sequence <= through && _awaited.Count > 0; sequence++)
+        {
+            if (_awaited.Remove(sequence, out TaskCompletionSource? awaited))
+                awaited.SetException(new OutboxFullException("Dropped: the outbox was full, and this message was among its oldest."));
         }
 
         _confirmed = through;

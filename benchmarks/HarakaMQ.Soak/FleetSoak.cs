@@ -1,0 +1,72 @@
+using System.Diagnostics;
+using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Client;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.UdpTransport.Security;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Soak;
+
+/// <summary>Connects a fleet, routes past its subscriptions, sends one message to a tenth of it, and has all return after a kill.</summary>
+internal static class FleetSoak
+{
+    private const int RoutedMessages = 1_000_000;
+    private const int BroadcastBytes = 100_000;
+
+    public static async Task<Figure[]> RunAsync(int devices)
+    {
+        using var site = new Site();
+        using var fleet = new Fleet();
+        var secret = Secret.Create(SystemServices.NextRandom);
+        SecretFile.Write(site.SecretFile = Path.Combine(site.Folder, "secret"), new Keyring([secret]), replace: false);
+        await site.StartBrokerAsync();
+        for (int number = 0; number < devices; number++)
+        {
+            string[] filters = number % 10 == 0 ? [$"devices.{number}.#", "firmware"] : [$"devices.{number}.#"];
+            fleet.Add(site.Address, Issue($"device-{number}", Right.Subscribe, filters), filters);
+        }
+
+        await Site.UntilAsync(() => fleet.IsSettled, "every device had subscribed");
+        (IConnection connection, IChannel channel) = await site.ConnectAsync("office", Issue("office", Right.Publish, ["#"]).Reveal());
+        await using IConnection office = connection;
+        await RouteAsync();
+        TimeSpan routing = await RouteAsync();
+
+        long diskBefore = site.DiskBytes;
+        await channel.PublishAsync("firmware", new byte[BroadcastBytes]);
+        await channel.WaitForConfirmsAsync();
+        long stored = site.DiskBytes - diskBefore;
+        await Site.UntilAsync(() => fleet.Received == devices / 10 && fleet.IsSettled, "the broadcast had come");
+
+        site.KillBroker();
+        TimeSpan restart = await site.StartBrokerAsync();
+        var returning = Stopwatch.StartNew();
+        fleet.Resume();
+        for (int number = 0; number < devices; number++)
+            await channel.PublishAsync($"devices.{number}.command", new byte[31]);
+        await Site.UntilAsync(() => fleet.Received == devices + (devices / 10) && fleet.IsSettled, "every device had its command");
+        return
+        [
+            new("Until all are back and have had a message, s", returning.Elapsed.TotalSeconds),
+            new("Broker's CPU for that, ms a device", site.BrokerCpu.TotalMilliseconds / devices),
+            new("Broker's peak memory, MiB", site.PeakMiB, Limit: 256),
+            new("Restart after SIGKILL, s", restart.TotalSeconds, Limit: 5),
+            new("Broker's CPU to route past them all, µs a message", routing.TotalMicroseconds / RoutedMessages),
+            new("Copies stored of 100 kB to a tenth of them", stored / (double)BroadcastBytes, Limit: 2),
+        ];
+
+        AccessKey Issue(string name, Right right, string[] filters) =>
+            secret.Issue(name, new Rights(false, [.. filters.Select(it => Rule.Parse(right, it))]).ToBytes(), SystemServices.NextRandom);
+
+        // Two topics in turn, so that each message is routed by itself.
+        async Task<TimeSpan> RouteAsync()
+        {
+            TimeSpan before = site.BrokerCpu;
+            byte[] body = new byte[31];
+            for (int sent = 0; sent < RoutedMessages; sent++)
+                await channel.PublishAsync(sent % 2 == 0 ? "devices.a.temp" : "devices.b.temp", body);
+            await channel.WaitForConfirmsAsync();
+            return site.BrokerCpu - before;
+        }
+    }
+}

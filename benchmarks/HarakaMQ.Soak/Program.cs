@@ -1,0 +1,34 @@
+using HarakaMQ.Soak;
+
+// dotnet run -c Release --project benchmarks/HarakaMQ.Soak -- [alone] [bulk] [fleet] [stuck] [sleeper]
+(string Name, string Title, long Size, Func<long, Task<Figure[]>> Run)[] soaks =
+[
+    ("alone", "Queued messages, each sent alone", 10_000_000, size => BacklogSoak.RunAsync(size, alone: true)),
+    ("bulk", "Queued messages, sent in bulk", 10_000_000, size => BacklogSoak.RunAsync(size, alone: false)),
+    ("fleet", "Connected devices, each with a key and a subscription", 10_000, size => FleetSoak.RunAsync((int)size)),
+    ("stuck", "MB waiting for a stuck handler", 1000, StuckSoak.RunAsync),
+    ("sleeper", "MB passing a subscriber that sleeps on one message in every 4 MB", 4000, SleeperSoak.RunAsync),
+];
+if (args.Except(soaks.Select(soak => soak.Name)).Any())
+{
+    Console.Error.WriteLine($"Name any of: {string.Join(' ', soaks.Select(soak => soak.Name))}");
+    return 2;
+}
+
+bool isShort = false;
+foreach ((string name, string title, long size, Func<long, Task<Figure[]>> run) in soaks.Where(it => args is [] || args.Contains(it.Name)))
+{
+    Figure[] tenth = await run(size / 10);
+    Figure[] full = await run(size);
+    Console.WriteLine($"| {title} | {size / 10:N0} | {size:N0} | Limit |\n| --- | --- | --- | --- |");
+    foreach ((Figure small, Figure large) in tenth.Zip(full))
+    {
+        string verdict = large.Limit is null ? "" : $"{large.Limit:N0}, {(large.IsOverLimit ? "exceeded" : "kept")}";
+        Console.WriteLine($"| {large.Name} | {small.Value:#,0.##} | {large.Value:#,0.##} | {verdict} |");
+        isShort |= large.IsOverLimit;
+    }
+
+    Console.WriteLine();
+}
+
+return isShort ? 1 : 0;

@@ -1,0 +1,119 @@
+using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.Storage.Repair;
+using Microsoft.Extensions.Logging.Abstractions;
+
+namespace HarakaMQ.Broker.Repair;
+
+/// <summary>
+/// Checks a broker's folder. A standalone one is repaired by replaying what is left of it, taking what cannot be read out of the
+/// queues, and storing that state as both checkpoints.
+/// </summary>
+/// <param name="findings">The folder, and what is found in it.</param>
+/// <param name="date">The date, in microseconds since 1970.</param>
+internal sealed class BrokerSalvage(Findings findings, long date)
+{
+    private readonly BrokerOptions _options = new(findings.Directory);
+
+    public bool IsMember => Files.LengthOf(Path.Combine(findings.Directory, MemberFile.Name)) is not null;
+
+    private IFileSystem Files => findings.Files;
+
+    private string LogPath => LogSet.OwnPath(findings.Directory);
+
+    private string IndexPath => LogSet.IndexPath(findings.Directory);
+
+    private IEnumerable<string> CheckpointPaths => new CheckpointStore(Files, _options, NullLogger.Instance).Paths;
+
+    /// <param name="scratch">An empty folder, for the pages of backlogs.</param>
+    public void Check(string scratch)
+    {
+        string foreign = Path.Combine(findings.Directory, LogSet.ForeignFolder);
+        string[] logs = [LogPath, IndexPath, Path.Combine(findings.Directory, "cuts")];
+        foreach (string path in logs.Concat(Files.ListDirectories(foreign).Select(name => Path.Combine(foreign, name))))
+        {
+            using var survey = new LogSurvey(Files, path);
+            findings.Check(survey);
+        }
+
+        if (IsMember)
+        {
+            findings.ReadSealed(Path.Combine(findings.Directory, MemberFile.Name));
+            CheckCopies(LoadCheckpoint()?.Needs);
+            return;
+        }
+
+        using var log = new LogSurvey(Files, LogPath);
+        using var index = new LogSurvey(Files, IndexPath);
+        using SegmentLog pages = SegmentLog.Open(Files, scratch, new LogOptions(_options.SegmentBytes), index.Beyond);
+        findings.Losses.AddRange(Rebuild(log, index, pages).Losses);
+    }
+
+    public void Repair()
+    {
+        findings.KeepOriginals(
+            [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
+        using var log = new LogSurvey(Files, LogPath);
+        using var index = new LogSurvey(Files, IndexPath);
+        var sizes = new LogOptions(_options.SegmentBytes);
+        using (SegmentLog pages = SegmentLog.Open(Files, IndexPath, sizes, index.Beyond))
+        {
+            BrokerState state = Rebuild(log, index, pages).State;
+            pages.SyncNow();
+            SegmentLog.Open(Files, LogPath, sizes, log.Beyond).Dispose();
+            var needs = new CheckpointNeeds(
+                default, null, new() { [0] = new LogNeeds(log.Beyond, state.Context.LogUse.In(0)) },
+                new LogNeeds(pages.End, state.Context.Pages.Use.In(0)));
+            var store = new CheckpointStore(Files, _options, NullLogger.Instance);
+            store.LoadNewest();
+            store.Save(Snapshot.Take(state, needs));
+            store.Save(Snapshot.Take(state, needs));
+            pages.DeleteBefore(index.Beyond);
+            Files.SyncDirectory(IndexPath);
+        }
+
+        // What was an unfinished write at the end would now look like damage.
+        foreach (int number in log.Numbers)
+        {
+            if (number >= LogFormat.SegmentOf(log.Synced) || findings.IsDamaged(Path.Combine(LogPath, LogFormat.FileName(number))))
+                log.KeepWholeRecords(number);
+        }
+    }
+
+    private Snapshot? LoadCheckpoint() =>
+        CheckpointPaths.Select(findings.ReadSealed).ToList().Find(bytes => bytes is not null) is { } newest
+            ? CheckpointDatabase.Read(newest)
+            : null;
+
+    // Which log is the member's own does not matter here, only that each segment is in one of the two places.
+    private void CheckCopies(CheckpointNeeds? needs)
+    {
+        foreach ((ulong origin, LogNeeds log) in needs?.Logs.Where(log => !needs.IsRetired(log.Key)) ?? [])
+        {
+            string copy = LogSet.ForeignPath(findings.Directory, origin);
+            using var survey = new LogSurvey(Files, Files.ListFiles(copy).Count > 0 ? copy : LogPath);
+            survey.Replay(log.From, (_, _) => { }, findings.Add);
+            foreach (int missing in log.Segments.Except(survey.Numbers))
+                findings.Add(survey.GapAt(LogFormat.Position(missing, 0)));
+        }
+    }
+
+    private (BrokerState State, List<string> Losses) Rebuild(LogSurvey log, LogSurvey index, SegmentLog pages)
+    {
+        var state = new BrokerState(new BacklogPages(pages, _options.PageSpans));
+        Snapshot? snapshot = LoadCheckpoint();
+        snapshot?.Restore(state);
+        var queues = new QueueSalvage(state, findings);
+        var replay = new ReplayPastGaps(state, log, findings, Journal.FloorAt(date));
+        if (!queues.CopyPages(index))
+            replay.RenameDeliveries();
+        state.FindExpiries();
+        replay.Run(snapshot?.Needs.Logs.GetValueOrDefault(0ul)?.From ?? LogFormat.FirstPosition);
+        queues.DropUnreadable(log);
+        return (state, [.. replay.Losses, .. queues.Losses]);
+    }
+}

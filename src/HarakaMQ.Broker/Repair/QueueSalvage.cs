@@ -1,0 +1,108 @@
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Routing;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Storage.Repair;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Broker.Repair;
+
+/// <summary>Takes the messages that can no longer be read out of the state, and counts them.</summary>
+internal sealed class QueueSalvage(BrokerState state, Findings findings)
+{
+    private (long Position, bool IsWhole) _lastChecked;
+
+    public List<string> Losses { get; } = [];
+
+    private QueueContext Context => state.Context;
+
+    /// <summary>Moves the backlogs' pages from the old index to the state's own. False if some were lost.</summary>
+    public bool CopyPages(LogSurvey index)
+    {
+        var buffer = new PackBuffer();
+        var spans = new Deque<MessageSpan>();
+        Context.Pages.Use.Clear();
+        foreach (SmartQueue queue in state.Queues.Values)
+        {
+            Backlog backlog = queue.Backlog;
+            long count = backlog.Head.Items().Concat(backlog.Tail.Items()).Sum(span => (long)span.Count);
+            for (int left = backlog.Pages.Count; left > 0; left--)
+            {
+                long position = backlog.Pages.RemoveFirst();
+                if (!index.TryRead(position, out ReadOnlySpan<byte> page))
+                {
+                    findings.Add(index.GapAt(position));
+                    continue;
+                }
+
+                BacklogPages.Read(buffer, page, spans);
+                count += spans.Items().Sum(span => (long)span.Count);
+                backlog.Pages.Add(Context.Pages.Store(spans));
+            }
+
+            Lose(queue, backlog.Count - count);
+            backlog.Count = count;
+        }
+
+        return Losses.Count == 0;
+    }
+
+    /// <summary>Also counts the references anew, since those of lost pages were never released.</summary>
+    public void DropUnreadable(LogSurvey log)
+    {
+        foreach (SmartQueue queue in state.Queues.Values)
+            DropUnreadable(log, queue);
+        foreach ((string topic, _) in state.Retained.All.Where(retained => !IsWhole(log, retained.Value.Span)).ToList())
+        {
+            state.Retained.TrySet(topic, null, state.Time);
+            Losses.Add($"The retained value of '{Names.Show(topic)}'.");
+        }
+
+        foreach (ClientRecord client in state.Clients.Values.Where(client => client.Will is { } will && !IsWhole(log, will)))
+        {
+            client.Will = null;
+            Losses.Add($"The will of the client '{Names.Show(client.Label)}'.");
+        }
+
+        Context.LogUse.Clear();
+        foreach (MessageSpan span in state.SpansInMemory().Concat(state.Queues.Values.SelectMany(queue => queue.Backlog.PagedSpans())))
+            Context.LogUse.Retain(span.Record, span.Count);
+
+        // Dropping has freed credit, and a checkpoint must be of queues at rest.
+        foreach (SmartQueue queue in state.Queues.Values)
+            state.Touch(queue);
+        new Router(state, new SurvivingMessages(log)).Settle();
+    }
+
+    private void DropUnreadable(LogSurvey log, SmartQueue queue)
+    {
+        long before = queue.Ready + queue.Unacked;
+        foreach (Delivery delivery in queue.Deliveries.Unsettled.Where(delivery => !IsWhole(log, delivery.Span)).ToList())
+            queue.Settle(null, delivery.Offset, delivery.Span.Count, new Settlement(queue.Id, 0, Disposition.Acknowledge));
+        for (long left = queue.Backlog.Count; left > 0;)
+        {
+            MessageSpan span = queue.Backlog.Take(int.MaxValue);
+            left -= span.Count;
+            if (IsWhole(log, span))
+                queue.Backlog.Add(span);
+        }
+
+        Lose(queue, before - queue.Ready - queue.Unacked);
+    }
+
+    private bool IsWhole(LogSurvey log, MessageSpan span)
+    {
+        if (span.Record.Position != _lastChecked.Position)
+            _lastChecked = (span.Record.Position, log.TryRead(span.Record.Position, out _));
+        if (!_lastChecked.IsWhole)
+            findings.Add(log.GapAt(span.Record.Position));
+        return _lastChecked.IsWhole;
+    }
+
+    private void Lose(SmartQueue queue, long count)
+    {
+        if (count > 0)
+            Losses.Add($"{count} message(s) of the queue '{Names.Show(queue.Name)}'.");
+    }
+}

@@ -1,0 +1,76 @@
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.Storage.Repair;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+namespace HarakaMQ.Broker.Repair;
+
+/// <summary>Replays a log so that what follows a gap still counts, and tells from the streams' numbers what the gap held.</summary>
+/// <param name="state">The state of the checkpoint.</param>
+/// <param name="log">The log.</param>
+/// <param name="findings">Is told of the gaps.</param>
+/// <param name="floor">Above every offset that the broker has given out.</param>
+internal sealed class ReplayPastGaps(BrokerState state, LogSurvey log, Findings findings, long floor)
+{
+    private readonly StateMachine _machine = new(state, new SurvivingMessages(log));
+    private readonly PackBuffer _buffer = new();
+    private bool _isPastGap;
+
+    public List<string> Losses { get; } = [];
+
+    public void Run(long from)
+    {
+        log.Replay(from, Apply, Lose);
+
+        // A client that has stayed up is told, and declares again what it had.
+        foreach (ClientRecord client in state.Clients.Values.Where(client => _isPastGap && client.IsPresent))
+            client.ResetAt = state.Time;
+    }
+
+    /// <summary>With messages missing, the offsets in later acks would name others. Under new ones, messages come again instead.</summary>
+    public void RenameDeliveries()
+    {
+        if (state.Context.Floor < floor)
+            Losses.Add("Acks that were logged after the damage. Those messages will be delivered again.");
+        state.Context.Floor = Math.Max(state.Context.Floor, floor);
+    }
+
+    private void Lose(Gap gap)
+    {
+        findings.Add(gap);
+        if (LogFormat.OffsetOf(gap.Position) == 0)
+            return;
+
+        Losses.Add($"What was logged at offset {LogFormat.OffsetOf(gap.Position)} of '{gap.Path}', as far as its damage goes.");
+        _isPastGap = true;
+        RenameDeliveries();
+    }
+
+    private void Apply(long position, ReadOnlySpan<byte> payload)
+    {
+        if (_isPastGap && LogRecord.Read(_buffer, payload) is { Kind: RecordKind.Hello or RecordKind.Bundle } record)
+            Bridge(record);
+        _machine.Apply(new LogPosition(0, position), payload, cutTime: 0);
+        _machine.Effects.Clear();
+    }
+
+    private void Bridge(in LogRecord record)
+    {
+        if (state.FindClient(record.Client) is not { } client)
+        {
+            ulong run = record.Kind == RecordKind.Hello ? record.Arrival.Run : record.Header.Run;
+            state.AddClient(client = new ClientRecord(record.Client.ToString()) { Run = run });
+        }
+
+        IdempotentReceiver receiver = client.Receiver(record.Stream);
+        long missing = record.Header.First - 1 - receiver.Applied(record.Header.Run);
+        if (record.Kind != RecordKind.Bundle || missing <= 0)
+            return;
+
+        string what = record.Stream == StreamKind.Publishes ? "message(s)" : "ack(s) or declaration(s)";
+        Losses.Add($"{missing} {what} of the client '{Names.Show(client.Label)}', from number {record.Header.First - missing} of its run.");
+        receiver.Remember(new RunCount(record.Header.Run, record.Header.First - 1));
+    }
+}

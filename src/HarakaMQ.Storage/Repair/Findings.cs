@@ -1,0 +1,77 @@
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
+
+namespace HarakaMQ.Storage.Repair;
+
+/// <summary>What is damaged in a data folder, and what a repair loses by it, in words for the operator.</summary>
+internal sealed class Findings(IFileSystem files, string directory)
+{
+    /// <summary>The folder in a data folder that holds what was found damaged, and is never read again.</summary>
+    public const string DamagedName = "damaged";
+
+    private const int CopyBytes = 64 * 1024;
+
+    private readonly List<string> _damage = [];
+    private readonly HashSet<string> _damagedFiles = [];
+
+    public IFileSystem Files => files;
+
+    public string Directory => directory;
+
+    public IReadOnlyList<string> Damage => _damage;
+
+    public List<string> Losses { get; } = [];
+
+    /// <summary>Where this repair keeps the originals.</summary>
+    public string Originals => field ??= Enumerable.Range(1, int.MaxValue)
+        .Select(number => Path.Combine(directory, DamagedName, $"{number}"))
+        .First(path => files.ListDirectories(path).Count + files.ListFiles(path).Count == 0);
+
+    public bool IsDamaged(string path) => _damagedFiles.Contains(path);
+
+    /// <summary>Each file is named once, where its damage begins.</summary>
+    public void Add(string path, string finding)
+    {
+        if (_damagedFiles.Add(path))
+            _damage.Add(finding);
+    }
+
+    public void Add(Gap gap) => Add(gap.Path, gap.ToString());
+
+    /// <summary>Notes the damage in the segments that exist, needed or not.</summary>
+    public void Check(LogSurvey log)
+    {
+        foreach (int number in log.Numbers)
+            log.Scan(number, LogFormat.SegmentStart(number), null, Add);
+    }
+
+    /// <summary>A sealed file's content, or null if it is missing or damaged.</summary>
+    public byte[]? ReadSealed(string path)
+    {
+        try
+        {
+            return SealedFile.Read(files, path);
+        }
+        catch (StorageDamagedException damage)
+        {
+            Add(path, damage.Finding + ".");
+            return null;
+        }
+    }
+
+    /// <summary>Copies the damaged files, and others that the repair will change, before it changes anything.</summary>
+    public void KeepOriginals(IEnumerable<string> others)
+    {
+        byte[] block = new byte[CopyBytes];
+        foreach (string path in _damagedFiles.Union(others).Where(path => files.LengthOf(path) is not null))
+        {
+            string copy = Path.Combine(Originals, Path.GetRelativePath(directory, path));
+            files.CreateDirectory(Path.GetDirectoryName(copy)!);
+            using IFile source = files.Open(path), target = files.Open(copy);
+            for (long offset = 0; source.Read(offset, block) is > 0 and int read; offset += read)
+                target.Write(offset, block.AsSpan(0, read));
+            target.Sync();
+            files.SyncDirectory(Path.GetDirectoryName(copy)!);
+        }
+    }
+}

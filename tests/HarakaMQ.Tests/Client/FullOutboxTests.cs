@@ -1,0 +1,103 @@
+using System.Collections.Concurrent;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Events;
+using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Client.Hosting;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Apps;
+
+namespace HarakaMQ.Tests.Client;
+
+public sealed class FullOutboxTests
+{
+    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 40)];
+
+    [Theory, MemberData(nameof(Seeds))]
+    public void Dropping_the_oldest_at_any_moment_costs_no_other_message_and_looks_like_no_reset(int seed)
+    {
+        var world = new World(seed, Faults.Network | Faults.Kill);
+        Subscriber subscriber = world.Subscribe("#");
+        Publisher publisher = world.Publish(["a", "b"], count: 2000);
+
+        while (publisher.Remaining > 0)
+        {
+            world.RunFor(world.Dice.Milliseconds(1, 3000));
+            publisher.Run(() => publisher.DropOldest(keptBytes: world.Dice.Pick(0, 500, 5000)));
+        }
+
+        world.HealAndSettle();
+
+        world.CheckDeliveries();
+        Assert.DoesNotContain(publisher.Events, it => it is { Kind: ClientEventKind.Warning, Warning: not WarningKind.OldestDropped });
+    }
+
+    [Fact]
+    public async Task A_full_outbox_drops_its_oldest_by_choice_says_how_many_and_nacks_them()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        Mailbox mailbox = await Mailbox.SubscribeAsync((await rig.ConnectAsync("reader")).Channel, "t");
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync(
+            "writer", factory => (factory.MaxOutboxBytes, factory.WhenOutboxFull) = (10_000, OutboxFullMode.DropOldest));
+        var warnings = new ConcurrentQueue<WarningEventArgs>();
+        connection.WarningAsync += (_, warning) => Task.Run(() => warnings.Enqueue(warning));
+        IChannel tracked = await connection.CreateChannelAsync(new CreateChannelOptions(true, true));
+        await connection.SuspendAsync();
+        Task oldest = tracked.BasicPublishAsync("amq.topic", "t", "oldest"u8.ToArray()).AsTask();
+        string[] sent = ProcessRig.Numbers(0, 2000);
+
+        foreach (string text in sent)
+            await channel.PublishAsync("t", text);
+        int kept = (int)connection.UnconfirmedCount;
+        await connection.ResumeAsync();
+
+        await Assert.ThrowsAsync<OutboxFullException>(() => oldest.InTime());
+        Assert.InRange(kept, 300, 400);
+        Assert.Equal(sent[^kept..], await mailbox.TakeAsync(kept));
+        await Patience.Until(
+            () => warnings.Sum(it => int.Parse(it.Text.Split(' ').First(word => char.IsDigit(word[0])), null)) == 1 + sent.Length - kept,
+            "every drop was reported");
+        Assert.All(warnings, warning => Assert.Equal(WarningKind.OldestDropped, warning.Kind));
+    }
+
+    [Theory]
+    [InlineData(OutboxFullMode.Wait)]
+    [InlineData(OutboxFullMode.Throw)]
+    [InlineData(OutboxFullMode.DropOldest)]
+    public void A_full_disk_is_a_full_outbox(OutboxFullMode mode)
+    {
+        var world = new World(1);
+        Subscriber subscriber = world.Subscribe("#");
+        Publisher publisher = world.AddPublisher(device => (device.Link.IsDown, device.Disk.CapacityBytes) = (true, 200_000));
+        var gate = new PublishGate(publisher.Core, new PublishLedger(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
+        List<Task> calls = [];
+        for (int number = 0; number < 1000; number++)
+        {
+            publisher.Attempted.Add((new Letter(0, number), "a"));
+            publisher.Run(() => calls.Add(PostAsync(publisher.Attempted[^1].Letter)));
+            Pass(TimeSpan.FromMilliseconds(10));
+        }
+
+        long savedOffline = publisher.Core.Outbox.Publishes.Saved;
+        publisher.Link.IsDown = false;
+        while (!gate.AllSaved.IsCompleted)
+            Pass(TimeSpan.FromMilliseconds(100));
+        world.Settle();
+
+        Assert.InRange(savedOffline, mode == OutboxFullMode.DropOldest ? 990 : 100, mode == OutboxFullMode.DropOldest ? 1000 : 200);
+        Assert.All(calls.Where(call => call.IsFaulted), call => Assert.IsType<OutboxFullException>(call.Exception.InnerException));
+        if (mode == OutboxFullMode.DropOldest)
+            Assert.Equal(publisher.Sent[^50..], subscriber.Received[^50..]);
+        else
+            Assert.Equal(publisher.Sent[..(mode == OutboxFullMode.Wait ? 1000 : (int)savedOffline)], subscriber.Received);
+
+        async Task PostAsync(Letter letter) => await gate.Post(new Posting(new Envelope("a"), letter.ToBody(1000)), default);
+
+        void Pass(TimeSpan time)
+        {
+            world.RunFor(time);
+            publisher.Run(() => gate.Admit());
+        }
+    }
+}
