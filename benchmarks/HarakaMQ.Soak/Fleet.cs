@@ -1,3 +1,4 @@
+using System.Net;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage;
@@ -24,7 +25,12 @@ internal sealed class Fleet : IEndpoint, IDisposable
     private readonly EndpointDriver _driver;
     private Device? _sending;
 
-    public Fleet() => _names.Driver = _driver = new EndpointDriver("fleet", this, _ => { }, error => Environment.FailFast(null, error));
+    public Fleet(IPAddress source)
+    {
+        _names.Driver = _driver = new EndpointDriver("fleet", this, _ => { }, error => Environment.FailFast(null, error));
+        lock (_driver.Gate)
+            _driver.Add(UdpSocket.Bind(new IPEndPoint(source, 0)));
+    }
 
     public long Received { get; private set; }
 

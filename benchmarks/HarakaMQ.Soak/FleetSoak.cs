@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Net;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Client;
 using HarakaMQ.Protocol.Access;
@@ -10,23 +11,38 @@ namespace HarakaMQ.Soak;
 /// <summary>Connects a fleet, routes past its subscriptions, sends one message to a tenth of it, and has all return after a kill.</summary>
 internal static class FleetSoak
 {
+    private const int Sources = 50;
     private const int RoutedMessages = 1_000_000;
     private const int BroadcastBytes = 100_000;
 
     public static async Task<Figure[]> RunAsync(int devices)
     {
+        // Only Linux has more than one loopback address by itself.
+        Fleet[] fleets = [.. Enumerable.Range(1, Sources).Select(
+            number => new Fleet(OperatingSystem.IsLinux() ? new IPAddress([127, 0, 1, (byte)number]) : IPAddress.Loopback))];
+        try
+        {
+            return await RunAsync(devices, fleets);
+        }
+        finally
+        {
+            Array.ForEach(fleets, fleet => fleet.Dispose());
+        }
+    }
+
+    private static async Task<Figure[]> RunAsync(int devices, Fleet[] fleets)
+    {
         using var site = new Site();
-        using var fleet = new Fleet();
         var secret = Secret.Create(SystemServices.NextRandom);
         SecretFile.Write(site.SecretFile = Path.Combine(site.Folder, "secret"), new Keyring([secret]), replace: false);
         await site.StartBrokerAsync();
         for (int number = 0; number < devices; number++)
         {
             string[] filters = number % 10 == 0 ? [$"devices.{number}.#", "firmware"] : [$"devices.{number}.#"];
-            fleet.Add(site.Address, Issue($"device-{number}", Right.Subscribe, filters), filters);
+            fleets[number / 10 % Sources].Add(site.Address, Issue($"device-{number}", Right.Subscribe, filters), filters);
         }
 
-        await Site.UntilAsync(() => fleet.IsSettled, "every device had subscribed");
+        await UntilReceivedAsync(0, "every device had subscribed");
         (IConnection connection, IChannel channel) = await site.ConnectAsync("office", Issue("office", Right.Publish, ["#"]).Reveal());
         await using IConnection office = connection;
         await RouteAsync();
@@ -36,15 +52,15 @@ internal static class FleetSoak
         await channel.PublishAsync("firmware", new byte[BroadcastBytes]);
         await channel.WaitForConfirmsAsync();
         long stored = site.DiskBytes - diskBefore;
-        await Site.UntilAsync(() => fleet.Received == devices / 10 && fleet.IsSettled, "the broadcast had come");
+        await UntilReceivedAsync(devices / 10, "the broadcast had come");
 
         site.KillBroker();
         TimeSpan restart = await site.StartBrokerAsync();
         var returning = Stopwatch.StartNew();
-        fleet.Resume();
+        Array.ForEach(fleets, fleet => fleet.Resume());
         for (int number = 0; number < devices; number++)
             await channel.PublishAsync($"devices.{number}.command", new byte[31]);
-        await Site.UntilAsync(() => fleet.Received == devices + (devices / 10) && fleet.IsSettled, "every device had its command");
+        await UntilReceivedAsync(devices + (devices / 10), "every device had its command");
         return
         [
             new("Until all are back and have had a message, s", returning.Elapsed.TotalSeconds),
@@ -54,6 +70,12 @@ internal static class FleetSoak
             new("Broker's CPU to route past them all, µs a message", routing.TotalMicroseconds / RoutedMessages),
             new("Copies stored of 100 kB to a tenth of them", stored / (double)BroadcastBytes, Limit: 2),
         ];
+
+        async Task UntilReceivedAsync(int count, string what)
+        {
+            await Site.UntilAsync(() => fleets.Sum(fleet => fleet.Received) == count && fleets.All(fleet => fleet.IsSettled), what);
+            Console.Error.WriteLine($"{DateTime.Now:mm:ss} {what} {site.PeakMiB} {site.BrokerCpu}"); // TEMP
+        }
 
         AccessKey Issue(string name, Right right, string[] filters) =>
             secret.Issue(name, new Rights(false, [.. filters.Select(it => Rule.Parse(right, it))]).ToBytes(), SystemServices.NextRandom);

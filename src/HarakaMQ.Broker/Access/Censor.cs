@@ -10,10 +10,8 @@ namespace HarakaMQ.Broker.Access;
 /// Replaces the commands that a key does not allow before they reach the log. Each keeps its number and is refused in its turn, so it
 /// holds nothing up, and its body is never stored, replicated or shown.
 /// </summary>
-internal sealed class Censor(Permissions permissions)
+internal sealed class Censor(Permissions permissions, PackBuffer buffer)
 {
-    private readonly PackBuffer _buffer = new();
-
     /// <summary>The bundle itself if all of it is allowed, and otherwise a copy.</summary>
     public ReadOnlySpan<byte> Pass(ReadOnlySpan<byte> bundle)
     {
@@ -25,7 +23,7 @@ internal sealed class Censor(Permissions permissions)
                 continue;
 
             (copy ??= new ArrayBufferWriter<byte>()).Write(bundle[copied..reader.SeriesOffset]);
-            BundleWriter.WriteWithoutBodies(copy, new Forbidden(rule).Write(_buffer), reader.Remaining);
+            BundleWriter.WriteWithoutBodies(copy, new Forbidden(rule).Write(buffer), reader.Remaining);
             reader.Skip(reader.Remaining);
             copied = reader.Offset;
         }
@@ -36,8 +34,8 @@ internal sealed class Censor(Permissions permissions)
 
     // A head is checked in every way in which the state machine might read it. One that it cannot read is refused there.
     private Rule? FindLacking(ReadOnlySpan<byte> head) =>
-        Command.KindOf(head) is CommandKind.Publish or CommandKind.Will && EnvelopeView.TryRead(_buffer, head, out EnvelopeView envelope)
+        Command.KindOf(head) is CommandKind.Publish or CommandKind.Will && EnvelopeView.TryRead(buffer, head, out EnvelopeView envelope)
             && permissions.ToPublish(envelope.Exchange, envelope.RoutingKey) is { } rule ? rule
-        : Declaration.Read(_buffer, head) is { } declaration ? permissions.To(declaration)
+        : Declaration.Read(buffer, head) is { } declaration ? permissions.To(declaration)
         : null;
 }

@@ -144,6 +144,7 @@ internal sealed class ClientLink : ISessionHandler
         IsClosed = true;
         _board.LargeMessages.Release(this);
         _tentative?.Close();
+        _feed?.Close();
         if (_admitted)
             _board.Remove(Name);
     }

@@ -52,6 +52,7 @@ internal sealed class DeliveryFeed
             (unsent, _spare) = (_spare ?? new Deque<Assignment>(), null);
             _unsent[assignment.Consumer] = unsent;
             _turns.Enqueue(assignment.Consumer);
+            _board.SendBudget.Note(this, isBusy: true);
         }
 
         unsent.Add(assignment);
@@ -61,11 +62,12 @@ internal sealed class DeliveryFeed
     /// <summary>False if the session cannot go on, because a message that is partly sent has left the log.</summary>
     public bool TryFill(LaneSender lane)
     {
-        while (lane.HasRoom && (_rest.Length > 0 || _turns.Count > 0))
+        int share = _board.SendBudget.ShareBytes;
+        while (lane.BufferedBytes < share && (_rest.Length > 0 || _turns.Count > 0))
         {
             if (_rest.Length > 0)
             {
-                int piece = Math.Min(_rest.Length, PieceBytes);
+                int piece = Math.Min(_rest.Length, Math.Min(share, PieceBytes));
                 if (!_board.Journal.Messages.TryReadPart(_rest.Record, _rest.Start, lane.Extend(piece)))
                     return false;
                 _rest = (_rest.Record, _rest.Start + piece, _rest.Length - piece);
@@ -76,7 +78,7 @@ internal sealed class DeliveryFeed
             Deque<Assignment> unsent = _unsent[consumer];
             if (consumer.State is ConsumerState.Active or ConsumerState.Holding)
             {
-                SendBundle(consumer, unsent, lane);
+                SendBundle(consumer, unsent, lane, Math.Min(share, BundleWriter.TargetBytes));
             }
             else
             {
@@ -91,48 +93,55 @@ internal sealed class DeliveryFeed
                 _unsent.Remove(consumer, out _spare);
         }
 
+        _board.SendBudget.Note(this, isBusy: !lane.IsDrained);
         return true;
     }
 
-    private void SendBundle(Consumer consumer, Deque<Assignment> unsent, LaneSender lane)
+    public void Close() => _board.SendBudget.Note(this, isBusy: false);
+
+    private void SendBundle(Consumer consumer, Deque<Assignment> unsent, LaneSender lane, int targetBytes)
     {
         BundleWriter bundle = _board.Bundle;
         DeliveryHeader first = default;
-        while (TryFindNext(consumer, unsent, out Delivery next))
+        while (_rest.Length == 0 && TryFindNext(consumer, unsent, out Delivery next))
         {
             MessageSpan span = next.Span;
             var header = new DeliveryHeader(
                 consumer.Id, consumer.Queue!.Id, next.Offset - bundle.Count, next.DeliveryCount, next.Sequence - bundle.Count,
                 span.ExpiresAt, span.Retained, span.Trail);
-            if (bundle.Count > 0 && (header != first || !bundle.HasRoomFor(span.Bytes)))
+            if (bundle.Count > 0 && (header != first || bundle.Written.Length + span.Bytes > targetBytes))
                 break;
 
             first = header;
-            SkipTo(unsent, next.End);
-            if (span.Bytes > PieceBytes && TryBeginLarge(header, span, lane))
-                break;
-
-            BundleReader reader = _board.Journal.Messages.Open(span);
-            for (int copied = 0; copied < span.Count; copied++)
-                bundle.Add(reader.Head, reader.NextBody());
+            SkipTo(unsent, next.Offset + Copy(span, bundle, targetBytes));
         }
 
-        if (bundle.Count > 0)
-            lane.Write(first.Write(_board.Buffer), bundle.Written);
+        if (!bundle.Written.IsEmpty)
+            lane.Write(first.Write(_board.Buffer), bundle.Written, bytesToFollow: _rest.Length);
         SentExpiring |= first.ExpiresAt != 0;
         bundle.Clear();
     }
 
-    // A client gives a large message a bundle of its own, which can be passed on as it is.
-    private bool TryBeginLarge(DeliveryHeader header, MessageSpan span, LaneSender lane)
+    /// <summary>Returns how many of the messages it took: at least one, and no more than fill a bundle.</summary>
+    private int Copy(MessageSpan span, BundleWriter bundle, int targetBytes)
     {
-        ReadOnlySpan<byte> series = _board.Journal.Messages.OpenSeries(span, out int start);
-        if (BundleReader.CountCommands(series) != 1)
-            return false;
+        BundleReader reader = _board.Journal.Messages.Open(span, out int start);
+        for (int copied = 0; copied < span.Count; copied++)
+        {
+            ReadOnlySpan<byte> body = reader.NextBody();
+            if (copied > 0 && bundle.Written.Length + body.Length > targetBytes)
+                return copied;
+            if (bundle.Count == 0 && body.Length > 2 * targetBytes)
+            {
+                bundle.AddLoneHead(reader.Head, body.Length);
+                _rest = (span.Record, start + reader.Offset - body.Length, body.Length);
+                return 1;
+            }
 
-        lane.Write(header.Write(_board.Buffer), bytesToFollow: series.Length);
-        _rest = (span.Record, start, series.Length);
-        return true;
+            bundle.Add(reader.Head, body);
+        }
+
+        return span.Count;
     }
 
     // Part of an assignment may have been settled or taken back since it was made.
@@ -144,8 +153,12 @@ internal sealed class DeliveryFeed
             Assignment assigned = unsent[0];
             int index = table.FirstEndingAfter(assigned.Offset);
             next = index < table.Count ? table[index] : default;
-            if (next.Holder == consumer && next.Offset == assigned.Offset && next.Sequence == assigned.Sequence)
+            if (next.Holder == consumer && assigned.Offset - next.Offset is >= 0 and var sent && next.Sequence + sent == assigned.Sequence)
+            {
+                next = next with { Offset = assigned.Offset, Span = next.Span.After((int)sent), Sequence = assigned.Sequence };
                 return true;
+            }
+
 
             SkipTo(unsent, index == table.Count ? long.MaxValue : next.Offset > assigned.Offset ? next.Offset : next.End);
         }

@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.State;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Security;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Links;
@@ -14,6 +15,9 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
 {
     private Dictionary<ClientRecord, Duty> _duties = [];
     private Dictionary<ClientRecord, Duty> _earlier = [];
+    private int _nudgesWanted;
+    private int _nudgeStride = 1;
+    private long _sweeps;
     private Instant? _sweptAt;
     private long _lastAppended;
 
@@ -21,6 +25,8 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
     {
         (_earlier, _duties) = (_duties, _earlier);
         _duties.Clear();
+        (_nudgeStride, _nudgesWanted) = (1 + (_nudgesWanted / Turnstile.WithCookiePerSecond), 0);
+        _sweeps++;
         (TimeSpan sinceLastSweep, _sweptAt) = (now - (_sweptAt ?? now), now);
         if (!cluster.IsCurrent)
             return;
@@ -86,7 +92,12 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
         Append(now, RecordKind.Forget, client);
     }
 
-    private void Nudge(ClientRecord client) => board.Listener.Nudge(client.Address, client.Run);
+    // A fleet is called in turns, no faster than it can be let in.
+    private void Nudge(ClientRecord client)
+    {
+        if (++_nudgesWanted <= Turnstile.WithCookiePerSecond * _nudgeStride && (client.Run + (ulong)_sweeps) % (ulong)_nudgeStride == 0)
+            board.Listener.Nudge(client.Address, client.Run);
+    }
 
     private void Append(Instant now, RecordKind kind, ClientRecord client) =>
         _lastAppended = journal.Append(now, new LogRecord { Kind = kind, Client = client.Name, Seen = journal.State.Time });

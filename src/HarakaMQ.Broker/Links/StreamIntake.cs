@@ -16,7 +16,7 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
 {
     // For each stream: the runs that the client awaits confirms of, each with the number through which its outcomes are sent or seen.
     private readonly List<RunCount>[] _runs = [[], []];
-    private readonly Censor? _censor = link.Permissions is { } permissions ? new Censor(permissions) : null;
+    private readonly Censor? _censor = link.Permissions is { } permissions ? new Censor(permissions, board.Buffer) : null;
     private long _outcomesSent;
     private Verdict _disk = Verdict.Welcome;
 

@@ -31,6 +31,8 @@ internal sealed class Switchboard
 
     public LargeMessageSlots LargeMessages { get; }
 
+    public SendBudget SendBudget { get; } = new();
+
     public Watchers Watchers { get; }
 
     public Journal Journal { get; }

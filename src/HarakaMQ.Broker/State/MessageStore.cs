@@ -18,7 +18,7 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
     /// <summary>Whether a record is still stored. It is for as long as the state refers to it.</summary>
     public bool Has(LogPosition record) => logs.Find(record.Origin)?.Log.Has(record.Position) == true;
 
-    public BundleReader Open(MessageSpan span) => At(span, OpenSeries(span, out _));
+    public BundleReader Open(MessageSpan span) => Open(span, out _);
 
     public static BundleReader At(MessageSpan span, ReadOnlySpan<byte> series)
     {
@@ -28,13 +28,13 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
         return reader;
     }
 
-    /// <summary>The bytes from a span's series to the end of its record, and where in the payload they start.</summary>
-    public ReadOnlySpan<byte> OpenSeries(MessageSpan span, out int start)
+    /// <summary>Also says where in the record's payload the reader's offsets count from.</summary>
+    public BundleReader Open(MessageSpan span, out int start)
     {
         ReadOnlySpan<byte> payload = logs[span.Record.Origin].Messages.Read(span.Record.Position);
         ReadOnlySpan<byte> series = LogRecord.Read(_buffer, payload).Bundle[span.SeriesOffset..];
         start = payload.Length - series.Length;
-        return series;
+        return At(span, series);
     }
 
     public bool TryReadPart(LogPosition record, int start, Span<byte> destination) =>

@@ -11,6 +11,9 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
     private long _bufferStart;
     private int _buffered;
 
+    // The record in the buffer that last passed its check. Many spans and many subscribers read the same one in a row.
+    private long _verified;
+
     /// <summary>Reads the record that is known to start at <paramref name="position"/>.</summary>
     public ReadOnlySpan<byte> Read(long position)
     {
@@ -48,7 +51,10 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
             return false;
 
         payload = record[LogFormat.RecordHeaderBytes..];
-        return checksum == LogFormat.Checksum(position, payload);
+        if (position != _verified && checksum != LogFormat.Checksum(position, payload))
+            return false;
+        _verified = position;
+        return true;
     }
 
     /// <summary>The position of the record at or after <paramref name="cursor"/>, if that is before <paramref name="end"/>.</summary>
@@ -103,7 +109,7 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
         if (wanted > _buffer.Length)
             _buffer = GC.AllocateUninitializedArray<byte>(Math.Max(wanted, Math.Min(2 * _buffer.Length, readAheadBytes)));
         _bufferStart = position;
-        _buffered = 0;
+        (_buffered, _verified) = (0, 0);
         _buffered = segments.OpenForReading(segment).Read(offset, _buffer.AsSpan(0, wanted));
         return _buffered >= length;
     }

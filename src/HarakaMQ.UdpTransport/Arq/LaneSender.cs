@@ -15,7 +15,9 @@ internal sealed class LaneSender
     private long _credit = Lanes.WindowBytes;
 
     /// <summary>Whether another message may be written. One is always taken whole, whatever its size.</summary>
-    public bool HasRoom => _buffer.End - _buffer.Start < Lanes.WindowBytes;
+    public bool HasRoom => BufferedBytes < Lanes.WindowBytes;
+
+    public long BufferedBytes => _buffer.End - _buffer.Start;
 
     public bool HasSendable => _missing.Count > 0 || _next < Math.Min(_buffer.End, _credit);
 

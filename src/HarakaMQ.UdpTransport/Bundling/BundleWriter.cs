@@ -36,16 +36,22 @@ internal sealed class BundleWriter
         to.Advance(writer.Length);
     }
 
+    /// <summary>Writes a series of one command, up to where its body begins.</summary>
+    public void AddLoneHead(ReadOnlySpan<byte> head, int bodyBytes)
+    {
+        WireWriter writer = MakeRoom(head.Length);
+        writer.WritePrefixed(head);
+        writer.WriteUInt16(1);
+        writer.WriteVarint(bodyBytes);
+        _length += writer.Length;
+    }
+
     /// <summary>Whether a command of about this size belongs in this bundle rather than the next.</summary>
     public bool HasRoomFor(int bytes) => Count == 0 || _length + bytes <= TargetBytes;
 
     public void Add(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
     {
-        int needed = _length + head.Length + body.Length + (2 * WireWriter.MaxVarintBytes) + sizeof(ushort);
-        if (needed > _bytes.Length)
-            Array.Resize(ref _bytes, Math.Max(needed, 2 * _bytes.Length));
-
-        var writer = new WireWriter(_bytes.AsSpan(_length));
+        WireWriter writer = MakeRoom(head.Length + body.Length);
         bool continues = Count > 0 && _seriesCount < NoBodiesFlag - 1 && (_seriesHasBodies || body.IsEmpty)
             && head.SequenceEqual(_bytes.AsSpan(_headStart, _headLength));
         if (!continues)
@@ -69,5 +75,13 @@ internal sealed class BundleWriter
         (_length, Count) = (0, 0);
         if (_bytes.Length > 8 * TargetBytes)
             _bytes = [];
+    }
+
+    private WireWriter MakeRoom(int commandBytes)
+    {
+        int needed = _length + commandBytes + (2 * WireWriter.MaxVarintBytes) + sizeof(ushort);
+        if (needed > _bytes.Length)
+            Array.Resize(ref _bytes, Math.Max(needed, 2 * _bytes.Length));
+        return new WireWriter(_bytes.AsSpan(_length));
     }
 }

@@ -104,6 +104,12 @@ internal sealed class NoiseChannel
         return true;
     }
 
+    public void ForgetKeys()
+    {
+        _sending?.Dispose();
+        _receiving?.Dispose();
+    }
+
     private bool TryReadAnswer(ulong sessionId, ReadOnlySpan<byte> message, Span<byte> room, out ReadOnlySpan<byte> payload)
     {
         NoiseHandshake attempt = _handshake!.Copy();

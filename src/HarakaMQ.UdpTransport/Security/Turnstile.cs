@@ -33,22 +33,32 @@ internal sealed class Turnstile(RandomSource random)
     private Pace _unasked;
     private Pace _withCookie;
 
+    /// <summary>Uses up nobody's turn: <see cref="Enter"/> does, once the opening has shown its key.</summary>
     /// <param name="now">The time.</param>
     /// <param name="from">Where the opening came from.</param>
     /// <param name="cookie">The cookie that it came with, or zero.</param>
-    public Passage Ask(Instant now, in PeerAddress from, ulong cookie)
-    {
-        if (_unasked.TryTake(now, UnaskedPerSecond))
-            return Passage.Enter;
-        if (cookie == 0 || (cookie != CookieFor(now, from) && cookie != CookieFor(now + -CookiePeriod, from)))
-            return Passage.NeedsCookie;
+    public Passage Ask(Instant now, in PeerAddress from, ulong cookie) =>
+        _unasked.Allows(now, UnaskedPerSecond) ? Passage.Enter
+        : cookie == 0 || (cookie != CookieFor(now, from) && cookie != CookieFor(now + -CookiePeriod, from)) ? Passage.NeedsCookie
+        : _withCookie.Allows(now, WithCookiePerSecond) && PaceOf(from).Allows(now, PerSourcePerSecond) ? Passage.Enter
+        : Passage.Wait;
 
-        // One IPv6 host has a whole /64.
-        ref Pace source = ref _bySource[Mac(period: -1, from.IsV6 ? from.Ip >> 64 : from.Ip, port: 0) % Sources];
-        return source.TryTake(now, PerSourcePerSecond) && _withCookie.TryTake(now, WithCookiePerSecond) ? Passage.Enter : Passage.Wait;
+    public void Enter(Instant now, in PeerAddress from)
+    {
+        if (_unasked.Allows(now, UnaskedPerSecond))
+        {
+            _unasked.Take(now, UnaskedPerSecond);
+            return;
+        }
+
+        _withCookie.Take(now, WithCookiePerSecond);
+        PaceOf(from).Take(now, PerSourcePerSecond);
     }
 
     public ulong CookieFor(Instant now, in PeerAddress address) => Mac(now.Ticks / CookiePeriod.Ticks, address.AsV6, address.Port) | 1;
+
+    // One IPv6 host has a whole /64.
+    private ref Pace PaceOf(in PeerAddress from) => ref _bySource[Mac(period: -1, from.IsV6 ? from.Ip >> 64 : from.Ip, port: 0) % Sources];
 
     private ulong Mac(long period, UInt128 ip, ushort port)
     {
@@ -67,14 +77,10 @@ internal sealed class Turnstile(RandomSource random)
     {
         private Instant _paidUntil;
 
-        public bool TryTake(Instant now, int perSecond)
-        {
-            Instant next = Instant.Max(_paidUntil, now) + (TimeSpan.FromSeconds(1) / perSecond);
-            if (next - now > TimeSpan.FromSeconds(1))
-                return false;
+        public readonly bool Allows(Instant now, int perSecond) => After(now, perSecond) - now <= TimeSpan.FromSeconds(1);
 
-            _paidUntil = next;
-            return true;
-        }
+        public void Take(Instant now, int perSecond) => _paidUntil = After(now, perSecond);
+
+        private readonly Instant After(Instant now, int perSecond) => Instant.Max(_paidUntil, now) + (TimeSpan.FromSeconds(1) / perSecond);
     }
 }

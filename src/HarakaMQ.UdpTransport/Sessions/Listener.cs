@@ -160,18 +160,19 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
 
     private bool TryBegin(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram, ulong cookie)
     {
-        // First, so that openings without a key use up nobody's turn.
-        ReadOnlySpan<byte> payload = datagram[header.Length..^PacketHeader.TrailerBytes];
-        var accepted = keyring is null ? null : NoiseChannel.TryAccept(header, datagram, keyring, random, _plaintext, out payload);
-        if (keyring is not null && accepted is null)
-            return Refuse(header, from, Rebuff.UnknownKey);
-
+        // Before any decryption: a returning fleet repeats its openings far faster than they could be read.
         Passage passage = _sessions.IsFull ? Passage.Wait : _turnstile.Ask(now, from, cookie);
         if (passage == Passage.NeedsCookie)
             Signal(new PacketHeader(PacketKind.Retry, header.OpeningId, _turnstile.CookieFor(now, from)), from);
         if (passage != Passage.Enter)
             return false;
 
+        ReadOnlySpan<byte> payload = datagram[header.Length..^PacketHeader.TrailerBytes];
+        var accepted = keyring is null ? null : NoiseChannel.TryAccept(header, datagram, keyring, random, _plaintext, out payload);
+        if (keyring is not null && accepted is null)
+            return Refuse(header, from, Rebuff.UnknownKey);
+
+        _turnstile.Enter(now, from);
         var answer = new PacketHeader(PacketKind.Answer, header.OpeningId, random(), IsEncrypted: header.IsEncrypted);
         var session = new Session(now, answer, from, accepted?.Channel, new AddressProof(random)) { Caller = accepted?.Caller };
         if (_sessions.Find(session.SessionId) is not null || !session.HandlePacket(now, from, header, payload, datagram.Length))
@@ -205,6 +206,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         _sessions.Remove(entry);
         entry.IsClosed = true;
         entry.Handler.HandleClosed();
+        entry.Session.ForgetKeys();
     }
 
     private void Wake(SessionEntry entry)

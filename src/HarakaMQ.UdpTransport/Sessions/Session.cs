@@ -145,6 +145,9 @@ internal sealed class Session
     /// <summary>Counts bytes against what an unproven address may be sent. False if they are too many.</summary>
     public bool TrySpend(int bytes) => _address?.TrySpend(bytes) != false;
 
+    /// <summary>Ends the session's use of native memory, which the collector would be slow to free. Nothing may be sent after.</summary>
+    public void ForgetKeys() => _noise?.ForgetKeys();
+
     public void MoveTo(PeerAddress peer)
     {
         // A new port alone is a NAT at work, on the same path.

@@ -1,0 +1,19 @@
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Broker.Links;
+
+/// <summary>
+/// Shares out the memory for deliveries that are on their way, so that a message to a whole fleet is not copied for all at once. No
+/// session waits for another: with many, each merely gets less.
+/// </summary>
+internal sealed class SendBudget
+{
+    private const int TotalBytes = 16 * 1024 * 1024;
+    private const int LeastShareBytes = 2 * 1024;
+
+    private readonly HashSet<DeliveryFeed> _busy = [];
+
+    public int ShareBytes => Math.Clamp(TotalBytes / Math.Max(1, _busy.Count), LeastShareBytes, Lanes.WindowBytes);
+
+    public void Note(DeliveryFeed feed, bool isBusy) => _ = isBusy ? _busy.Add(feed) : _busy.Remove(feed);
+}
