@@ -16,6 +16,7 @@ var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
     KeyCommand.Create(),
     RepairCommand.CreateVerify(),
     RepairCommand.CreateRepair(),
+    BenchCommand.Create(),
 };
 
 // A message may well start with '@', which would otherwise name a file of arguments.
