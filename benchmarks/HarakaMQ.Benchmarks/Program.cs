@@ -1,22 +1,49 @@
 using System.Runtime.InteropServices;
-using HarakaMQ.Benchmarks;
-using HarakaMQ.Peers;
+using HarakaMQ.Benchmarks.Reports;
+using HarakaMQ.Benchmarks.Running;
 
-if (args is not ([] or ["cluster"]))
+Options options;
+try
 {
-    Console.Error.WriteLine("Give no argument for one broker, or 'cluster' for three.");
+    options = Options.Parse(args);
+    if (options.Worker is null)
+        Directory.CreateDirectory(options.Output);
+}
+catch (Exception error) when (error is FormatException or IOException or UnauthorizedAccessException)
+{
+    Console.Error.WriteLine(args is ["--help" or "-h"] ? Options.Help : $"{error.Message}\n{Options.Help}");
     return 2;
 }
 
-if (RabbitMqServer.Program is null)
+if (!OperatingSystem.IsLinux())
 {
-    Console.Error.WriteLine(RabbitMqServer.HowToInstall);
+    Console.Error.WriteLine("This benchmark needs Linux's namespaces. 'haraka bench' runs anywhere.");
     return 2;
 }
 
-Console.WriteLine($"{Environment.ProcessorCount} cores, {RuntimeInformation.OSArchitecture}, {RuntimeInformation.FrameworkDescription}");
-Console.WriteLine(
-    $"One publisher, one subscriber, {Round.BodyBytes}-byte bodies, {Workload.Rounds} rounds of {Round.Messages:N0} after warm-up.\n");
-Report.Begin();
-bool[] met = args is [] ? await StandaloneBenchmark.RunAsync() : await ClusterBenchmark.RunAsync();
-return met.All(target => target) ? 0 : 1;
+if (options.Worker is not null)
+{
+    try
+    {
+        return await Worker.RunAsync(options);
+    }
+    catch (Exception error)
+    {
+        // The supervisor puts this line in the cells that stay empty.
+        Console.WriteLine($"not run: {error.Message.ReplaceLineEndings(" ")}");
+        return 1;
+    }
+}
+
+using var stop = new CancellationTokenSource(TimeSpan.FromMinutes(options.Minutes));
+using var interrupt = PosixSignalRegistration.Create(PosixSignal.SIGINT, Stop);
+using var terminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Stop);
+var report = new Report(options);
+await new Supervisor(options, report.Add).RunAsync(stop.Token);
+return report.Finish() ? 0 : 1;
+
+void Stop(PosixSignalContext signal)
+{
+    signal.Cancel = !stop.IsCancellationRequested;
+    stop.Cancel();
+}

@@ -1,0 +1,6 @@
+namespace HarakaMQ.Benchmarks.Brokers;
+
+internal sealed class Closer(Func<ValueTask> close) : IAsyncDisposable
+{
+    public ValueTask DisposeAsync() => close();
+}

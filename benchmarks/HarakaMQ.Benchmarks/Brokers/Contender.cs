@@ -1,0 +1,40 @@
+namespace HarakaMQ.Benchmarks.Brokers;
+
+/// <summary>Which measures a set-up takes part in.</summary>
+[Flags]
+internal enum Role
+{
+    /// <summary>HarakaMQ on one broker, through the topic calls.</summary>
+    Ours = 1,
+    OursVaried = 2,
+    OursEmbedded = 4,
+    OurCluster = 8,
+    Peer = 16,
+    PeerCluster = 32,
+    Single = Ours | Peer,
+    Cluster = OurCluster | PeerCluster,
+}
+
+/// <summary>A broker in one set-up.</summary>
+internal sealed record Contender(string Name, string Title, Role Role, Func<Task<IBroker>> StartAsync)
+{
+    // Ours first, so that a run that is cut short has them.
+    public static readonly Contender[] All =
+    [
+        new("haraka", "HarakaMQ", Role.Ours, () => HarakaBroker.StartAsync()),
+        new("haraka-encrypted", "HarakaMQ, encrypted", Role.OursVaried, () => HarakaBroker.StartAsync(isEncrypted: true)),
+        new("haraka-basic", "HarakaMQ, BasicPublishAsync", Role.OursVaried, () => HarakaBroker.StartAsync(usesQueues: true)),
+        new("haraka-embedded", "HarakaMQ, embedded broker", Role.OursEmbedded, HarakaBroker.EmbedAsync),
+        new("haraka-3", "HarakaMQ, three brokers", Role.OurCluster, () => HarakaBroker.StartAsync(brokers: 3)),
+        new("nats", "NATS core", Role.Peer, NatsBroker.StartAsync),
+        new("jetstream", "NATS JetStream", Role.Peer, () => JetStreamBroker.StartAsync(nodes: 1)),
+        new("jetstream-3", "JetStream, three replicas", Role.PeerCluster, () => JetStreamBroker.StartAsync(nodes: 3)),
+        new("rabbitmq", "RabbitMQ, defaults", Role.Peer, () => RabbitMqBroker.StartAsync(nodes: 1, isQuorum: false)),
+        new("rabbitmq-quorum", "RabbitMQ, quorum queue", Role.Peer, () => RabbitMqBroker.StartAsync(nodes: 1, isQuorum: true)),
+        new("rabbitmq-3", "RabbitMQ, three nodes, quorum", Role.PeerCluster, () => RabbitMqBroker.StartAsync(nodes: 3, isQuorum: true)),
+        new("mosquitto-1", "Mosquitto, QoS 1", Role.Peer, () => MosquittoBroker.StartAsync(quality: 1)),
+        new("mosquitto-2", "Mosquitto, QoS 2", Role.Peer, () => MosquittoBroker.StartAsync(quality: 2)),
+    ];
+
+    public bool IsOurs => (Role & (Role.Peer | Role.PeerCluster)) == 0;
+}

@@ -1,0 +1,99 @@
+using HarakaMQ.Broker;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Events;
+
+namespace HarakaMQ.Benchmarks.Brokers;
+
+/// <summary>HarakaMQ with its default settings: outboxes on disk, every message synced, confirmed and acknowledged.</summary>
+internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, bool usesQueues) : IBroker
+{
+    public HarakaServers Servers => servers;
+
+    public string Version { get; } = typeof(ConnectionFactory).Assembly.GetName().Version!.ToString(3);
+
+    /// <summary>The brokers that publishers and subscribers of later topics connect to.</summary>
+    public (int Writes, int Reads) At { get; set; }
+
+    public static async Task<IBroker> StartAsync(int brokers = 1, bool isEncrypted = false, bool usesQueues = false)
+    {
+        (string? secret, string? key) = (isEncrypted ? Path.Combine(Path.GetTempPath(), "secret") : null, null);
+        if (secret is not null)
+        {
+            HarakaServers.Command("key", "init", secret);
+            key = HarakaServers.Command("key", "issue", "bench", "--secret", secret, "--publish", "#", "--subscribe", "#");
+        }
+
+        var servers = new HarakaServers(brokers, secret);
+        await servers.StartAllAsync();
+        int master = brokers == 1 ? 0 : servers.FindMaster();
+        return new HarakaBroker(servers, key, usesQueues) { At = ((master + 1) % brokers, (master + 2) % brokers) };
+    }
+
+    /// <summary>A broker inside this process, where its allocations can be counted.</summary>
+    public static async Task<IBroker> EmbedAsync()
+    {
+        string folder = Path.Combine(Path.GetTempPath(), "broker");
+        await BrokerHost.StartAsync(new BrokerSettings { DataDirectory = folder, Listen = $"127.0.0.1:{HarakaServers.FirstPort}" });
+        return new HarakaBroker(new HarakaServers(0, null), null, usesQueues: false);
+    }
+
+    public Task<ITopic> CreateTopicAsync(string name, int subscribers) => Task.FromResult<ITopic>(new Topic(this, name, usesQueues));
+
+    private async Task<(IConnection, IChannel)> ConnectAsync(string id, string host, int broker)
+    {
+        var factory = new ConnectionFactory
+        {
+            HostName = host,
+            Port = HarakaServers.FirstPort + broker,
+            ClientId = id,
+            AccessKey = accessKey,
+            DataDirectory = Path.Combine(Path.GetTempPath(), id),
+        };
+        IConnection connection = await factory.CreateConnectionAsync();
+        return (connection, await connection.CreateChannelAsync());
+    }
+
+    private sealed class Topic(HarakaBroker broker, string name, bool usesQueue) : ITopic
+    {
+        public async Task<IPublisher> OpenPublisherAsync(string host, int index)
+        {
+            (IConnection connection, IChannel channel) = await broker.ConnectAsync($"{name}.p{index}", host, broker.At.Writes);
+            return new Publisher(connection, channel, name, usesQueue);
+        }
+
+        public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
+        {
+            (IConnection connection, IChannel channel) = await broker.ConnectAsync($"{name}.s{index}", host, broker.At.Reads);
+            if (usesQueue)
+            {
+                var consumer = new AsyncEventingBasicConsumer(channel);
+                consumer.ReceivedAsync += (_, delivery) =>
+                {
+                    receive(delivery.Body.Span);
+                    return channel.BasicAckAsync(delivery.DeliveryTag, multiple: false).AsTask();
+                };
+                await channel.QueueDeclareAsync(name, durable: true, exclusive: false, autoDelete: false);
+                await channel.BasicConsumeAsync(name, autoAck: false, consumer);
+            }
+            else
+            {
+                await channel.SubscribeAsync(name, message => receive(message.Body.Span));
+            }
+
+            await channel.WaitForConfirmsAsync();
+            return connection;
+        }
+
+        public ValueTask DisposeAsync() => default;
+    }
+
+    private sealed class Publisher(IConnection connection, IChannel channel, string name, bool usesQueue) : IPublisher
+    {
+        public ValueTask PublishAsync(ReadOnlyMemory<byte> body) =>
+            usesQueue ? channel.BasicPublishAsync("", name, body) : channel.PublishAsync(name, body);
+
+        public Task WaitForConfirmsAsync() => channel.WaitForConfirmsAsync();
+
+        public ValueTask DisposeAsync() => connection.DisposeAsync();
+    }
+}

@@ -1,0 +1,29 @@
+namespace HarakaMQ.Benchmarks.Brokers;
+
+internal delegate void Receiver(ReadOnlySpan<byte> body);
+
+/// <summary>A running broker or cluster, and its own .NET client. The servers end with the worker's process namespace.</summary>
+internal interface IBroker
+{
+    string Version { get; }
+
+    /// <summary>Makes whatever gives each of the subscribers every message.</summary>
+    Task<ITopic> CreateTopicAsync(string name, int subscribers);
+}
+
+/// <summary>Every publisher and subscriber has a connection of its own. In a cluster they are at different followers.</summary>
+internal interface ITopic : IAsyncDisposable
+{
+    Task<IPublisher> OpenPublisherAsync(string host, int index);
+
+    /// <summary>Completes once the broker has the subscription.</summary>
+    Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive);
+}
+
+internal interface IPublisher : IAsyncDisposable
+{
+    /// <summary>Waits only for room among the unconfirmed messages. The body may be reused afterwards.</summary>
+    ValueTask PublishAsync(ReadOnlyMemory<byte> body);
+
+    Task WaitForConfirmsAsync();
+}

@@ -1,0 +1,49 @@
+using NATS.Client.Core;
+
+namespace HarakaMQ.Benchmarks.Brokers;
+
+/// <summary>NATS core, which stores and confirms nothing.</summary>
+internal sealed class NatsBroker(string version) : IBroker
+{
+    public string Version => version;
+
+    public static async Task<IBroker> StartAsync() => new NatsBroker(await NatsServers.StartAsync(nodes: 1, withJetStream: false));
+
+    public Task<ITopic> CreateTopicAsync(string name, int subscribers) => Task.FromResult<ITopic>(new Topic(name));
+
+    private sealed class Topic(string subject) : ITopic
+    {
+        public async Task<IPublisher> OpenPublisherAsync(string host, int index) =>
+            new Publisher(await NatsServers.ConnectAsync(host, node: 0), subject);
+
+        public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
+        {
+            NatsConnection connection = await NatsServers.ConnectAsync(host, node: 0);
+            INatsSub<NatsMemoryOwner<byte>> subscription = await connection.SubscribeCoreAsync<NatsMemoryOwner<byte>>(subject);
+            await connection.PingAsync();
+            _ = Task.Run(async () =>
+            {
+                while (await subscription.Msgs.WaitToReadAsync())
+                {
+                    while (subscription.Msgs.TryRead(out NatsMsg<NatsMemoryOwner<byte>> message))
+                    {
+                        using NatsMemoryOwner<byte> body = message.Data;
+                        receive(body.Span);
+                    }
+                }
+            });
+            return connection;
+        }
+
+        public ValueTask DisposeAsync() => default;
+    }
+
+    private sealed class Publisher(NatsConnection connection, string subject) : IPublisher
+    {
+        public ValueTask PublishAsync(ReadOnlyMemory<byte> body) => connection.PublishAsync(subject, body);
+
+        public Task WaitForConfirmsAsync() => Task.CompletedTask;
+
+        public ValueTask DisposeAsync() => connection.DisposeAsync();
+    }
+}

@@ -1,0 +1,83 @@
+using HarakaMQ.Peers;
+using RabbitMQ.Client;
+using RabbitMQ.Client.Events;
+
+namespace HarakaMQ.Benchmarks.Brokers;
+
+/// <summary>
+/// RabbitMQ at its fastest defaults (a classic queue, transient messages, no confirms and no acks), or with quorum queues.
+/// </summary>
+internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBroker
+{
+    private const int AckEvery = 100;
+
+    // The most that a quorum queue grants.
+    private const ushort Prefetch = 2000;
+
+    public string Version => server.Version;
+
+    public static async Task<IBroker> StartAsync(int nodes, bool isQuorum) =>
+        new RabbitMqBroker(await RabbitMqServer.StartAsync(nodes), isQuorum);
+
+    public async Task<ITopic> CreateTopicAsync(string name, int subscribers)
+    {
+        // The node that a queue is declared at becomes its leader.
+        await using IConnection connection = await ConnectAsync("127.0.0.1", node: 0);
+        IChannel channel = await connection.CreateChannelAsync();
+        if (subscribers > 1)
+            await channel.ExchangeDeclareAsync(name, ExchangeType.Fanout, durable: true);
+        for (int index = 0; index < subscribers; index++)
+        {
+            await channel.QueueDeclareAsync(
+                QueueOf(name, index), durable: true, exclusive: false, autoDelete: false,
+                isQuorum ? new Dictionary<string, object?> { ["x-queue-type"] = "quorum" } : null);
+            if (subscribers > 1)
+                await channel.QueueBindAsync(QueueOf(name, index), name, "");
+        }
+
+        return new Topic(this, name, subscribers, isQuorum);
+    }
+
+    private static string QueueOf(string topic, int index) => index == 0 ? topic : $"{topic}.{index}";
+
+    // The client sets TCP_NODELAY by itself.
+    private Task<IConnection> ConnectAsync(string host, int node) =>
+        new ConnectionFactory { HostName = host, Port = server.Ports[node % server.Ports.Length] }.CreateConnectionAsync();
+
+    private sealed class Topic(RabbitMqBroker broker, string name, int subscribers, bool isQuorum) : ITopic
+    {
+        public async Task<IPublisher> OpenPublisherAsync(string host, int index)
+        {
+            IConnection connection = await broker.ConnectAsync(host, node: 1);
+            IChannel channel = await connection.CreateChannelAsync(
+                new CreateChannelOptions(isQuorum, false, outstandingPublisherConfirmationsRateLimiter: null));
+            return new RabbitMqPublisher(connection, channel, subscribers > 1 ? (name, "") : ("", name), isQuorum);
+        }
+
+        public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
+        {
+            IConnection connection = await broker.ConnectAsync(host, node: 2);
+            IChannel channel = await connection.CreateChannelAsync();
+            if (isQuorum)
+                await channel.BasicQosAsync(0, Prefetch, global: false);
+            var consumer = new AsyncEventingBasicConsumer(channel);
+            consumer.ReceivedAsync += (_, delivery) =>
+            {
+                receive(delivery.Body.Span);
+                return isQuorum && delivery.DeliveryTag % AckEvery == 0
+                    ? channel.BasicAckAsync(delivery.DeliveryTag, multiple: true).AsTask()
+                    : Task.CompletedTask;
+            };
+            await channel.BasicConsumeAsync(QueueOf(name, index), autoAck: !isQuorum, consumer);
+            return connection;
+        }
+
+        public async ValueTask DisposeAsync()
+        {
+            await using IConnection connection = await broker.ConnectAsync("127.0.0.1", node: 0);
+            IChannel channel = await connection.CreateChannelAsync();
+            for (int index = 0; index < subscribers; index++)
+                await channel.QueueDeleteAsync(QueueOf(name, index));
+        }
+    }
+}

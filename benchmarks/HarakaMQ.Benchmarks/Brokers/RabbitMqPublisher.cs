@@ -1,0 +1,50 @@
+using HarakaMQ.Benchmarks.Loads;
+using RabbitMQ.Client;
+
+namespace HarakaMQ.Benchmarks.Brokers;
+
+/// <summary>Follows confirms by event, because the client's own tracking adds a header and a task to each message.</summary>
+internal sealed class RabbitMqPublisher : IPublisher
+{
+    private const int MaxUnconfirmed = 10_000;
+
+    private readonly IConnection _connection;
+    private readonly IChannel _channel;
+    private readonly (string Exchange, string Key) _to;
+    private readonly BasicProperties? _persistent;
+    private readonly HashSet<long> _confirmedEarly = [];
+    private readonly Counter _confirmed = new();
+    private long _published;
+
+    public RabbitMqPublisher(IConnection connection, IChannel channel, (string Exchange, string Key) to, bool confirms)
+    {
+        (_connection, _channel, _to) = (connection, channel, to);
+        _persistent = confirms ? new BasicProperties { Persistent = true } : null;
+        channel.BasicAcksAsync += (_, ack) =>
+        {
+            long through = ack.Multiple ? Math.Max(_confirmed.Value, (long)ack.DeliveryTag) : _confirmed.Value;
+            if ((long)ack.DeliveryTag > through)
+                _confirmedEarly.Add((long)ack.DeliveryTag);
+            while (_confirmedEarly.Remove(through + 1))
+                through++;
+            _confirmed.Add(through - _confirmed.Value);
+            return Task.CompletedTask;
+        };
+    }
+
+    public async ValueTask PublishAsync(ReadOnlyMemory<byte> body)
+    {
+        if (_persistent is null)
+        {
+            await _channel.BasicPublishAsync(_to.Exchange, _to.Key, body);
+            return;
+        }
+
+        await _confirmed.ReachAsync(++_published - MaxUnconfirmed);
+        await _channel.BasicPublishAsync(_to.Exchange, _to.Key, mandatory: false, _persistent, body);
+    }
+
+    public Task WaitForConfirmsAsync() => _confirmed.ReachAsync(_published);
+
+    public ValueTask DisposeAsync() => _connection.DisposeAsync();
+}

@@ -1,0 +1,85 @@
+using HarakaMQ.Benchmarks.Loads;
+
+namespace HarakaMQ.Benchmarks.Links;
+
+/// <summary>The path between one client and the brokers. It loses nothing until told to, so that setting up is no lottery.</summary>
+internal sealed class Link(int number, Profile profile, int seed)
+{
+    private readonly Lock _gate = new();
+    private readonly Direction _up = new(seed);
+    private readonly Direction _down = new(seed + 1);
+    private readonly Random _weather = new(seed + 2);
+    private Profile _profile = profile;
+    private bool _losing;
+    private bool _inFade;
+    private double _changesAt;
+
+    /// <summary>What a client connects to in place of 127.0.0.1.</summary>
+    public string Host { get; } = $"10.77.{number}.2";
+
+    public ResendMeter? Resends { get; set; }
+
+    public Traffic Traffic
+    {
+        get
+        {
+            lock (_gate)
+                return _up.Offered + _down.Offered;
+        }
+    }
+
+    public double BusyUpSeconds
+    {
+        get
+        {
+            lock (_gate)
+                return _up.BusySeconds;
+        }
+    }
+
+    public void StartLosing()
+    {
+        lock (_gate)
+            (_losing, _inFade, _changesAt) = (true, true, Time.Now);
+    }
+
+    public void Heal()
+    {
+        lock (_gate)
+            (_profile, _losing) = (Profile.Clean, false);
+    }
+
+    public void Offer(ReadOnlySpan<byte> packet, bool isUp)
+    {
+        lock (_gate)
+        {
+            double now = Time.Now;
+            if (isUp)
+                Resends?.Watch(packet);
+            (isUp ? _up : _down).Offer(now, packet, _profile, LossAt(now));
+        }
+    }
+
+    /// <summary>Returns when the next packet is due.</summary>
+    public double DeliverDue(TunDevice device)
+    {
+        lock (_gate)
+        {
+            _up.DeliverDue(device);
+            _down.DeliverDue(device);
+            return Math.Min(_up.NextDue, _down.NextDue);
+        }
+    }
+
+    // The fades follow from the seed and the time alone, so every broker meets the same ones.
+    private double LossAt(double now)
+    {
+        while (_losing && _profile.Fades && _changesAt <= now)
+        {
+            _inFade = !_inFade;
+            _changesAt -= Math.Log(1 - _weather.NextDouble()) * (_inFade ? Profile.FadeMs : Profile.GoodMs) / 1000;
+        }
+
+        return _losing && (_inFade || !_profile.Fades) ? _profile.Loss : 0;
+    }
+}

@@ -1,0 +1,83 @@
+using HarakaMQ.Benchmarks.Brokers;
+using HarakaMQ.Benchmarks.Links;
+using HarakaMQ.Benchmarks.Loads;
+
+namespace HarakaMQ.Benchmarks.Measures;
+
+/// <summary>All sections and their measures, in the order in which they run.</summary>
+internal static class Catalogue
+{
+    public static readonly (string Name, string Title)[] Sections =
+    [
+        ("standard", "Rounds of 10,000 messages of 31 bytes"),
+        ("sustained", "Sustained, and its cost per million messages"),
+        ("shapes", "Other bodies and numbers of clients, in msg/s"),
+        ("backlog", "Taking in a backlog"),
+        ("cluster", "Three brokers"),
+        ("failover", "The pause when the master is killed"),
+        ("latency", "Latency at 200 msg/s"),
+        ("loss", "10% random loss each way"),
+        .. Profile.Radios.Select(profile => (profile.Name, $"The {profile.Name} link")),
+        ("bottleneck", "A 10 Mbit/s bottleneck"),
+        ("wire", "Lone messages on the publisher's link"),
+        ("allocation", "Allocations of broker and clients together"),
+        ("idle", "A broker with one idle subscriber"),
+        (ProfileCheck.Section, "The links themselves, measured with UDP probes"),
+    ];
+
+    public static readonly Measure[] Measures =
+    [
+        new("idle", Role.Ours, 42, Frugality.IdleDayAsync,
+            new("idle.memory", "Resident MiB"), new("idle.cpu", "CPU", "P2"),
+            new("idle.packets", "Datagrams a day (scaled from 40 s)"), new("idle.bytes", "IP bytes a day (scaled from 40 s)"))
+        { IsCold = true },
+        new("idle", Role.Peer, 3, Frugality.IdleAsync, new("idle.memory", "Resident MiB"), new("idle.cpu", "CPU", "P2")) { IsCold = true },
+        .. RoundsIn("standard", Role.Single | Role.OursVaried),
+        .. RoundsIn("cluster", Role.Cluster),
+        new("sustained", Role.Single | Role.OursVaried, 20, Throughput.SustainedAsync,
+            new("sustained.rate", "msg/s"), new("sustained.count", "Messages"), new("sustained.client-cpu", "Clients' CPU s", "N2"),
+            new("sustained.client-allocated", "Clients' MiB allocated", "N1"), new("sustained.client-disk", "Clients' MiB written", "N1"),
+            new("sustained.broker-cpu", "Broker's CPU s", "N2"), new("sustained.broker-disk", "Broker's MiB written", "N1"),
+            new("sustained.client-memory", "Clients' resident MiB"), new("sustained.broker-memory", "Broker's resident MiB")),
+        Shaped("1k", "1 KiB bodies", new Shape(BodyBytes: 1024)),
+        Shaped("64k", "64 KiB bodies", new Shape(BodyBytes: 65_536)),
+        Shaped("subscribers", "10 subscribers (to each)", new Shape(Subscribers: 10)),
+        Shaped("publishers", "100 publishers (in all)", new Shape(Publishers: 100)),
+        new("backlog", Role.Ours, 20, Throughput.BacklogAsync,
+            new("backlog.small", "msg/s for 10,000"), new("backlog.large", "msg/s for 1,000,000")),
+        new("failover", Role.OurCluster, 90, Latency.FailoverAsync,
+            new("failover.median", "Median s", "N2"), new("failover.least", "Least", "N2"), new("failover.most", "Most", "N2")),
+        new("latency", Role.Single | Role.OursVaried, 3, Latency.OnLoopbackAsync, LatencyColumns("latency")),
+        .. Profile.Radios.Prepend(Profile.RandomLoss).SelectMany(Behind),
+        new("bottleneck", Role.Ours, 10, Bottleneck.AloneAsync,
+            new("bottleneck.used", "Used", "P1"), new("bottleneck.resent", "Resent", "P1")),
+        new("bottleneck", Role.Ours, 10, bench => Bottleneck.BesideTcpAsync(bench, "cubic"),
+            new Column("bottleneck.cubic", "Kept by a CUBIC flow", "P1")),
+        new("bottleneck", Role.Ours, 10, bench => Bottleneck.BesideTcpAsync(bench, "bbr"),
+            new Column("bottleneck.bbr", "Kept by a BBR flow", "P1")),
+        new("wire", Role.Single | Role.OursVaried, 3, Frugality.LoneMessagesAsync,
+            new("wire.efficiency", "30-byte bodies over IP bytes", "N2"),
+            new("wire.wake-packets", "Packets to connect, send one and close"), new("wire.wake-bytes", "Their IP bytes")),
+        new("allocation", Role.OursEmbedded, 10, Frugality.AllocationAsync, new Column("allocation.bytes", "Bytes a message", "N2")),
+    ];
+
+    private static Measure[] RoundsIn(string section, Role roles) =>
+    [
+        new(section, roles, 20, Throughput.RoundsAsync,
+            new($"{section}.rate", "Median msg/s"), new($"{section}.slowest", "Slowest round"), new($"{section}.fastest", "Fastest round"),
+            new($"{section}.rounds", "Rounds")),
+        new(section, roles, 5, Throughput.PacketsAsync, new Column($"{section}.packets", "Packets a round")),
+    ];
+
+    private static Measure Shaped(string key, string title, Shape shape) =>
+        new("shapes", Role.Single, 10, bench => Throughput.ShapedAsync(bench, shape), new Column($"shapes.{key}", title));
+
+    private static Measure[] Behind(Profile profile) =>
+    [
+        new(profile.Name, Role.Single, 8, bench => Throughput.BehindAsync(bench, profile), new Column($"{profile.Name}.rate", "msg/s")),
+        new(profile.Name, Role.Single, 8, bench => Latency.BehindAsync(bench, profile), LatencyColumns(profile.Name)),
+    ];
+
+    private static Column[] LatencyColumns(string section) =>
+        [new($"{section}.p50", "p50 ms", "N2"), new($"{section}.p99", "p99 ms", "N2")];
+}
