@@ -2,6 +2,7 @@ using System.CommandLine;
 using HarakaMQ.Broker;
 using HarakaMQ.Cli.Bench;
 using HarakaMQ.Client;
+using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Cli.Commands;
@@ -61,6 +62,11 @@ internal static class BenchCommand
             catch (OperationCanceledException) when (stop.IsCancellationRequested)
             {
                 return Exit.With(Exit.Failed, "Interrupted.");
+            }
+            catch (BrokerUnreachableException)
+            {
+                // Its own words promise an outbox that is about to be deleted.
+                return Exit.With(Exit.TimedOut, $"The broker at {plan.Brokers ?? "127.0.0.1"} is silent, or cut off from its cluster.");
             }
             finally
             {
