@@ -39,7 +39,7 @@ internal sealed class Bench(Contender contender, IBroker broker, double scale) :
     /// <summary>Each client is behind a link of its own, and has been in touch before that turns bad.</summary>
     public async Task<Rig> OpenAsync(Profile profile)
     {
-        Rig rig = await OpenAsync(Shape.Standard, Network.Add(profile, seed: 10), Network.Add(profile, seed: 20));
+        Rig rig = await OpenAsync(Shape.Standard, Network.Add(profile, Seeds.First), Network.Add(profile, Seeds.Second));
         await rig.PublishAsync();
         await rig.SettleAsync();
         Array.ForEach(rig.Links, link => link.StartLosing());

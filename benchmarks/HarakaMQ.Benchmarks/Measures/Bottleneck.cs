@@ -10,7 +10,7 @@ internal static class Bottleneck
 
     public static async Task<Reading> AloneAsync(Bench bench)
     {
-        Link link = Network.Add(Profile.Bottleneck, seed: 10);
+        Link link = Network.Add(Profile.Bottleneck, Seeds.First);
         ResendMeter meter = link.Resends = new ResendMeter();
         double used = await ShareAsync(bench, link, () => link.BusyUpSeconds);
         return new([used, meter.ResentBytes / (double)meter.SentBytes]);
@@ -18,7 +18,7 @@ internal static class Bottleneck
 
     public static async Task<Reading> BesideTcpAsync(Bench bench, string congestionControl)
     {
-        Link link = Network.Add(Profile.Bottleneck, seed: 10);
+        Link link = Network.Add(Profile.Bottleneck, Seeds.First);
         using var flow = new TcpFlow(link, congestionControl);
         return new([await ShareAsync(bench, link, () => flow.ReceivedBytes / BytesPerSecond)]);
     }

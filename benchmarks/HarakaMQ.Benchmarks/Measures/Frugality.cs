@@ -13,7 +13,7 @@ internal static class Frugality
 
     public static async Task<Reading> LoneMessagesAsync(Bench bench)
     {
-        Link link = Network.Add(Profile.Clean, seed: 10);
+        Link link = Network.Add(Profile.Clean, Seeds.First);
         Rig rig = await bench.OpenAsync(new Shape(LoneBodyBytes), link);
         await SendOneAsync(rig);
         (Traffic before, int count) = (link.Traffic, bench.Scaled(10));
@@ -52,7 +52,7 @@ internal static class Frugality
 
     private static async Task<double[]> WatchIdleAsync(Bench bench, double seconds)
     {
-        Link link = Network.Add(Profile.Clean, seed: 10);
+        Link link = Network.Add(Profile.Clean, Seeds.First);
         await bench.OpenAsync(Shape.Standard, subscriberLink: link);
         await Time.PassAsync(1);
         (Usage before, Traffic sent) = (Usage.OfBrokers, link.Traffic);

@@ -25,7 +25,7 @@ internal static class ProfileCheck
 
     public static Reading Run(Profile profile, double scale)
     {
-        Link link = Network.Add(profile, seed: 10);
+        Link link = Network.Add(profile, Seeds.First);
         using Socket client = Open(IPAddress.Any), server = Open(IPAddress.Loopback);
         var toServer = new IPEndPoint(IPAddress.Parse(link.Host), ((IPEndPoint)server.LocalEndPoint!).Port);
         client.SendTo([0], toServer);
