@@ -35,6 +35,23 @@ internal sealed class PackBuffer
         ? count
         : throw new MessagePackSerializationException("A list is longer than its limit.");
 
+    /// <summary>Passes over the fields that a newer version has added, of which there may be none.</summary>
+    public static void SkipFields(ref MessagePackReader reader, long count, int depth = 0)
+    {
+        if (count < 0 || depth > Limits.MaxHeaderDepth)
+            throw new MessagePackSerializationException("Fields are missing, or nested too deep.");
+
+        for (; count > 0; count--)
+        {
+            if (reader.NextMessagePackType == MessagePackType.Array)
+                SkipFields(ref reader, reader.ReadArrayHeader(), depth + 1);
+            else if (reader.NextMessagePackType == MessagePackType.Map)
+                SkipFields(ref reader, 2L * reader.ReadMapHeader(), depth + 1);
+            else
+                reader.Skip();
+        }
+    }
+
     /// <summary>Starts an array of <paramref name="fields"/> values.</summary>
     public MessagePackWriter Begin(int fields)
     {

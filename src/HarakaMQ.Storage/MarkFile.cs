@@ -104,6 +104,8 @@ internal sealed class MarkFile : IDisposable
 
             FormatVersion.Check(slot[0], path);
             long generation = BinaryPrimitives.ReadInt64LittleEndian(slot[1..]);
+            if (generation > long.MaxValue / 2)
+                throw new StorageDamagedException(path, index * SlotStride, "it counts more writes than there can have been");
             if (generation <= _generation)
                 continue;
 

@@ -60,7 +60,20 @@ internal readonly ref struct LogRecord
 
     public ReadOnlySpan<byte> Bundle { get; init; }
 
+    /// <exception cref="IOException">It is malformed, or of a kind that this version does not know.</exception>
     public static LogRecord Read(PackBuffer buffer, ReadOnlySpan<byte> payload)
+    {
+        try
+        {
+            return Parse(buffer, payload);
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            throw new IOException("The log has a malformed record with a good checksum. Restore the data folder from a backup.", error);
+        }
+    }
+
+    private static LogRecord Parse(PackBuffer buffer, ReadOnlySpan<byte> payload)
     {
         MessagePackReader reader = buffer.Open(payload[..Math.Min(payload.Length, MaxHeaderBytes)], out _);
         var record = new LogRecord
@@ -74,7 +87,9 @@ internal readonly ref struct LogRecord
             RecordKind.Hello => record with { Seen = reader.ReadInt64(), Arrival = Arrival.Read(ref reader) },
             RecordKind.Bundle => record with
             {
-                Stream = (StreamKind)reader.ReadInt32(),
+                Stream = (StreamKind)reader.ReadInt32() is (StreamKind.Control or StreamKind.Publishes) and var stream
+                    ? stream
+                    : throw new MessagePackSerializationException("There is no such stream."),
                 Header = new BundleHeader(
                     reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBoolean()),
                 Count = reader.ReadInt64(),

@@ -143,7 +143,7 @@ internal static class HeaderCodec
     private static List<object?> ReadList(ref MessagePackReader reader, int depth)
     {
         List<object?> list = [];
-        for (int count = reader.ReadArrayHeader(); count > 0; count--)
+        for (int count = PackBuffer.ReadCount(ref reader, Limits.MaxHeaderBytes); count > 0; count--)
             list.Add(Read(ref reader, depth + 1));
         return list;
     }
@@ -151,7 +151,7 @@ internal static class HeaderCodec
     private static Dictionary<string, object?> ReadTable(ref MessagePackReader reader, int depth)
     {
         Dictionary<string, object?> table = [];
-        for (int count = reader.ReadMapHeader(); count > 0; count--)
+        for (int count = checked((ushort)reader.ReadMapHeader()); count > 0; count--)
             table[reader.ReadString() ?? ""] = Read(ref reader, depth + 1);
         return table;
     }

@@ -50,10 +50,10 @@ internal sealed record Rights(bool IsAdmin, Rule[] Rules)
     public static Rights Read(byte[] bytes)
     {
         var reader = new MessagePackReader(bytes);
-        var rules = new Rule[reader.ReadArrayHeader() / 3];
+        var rules = new Rule[PackBuffer.ReadCount(ref reader, bytes.Length) / 3];
         bool isAdmin = reader.ReadBoolean();
         for (int index = 0; index < rules.Length; index++)
-            rules[index] = new Rule((Right)reader.ReadInt32(), (Resource)reader.ReadInt32(), reader.ReadString()!);
+            rules[index] = new Rule((Right)reader.ReadInt32(), (Resource)reader.ReadInt32(), reader.ReadString() ?? "");
         return new Rights(isAdmin, rules);
     }
 

@@ -31,8 +31,7 @@ internal readonly record struct DeliveryHeader(
                 reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt32(),
                 reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean());
             int trailBytes = reader.ReadUInt16();
-            for (; fields > Fields; fields--)
-                reader.Skip();
+            PackBuffer.SkipFields(ref reader, fields - Fields);
 
             ReadOnlySpan<byte> rest = message[(int)reader.Consumed..];
             if (trailBytes > rest.Length)

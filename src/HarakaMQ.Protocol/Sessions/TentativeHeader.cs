@@ -19,8 +19,7 @@ internal readonly record struct TentativeHeader(long Watch, ulong Run, long Firs
         {
             MessagePackReader reader = buffer.Open(message[..Math.Min(message.Length, MaxArrayBytes)], out int fields);
             header = new TentativeHeader(reader.ReadInt64(), reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64());
-            for (; fields > 4; fields--)
-                reader.Skip();
+            PackBuffer.SkipFields(ref reader, fields - 4);
             bundle = message[(int)reader.Consumed..];
             return true;
         }

@@ -37,6 +37,8 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
 
             if (segments.Find(segment.Number + 1) is not { } next || PreviousEnd(next) != End)
                 break;
+            if (End < synced && segment.Number == LogFormat.SegmentOf(synced))
+                throw Damage("the file ends before the place to which it was synced");
 
             segment.End = LogFormat.OffsetOf(End);
             segment = next;

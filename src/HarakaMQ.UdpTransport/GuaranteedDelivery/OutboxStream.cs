@@ -264,6 +264,8 @@ internal sealed class OutboxStream : IDisposable
     {
         if (record[0] == RunStart)
             return;
+        if (new WireReader(record).ReadVarint() == RunStart)
+            throw new IOException("The outbox has a malformed record with a good checksum. Move the folder away to start empty.");
 
         Saved++;
         _savedBytes += LogFormat.RecordHeaderBytes + record.Length;

@@ -75,8 +75,7 @@ internal sealed record Roster(ulong ClusterId, CutId Cut, int Epoch, Member[] Me
         }
 
         var roster = new Roster(clusterId, cut, epoch, members, Listing.ReadAll(buffer, ref reader, MaxFormer));
-        for (; fields > 6; fields--)
-            reader.Skip();
+        PackBuffer.SkipFields(ref reader, fields - 6);
         return roster;
     }
 
