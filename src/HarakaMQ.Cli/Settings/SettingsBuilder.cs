@@ -40,10 +40,10 @@ internal sealed partial class SettingsBuilder
                 Settings.Listen = text;
                 break;
             case "DataDirectory":
-                Settings.DataDirectory = text == "" ? throw Bad("a folder") : Path.Combine(relativeTo, text);
+                Settings.DataDirectory = PathOf("a folder");
                 break;
             case "SecretFile":
-                Settings.SecretFile = text == "" ? throw Bad("a file") : Path.Combine(relativeTo, text);
+                Settings.SecretFile = PathOf("a file");
                 break;
             case "AllowAnonymous":
                 Settings.AllowAnonymous = bool.TryParse(text, out bool allowed) ? allowed : throw Bad("true or false");
@@ -61,6 +61,12 @@ internal sealed partial class SettingsBuilder
             case "Http" when !text.Equals("off", StringComparison.OrdinalIgnoreCase):
                 throw Bad("'off', because this version serves no HTTP");
         }
+
+        // "C:\temp\new" is good JSON, with a tab and a line feed in it.
+        string PathOf(string what) => text == "" ? throw Bad(what)
+            : value.TrimEnd().Any(char.IsControl)
+                ? throw Bad($"{what} without control characters. {SettingsFile.BackslashAdvice.TrimEnd('.')}")
+            : Path.Combine(relativeTo, text);
 
         BrokerSettingsException Bad(string expected) =>
             new($"The setting {key} in {source} is '{Names.Show(value)}' and must be {expected}.");

@@ -31,10 +31,19 @@ public sealed class InputTests
     [InlineData("""{ "Name": "a", "name": "b" }""", "Name stands twice")]
     [InlineData("""{ "Name": ["a"] }""", "single value")]
     [InlineData("{\n \"Name\" \"a\" }", "line 2")]
+    [InlineData("""{ "DataDirectory": "C:\data" }""", "each backslash of a path twice")]
+    [InlineData("""{ "DataDirectory": "C:\temp\new" }""", "each backslash of a path twice")]
+    [InlineData("""{ "SecretFile": "C:\fleet.secret" }""", "each backslash of a path twice")]
+    [InlineData("""{ "Name": "\ud83d" }""", "half a character")]
+    [InlineData("""{ "Cluster": "{ \"\\ud83d\": 1 }" }""", "Cluster")]
     [InlineData("", "is empty")]
     [InlineData("[]", "one JSON object")]
     public void A_bad_value_is_named(string json, string words) =>
         Assert.Contains(words, Assert.Throws<BrokerSettingsException>(() => Read(Encoding.UTF8.GetBytes(json))).Message);
+
+    [Fact]
+    public void A_file_too_large_to_be_settings_is_refused() =>
+        Assert.Contains("larger than 1 MiB", Assert.Throws<BrokerSettingsException>(() => Read(new byte[2 * 1024 * 1024])).Message);
 
     [Theory]
     [InlineData("utf-8", false)]
