@@ -1,8 +1,9 @@
+using HarakaMQ.Protocol;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker;
 
-/// <summary>Everything that the broker logs.</summary>
+/// <summary>Everything that the broker logs. What a client or a peer may have chosen is <see cref="Printable"/>.</summary>
 internal static partial class BrokerLog
 {
     [LoggerMessage(LogLevel.Warning, "{Notice}")]
@@ -22,10 +23,10 @@ internal static partial class BrokerLog
     public static partial void LogDiskFreed(this ILogger logger);
 
     [LoggerMessage(LogLevel.Warning, "Removing the client '{Client}' and its {Queues} subscriptions: it has been silent for {Validity}.")]
-    public static partial void LogClientForgotten(this ILogger logger, string client, int queues, TimeSpan validity);
+    public static partial void LogClientForgotten(this ILogger logger, Printable client, int queues, TimeSpan validity);
 
     [LoggerMessage(LogLevel.Information, "The master is '{Master}'.")]
-    public static partial void LogMaster(this ILogger logger, string master);
+    public static partial void LogMaster(this ILogger logger, Printable master);
 
     [LoggerMessage(LogLevel.Warning, "Cut off from the majority, or far behind it. Publishes are stored as tentative, and not confirmed.")]
     public static partial void LogCutOff(this ILogger logger);
@@ -34,13 +35,13 @@ internal static partial class BrokerLog
     public static partial void LogRejoined(this ILogger logger);
 
     [LoggerMessage(LogLevel.Information, "Too far behind to catch up from the logs. Fetching a checkpoint from '{Member}'.")]
-    public static partial void LogFetchingCheckpoint(this ILogger logger, string member);
+    public static partial void LogFetchingCheckpoint(this ILogger logger, Printable member);
 
     [LoggerMessage(LogLevel.Warning, "The Raft engine failed, and is started again.")]
     public static partial void LogEngineFailed(this ILogger logger, Exception? error);
 
     [LoggerMessage(LogLevel.Warning, "{Notice}")]
-    public static partial void LogClusterTrouble(this ILogger logger, string notice);
+    public static partial void LogClusterTrouble(this ILogger logger, Printable notice);
 
     [LoggerMessage(LogLevel.Warning, "Other users can read the secret file '{Path}', and so make any key. Run 'chmod 600' on it.")]
     public static partial void LogSecretOpenToOthers(this ILogger logger, string path);
@@ -55,5 +56,5 @@ internal static partial class BrokerLog
     public static partial void LogSettingDamageAside(this ILogger logger, string finding, string aside);
 
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
-    public static partial void LogStopped(this ILogger logger, string reason);
+    public static partial void LogStopped(this ILogger logger, Printable reason);
 }

@@ -1,4 +1,5 @@
 using System.Text.RegularExpressions;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Cli;
 
@@ -21,7 +22,7 @@ internal static partial class Exit
     /// <summary>A key or a secret that was typed in the wrong place is not shown again, since errors end up in logs.</summary>
     public static void Warn(string message)
     {
-        string line = $"haraka: {KeyOrSecret().Replace(message.ReplaceLineEndings(" "), "$1...")}";
+        string line = $"haraka: {new Printable(KeyOrSecret().Replace(message.ReplaceLineEndings(" "), "$1..."))}";
 
         // A warning and the error that follows from it often begin with the same words.
         lock (Console.Error)

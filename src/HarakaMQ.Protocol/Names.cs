@@ -1,5 +1,4 @@
 using System.Buffers;
-using System.Globalization;
 using System.Text;
 
 namespace HarakaMQ.Protocol;
@@ -80,13 +79,8 @@ internal static class Names
     }
 
     /// <summary>A name made short and harmless enough for a message.</summary>
-    public static string Show(ReadOnlySpan<char> name)
-    {
-        var shown = new StringBuilder();
-        foreach (Rune rune in name[..Math.Min(name.Length, ShownChars)].EnumerateRunes())
-            shown.Append(Rune.IsControl(rune) ? string.Create(CultureInfo.InvariantCulture, $"\\x{rune.Value:x2}") : rune.ToString());
-        return shown.Append(name.Length > ShownChars ? "..." : "").ToString();
-    }
+    public static string Show(ReadOnlySpan<char> name) =>
+        new Printable(name.Length > ShownChars ? $"{name[..ShownChars]}..." : name.ToString()).ToString();
 
     private static string? CheckWords(string what, ReadOnlySpan<char> name) =>
         CheckText(what, name)

@@ -23,6 +23,7 @@ internal readonly record struct HostAndPort(string Host, int Port)
         // A bare number would pass as an IPv4 address, and is far more likely a port that lacks its host.
         return port is >= 0 and <= IPEndPoint.MaxPort
             && !address.Host.All(char.IsAsciiDigit)
+            && !address.Host.Any(char.IsControl)
             && Uri.CheckHostName(address.Host) != UriHostNameType.Unknown;
     }
 

@@ -24,15 +24,15 @@ internal static class StatusCommand
         JsonElement members = status.GetProperty("members");
         string name = status.GetProperty("name").GetString()!;
         JsonElement self = members.EnumerateArray().LastOrDefault(member => member.GetProperty("name").GetString() == name, members[0]);
-        Console.WriteLine($"Broker     {name} at {self.GetProperty("address")} ({self.GetProperty("state")})");
-        Console.WriteLine(status.GetProperty("encrypted").GetBoolean()
+        Line($"Broker     {name} at {self.GetProperty("address")} ({self.GetProperty("state")})");
+        Line(status.GetProperty("encrypted").GetBoolean()
             ? $"Access     by key, encrypted; {Number(status, "revoked")} name(s) revoked"
             : "Access     open to all who reach it, not encrypted");
-        Console.WriteLine($"Clients    {Number(status, "clients")} known, {Number(status, "sessions")} sessions");
-        Console.WriteLine(
+        Line($"Clients    {Number(status, "clients")} known, {Number(status, "sessions")} sessions");
+        Line(
             $"Disk       {Mebibytes(disk, "usedBytes")} of {Mebibytes(disk, "maxBytes")}"
             + (disk.GetProperty("blocked").GetBoolean() ? ", publishes are waiting for room" : ""));
-        Console.WriteLine(
+        Line(
             $"Datagrams  {Number(datagrams, "received")} received ({Number(datagrams, "dropped")} dropped as bad), "
             + $"{Number(datagrams, "sent")} sent");
 
@@ -40,23 +40,25 @@ internal static class StatusCommand
             PrintMembers(members);
 
         JsonElement queues = status.GetProperty("queues");
-        Console.WriteLine(queues.GetArrayLength() == 0 ? "\nNo queues." : $"\n{"READY",12} {"UNACKED",8} {"CONSUMERS",10}  QUEUE");
+        Console.WriteLine();
+        Line(queues.GetArrayLength() == 0 ? "No queues." : $"{"READY",12} {"UNACKED",8} {"CONSUMERS",10}  QUEUE");
         foreach (JsonElement queue in queues.EnumerateArray())
         {
-            Console.WriteLine(
+            Line(
                 $"{Number(queue, "ready"),12} {Number(queue, "unacked"),8} {Number(queue, "consumers"),10}  {queue.GetProperty("name")}");
         }
 
         if (status.GetProperty("queueCount").GetInt32() - queues.GetArrayLength() is > 0 and var more)
-            Console.WriteLine($"and {more} more with fewer messages");
+            Line($"and {more} more with fewer messages");
     }
 
     private static void PrintMembers(JsonElement members)
     {
-        Console.WriteLine($"\n{"ROLE",-12} {"VOTES",-5} {"LAG",6} {"CLOCK",14} {"CLIENTS",8}  MEMBER");
+        Console.WriteLine();
+        Line($"{"ROLE",-12} {"VOTES",-5} {"LAG",6} {"CLOCK",14} {"CLIENTS",8}  MEMBER");
         foreach (JsonElement member in members.EnumerateArray())
         {
-            Console.WriteLine(
+            Line(
                 $"{member.GetProperty("state"),-12} {(member.GetProperty("voter").GetBoolean() ? "yes" : "no"),-5} "
                 + $"{Optional("lag", "N0"),6} {Optional("clockOffsetMs", "+#,0.00 ms;-#,0.00 ms;0.00 ms"),14} "
                 + $"{Optional("clients", "N0"),8}  {member.GetProperty("name")} at {member.GetProperty("address")}");
@@ -66,6 +68,8 @@ internal static class StatusCommand
                 : "-";
         }
     }
+
+    private static void Line(Printable line) => Console.WriteLine(line.ToString());
 
     private static string Number(JsonElement parent, string name) =>
         parent.GetProperty(name).GetInt64().ToString("N0", CultureInfo.InvariantCulture);

@@ -1,7 +1,10 @@
 using System.Collections.Concurrent;
 using System.Text;
+using System.Text.Json;
 using HarakaMQ.Broker;
 using HarakaMQ.Client;
+using HarakaMQ.Client.Hosting;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Tests.Rigs;
 
@@ -50,6 +53,9 @@ internal sealed class EmbeddedRig : IAsyncDisposable
         _connections.Add(connection);
         return (connection, await connection.CreateChannelAsync());
     }
+
+    public async Task<JsonElement> StatusAsync() =>
+        JsonElement.Parse((await AdminQuery.AskAsync(new StatusRequest(), [new("127.0.0.1", Port)], null, Patience.Limit, default)).Text);
 
     public async ValueTask DisposeAsync()
     {
