@@ -1,0 +1,157 @@
+using System.Buffers.Binary;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Machines;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport.Arq;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+namespace HarakaMQ.Fuzz.Targets;
+
+/// <summary>Segments, records and marks, on the simulator's disk. The refusal is an <see cref="IOException"/>.</summary>
+internal static class Logs
+{
+    private const string Folder = "log";
+
+    // How a step's bytes go into the folder.
+    private const int AsRecord = 0;
+    private const int AsTheyAre = 1;
+    private const int NextSegment = 2;
+    private const int MarkSynced = 3;
+
+    public static Target[] Targets =>
+    [
+        new("log-segment", input => Tolerate(() => Recover(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
+        new("outbox", input => Tolerate(() => Drain(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
+        new("log-record", input => Tolerate(() => ReadRecord(input)), Records),
+        new("mark-file", input => Tolerate(() => ReadMarks(input)), () => [Step.Join(Slot(1), Slot(3), Slot(2))]),
+    ];
+
+    private static bool Tolerate(Action read)
+    {
+        try
+        {
+            read();
+            return true;
+        }
+        catch (IOException error) when (error is not EndOfStreamException)
+        {
+            return false;
+        }
+    }
+
+    private static IEnumerable<byte[]> Folders()
+    {
+        Step run = new(AsRecord, [0, .. "run-name"u8]);
+        Step command = new(AsRecord, [3, 0x91, 1, .. "body"u8]);
+        yield return Step.Join(
+            run, command, new(MarkSynced, []), new(NextSegment, []), command, new(AsTheyAre, [9, 0, 0, 0, 1, 2, 3, 4, 5]));
+        yield return Step.Join(run, new(NextSegment, []), command, run, command, new(MarkSynced, []));
+    }
+
+    private static IEnumerable<byte[]> Records() => Enum.GetValues<RecordKind>().Select(byte[] (kind) =>
+    [
+        .. new LogRecord { Kind = kind, Stamp = 5, Client = "device", Header = new(7, 1, 0), Count = 1 }.WriteHeader(new PackBuffer()),
+        .. kind == RecordKind.Bundle ? Commands.Bundle(Commands.Heads().Take(1)) : [],
+    ]);
+
+    private static Step Slot(byte generation) =>
+        new(0, [FormatVersion.Current, generation, .. new byte[7], .. "positionrun-name1234567\0"u8]);
+
+    private static Disk Lay(byte[] input, string folder)
+    {
+        var disk = new Disk(new Dice(1));
+        long end = 0;
+        Begin([]);
+        foreach ((int action, byte[] bytes) in Step.Split(input))
+        {
+            switch (action % 4)
+            {
+                case AsRecord:
+                    Append([.. BitConverter.GetBytes(bytes.Length), .. BitConverter.GetBytes(LogFormat.Checksum(end, bytes)), .. bytes]);
+                    break;
+                case AsTheyAre:
+                    Append(bytes);
+                    break;
+                case NextSegment:
+                    Begin(bytes);
+                    break;
+                case MarkSynced:
+                    using (var mark = new MarkFile(disk, Path.Combine(folder, SegmentLog.SyncMarkName)))
+                        mark.Write(new Mark(BinaryPrimitives.TryReadInt64LittleEndian(bytes, out long position) ? position : end));
+                    break;
+            }
+        }
+
+        return disk;
+
+        // The bytes spoil the header, which is then sealed all the same.
+        void Begin(byte[] changes)
+        {
+            byte[] header = new byte[LogFormat.SegmentHeaderBytes];
+            LogFormat.WriteSegmentHeader(header, LogFormat.SegmentOf(end) + 1, end);
+            for (int index = 0; index < changes.Length; index++)
+                header[index % header.Length] ^= changes[index];
+            Crc32C.Seal(header);
+            end = LogFormat.Position(LogFormat.SegmentOf(end) + 1, 0);
+            Append(header);
+        }
+
+        void Append(byte[] bytes)
+        {
+            using IFile file = disk.Open(Path.Combine(folder, LogFormat.FileName(LogFormat.SegmentOf(end))));
+            file.Write(LogFormat.OffsetOf(end), bytes);
+            end += bytes.Length;
+        }
+    }
+
+    private static void Recover(byte[] input)
+    {
+        List<long> recovered = [];
+        using var log = SegmentLog.Open(Lay(input, Folder), Folder, new LogOptions(4096), visit: (position, _) => recovered.Add(position));
+        recovered.Add(log.Append([1]));
+
+        List<long> read = [];
+        LogReader reader = log.CreateReader(readAheadBytes: 64);
+        for (long cursor = LogFormat.FirstPosition; reader.TryReadNext(ref cursor, log.End, out long position, out _);)
+            read.Add(position);
+        Target.Require(read.SequenceEqual(recovered), "Recovery and reading disagree.");
+    }
+
+    private static void Drain(byte[] input)
+    {
+        using var stream = new OutboxStream(Lay(input, Folder), Folder, run: 7, segmentBytes: 4096);
+        stream.Save(new Envelope("a").Write(new PackBuffer()), "body"u8);
+        for (var lane = new LaneSender(); stream.TrySend(lane, stream.Saved);)
+            Target.Require(stream.Sent <= stream.Saved, "It sends more than it has.");
+        Target.Require(stream.Sent == stream.Saved, "It holds commands back.");
+    }
+
+    private static void ReadRecord(byte[] input)
+    {
+        long stamp = LogRecord.ReadStamp(new PackBuffer(), input);
+        LogRecord record = LogRecord.Read(new PackBuffer(), input);
+        Target.Require(record.Stamp == stamp && Enum.IsDefined(record.Stream), "The record has a bad stamp or stream.");
+    }
+
+    private static void ReadMarks(byte[] input)
+    {
+        var disk = new Disk(new Dice(1));
+        using (IFile file = disk.Open("mark"))
+        {
+            foreach ((int slot, (int action, byte[] bytes)) in Step.Split(input).Take(3).Index())
+                file.Write(slot * 512, action % 2 == 0 ? Counterpart.Sealed(bytes) : bytes);
+        }
+
+        var written = new Mark(1, 2, 3);
+        using (var mark = new MarkFile(disk, "mark", rewrite: true))
+            mark.Write(written);
+        using var reopened = new MarkFile(disk, "mark");
+        Target.Require(reopened.Value == written, "A mark that was written is not the one that is read.");
+        _ = Tolerate(() => SealedFile.Read(disk, "mark"));
+    }
+}

@@ -1,0 +1,42 @@
+using HarakaMQ.Broker.Cluster.Clock;
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Fuzz.Targets;
+
+/// <summary>What brokers say to each other, Raft included, and the cuts that they store.</summary>
+internal static class PeerMessages
+{
+    public static Target[] Targets =>
+    [
+        new("peer-message", input => Target.RoundTrips(input, Rewrite), Messages),
+        new("cut", ReadCut, () => [[.. LoggedCut.Write(new PackBuffer())], [(byte)ParcelKind.Cut, .. new byte[20]]]),
+    ];
+
+    private static LogPosition[] Positions => [new(7, 1L << 32), new(8, 24)];
+
+    private static Roster Roster => new(9, new CutId(1, 1), 1, [new(new("a", "a:1"), 7, IsVoter: true)], [new("b", "b:1")]);
+
+    private static LoggedCut LoggedCut => new(new CutId(2, 1), new Cut(5, Positions, Roster));
+
+    private static IEnumerable<byte[]> Messages() => new PeerMessage[]
+    {
+        new Card("a", 7, 8, [new("a", "a:1")], Roster, true), new Ping(1, Interest.Syncs, Positions, 2), new CheckpointRequest(Positions),
+        new RaftCall(RaftVerb.Append, 1, new CutId(1, 1), 1, [LoggedCut]), new RaftAnswer(RaftResult.Granted, 1, 2),
+        new Pong
+        {
+            Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true, Reach = Reach.Majority,
+            Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
+            Starts = Positions, Synced = Positions, Wish = new Wish(1, new MemberChange("d", "d:1")),
+        },
+    }.Select(message => message.Write(new PackBuffer()).ToArray());
+
+    private static byte[]? Rewrite(byte[] bytes) =>
+        PeerMessage.Read(new PackBuffer(), bytes) is { } message ? [.. message.Write(new PackBuffer())] : null;
+
+    private static bool ReadCut(byte[] input) => Enum.IsDefined(Parcel.Read(input).Kind)
+        | Target.RoundTrips(input, bytes => LoggedCut.TryRead(new PackBuffer(), bytes) is { } it ? [.. it.Write(new PackBuffer())] : null);
+}
