@@ -39,7 +39,7 @@ internal sealed class ClientRuntime : IDisposable
         Core = new ClientCore(
             folder.Outbox, brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null,
                 settings.KeepAlive);
-        _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail);
+        _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail, () => DeviceClock.Now);
         _network = new NetworkWatch(HandleNetworkChange);
         _publishGate = new PublishGate(Core, _ledger, settings, Gate);
         lock (Gate)
@@ -152,7 +152,7 @@ internal sealed class ClientRuntime : IDisposable
         {
             delivered = default;
             bool mayDropStale = inbox.HasExpiring;
-            bool found = IsOpen && Core.Consumers.TryTake(inbox, mayDropStale ? SystemServices.Now : default, out delivered);
+            bool found = IsOpen && Core.Consumers.TryTake(inbox, mayDropStale ? DeviceClock.Now : default, out delivered);
             if (mayDropStale || inbox.IsTentative)
                 PumpIfNeeded();
             wait = found ? null : WhenChanged(inbox);
@@ -234,7 +234,7 @@ internal sealed class ClientRuntime : IDisposable
             {
                 (Instant silentSince, Instant cutOffSince) =
                     Read(() => (Instant.Min(Core.Dialer.UnansweredSince, Core.SuspendedSince), Core.CutOffSince));
-                patience = Instant.Min(Instant.Min(silentSince, cutOffSince), SystemServices.Now) + timeout - SystemServices.Now;
+                patience = Instant.Min(Instant.Min(silentSince, cutOffSince), DeviceClock.Now) + timeout - DeviceClock.Now;
                 if (patience <= TimeSpan.Zero)
                 {
                     string cause = cutOffSince < silentSince ? "No broker with its cluster's majority" : "No broker";
@@ -293,7 +293,7 @@ internal sealed class ClientRuntime : IDisposable
     {
         lock (Gate)
         {
-            Core.HandleNetworkChange(SystemServices.Now);
+            Core.HandleNetworkChange(DeviceClock.Now);
             _driver.Pump();
         }
     }

@@ -65,7 +65,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     public Task SuspendAsync(CancellationToken cancellationToken = default)
     {
         cancellationToken.ThrowIfCancellationRequested();
-        Runtime.ChangeOrEnd(SystemServices.Now, static (core, now) => core.Suspend(now));
+        Runtime.ChangeOrEnd(DeviceClock.Now, static (core, now) => core.Suspend(now));
         return Runtime.FlushAsync().WaitAsync(cancellationToken);
     }
 
@@ -74,7 +74,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
         cancellationToken.ThrowIfCancellationRequested();
         return Runtime.Change(() =>
         {
-            Runtime.Core.Resume(SystemServices.Now);
+            Runtime.Core.Resume(DeviceClock.Now);
             return Task.CompletedTask;
         });
     }

@@ -76,7 +76,7 @@ internal sealed class OutboxFolder : IDisposable
     public void Settle()
     {
         Outbox.RequestSync();
-        if (Outbox.PollSync(SystemServices.Now) is { } sync)
+        if (Outbox.PollSync(DeviceClock.Now) is { } sync)
         {
             sync.Run();
             sync.Complete();

@@ -16,6 +16,7 @@ internal sealed class EndpointDriver : IDisposable
     private readonly string _name;
     private readonly Action<EndpointDriver> _pumped;
     private readonly Action<Exception> _failed;
+    private readonly Func<Instant> _clock;
     private readonly List<UdpSocket> _sockets = [];
     private readonly List<Thread> _threads = [];
     private readonly DiskThreads _disk;
@@ -31,8 +32,11 @@ internal sealed class EndpointDriver : IDisposable
     /// <param name="endpoint">The logic to run.</param>
     /// <param name="pumped">Called under the gate after each <see cref="Pump"/>.</param>
     /// <param name="failed">Called under the gate, once, if the endpoint or its disk fails. The endpoint is not run again.</param>
-    public EndpointDriver(string name, IEndpoint endpoint, Action<EndpointDriver> pumped, Action<Exception> failed)
+    /// <param name="clock">The endpoint's time, if not <see cref="SystemServices.Now"/>.</param>
+    public EndpointDriver(
+        string name, IEndpoint endpoint, Action<EndpointDriver> pumped, Action<Exception> failed, Func<Instant>? clock = null)
     {
+        _clock = clock ?? (() => SystemServices.Now);
         (_name, _endpoint, _pumped, _failed) = (name, endpoint, pumped, failed);
         _disk = new DiskThreads(name, FinishJob);
         StartThread("timer", RunTimer);
@@ -42,6 +46,8 @@ internal sealed class EndpointDriver : IDisposable
     public Lock Gate { get; } = new();
 
     public bool IsStopped => _stopped;
+
+    public Instant Now => _clock();
 
     public bool HasSocket(bool v6) => SocketFor(v6) is not null;
 
@@ -70,7 +76,7 @@ internal sealed class EndpointDriver : IDisposable
 
         try
         {
-            Instant now = SystemServices.Now;
+            Instant now = Now;
             _endpoint.Advance(now);
             Transmit(now);
             for (; _endpoint.PollDiskJob(now) is { } job; _diskJobs++)
@@ -199,7 +205,7 @@ internal sealed class EndpointDriver : IDisposable
 
     private void Deliver(ReadOnlySpan<byte> batch, int size, in PeerAddress from)
     {
-        Instant now = SystemServices.Now;
+        Instant now = Now;
         do
         {
             int length = Math.Min(size, batch.Length);
@@ -216,7 +222,7 @@ internal sealed class EndpointDriver : IDisposable
             double wait;
             lock (Gate)
             {
-                if (SystemServices.Now >= _timerAt)
+                if (Now >= _timerAt)
                 {
                     // Already awake: a deadline set during this pump needs no signal.
                     _timerAt = Instant.LongAgo;
@@ -224,7 +230,7 @@ internal sealed class EndpointDriver : IDisposable
                     _timerAt = _stopped ? Instant.Never : _endpoint.NextDeadline;
                 }
 
-                wait = Math.Ceiling((_timerAt - SystemServices.Now).TotalMilliseconds);
+                wait = Math.Ceiling((_timerAt - Now).TotalMilliseconds);
             }
 
             _timerMoved.WaitOne(wait > int.MaxValue ? Timeout.Infinite : (int)Math.Max(1, wait));

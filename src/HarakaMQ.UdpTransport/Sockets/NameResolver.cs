@@ -26,7 +26,7 @@ internal sealed class NameResolver(bool opensSockets) : INameService
             _entries[name] = entry = new Entry();
         }
 
-        if (entry.IsBusy || SystemServices.Now - entry.FoundAt < maxAge)
+        if (entry.IsBusy || Driver.Now - entry.FoundAt < maxAge)
             return entry.Addresses;
 
         if (IPAddress.TryParse(name.Host, out IPAddress? literal))
@@ -70,7 +70,7 @@ internal sealed class NameResolver(bool opensSockets) : INameService
 
     private void Store(Entry entry, HostAndPort name, IPAddress[] found, string? problem = null)
     {
-        (entry.IsBusy, entry.FoundAt, entry.Problem) = (false, SystemServices.Now, problem);
+        (entry.IsBusy, entry.FoundAt, entry.Problem) = (false, Driver.Now, problem);
         PeerAddress[] usable =
             [.. found.Select(address => PeerAddress.From(new IPEndPoint(address, name.Port))).Where(address => CanReach(entry, address))];
 

@@ -83,7 +83,7 @@ internal sealed partial class Channel
     public async Task WaitForConfirmsAsync(TimeSpan silence, CancellationToken cancellationToken)
     {
         ThrowIfClosed();
-        Runtime.ChangeOrEnd(SystemServices.Now, static (core, now) => core.CheckInIfSilent(now));
+        Runtime.ChangeOrEnd(DeviceClock.Now, static (core, now) => core.CheckInIfSilent(now));
         await Runtime.WhileAnsweredAsync(Runtime.AllConfirmedAsync(), silence, cancellationToken).ConfigureAwait(false);
         if (CloseReason is { Initiator: ShutdownInitiator.Peer })
             ThrowIfClosed();

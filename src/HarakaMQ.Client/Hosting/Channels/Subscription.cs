@@ -105,7 +105,7 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
             await Stopped.WaitAsync(delay).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
             if (Stopped.IsCompleted || !Runtime.IsOpen)
                 return;
-            if (SystemServices.Now > _current.StaleAt)
+            if (DeviceClock.Now > _current.StaleAt)
             {
                 Acknowledge();
                 return;

@@ -1,0 +1,42 @@
+using System.Runtime.InteropServices;
+
+namespace HarakaMQ.UdpTransport.Sockets;
+
+/// <summary>
+/// A client's monotonic clock. On Linux and Android it counts the time that the device slept, as .NET's does not, so that a device that
+/// wakes knows that its session is over and which messages have expired. A broker keeps .NET's, since its downtime must expire nothing.
+/// </summary>
+internal static partial class DeviceClock
+{
+    private const int BootTime = 7;
+
+    private static readonly bool HasBootTime = TryBootTime();
+
+    /// <summary>Never to be compared with <see cref="SystemServices.Now"/>.</summary>
+    public static Instant Now => HasBootTime && clock_gettime(BootTime, out TimeSpec time) == 0
+        ? new Instant((time.Seconds * TimeSpan.TicksPerSecond) + (time.Nanoseconds / TimeSpan.NanosecondsPerTick))
+        : SystemServices.Now;
+
+    private static bool TryBootTime()
+    {
+        try
+        {
+            return (OperatingSystem.IsLinux() || OperatingSystem.IsAndroid()) && clock_gettime(BootTime, out _) == 0;
+        }
+        catch (Exception error) when (error is DllNotFoundException or EntryPointNotFoundException)
+        {
+            return false;
+        }
+    }
+
+    [LibraryImport("libc")]
+    private static partial int clock_gettime(int clock, out TimeSpec time);
+
+    // On 32 bits the function of this name has 32-bit seconds, whatever the C library's own time_t is.
+    [StructLayout(LayoutKind.Sequential)]
+    private struct TimeSpec
+    {
+        public nint Seconds;
+        public nint Nanoseconds;
+    }
+}
