@@ -49,6 +49,9 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     /// <summary>Keeps the outbox in memory, so that nothing is written and unconfirmed messages end with the process.</summary>
     public bool InMemoryOutbox { get; set; }
 
+    /// <summary>The largest body that a publish takes. The default is 16 MiB, which is also the most.</summary>
+    public int MaxMessageBytes { get; set; } = Limits.MaxMessageBytes;
+
     /// <summary>How many bytes of unconfirmed messages the outbox holds. The default is 1 GiB.</summary>
     public long MaxOutboxBytes { get; set; } = 1L << 30;
 
@@ -120,6 +123,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
             : DataDirectory is not null && string.IsNullOrWhiteSpace(DataDirectory)
                 ? "DataDirectory is empty. Name a folder, or leave it null."
             : DataDirectory is not null && InMemoryOutbox ? "DataDirectory and InMemoryOutbox are both set. Choose one."
+            : MaxMessageBytes is < 1 or > Limits.MaxMessageBytes ? $"MaxMessageBytes is {MaxMessageBytes} and must be from 1 to 16 MiB."
             : MaxOutboxBytes < 1 ? $"MaxOutboxBytes is {MaxOutboxBytes} and must be positive."
             : KeepAlive != TimeSpan.Zero && (KeepAlive < TimeSpan.FromSeconds(1) || KeepAlive > LongestWait)
                 ? $"KeepAlive is {KeepAlive} and must be zero, or from a second to two days."

@@ -33,6 +33,8 @@ internal sealed class CommandWriter(Outbox outbox)
     private long _gatheredAckBytes;
     private bool _isUrgent;
 
+    public int MaxMessageBytes { get; set; } = Limits.MaxMessageBytes;
+
     /// <summary>Whether something was saved that <see cref="Send"/> should see now. Most calls in a burst need nothing.</summary>
     public bool NeedsSend => _isUrgent || _publishes.HasUnplanned || _control.HasUnplanned;
 
@@ -54,11 +56,14 @@ internal sealed class CommandWriter(Outbox outbox)
             (_envelope = envelope).Write(_envelopeBuffer);
         }
 
-        if (bodyBytes > Limits.MaxMessageBytes)
+        if (bodyBytes > MaxMessageBytes)
         {
+            string limitAndRemedy = MaxMessageBytes == Limits.MaxMessageBytes
+                ? "16 MiB. Split it."
+                : string.Create(CultureInfo.InvariantCulture, $"{MaxMessageBytes:N0}. Split it, or raise MaxMessageBytes.");
             throw new ArgumentException(string.Create(
                 CultureInfo.InvariantCulture,
-                $"Not sent: the message for '{Names.Show(envelope.RoutingKey)}' is {bodyBytes:N0} bytes; the limit is 16 MiB. Split it."));
+                $"Not sent: the message for '{Names.Show(envelope.RoutingKey)}' is {bodyBytes:N0} bytes; the limit is {limitAndRemedy}"));
         }
     }
 

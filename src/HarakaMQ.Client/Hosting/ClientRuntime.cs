@@ -39,6 +39,7 @@ internal sealed class ClientRuntime : IDisposable
         Core = new ClientCore(
             folder.Outbox, brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null,
                 settings.KeepAlive);
+        Core.Commands.MaxMessageBytes = settings.MaxMessageBytes;
         _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail, () => DeviceClock.Now);
         _network = new NetworkWatch(HandleNetworkChange);
         _publishGate = new PublishGate(Core, _ledger, settings, Gate);
