@@ -95,6 +95,9 @@ internal sealed class World : INameService
     /// <summary>Called whenever the state of <see cref="Foremost"/> may have changed.</summary>
     public Action? Observers { get; set; }
 
+    /// <summary>While set, what every name resolves to.</summary>
+    public PeerAddress[]? Resolved { get; set; }
+
     public IReadOnlyList<Device> Devices => _devices;
 
     public IEnumerable<Machine> Machines => Brokers.Concat<Machine>(_devices);
@@ -126,7 +129,7 @@ internal sealed class World : INameService
     public BrokerMachine? BrokerAt(PeerAddress address) => _brokers.Find(broker => broker.Address == address);
 
     public PeerAddress[]? Find(HostAndPort name, TimeSpan maxAge) =>
-        [.. _brokers.Where(it => it.Host == name).Select(it => it.Address).Take(1)];
+        Resolved ?? [.. _brokers.Where(it => it.Host == name).Select(it => it.Address).Take(1)];
 
     public void Observe(BrokerMachine broker)
     {

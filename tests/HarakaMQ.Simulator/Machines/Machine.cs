@@ -31,6 +31,9 @@ internal abstract class Machine(World world, string name)
 
     public int Crashes { get; private set; }
 
+    /// <summary>How often its endpoint has been run.</summary>
+    public long WakeUps { get; private set; }
+
     /// <summary>Its own monotonic clock.</summary>
     public Instant Now => _pace.Own + ((world.Clock.Now - _pace.World) * _pace.Rate);
 
@@ -146,6 +149,7 @@ internal abstract class Machine(World world, string name)
         if (_endpoint is not { } endpoint)
             return;
 
+        WakeUps++;
         endpoint.Advance(Now);
         while (endpoint.PollTransmit(Now, _datagram, out PeerAddress to, out int written))
             Transmit(to, _datagram[..written]);

@@ -41,6 +41,63 @@ public sealed class OutageTests
         Assert.True(phone.IsSettled);
     }
 
+    [Theory]
+    [InlineData("no answer")]
+    [InlineData("no address")]
+    [InlineData("only dead addresses")]
+    public void An_hour_without_a_broker_costs_a_wake_up_every_few_seconds_and_ends_by_itself(string trouble)
+    {
+        var world = new World(1);
+        world.Resolved = trouble switch { "no address" => [], "only dead addresses" => [Dead(1), Dead(2)], _ => null };
+        Publisher phone = world.AddPublisher(it => it.Link.IsDown = trouble == "no answer");
+
+        phone.Publish("t");
+        world.RunFor(TimeSpan.FromHours(1));
+
+        Assert.InRange(phone.WakeUps, 1, 3600 / 2);
+        (world.Resolved, phone.Link.IsDown) = (null, false);
+        world.RunFor(TimeSpan.FromSeconds(30));
+        Assert.True(phone.IsSettled);
+    }
+
+    [Theory]
+    [InlineData(false)]
+    [InlineData(true)]
+    public void Dead_addresses_ahead_of_the_live_one_are_passed_over_and_so_is_that_one_when_the_name_moves_to_IPv6(bool isEncrypted)
+    {
+        var world = new World(1, isEncrypted: isEncrypted);
+        world.Resolved = [Dead(1), Dead(2), world.Broker.Address];
+        Publisher phone = world.AddPublisher();
+        phone.Publish("t");
+        world.RunFor(TimeSpan.FromSeconds(5));
+        Assert.True(phone.IsSettled);
+
+        world.Resolved = [world.Broker.Address = Dead(3)];
+        phone.Publish("t");
+        world.RunFor(TimeSpan.FromSeconds(10));
+
+        Assert.True(phone.IsSettled);
+    }
+
+    [Theory]
+    [InlineData("broker")]
+    [InlineData("publisher")]
+    [InlineData("subscriber")]
+    public void A_process_that_was_frozen_for_an_hour_in_mid_transfer_loses_and_repeats_nothing(string who)
+    {
+        var world = new World(1);
+        Subscriber subscriber = world.Subscribe("#");
+        Publisher publisher = world.AddPublisher();
+        publisher.Publish("t", bodyBytes: 1000, count: 500);
+        world.RunUntil(() => subscriber.Received.Count > 0, "the first had arrived");
+        Assert.False(publisher.IsSettled);
+
+        world.Machines.Single(machine => machine.Name.StartsWith(who, StringComparison.Ordinal)).Freeze(TimeSpan.FromHours(1));
+        world.RunFor(TimeSpan.FromHours(1) + TimeSpan.FromSeconds(30));
+
+        Assert.Equal(publisher.Sent, subscriber.Received);
+    }
+
     [Fact]
     public void A_suspended_client_saves_and_sends_nothing_and_gets_what_it_missed_on_resuming()
     {
@@ -78,4 +135,6 @@ public sealed class OutageTests
 
         Assert.Equal(publisher.Sent, phone.Received);
     }
+
+    private static PeerAddress Dead(uint host) => new(new UInt128(0xFD00UL << 48, host), 11100, IsV6: true);
 }

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Globalization;
 
 namespace HarakaMQ.Tests.Rigs;
 
@@ -54,6 +55,24 @@ internal sealed class Namespaces : IDisposable
     {
         Run(Enter(host), $"ip address add {ip}/24 dev eth0");
         DropFrom(host);
+    }
+
+    public void RunOn(int host, string script) => Run(Enter(host), script);
+
+    /// <summary>One of a host's network counters, as in <c>("Ip", "OutNoRoutes")</c>.</summary>
+    public long Counter(int host, string protocol, string name)
+    {
+        string[][] rows = [.. File.ReadLines($"/proc/{_holders[host].Id}/net/snmp").Select(line => line.Split(' '))
+            .Where(row => row[0] == $"{protocol}:")];
+        return long.Parse(rows[1][Array.IndexOf(rows[0], name)], CultureInfo.InvariantCulture);
+    }
+
+    /// <summary>As <see cref="Enter"/>, for a command that looks names up in the folder's file <c>hosts</c> and nowhere else.</summary>
+    public string[] EnterWithHosts(int host, TempFolder folder)
+    {
+        File.WriteAllText(folder["nsswitch.conf"], "passwd: files\nhosts: files\n");
+        const string Mount = """mount --bind "$0/hosts" /etc/hosts; mount --bind "$0/nsswitch.conf" /etc/nsswitch.conf; exec "$@" """;
+        return [.. Enter(host), "unshare", "--mount", "sh", "-ec", Mount, folder.Root];
     }
 
     public void Heal() => Run(Router, "nft flush chain ip wall through");

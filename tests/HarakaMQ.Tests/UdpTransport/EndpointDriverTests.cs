@@ -1,6 +1,5 @@
 using System.Net;
 using System.Net.Sockets;
-using System.Reflection;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport.Sockets;
@@ -16,7 +15,7 @@ public sealed class EndpointDriverTests
         var endpoint = new AdminCall(new StatusRequest(), [], key: null, new NameResolver(opensSockets: false), SystemServices.NextRandom);
         using var driver = new EndpointDriver("test", endpoint, _ => { }, _ => { });
         UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, Ports.Reserve()));
-        var inner = (Socket)typeof(UdpSocket).GetProperty("Socket", BindingFlags.NonPublic | BindingFlags.Instance).GetValue(socket);
+        Socket inner = socket.Field<Socket>();
         inner.Connect(socket.LocalEndPoint);
         inner.Shutdown(SocketShutdown.Both);
 
@@ -27,5 +26,30 @@ public sealed class EndpointDriverTests
         using var sender = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0));
         await Patience.Until(
             () => sender.Send([1], socket.LocalEndPoint) == 1 && endpoint.Dialer.Traffic.Received > 0, "a new socket received a datagram");
+    }
+
+    [Theory]
+    [InlineData(true)]
+    [InlineData(false)]
+    public async Task An_ICMP_error_that_fails_a_receive_does_not_stop_the_endpoint(bool offload)
+    {
+        var endpoint = new AdminCall(new StatusRequest(), [], key: null, new NameResolver(opensSockets: false), SystemServices.NextRandom);
+        Exception failure = null;
+        using var driver = new EndpointDriver("test", endpoint, _ => { }, error => failure = error);
+        UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, Ports.Reserve()), offload);
+        var closed = new IPEndPoint(IPAddress.Loopback, Ports.Reserve());
+
+        // Linux reports to a connected socket what Windows reports to any.
+        Socket inner = socket.Field<Socket>();
+        inner.Connect(closed);
+        inner.Send([1]);
+        await Patience.Until(() => inner.Poll(0, SelectMode.SelectError) || inner.Poll(0, SelectMode.SelectRead), "the error arrived");
+        lock (driver.Gate)
+            driver.Add(socket);
+
+        using var sender = new UdpClient(closed);
+        await Patience.Until(
+            () => sender.Send([1], socket.LocalEndPoint) == 1 && endpoint.Dialer.Traffic.Received > 0, "a datagram was received");
+        Assert.Null(failure);
     }
 }
