@@ -95,7 +95,7 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
     private bool Fill(long position, int length)
     {
         int offset = LogFormat.OffsetOf(position);
-        if (segments.Find(LogFormat.SegmentOf(position)) is not { } segment || length > segment.End - offset)
+        if (segments.Find(LogFormat.SegmentOf(position)) is not { } segment || length > Math.Min(segment.End - offset, segment.StoredBytes))
             return false;
 
         // Never read past the last record: those bytes will change.

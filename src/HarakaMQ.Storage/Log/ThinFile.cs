@@ -37,11 +37,14 @@ internal sealed class ThinFile : IFile
 
         (_file, _offsets, _stored) = (file, new int[count], new int[count + 1]);
         _stored[0] = LogFormat.SegmentHeaderBytes + table.Length;
-        for (int index = 0; index < count; index++)
+        for (int index = 0, end = LogFormat.SegmentHeaderBytes; index < count; index++)
         {
             ReadOnlySpan<byte> entry = table.AsSpan(sizeof(int) + (index * EntryBytes));
-            _offsets[index] = BinaryPrimitives.ReadInt32LittleEndian(entry);
-            _stored[index + 1] = _stored[index] + BinaryPrimitives.ReadInt32LittleEndian(entry[sizeof(int)..]);
+            (int offset, int length) =
+                (BinaryPrimitives.ReadInt32LittleEndian(entry), BinaryPrimitives.ReadInt32LittleEndian(entry[sizeof(int)..]));
+            if (offset < end || length <= 0 || (long)offset + length + table.Length > int.MaxValue)
+                throw new StorageDamagedException(path, LogFormat.SegmentHeaderBytes, "its table of records is out of order");
+            (_offsets[index], _stored[index + 1], end) = (offset, _stored[index] + length, offset + length);
         }
     }
 

@@ -27,6 +27,7 @@ internal static class Logs
     [
         new("log-segment", input => Tolerate(() => Recover(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
         new("outbox", input => Tolerate(() => Drain(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
+        new("thin-segment", input => Tolerate(() => ReadThin(input)), () => [Thin()]),
         new("log-record", input => Tolerate(() => ReadRecord(input)), Records),
         new("mark-file", input => Tolerate(() => ReadMarks(input)), () => [Step.Join(Slot(1), Slot(3), Slot(2))]),
     ];
@@ -58,6 +59,11 @@ internal static class Logs
         .. new LogRecord { Kind = kind, Stamp = 5, Client = "device", Header = new(7, 1, 0), Count = 1 }.WriteHeader(new PackBuffer()),
         .. kind == RecordKind.Bundle ? Commands.Bundle(Commands.Heads().Take(1)) : [],
     ]);
+
+    // The table says that a record of one byte was kept from offset 100.
+    private static byte[] Thin() => Step.Join(
+        new(0, [1, 0, 0, 0, 100, 0, 0, 0, 9, 0, 0, 0]),
+        new(1, [1, 0, 0, 0, .. BitConverter.GetBytes(LogFormat.Checksum(LogFormat.Position(1, 100), [7])), 7]));
 
     private static Step Slot(byte generation) =>
         new(0, [FormatVersion.Current, generation, .. new byte[7], .. "positionrun-name1234567\0"u8]);
@@ -131,6 +137,22 @@ internal static class Logs
         Target.Require(stream.Sent == stream.Saved, "It holds commands back.");
     }
 
+    private static void ReadThin(byte[] input)
+    {
+        var disk = new Disk(new Dice(1));
+        byte[] header = new byte[LogFormat.SegmentHeaderBytes];
+        LogFormat.WriteThinHeader(header, 1, LogFormat.Position(1, LogFormat.MaxRecordBytes));
+        using (IFile file = disk.Open(Path.Combine(Folder, LogFormat.FileName(1))))
+            file.Write(0, [.. header, .. Step.Split(input).SelectMany(SealedIfEven)]);
+
+        using var segments = new SegmentSet(disk, Folder);
+        var reader = new LogReader(segments, readAheadBytes: 64);
+        foreach (Extent extent in segments.ExtentsOf(segments.Find(1)!))
+            reader.Read(LogFormat.Position(1, extent.Offset));
+    }
+
+    private static byte[] SealedIfEven(Step step) => step.Action % 2 == 0 ? Counterpart.Sealed(step.Bytes) : step.Bytes;
+
     private static void ReadRecord(byte[] input)
     {
         long stamp = LogRecord.ReadStamp(new PackBuffer(), input);
@@ -143,8 +165,8 @@ internal static class Logs
         var disk = new Disk(new Dice(1));
         using (IFile file = disk.Open("mark"))
         {
-            foreach ((int slot, (int action, byte[] bytes)) in Step.Split(input).Take(3).Index())
-                file.Write(slot * 512, action % 2 == 0 ? Counterpart.Sealed(bytes) : bytes);
+            foreach ((int slot, Step step) in Step.Split(input).Take(3).Index())
+                file.Write(slot * 512, SealedIfEven(step));
         }
 
         var written = new Mark(1, 2, 3);
