@@ -2,6 +2,7 @@ using System.CommandLine;
 using HarakaMQ.Broker.Repair;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Hosting;
+using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Repair;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
@@ -53,7 +54,7 @@ internal static class RepairCommand
         if (repairs)
             repair();
         foreach (string loss in findings.Losses.DefaultIfEmpty("Nothing."))
-            Console.WriteLine($"{(repairs ? "Lost" : "A repair would lose")}: {loss}");
+            Console.WriteLine($"{(repairs ? "Lost" : "A repair would lose")}: {new Printable(loss)}");
         if (!repairs)
             return Exit.With(Exit.Failed, "The folder is damaged. Restore a backup, or run 'haraka repair' on it.");
 
