@@ -71,11 +71,8 @@ internal static class FleetSoak
             new("Copies stored of 100 kB to a tenth of them", stored / (double)BroadcastBytes, Limit: 2),
         ];
 
-        async Task UntilReceivedAsync(int count, string what)
-        {
-            await Site.UntilAsync(() => fleets.Sum(fleet => fleet.Received) == count && fleets.All(fleet => fleet.IsSettled), what);
-            Console.Error.WriteLine($"{DateTime.Now:mm:ss} {what} {site.PeakMiB} {site.BrokerCpu}"); // TEMP
-        }
+        Task UntilReceivedAsync(int count, string what) =>
+            Site.UntilAsync(() => fleets.Sum(fleet => fleet.Received) == count && fleets.All(fleet => fleet.IsSettled), what);
 
         AccessKey Issue(string name, Right right, string[] filters) =>
             secret.Issue(name, new Rights(false, [.. filters.Select(it => Rule.Parse(right, it))]).ToBytes(), SystemServices.NextRandom);

@@ -255,8 +255,16 @@ internal static class SnapshotSections
         public void Unpack(byte[] bytes, BrokerState state)
         {
             var buffer = new PackBuffer();
-            for (var reader = new MessagePackReader(bytes); !reader.End;)
-                Read(ref reader, state, buffer);
+            try
+            {
+                for (var reader = new MessagePackReader(bytes); !reader.End;)
+                    Read(ref reader, state, buffer);
+            }
+            catch (Exception error) when (error is not (IOException or OutOfMemoryException) || PackBuffer.IsMalformed(error))
+            {
+                // The file passed its checksum, so a missing or repeated name is not looked for: it fails where it is used.
+                throw new IOException($"The checkpoint's table '{Name}' is malformed. Restore a backup, or remove that checkpoint.", error);
+            }
         }
     }
 }

@@ -67,7 +67,7 @@ internal sealed class DeliveryFeed
         {
             if (_rest.Length > 0)
             {
-                int piece = Math.Min(_rest.Length, Math.Min(share, PieceBytes));
+                int piece = Math.Min(_rest.Length, Math.Min(share - (int)lane.BufferedBytes, PieceBytes));
                 if (!_board.Journal.Messages.TryReadPart(_rest.Record, _rest.Start, lane.Extend(piece)))
                     return false;
                 _rest = (_rest.Record, _rest.Start + piece, _rest.Length - piece);

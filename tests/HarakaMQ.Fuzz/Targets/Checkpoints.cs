@@ -1,7 +1,6 @@
 using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
@@ -40,14 +39,9 @@ internal static class Checkpoints
                 SnapshotSections.All[section % SnapshotSections.All.Length].Unpack(bytes, state);
             return state.Queues.Count > 0;
         }
-        catch (Exception error) when (IsRefusal(error))
+        catch (IOException)
         {
             return false;
         }
     }
-
-    // Sections rely on the file's checksum and have no refusal of their own: a missing or repeated name fails where it is used.
-    private static bool IsRefusal(Exception error) => PackBuffer.IsMalformed(error)
-        || error is KeyNotFoundException or ArgumentException or NullReferenceException or InvalidCastException
-            or InvalidOperationException;
 }
