@@ -48,6 +48,9 @@ internal sealed class MarkFile : IDisposable
 
     public Mark Value { get; private set; }
 
+    /// <summary>Whether no value can be read: it is new, or was lost.</summary>
+    public bool IsBlank => _generation == 0;
+
     /// <summary>Whether <see cref="Value"/> has changed since <see cref="Freeze"/>.</summary>
     public bool IsDirty => _slotHasValue;
 

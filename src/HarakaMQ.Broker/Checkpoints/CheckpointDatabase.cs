@@ -1,3 +1,4 @@
+using System.IO.Compression;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.State;
 using LiteDB;
@@ -8,7 +9,7 @@ namespace HarakaMQ.Broker.Checkpoints;
 internal static class CheckpointDatabase
 {
     // LiteDB limits the size of a document.
-    private const int PartBytes = 256 * 1024;
+    private const int PartBytes = 64 * 1024;
 
     public static byte[] Write(Snapshot snapshot)
     {
@@ -62,15 +63,28 @@ internal static class CheckpointDatabase
     private static LogNeeds ToNeeds(BsonValue document) =>
         new(document["from"].AsInt64, document["references"].AsArray.ToDictionary(use => use[0].AsInt32, use => use[1].AsInt64));
 
-    private static void WriteParts(LiteDatabase database, string collection, byte[] bytes) => database.GetCollection(collection).Insert(
-        bytes.Chunk(PartBytes).Select((part, index) => new BsonDocument { ["_id"] = index + 1, ["bytes"] = part }));
+    // Compressed first, because LiteDB holds several copies of all that it is given.
+    private static void WriteParts(LiteDatabase database, string collection, byte[] bytes)
+    {
+        using var packed = new MemoryStream();
+        using (var deflate = new DeflateStream(packed, CompressionLevel.Fastest, leaveOpen: true))
+            deflate.Write(bytes);
+        for (int start = 0; start < packed.Length; start += PartBytes)
+        {
+            byte[] part = packed.GetBuffer()[start..Math.Min(start + PartBytes, (int)packed.Length)];
+            database.GetCollection(collection).Insert(new BsonDocument { ["_id"] = 1 + (start / PartBytes), ["bytes"] = part });
+        }
+    }
 
     // Documents come in the order of their ids.
     private static byte[] ReadParts(LiteDatabase database, string collection)
     {
-        using var bytes = new MemoryStream();
+        using MemoryStream packed = new(), bytes = new();
         foreach (BsonDocument part in database.GetCollection(collection).FindAll())
-            bytes.Write(part["bytes"].AsBinary);
+            packed.Write(part["bytes"].AsBinary);
+        packed.Position = 0;
+        using (var inflate = new DeflateStream(packed, CompressionMode.Decompress))
+            inflate.CopyTo(bytes);
         return bytes.ToArray();
     }
 }

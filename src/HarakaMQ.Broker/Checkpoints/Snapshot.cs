@@ -1,3 +1,4 @@
+using System.Buffers;
 using HarakaMQ.Broker.State;
 
 namespace HarakaMQ.Broker.Checkpoints;
@@ -11,12 +12,12 @@ namespace HarakaMQ.Broker.Checkpoints;
 internal sealed record Snapshot(
     CheckpointNeeds Needs, long Time, long LastQueueId, long Floor, IReadOnlyDictionary<string, byte[]> Sections)
 {
-    public static Snapshot Take(BrokerState state, CheckpointNeeds needs) => new(
-        needs,
-        state.Time,
-        state.LastQueueId,
-        state.Context.Floor,
-        SnapshotSections.All.ToDictionary(section => section.Name, section => section.Pack(state)));
+    public static Snapshot Take(BrokerState state, CheckpointNeeds needs)
+    {
+        var room = new ArrayBufferWriter<byte>();
+        Dictionary<string, byte[]> sections = SnapshotSections.All.ToDictionary(it => it.Name, it => it.Pack(state, room));
+        return new Snapshot(needs, state.Time, state.LastQueueId, state.Context.Floor, sections);
+    }
 
     public void Restore(BrokerState state)
     {

@@ -237,13 +237,13 @@ internal static class SnapshotSections
     private static void ReadRetained(ref MessagePackReader reader, BrokerState state, PackBuffer buffer) =>
         state.Retained.Restore(reader.ReadString()!, new RetainedValue(MessageSpan.Read(ref reader), reader.ReadInt64()));
 
-    public sealed record Section(string Name, Func<BrokerState, byte[]> Pack, Reader Read)
+    public sealed record Section(string Name, Func<BrokerState, ArrayBufferWriter<byte>, byte[]> Pack, Reader Read)
     {
         public static Section Of<T>(string name, Func<BrokerState, IEnumerable<T>> items, Writer<T> write, Reader read) => new(
             name,
-            state =>
+            (state, bytes) =>
             {
-                var bytes = new ArrayBufferWriter<byte>();
+                bytes.ResetWrittenCount();
                 var writer = new MessagePackWriter(bytes);
                 foreach (T item in items(state))
                     write(ref writer, item);

@@ -37,6 +37,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
     private readonly Balancer _balancer;
     private CheckpointFetch? _fetch;
     private LogPosition? _missing;
+    private bool _isDamaged;
     private Instant _sweepAt = Instant.LongAgo;
     private (long Changes, long Progress, long Appended) _announced;
 
@@ -142,7 +143,13 @@ internal sealed class ClusterNode : ICluster, IDisposable
     public RecordFeed CreateFeed() => new(_journal, Cuts, _forks);
 
     public CheckpointFeed? CreateFeed(CheckpointRequest request, ulong receiver) =>
-        _checkpointer.Newest is null ? null : new CheckpointFeed(_journal, _checkpointer, request, receiver);
+        _checkpointer.Newest is null || _isDamaged ? null : new CheckpointFeed(_journal, _checkpointer, request, receiver);
+
+    public void StopOfferingCheckpoints(string finding)
+    {
+        _isDamaged = true;
+        _logger.LogClusterTrouble($"{finding}. When the other members are all up, stop this one and run 'haraka repair' on its folder.");
+    }
 
     /// <summary>A number that changes whenever there is news of that kind.</summary>
     public long ProgressOf(Interest interest)
@@ -168,7 +175,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
         Base = Cuts.Base,
         Applied = _journal.AppliedCut.Index,
         AppliedTime = _journal.State.Time,
-        Checkpoint = _checkpointer.Newest?.Cut.Index ?? 0,
+        Checkpoint = _isDamaged ? 0 : _checkpointer.Newest?.Cut.Index ?? 0,
         OwnEnd = _journal.Log.End,
         Starts = [.. _journal.Logs.All.Select(member => new LogPosition(member.Origin, member.Log.Start))],
         Synced = [.. _journal.Logs.All.Select(member => new LogPosition(member.Origin, member.Log.Synced))],

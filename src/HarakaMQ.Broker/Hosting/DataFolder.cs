@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.State;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using Microsoft.Extensions.Logging;
@@ -11,10 +12,13 @@ namespace HarakaMQ.Broker.Hosting;
 internal sealed class DataFolder : IDisposable
 {
     private const string BallastName = "ballast";
-    private const string LockName = "lock";
+
+    // The member file goes last. After a crash half way, it has the folder refused rather than used with logs missing.
+    private static readonly string[] Contents = ["log", "index", "checkpoints", LogSet.ForeignFolder, "cuts", "incoming", MemberFile.Name];
 
     private readonly ILogger _logger;
     private readonly IDisposable _lock;
+    private bool _hasMadeBallast;
 
     /// <exception cref="BrokerException">Another process has it.</exception>
     public DataFolder(BrokerOptions options, ILogger logger)
@@ -42,6 +46,17 @@ internal sealed class DataFolder : IDisposable
 
     public static bool IsFull(Exception error) => PhysicalFileSystem.IsDiskFull(error.GetBaseException());
 
+    /// <summary>Moves a member's data away, so that it joins as a new one. The operator's own files stay.</summary>
+    public static void SetAside(string directory, string aside)
+    {
+        Files.CreateDirectory(aside);
+        foreach (string name in Contents.Where(name => Path.Exists(Path.Combine(directory, name))))
+        {
+            Directory.Move(Path.Combine(directory, name), Path.Combine(aside, name));
+            Files.SyncDirectory(directory);
+        }
+    }
+
     /// <summary>
     /// Sets space aside while there is plenty. Publishes stop short of a full disk, but another program may fill it, and the acks
     /// that would free it must be written first.
@@ -50,10 +65,12 @@ internal sealed class DataFolder : IDisposable
     {
         try
         {
-            if (!File.Exists(BallastPath) && Files.FreeBytes(Options.Directory) > 2 * Options.ReservedDiskBytes)
+            // A copy of the folder has the file without its space, so each start makes it anew.
+            if ((!_hasMadeBallast || !File.Exists(BallastPath)) && Files.FreeBytes(Options.Directory) > 2 * Options.ReservedDiskBytes)
             {
                 long bytes = Math.Min(Options.ReservedDiskBytes, Options.MaxDiskBytes) / 4;
-                File.OpenHandle(BallastPath, FileMode.CreateNew, FileAccess.Write, preallocationSize: bytes).Dispose();
+                File.OpenHandle(BallastPath, FileMode.Create, FileAccess.Write, preallocationSize: bytes).Dispose();
+                _hasMadeBallast = true;
             }
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
@@ -77,24 +94,9 @@ internal sealed class DataFolder : IDisposable
             return false;
 
         _logger.LogSettingDamageAside(damage.Finding, aside);
-        SetAside(aside);
+        SetAside(Options.Directory, aside);
         return true;
     }
 
     public void Dispose() => _lock.Dispose();
-
-    // The member file goes last. After a crash half way, it has the folder refused rather than used with logs missing.
-    private void SetAside(string aside)
-    {
-        Files.CreateDirectory(aside);
-        FileSystemInfo[] entries = new DirectoryInfo(Options.Directory).GetFileSystemInfos();
-        foreach (FileSystemInfo entry in entries.OrderBy(entry => entry.Name switch { "log" => 0, MemberFile.Name => 2, _ => 1 }))
-        {
-            if (entry.FullName != aside && entry.Name is not (LockName or BallastName or "lost+found"))
-            {
-                Directory.Move(entry.FullName, Path.Combine(aside, entry.Name));
-                Files.SyncDirectory(Options.Directory);
-            }
-        }
-    }
 }

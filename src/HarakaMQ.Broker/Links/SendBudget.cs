@@ -8,7 +8,7 @@ namespace HarakaMQ.Broker.Links;
 /// </summary>
 internal sealed class SendBudget
 {
-    private const int TotalBytes = 8 * 1024 * 1024;
+    private const int TotalBytes = 4 * 1024 * 1024;
     private const int LeastShareBytes = 2 * 1024;
 
     private readonly HashSet<DeliveryFeed> _busy = [];

@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Storage.Files;
@@ -19,7 +20,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
 {
     private readonly BrokerOptions _options = new(findings.Directory);
 
-    public bool IsMember => Files.LengthOf(Path.Combine(findings.Directory, MemberFile.Name)) is not null;
+    private bool IsMember => Files.LengthOf(Path.Combine(findings.Directory, MemberFile.Name)) is not null;
 
     private IFileSystem Files => findings.Files;
 
@@ -44,37 +45,33 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         {
             findings.ReadSealed(Path.Combine(findings.Directory, MemberFile.Name));
             CheckCopies(LoadCheckpoint()?.Needs);
+            findings.Losses.Add("All of this member's data, which it fetches anew. Both other voters must be up and whole for that.");
             return;
         }
 
         using var log = new LogSurvey(Files, LogPath);
         using var index = new LogSurvey(Files, IndexPath);
         using SegmentLog pages = SegmentLog.Open(Files, scratch, new LogOptions(_options.SegmentBytes), index.Beyond);
-        findings.Losses.AddRange(Rebuild(log, index, pages).Losses);
+        Rebuild(log, index, pages, reports: true);
     }
 
     public void Repair()
     {
-        findings.KeepOriginals(
-            [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
+        if (IsMember)
+        {
+            DataFolder.SetAside(findings.Directory, findings.Originals);
+            return;
+        }
+
         using var log = new LogSurvey(Files, LogPath);
         using var index = new LogSurvey(Files, IndexPath);
-        var sizes = new LogOptions(_options.SegmentBytes);
-        using (SegmentLog pages = SegmentLog.Open(Files, IndexPath, sizes, index.Beyond))
-        {
-            BrokerState state = Rebuild(log, index, pages).State;
-            pages.SyncNow();
-            SegmentLog.Open(Files, LogPath, sizes, log.Beyond).Dispose();
-            var needs = new CheckpointNeeds(
-                default, null, new() { [0] = new LogNeeds(log.Beyond, state.Context.LogUse.In(0)) },
-                new LogNeeds(pages.End, state.Context.Pages.Use.In(0)));
-            var store = new CheckpointStore(Files, _options, NullLogger.Instance);
-            store.LoadNewest();
-            store.Save(Snapshot.Take(state, needs));
-            store.Save(Snapshot.Take(state, needs));
-            pages.DeleteBefore(index.Beyond);
-            Files.SyncDirectory(IndexPath);
-        }
+        findings.Kept.UnionWith(
+            [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
+        RepairJournal.Run(findings, ["log", "index", "checkpoints"], () => SaveCheckpoints(log, index));
+
+        foreach (int number in index.Numbers)
+            Files.Delete(Path.Combine(IndexPath, LogFormat.FileName(number)));
+        Files.SyncDirectory(IndexPath);
 
         // What was an unfinished write at the end would now look like damage.
         foreach (int number in log.Numbers)
@@ -82,6 +79,22 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             if (number >= LogFormat.SegmentOf(log.Synced) || findings.IsDamaged(Path.Combine(LogPath, LogFormat.FileName(number))))
                 log.KeepWholeRecords(number);
         }
+    }
+
+    private void SaveCheckpoints(LogSurvey log, LogSurvey index)
+    {
+        var sizes = new LogOptions(_options.SegmentBytes);
+        using SegmentLog pages = SegmentLog.Open(Files, IndexPath, sizes, index.Beyond);
+        BrokerState state = Rebuild(log, index, pages, reports: false);
+        pages.SyncNow();
+        SegmentLog.Open(Files, LogPath, sizes, log.Beyond).Dispose();
+        var needs = new CheckpointNeeds(
+            default, null, new() { [0] = new LogNeeds(log.Beyond, state.Context.LogUse.In(0)) },
+            new LogNeeds(pages.End, state.Context.Pages.Use.In(0)));
+        var store = new CheckpointStore(Files, _options, NullLogger.Instance);
+        store.LoadNewest();
+        store.Save(Snapshot.Take(state, needs));
+        store.Save(Snapshot.Take(state, needs));
     }
 
     private Snapshot? LoadCheckpoint() =>
@@ -96,13 +109,20 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         {
             string copy = LogSet.ForeignPath(findings.Directory, origin);
             using var survey = new LogSurvey(Files, Files.ListFiles(copy).Count > 0 ? copy : LogPath);
-            survey.Replay(log.From, (_, _) => { }, findings.Add);
-            foreach (int missing in log.Segments.Except(survey.Numbers))
-                findings.Add(survey.GapAt(LogFormat.Position(missing, 0)));
+            CheckNeeds(survey, log);
         }
     }
 
-    private (BrokerState State, List<string> Losses) Rebuild(LogSurvey log, LogSurvey index, SegmentLog pages)
+    private void CheckNeeds(LogSurvey log, LogNeeds needs)
+    {
+        log.Replay(needs.From, (_, _) => { }, findings.Add);
+        foreach (int missing in needs.Segments.Except(log.Numbers))
+            findings.Add(log.GapAt(LogFormat.Position(missing, 0)));
+        if (!log.Reaches(needs.From))
+            findings.Add(log.GapAt(needs.From));
+    }
+
+    private BrokerState Rebuild(LogSurvey log, LogSurvey index, SegmentLog pages, bool reports)
     {
         var state = new BrokerState(new BacklogPages(pages, _options.PageSpans));
         Snapshot? snapshot = LoadCheckpoint();
@@ -112,8 +132,21 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         if (!queues.CopyPages(index))
             replay.RenameDeliveries();
         state.FindExpiries();
-        replay.Run(snapshot?.Needs.Logs.GetValueOrDefault(0ul)?.From ?? LogFormat.FirstPosition);
+        LogNeeds? needs = snapshot?.Needs.Logs.GetValueOrDefault(0ul);
+        replay.Run(needs?.From ?? LogFormat.FirstPosition);
         queues.DropUnreadable(log);
-        return (state, [.. replay.Losses, .. queues.Losses]);
+        if (!reports)
+            return state;
+
+        if (snapshot is not null)
+            CheckNeeds(index, snapshot.Needs.Index);
+        if (needs is not null)
+            CheckNeeds(log, needs);
+        if (snapshot is null && replay.HasRenamed && !log.TryRead(LogFormat.FirstPosition, out _))
+            findings.Losses.Add("No checkpoint is left, so any queue or subscription from before the log's gaps, with its messages.");
+        findings.Losses.AddRange([.. replay.Losses, .. queues.Losses]);
+        if (replay.HasRenamed)
+            findings.Repeats.Add("Any message that was acknowledged since the damage or the last checkpoint.");
+        return state;
     }
 }

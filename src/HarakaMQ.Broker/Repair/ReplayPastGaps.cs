@@ -16,26 +16,29 @@ internal sealed class ReplayPastGaps(BrokerState state, LogSurvey log, Findings 
 {
     private readonly StateMachine _machine = new(state, new SurvivingMessages(log));
     private readonly PackBuffer _buffer = new();
-    private bool _isPastGap;
+    private int? _firstGap;
 
     public List<string> Losses { get; } = [];
+
+    public bool HasRenamed { get; private set; }
 
     public void Run(long from)
     {
         log.Replay(from, Apply, Lose);
+        if (_firstGap is not null && state.Unrouted > 0)
+            Losses.Add($"{state.Unrouted} later message(s) that matched no queue, as they would if their subscription was in the damage.");
+
+        // The broker will delete these, and they may be all that is left of such messages.
+        foreach (int number in log.Numbers.Where(number => number >= _firstGap))
+            findings.Kept.Add(log.GapAt(LogFormat.SegmentStart(number)).Path);
 
         // A client that has stayed up is told, and declares again what it had.
-        foreach (ClientRecord client in state.Clients.Values.Where(client => _isPastGap && client.IsPresent))
+        foreach (ClientRecord client in state.Clients.Values.Where(client => _firstGap is not null && client.IsPresent))
             client.ResetAt = state.Time;
     }
 
     /// <summary>With messages missing, the offsets in later acks would name others. Under new ones, messages come again instead.</summary>
-    public void RenameDeliveries()
-    {
-        if (state.Context.Floor < floor)
-            Losses.Add("Acks that were logged after the damage. Those messages will be delivered again.");
-        state.Context.Floor = Math.Max(state.Context.Floor, floor);
-    }
+    public void RenameDeliveries() => (state.Context.Floor, HasRenamed) = (Math.Max(state.Context.Floor, floor), true);
 
     private void Lose(Gap gap)
     {
@@ -44,13 +47,14 @@ internal sealed class ReplayPastGaps(BrokerState state, LogSurvey log, Findings 
             return;
 
         Losses.Add($"What was logged at offset {LogFormat.OffsetOf(gap.Position)} of '{gap.Path}', as far as its damage goes.");
-        _isPastGap = true;
+        if (_firstGap is null)
+            (_firstGap, state.Unrouted) = (LogFormat.SegmentOf(gap.Position), 0);
         RenameDeliveries();
     }
 
     private void Apply(long position, ReadOnlySpan<byte> payload)
     {
-        if (_isPastGap && LogRecord.Read(_buffer, payload) is { Kind: RecordKind.Hello or RecordKind.Bundle } record)
+        if (_firstGap is not null && LogRecord.Read(_buffer, payload) is { Kind: RecordKind.Hello or RecordKind.Bundle } record)
             Bridge(record);
         _machine.Apply(new LogPosition(0, position), payload, cutTime: 0);
         _machine.Effects.Clear();

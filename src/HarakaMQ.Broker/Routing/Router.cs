@@ -37,6 +37,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
 
         foreach (SmartQueue queue in _targets)
             Enqueue(queue, span);
+        state.Unrouted += _targets.Count == 0 ? span.Count : 0;
         return _targets.Count == 0 && envelope.Mandatory ? Reply.NoRoute : null;
     }
 

@@ -32,6 +32,9 @@ internal sealed class BrokerState
 
     public long LastQueueId { get; set; }
 
+    /// <summary>How many messages have matched no queue since this state was loaded.</summary>
+    public long Unrouted { get; set; }
+
     public int BindingCount { get; private set; }
 
     public Dictionary<string, ClientRecord> Clients { get; } = new(StringComparer.Ordinal);

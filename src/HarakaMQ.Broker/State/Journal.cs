@@ -4,6 +4,7 @@ using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
+using HarakaMQ.Storage.Repair;
 using HarakaMQ.UdpTransport;
 using Microsoft.Extensions.Logging;
 
@@ -36,6 +37,7 @@ internal sealed class Journal : IDisposable
 
     public Journal(IFileSystem files, BrokerOptions options, MemberFile member, CheckpointStore checkpoints, ILogger logger)
     {
+        RepairJournal.CheckFinished(files, options.Directory);
         Snapshot? snapshot = checkpoints.LoadNewest();
         Restored = snapshot?.Needs;
         Logs = new LogSet(files, options, member.Id, Restored, logger);

@@ -35,31 +35,57 @@ internal static class RepairCommand
         bool isOutbox = Directory.Exists(Path.Combine(directory, Outbox.PublishesName));
         if (!isOutbox && !Directory.Exists(LogSet.OwnPath(directory)) && !Directory.Exists(LogSet.IndexPath(directory)))
             return Exit.With(Exit.Usage, $"'{directory}' is not a broker's or a client's data folder: it has no 'log' and no 'publishes'.");
-        using IDisposable? folderLock = Files.TryLock(directory);
+        using IDisposable? folderLock = Lock(directory);
         if (folderLock is null)
             return Exit.With(Exit.Failed, $"The data folder '{directory}' is locked: another process is using it. Stop that one first.");
 
+        if (repairs)
+            RepairJournal.Undo(Files, directory);
+        RepairJournal.CheckFinished(Files, directory);
         var findings = new Findings(Files, directory);
-        Action? repair = isOutbox ? CheckOutbox(findings) : CheckBroker(findings);
+        Action repair = isOutbox ? CheckOutbox(findings) : CheckBroker(findings);
         if (findings.Damage.Count == 0)
         {
             Console.WriteLine($"'{directory}' is whole.");
             return Exit.Done;
         }
 
-        findings.Damage.ToList().ForEach(Console.WriteLine);
-        if (repair is null)
-            return Exit.With(Exit.Failed, "This is a cluster member's folder. Start the member, and it fetches its data from the others.");
-
-        if (repairs)
-            repair();
-        foreach (string loss in findings.Losses.DefaultIfEmpty("Nothing."))
-            Console.WriteLine($"{(repairs ? "Lost" : "A repair would lose")}: {new Printable(loss)}");
+        string[] report =
+        [
+            .. findings.Damage,
+            .. findings.Losses.DefaultIfEmpty("Nothing.").Select(loss => $"Lost: {new Printable(loss)}"),
+            .. findings.Repeats.Select(repeat => $"May be repeated: {repeat}"),
+        ];
+        Array.ForEach(report, Console.WriteLine);
         if (!repairs)
-            return Exit.With(Exit.Failed, "The folder is damaged. Restore a backup, or run 'haraka repair' on it.");
+            return Exit.With(Exit.Failed, "The folder is damaged. Restore a backup, or run 'haraka repair' on it at the cost shown.");
 
-        Console.WriteLine($"Repaired. The original files are in '{findings.Originals}'.");
+        try
+        {
+            Files.CreateDirectory(findings.Originals);
+            File.WriteAllLines(Path.Combine(findings.Originals, "report.txt"), report);
+            repair();
+        }
+        catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
+        {
+            return Exit.With(Exit.Failed, "Not repaired: the disk is full. A repair needs room for copies of the files that it changes.");
+        }
+
+        Console.WriteLine($"Repaired. The original files and this report are in '{findings.Originals}'.");
         return Exit.Done;
+    }
+
+    private static IDisposable? Lock(string directory)
+    {
+        try
+        {
+            return Files.TryLock(directory);
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            throw new IOException(
+                $"{error.Message.TrimEnd('.')}. Copy the folder to a disk that can be written, and check the copy.", error);
+        }
     }
 
     private static Action CheckOutbox(Findings findings)
@@ -69,7 +95,7 @@ internal static class RepairCommand
         return salvage.Repair;
     }
 
-    private static Action? CheckBroker(Findings findings)
+    private static Action CheckBroker(Findings findings)
     {
         var salvage = new BrokerSalvage(findings, SystemServices.Date());
         DirectoryInfo scratch = Directory.CreateTempSubdirectory("haraka-verify-");
@@ -82,6 +108,6 @@ internal static class RepairCommand
             scratch.Delete(recursive: true);
         }
 
-        return salvage.IsMember ? null : salvage.Repair;
+        return salvage.Repair;
     }
 }

@@ -16,51 +16,62 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
 {
     private static readonly string[] Streams = [Outbox.ControlName, Outbox.PublishesName];
 
+    private readonly List<string> _damaged = [];
+
     private string IdentityPath => Path.Combine(findings.Directory, Outbox.IdentityName);
 
     public void Check()
     {
         findings.ReadSealed(IdentityPath);
         if (findings.IsDamaged(IdentityPath))
-            findings.Losses.Add("The client's id. Give it the same again, or what was sent and not confirmed may arrive twice.");
+            findings.Repeats.Add("What was sent and not confirmed, unless the client is given the same id again.");
         foreach (string stream in Streams)
         {
             using var survey = new LogSurvey(findings.Files, Path.Combine(findings.Directory, stream));
+            int before = findings.Damage.Count;
+            if (MarkFile.Peek(findings.Files, MarkPath(stream)).Position == 0 && survey.Numbers is not []
+                && survey.Synced > LogFormat.FirstPosition)
+            {
+                findings.Add(MarkPath(stream), $"'{MarkPath(stream)}' is damaged or missing.");
+                findings.Repeats.Add($"Any command in '{stream}' that had been confirmed already.");
+            }
+
             Copy(stream, survey, target: null);
+            if (findings.Damage.Count == before)
+                continue;
+            _damaged.Add(stream);
+            findings.Kept.UnionWith([MarkPath(stream), Path.Combine(findings.Directory, stream, SegmentLog.SyncMarkName)]);
         }
     }
 
     public void Repair()
     {
-        string[] marks = [OutboxStream.ConfirmedName, SegmentLog.SyncMarkName];
-        findings.KeepOriginals(Streams.SelectMany(stream => marks.Select(mark => Path.Combine(findings.Directory, stream, mark))));
-        foreach (string stream in Streams)
-        {
-            string path = Path.Combine(findings.Directory, stream);
-            using var survey = new LogSurvey(findings.Files, path);
-            bool isDamaged = false;
-            survey.Replay(ReadMark(stream).Position, (_, _) => { }, _ => isDamaged = true);
-            if (!isDamaged)
-                continue;
-
-            using SegmentLog log = SegmentLog.Open(findings.Files, path, new LogOptions(Outbox.DefaultSegmentBytes), survey.Beyond);
-            Copy(stream, survey, log);
-            log.SyncNow();
-            using var confirmed = new MarkFile(findings.Files, Path.Combine(path, OutboxStream.ConfirmedName));
-            confirmed.Write(ReadMark(stream) with { Position = survey.Beyond });
-            confirmed.Freeze();
-            confirmed.Sync();
-            log.DeleteBefore(survey.Beyond);
-        }
-
+        RepairJournal.Run(findings, [.. _damaged], () => _damaged.ForEach(Rewrite));
         if (findings.IsDamaged(IdentityPath))
             findings.Files.Delete(IdentityPath);
         findings.Files.SyncDirectory(findings.Directory);
     }
 
+    // The old segments are deleted when the client next opens the folder.
+    private void Rewrite(string stream)
+    {
+        string path = Path.Combine(findings.Directory, stream);
+        using var survey = new LogSurvey(findings.Files, path);
+        using SegmentLog log = SegmentLog.Open(findings.Files, path, new LogOptions(Outbox.DefaultSegmentBytes), survey.Beyond);
+        Copy(stream, survey, log);
+        log.SyncNow();
+        using var confirmed = new MarkFile(findings.Files, MarkPath(stream));
+        confirmed.Write(ReadMark(stream) with { Position = survey.Beyond });
+        confirmed.Freeze();
+        confirmed.Sync();
+        findings.Files.SyncDirectory(path);
+    }
+
+    private string MarkPath(string stream) => Path.Combine(findings.Directory, stream, OutboxStream.ConfirmedName);
+
     private Mark ReadMark(string stream)
     {
-        Mark mark = MarkFile.Peek(findings.Files, Path.Combine(findings.Directory, stream, OutboxStream.ConfirmedName));
+        Mark mark = MarkFile.Peek(findings.Files, MarkPath(stream));
         return mark with { Position = Math.Max(mark.Position, LogFormat.FirstPosition) };
     }
 
@@ -74,13 +85,9 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
 
         findings.Losses.AddRange(losses);
         if (renumbered > 0)
-        {
-            findings.Losses.Add(
-                $"Nothing else of '{stream}', but any of {renumbered} later command(s) that was already sent may arrive twice.");
-        }
-
+            findings.Repeats.Add($"Those of the {renumbered} later command(s) in '{stream}' that had been sent already.");
         if (acks > 0)
-            findings.Losses.Add($"{acks} later ack(s). Those messages may be delivered again.");
+            findings.Repeats.Add($"The deliveries that {acks} later ack(s) were for.");
 
         void Keep(long position, ReadOnlySpan<byte> record)
         {

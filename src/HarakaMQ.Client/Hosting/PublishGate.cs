@@ -19,7 +19,7 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
 
     private readonly LinkedList<Waiting> _waiting = new();
 
-    // Only a sync frees disk, so a full one is tried again after the next.
+    // A sync is what frees disk, so a full one is tried again after the next.
     private long _diskFullUntilSync;
 
     /// <summary>Ends when every call so far has been saved, or has failed.</summary>
@@ -122,7 +122,7 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
         bool mayFree = Outbox.Publishes.HasConfirmedSegments || settings.WhenOutboxFull switch
         {
             OutboxFullMode.Wait => Outbox.Publishes.UnconfirmedBytes > 0,
-            OutboxFullMode.DropOldest => TryDrop(Outbox.Publishes.UnconfirmedBytes),
+            OutboxFullMode.DropOldest => Outbox.Publishes.SpansSegments && TryDrop(Outbox.Publishes.UnconfirmedBytes),
             _ => false,
         };
         if (!mayFree)
@@ -130,6 +130,7 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
 
         _diskFullUntilSync = Outbox.SyncsCompleted + 1;
         Outbox.RequestSync();
+        Outbox.RequestTick();
     }
 
     // A sixteenth at a time, so that there is not a warning and a write for each message.

@@ -49,12 +49,19 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
             throw Damage("a synced record is bad or missing, there or in the next file");
     }
 
+    /// <summary>For a log that has lost its sync mark, where nothing tells a torn write from damage.</summary>
+    public void RefuseToCut()
+    {
+        if (HasAnythingToCut())
+            throw Damage("a record is bad, and so is the mark that says whether it was synced");
+    }
+
     /// <summary>Removes the segments after the end, and makes the unsynced records before it durable.</summary>
     public void Repair()
     {
         int last = LogFormat.SegmentOf(End);
         Segment[] beyond = [.. segments.All.Where(segment => segment.Number > last)];
-        if (beyond.Length > 0 || (!TailIsMissing && HoldsDataAfterEnd(segments.Find(last)!)))
+        if (HasAnythingToCut())
             CutNotice = $"Cut an unfinished write off '{segments.PathOf(last)}' at offset {LogFormat.OffsetOf(End)}. It was never synced.";
 
         foreach (Segment segment in beyond)
@@ -83,6 +90,10 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
 
         file.Sync();
     }
+
+    private bool HasAnythingToCut() =>
+        segments.All.Any(segment => segment.Number > LogFormat.SegmentOf(End))
+        || (!TailIsMissing && HoldsDataAfterEnd(segments.Find(LogFormat.SegmentOf(End))!));
 
     private bool HoldsDataAfterEnd(Segment segment)
     {

@@ -142,6 +142,21 @@ internal sealed class SegmentLog : IDisposable
         _segments.Find(LogFormat.SegmentOf(position)) is { } segment
         && (_segments.OpenForReading(segment) is not ThinFile thin || thin.Has(LogFormat.OffsetOf(position)));
 
+    /// <summary>Checks the records of a segment that lie before a position.</summary>
+    /// <exception cref="StorageDamagedException">One is bad.</exception>
+    public void Verify(int number, long before)
+    {
+        LogReader reader = CreateReader(readAheadBytes: 64 * 1024);
+        foreach (Extent extent in _segments.Find(number) is { } segment ? _segments.ExtentsOf(segment) : [])
+        {
+            for (long position =
+                LogFormat.Position(number, extent.Offset); position < Math.Min(before, LogFormat.Position(number, extent.End));)
+            {
+                position += LogFormat.RecordHeaderBytes + reader.Read(position).Length;
+            }
+        }
+    }
+
     /// <summary>Reads a segment's file as it is, header included.</summary>
     public void ReadRaw(int number, int offset, Span<byte> destination)
     {
@@ -211,6 +226,9 @@ internal sealed class SegmentLog : IDisposable
     {
         var recovery = new LogRecovery(_segments, from, Synced);
         recovery.Scan(visit);
+        bool hadNoMark = _syncMark.IsBlank;
+        if (hadNoMark)
+            recovery.RefuseToCut();
         recovery.Repair();
         CutNotice = recovery.CutNotice;
 
@@ -222,6 +240,8 @@ internal sealed class SegmentLog : IDisposable
         _tail.File.Sync();
         _segments.SyncNames();
         _syncMark.Write(new Mark(End));
+        if (hadNoMark)
+            SyncNow();
         Bytes = _segments.All.Sum(segment => (long)segment.StoredBytes);
     }
 

@@ -9,8 +9,6 @@ internal sealed class Findings(IFileSystem files, string directory)
     /// <summary>The folder in a data folder that holds what was found damaged, and is never read again.</summary>
     public const string DamagedName = "damaged";
 
-    private const int CopyBytes = 64 * 1024;
-
     private readonly List<string> _damage = [];
     private readonly HashSet<string> _damagedFiles = [];
 
@@ -22,6 +20,14 @@ internal sealed class Findings(IFileSystem files, string directory)
 
     public List<string> Losses { get; } = [];
 
+    /// <summary>What may be delivered twice.</summary>
+    public List<string> Repeats { get; } = [];
+
+    /// <summary>
+    /// The files that a repair copies first: the damaged ones, those that it changes, and any that hold what it gives up.
+    /// </summary>
+    public HashSet<string> Kept { get; } = [];
+
     /// <summary>Where this repair keeps the originals.</summary>
     public string Originals => field ??= Enumerable.Range(1, int.MaxValue)
         .Select(number => Path.Combine(directory, DamagedName, $"{number}"))
@@ -32,6 +38,7 @@ internal sealed class Findings(IFileSystem files, string directory)
     /// <summary>Each file is named once, where its damage begins.</summary>
     public void Add(string path, string finding)
     {
+        Kept.Add(path);
         if (_damagedFiles.Add(path))
             _damage.Add(finding);
     }
@@ -56,22 +63,6 @@ internal sealed class Findings(IFileSystem files, string directory)
         {
             Add(path, damage.Finding + ".");
             return null;
-        }
-    }
-
-    /// <summary>Copies the damaged files, and others that the repair will change, before it changes anything.</summary>
-    public void KeepOriginals(IEnumerable<string> others)
-    {
-        byte[] block = new byte[CopyBytes];
-        foreach (string path in _damagedFiles.Union(others).Where(path => files.LengthOf(path) is not null))
-        {
-            string copy = Path.Combine(Originals, Path.GetRelativePath(directory, path));
-            files.CreateDirectory(Path.GetDirectoryName(copy)!);
-            using IFile source = files.Open(path), target = files.Open(copy);
-            for (long offset = 0; source.Read(offset, block) is > 0 and int read; offset += read)
-                target.Write(offset, block.AsSpan(0, read));
-            target.Sync();
-            files.SyncDirectory(Path.GetDirectoryName(copy)!);
         }
     }
 }

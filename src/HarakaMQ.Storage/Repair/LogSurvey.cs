@@ -27,8 +27,11 @@ internal sealed class LogSurvey : IDisposable
         _segments = new SegmentSet(files, directory);
         (_reader, _scanner) = (new LogReader(_segments, readAheadBytes: 16 * 1024), new LogReader(_segments, readAheadBytes: 64 * 1024));
         Numbers = [.. _segments.All.Select(segment => segment.Number).Order()];
+        if (Synced == 0 && Numbers is [.., var last])
+            Synced = EndOfData(_segments.Find(last)!);
     }
 
+    /// <summary>Without a mark, all that is there counts as synced.</summary>
     public long Synced { get; }
 
     /// <summary>The segments that exist, in order.</summary>
@@ -38,6 +41,9 @@ internal sealed class LogSurvey : IDisposable
     public long Beyond => LogFormat.SegmentStart(Math.Max(Numbers.LastOrDefault(), LogFormat.SegmentOf(Synced)) + 1);
 
     public Gap GapAt(long position) => new(_segments.PathOf(LogFormat.SegmentOf(position)), position, null);
+
+    /// <summary>Whether recovery could start at that position, as far as the file's length goes.</summary>
+    public bool Reaches(long position) => _segments.Find(LogFormat.SegmentOf(position))?.EndPosition >= position;
 
     /// <summary>The payload is valid until the next call. A visitor may call it.</summary>
     public bool TryRead(long position, out ReadOnlySpan<byte> payload)
@@ -124,6 +130,14 @@ internal sealed class LogSurvey : IDisposable
     }
 
     public void Dispose() => _segments.Dispose();
+
+    private long EndOfData(Segment segment)
+    {
+        byte[] bytes = new byte[segment.StoredBytes];
+        using IFile file = _segments.Files.Open(segment.Path);
+        file.Read(0, bytes);
+        return LogFormat.Position(segment.Number, bytes.AsSpan().LastIndexOfAnyExcept((byte)0) + 1);
+    }
 
     private Extent[] ExtentsOf(Segment segment, Action<Gap> lose)
     {

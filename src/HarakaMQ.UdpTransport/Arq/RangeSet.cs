@@ -9,9 +9,10 @@ internal readonly record struct Interval(long Start, long End)
 /// <summary>A set of numbers kept as sorted intervals that do not touch.</summary>
 internal sealed class RangeSet
 {
-    private readonly List<Interval> _intervals = [];
+    // Not a list: a session has ten of these, and most stay empty.
+    private Interval[] _intervals = [];
 
-    public int Count => _intervals.Count;
+    public int Count { get; private set; }
 
     public Interval this[int index] => _intervals[index];
 
@@ -27,27 +28,31 @@ internal sealed class RangeSet
         for (; last < Count && _intervals[last].Start <= end; last++)
             (start, end) = (Math.Min(start, _intervals[last].Start), Math.Max(end, _intervals[last].End));
 
-        if (last == first)
-        {
-            _intervals.Insert(first, new Interval(start, end));
-            return;
-        }
-
-        _intervals[first] = new Interval(start, end);
-        _intervals.RemoveRange(first + 1, last - first - 1);
+        Replace(first, last, [new Interval(start, end)]);
     }
 
     public void Remove(long start, long end)
     {
-        for (int index = FirstEndingAfter(start); start < end && index < Count && _intervals[index].Start < end;)
-        {
-            Interval hit = _intervals[index];
-            _intervals.RemoveAt(index);
-            if (hit.Start < start)
-                _intervals.Insert(index++, hit with { End = start });
-            if (hit.End > end)
-                _intervals.Insert(index++, hit with { Start = end });
-        }
+        int first = FirstEndingAfter(start);
+        int last = first;
+        while (start < end && last < Count && _intervals[last].Start < end)
+            last++;
+        if (last == first)
+            return;
+
+        ReadOnlySpan<Interval> edges = [_intervals[first] with { End = start }, _intervals[last - 1] with { Start = end }];
+        Replace(first, last, edges[(edges[0].Length > 0 ? 0 : 1)..(edges[1].Length > 0 ? 2 : 1)]);
+    }
+
+    private void Replace(int first, int last, ReadOnlySpan<Interval> with)
+    {
+        int count = Count - (last - first) + with.Length;
+        if (count > _intervals.Length)
+            Array.Resize(ref _intervals, Math.Max(count, 2 * _intervals.Length));
+        if (count != Count)
+            _intervals.AsSpan(last..Count).CopyTo(_intervals.AsSpan(first + with.Length));
+        with.CopyTo(_intervals.AsSpan(first));
+        Count = count;
     }
 
     private int FirstEndingAfter(long number)

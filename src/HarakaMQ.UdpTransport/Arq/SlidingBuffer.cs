@@ -8,6 +8,10 @@ internal sealed class SlidingBuffer
     // The shared pool would keep larger arrays for a long time after one large message.
     private const int MaxPooledBytes = 2 * 1024 * 1024;
 
+    // It keeps only a few of each size, and a fleet's sessions would turn the rest into garbage at every ack.
+    private const int MaxSmallBytes = 16 * 1024;
+    private static readonly ArrayPool<byte> SmallPool = ArrayPool<byte>.Create(MaxSmallBytes, maxArraysPerBucket: 1024);
+
     private byte[] _bytes = [];
     private long _origin;
 
@@ -25,7 +29,7 @@ internal sealed class SlidingBuffer
             int needed = (int)(end - Start);
             int roomy = needed + Math.Min(needed / 2, Math.Max(Lanes.WindowBytes, Lanes.MaxMessageBytes + Lanes.WindowBytes - needed));
             byte[] target = roomy <= _bytes.Length ? _bytes
-                : roomy <= MaxPooledBytes ? ArrayPool<byte>.Shared.Rent(roomy)
+                : roomy <= MaxPooledBytes ? PoolFor(roomy).Rent(roomy)
                 : GC.AllocateUninitializedArray<byte>(roomy);
             Slice(Start, (int)(End - Start)).CopyTo(target);
             Replace(target);
@@ -41,10 +45,12 @@ internal sealed class SlidingBuffer
             Replace([]);
     }
 
+    private static ArrayPool<byte> PoolFor(int length) => length <= MaxSmallBytes ? SmallPool : ArrayPool<byte>.Shared;
+
     private void Replace(byte[] bytes)
     {
         if (bytes != _bytes && _bytes.Length is > 0 and <= MaxPooledBytes)
-            ArrayPool<byte>.Shared.Return(_bytes);
+            PoolFor(_bytes.Length).Return(_bytes);
         (_bytes, _origin) = (bytes, Start);
     }
 }

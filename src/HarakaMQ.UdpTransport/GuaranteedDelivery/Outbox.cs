@@ -2,6 +2,7 @@ using System.Globalization;
 using System.Text;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Repair;
 
 namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
 
@@ -28,12 +29,14 @@ internal sealed class Outbox : IDisposable
     private readonly string _brokersPath;
     private long _syncsStarted;
     private bool _syncWanted;
+    private bool _tickWanted;
 
     /// <summary>Opens the folder, which the caller has locked, and begins a new run.</summary>
     /// <exception cref="IOException">The folder is damaged, or holds unsent commands of another client.</exception>
     public Outbox(IFileSystem files, string directory, string? clientId, RandomSource random, int segmentBytes = DefaultSegmentBytes)
     {
         (Run, _files, _brokersPath) = (random(), files, Path.Combine(directory, "brokers"));
+        RepairJournal.CheckFinished(files, directory);
         try
         {
             string identityPath = Path.Combine(directory, IdentityName);
@@ -114,17 +117,20 @@ internal sealed class Outbox : IDisposable
         return _syncsStarted + (_syncWanted ? 1 : 0);
     }
 
+    /// <summary>Has a sync follow within a second even if nothing has changed, as a tick for a caller that waits for disk.</summary>
+    public void RequestTick() => _tickWanted = true;
+
     public IDiskJob? PollSync(Instant now)
     {
         if (IsSyncing)
             return null;
 
-        if (IsDirty)
+        if (IsDirty || _tickWanted)
             SyncDeadline = Instant.Min(SyncDeadline, now + SyncDelay);
         if (!_syncWanted && now < SyncDeadline)
             return null;
 
-        (_syncWanted, SyncDeadline) = (false, Instant.Never);
+        (_syncWanted, _tickWanted, SyncDeadline) = (false, false, Instant.Never);
         _syncsStarted++;
         _welcomed.Freeze();
         return new SyncJob(this, Control.BeginSync(), Publishes.BeginSync());

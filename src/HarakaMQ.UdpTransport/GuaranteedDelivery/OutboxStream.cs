@@ -51,6 +51,8 @@ internal sealed class OutboxStream : IDisposable
         try
         {
             _log = SegmentLog.Open(files, directory, new LogOptions(segmentBytes, Mapped: true), mark.Position, CountInherited);
+            if (_confirmedMark.IsBlank)
+                BeginMark(Path.Combine(directory, ConfirmedName));
             _log.DeleteBefore(mark.Position);
         }
         catch
@@ -89,6 +91,9 @@ internal sealed class OutboxStream : IDisposable
 
     /// <summary>Whether the next sync will free disk.</summary>
     public bool HasConfirmedSegments => LogFormat.SegmentOf(_log.Start) < LogFormat.SegmentOf(_confirmedMark.Value.Position);
+
+    /// <summary>Whether dropping the oldest commands could empty a segment.</summary>
+    public bool SpansSegments => LogFormat.SegmentOf(_confirmed.Position) < LogFormat.SegmentOf(_log.End);
 
     public string? CutNotice => _log.CutNotice;
 
@@ -254,6 +259,16 @@ internal sealed class OutboxStream : IDisposable
     {
         _log.Dispose();
         _confirmedMark.Dispose();
+    }
+
+    // Without it, runs that the broker has long forgotten would be sent again as new.
+    private void BeginMark(string path)
+    {
+        if (Saved > 0)
+            throw new StorageDamagedException(path, 0, "it no longer says what was confirmed");
+        WriteMark();
+        _confirmedMark.Freeze();
+        _confirmedMark.Sync();
     }
 
     private void WriteMark() =>

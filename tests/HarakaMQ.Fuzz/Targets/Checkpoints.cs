@@ -26,7 +26,7 @@ internal static class Checkpoints
         });
         world.RunUntil(() => device.IsSettled, "the broker had something of every kind");
         world.Broker.State.Revoked.Add("key");
-        return Step.Join(SnapshotSections.All.Select((section, index) => new Step(index, section.Pack(world.Broker.State))));
+        return Step.Join(SnapshotSections.All.Select((section, index) => new Step(index, section.Pack(world.Broker.State, new()))));
     }
 
     private static bool Restore(byte[] input)

@@ -130,7 +130,10 @@ internal static class Logs
 
     private static void Drain(byte[] input)
     {
-        using var stream = new OutboxStream(Lay(input, Folder), Folder, run: 7, segmentBytes: 4096);
+        Disk disk = Lay(input, Folder);
+        using (var confirmed = new MarkFile(disk, Path.Combine(Folder, OutboxStream.ConfirmedName)))
+            confirmed.Write(new Mark(LogFormat.FirstPosition));
+        using var stream = new OutboxStream(disk, Folder, run: 7, segmentBytes: 4096);
         stream.Save(new Envelope("a").Write(new PackBuffer()), "body"u8);
         for (var lane = new LaneSender(); stream.TrySend(lane, stream.Saved);)
             Target.Require(stream.Sent <= stream.Saved, "It sends more than it has.");

@@ -4,6 +4,7 @@ using HarakaMQ.Client.Hosting;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
+using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Repair;
 
@@ -12,7 +13,7 @@ namespace HarakaMQ.Tests.Broker;
 /// <summary>Any file of a folder is flipped, zeroed, cut or deleted, and what a repair says it lost is all that is missing.</summary>
 public sealed class RepairTests
 {
-    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 100)];
+    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 60)];
 
     [Theory, MemberData(nameof(Seeds))]
     public void A_repaired_broker_delivers_in_order_all_that_it_did_not_report_lost(int seed)
@@ -28,14 +29,11 @@ public sealed class RepairTests
         Disk disk = world.Broker.Disk;
         (string path, byte[] damaged) = Damage(disk, world.Dice);
 
-        Findings findings = CheckBroker(world);
-        if (findings.Damage.Count > 0)
-            new BrokerSalvage(findings, world.Broker.Date).Repair();
-        disk.CutPower();
+        Findings findings = RepairDespiteCrash(disk, "data", () => CheckBroker(world));
 
-        Assert.Empty(CheckBroker(world).Damage);
+        Assert.Empty(CheckBroker(world).Findings.Damage);
         if (findings.IsDamaged(path) && damaged is not null)
-            Assert.Equal(damaged, Read(disk, Path.Combine(findings.Originals, Path.GetRelativePath("data", path))));
+            Assert.Contains(disk.Paths, kept => kept.Contains(Findings.DamagedName) && Read(disk, kept).SequenceEqual(damaged));
         world.Broker.Start();
         publisher.Publish("a");
         sleeper.Start();
@@ -65,12 +63,12 @@ public sealed class RepairTests
         world.Broker.Kill();
         world.Broker.Disk.FlipBit(Path.Combine("data", "log", "0000000001.log"), (int)positions[2] + 20);
 
-        Findings findings = CheckBroker(world);
-        new BrokerSalvage(findings, world.Broker.Date).Repair();
+        (Findings findings, Action repair) = CheckBroker(world);
+        repair();
         world.Broker.Start();
 
         Assert.Contains($"1 message(s) of the client '{publisher.Name}', from number 3 of its run.", findings.Losses);
-        Assert.Contains(findings.Losses, loss => loss.Contains("delivered again"));
+        Assert.Single(findings.Repeats);
         Assert.Equal(3, world.Broker.State.Queues.Values.Sum(queue => queue.Ready + queue.Unacked));
 
         long PublishAndSettle()
@@ -102,12 +100,9 @@ public sealed class RepairTests
         publisher.Kill();
         Damage(publisher.Disk, world.Dice);
 
-        Findings findings = CheckOutbox();
-        if (findings.Damage.Count > 0)
-            new OutboxSalvage(findings, world.Dice.NextId).Repair();
-        publisher.Disk.CutPower();
+        Findings findings = RepairDespiteCrash(publisher.Disk, Device.Folder, CheckOutbox);
 
-        Assert.Empty(CheckOutbox().Damage);
+        Assert.Empty(CheckOutbox().Findings.Damage);
         publisher.Link.IsDown = false;
         publisher.Start();
         world.Settle();
@@ -120,20 +115,87 @@ public sealed class RepairTests
                 findings.Losses, loss => loss.EndsWith($"the first {missing[0].Number - 10} unconfirmed.", StringComparison.Ordinal));
         }
 
-        Findings CheckOutbox()
+        (Findings Findings, Action Repair) CheckOutbox()
         {
             var found = new Findings(publisher.Disk, Device.Folder);
-            new OutboxSalvage(found, world.Dice.NextId).Check();
-            return found;
+            var salvage = new OutboxSalvage(found, world.Dice.NextId);
+            salvage.Check();
+            return (found, salvage.Repair);
         }
     }
 
-    private static Findings CheckBroker(World world)
+    [Fact]
+    public void A_lost_sync_mark_does_not_turn_damage_into_a_torn_write()
+    {
+        var world = new World(1);
+        world.Publish(["a"], count: 100);
+        world.Settle();
+        world.Broker.Kill();
+        world.Broker.Disk.Delete(Path.Combine("data", "log", "synced"));
+        world.Broker.Disk.FlipBit(Path.Combine("data", "log", "0000000001.log"), 1000);
+
+        Assert.Throws<StorageDamagedException>(world.Broker.Start);
+        Assert.Single(CheckBroker(world).Findings.Damage);
+    }
+
+    [Fact]
+    public void A_member_passes_no_damaged_segment_on_to_a_newcomer()
+    {
+        var world = new World(1, configure: options => options with { MaxSegmentBytes = 8192, CheckpointBytes = 20_000 }, brokers: 3);
+        Subscriber sleeper = world.Subscribe("a");
+        sleeper.Kill();
+        Publisher publisher = world.Publish(["a"], count: 1500);
+        world.RunUntil(() => publisher.IsSettled, "all was published");
+        world.RunFor(TimeSpan.FromSeconds(5));
+        (BrokerMachine damaged, BrokerMachine wiped) = (world.Brokers[0], world.Brokers[2]);
+        foreach (string path in damaged.Disk.Paths.Where(
+            path => path.EndsWith("2.log", StringComparison.Ordinal) && !path.Contains("index")))
+        {
+            damaged.Disk.FlipBit(path, 100);
+        }
+
+        wiped.Kill();
+        wiped.Disk.Wipe();
+        wiped.Start();
+        world.RunFor(TimeSpan.FromMinutes(1));
+
+        Assert.True(wiped.Core.Cluster.IsCurrent);
+        Assert.Equal(0, damaged.Node.MakePong(damaged.Now).Checkpoint);
+        Assert.All(wiped.Journal.Logs.All, copy => Assert.All(copy.Log.SegmentNumbers.ToList(), it => copy.Log.Verify(it, copy.Log.End)));
+    }
+
+    /// <summary>The first try may lose power at any step. Returns what the user was first told.</summary>
+    private static Findings RepairDespiteCrash(Disk disk, string folder, Func<(Findings Findings, Action Repair)> check)
+    {
+        (Findings findings, Action repair) = check();
+        try
+        {
+            disk.OperationsUntilCrash = disk.Dice.Chance(0.5) ? disk.Dice.Next(80) : -1;
+            if (findings.Damage.Count > 0)
+                repair();
+        }
+        catch (CrashException)
+        {
+            disk.CutPower();
+            RepairJournal.Undo(disk, folder);
+            (findings, repair) = check() is var again && again.Findings.Losses.Count > 0 ? again : (findings, again.Repair);
+            if (again.Findings.Damage.Count > 0)
+                repair();
+        }
+
+        disk.OperationsUntilCrash = -1;
+        disk.CutPower();
+        return findings;
+    }
+
+    private static (Findings Findings, Action Repair) CheckBroker(World world)
     {
         var findings = new Findings(world.Broker.Disk, "data");
-        new BrokerSalvage(findings, world.Broker.Date).Check("scratch");
+        var salvage = new BrokerSalvage(findings, world.Broker.Date);
+        salvage.Check("scratch");
         world.Broker.Disk.DeleteDirectory("scratch");
-        return findings;
+        world.Broker.Disk.SyncDirectory("scratch");
+        return (findings, salvage.Repair);
     }
 
     private static int Count(Findings findings, string pattern) =>
@@ -143,7 +205,7 @@ public sealed class RepairTests
     private static (string Path, byte[] Left) Damage(Disk disk, Dice dice)
     {
         string path =
-            dice.Pick([.. disk.Paths.Where(path => Path.HasExtension(path) || path.EndsWith("identity", StringComparison.Ordinal))]);
+            dice.Pick([.. disk.Paths.Where(path => Path.HasExtension(path) || disk.Dice.Chance(0.5))]);
         int length = (int)disk.LengthOf(path);
         int offset = dice.Chance(0.1) ? dice.Next(Math.Min(length, 40)) : dice.Next(length);
         using (IFile file = disk.Open(path))

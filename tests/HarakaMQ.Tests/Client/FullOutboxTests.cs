@@ -63,6 +63,27 @@ public sealed class FullOutboxTests
 
     [Theory]
     [InlineData(OutboxFullMode.Wait)]
+    [InlineData(OutboxFullMode.DropOldest)]
+    public void A_disk_that_another_program_fills_and_frees_costs_no_saved_message(OutboxFullMode mode)
+    {
+        var world = new World(1);
+        Publisher publisher = world.AddPublisher(device => device.Link.IsDown = true);
+        var gate = new PublishGate(publisher.Core, new PublishLedger(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
+        publisher.Publish("a", count: 10);
+        world.RunFor(TimeSpan.FromSeconds(5));
+        publisher.Disk.CapacityBytes = publisher.Disk.UsedBytes;
+
+        publisher.Run(() => _ = Record.Exception(() => gate.Post(new Posting(new Envelope("a"), new byte[20_000]), default).AsTask().Id));
+        publisher.Disk.CapacityBytes = long.MaxValue;
+        world.RunFor(TimeSpan.FromSeconds(2));
+        gate.Admit();
+
+        Assert.Equal(
+            (mode == OutboxFullMode.Wait ? 11 : 10, 0), (publisher.Core.Outbox.Publishes.Saved, publisher.Core.Outbox.Publishes.Confirmed));
+    }
+
+    [Theory]
+    [InlineData(OutboxFullMode.Wait)]
     [InlineData(OutboxFullMode.Throw)]
     [InlineData(OutboxFullMode.DropOldest)]
     public void A_full_disk_is_a_full_outbox(OutboxFullMode mode)

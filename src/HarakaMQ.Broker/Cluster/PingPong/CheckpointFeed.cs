@@ -11,7 +11,7 @@ internal sealed class CheckpointFeed : IDisposable
     private const int PieceBytes = 64 * 1024;
 
     private readonly Checkpointer _checkpointer;
-    private readonly Queue<(ulong Origin, SegmentLog Log, long Start, long End)> _segments = new();
+    private readonly Queue<(ulong Origin, SegmentLog Log, long Start, long End, long Needed)> _segments = new();
     private readonly byte[] _piece = new byte[PieceBytes];
     private ReadOnlyMemory<byte> _checkpoint;
     private long _sentOfSegment;
@@ -27,10 +27,15 @@ internal sealed class CheckpointFeed : IDisposable
             AddSegments(origin, journal.Logs[origin].Log, log, LogPosition.Find(request.Ends, origin) ?? 0);
     }
 
+    /// <exception cref="Storage.StorageDamagedException">A segment has a bad record.</exception>
     public void Fill(LaneSender lane)
     {
         while (lane.HasRoom && _segments.TryPeek(out var segment))
         {
+            // The other would store bad records unread, and then count as a good copy of them.
+            if (_sentOfSegment == 0)
+                segment.Log.Verify(LogFormat.SegmentOf(segment.Start), segment.Needed);
+
             long position = segment.Start + _sentOfSegment;
             Span<byte> piece = _piece.AsSpan(0, (int)Math.Min(PieceBytes, segment.End - position));
             segment.Log.ReadRaw(LogFormat.SegmentOf(position), LogFormat.OffsetOf(position), piece);
@@ -63,7 +68,7 @@ internal sealed class CheckpointFeed : IDisposable
         foreach (int segment in needs.Segments.Where(segment => has < needs.From && segment >= LogFormat.SegmentOf(has)))
         {
             long start = LogFormat.Position(segment, 0);
-            _segments.Enqueue((origin, log, start, Math.Min(needs.From, start + log.StoredBytesOf(segment))));
+            _segments.Enqueue((origin, log, start, Math.Min(needs.From, start + log.StoredBytesOf(segment)), needs.From));
         }
     }
 }

@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Cluster.Clock;
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Sessions;
@@ -121,7 +122,21 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
         if (!_records.TryFill(lane))
             listener.Reset(session);
         else if (!_records.IsBusy)
+            FeedCheckpoint(lane);
+    }
+
+    // This broker goes on: with the caller catching up, setting its own data aside too would leave no majority.
+    private void FeedCheckpoint(LaneSender lane)
+    {
+        try
+        {
             _checkpoint?.Fill(lane);
+        }
+        catch (StorageDamagedException damage)
+        {
+            node.StopOfferingCheckpoints(damage.Finding);
+            listener.Reset(session);
+        }
     }
 
     private void Send(Lane lane, PeerMessage message) => session.Sender(lane).Write(message.Write(_buffer));
