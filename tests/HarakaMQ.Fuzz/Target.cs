@@ -12,7 +12,7 @@ internal sealed record Target(string Name, Func<byte[], bool> Accepts, Func<IEnu
     public static readonly Target[] All =
     [
         .. Datagrams.Targets, .. Commands.Targets, .. SessionMessages.Targets, .. Endpoints.Targets, .. PeerMessages.Targets,
-        .. Logs.Targets, .. Checkpoints.Targets, .. Keys.Targets, .. TypedText.Targets,
+        .. Logs.Targets, .. Checkpoints.Targets, .. SmallFiles.Targets, .. Keys.Targets, .. TypedText.Targets,
     ];
 
     /// <summary>What any input may allocate: the target's own setting up, an exception, and buffers of a fixed size.</summary>
@@ -27,6 +27,20 @@ internal sealed record Target(string Name, Func<byte[], bool> Accepts, Func<IEnu
     {
         if (!holds)
             throw new InvalidOperationException(otherwise);
+    }
+
+    /// <summary>For what reads files, and so refuses with an <see cref="IOException"/>.</summary>
+    public static bool Tolerates(Action read)
+    {
+        try
+        {
+            read();
+            return true;
+        }
+        catch (IOException error) when (error is not EndOfStreamException)
+        {
+            return false;
+        }
     }
 
     /// <summary>Whether <paramref name="rewrite"/> takes the bytes. What it then writes must read back as the same.</summary>

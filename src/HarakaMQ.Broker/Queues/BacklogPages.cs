@@ -22,9 +22,16 @@ internal sealed class BacklogPages(SegmentLog log, int pageSpans)
 
     public static void Read(PackBuffer buffer, ReadOnlySpan<byte> page, Deque<MessageSpan> spans)
     {
-        MessagePackReader reader = buffer.Open(page, out int fields);
-        for (; fields > 0; fields -= MessageSpan.Fields)
-            spans.Add(MessageSpan.Read(ref reader));
+        try
+        {
+            MessagePackReader reader = buffer.Open(page, out int fields);
+            for (; fields > 0; fields -= MessageSpan.Fields)
+                spans.Add(MessageSpan.Read(ref reader));
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            throw new MalformedRecordException("The index", error);
+        }
     }
 
     /// <summary>Moves the spans to a page, and returns its position.</summary>

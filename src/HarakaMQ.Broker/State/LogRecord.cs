@@ -69,7 +69,7 @@ internal readonly ref struct LogRecord
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
-            throw new IOException("The log has a malformed record with a good checksum. Restore the data folder from a backup.", error);
+            throw new MalformedRecordException("The log", error);
         }
     }
 

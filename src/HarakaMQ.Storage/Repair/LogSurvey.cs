@@ -72,7 +72,7 @@ internal sealed class LogSurvey : IDisposable
                 return;
 
             // Missing segments in a row are one gap.
-            number = isWhole || number >= Numbers.LastOrDefault() ? number + 1 : Array.Find(Numbers, next => next > number);
+            number = isWhole ? number + 1 : Numbers.FirstOrDefault(next => next > number, int.MaxValue);
         }
     }
 

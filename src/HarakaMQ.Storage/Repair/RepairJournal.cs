@@ -56,7 +56,10 @@ internal static class RepairJournal
             return;
 
         string[] lines = Encoding.UTF8.GetString(bytes).Split('\n');
-        ILookup<string, string> noted = lines[1..].Select(line => line.Split(' ', 2)).ToLookup(line => line[0], line => line[1]);
+        ILookup<string, string> noted = lines[1..].Select(line => line.Split(' ', 2)).ToLookup(line => line[0], line => line[^1]);
+        if (!noted.SelectMany(paths => paths).Append(lines[0]).All(StaysInside))
+            throw new IOException($"'{Path.Combine(directory, Name)}' names files outside its folder. Restore the folder from a backup.");
+
         foreach (string folder in noted["folder"])
         {
             files.CreateDirectory(Path.Combine(directory, folder));
@@ -69,6 +72,9 @@ internal static class RepairJournal
             Copy(files, Path.Combine(directory, lines[0], file), Path.Combine(directory, file));
         Finish(files, directory);
     }
+
+    private static bool StaysInside(string path) =>
+        path.Length > 0 && !path.Contains('\0') && !Path.IsPathRooted(path) && !path.Split('/', '\\').Contains("..");
 
     private static IEnumerable<string> Listing(IFileSystem files, string directory, string folder) =>
         files.ListFiles(Path.Combine(directory, folder)).Select(name => Path.Combine(folder, name));

@@ -1,5 +1,6 @@
 using System.Buffers.Binary;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
@@ -7,6 +8,7 @@ using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
+using HarakaMQ.Storage.Repair;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
@@ -25,25 +27,13 @@ internal static class Logs
 
     public static Target[] Targets =>
     [
-        new("log-segment", input => Tolerate(() => Recover(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
-        new("outbox", input => Tolerate(() => Drain(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
-        new("thin-segment", input => Tolerate(() => ReadThin(input)), () => [Thin()]),
-        new("log-record", input => Tolerate(() => ReadRecord(input)), Records),
-        new("mark-file", input => Tolerate(() => ReadMarks(input)), () => [Step.Join(Slot(1), Slot(3), Slot(2))]),
+        new("log-segment", input => Target.Tolerates(() => Recover(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
+        new("outbox", input => Target.Tolerates(() => Drain(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
+        new("outbox-repair", input => Target.Tolerates(() => Repair(input)), Folders) { FixedBytes = 16 * 1024 * 1024 },
+        new("thin-segment", input => Target.Tolerates(() => ReadThin(input)), () => [Thin()]),
+        new("log-record", input => Target.Tolerates(() => ReadRecord(input)), Records),
+        new("mark-file", input => Target.Tolerates(() => ReadMarks(input)), () => [Step.Join(Slot(1), Slot(3), Slot(2))]),
     ];
-
-    private static bool Tolerate(Action read)
-    {
-        try
-        {
-            read();
-            return true;
-        }
-        catch (IOException error) when (error is not EndOfStreamException)
-        {
-            return false;
-        }
-    }
 
     private static IEnumerable<byte[]> Folders()
     {
@@ -140,6 +130,18 @@ internal static class Logs
         Target.Require(stream.Sent == stream.Saved, "It holds commands back.");
     }
 
+    private static void Repair(byte[] input)
+    {
+        Disk disk = Lay(input, Path.Combine(Folder, Outbox.PublishesName));
+        var salvage = new OutboxSalvage(new Findings(disk, Folder), () => 7);
+        salvage.Check();
+        salvage.Repair();
+
+        var after = new Findings(disk, Folder);
+        new OutboxSalvage(after, () => 8).Check();
+        Target.Require(after.Damage.Count == 0, "A folder that was repaired is still damaged.");
+    }
+
     private static void ReadThin(byte[] input)
     {
         var disk = new Disk(new Dice(1));
@@ -177,6 +179,6 @@ internal static class Logs
             mark.Write(written);
         using var reopened = new MarkFile(disk, "mark");
         Target.Require(reopened.Value == written, "A mark that was written is not the one that is read.");
-        _ = Tolerate(() => SealedFile.Read(disk, "mark"));
+        _ = Target.Tolerates(() => SealedFile.Read(disk, "mark"));
     }
 }

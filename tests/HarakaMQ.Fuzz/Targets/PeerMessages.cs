@@ -16,11 +16,11 @@ internal static class PeerMessages
         new("cut", ReadCut, () => [[.. LoggedCut.Write(new PackBuffer())], [(byte)ParcelKind.Cut, .. new byte[20]]]),
     ];
 
+    public static Roster Roster => new(9, new CutId(1, 1), 1, [new(new("a", "a:1"), 7, IsVoter: true)], [new("b", "b:1")]);
+
+    public static LoggedCut LoggedCut => new(new CutId(2, 1), new Cut(5, Positions, Roster));
+
     private static LogPosition[] Positions => [new(7, 1L << 32), new(8, 24)];
-
-    private static Roster Roster => new(9, new CutId(1, 1), 1, [new(new("a", "a:1"), 7, IsVoter: true)], [new("b", "b:1")]);
-
-    private static LoggedCut LoggedCut => new(new CutId(2, 1), new Cut(5, Positions, Roster));
 
     private static IEnumerable<byte[]> Messages() => new PeerMessage[]
     {

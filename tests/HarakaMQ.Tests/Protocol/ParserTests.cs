@@ -59,6 +59,7 @@ public sealed class ParserTests
     [InlineData("properties", "17DFFFFFFFFF")]
     [InlineData("properties", "1781A161DDFFFFFFFF")]
     [InlineData("rights", "DDFFFFFFFFC3")]
+    [InlineData("repair-journal", "610A6B657074202E2E2F61")]
     [InlineData("cut", "9502010590DDFFFFFFFF090101019090")]
     public void A_count_that_reads_as_negative_is_refused(string name, string hex) =>
         Assert.False(Target.Named(name).Accepts(Convert.FromHexString(hex)));

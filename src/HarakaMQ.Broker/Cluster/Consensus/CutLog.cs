@@ -41,10 +41,12 @@ internal sealed class CutLog : IDisposable
             if (Committed.Index < checkpoint.Index)
                 StartOverAt(checkpoint, checkpointEpoch);
         }
-        catch
+        catch (Exception error)
         {
             _log?.Dispose();
             _first.Dispose();
+            if (PackBuffer.IsMalformed(error))
+                throw new MalformedRecordException($"'{directory}'", error);
             throw;
         }
     }

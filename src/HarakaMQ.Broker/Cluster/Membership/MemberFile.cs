@@ -26,8 +26,7 @@ internal sealed class MemberFile
         {
             // A killed broker may have renamed the file without syncing the name.
             files.SyncDirectory(_directory);
-            MessagePackReader reader = _buffer.Open(bytes, out _);
-            (Id, Roster) = (reader.ReadUInt64(), Roster.ReadOptional(_buffer, ref reader));
+            (Id, Roster) = Read(bytes);
         }
 
         if (FindMisfit(options) is { } misfit)
@@ -59,6 +58,19 @@ internal sealed class MemberFile
         Roster.WriteOptional(ref writer, roster);
         SealedFile.Write(_files, FilePath, _buffer.End(ref writer));
         Roster = roster;
+    }
+
+    private (ulong Id, Roster? Roster) Read(byte[] bytes)
+    {
+        try
+        {
+            MessagePackReader reader = _buffer.Open(bytes, out _);
+            return (reader.ReadUInt64(), Roster.ReadOptional(_buffer, ref reader));
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            throw new MalformedRecordException($"'{FilePath}'", error);
+        }
     }
 
     private string? FindMisfit(BrokerOptions options)

@@ -1,0 +1,125 @@
+using System.Text;
+using HarakaMQ.Broker;
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Client.Routing;
+using HarakaMQ.Protocol;
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Machines;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.Storage.Repair;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.GuaranteedDelivery;
+
+namespace HarakaMQ.Fuzz.Targets;
+
+/// <summary>What else lies in a data folder, as it is once its checksum has passed.</summary>
+internal static class SmallFiles
+{
+    private const int WithLogs = 2 * 1024 * 1024;
+
+    private static readonly BrokerOptions Options = new("data") { Name = "a", Cluster = new([new("a", "a:1"), new("b", "b:1")]) };
+
+    public static Target[] Targets =>
+    [
+        new("member-file", input => Target.Tolerates(() => ReadMember(input)), () => [Member()]),
+        new("cut-log", input => Target.Tolerates(() => ReplayCuts(input)), () => [Cuts()]) { FixedBytes = WithLogs },
+        new("backlog-page", input => Target.Tolerates(() => BacklogPages.Read(new PackBuffer(), input, new())), () => [Page()]),
+        new("known-brokers", ReadBrokers, () => [Encoding.UTF8.GetBytes("a:1\n7\nb:1\na:1\nb:1\n[::1]:2")]) { FixedBytes = WithLogs },
+        new("repair-journal", input => Target.Tolerates(() => Undo(input)), () => [[.. "damaged/1\nkept log/a\nfolder log\nhad log/a"u8]])
+        {
+            // A line may name a file, which is copied through a buffer.
+            BytesPerByte = 16 * 1024,
+        },
+    ];
+
+    private static Disk DiskWith(string name, byte[] content)
+    {
+        var disk = new Disk(new Dice(1));
+        SealedFile.Write(disk, Path.Combine(Options.Directory, name), content);
+        return disk;
+    }
+
+    private static byte[] Member()
+    {
+        var disk = new Disk(new Dice(1));
+        new MemberFile(disk, Options, () => 8).Save(PeerMessages.Roster);
+        return SealedFile.Read(disk, Path.Combine(Options.Directory, MemberFile.Name))!;
+    }
+
+    private static void ReadMember(byte[] input)
+    {
+        try
+        {
+            _ = new MemberFile(DiskWith(MemberFile.Name, input), Options, () => 8);
+        }
+        catch (BrokerException misfit)
+        {
+            throw new IOException(misfit.Message, misfit);
+        }
+    }
+
+    private static byte[] Cuts()
+    {
+        var disk = new Disk(new Dice(1));
+        using (var cuts = new CutLog(disk, Options, default, 0))
+        {
+            cuts.SetTerm(1, vote: 7);
+            cuts.TryAppendCommitted(PeerMessages.LoggedCut with { Id = new CutId(1, 1) });
+            cuts.Append(PeerMessages.LoggedCut);
+            cuts.SyncNow();
+        }
+
+        List<Step> records = [];
+        using (OpenCuts(disk, (_, record) => records.Add(new Step(0, [.. record]))))
+            return Step.Join(records);
+    }
+
+    private static SegmentLog OpenCuts(Disk disk, RecordVisitor? visit = null) =>
+        SegmentLog.Open(disk, CutLog.PathIn(Options.Directory), new LogOptions(4096), visit: visit);
+
+    private static void ReplayCuts(byte[] input)
+    {
+        var disk = new Disk(new Dice(1));
+        using (SegmentLog log = OpenCuts(disk))
+        {
+            foreach (Step step in Step.Split(input).Where(step => step.Bytes.Length > 0))
+                log.Append(step.Bytes);
+            log.SyncNow();
+        }
+
+        new CutLog(disk, Options, default, 0).Dispose();
+    }
+
+    private static byte[] Page()
+    {
+        using var index = SegmentLog.Open(new Disk(new Dice(1)), "index", new LogOptions(4096));
+        var spans = new Deque<MessageSpan>();
+        spans.Add(new MessageSpan(new LogPosition(7, 24), 0, 1, 2, 30));
+        spans.Add(new MessageSpan(new LogPosition(7, 90), 5, 0, 1, 9, ExpiresAt: 4, Retained: true, Trail: [1]));
+        long position = new BacklogPages(index, pageSpans: 2).Store(spans);
+        return [.. index.CreateReader(readAheadBytes: 0).Read(position)];
+    }
+
+    private static bool ReadBrokers(byte[] input)
+    {
+        using var outbox = new Outbox(new Disk(new Dice(1)), "outbox", "device", () => 7, segmentBytes: 4096);
+        outbox.WriteBrokers(input);
+        var given = new HostAndPort("a", 1);
+        var known = new KnownBrokers([given], outbox);
+        Target.Require(known.All.Contains(given), "The address that was given is not tried.");
+        return known.Tag != 0;
+    }
+
+    private static void Undo(byte[] input)
+    {
+        Disk disk = DiskWith("repairing", input);
+        RepairJournal.Undo(disk, Options.Directory);
+        Target.Require(
+            disk.Paths.All(path => Path.GetFullPath(path).StartsWith(Path.GetFullPath(Options.Directory), StringComparison.Ordinal)),
+            "It wrote outside the folder.");
+    }
+}
