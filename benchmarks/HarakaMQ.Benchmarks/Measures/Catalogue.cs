@@ -58,7 +58,8 @@ internal static class Catalogue
         new("wire", Role.Single | Role.OursVaried, 3, Frugality.LoneMessagesAsync,
             new("wire.efficiency", "30-byte bodies over IP bytes", "N2"),
             new("wire.wake-packets", "Packets to connect, send one and close"), new("wire.wake-bytes", "Their IP bytes")),
-        new("allocation", Role.OursEmbedded, 10, Frugality.AllocationAsync, new Column("allocation.bytes", "Bytes a message", "N2")),
+        new("allocation", Role.OursEmbedded, 10, Frugality.AllocationAsync,
+            new("allocation.bytes", "Bytes a message", "N1"), new("allocation.beyond", "Without the subscriber's copy of the body", "N1")),
     ];
 
     private static Measure[] RoundsIn(string section, Role roles) =>

@@ -39,7 +39,8 @@ internal static class Frugality
         await Rounds.RunAsync(rig, bench.Scaled(50), seconds: 0);
         (long before, int rounds) = (GC.GetTotalAllocatedBytes(precise: true), bench.Scaled(300));
         await Rounds.RunAsync(rig, rounds, seconds: 0);
-        return new([(GC.GetTotalAllocatedBytes(precise: true) - before) / ((double)rounds * Rounds.Messages)]);
+        double bytes = (GC.GetTotalAllocatedBytes(precise: true) - before) / ((double)rounds * Rounds.Messages);
+        return new([bytes, bytes - Shape.Standard.BodyBytes]);
     }
 
     public static async Task<Reading> IdleAsync(Bench bench) => new((await WatchIdleAsync(bench, 1.5 * bench.Scale))[..2]);

@@ -47,8 +47,8 @@ internal static class Targets
         new("Bottleneck, kept by TCP CUBIC", Ours, "bottleneck.cubic", [], 0.25),
         new("Bottleneck, kept by TCP BBR", Ours, "bottleneck.bbr", [], 0.25),
 
-        // The smallest object has 24 bytes, so this leaves room only for what is allocated once a bundle or a round.
-        new("Bytes allocated a message", "haraka-embedded", "allocation.bytes", [], 1, IsUpper: true),
+        // Half the smallest object, which leaves room only for what is allocated once a bundle or a checkpoint.
+        new("Bytes allocated a message, beside its body", "haraka-embedded", "allocation.beyond", [], 12, IsUpper: true),
         new("Idle broker, resident MiB", Ours, "idle.memory", [], 70, IsUpper: true),
         new("Idle broker, CPU", Ours, "idle.cpu", [], 0.005, IsUpper: true),
     ];

@@ -343,16 +343,16 @@ internal sealed class ClientCore : IEndpoint
         if (lapsed && _will is var (will, _))
             Warn(WarningKind.WillPublished, Explanations.WillPublished(will.RoutingKey));
         if ((wasReset || lapsed) && !_isClosing)
-            Consumers.Restore(() => RestoreDeclarations(all: wasReset));
+            Restore(all: wasReset);
     }
 
-    private void RestoreDeclarations(bool all)
+    private void Restore(bool all) => Consumers.Restore(() =>
     {
         foreach (Declaration declaration in _topology.ToRestore(all))
             Commands.Declare(declaration);
         if (_will is var (envelope, body))
             Commands.SetWill(envelope, body);
-    }
+    });
 
     private void ReportBlocking(Instant now)
     {

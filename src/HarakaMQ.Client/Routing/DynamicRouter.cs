@@ -79,8 +79,12 @@ internal sealed class DynamicRouter
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         Dialer receiver = Dialer;
-        if (_scouts.Count > 0 && PacketHeader.TryPeek(datagram, out PacketHeader header))
-            receiver = _scouts.Find(scout => scout.Dialer.Owns(header))?.Dialer ?? Dialer;
+        foreach (Scout scout in _scouts)
+        {
+            if (PacketHeader.TryPeek(datagram, out PacketHeader header) && scout.Dialer.Owns(header))
+                receiver = scout.Dialer;
+        }
+
         receiver.HandleDatagram(now, from, datagram);
     }
 

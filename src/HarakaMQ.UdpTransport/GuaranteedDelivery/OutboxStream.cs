@@ -167,7 +167,7 @@ internal sealed class OutboxStream : IDisposable
     public void Confirm(RunCount through)
     {
         long before = Confirmed;
-        if (through.Applied > 0 && through.Run != _confirmed.Run && _inFlight.Any(bundleEnd => bundleEnd.Run == through.Run))
+        if (through.Applied > 0 && through.Run != _confirmed.Run && IsInFlight(through.Run))
         {
             while (_inFlight.Peek().Run != through.Run)
                 _confirmed = _inFlight.Dequeue();
@@ -270,6 +270,8 @@ internal sealed class OutboxStream : IDisposable
         _confirmedMark.Freeze();
         _confirmedMark.Sync();
     }
+
+    private bool IsInFlight(ulong run) => _inFlight.Any(bundleEnd => bundleEnd.Run == run);
 
     private void WriteMark() =>
         _confirmedMark.Write(
