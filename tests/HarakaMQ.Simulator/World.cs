@@ -15,6 +15,7 @@ namespace HarakaMQ.Simulator;
 /// <summary>Brokers, their clients and all that can go wrong between them. Everything follows from the seed.</summary>
 internal sealed class World : INameService
 {
+    // A consumer with a prefetch of one may need 500 round trips, of up to three seconds each on a healed link.
     private static readonly TimeSpan SettleLimit = TimeSpan.FromMinutes(30);
 
     private readonly int _seed;
@@ -176,7 +177,7 @@ internal sealed class World : INameService
 
     public void RunUntil(Func<bool> condition, string what)
     {
-        if (!Clock.RunUntil(condition, IsCluster ? SettleLimit / 3 : SettleLimit))
+        if (!Clock.RunUntil(condition, SettleLimit))
             throw Broken($"It never came about that {what}. {Describe()}");
     }
 

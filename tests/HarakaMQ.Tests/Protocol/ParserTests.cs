@@ -59,7 +59,6 @@ public sealed class ParserTests
     [InlineData("properties", "17DFFFFFFFFF")]
     [InlineData("properties", "1781A161DDFFFFFFFF")]
     [InlineData("rights", "DDFFFFFFFFC3")]
-    [InlineData("repair-journal", "610A6B657074202E2E2F61")]
     [InlineData("cut", "9502010590DDFFFFFFFF090101019090")]
     public void A_count_that_reads_as_negative_is_refused(string name, string hex) =>
         Assert.False(Target.Named(name).Accepts(Convert.FromHexString(hex)));
@@ -69,6 +68,7 @@ public sealed class ParserTests
     [InlineData("outbox", "00010080")] // Counted as a command, and sent as the start of a run.
     [InlineData("mark-file", "00210001FFFFFFFFFFFFFF7F000000000000000000000000000000000000000000000000")] // No later generation.
     [InlineData("name", "5B3A3A31251B5D3A31")] // An escape in the zone of an IPv6 address.
+    [InlineData("repair-journal", "610A6B657074202E2E2F61")] // A file outside the folder.
     public void What_the_fuzzers_found_is_refused(string name, string hex) =>
         Assert.False(Target.Named(name).Accepts(Convert.FromHexString(hex)));
 
