@@ -2,6 +2,7 @@ using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Security;
+using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Client;
 
@@ -84,6 +85,9 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     /// The wait before the second of <see cref="HandlerAttempts"/>, which doubles each time. The default is half a second.
     /// </summary>
     public TimeSpan HandlerRetryDelay { get; set; } = TimeSpan.FromMilliseconds(500);
+
+    /// <summary>Where the connection's events are logged, under the category <c>HarakaMQ.Client</c>. Messages are never logged.</summary>
+    public ILoggerFactory? LoggerFactory { get; set; }
 
     /// <summary><see cref="AccessKey"/>, read when a connection is made.</summary>
     internal AccessKey? Key { get; private set; }

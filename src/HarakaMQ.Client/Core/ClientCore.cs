@@ -35,7 +35,6 @@ internal sealed class ClientCore : IEndpoint
     private bool? _wasReachable;
     private Standing _standing;
     private Reach _reach;
-    private string? _blockedBy;
 
     /// <param name="outbox">The outbox, whose run this is.</param>
     /// <param name="brokers">The addresses that the user gave.</param>
@@ -77,6 +76,9 @@ internal sealed class ClientCore : IEndpoint
     public Instant CutOffSince { get; private set; } = Instant.Never;
 
     /// <summary>Since when the app has had it keep off the network. Otherwise never.</summary>
+    /// <summary>Why the broker takes no publishes, or null.</summary>
+    public string? BlockedBy { get; private set; }
+
     public Instant SuspendedSince { get; private set; } = Instant.Never;
 
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>
@@ -362,9 +364,9 @@ internal sealed class ClientCore : IEndpoint
             : _standing.Verdict is not (Verdict.None or Verdict.Welcome) ? Explanations.Of(_standing.Verdict)
             : isCutOff ? Explanations.CutOff
             : null;
-        if (reason != _blockedBy)
+        if (reason != BlockedBy)
             Events.Enqueue(new ClientEvent(reason is null ? ClientEventKind.Unblocked : ClientEventKind.Blocked, reason ?? ""));
-        _blockedBy = reason;
+        BlockedBy = reason;
     }
 
     private void ReportReachability()

@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
@@ -31,6 +32,7 @@ internal sealed class ClientRuntime : IDisposable
     private TaskCompletionSource<Rebuff> _rebuffed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private volatile ShutdownEventArgs? _endReason;
     private string? _unreportedRefusal;
+    private long _taken;
 
     /// <summary>Takes over <paramref name="folder"/>. <paramref name="report"/> is called under the gate, so it must not wait.</summary>
     public ClientRuntime(OutboxFolder folder, ConnectionFactory settings, HostAndPort[] brokers, Action<ClientEvent> report)
@@ -68,7 +70,17 @@ internal sealed class ClientRuntime : IDisposable
 
     public string Folder => _folder.Path;
 
+    public Vitals Vitals => Read(() => new Vitals(
+        State, Core.BlockedBy, _publishGate.Messages, _taken, UnconfirmedCount, Outbox.Publishes.UnconfirmedBytes));
+
     private Outbox Outbox => Core.Outbox;
+
+    // A broker that turns the key away has not answered either, and the key is the more useful news.
+    private LinkState State => Core.SuspendedSince != Instant.Never ? LinkState.Suspended
+        : Core.Dialer.IsReachable == false && Core.Dialer.Rebuff == Rebuff.None ? LinkState.Offline
+        : Core.BlockedBy is not null ? LinkState.Blocked
+        : Core.Dialer.IsReachable is null ? LinkState.Idle
+        : LinkState.Online;
 
     // A full broker takes no publishes, and a consumer must still be able to start and drain it.
     private long CallTurn => Core.IsBlocked && Outbox.Publishes.Confirmed >= Core.Commands.LastDeclarationAmongPublishes
@@ -156,6 +168,7 @@ internal sealed class ClientRuntime : IDisposable
             bool found = IsOpen && Core.Consumers.TryTake(inbox, mayDropStale ? DeviceClock.Now : default, out delivered);
             if (mayDropStale || inbox.IsTentative)
                 PumpIfNeeded();
+            _taken += found ? 1 : 0;
             wait = found ? null : WhenChanged(inbox);
             return found;
         }

@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Blocking;
+using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Hosting.Channels;
 using HarakaMQ.UdpTransport;
@@ -17,6 +18,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     private int _lastChannelNumber;
 
     private Connection(OutboxFolder folder, ConnectionFactory settings, HostAndPort[] brokers)
+        : base(settings.LoggerFactory is { } loggers ? new ClientLog(loggers, string.Join(", ", brokers)) : null)
     {
         Settings = settings;
         if ((folder.Outbox.Publishes.CutNotice ?? folder.Outbox.Control.CutNotice) is { } cut)
@@ -25,6 +27,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
         if (settings.Will is { } will)
             Runtime.ChangeOrEnd(will, static (core, it) => core.SetWill(it.Options.ToEnvelope(it.Topic), it.Body.ToArray()));
         _leftovers = new LeftoverSender(folder.OtherUndrainedSlots(), settings, brokers, text => Warn(WarningKind.LeftoversNotSent, text));
+        ClientMetrics.Add(Runtime);
         _shutDown = ShutDownWhenEndedAsync();
     }
 
@@ -147,8 +150,10 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     private async Task ShutDownWhenEndedAsync()
     {
         ShutdownEventArgs reason = await Runtime.Ended.ConfigureAwait(false);
+        long unconfirmed = ClientMetrics.Remove(Runtime).Unconfirmed;
         await Task.WhenAll(Channels().Select(channel => channel.CloseAsync(reason, waitsForCaller: true, CancellationToken.None)))
             .ConfigureAwait(false);
-        await RaiseShutdownAsync(reason, EventGrace).ConfigureAwait(false);
+        await Task.WhenAll(RaiseShutdownAsync(reason, EventGrace), Log?.EndAsync(reason, unconfirmed, EventGrace) ?? Task.CompletedTask)
+            .ConfigureAwait(false);
     }
 }

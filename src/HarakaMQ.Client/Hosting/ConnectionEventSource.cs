@@ -1,5 +1,6 @@
 using HarakaMQ.Client.Blocking;
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
 
 namespace HarakaMQ.Client.Hosting;
@@ -13,8 +14,9 @@ internal abstract class ConnectionEventSource
     private AsyncEventHandler<WarningEventArgs>? _warning;
     private bool _wasOffline;
 
-    protected ConnectionEventSource()
+    protected ConnectionEventSource(ClientLog? log)
     {
+        Log = log;
         Events = new EventPump(count => Warn(WarningKind.EventsDropped, $"{count} events were dropped because a handler is too slow."));
         ConnectionBlockedAsync += (_, blocked) => BlockingConsumer.Run(() => ConnectionBlocked?.Invoke(this, blocked));
         ConnectionUnblockedAsync += (_, none) => BlockingConsumer.Run(() => ConnectionUnblocked?.Invoke(this, none));
@@ -66,11 +68,22 @@ internal abstract class ConnectionEventSource
 
     public EventPump Events { get; }
 
-    public void ReportCallbackException(Exception error, string context) =>
+    public ClientLog? Log { get; }
+
+    public void ReportCallbackException(Exception error, string context)
+    {
+        Log?.CallbackFailed(error, context);
+        RaiseCallbackException(error, context);
+    }
+
+    /// <summary>For a failure that a channel reports too, and so logs.</summary>
+    public void RaiseCallbackException(Exception error, string context) =>
         Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
 
     public void Warn(WarningKind kind, string text)
     {
+        Log?.Warning(kind, text);
+        ClientMetrics.CountWarning(kind);
         lock (_earlyWarnings)
         {
             if (_warning is not null)
@@ -92,18 +105,22 @@ internal abstract class ConnectionEventSource
         switch (happened.Kind)
         {
             case ClientEventKind.Online:
+                Log?.Online();
                 Raise(() => OnlineAsync, AsyncEventArgs.Empty);
                 if (_wasOffline)
                     Raise(() => RecoverySucceededAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Offline:
+                Log?.Offline();
                 _wasOffline = true;
                 Raise(() => OfflineAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Blocked:
+                Log?.Blocked(happened.Text);
                 Raise(() => ConnectionBlockedAsync, new ConnectionBlockedEventArgs(happened.Text));
                 break;
             case ClientEventKind.Unblocked:
+                Log?.Unblocked();
                 Raise(() => ConnectionUnblockedAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Warning:

@@ -25,6 +25,9 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
     /// <summary>Ends when every call so far has been saved, or has failed.</summary>
     public Task AllSaved => _waiting.Last?.Value.Saved.Task ?? Task.CompletedTask;
 
+    /// <summary>How many messages have been saved, not counting declarations.</summary>
+    public long Messages { get; private set; }
+
     private Outbox Outbox => core.Outbox;
 
     public ValueTask Post(in Posting posting, CancellationToken cancellationToken)
@@ -91,6 +94,7 @@ internal sealed class PublishGate(ClientCore core, PublishLedger ledger, Connect
             long number = posting.Declaration is { } declaration
                 ? core.Commands.DeclareAmongPublishes(declaration)
                 : core.Commands.Publish(posting.Envelope, posting.Body.Span);
+            Messages += posting.Declaration is null ? 1 : 0;
             if (posting.Sender.Owner is not null)
                 ledger.Add(number, posting.Sender);
             return true;

@@ -15,7 +15,8 @@ public sealed partial class ConnectionFactory
     /// </summary>
     public Uri Uri
     {
-        get => new($"haraka://{new HostAndPort(HostName, EffectivePort)}");
+        // HostName may have a port of its own. A configuration binder reads this property and sets it again.
+        get => new($"haraka://{(HostAndPort.TryParse(HostName, EffectivePort, out HostAndPort at) ? at : new(HostName, EffectivePort))}");
         set
         {
             ArgumentNullException.ThrowIfNull(value);

@@ -22,7 +22,14 @@ public readonly record struct PublishOptions
 }
 
 /// <summary>A message that the broker publishes for a client that goes silent, or starts again, without having closed.</summary>
-/// <param name="Topic">Where it is published.</param>
-/// <param name="Body">At most 64 KiB.</param>
-/// <param name="Options">Whether it is retained or expires.</param>
-public sealed record LastWill(string Topic, ReadOnlyMemory<byte> Body, PublishOptions Options = default);
+public sealed class LastWill(string topic, ReadOnlyMemory<byte> body, PublishOptions options = default)
+{
+    /// <summary>Where it is published.</summary>
+    public string Topic { get; } = topic;
+
+    /// <summary>At most 64 KiB.</summary>
+    public ReadOnlyMemory<byte> Body { get; } = body;
+
+    /// <summary>Whether it is retained or expires.</summary>
+    public PublishOptions Options { get; } = options;
+}

@@ -1,4 +1,5 @@
 using System.Globalization;
+using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Properties;
 using HarakaMQ.Client.Queues;
 using HarakaMQ.Protocol.Access;
@@ -81,7 +82,9 @@ internal sealed partial class Channel
         long? expiresAfterMs = Checked(basicProperties, Arguments.CheckProperties);
         var envelope = new Envelope(
             routingKey, ExchangeName(exchange), mandatory, Retain: false, expiresAfterMs, PropertiesCodec.Write(basicProperties));
-        return Publisher.PublishAsync(envelope, body, cancellationToken);
+        return Tracing.IsOn
+            ? Tracing.Send(Publisher.PublishAsync, envelope, body, cancellationToken)
+            : Publisher.PublishAsync(envelope, body, cancellationToken);
     }
 
     public ValueTask<ulong> GetNextPublishSequenceNumberAsync(CancellationToken cancellationToken = default) =>

@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
@@ -17,7 +18,9 @@ internal sealed partial class Channel
     {
         ArgumentNullException.ThrowIfNull(topic);
         Check(cancellationToken);
-        return Runtime.PostAsync(new Posting(options.ToEnvelope(topic), body), cancellationToken);
+        return Tracing.IsOn
+            ? Tracing.Send(Post, options.ToEnvelope(topic), body, cancellationToken)
+            : Runtime.PostAsync(new Posting(options.ToEnvelope(topic), body), cancellationToken);
     }
 
     public Task<ISubscription> SubscribeAsync(
@@ -90,6 +93,9 @@ internal sealed partial class Channel
         if (Runtime.TakeUnreportedRefusal() is { } refusal)
             throw new CommandRefusedException(refusal);
     }
+
+    private ValueTask Post(Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken) =>
+        Runtime.PostAsync(new Posting(envelope, body), cancellationToken);
 
     private Subscription Subscribe(
         string filter, Func<Message, ValueTask>? handler, CancellationToken cancellationToken, bool isTentative = false)

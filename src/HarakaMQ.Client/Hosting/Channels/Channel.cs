@@ -94,8 +94,11 @@ internal sealed partial class Channel : IChannel
 
     public void RaiseReturn(BasicReturnEventArgs returned) => Raise(() => BasicReturnAsync, returned);
 
-    public void ReportCallbackException(Exception error, string context) =>
+    public void ReportCallbackException(Exception error, string context)
+    {
+        Connection.Log?.CallbackFailed(error, context);
         Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
+    }
 
     /// <summary>
     /// Closes the channel at once for a refusal, as RabbitMQ does, and gives the exception to throw. May be called under the gate.
@@ -108,6 +111,7 @@ internal sealed partial class Channel : IChannel
             if (_closeReason is null)
             {
                 _closeReason = reason;
+                Connection.Log?.ChannelFailed(ChannelNumber, reason);
                 using (ExecutionContext.SuppressFlow())
                     _ = Task.Run(() => CloseAsync(reason, waitsForCaller: true, CancellationToken.None));
             }

@@ -1,6 +1,8 @@
 using HarakaMQ.Client.Blocking;
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Hosting.Channels;
 
@@ -103,7 +105,13 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
         return turn.IsCompletedSuccessfully;
     }
 
-    private Task Deliver(ulong deliveryTag, in Delivered delivered)
+    private Task Deliver(ulong deliveryTag, in Delivered delivered) =>
+        Tracing.IsOn ? DeliverTraced(deliveryTag, delivered) : CallConsumer(deliveryTag, delivered);
+
+    private Task DeliverTraced(ulong deliveryTag, Delivered delivered) => Tracing.ProcessAsync(
+        ((Consume)Inbox.Request).Queue, delivered, it => new ValueTask(CallConsumer(deliveryTag, it)), delivered).AsTask();
+
+    private Task CallConsumer(ulong deliveryTag, in Delivered delivered)
     {
         (string exchange, string routingKey, BasicProperties properties) = Channel.Consumers.Describe(Inbox, delivered);
         return consumer.HandleBasicDeliverAsync(

@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
@@ -29,7 +30,13 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
 
     public void Acknowledge() => Slot.Settle();
 
-    public async IAsyncEnumerator<Message> GetAsyncEnumerator(CancellationToken cancellationToken = default)
+    public IAsyncEnumerator<Message> GetAsyncEnumerator(CancellationToken cancellationToken = default) => Tracing.IsOn
+        ? new TracedMessages(ReadAsync(cancellationToken), () => Tracing.StartProcess(Filter, _current))
+        : ReadAsync(cancellationToken);
+
+    public ValueTask DisposeAsync() => new(StopAsync(CancellationToken.None));
+
+    private async IAsyncEnumerator<Message> ReadAsync(CancellationToken cancellationToken)
     {
         if (Interlocked.Increment(ref _enumerations) > 1)
             throw new InvalidOperationException($"The subscription to '{Filter}' can be read by one loop only. Subscribe again.");
@@ -54,7 +61,9 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
         }
     }
 
-    public ValueTask DisposeAsync() => new(StopAsync(CancellationToken.None));
+    private ValueTask Call(Func<Message, ValueTask> handler, Message message) => Tracing.IsOn
+        ? Slot.Call(static it => Tracing.ProcessAsync(it.Filter, it._current, it.handler, it.message), (Filter, _current, handler, message))
+        : Slot.Call(handler, message);
 
     private async ValueTask<bool> MoveNextAsync(CancellationToken cancellationToken)
     {
@@ -79,7 +88,7 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
         {
             try
             {
-                await Slot.Call(handler, _current.ToMessage()).ConfigureAwait(false);
+                await Call(handler, _current.ToMessage()).ConfigureAwait(false);
                 Acknowledge();
             }
             catch (Exception error)
@@ -97,7 +106,7 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
         TimeSpan delay = settings.HandlerRetryDelay;
         for (int attempts = 1; ; attempts++, delay = TimeSpan.FromTicks(Math.Min(2 * delay.Ticks, LongestRetryDelay.Ticks)))
         {
-            Channel.Connection.ReportCallbackException(failure, $"a handler of '{Filter}'");
+            Channel.Connection.RaiseCallbackException(failure, $"a handler of '{Filter}'");
             Channel.ReportCallbackException(failure, $"a handler of '{Filter}'");
             if (attempts >= settings.HandlerAttempts && !Stopped.IsCompleted)
                 break;
@@ -113,7 +122,7 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
 
             try
             {
-                await Slot.Call(handler, again).ConfigureAwait(false);
+                await Call(handler, again).ConfigureAwait(false);
                 Acknowledge();
                 return;
             }

@@ -1,0 +1,77 @@
+using System.Diagnostics.Metrics;
+using HarakaMQ.Client.Events;
+using HarakaMQ.Client.Hosting;
+
+namespace HarakaMQ.Client.Diagnostics;
+
+/// <summary>Sums over the process's connections. They are read when a listener collects, so no message pays for them.</summary>
+internal static class ClientMetrics
+{
+    private static readonly Meter Meter = new(Telemetry.Name);
+    private static readonly HashSet<ClientRuntime> Live = [];
+    private static readonly Counter<long> Warnings = Meter.CreateCounter<long>(
+        "harakamq.client.warnings", "{warning}", "Recoveries that may have cost or repeated messages.");
+
+    // What ended connections had counted, so that the counters never go back.
+    private static (long Sent, long Consumed) _ended;
+
+    static ClientMetrics()
+    {
+        Meter.CreateObservableCounter(
+            "messaging.client.sent.messages", () => Sum(it => it.Sent), "{message}", "Messages saved for sending.");
+        Meter.CreateObservableCounter(
+            "messaging.client.consumed.messages", () => Sum(it => it.Consumed), "{message}", "Messages given to the app.");
+        Meter.CreateObservableUpDownCounter(
+            "harakamq.client.outbox.messages", () => Sum(it => it.Unconfirmed), "{message}", "Messages that are saved and not confirmed.");
+        Meter.CreateObservableUpDownCounter(
+            "harakamq.client.outbox.size", () => Sum(it => it.UnconfirmedBytes), "By", "The size of the unconfirmed messages.");
+        Meter.CreateObservableUpDownCounter("harakamq.client.connections", CountByState, "{connection}", "Open connections.");
+    }
+
+    public static void Add(ClientRuntime runtime)
+    {
+        lock (Live)
+            Live.Add(runtime);
+    }
+
+    /// <summary>Must not be called under a gate. Returns the connection's last state.</summary>
+    public static Vitals Remove(ClientRuntime runtime)
+    {
+        Vitals last = runtime.Vitals;
+        lock (Live)
+        {
+            Live.Remove(runtime);
+            _ended = (_ended.Sent + last.Sent, _ended.Consumed + last.Consumed);
+        }
+
+        return last;
+    }
+
+    public static void CountWarning(WarningKind kind)
+    {
+        if (Warnings.Enabled)
+            Warnings.Add(1, Telemetry.System, new("harakamq.warning.kind", kind.ToString()));
+    }
+
+    private static (Vitals[] Live, Vitals Ended) Collect()
+    {
+        ClientRuntime[] live;
+        Vitals ended;
+        lock (Live)
+            (live, ended) = ([.. Live], new Vitals { Sent = _ended.Sent, Consumed = _ended.Consumed });
+        return (Array.ConvertAll(live, runtime => runtime.Vitals), ended);
+    }
+
+    private static Measurement<long> Sum(Func<Vitals, long> part)
+    {
+        (Vitals[] live, Vitals ended) = Collect();
+        return new Measurement<long>(live.Sum(part) + part(ended), Telemetry.System);
+    }
+
+    private static IEnumerable<Measurement<long>> CountByState()
+    {
+        Vitals[] live = Collect().Live;
+        return Enum.GetValues<LinkState>().Select(state => new Measurement<long>(
+            live.Count(it => it.State == state), Telemetry.System, new("harakamq.connection.state", state.ToString().ToLowerInvariant())));
+    }
+}
