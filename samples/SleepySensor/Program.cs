@@ -3,9 +3,11 @@ using HarakaMQ.Client;
 using SleepySensor;
 
 // A greenhouse sensor that is awake for a moment at a time, and the panel that talks to it.
-// Start `haraka broker` first, or give a broker's HOST:PORT.
+// Start `haraka broker` first, or give a broker's HOST:PORT. If that broker has a secret, put an access key in HARAKA_KEY.
+// As one native file: dotnet publish samples/SleepySensor -p:PublishAot=true
 string broker = args.FirstOrDefault() ?? "localhost";
-await using IConnection panelConnection = await new ConnectionFactory { HostName = broker }.CreateConnectionAsync();
+string? key = Environment.GetEnvironmentVariable("HARAKA_KEY") is { Length: > 0 } given ? given : null;
+await using IConnection panelConnection = await new ConnectionFactory { HostName = broker, AccessKey = key }.CreateConnectionAsync();
 await using IChannel panel = await panelConnection.CreateChannelAsync();
 
 await WakeSensorAsync(new Reading(18.5, 97), commandsDue: 0);
@@ -31,6 +33,7 @@ async Task WakeSensorAsync(Reading reading, int commandsDue)
     var factory = new ConnectionFactory
     {
         HostName = broker,
+        AccessKey = key,
         ClientId = "greenhouse-sensor",
         KeepAlive = TimeSpan.Zero,
 
