@@ -10,7 +10,7 @@ internal static class ClientMetrics
     private static readonly Meter Meter = new(Telemetry.Name);
     private static readonly HashSet<ClientRuntime> Live = [];
     private static readonly Counter<long> Warnings = Meter.CreateCounter<long>(
-        "harakamq.client.warnings", "{warning}", "Recoveries that may have cost or repeated messages.");
+        "haraka.client.warnings", "{warning}", "Recoveries that may have cost or repeated messages.");
 
     // What ended connections had counted, so that the counters never go back.
     private static (long Sent, long Consumed) _ended;
@@ -22,10 +22,10 @@ internal static class ClientMetrics
         Meter.CreateObservableCounter(
             "messaging.client.consumed.messages", () => Sum(it => it.Consumed), "{message}", "Messages given to the app.");
         Meter.CreateObservableUpDownCounter(
-            "harakamq.client.outbox.messages", () => Sum(it => it.Unconfirmed), "{message}", "Messages that are saved and not confirmed.");
+            "haraka.client.outbox.messages", () => Sum(it => it.Unconfirmed), "{message}", "Messages that are saved and not confirmed.");
         Meter.CreateObservableUpDownCounter(
-            "harakamq.client.outbox.size", () => Sum(it => it.UnconfirmedBytes), "By", "The size of the unconfirmed messages.");
-        Meter.CreateObservableUpDownCounter("harakamq.client.connections", CountByState, "{connection}", "Open connections.");
+            "haraka.client.outbox.size", () => Sum(it => it.UnconfirmedBytes), "By", "The size of the unconfirmed messages.");
+        Meter.CreateObservableUpDownCounter("haraka.client.connections", CountByState, "{connection}", "Open connections.");
     }
 
     public static void Add(ClientRuntime runtime)
@@ -50,7 +50,7 @@ internal static class ClientMetrics
     public static void CountWarning(WarningKind kind)
     {
         if (Warnings.Enabled)
-            Warnings.Add(1, Telemetry.System, new("harakamq.warning.kind", kind.ToString()));
+            Warnings.Add(1, Telemetry.System, new("haraka.warning.kind", kind.ToString()));
     }
 
     private static (Vitals[] Live, Vitals Ended) Collect()
@@ -72,6 +72,6 @@ internal static class ClientMetrics
     {
         Vitals[] live = Collect().Live;
         return Enum.GetValues<LinkState>().Select(state => new Measurement<long>(
-            live.Count(it => it.State == state), Telemetry.System, new("harakamq.connection.state", state.ToString().ToLowerInvariant())));
+            live.Count(it => it.State == state), Telemetry.System, new("haraka.connection.state", state.ToString().ToLowerInvariant())));
     }
 }

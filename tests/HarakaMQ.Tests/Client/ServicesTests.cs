@@ -20,17 +20,17 @@ public sealed class ServicesTests : IDisposable
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
         Mailbox mailbox = await Mailbox.SubscribeAsync((await rig.ConnectAsync("reader")).Channel, "t");
-        IConfiguration settings = new ConfigurationBuilder()
-            .AddCommandLine([$"HostName=127.0.0.1:{rig.Port}", "InMemoryOutbox=true", "CloseTimeout=00:02:00"]).Build();
-        HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(null);
-        builder.Services.AddHarakaClient().Configure<ConnectionFactory>(settings);
+        IConfiguration settings = new ConfigurationBuilder().AddInMemoryCollection(
+            [new("HostName", $"127.0.0.1:{rig.Port}"), new("InMemoryOutbox", "true"), new("CloseTimeout", "00:02:00")]).Build();
+        IServiceCollection registered = new ServiceCollection().AddHarakaClient().Configure<ConnectionFactory>(settings);
         IConnection connection;
-        using (IHost host = builder.Build())
+        using (ServiceProvider services = registered.BuildServiceProvider())
         {
-            await host.StartAsync();
-            connection = host.Services.GetRequiredService<IConnection>();
-            await host.StopAsync();
-            await host.Services.GetRequiredService<IChannel>().PublishAsync("t", "last words");
+            IHostedService hosted = services.GetRequiredService<IHostedService>();
+            await hosted.StartAsync(default);
+            connection = services.GetRequiredService<IConnection>();
+            await hosted.StopAsync(default);
+            await services.GetRequiredService<IChannel>().PublishAsync("t", "last words");
         }
 
         Assert.False(connection.IsOpen);
@@ -40,11 +40,10 @@ public sealed class ServicesTests : IDisposable
     [Fact]
     public async Task A_bad_setting_stops_the_host_from_starting()
     {
-        HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(null);
-        builder.Services.AddHarakaClient(factory => factory.HandlerAttempts = 0);
-        using IHost host = builder.Build();
+        await using ServiceProvider services = Services(factory => factory.HandlerAttempts = 0);
+        IHostedService hosted = services.GetServices<IHostedService>().First();
 
-        Assert.Contains("HandlerAttempts", (await Assert.ThrowsAsync<ArgumentException>(() => host.StartAsync())).Message);
+        Assert.Contains("HandlerAttempts", (await Assert.ThrowsAsync<ArgumentException>(() => hosted.StartAsync(default))).Message);
     }
 
     [Fact]
@@ -99,7 +98,8 @@ public sealed class ServicesTests : IDisposable
         IChannel channel = services.GetRequiredService<IChannel>();
         var unstuck = new TaskCompletionSource();
         _log.Stuck = unstuck.Task;
-        await channel.SubscribeAsync("t", message => message.Text() == "bad" ? throw new FormatException() : Task.FromResult(unstuck.TrySetResult()));
+        await channel.SubscribeAsync(
+            "t", message => message.Text() == "bad" ? throw new FormatException() : Task.FromResult(unstuck.TrySetResult()));
 
         await channel.PublishAsync("t", "bad");
         await channel.PublishAsync("t", "good");

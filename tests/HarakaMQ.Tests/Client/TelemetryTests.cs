@@ -149,6 +149,24 @@ public sealed class TelemetryTests : IAsyncLifetime
     }
 
     [Fact]
+    public async Task Without_a_listener_nothing_is_allocated_from_one_handler_to_the_next()
+    {
+        var marks = new (int Thread, long Allocated)[1000];
+        int handled = 0;
+        await _channel.SubscribeAsync("t", _ =>
+        {
+            marks[handled] = (Environment.CurrentManagedThreadId, GC.GetAllocatedBytesForCurrentThread());
+            handled++;
+        });
+
+        foreach (var _ in marks)
+            await _channel.PublishAsync("t", "x");
+        await Patience.Until(() => handled == marks.Length, "all were handled");
+
+        Assert.Contains(marks.Zip(marks.Skip(1)), pair => pair.First == pair.Second);
+    }
+
+    [Fact]
     public async Task Metrics_count_messages_and_outlive_the_connection()
     {
         Mailbox mailbox = await Mailbox.SubscribeAsync(_channel, "t");
@@ -158,14 +176,14 @@ public sealed class TelemetryTests : IAsyncLifetime
 
         await _channel.PublishAsync("t", "1");
         await _channel.BasicPublishAsync("amq.topic", "t", "2"u8.ToArray());
-        Assert.Equal(2, Grown("harakamq.client.outbox.messages"));
-        Assert.True(Grown("harakamq.client.outbox.size") > 0);
+        Assert.Equal(2, Grown("haraka.client.outbox.messages"));
+        Assert.True(Grown("haraka.client.outbox.size") > 0);
         await _connection.ResumeAsync();
         await mailbox.TakeAsync(2);
         await _connection.CloseAsync();
 
         Assert.Equal((2, 2), (Grown("messaging.client.sent.messages"), Grown("messaging.client.consumed.messages")));
-        Assert.Equal((0, -1), (Grown("harakamq.client.outbox.messages"), Grown("harakamq.client.connections suspended")));
+        Assert.Equal((0, -1), (Grown("haraka.client.outbox.messages"), Grown("haraka.client.connections suspended")));
     }
 
     private static BasicProperties WithHeader(string name, string value) =>
