@@ -75,10 +75,10 @@ internal sealed class ClientCore : IEndpoint
     /// <summary>Since when its broker has been cut off from the majority, with no better one found. Otherwise never.</summary>
     public Instant CutOffSince { get; private set; } = Instant.Never;
 
-    /// <summary>Since when the app has had it keep off the network. Otherwise never.</summary>
     /// <summary>Why the broker takes no publishes, or null.</summary>
     public string? BlockedBy { get; private set; }
 
+    /// <summary>Since when the app has had it keep off the network. Otherwise never.</summary>
     public Instant SuspendedSince { get; private set; } = Instant.Never;
 
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>

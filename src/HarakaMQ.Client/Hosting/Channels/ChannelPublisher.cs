@@ -159,7 +159,7 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
         }
     }
 
-    // One watch for all awaited publishes, however many: it fails them if the broker goes silent or the connection ends.
+    // One watch for all awaited publishes, however many: it fails them if the broker is silent or refuses, or the connection ends.
     private async Task WatchAsync()
     {
         _watching = true;
@@ -181,7 +181,7 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
                     .ConfigureAwait(false);
                 Runtime.ThrowIfEnded();
             }
-            catch (Exception error) when (error is BrokerUnreachableException or AlreadyClosedException)
+            catch (Exception error) when (error is BrokerUnreachableException or AuthenticationFailureException or AlreadyClosedException)
             {
                 lock (Runtime.Gate)
                 {
