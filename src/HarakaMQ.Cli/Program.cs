@@ -3,6 +3,7 @@ using System.Runtime.InteropServices;
 using HarakaMQ.Broker;
 using HarakaMQ.Cli;
 using HarakaMQ.Cli.Commands;
+using HarakaMQ.Cli.Services;
 using HarakaMQ.Client.Exceptions;
 
 var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
@@ -32,20 +33,27 @@ if (parsed.Errors.Count > 0 && parsed.Action?.ClearsParseErrors != true)
 using var stop = new CancellationTokenSource();
 using var terminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Stop);
 using var interrupt = PosixSignalRegistration.Create(PosixSignal.SIGINT, Stop);
-try
+
+// A process in a user's session is no service, and loads nothing to find that out.
+return await (OperatingSystem.IsWindows() && !Environment.UserInteractive ? WindowsService.RunAsync(RunAsync, stop) : RunAsync());
+
+async Task<int> RunAsync()
 {
-    return await parsed.InvokeAsync(
-        new InvocationConfiguration { EnableDefaultExceptionHandler = false, ProcessTerminationTimeout = null }, stop.Token);
-}
-catch (Exception error)
-{
-    return error switch
+    try
     {
-        ArgumentException or BrokerSettingsException => Exit.With(Exit.Usage, error.Message),
-        BrokerUnreachableException or TimeoutException => Exit.With(Exit.TimedOut, error.Message),
-        OperationCanceledException => Exit.With(Exit.Failed, "Interrupted. What was saved stays in the outbox."),
-        _ => Exit.With(Exit.Failed, error.Message),
-    };
+        return await parsed.InvokeAsync(
+            new InvocationConfiguration { EnableDefaultExceptionHandler = false, ProcessTerminationTimeout = null }, stop.Token);
+    }
+    catch (Exception error)
+    {
+        return error switch
+        {
+            ArgumentException or BrokerSettingsException => Exit.With(Exit.Usage, error.Message),
+            BrokerUnreachableException or TimeoutException => Exit.With(Exit.TimedOut, error.Message),
+            OperationCanceledException => Exit.With(Exit.Failed, "Interrupted. What was saved stays in the outbox."),
+            _ => Exit.With(Exit.Failed, error.Message),
+        };
+    }
 }
 
 static string NameOf(Symbol command) => command.Parents.FirstOrDefault() is { } parent ? $"{NameOf(parent)} {command.Name}" : "haraka";

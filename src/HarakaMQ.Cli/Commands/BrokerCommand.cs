@@ -1,7 +1,6 @@
 using System.CommandLine;
-using HarakaMQ.Broker;
+using HarakaMQ.Cli.Services;
 using HarakaMQ.Cli.Settings;
-using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -37,25 +36,8 @@ internal static class BrokerCommand
                     settings.Set(key, value, source: $"the flag {flag.Name}");
             }
 
-            return RunAsync(settings.Settings, stop);
+            return BrokerProcess.RunAsync(settings.Settings, stop);
         });
         return command;
-    }
-
-    private static async Task<int> RunAsync(BrokerSettings settings, CancellationToken stop)
-    {
-        // A fatal error is printed once, on the way out.
-        using ILoggerFactory logs = LoggerFactory.Create(logging => logging
-            .AddFilter(level => level is >= LogLevel.Information and < LogLevel.Critical)
-            .AddSimpleConsole(format => format.SingleLine = true)
-            .AddConsole(console => console.LogToStandardErrorThreshold = LogLevel.Trace));
-        await using BrokerHost broker = await BrokerHost.StartAsync(settings, logs, CancellationToken.None);
-        Console.WriteLine(
-            $"HarakaMQ broker '{settings.Name}' ready on {broker.EndPoint}, with data in {Path.GetFullPath(settings.DataDirectory)}");
-
-        await broker.Completion.WaitAsync(stop).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        await broker.DisposeAsync();
-        await broker.Completion;
-        return Exit.Done;
     }
 }
