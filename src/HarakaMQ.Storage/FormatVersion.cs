@@ -5,7 +5,7 @@ internal static class FormatVersion
 {
     public const byte Current = 1;
 
-    public static void Check(byte version, string path)
+    public static void Check(int version, string path)
     {
         if (version > Current)
             throw new IOException($"'{path}' has format version {version} and this HarakaMQ reads up to {Current}. Upgrade HarakaMQ.");

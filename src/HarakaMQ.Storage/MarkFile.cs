@@ -61,6 +61,17 @@ internal sealed class MarkFile : IDisposable
         return file?.Value ?? default;
     }
 
+    /// <summary>False if the file has no whole slot.</summary>
+    /// <exception cref="IOException">It has one of a newer version.</exception>
+    public static bool CheckVersion(IFile file, string path)
+    {
+        Span<byte> slot = stackalloc byte[SlotBytes];
+        bool hasSlot = false;
+        for (int index = 0; index < Slots; index++)
+            hasSlot |= TryReadSlot(file, index, slot, path);
+        return hasSlot;
+    }
+
     public void Write(Mark value)
     {
         if (value == Value)
@@ -85,6 +96,14 @@ internal sealed class MarkFile : IDisposable
 
     public void Dispose() => _file.Dispose();
 
+    private static bool TryReadSlot(IFile file, int index, Span<byte> slot, string path)
+    {
+        if (file.Read(index * SlotStride, slot) < SlotBytes || !Crc32C.IsSealed(slot))
+            return false;
+        FormatVersion.Check(slot[0], path);
+        return true;
+    }
+
     private void WriteSlot(int index)
     {
         Span<byte> slot = stackalloc byte[SlotBytes];
@@ -102,10 +121,9 @@ internal sealed class MarkFile : IDisposable
         Span<byte> slot = stackalloc byte[SlotBytes];
         for (int index = 0; index < Slots; index++)
         {
-            if (_file.Read(index * SlotStride, slot) < SlotBytes || !Crc32C.IsSealed(slot))
+            if (!TryReadSlot(_file, index, slot, path))
                 continue;
 
-            FormatVersion.Check(slot[0], path);
             long generation = BinaryPrimitives.ReadInt64LittleEndian(slot[1..]);
             if (generation > long.MaxValue / 2)
                 throw new StorageDamagedException(path, index * SlotStride, "it counts more writes than there can have been");

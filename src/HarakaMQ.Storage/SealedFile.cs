@@ -41,4 +41,21 @@ internal static class SealedFile
         FormatVersion.Check(block[^TrailerBytes], path);
         return block[..^TrailerBytes];
     }
+
+    /// <summary>Reads the whole file only if it claims a newer version, to see whether that is damage.</summary>
+    /// <exception cref="IOException">It is whole, and of a newer version.</exception>
+    public static void CheckVersion(IFile file, string path)
+    {
+        Span<byte> trailer = stackalloc byte[TrailerBytes];
+        if (file.Length < TrailerBytes || file.Length > Array.MaxLength
+            || file.Read(file.Length - TrailerBytes, trailer) < TrailerBytes || trailer[0] <= FormatVersion.Current)
+        {
+            return;
+        }
+
+        byte[] block = new byte[file.Length];
+        file.Read(0, block);
+        if (Crc32C.IsSealed(block))
+            FormatVersion.Check(trailer[0], path);
+    }
 }

@@ -11,22 +11,32 @@ namespace HarakaMQ.Broker.Hosting;
 /// </summary>
 internal sealed class DataFolder : IDisposable
 {
-    private const string BallastName = "ballast";
-
     // The member file goes last. After a crash half way, it has the folder refused rather than used with logs missing.
-    private static readonly string[] Contents = ["log", "index", "checkpoints", LogSet.ForeignFolder, "cuts", "incoming", MemberFile.Name];
+    public static readonly string[] Contents = ["log", "index", "checkpoints", LogSet.ForeignFolder, "cuts", "incoming", MemberFile.Name];
+
+    private const string BallastName = "ballast";
 
     private readonly ILogger _logger;
     private readonly IDisposable _lock;
     private bool _hasMadeBallast;
 
     /// <exception cref="BrokerException">Another process has it.</exception>
+    /// <exception cref="IOException">It is of a newer version.</exception>
     public DataFolder(BrokerOptions options, ILogger logger)
     {
         Files.CreateDirectory(options.Directory);
         _lock = Files.TryLock(options.Directory) ?? throw new BrokerException(
             $"The data folder '{options.Directory}' is locked: another process is using it. "
             + "Stop that one, or set DataDirectory to another folder.");
+        try
+        {
+            FolderFormat.Adopt(Files, options.Directory, Contents);
+        }
+        catch
+        {
+            _lock.Dispose();
+            throw;
+        }
 
         // A small disk cannot spare the usual reserve, and must hold several segments.
         long diskBytes = new DriveInfo(options.Directory).TotalSize is > 0 and var total ? total : long.MaxValue;

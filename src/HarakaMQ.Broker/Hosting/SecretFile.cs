@@ -19,6 +19,10 @@ internal static class SecretFile
             char[] text = new char[MaxBytes];
             return Keyring.Parse(new string(text, 0, reader.ReadBlock(text)));
         }
+        catch (NotSupportedException error)
+        {
+            throw new BrokerSettingsException($"Cannot use the secret file '{path}'. {error.Message}");
+        }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException or FormatException or ArgumentException)
         {
             // A value that is no path may be the secret itself.

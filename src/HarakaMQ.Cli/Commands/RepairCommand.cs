@@ -1,8 +1,10 @@
 using System.CommandLine;
+using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Repair;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Repair;
 using HarakaMQ.UdpTransport.GuaranteedDelivery;
@@ -32,6 +34,8 @@ internal static class RepairCommand
 
     private static int Run(string directory, bool repairs)
     {
+        // A newer version's folder may look like none at all.
+        FolderFormat.Check(Files, directory);
         bool isOutbox = Directory.Exists(Path.Combine(directory, Outbox.PublishesName));
         if (!isOutbox && !Directory.Exists(LogSet.OwnPath(directory)) && !Directory.Exists(LogSet.IndexPath(directory)))
             return Exit.With(Exit.Usage, $"'{directory}' is not a broker's or a client's data folder: it has no 'log' and no 'publishes'.");
@@ -39,6 +43,7 @@ internal static class RepairCommand
         if (folderLock is null)
             return Exit.With(Exit.Failed, $"The data folder '{directory}' is locked: another process is using it. Stop that one first.");
 
+        FolderFormat.Check(Files, directory, isOutbox ? Outbox.Contents : DataFolder.Contents);
         if (repairs)
             RepairJournal.Undo(Files, directory);
         RepairJournal.CheckFinished(Files, directory);

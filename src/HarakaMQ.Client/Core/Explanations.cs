@@ -39,6 +39,7 @@ internal static class Explanations
             "The broker does not know this access key: it is for another broker, or its secret was retired. Issue a new one.",
         Rebuff.NoSecret =>
             "The broker has no secret, and a client with an access key never sends unencrypted. Set its SecretFile, or drop the key.",
+        Rebuff.OtherVersion => "The broker speaks another version of the protocol. Upgrade whichever of the two is older.",
         _ => "The broker turns this client away. It may be of another version.",
     };
 

@@ -26,6 +26,7 @@ internal sealed class OutboxFolder : IDisposable
     private OutboxFolder(IFileSystem files, string path, IDisposable folderLock, string? clientId, bool isSlot)
     {
         (Path, _lock, _isSlot) = (path, folderLock, isSlot);
+        FolderFormat.Adopt(files, path, Outbox.Contents);
         if (isSlot && File.Exists(MarkerIn(path)))
         {
             files.Delete(MarkerIn(path));

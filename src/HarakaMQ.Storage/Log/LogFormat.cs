@@ -1,6 +1,7 @@
 using System.Buffers.Binary;
 using System.Globalization;
 using System.Numerics;
+using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Storage.Log;
 
@@ -43,6 +44,17 @@ internal static class LogFormat
 
     /// <summary>Where the segment ended when it was whole, or null if this is not the header of that segment, thinned.</summary>
     public static long? ReadThinHeader(ReadOnlySpan<byte> header, int segment, string path) => ReadHeader(header, ThinMagic, segment, path);
+
+    /// <summary>False if the file does not begin with a whole header of any kind of segment.</summary>
+    /// <exception cref="IOException">It does, of a newer version.</exception>
+    public static bool CheckVersion(IFile file, string path)
+    {
+        Span<byte> header = stackalloc byte[SegmentHeaderBytes];
+        if (file.Read(0, header) < SegmentHeaderBytes || !header.StartsWith(Magic[..^1]) || !Crc32C.IsSealed(header))
+            return false;
+        FormatVersion.Check(header[7], path);
+        return true;
+    }
 
     /// <summary>Whether these bytes, header included, are a whole record of that position.</summary>
     public static bool IsRecord(long position, ReadOnlySpan<byte> record) => record.Length > RecordHeaderBytes

@@ -9,7 +9,8 @@ namespace HarakaMQ.Storage.Repair;
 /// </summary>
 internal static class RepairJournal
 {
-    private const string Name = "repairing";
+    public const string Name = "repairing";
+
     private const int CopyBytes = 64 * 1024;
 
     public static bool IsUnfinished(IFileSystem files, string directory) => files.LengthOf(Path.Combine(directory, Name)) is not null;

@@ -17,9 +17,14 @@ internal sealed class Outbox : IDisposable
     public const string ControlName = "control";
     public const string PublishesName = "publishes";
 
+    /// <summary>The files and folders that an outbox stores.</summary>
+    public static readonly string[] Contents = [IdentityName, WelcomedName, BrokersName, ControlName, PublishesName];
+
     // Soon enough that a power cut takes little, and late enough that most commands are confirmed first.
     private static readonly TimeSpan SyncDelay = TimeSpan.FromSeconds(1);
 
+    private const string WelcomedName = "welcomed";
+    private const string BrokersName = "brokers";
     private const char Named = 'N';
     private const char Anonymous = 'A';
 
@@ -35,13 +40,13 @@ internal sealed class Outbox : IDisposable
     /// <exception cref="IOException">The folder is damaged, or holds unsent commands of another client.</exception>
     public Outbox(IFileSystem files, string directory, string? clientId, RandomSource random, int segmentBytes = DefaultSegmentBytes)
     {
-        (Run, _files, _brokersPath) = (random(), files, Path.Combine(directory, "brokers"));
+        (Run, _files, _brokersPath) = (random(), files, Path.Combine(directory, BrokersName));
         RepairJournal.CheckFinished(files, directory);
         try
         {
             string identityPath = Path.Combine(directory, IdentityName);
             string? stored = SealedFile.Read(files, identityPath) is { } bytes ? Encoding.UTF8.GetString(bytes) : null;
-            _welcomed = Own(new MarkFile(files, Path.Combine(directory, "welcomed")));
+            _welcomed = Own(new MarkFile(files, Path.Combine(directory, WelcomedName)));
             Control = Own(new OutboxStream(files, Path.Combine(directory, ControlName), Run, segmentBytes));
             Publishes = Own(new OutboxStream(files, Path.Combine(directory, PublishesName), Run, segmentBytes));
 

@@ -36,6 +36,7 @@ internal enum Rebuff
     KeyNeeded = 1,
     UnknownKey = 2,
     NoSecret = 3,
+    OtherVersion = 4,
 }
 
 /// <summary>
@@ -86,6 +87,18 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, u
             Number = header.HasNumber ? reader.ReadUInt32() : 0,
         };
         return !reader.Failed && kind != 0 && (header.HasNumber || !header.IsEncrypted);
+    }
+
+    /// <summary>
+    /// Whether this is a whole opening of a newer version. Every version keeps an opening's kinds, id and checksum where they are, so that
+    /// it can be refused. One that is shorter than the refusal is not taken, or forging it would amplify.
+    /// </summary>
+    public static bool IsNewerOpening(ReadOnlySpan<byte> datagram, out PacketHeader opening)
+    {
+        bool isOne = datagram.Length >= new PacketHeader(PacketKind.Refusal, 0, 0).Length + TrailerBytes && datagram[0] >> 4 > Version
+            && (datagram[0] & 0x0F) is (int)PacketKind.Opening or (int)PacketKind.Opening + EncryptedKinds && Crc32C.IsSealed(datagram);
+        opening = isOne ? new PacketHeader(PacketKind.Opening, new WireReader(datagram[1..]).ReadUInt64(), 0) : default;
+        return isOne;
     }
 
     public void Write(ref WireWriter writer)

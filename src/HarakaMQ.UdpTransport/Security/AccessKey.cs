@@ -32,11 +32,14 @@ internal sealed class AccessKey(string name, Credential credential)
         }
 
         if (text.Split(':') is [var prefix, var name, var code] && prefix + ':' == Prefix && CheckName(name) is null
-            && Base64Url.IsValid(code, out int length) && length is > Credential.PskBytes + Crc32C.Bytes and var bytes
-            && bytes <= Credential.PskBytes + Credential.MaxTicketBytes + Crc32C.Bytes
+            && Base64Url.IsValid(code, out int length) && length > Crc32C.Bytes
             && Base64Url.DecodeFromChars(code) is var block && Crc32C.IsSealed([.. Encoding.ASCII.GetBytes(name), .. block]))
         {
-            return new AccessKey(name, new Credential(block[Credential.PskBytes..^Crc32C.Bytes], block[..Credential.PskBytes]));
+            // The ticket comes first, since it begins with the version.
+            if (block[0] > Secret.Version)
+                throw new ArgumentException($"The access key is too new: it {Secret.DescribeNewer(block[0])}");
+            if (length - Credential.PskBytes - Crc32C.Bytes is > 0 and <= Credential.MaxTicketBytes and var ticketBytes)
+                return new AccessKey(name, new Credential(block[..ticketBytes], block[ticketBytes..^Crc32C.Bytes]));
         }
 
         throw new ArgumentException(
@@ -45,7 +48,7 @@ internal sealed class AccessKey(string name, Credential credential)
 
     public string Reveal()
     {
-        byte[] block = [.. Encoding.ASCII.GetBytes(name), .. credential.Psk, .. credential.Ticket, 0, 0, 0, 0];
+        byte[] block = [.. Encoding.ASCII.GetBytes(name), .. credential.Ticket, .. credential.Psk, 0, 0, 0, 0];
         Crc32C.Seal(block);
         return $"{Prefix}{name}:{Base64Url.EncodeToString(block.AsSpan(name.Length))}";
     }

@@ -9,6 +9,7 @@ internal sealed class Keyring(Secret[] secrets)
 
     /// <summary>Reads a secret file: one secret a line, with blank lines and comments passed over.</summary>
     /// <exception cref="FormatException">It is not one. The message shows none of it.</exception>
+    /// <exception cref="NotSupportedException">A secret is of a newer version.</exception>
     public static Keyring Parse(string text)
     {
         Secret[] secrets = [.. text.Split('\n').Select(line => line.Trim()).Index()

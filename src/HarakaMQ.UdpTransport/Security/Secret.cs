@@ -14,7 +14,9 @@ internal sealed class Secret
 {
     public const string Prefix = "haraka-secret:";
 
-    private const byte TicketVersion = 1;
+    /// <summary>The first byte of a secret's text, and of its tickets and keys.</summary>
+    public const byte Version = 1;
+
     private const int SecretBytes = 32;
     private const int StemBytes = 5;
     private const int SaltBytes = 16;
@@ -24,7 +26,7 @@ internal sealed class Secret
     private Secret(byte[] bytes)
     {
         _bytes = bytes;
-        byte[] stem = [TicketVersion, .. Derive("id"u8, [])[..(StemBytes - 1)]];
+        byte[] stem = [Version, .. Derive("id"u8, [])[..(StemBytes - 1)]];
         ForBrokers = new Credential(stem, Derive("broker"u8, stem));
     }
 
@@ -34,16 +36,28 @@ internal sealed class Secret
     public static Secret Create(RandomSource random) => new(random.NextBytes(SecretBytes));
 
     /// <summary>Null if the line is not a whole secret.</summary>
-    public static Secret? TryParse(string line) =>
-        line.StartsWith(Prefix, StringComparison.Ordinal) && Base64Url.IsValid(line.AsSpan(Prefix.Length))
-            && Base64Url.DecodeFromChars(line.AsSpan(Prefix.Length)) is { Length: SecretBytes + Crc32C.Bytes } block
-            && Crc32C.IsSealed(block)
-            ? new Secret(block[..SecretBytes])
-            : null;
+    /// <exception cref="NotSupportedException">It is one of a newer version.</exception>
+    public static Secret? TryParse(string line)
+    {
+        if (!line.StartsWith(Prefix, StringComparison.Ordinal) || !Base64Url.IsValid(line.AsSpan(Prefix.Length)))
+            return null;
+
+        byte[] block = Base64Url.DecodeFromChars(line.AsSpan(Prefix.Length));
+        return block switch
+        {
+            _ when !Crc32C.IsSealed(block) => null,
+            [> Version and var version, ..] => throw new NotSupportedException($"It {DescribeNewer(version)}"),
+            [Version, ..] and { Length: 1 + SecretBytes + Crc32C.Bytes } => new Secret(block[1..^Crc32C.Bytes]),
+            _ => null,
+        };
+    }
+
+    public static string DescribeNewer(byte version) =>
+        $"has format version {version} and this HarakaMQ reads up to {Version}. Upgrade HarakaMQ.";
 
     public string Reveal()
     {
-        byte[] block = [.. _bytes, 0, 0, 0, 0];
+        byte[] block = [Version, .. _bytes, 0, 0, 0, 0];
         Crc32C.Seal(block);
         return Prefix + Base64Url.EncodeToString(block);
     }

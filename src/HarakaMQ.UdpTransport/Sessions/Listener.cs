@@ -125,7 +125,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
     private bool TryHandle(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram, ulong cookie)
     {
         if (!PacketHeader.TryOpen(datagram, out PacketHeader header))
-            return false;
+            return PacketHeader.IsNewerOpening(datagram, out header) && Refuse(header, from, Rebuff.OtherVersion);
         if (header.Kind == PacketKind.Cookie)
             return cookie == 0 && TryHandle(now, from, datagram[header.Length..], header.SessionId | 1);
 

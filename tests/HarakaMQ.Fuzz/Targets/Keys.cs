@@ -13,7 +13,7 @@ internal static class Keys
     public static Target[] Targets =>
     [
         new("access-key", ReadKey,
-            () => [Encoding.UTF8.GetBytes(Key.Reveal() + "\r\n"), [.. Key.Credential.Psk, .. Key.Credential.Ticket]]),
+            () => [Encoding.UTF8.GetBytes(Key.Reveal() + "\r\n"), [.. Key.Credential.Ticket, .. Key.Credential.Psk]]),
         new("rights", input => Target.RoundTrips(input, RewriteRights), () => [Rights.ToBytes()]),
         new("secret-file", ReadSecrets, () => [Encoding.UTF8.GetBytes(new Keyring([Secret, Secret]).Reveal())]),
     ];
@@ -68,7 +68,8 @@ internal static class Keys
         {
             return Keyring.Parse(Encoding.UTF8.GetString(input)).Secrets.Length > 0;
         }
-        catch (FormatException error) when (error.Message.Contains("secret", StringComparison.Ordinal))
+        catch (Exception error) when (error is NotSupportedException
+            || (error is FormatException && error.Message.Contains("secret", StringComparison.Ordinal)))
         {
             return false;
         }

@@ -89,6 +89,8 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
 
     private string? FindNotice()
     {
+        if (peers.All.Find(peer => peer.Dialer.Rebuff == Rebuff.OtherVersion) is { } foreigner)
+            return $"The broker at {foreigner.Address} speaks another version of the protocol. Upgrade whichever of the two is older.";
         if (peers.All.Find(peer => peer.Dialer.Rebuff != Rebuff.None) is { } refuser)
             return $"The broker at {refuser.Address} does not share a secret with this one. Give all members the same SecretFile.";
         if (peers.Up.Find(peer => peer.Pong is { MasterTerm: > 0, YourInstance: 0 }) is not null)

@@ -1,0 +1,77 @@
+using System.Globalization;
+using System.Text;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.Storage.Repair;
+
+namespace HarakaMQ.Storage;
+
+/// <summary>
+/// Refuses a data folder that a newer version has written to, before anything in it is changed. Recovery alone would find that out too
+/// late: it mends one log before it reads the next, and takes a file that it cannot find or read for damage.
+/// </summary>
+internal static class FolderFormat
+{
+    /// <summary>A line of text that every version understands, whatever becomes of the other files.</summary>
+    public const string StampName = "format";
+
+    private const string StampPrefix = "HarakaMQ data format ";
+
+    /// <param name="files">The disk.</param>
+    /// <param name="directory">The folder, which the caller has locked if it names any contents.</param>
+    /// <param name="contents">The files and folders in it that are HarakaMQ's.</param>
+    /// <exception cref="IOException">The folder, or one of those files, is of a newer version.</exception>
+    public static void Check(IFileSystem files, string directory, params IEnumerable<string> contents)
+    {
+        CheckStamp(files, Path.Combine(directory, StampName));
+        foreach (string name in contents.Append(RepairJournal.Name))
+            CheckTree(files, Path.Combine(directory, name));
+    }
+
+    /// <summary>Checks a folder that is about to be used, and stamps it if it is new.</summary>
+    public static void Adopt(IFileSystem files, string directory, IEnumerable<string> contents)
+    {
+        Check(files, directory, contents);
+        string path = Path.Combine(directory, StampName);
+        if (files.LengthOf(path) > 0)
+            return;
+
+        // No stamp means version 1, so this one needs no sync, and must not keep a full disk from being drained.
+        try
+        {
+            using IFile file = files.Open(path);
+            file.Write(0, Encoding.ASCII.GetBytes($"{StampPrefix}{FormatVersion.Current}\n"));
+        }
+        catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
+        {
+        }
+    }
+
+    private static void CheckStamp(IFileSystem files, string path)
+    {
+        if (files.LengthOf(path) is null)
+            return;
+
+        Span<byte> start = stackalloc byte[64];
+        using IFile file = files.Open(path);
+        string line = Encoding.ASCII.GetString(start[..file.Read(0, start)]).Split('\n')[0];
+        if (line.StartsWith(StampPrefix, StringComparison.Ordinal)
+            && int.TryParse(line.AsSpan(StampPrefix.Length), CultureInfo.InvariantCulture, out int version))
+        {
+            FormatVersion.Check(version, path);
+        }
+    }
+
+    private static void CheckTree(IFileSystem files, string path)
+    {
+        foreach (string name in files.ListFiles(path).Concat(files.ListDirectories(path)))
+            CheckTree(files, Path.Combine(path, name));
+        if (files.LengthOf(path) is null or 0)
+            return;
+
+        // Each kind of file is known by its checksum, so damage is not taken for a version, and is left for recovery to name.
+        using IFile file = files.Open(path);
+        if (!LogFormat.CheckVersion(file, path) && !MarkFile.CheckVersion(file, path))
+            SealedFile.CheckVersion(file, path);
+    }
+}
