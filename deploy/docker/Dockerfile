@@ -20,6 +20,7 @@ EXPOSE 11100/udp
 
 # The image has no HTTP client but bash.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=1m CMD ["bash", "-c", \
-  "exec 3<>/dev/tcp/127.0.0.1/11180 && printf 'GET /healthz HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n' >&3 && head -n 1 <&3 | grep -q ' 200 '"]
+  "exec 3<>/dev/tcp/127.0.0.1/11180 && printf 'GET /healthz HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n' >&3 \
+  && head -n 1 <&3 | grep -q ' 200 '"]
 ENTRYPOINT ["haraka"]
 CMD ["broker"]

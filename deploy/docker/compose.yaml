@@ -41,22 +41,23 @@ services:
     <<: *broker
     environment: { <<: *settings, HARAKA_NAME: a }
     ports: ["11100:11100/udp"]
-    volumes: ["a:/data", "secret:/secret:ro"]
+    volumes: ["data-a:/data", "secret:/secret:ro"]
 
   b:
     <<: *broker
     environment: { <<: *settings, HARAKA_NAME: b }
     ports: ["11101:11100/udp"]
-    volumes: ["b:/data", "secret:/secret:ro"]
+    volumes: ["data-b:/data", "secret:/secret:ro"]
 
   c:
     <<: *broker
     environment: { <<: *settings, HARAKA_NAME: c }
     ports: ["11102:11100/udp"]
-    volumes: ["c:/data", "secret:/secret:ro"]
+    volumes: ["data-c:/data", "secret:/secret:ro"]
 
+# A volume whose name is one letter would be taken for a Windows drive.
 volumes:
   secret:
-  a:
-  b:
-  c:
+  data-a:
+  data-b:
+  data-c:
