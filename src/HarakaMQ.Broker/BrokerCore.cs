@@ -20,6 +20,8 @@ internal sealed class BrokerCore(
 
     public ICluster Cluster => cluster;
 
+    public Switchboard Board => board;
+
     /// <summary>Whether it has been told to leave, and nobody depends on it any more.</summary>
     public bool HasHandedOver => cluster.HasHandedOver && (board.Options.Cluster is null || !board.HasLastingClients);
 

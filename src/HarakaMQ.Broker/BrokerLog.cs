@@ -1,3 +1,4 @@
+using System.Net;
 using HarakaMQ.Protocol;
 using Microsoft.Extensions.Logging;
 
@@ -54,6 +55,15 @@ internal static partial class BrokerLog
 
     [LoggerMessage(LogLevel.Error, "{Finding}. Moving the data to '{Aside}', and fetching it anew from the other members.")]
     public static partial void LogSettingDamageAside(this ILogger logger, string finding, string aside);
+
+    [LoggerMessage(LogLevel.Information, "The dashboard is at http://{Address}/")]
+    public static partial void LogDashboard(this ILogger logger, IPEndPoint address);
+
+    [LoggerMessage(LogLevel.Warning, "Running without a dashboard. {Reason}")]
+    public static partial void LogNoDashboard(this ILogger logger, string reason);
+
+    [LoggerMessage(LogLevel.Error, "The dashboard failed. The broker goes on.")]
+    public static partial void LogDashboardFailed(this ILogger logger, Exception error);
 
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
     public static partial void LogStopped(this ILogger logger, Printable reason);

@@ -20,6 +20,12 @@ public sealed class BrokerSettings
         set => (field, HasListen) = (value, true);
     } = "";
 
+    /// <summary>
+    /// The TCP address of the dashboard, <c>/api</c>, <c>/metrics</c> and <c>/healthz</c>, as <c>ADDRESS:PORT</c>. With null, the
+    /// default, or <c>off</c>, there are none. Any address but loopback needs a <see cref="SecretFile"/>.
+    /// </summary>
+    public string? Http { get; set; }
+
     /// <summary>The folder for the log and the checkpoints.</summary>
     public string DataDirectory { get; set; } = "data";
 
@@ -39,6 +45,9 @@ public sealed class BrokerSettings
 
     /// <summary>The cluster that this broker is a member of. The default is none: it stands alone.</summary>
     public ClusterSettings? Cluster { get; set; }
+
+    /// <summary>Stands in while <see cref="Http"/> is null. Nobody asked for it, so the broker also runs if it is taken.</summary>
+    internal string? DefaultHttp { get; set; }
 
     internal bool HasListen { get; private set; }
 }

@@ -12,6 +12,7 @@ var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
     FlushCommand.Create(),
     SubCommand.Create(),
     StatusCommand.Create(),
+    QueueCommand.Create(),
     MemberCommand.Create(),
     KeyCommand.Create(),
     RepairCommand.CreateVerify(),

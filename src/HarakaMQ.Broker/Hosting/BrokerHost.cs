@@ -1,5 +1,6 @@
 using System.Net;
 using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Broker.Hosting.Http;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
@@ -17,6 +18,7 @@ public sealed class BrokerHost : IAsyncDisposable
     private readonly ILogger _logger;
     private readonly IPEndPoint[] _addresses;
     private readonly DataFolder _folder;
+    private readonly HttpPort? _http;
 
     private BrokerHost(BrokerSettings settings, ILogger logger, Func<BrokerOptions, BrokerOptions> adjust)
     {
@@ -27,27 +29,33 @@ public sealed class BrokerHost : IAsyncDisposable
         if (settings is { SecretFile: not null, AllowAnonymous: true })
             logger.LogAnonymousIgnored();
 
+        IPEndPoint? http = HttpPort.Parse(settings.Http ?? settings.DefaultHttp, options);
         UdpSocket[] sockets = ListenSockets.Bind(ListenSockets.Parse(settings, options));
         _addresses = [.. sockets.Select(socket => socket.LocalEndPoint)];
         try
         {
+            _http = http is null ? null : new HttpPort(http, isRequired: settings.Http is not null, logger);
             _folder = new DataFolder(options with { Address = EndPoint.ToString() }, logger);
             Life = Begin(sockets);
         }
         catch (Exception error)
         {
             _folder?.Dispose();
+            _http?.Dispose();
             Array.ForEach(sockets, socket => socket.Dispose());
             if (error is IOException or UnauthorizedAccessException)
                 throw new BrokerException(DescribeFolderError(options.Directory, error), error);
             throw;
         }
 
-        Completion = RunAsync();
+        Completion = RunMonitoredAsync(options);
     }
 
     /// <summary>The address that the broker listens on, with the port that it got if it asked for port 0.</summary>
     public IPEndPoint EndPoint => _addresses[0];
+
+    /// <summary>The address of the dashboard, with the port that it got if it asked for port 0. Null if there is none.</summary>
+    public IPEndPoint? HttpEndPoint => _http?.EndPoint;
 
     /// <summary>
     /// Ends when the broker has stopped. Fails with a <see cref="BrokerException"/> if it stopped by itself, as when its disk fails.
@@ -100,6 +108,22 @@ public sealed class BrokerHost : IAsyncDisposable
                 if (!_folder.TryRemedy(error))
                     throw;
             }
+        }
+    }
+
+    private async Task RunMonitoredAsync(BrokerOptions options)
+    {
+        var window = new BrokerWindow(() => Life);
+        using var meter = new BrokerMeter(window, options.Name);
+        Task serving = _http?.ServeAsync(window, options) ?? Task.CompletedTask;
+        try
+        {
+            await RunAsync().ConfigureAwait(false);
+        }
+        finally
+        {
+            _http?.Dispose();
+            await serving.ConfigureAwait(false);
         }
     }
 

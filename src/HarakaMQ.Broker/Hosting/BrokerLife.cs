@@ -2,6 +2,8 @@ using System.Diagnostics.CodeAnalysis;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Consensus.Engine;
+using HarakaMQ.Broker.Links;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 
@@ -43,6 +45,17 @@ internal sealed class BrokerLife
     {
         lock (_driver.Gate)
             return look(_core);
+    }
+
+    /// <summary>The same with the time, for callers that may come at any moment. False once it has stopped or failed.</summary>
+    public bool TryInspect<T>(Func<Switchboard, Instant, T> look, [MaybeNullWhen(false)] out T seen)
+    {
+        lock (_driver.Gate)
+        {
+            bool isRunning = !_driver.IsStopped;
+            seen = isRunning ? look(_core.Board, _driver.Now) : default;
+            return isRunning;
+        }
     }
 
     /// <summary>Hands over and takes a checkpoint, unless it has failed. Returns the failure, or null.</summary>

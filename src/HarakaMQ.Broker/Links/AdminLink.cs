@@ -17,6 +17,7 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
     private bool _isUnderWay;
     private bool _isDone;
     private long _appended;
+    private QueueErrand? _errand;
 
     public void Serve(Instant now)
     {
@@ -27,6 +28,7 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
         {
             MemberChange change => board.Cluster.Change(now, change, ref _isUnderWay),
             Revocation revocation => Revoke(now, revocation),
+            QueueChange change => (_errand ??= new QueueErrand(board, session, change)).Pursue(now, ref _isUnderWay),
             _ => new AdminReply(StatusReport.ToJson(board, now)),
         };
         if (reply is null)
@@ -39,9 +41,7 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
         _isDone = true;
     }
 
-    public void HandleClosed()
-    {
-    }
+    public void HandleClosed() => _errand?.Abandon();
 
     private AdminReply? CheckCaller() => session.Caller is not { Name: { } key } caller ? null
         : board.Journal.State.Revoked.Contains(key) ? AdminReply.Refuse($"The access key '{key}' has been revoked.")

@@ -35,6 +35,9 @@ internal sealed class Switchboard
 
     public Watchers Watchers { get; }
 
+    /// <summary>The operators whose purges and deletes are on their way, by position in this broker's log.</summary>
+    public Dictionary<long, QueueErrand> Errands { get; } = [];
+
     public Journal Journal { get; }
 
     public ICluster Cluster { get; }
@@ -55,6 +58,11 @@ internal sealed class Switchboard
     public bool HasLastingClients => _links.Keys.Any(name => Journal.State.FindClient(name)?.IsPresent == true);
 
     public ClientLink? Find(string client) => _links.GetValueOrDefault(client);
+
+    /// <summary>How long ago a client was last heard here, or last had a record committed anywhere.</summary>
+    public TimeSpan SilenceOf(ClientRecord client, Instant now) => Durations.Min(
+        now - (Find(client.Name)?.Session.LastHeard ?? Instant.LongAgo),
+        TimeSpan.FromMicroseconds(Math.Max(0, Journal.Clock.TimeAt(now) - client.LastSeen)));
 
     /// <summary>Makes a link its client's only one, so that nothing of an older session can be applied after this one's.</summary>
     public void Admit(ClientLink link)
@@ -107,6 +115,18 @@ internal sealed class Switchboard
         {
             if (origin != Journal.Self && Find(client) is { } link)
                 Listener.Reset(link.Session);
+        }
+
+        foreach (string client in effects.Bereft)
+        {
+            if (Find(client) is { } link)
+                Listener.Reset(link.Session);
+        }
+
+        foreach ((LogPosition at, long? discarded) in effects.QueueChanges)
+        {
+            if (at.Origin == Journal.Self && Errands.Remove(at.Position, out QueueErrand? errand))
+                errand.HandleApplied(discarded);
         }
 
         foreach (ClientRecord client in effects.Clients)

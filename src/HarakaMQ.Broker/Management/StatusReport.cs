@@ -1,3 +1,4 @@
+using System.Globalization;
 using System.Text;
 using System.Text.Json;
 using HarakaMQ.Broker.Cluster;
@@ -27,7 +28,7 @@ internal static class StatusReport
             json.WriteString("name", options.Name);
             json.WriteString("master", members.FirstOrDefault(member => member.State == MemberStatus.Master)?.Name);
             WriteMembers(json, members);
-            WriteQueues(json, journal.State);
+            WriteQueues(json, board, now);
             json.WriteBoolean("encrypted", options.Keyring is not null);
             json.WriteNumber("revoked", journal.State.Revoked.Count);
             json.WriteNumber("retained", journal.State.Retained.All.Count);
@@ -78,8 +79,9 @@ internal static class StatusReport
             json.WriteNull(name);
     }
 
-    private static void WriteQueues(Utf8JsonWriter json, BrokerState state)
+    private static void WriteQueues(Utf8JsonWriter json, Switchboard board, Instant now)
     {
+        BrokerState state = board.Journal.State;
         json.WriteNumber("queueCount", state.Queues.Count);
         json.WriteStartArray("queues");
         foreach (SmartQueue queue in state.Queues.Values.OrderByDescending(queue => queue.Ready + queue.Unacked).ThenBy(queue => queue.Id))
@@ -95,6 +97,8 @@ internal static class StatusReport
             json.WriteString("client", queue.Owner?.Label);
             json.WriteString("filter", queue.Filter);
             json.WriteBoolean("durable", queue.Settings.Durable);
+            json.WriteString("id", queue.Id.ToString(CultureInfo.InvariantCulture));
+            WriteOptional(json, "clientSeenSeconds", queue.Owner is { } owner ? Math.Round(board.SilenceOf(owner, now).TotalSeconds) : null);
             json.WriteEndObject();
         }
 

@@ -23,6 +23,8 @@ internal sealed class QueueContext(BacklogPages pages)
     /// </summary>
     public long Floor { get; set; }
 
+    public MessageCounts Counts { get; set; } = new();
+
     public SegmentUse LogUse { get; } = new();
 
     public List<Assignment> Assignments { get; } = [];

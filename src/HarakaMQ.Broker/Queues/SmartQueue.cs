@@ -44,6 +44,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries[Deliveries.FirstReturned()].Span : Backlog.Peek();
 
+    /// <summary>Every message, oldest first, without moving any. Those that were never given out have no offset yet.</summary>
+    public IEnumerable<Delivery> InOrder() => Deliveries.Unsettled.Concat(
+        Backlog.Head.Items().Concat(Backlog.PagedSpans()).Concat(Backlog.Tail.Items()).Select(span => new Delivery(0, span, 0, null)));
+
     public void Enqueue(MessageSpan span, long time)
     {
         context.LogUse.Retain(span.Record, span.Count);
@@ -98,6 +102,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         }
 
         consumer.Sequence += given.Span.Count;
+        context.Counts.Delivered += given.Span.Count;
         context.Assignments.Add(new Assignment(consumer, given.Offset, given.Span.Count, given.Sequence));
     }
 
@@ -114,6 +119,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
             Delivery delivery = Deliveries[index];
             if (delivery.IsSettled)
                 continue;
+
+            if (how.Disposition == Disposition.Acknowledge)
+                context.Counts.Acknowledged += delivery.Span.Count;
 
             // Parking also counts late: a subscription has no other consumer, and its client has moved on.
             if (how.Disposition is Disposition.Acknowledge or Disposition.Park)
@@ -201,7 +209,11 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     private void Release(MessageSpan span, string? reason, ClientRecord? parkedBy)
     {
         context.LogUse.Release(span.Record, span.Count);
-        if (reason is not null && (parkedBy is not null || Settings.DeadLetterExchange is not null))
+        if (reason is null)
+            return;
+
+        context.Counts.GivenUp += span.Count;
+        if (parkedBy is not null || Settings.DeadLetterExchange is not null)
             context.DeadLetters.Enqueue(new DeadLetter(this, span, reason, parkedBy));
     }
 }

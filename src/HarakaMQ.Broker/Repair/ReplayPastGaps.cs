@@ -25,8 +25,8 @@ internal sealed class ReplayPastGaps(BrokerState state, LogSurvey log, Findings 
     public void Run(long from)
     {
         log.Replay(from, Apply, Lose);
-        if (_firstGap is not null && state.Unrouted > 0)
-            Losses.Add($"{state.Unrouted} later message(s) that matched no queue, as they would if their subscription was in the damage.");
+        if (_firstGap is not null && state.Context.Counts.Unrouted is > 0 and var unrouted)
+            Losses.Add($"{unrouted} later message(s) that matched no queue, as they would if their subscription was in the damage.");
 
         // The broker will delete these, and they may be all that is left of such messages.
         foreach (int number in log.Numbers.Where(number => number >= _firstGap))
@@ -48,7 +48,7 @@ internal sealed class ReplayPastGaps(BrokerState state, LogSurvey log, Findings 
 
         Losses.Add($"What was logged at offset {LogFormat.OffsetOf(gap.Position)} of '{gap.Path}', as far as its damage goes.");
         if (_firstGap is null)
-            (_firstGap, state.Unrouted) = (LogFormat.SegmentOf(gap.Position), 0);
+            (_firstGap, state.Context.Counts.Unrouted) = (LogFormat.SegmentOf(gap.Position), 0);
         RenameDeliveries();
     }
 

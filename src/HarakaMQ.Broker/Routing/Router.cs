@@ -37,8 +37,13 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
 
         foreach (SmartQueue queue in _targets)
             Enqueue(queue, span);
-        state.Unrouted += _targets.Count == 0 ? span.Count : 0;
-        return _targets.Count == 0 && envelope.Mandatory ? Reply.NoRoute : null;
+        state.Context.Counts.Published += span.Count;
+        if (_targets.Count > 0)
+            return null;
+
+        state.Context.Counts.Unrouted += span.Count;
+        state.Strays.Note(envelope.Exchange, envelope.RoutingKey, span.Count, state.Time);
+        return envelope.Mandatory ? Reply.NoRoute : null;
     }
 
     /// <summary>Null if the untrusted head of a publish or a will is good.</summary>

@@ -32,8 +32,7 @@ internal sealed class BrokerState
 
     public long LastQueueId { get; set; }
 
-    /// <summary>How many messages have matched no queue since this state was loaded.</summary>
-    public long Unrouted { get; set; }
+    public StrayTopics Strays { get; } = new();
 
     public int BindingCount { get; private set; }
 

@@ -48,7 +48,9 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             if (client.SupersededRuns.Count == ClientRecord.RememberedSupersededRuns)
                 client.SupersededRuns.RemoveAt(0);
             client.SupersededRuns.Add(client.Run);
-            (client.Run, client.ResetAt, client.LapsedAt) = (arrival.Run, 0, 0);
+
+            // A loss that the last run never heard of is told to this one.
+            (client.Run, client.ResetAt, client.LapsedAt) = (arrival.Run, client.ResetAt > client.LastSeen ? client.ResetAt : 0, 0);
         }
 
         if (showsLoss && client.ResetAt == 0)

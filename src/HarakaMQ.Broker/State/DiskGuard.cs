@@ -14,6 +14,9 @@ internal sealed class DiskGuard(IFileSystem files, BrokerOptions options, Journa
     private long _measuredAtBytes = -BytesPerMeasurement;
     private Verdict _logged = Verdict.Welcome;
 
+    /// <summary>As last measured.</summary>
+    public long FreeBytes => _freeBytes;
+
     /// <summary><see cref="Verdict.Welcome"/> if there is room, or else why not.</summary>
     public Verdict Check()
     {

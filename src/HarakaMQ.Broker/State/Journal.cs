@@ -54,6 +54,8 @@ internal sealed class Journal : IDisposable
             if (options.Cluster is null)
                 ApplySynced(keepEffects: false);
 
+            // What was replayed has been counted by an earlier run.
+            State.Context.Counts = new MessageCounts();
             Clock = new LogClock(State.Time > 0 ? State.Time + 1 : options.StartDate, isAnchored: State.Time > 0);
             Pending = new PendingRecords(this);
             NoteTentativeRecords();

@@ -30,6 +30,12 @@ internal enum RecordKind
 
     /// <summary>It is let in again.</summary>
     Pardon = 8,
+
+    /// <summary>An operator discards a queue's ready messages. It names no client.</summary>
+    Purge = 9,
+
+    /// <summary>An operator deletes a queue. It names no client.</summary>
+    Delete = 10,
 }
 
 /// <summary>One input of the state machine: a MessagePack array, then for a bundle its bytes. Timeouts are records too.</summary>
@@ -49,6 +55,9 @@ internal readonly ref struct LogRecord
 
     /// <summary>For a hello, a lapse or a forget: the log time of the state that it was decided on, which may since have moved.</summary>
     public long Seen { get; init; }
+
+    /// <summary>For a purge or a delete, the queue's id.</summary>
+    public long Queue { get; init; }
 
     public Arrival Arrival { get; init; }
 
@@ -97,6 +106,7 @@ internal readonly ref struct LogRecord
             },
             RecordKind.Start => record with { Floor = reader.ReadInt64() },
             RecordKind.Lapse or RecordKind.Forget => record with { Seen = reader.ReadInt64() },
+            RecordKind.Purge or RecordKind.Delete => record with { Queue = reader.ReadInt64() },
             RecordKind.Tick or RecordKind.Revoke or RecordKind.Pardon => record,
             _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
         };
@@ -124,7 +134,7 @@ internal readonly ref struct LogRecord
         {
             RecordKind.Hello => 1 + Arrival.Fields,
             RecordKind.Bundle => 7,
-            RecordKind.Start or RecordKind.Lapse or RecordKind.Forget => 1,
+            RecordKind.Start or RecordKind.Lapse or RecordKind.Forget or RecordKind.Purge or RecordKind.Delete => 1,
             _ => 0,
         };
         MessagePackWriter writer = buffer.Begin(3 + further);
@@ -154,7 +164,7 @@ internal readonly ref struct LogRecord
         }
         else if (further == 1)
         {
-            writer.Write(Kind == RecordKind.Start ? Floor : Seen);
+            writer.Write(Kind switch { RecordKind.Start => Floor, RecordKind.Purge or RecordKind.Delete => Queue, _ => Seen });
         }
 
         return buffer.End(ref writer);

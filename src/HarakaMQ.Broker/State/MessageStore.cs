@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.State;
@@ -36,6 +37,12 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
         start = payload.Length - series.Length;
         return At(span, series);
     }
+
+    /// <summary>The start of a record's payload, unverified, so that a large one is not loaded. Empty if it cannot be read.</summary>
+    public ReadOnlySpan<byte> PeekAt(LogPosition record, int maxBytes) =>
+        logs.Find(record.Origin) is { } log && log.Messages.TryPeek(record.Position, maxBytes, out _, out ReadOnlySpan<byte> start)
+            ? start[LogFormat.RecordHeaderBytes..]
+            : default;
 
     public bool TryReadPart(LogPosition record, int start, Span<byte> destination) =>
         logs.Find(record.Origin)?.Messages.TryReadPart(record.Position, start, destination) == true;

@@ -21,8 +21,16 @@ internal sealed record Effects(HashSet<ClientRecord> Clients, List<Assignment> A
     /// <summary>The keys that were revoked or let in again.</summary>
     public List<string> Keys { get; } = [];
 
+    /// <summary>Those that lost a subscription to an operator.</summary>
+    public List<string> Bereft { get; } = [];
+
+    /// <summary>Operators' purges and deletes, with how many messages each discarded. Null if it did not count.</summary>
+    public List<(LogPosition At, long? Discarded)> QueueChanges { get; } = [];
+
     public void Clear()
     {
+        Bereft.Clear();
+        QueueChanges.Clear();
         Keys.Clear();
         Clients.Clear();
         Assignments.Clear();
@@ -39,6 +47,7 @@ internal sealed class StateMachine
     private readonly TopologyCommands _topology;
     private readonly ConsumerCommands _consumers;
     private readonly ClientRuns _runs;
+    private readonly OperatorCommands _operator;
     private readonly PackBuffer _recordBuffer = new();
     private readonly PackBuffer _commandBuffer = new();
 
@@ -50,6 +59,7 @@ internal sealed class StateMachine
         _consumers = new ConsumerCommands(state, _topology);
         _runs = new ClientRuns(state, _consumers, _router);
         Effects = new Effects([], state.Context.Assignments);
+        _operator = new OperatorCommands(state, _consumers, Effects);
     }
 
     public Effects Effects { get; }
@@ -68,6 +78,13 @@ internal sealed class StateMachine
         if (record.Kind is RecordKind.Revoke or RecordKind.Pardon)
         {
             ChangeKey(record.Client.ToString(), record.Kind);
+            return;
+        }
+
+        if (record.Kind is RecordKind.Purge or RecordKind.Delete)
+        {
+            Effects.QueueChanges.Add((at, _operator.Apply(record)));
+            _router.Settle();
             return;
         }
 

@@ -20,8 +20,8 @@ internal static class BrokerCommand
         var secret = new Option<string?>("--secret") { Description = "The secret file. Clients then need keys.", HelpName = "FILE" };
         var http = new Option<string?>("--http")
         {
-            Description = "This version serves no HTTP, so only 'off' is accepted.",
-            HelpName = "off",
+            Description = $"The TCP address of the dashboard and the metrics. The default is {SettingsBuilder.DefaultHttp}.",
+            HelpName = "ADDR:PORT|off",
         };
         var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config, listen, data, secret, http };
         command.SetAction((parsed, stop) =>

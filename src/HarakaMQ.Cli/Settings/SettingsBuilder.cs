@@ -10,12 +10,14 @@ namespace HarakaMQ.Cli.Settings;
 /// <summary>Sets the broker's settings from text, wherever the text came from. A later value replaces an earlier one.</summary>
 internal sealed partial class SettingsBuilder
 {
+    public const string DefaultHttp = "127.0.0.1:11180";
+
     private const string EnvironmentPrefix = "HARAKA_";
 
     private static readonly string[] Keys =
         ["Name", "Listen", "DataDirectory", "SecretFile", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster"];
 
-    public BrokerSettings Settings { get; } = new();
+    public BrokerSettings Settings { get; } = new() { DefaultHttp = DefaultHttp };
 
     /// <summary>The key's own spelling.</summary>
     /// <exception cref="BrokerSettingsException">There is no such key.</exception>
@@ -58,8 +60,9 @@ internal sealed partial class SettingsBuilder
                 Settings.Cluster =
                     ClusterSection.Read(SettingsFile.TryParse(text) ?? throw Bad("one JSON object, as in a settings file"), source);
                 break;
-            case "Http" when !text.Equals("off", StringComparison.OrdinalIgnoreCase):
-                throw Bad("'off', because this version serves no HTTP");
+            case "Http":
+                Settings.Http = text;
+                break;
         }
 
         // "C:\temp\new" is good JSON, with a tab and a line feed in it.

@@ -35,6 +35,25 @@ internal sealed record Revocation(string Key, bool IsUndo) : AdminRequest
     }
 }
 
+/// <summary>Purges or deletes any queue, a subscription too. The reply comes when that is committed.</summary>
+/// <param name="Name">As the status shows it.</param>
+/// <param name="Id">Tells queues of one name apart. Zero for any.</param>
+/// <param name="IsDelete">Which of the two.</param>
+internal sealed record QueueChange(string Name, long Id, bool IsDelete) : AdminRequest
+{
+    /// <summary>A subscription's name is its client's, its filter and at most a number.</summary>
+    public const int MaxNameBytes = (2 * Limits.MaxNameBytes) + 22;
+
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.QueueChange, 3);
+        writer.Write(Name);
+        writer.Write(Id);
+        writer.Write(IsDelete);
+        return buffer.End(ref writer);
+    }
+}
+
 /// <param name="Text">The answer, or why the request was refused.</param>
 /// <param name="IsRefusal">Which of the two.</param>
 internal sealed record AdminReply(string Text, bool IsRefusal = false) : SessionMessage

@@ -23,6 +23,7 @@ internal abstract record SessionMessage
         BrokerGreeting = 10,
         Revocation = 11,
         WatchRefusal = 12,
+        QueueChange = 13,
     }
 
     /// <summary>Null if the bytes are malformed or of an unknown kind.</summary>
@@ -49,6 +50,7 @@ internal abstract record SessionMessage
                 Kind.BrokerGreeting => new BrokerGreeting(),
                 Kind.Revocation => new Revocation(buffer.ReadText(ref reader), reader.ReadBoolean()),
                 Kind.WatchRefusal => new WatchRefusal(reader.ReadInt64(), reader.ReadString() ?? ""),
+                Kind.QueueChange => new QueueChange(reader.ReadString() ?? "", reader.ReadInt64(), reader.ReadBoolean()),
                 _ => null,
             };
         }

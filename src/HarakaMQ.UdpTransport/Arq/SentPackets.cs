@@ -7,6 +7,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 {
     private const int ReorderPackets = 3;
     private const int MaxRemembered = 4096;
+    private const short LossWindowPackets = 1024;
     private static readonly TimeSpan TimerGrain = TimeSpan.FromMilliseconds(1);
 
     private readonly Deque<SentPacket> _packets = new();
@@ -16,6 +17,8 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     // Eighths of a round trip to wait for a straggler. Above one, the path is known to reorder.
     private int _patience = 1;
     private bool _firstWasRepeated;
+    private short _recent;
+    private short _recentlyLost;
 
     public int BytesInFlight { get; private set; }
 
@@ -29,12 +32,17 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     /// <summary>The time until an ack arrives, with however long the peer held it.</summary>
     public RoundTrip Answer => _answer;
 
+    /// <summary>The share of the last thousand or so packets that was given up and never acknowledged.</summary>
+    public double Loss => _recent == 0 ? 0 : (double)_recentlyLost / _recent;
+
     /// <summary>When a packet that was overtaken will count as lost.</summary>
     public Instant LossDeadline { get; private set; } = Instant.Never;
 
     public void Add(in SentPacket packet)
     {
         _packets.Add(packet);
+        if (++_recent == LossWindowPackets)
+            (_recent, _recentlyLost) = (LossWindowPackets / 2, (short)(_recentlyLost / 2));
         BytesInFlight += packet.Bytes;
         congestion.HandleSent(packet.Bytes, BytesInFlight);
     }
@@ -131,6 +139,8 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         else if (packet.Fate == Fate.Lost)
             _patience = Math.Min(_patience + 1, 8);
 
+        if (packet.Fate != Fate.InFlight && !packet.ProbesMtu && _recentlyLost > 0)
+            _recentlyLost--;
         packet.Fate = Fate.Acked;
         congestion.HandleAcked(packet.Bytes);
         mtu.HandleAcked(now, packet);
@@ -153,6 +163,8 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         packet.Fate = fate;
         BytesInFlight -= packet.Bytes;
         mtu.HandleLost(now, packet);
+        if (!packet.ProbesMtu && _recentlyLost < _recent)
+            _recentlyLost++;
         if (fate == Fate.Lost && !packet.ProbesMtu)
             congestion.HandleLost(packet.SentAt);
         for (int lane = 0; lane < Lanes.Count; lane++)

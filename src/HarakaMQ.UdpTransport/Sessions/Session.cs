@@ -107,6 +107,8 @@ internal sealed class Session
     /// <summary>The smoothed time through the network and back. Zero until it is measured.</summary>
     public TimeSpan RoundTrip => _sent.Network.Smoothed;
 
+    public double Loss => _sent.Loss;
+
     public Instant NextDeadline =>
         Instant.Min(Instant.Min(ProbeDeadline, _sent.LossDeadline), Instant.Min(_paceDeadline, _received.AckDeadline(HoldsAck)));
 

@@ -17,6 +17,7 @@ internal static class SessionMessages
         new Hello("device", 7, 6, 1, 60, false, 0, 0), new Outcome(StreamKind.Control, 7, 2, 1, Reply.UnknownCommand), new Enquiry(),
         new MemberList(1, ["a:1", "[::1]:2"]), new MoveHint("a:1"), new Watch(1, "a.#"), new WatchRefusal(1, "no"), new BrokerGreeting(),
         new StatusRequest(), new MemberChange("d", "d:1"), new Revocation("key", false), new AdminReply("{}"),
+        new QueueChange("client:filter", 7, true),
     }.Select(message => message.Write(new PackBuffer()).ToArray());
 
     public static byte[] Delivery() => [.. new DeliveryHeader(1, 1, 0, 1, Trail: Commands.Trail()).Write(new PackBuffer()), .. Published()];

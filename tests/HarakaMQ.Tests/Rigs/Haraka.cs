@@ -26,6 +26,9 @@ internal sealed class Haraka : IDisposable
         };
         foreach (string inherited in start.Environment.Keys.Where(name => name.StartsWith("HARAKA_", StringComparison.Ordinal)).ToList())
             start.Environment.Remove(inherited);
+
+        // The default port is the machine's, not the test's.
+        start.Environment["HARAKA_HTTP"] = "off";
         foreach ((string name, string value) in environment ?? [])
             start.Environment[name] = value;
 

@@ -1,0 +1,47 @@
+namespace HarakaMQ.Broker.Management;
+
+/// <summary>One number about the whole broker.</summary>
+/// <param name="Instrument">Its name in the <c>Meter</c>.</param>
+/// <param name="Series">Its name at <c>/metrics</c>. A counter's ends in <c>_total</c>.</param>
+/// <param name="Unit">As OpenTelemetry writes it.</param>
+/// <param name="Help">What it means.</param>
+/// <param name="Read">Its value.</param>
+internal sealed record Figure(string Instrument, string Series, string Unit, string Help, Func<Overview, long> Read)
+{
+    private const string Message = "{message}";
+    private const string Datagram = "{datagram}";
+
+    // OpenTelemetry has names for what is sent and consumed, and for nothing else that a broker knows.
+    public static readonly Figure[] All =
+    [
+        new("messaging.client.sent.messages", "haraka_messages_published_total", Message, "Messages committed.", it => it.Messages.Published),
+        new("messaging.client.consumed.messages", "haraka_messages_delivered_total", Message,
+            "Messages given to consumers, once for each queue and attempt.", it => it.Messages.Delivered),
+        new("haraka.messages.acknowledged", "haraka_messages_acknowledged_total", Message,
+            "Messages that consumers acknowledged.", it => it.Messages.Acknowledged),
+        new("haraka.messages.unrouted", "haraka_messages_unrouted_total", Message,
+            "Messages that matched no queue.", it => it.Messages.Unrouted),
+        new("haraka.messages.given_up", "haraka_messages_given_up_total", Message,
+            "Messages that expired, went over a queue's limit, or were rejected or parked.", it => it.Messages.GivenUp),
+        new("haraka.messages.ready", "haraka_messages_ready", Message, "Messages that wait in queues, not parked.", it => it.Queues.Ready),
+        new("haraka.messages.unacked", "haraka_messages_unacked", Message, "Messages that consumers hold.", it => it.Queues.Unacked),
+        new("haraka.messages.parked", "haraka_messages_parked", Message, "Messages on which handlers kept failing.", it => it.Queues.Parked),
+        new("haraka.messages.retained", "haraka_messages_retained", Message, "Topics with a retained value.", it => it.Retained),
+        new("haraka.queues", "haraka_queues", "{queue}", "Queues and subscriptions.", it => it.Queues.Count),
+        new("haraka.queues.unattended", "haraka_queues_unattended", "{queue}",
+            "Queues with messages and no consumer.", it => it.Queues.Unattended),
+        new("haraka.consumers", "haraka_consumers", "{consumer}", "Active consumers.", it => it.Queues.Consumers),
+        new("haraka.clients", "haraka_clients", "{client}", "Clients that are remembered.", it => it.Clients),
+        new("haraka.sessions", "haraka_sessions", "{session}", "Sessions at this broker.", it => it.Sessions),
+        new("haraka.disk.used", "haraka_disk_used_bytes", "By", "The size of the logs.", it => it.Disk.UsedBytes),
+        new("haraka.disk.limit", "haraka_disk_limit_bytes", "By", "MaxDiskBytes.", it => it.Disk.MaxBytes),
+        new("haraka.disk.free", "haraka_disk_free_bytes", "By", "Free space on the data folder's disk.", it => it.Disk.FreeBytes),
+        new("haraka.datagrams.received", "haraka_datagrams_received_total", Datagram, "Datagrams received.", it => it.Datagrams.Received),
+        new("haraka.datagrams.sent", "haraka_datagrams_sent_total", Datagram, "Datagrams sent.", it => it.Datagrams.Sent),
+        new("haraka.datagrams.dropped", "haraka_datagrams_dropped_total", Datagram,
+            "Datagrams that were bad or over a limit.", it => it.Datagrams.Dropped),
+        new("haraka.healthy", "haraka_healthy", "1", "1 while publishes are being confirmed.", it => it.Trouble is null ? 1 : 0),
+    ];
+
+    public bool IsCounter => Series.EndsWith("_total", StringComparison.Ordinal);
+}
