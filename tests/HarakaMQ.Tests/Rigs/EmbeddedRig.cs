@@ -18,6 +18,10 @@ internal sealed class EmbeddedRig : IAsyncDisposable
 
     public int Port { get; } = Ports.Reserve();
 
+    public BrokerHost Broker => _broker;
+
+    public Web Web => new(_broker.HttpEndPoint.Port);
+
     public static async Task<EmbeddedRig> StartAsync(Action<BrokerSettings> configure = null)
     {
         var rig = new EmbeddedRig();
@@ -52,6 +56,16 @@ internal sealed class EmbeddedRig : IAsyncDisposable
         IConnection connection = await factory.CreateConnectionAsync();
         _connections.Add(connection);
         return (connection, await connection.CreateChannelAsync());
+    }
+
+    /// <summary>Leaves durable subscriptions that nobody reads.</summary>
+    public async Task SubscribeAndLeaveAsync(string id, string key, params string[] filters)
+    {
+        (IConnection connection, IChannel channel) = await ConnectAsync(id, factory => factory.AccessKey = key);
+        foreach (string filter in filters)
+            await channel.SubscribeAsync(filter, _ => { });
+        await channel.WaitForConfirmsAsync().InTime();
+        await connection.CloseAsync().InTime();
     }
 
     public async Task<JsonElement> StatusAsync() =>

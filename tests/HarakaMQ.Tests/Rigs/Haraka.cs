@@ -37,6 +37,8 @@ internal sealed class Haraka : IDisposable
             readOutput ? Collect(_process.StandardOutput, _output) : Task.CompletedTask, Collect(_process.StandardError, _errors));
     }
 
+    public int Id => _process.Id;
+
     public StreamWriter Input => _process.StandardInput;
 
     public StreamReader RawOutput => _process.StandardOutput;
