@@ -19,7 +19,7 @@ internal static class ClientReport
     {
         using Ranking<ClientRecord> ranking = window.Look((board, _) =>
         {
-            var all = new Ranking<ClientRecord>(board.Journal.State.Clients.Count, client => client.Name);
+            var all = new Ranking<ClientRecord>(client => client.Name);
             foreach (ClientRecord client in board.Journal.State.Clients.Values)
                 all.Add(client, 0);
             return all;

@@ -14,7 +14,8 @@ internal sealed record Figure(string Instrument, string Series, string Unit, str
     // OpenTelemetry has names for what is sent and consumed, and for nothing else that a broker knows.
     public static readonly Figure[] All =
     [
-        new("messaging.client.sent.messages", "haraka_messages_published_total", Message, "Messages committed.", it => it.Messages.Published),
+        new("messaging.client.sent.messages", "haraka_messages_published_total", Message,
+            "Messages committed.", it => it.Messages.Published),
         new("messaging.client.consumed.messages", "haraka_messages_delivered_total", Message,
             "Messages given to consumers, once for each queue and attempt.", it => it.Messages.Delivered),
         new("haraka.messages.acknowledged", "haraka_messages_acknowledged_total", Message,
@@ -25,7 +26,8 @@ internal sealed record Figure(string Instrument, string Series, string Unit, str
             "Messages that expired, went over a queue's limit, or were rejected or parked.", it => it.Messages.GivenUp),
         new("haraka.messages.ready", "haraka_messages_ready", Message, "Messages that wait in queues, not parked.", it => it.Queues.Ready),
         new("haraka.messages.unacked", "haraka_messages_unacked", Message, "Messages that consumers hold.", it => it.Queues.Unacked),
-        new("haraka.messages.parked", "haraka_messages_parked", Message, "Messages on which handlers kept failing.", it => it.Queues.Parked),
+        new("haraka.messages.parked", "haraka_messages_parked", Message,
+            "Messages on which handlers kept failing.", it => it.Queues.Parked),
         new("haraka.messages.retained", "haraka_messages_retained", Message, "Topics with a retained value.", it => it.Retained),
         new("haraka.queues", "haraka_queues", "{queue}", "Queues and subscriptions.", it => it.Queues.Count),
         new("haraka.queues.unattended", "haraka_queues_unattended", "{queue}",

@@ -21,8 +21,8 @@ internal static class OverviewReport
             new DiskUse(journal.Logs.Bytes, options.MaxDiskBytes, board.Disk.FreeBytes, board.Disk.Check() != Verdict.Welcome),
             new DatagramTotals(traffic.Received, traffic.Sent, traffic.Dropped),
             Members(board, now),
-            [.. state.Strays.All.Select(
-                stray => new StrayRow(stray.Exchange.ToString(), stray.Key.ToString(), stray.Count, journal.SecondsSince(stray.Time, now)))]);
+            [.. state.Strays.All.Select(stray => new StrayRow(
+                stray.Exchange.ToString(), stray.Key.ToString(), stray.Count, journal.SecondsSince(stray.Time, now)))]);
     }
 
     public static MemberRow[] Members(Switchboard board, Instant now) => [.. board.Cluster.Describe(now).Select(

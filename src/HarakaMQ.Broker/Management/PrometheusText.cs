@@ -37,7 +37,7 @@ internal static class PrometheusText
             text.Append(CultureInfo.InvariantCulture, $"# HELP {series} {help}\n# TYPE {series} {type}\n");
 
         void Members(string name, string help, Func<MemberRow, double?> read) =>
-            Labelled("member", name, help, overview.Members.DistinctBy(member => member.Name).Select(member => (member.Name, read(member))));
+            Labelled("member", name, help, overview.Members.DistinctBy(it => it.Name).Select(it => (it.Name, read(it))));
 
         void Queues(string name, string help, Func<QueueRow, double?> read) =>
             Labelled("queue", name, help, queues.Select(queue => (queue.Name, read(queue))));

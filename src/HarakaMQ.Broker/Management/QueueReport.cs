@@ -16,12 +16,11 @@ internal sealed class QueueReport(BrokerWindow window)
 
     // An age may cost a read of the disk, so the broker is let go on after every few.
     private const int AgesPerLook = 8;
-    private const int MaxRememberedStamps = 16 * 1024;
 
-    private readonly Dictionary<LogPosition, long> _stamps = [];
     private readonly PackBuffer _buffer = new();
 
-    public static bool IsParked(SmartQueue queue) => queue.Owner is null && queue.Name.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal);
+    public static bool IsParked(SmartQueue queue) =>
+        queue.Owner is null && queue.Name.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal);
 
     public static SmartQueue? ParkedOf(SmartQueue queue, BrokerState state) =>
         queue is { Filter: not null, Owner: { } owner } ? state.FindQueue(Names.ParkedQueue(owner.Label)) : null;
@@ -53,8 +52,9 @@ internal sealed class QueueReport(BrokerWindow window)
     /// <summary>Call during a look.</summary>
     public QueueRow Describe(Switchboard board, Instant now, SmartQueue queue) => new(
         queue.Id.ToString(CultureInfo.InvariantCulture), queue.Name,
-        queue.Filter is not null ? "subscription" : IsParked(queue) ? "parked" : "queue", queue.Settings.Durable, queue.Ready, queue.Unacked,
-        queue.Consumers.Count, OldestStamp(board, queue) is { } stamp ? board.Journal.SecondsSince(stamp, now) : null, queue.Owner?.Label,
+        queue.Filter is not null ? "subscription" : IsParked(queue) ? "parked" : "queue", queue.Settings.Durable,
+        queue.Ready, queue.Unacked, queue.Consumers.Count,
+        OldestStamp(board, queue) is { } stamp ? board.Journal.SecondsSince(stamp, now) : null, queue.Owner?.Label,
         queue.Owner is { } owner ? Math.Round(board.SilenceOf(owner, now).TotalSeconds, 3) : null, queue.Filter,
         ParkedOf(queue, board.Journal.State)?.Ready ?? 0, MatchesTopic: false);
 
@@ -71,7 +71,7 @@ internal sealed class QueueReport(BrokerWindow window)
             "consumers" => queue => queue.Consumers.Count,
             _ => queue => queue.Ready + queue.Unacked,
         };
-        var ranking = new Ranking<SmartQueue>(state.Queues.Count, queue => queue.Name);
+        var ranking = new Ranking<SmartQueue>(queue => queue.Name);
         foreach (SmartQueue queue in state.Queues.Values)
             ranking.Add(queue, key(queue));
         return ranking;
@@ -104,13 +104,7 @@ internal sealed class QueueReport(BrokerWindow window)
         if (queue.Ready + queue.Unacked == 0)
             return null;
 
-        LogPosition record = queue.InOrder().First().Span.Record;
-        if (_stamps.TryGetValue(record, out long stamp))
-            return stamp;
-
-        stamp = LogRecord.ReadStamp(_buffer, board.Journal.Messages.PeekAt(record, LogRecord.MaxHeaderBytes));
-        if (_stamps.Count == MaxRememberedStamps)
-            _stamps.Clear();
-        return stamp == 0 ? null : _stamps[record] = stamp;
+        long stamp = LogRecord.ReadStamp(_buffer, board.Journal.Messages.PeekAt(queue.Oldest.Record, LogRecord.MaxHeaderBytes));
+        return stamp == 0 ? null : stamp;
     }
 }

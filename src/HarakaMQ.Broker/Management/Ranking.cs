@@ -15,25 +15,33 @@ internal sealed record PageQuery(string Search, string Sort, bool Reverse, int O
 
 /// <summary>
 /// A list's items with the number that each is sorted by. Only collecting them holds up the broker: names never change, so searching
-/// and sorting need no lock. The array is borrowed, since a page that refreshes would otherwise fill the large-object heap.
+/// and sorting need no lock.
 /// </summary>
-internal sealed class Ranking<T>(int capacity, Func<T, string> nameOf) : IDisposable
+internal sealed class Ranking<T>(Func<T, string> nameOf) : IDisposable
 {
-    private readonly (T Item, double Key)[] _entries = ArrayPool<(T, double)>.Shared.Rent(capacity);
+    // Borrowed, and too small for the large-object heap: garbage brings on full collections, which briefly double a fleet's memory.
+    private const int BlockEntries = 2048;
+
+    private readonly List<(T Item, double Key)[]> _blocks = [];
 
     public int Count { get; private set; }
 
-    public ref (T Item, double Key) this[int index] => ref _entries[index];
+    public ref (T Item, double Key) this[int index] => ref _blocks[index / BlockEntries][index % BlockEntries];
 
-    public void Add(T item, double key) => _entries[Count++] = (item, key);
+    public void Add(T item, double key)
+    {
+        if (Count == _blocks.Count * BlockEntries)
+            _blocks.Add(ArrayPool<(T, double)>.Shared.Rent(BlockEntries));
+        this[Count++] = (item, key);
+    }
 
     public void Keep(Func<T, bool> isWanted)
     {
         int kept = 0;
-        foreach ((T Item, double Key) entry in _entries.AsSpan(0, Count))
+        for (int index = 0; index < Count; index++)
         {
-            if (isWanted(entry.Item))
-                _entries[kept++] = entry;
+            if (isWanted(this[index].Item))
+                this[kept++] = this[index];
         }
 
         Count = kept;
@@ -41,12 +49,27 @@ internal sealed class Ranking<T>(int capacity, Func<T, string> nameOf) : IDispos
 
     public T[] Select(PageQuery query)
     {
-        int direction = query.Reverse ? -1 : 1;
-        _entries.AsSpan(0, Count).Sort((left, right) => direction * (left.Key != right.Key
-            ? right.Key.CompareTo(left.Key)
-            : string.CompareOrdinal(nameOf(left.Item), nameOf(right.Item))));
-        return [.. _entries.Take(Count).Skip(query.Offset).Take(query.Limit).Select(entry => entry.Item)];
+        // The best so far, with the worst of them on top.
+        int wanted = (int)Math.Min(Count, (long)query.Offset + query.Limit);
+        var best = new PriorityQueue<int, int>(
+            wanted, Comparer<int>.Create((left, right) => query.Reverse ? Compare(left, right) : Compare(right, left)));
+        for (int index = 0; index < Count; index++)
+        {
+            if (best.Count < wanted)
+                best.Enqueue(index, index);
+            else
+                best.EnqueueDequeue(index, index);
+        }
+
+        var page = new T[Math.Max(0, wanted - query.Offset)];
+        for (int row = page.Length - 1; row >= 0; row--)
+            page[row] = this[best.Dequeue()].Item;
+        return page;
     }
 
-    public void Dispose() => ArrayPool<(T, double)>.Shared.Return(_entries, clearArray: true);
+    public void Dispose() => _blocks.ForEach(block => ArrayPool<(T, double)>.Shared.Return(block, clearArray: true));
+
+    private int Compare(int left, int right) => this[right].Key.CompareTo(this[left].Key) is not 0 and var order
+        ? order
+        : string.CompareOrdinal(nameOf(this[left].Item), nameOf(this[right].Item));
 }

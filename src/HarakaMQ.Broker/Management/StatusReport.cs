@@ -98,7 +98,8 @@ internal static class StatusReport
             json.WriteString("filter", queue.Filter);
             json.WriteBoolean("durable", queue.Settings.Durable);
             json.WriteString("id", queue.Id.ToString(CultureInfo.InvariantCulture));
-            WriteOptional(json, "clientSeenSeconds", queue.Owner is { } owner ? Math.Round(board.SilenceOf(owner, now).TotalSeconds) : null);
+            WriteOptional(
+                json, "clientSeenSeconds", queue.Owner is { } owner ? Math.Round(board.SilenceOf(owner, now).TotalSeconds) : null);
             json.WriteEndObject();
         }
 

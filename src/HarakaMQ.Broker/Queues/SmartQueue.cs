@@ -42,6 +42,11 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>When the next message to be given out expires, or zero. As in RabbitMQ, the ones behind it wait their turn.</summary>
     public long HeadExpiresAt => Ready == 0 ? 0 : Head.ExpiresAt;
 
+    /// <summary>The first of <see cref="InOrder"/>, as a rule without allocating. There must be one.</summary>
+    public MessageSpan Oldest => Deliveries.Count > 0 && !Deliveries[0].IsSettled ? Deliveries[0].Span
+        : Deliveries.Count == 0 && Backlog.Head.Count > 0 ? Backlog.Head[0]
+        : InOrder().First().Span;
+
     private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries[Deliveries.FirstReturned()].Span : Backlog.Peek();
 
     /// <summary>Every message, oldest first, without moving any. Those that were never given out have no offset yet.</summary>

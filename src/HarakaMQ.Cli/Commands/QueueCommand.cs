@@ -18,13 +18,14 @@ internal static class QueueCommand
 
     private static Command CreateList()
     {
-        var text = new Argument<string>("TEXT") { Description = "Only the queues whose names contain this.", Arity = ArgumentArity.ZeroOrOne };
+        var text = new Argument<string>("TEXT") { Description = "Only the names that contain this.", Arity = ArgumentArity.ZeroOrOne };
         var asJson = new Option<bool>("--json") { Description = "Print a JSON array.", Arity = ArgumentArity.Zero };
         var command = new Command("list", "Show the queues, the fullest first.") { text, asJson };
         var client = new ClientOptions(command, "How long to wait for the answer. The default is 10.", TimeSpan.FromSeconds(10));
         command.RefuseUnknownOptions(text);
         command.SetAction((parsed, stop) => client.TellAsync(
-            parsed, new StatusRequest(), json => Print(JsonElement.Parse(json), parsed.GetValue(text) ?? "", parsed.GetValue(asJson)), stop));
+            parsed, new StatusRequest(),
+            json => Print(JsonElement.Parse(json), parsed.GetValue(text) ?? "", parsed.GetValue(asJson)), stop));
         return command;
     }
 

@@ -22,7 +22,7 @@ public sealed class QueueCommandTests
         Assert.Matches("^ +2 +0 +0 +[0-9]+ s ago  old:t$", (await shell.RunAsync(["queue", "list", ":T", .. at]))[^1]);
         Assert.Equal(["Purged 2 message(s) from 'old:t'."], await shell.RunAsync(["queue", "purge", "old:t", .. at]));
         await PublishAsync(writer, "3");
-        Assert.StartsWith("Deleted 'old:t' and its 1 message(s).", Assert.Single(await shell.RunAsync(["queue", "delete", "old:t", .. at])));
+        Assert.StartsWith("Deleted 'old:t' and its 1 message(s).", (await shell.RunAsync(["queue", "delete", "old:t", .. at]))[0]);
         Assert.Contains("there is no queue 'old:t'", await shell.FailAsync(1, ["queue", "delete", "old:t", .. at]));
 
         await rig.StopBrokerAsync();

@@ -45,13 +45,18 @@ internal sealed class Doorman(BrokerWindow window, Keyring? keyring, bool isLoop
 
         // Anyone on the path of a UDP session sees its ticket. Only the pre-shared key shows that the caller holds the access key.
         Credential shown = Parse(authorization[Bearer.Length..]);
-        if (keyring.TryOpen(shown.Ticket) is not ({ Name: { } name } holder, var psk) || !CryptographicOperations.FixedTimeEquals(psk, shown.Psk))
+        if (keyring.TryOpen(shown.Ticket) is not ({ Name: { } name } holder, var psk)
+            || !CryptographicOperations.FixedTimeEquals(psk, shown.Psk))
+        {
             throw new HttpRefusal(HttpStatusCode.Unauthorized, "The access key is not from this broker's secret. Issue one from that.");
+        }
+
         if (window.Look((board, _) => board.Journal.State.Revoked.Contains(name)))
             throw new HttpRefusal(HttpStatusCode.Unauthorized, $"The access key '{name}' has been revoked.");
         return Rights.Read(holder.Rights).IsAdmin
             ? holder
-            : throw new HttpRefusal(HttpStatusCode.Forbidden, $"The access key '{name}' lacks the admin right. Use one issued with --admin.");
+            : throw new HttpRefusal(
+                HttpStatusCode.Forbidden, $"The access key '{name}' lacks the admin right. Use one issued with --admin.");
     }
 
     /// <summary>

@@ -130,6 +130,9 @@ internal sealed class HttpPort : IDisposable
     };
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    private Task RunServerAsync(Socket first, BrokerWindow window, BrokerOptions options) => WebServer.RunAsync(
-        this, first, new Routes(window, new Doorman(window, options.Keyring, IPAddress.IsLoopback(EndPoint!.Address)), _logger), _closed.Task);
+    private Task RunServerAsync(Socket first, BrokerWindow window, BrokerOptions options)
+    {
+        var doorman = new Doorman(window, options.Keyring, IPAddress.IsLoopback(EndPoint!.Address));
+        return WebServer.RunAsync(this, first, new Routes(window, doorman, _logger), _closed.Task);
+    }
 }

@@ -116,8 +116,8 @@ internal sealed class Routes
     private Answer Health()
     {
         string? trouble = _window.Look((board, _) => OverviewReport.Trouble(board));
-        return new Answer(
-            PlainText, Encoding.UTF8.GetBytes($"{trouble ?? "ok"}\n"), trouble is null ? HttpStatusCode.OK : HttpStatusCode.ServiceUnavailable);
+        HttpStatusCode status = trouble is null ? HttpStatusCode.OK : HttpStatusCode.ServiceUnavailable;
+        return new Answer(PlainText, Encoding.UTF8.GetBytes($"{trouble ?? "ok"}\n"), status);
     }
 
     private Answer Data(string path, IQueryCollection query, Identity? caller) => path switch

@@ -1,7 +1,7 @@
 // A line chart of what the page has seen since it was opened.
 import { element, short, duration } from "./show.js";
 
-const Windows = [30, 60, 120, 300];
+const ShortestSeconds = 30, LongestSeconds = 300;
 const Left = 40, Top = 8, Bottom = 20;
 
 function shape(tag, attributes, text = "") {
@@ -30,7 +30,7 @@ export class Chart {
 
   add(values) {
     const time = Date.now() / 1000;
-    this.#samples = [...this.#samples.filter(it => it.time < time && time - it.time <= Windows.at(-1)), { time, values }];
+    this.#samples = [...this.#samples.filter(it => it.time < time && time - it.time <= LongestSeconds), { time, values }];
     this.#legend.replaceChildren(...this.#series.map((it, index) => element("span", it.tone, `${it.label} ${short(values[index])}`)));
     this.#draw();
   }
@@ -41,7 +41,7 @@ export class Chart {
 
     const { width, height } = this.#svg.getBoundingClientRect();
     const now = samples.at(-1).time;
-    const seconds = Windows.find(it => it >= now - samples[0].time);
+    const seconds = Math.max(ShortestSeconds, now - samples[0].time);
     const most = roundUp(Math.max(2, ...samples.flatMap(it => it.values)));
     const x = time => width - 1 - (now - time) / seconds * (width - 1 - Left);
     const y = value => Top + (1 - value / most) * (height - Top - Bottom);

@@ -82,7 +82,8 @@ function showFlow({ messages, queues }, rate) {
     element("div", "", element("span", "faint", title), element("strong", tone || "", value), element("small", "", note));
   byId("flow").replaceChildren(
     stage("Published", `${short(rate("published"))}/s`, `${count(messages.published)} since the start`),
-    stage("Waiting", count(queues.ready), `${count(queues.unattended)} of ${count(queues.count)} queues unread`, queues.unattended && "warn"),
+    stage("Waiting", count(queues.ready), `${count(queues.unattended)} of ${count(queues.count)} queues unread`,
+      queues.unattended && "warn"),
     stage("With consumers", count(queues.unacked), `${count(queues.consumers)} consuming`),
     stage("Acknowledged", `${short(rate("acknowledged"))}/s`, `${count(messages.acknowledged)} since the start`),
     stage("Parked", count(queues.parked), `${count(messages.givenUp)} expired or rejected`, queues.parked && "bad"),
@@ -110,7 +111,8 @@ function show(now, before) {
   byId("name").textContent = printable(now.name);
   byId("address").textContent = `UDP ${now.address} · ${now.encrypted ? "encrypted" : "not encrypted"}`;
   byId("key-button").hidden = !now.encrypted;
-  showHealth(now.trouble ? "Not confirming" : down ? `${down} down` : "Healthy", now.trouble ? "bad" : down ? "warn" : "good", now.trouble);
+  if (now.trouble) showHealth("Not confirming", "bad", now.trouble);
+  else showHealth(down ? `${down} down` : "Healthy", down ? "warn" : "good", null);
   showFlow(now, rate);
   showFacts(now);
   members.show(now.members);
