@@ -33,7 +33,7 @@ public sealed class SimulatedTests
         var world = new World(1, brokers: 3);
         world.Subscribe("t").Kill();
         Publisher publisher = world.Publish(["t"], count: 5);
-        world.RunUntil(() => publisher.IsSettled, "all was published");
+        world.RunUntil(() => publisher.IsSettled && world.Broker.State.Queues.Values.Single().Ready == 5, "the lease had lapsed");
         BrokerMachine alone = world.Brokers.First(broker => broker != world.Broker);
         Link[] links = [.. world.Brokers.Where(it => it != alone).SelectMany(other => new[] { alone.LinkTo(other), other.LinkTo(alone) })];
         long queue = Assert.Single(world.Broker.State.Queues.Keys);
