@@ -42,7 +42,16 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>When the next message to be given out expires, or zero. As in RabbitMQ, the ones behind it wait their turn.</summary>
     public long HeadExpiresAt => Ready == 0 ? 0 : Head.ExpiresAt;
 
+    /// <summary>The first of <see cref="InOrder"/>, as a rule without allocating. There must be one.</summary>
+    public MessageSpan Oldest => Deliveries.Count > 0 && !Deliveries[0].IsSettled ? Deliveries[0].Span
+        : Deliveries.Count == 0 && Backlog.Head.Count > 0 ? Backlog.Head[0]
+        : InOrder().First().Span;
+
     private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries[Deliveries.FirstReturned()].Span : Backlog.Peek();
+
+    /// <summary>Every message, oldest first, without moving any. Those that were never given out have no offset yet.</summary>
+    public IEnumerable<Delivery> InOrder() => Deliveries.Unsettled.Concat(
+        Backlog.Head.Items().Concat(Backlog.PagedSpans()).Concat(Backlog.Tail.Items()).Select(span => new Delivery(0, span, 0, null)));
 
     public void Enqueue(MessageSpan span, long time)
     {
@@ -98,6 +107,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         }
 
         consumer.Sequence += given.Span.Count;
+        context.Counts.Delivered += given.Span.Count;
         context.Assignments.Add(new Assignment(consumer, given.Offset, given.Span.Count, given.Sequence));
     }
 
@@ -114,6 +124,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
             Delivery delivery = Deliveries[index];
             if (delivery.IsSettled)
                 continue;
+
+            if (how.Disposition == Disposition.Acknowledge)
+                context.Counts.Acknowledged += delivery.Span.Count;
 
             // Parking also counts late: a subscription has no other consumer, and its client has moved on.
             if (how.Disposition is Disposition.Acknowledge or Disposition.Park)
@@ -201,7 +214,11 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     private void Release(MessageSpan span, string? reason, ClientRecord? parkedBy)
     {
         context.LogUse.Release(span.Record, span.Count);
-        if (reason is not null && (parkedBy is not null || Settings.DeadLetterExchange is not null))
+        if (reason is null)
+            return;
+
+        context.Counts.GivenUp += span.Count;
+        if (parkedBy is not null || Settings.DeadLetterExchange is not null)
             context.DeadLetters.Enqueue(new DeadLetter(this, span, reason, parkedBy));
     }
 }
