@@ -40,7 +40,7 @@ internal sealed class Site : IDisposable
     {
         var clock = Stopwatch.StartNew();
         string[] secret = SecretFile is null ? [] : ["--secret", SecretFile];
-        _broker = Start(["broker", "--listen", Address, "--data", Path.Combine(Folder, "broker"), .. secret]);
+        _broker = Start(["broker", "--listen", Address, "--http", "off", "--data", Path.Combine(Folder, "broker"), .. secret]);
         string ready = await _broker.StandardOutput.ReadLineAsync() ?? throw new InvalidOperationException("The broker did not start.");
         Address = ready.Split("ready on ")[1].Split(',')[0];
         return clock.Elapsed;

@@ -1,4 +1,4 @@
-using HarakaMQ.Protocol;
+using HarakaMQ.Broker.Management;
 using Microsoft.Extensions.Diagnostics.HealthChecks;
 
 namespace HarakaMQ.Broker.Services;
@@ -16,18 +16,9 @@ internal sealed class BrokerHealthCheck(BrokerService? service) : IHealthCheck
             { Completion: { IsCompleted: true } end } =>
                 new(down, end.Exception?.InnerException?.Message ?? "The broker has stopped.", end.Exception?.InnerException),
             { Life.Failed: { IsCompleted: true } failed } => new(down, $"The broker is recovering. {failed.Result.Message}"),
-            var broker => broker.Life.Inspect(Judge),
+            var broker => !broker.Life.TryInspect((board, _) => OverviewReport.Trouble(board), out string? trouble)
+                ? new(down, "The broker has stopped.")
+                : trouble is null ? HealthCheckResult.Healthy() : HealthCheckResult.Degraded(trouble),
         });
     }
-
-    private static HealthCheckResult Judge(BrokerCore core) => (core.Cluster, core.Board.Disk.Check()) switch
-    {
-        ({ Reach: Reach.Leaving }, _) => HealthCheckResult.Degraded("The broker is handing its clients over."),
-        ({ IsCurrent: false }, _) =>
-            HealthCheckResult.Degraded("The broker is not in step with a majority of its cluster. Check the other members."),
-        (_, Verdict.DiskLimit) =>
-            HealthCheckResult.Degraded("The log has reached MaxDiskBytes, so publishes wait. Drain the queues, or raise the limit."),
-        (_, Verdict.DiskFull) => HealthCheckResult.Degraded("The disk is nearly full, so publishes wait. Make room on it."),
-        _ => HealthCheckResult.Healthy(),
-    };
 }

@@ -40,8 +40,8 @@ public sealed class CallbackExceptionEventArgs(IDictionary<string, object> detai
 public enum WarningKind
 {
     /// <summary>
-    /// The broker had forgotten this client, after <c>ClientValidity</c> or the loss of its data. The outbox is sent again,
-    /// so a message may be repeated, and messages that waited for this client are gone.
+    /// The broker had forgotten this client, after <c>ClientValidity</c>, the loss of its data, or an operator's deleting one of its
+    /// subscriptions. The outbox is sent again, so a message may be repeated, and messages that waited for this client are gone.
     /// </summary>
     StateReset,
 

@@ -103,7 +103,7 @@ public sealed class HostedServiceTests : IAsyncDisposable
         HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(null);
         builder.Services.AddHarakaBroker(
             settings => (settings.Listen, settings.DataDirectory) = ($"127.0.0.1:{_rig.Port}", _rig.Folder["broker"]));
-        builder.Services.AddHealthChecks().AddHarakaBrokerCheck();
+        builder.Services.AddHealthChecks().AddHarakaBroker();
         more?.Invoke(builder.Services);
 
         // The host starts its services in the order of registration, and this puts the broker's last.

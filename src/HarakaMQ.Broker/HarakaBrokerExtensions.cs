@@ -1,13 +1,13 @@
-using HarakaMQ.Broker;
 using HarakaMQ.Broker.Services;
+using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.DependencyInjection.Extensions;
 using Microsoft.Extensions.Diagnostics.HealthChecks;
 using Microsoft.Extensions.Logging;
 
-namespace Microsoft.Extensions.DependencyInjection;
+namespace HarakaMQ.Broker;
 
 /// <summary>Embeds a broker in a .NET host.</summary>
-public static class HarakaBrokerServiceExtensions
+public static class HarakaBrokerExtensions
 {
     /// <summary>
     /// Runs one broker from before the host's other services start until after they stop. A broker that cannot start fails the host's
@@ -37,7 +37,7 @@ public static class HarakaBrokerServiceExtensions
     /// <param name="builder">The host's health checks.</param>
     /// <param name="name">The check's name in reports.</param>
     /// <param name="tags">Tags by which to select the check.</param>
-    public static IHealthChecksBuilder AddHarakaBrokerCheck(
+    public static IHealthChecksBuilder AddHarakaBroker(
         this IHealthChecksBuilder builder, string name = "haraka-broker", IEnumerable<string>? tags = null)
     {
         ArgumentNullException.ThrowIfNull(builder);
