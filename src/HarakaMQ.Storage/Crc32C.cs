@@ -8,17 +8,20 @@ internal static class Crc32C
 {
     public const int Bytes = sizeof(uint);
 
+    // The instruction takes three cycles and can start in each, so three stripes are summed side by side. Six fill a datagram.
+    private const int StripeBytes = 240;
+
+    // For each byte of a sum: what it becomes over a stripe of zeros. The sum is linear, so that is how stripes are joined.
+    private static readonly uint[] AfterStripe = [.. Enumerable.Range(0, Bytes * 256).Select(index =>
+        Add((uint)(index % 256) << (index / 256 * 8), new byte[StripeBytes]))];
+
     /// <summary>
     /// The checksum of <paramref name="data"/>, or of earlier data with checksum <paramref name="previous"/> followed by it.
     /// </summary>
     public static uint Of(ReadOnlySpan<byte> data, uint previous = 0)
     {
         uint crc = ~previous;
-        for (; data.Length >= sizeof(ulong); data = data[sizeof(ulong)..])
-            crc = BitOperations.Crc32C(crc, BinaryPrimitives.ReadUInt64LittleEndian(data));
-        foreach (byte value in data)
-            crc = BitOperations.Crc32C(crc, value);
-        return ~crc;
+        return ~(data.Length < 3 * StripeBytes ? Add(crc, data) : AddInStripes(crc, data));
     }
 
     /// <summary>Fills the last four bytes of <paramref name="block"/> with the checksum of the rest.</summary>
@@ -26,4 +29,39 @@ internal static class Crc32C
 
     public static bool IsSealed(ReadOnlySpan<byte> block) =>
         block.Length > Bytes && BinaryPrimitives.ReadUInt32LittleEndian(block[^Bytes..]) == Of(block[..^Bytes]);
+
+    private static uint Add(uint crc, ReadOnlySpan<byte> data)
+    {
+        for (; data.Length >= sizeof(ulong); data = data[sizeof(ulong)..])
+            crc = AddWord(crc, data);
+        foreach (byte value in data)
+            crc = BitOperations.Crc32C(crc, value);
+        return crc;
+    }
+
+    private static uint AddInStripes(uint crc, ReadOnlySpan<byte> data)
+    {
+        for (; data.Length >= 3 * StripeBytes; data = data[(3 * StripeBytes)..])
+        {
+            (uint second, uint third) = (0, 0);
+            for (int at = 0; at < StripeBytes; at += sizeof(ulong))
+            {
+                ReadOnlySpan<byte> words = data.Slice(at, (2 * StripeBytes) + sizeof(ulong));
+                crc = AddWord(crc, words);
+                second = AddWord(second, words[StripeBytes..]);
+                third = AddWord(third, words[(2 * StripeBytes)..]);
+            }
+
+            crc = SkipStripe(SkipStripe(crc) ^ second) ^ third;
+        }
+
+        return Add(crc, data);
+    }
+
+    private static uint AddWord(uint crc, ReadOnlySpan<byte> data) =>
+        BitOperations.Crc32C(crc, BinaryPrimitives.ReadUInt64LittleEndian(data));
+
+    private static uint SkipStripe(uint crc) =>
+        AfterStripe[(byte)crc] ^ AfterStripe[256 + (byte)(crc >> 8)]
+        ^ AfterStripe[512 + (byte)(crc >> 16)] ^ AfterStripe[768 + (crc >> 24)];
 }

@@ -15,6 +15,19 @@ public sealed class FileTests
     }
 
     [Fact]
+    public void The_checksum_of_a_block_is_that_of_its_bytes_one_by_one()
+    {
+        byte[] data = new byte[3000];
+        new Random(1).NextBytes(data);
+        uint expected = 7;
+        for (int length = 1; length <= data.Length; length++)
+        {
+            expected = Crc32C.Of(data.AsSpan(length - 1, 1), expected);
+            Assert.Equal(expected, Crc32C.Of(data.AsSpan(0, length), previous: 7));
+        }
+    }
+
+    [Fact]
     public void A_mark_never_falls_behind_its_last_sync()
     {
         for (int seed = 0; seed < 300; seed++)
