@@ -11,7 +11,7 @@ internal static class Throughput
     {
         Rig rig = await bench.OpenAsync();
         await Rounds.RunAsync(rig, least: 1, seconds: 0);
-        double[] rates = await Rounds.RunAsync(rig, bench.Scaled(20), 2 * bench.Scale);
+        double[] rates = await Rounds.RunAsync(rig, bench.Scaled(20), 8 * bench.Scale);
         return new([rates.Median(), rates.Min(), rates.Max(), rates.Length], Samples: rates);
     }
 
