@@ -7,8 +7,8 @@ namespace HarakaMQ.Client.Core;
 internal static class Explanations
 {
     public const string StateReset =
-        "The broker had forgotten this client: it was silent past ClientValidity, an operator deleted one of its subscriptions, "
-        + "or the broker lost its data. The outbox is being sent again, and messages that waited for this client are gone.";
+        "The broker had forgotten this client or one of its subscriptions: it was silent past ClientValidity, the broker lost its data, "
+        + "or an operator deleted the subscription. What waited there is gone. It subscribes again, and sends what is unconfirmed.";
 
     public const string SubscriptionsLapsed =
         "The broker heard nothing for too long and ended this client's subscriptions and exclusive or auto-delete queues. "

@@ -40,8 +40,9 @@ public sealed class CallbackExceptionEventArgs(IDictionary<string, object> detai
 public enum WarningKind
 {
     /// <summary>
-    /// The broker had forgotten this client, after <c>ClientValidity</c>, the loss of its data, or an operator's deleting one of its
-    /// subscriptions. The outbox is sent again, so a message may be repeated, and messages that waited for this client are gone.
+    /// The broker had forgotten this client, after <c>ClientValidity</c> or the loss of its data. The outbox is sent again,
+    /// so a message may be repeated, and messages that waited for this client are gone. It is also raised when an operator has
+    /// deleted one of the client's subscriptions, which loses only the messages that waited there.
     /// </summary>
     StateReset,
 
