@@ -14,8 +14,6 @@ internal sealed class BacklogPages(SegmentLog log, int pageSpans)
     private readonly LogReader _reader = log.CreateReader(readAheadBytes: 0);
     private readonly PackBuffer _buffer = new();
 
-    public SegmentLog Log => log;
-
     public int PageSpans => pageSpans;
 
     public SegmentUse Use { get; } = new();

@@ -1,11 +1,10 @@
 namespace HarakaMQ.Protocol.Commands;
 
-/// <summary>AMQP's reply codes, which RabbitMQ programs test for.</summary>
+/// <summary>The reply codes of AMQP that a broker gives. RabbitMQ programs test for them.</summary>
 internal enum ReplyCode : ushort
 {
     Success = 200,
     NoRoute = 312,
-    ConnectionForced = 320,
     AccessRefused = 403,
     NotFound = 404,
     ResourceLocked = 405,
@@ -13,7 +12,6 @@ internal enum ReplyCode : ushort
     ResourceError = 506,
     NotAllowed = 530,
     NotImplemented = 540,
-    InternalError = 541,
 }
 
 /// <summary>What came of a command, when there is more to say than its confirm.</summary>
