@@ -8,9 +8,11 @@ namespace HarakaMQ.Broker.Checkpoints;
 /// <summary>The checkpoint files: the newest, and the one before in case that is damaged. None is ever changed in place.</summary>
 internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, ILogger logger)
 {
+    public const string Folder = "checkpoints";
+
     private const string Extension = ".db";
 
-    private readonly string _directory = Path.Combine(options.Directory, "checkpoints");
+    private readonly string _directory = Path.Combine(options.Directory, Folder);
     private long _lastNumber;
 
     /// <summary>The path of the checkpoint that was last loaded or saved.</summary>

@@ -12,10 +12,12 @@ namespace HarakaMQ.Broker.Checkpoints;
 /// </summary>
 internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
 {
+    public const string Name = "incoming";
+
     /// <summary>Stands for the index among the origins. No member has this id.</summary>
     public const ulong Index = 0;
 
-    private readonly string _directory = Path.Combine(dataDirectory, "incoming");
+    private readonly string _directory = Path.Combine(dataDirectory, Name);
 
     private string CheckpointPath => Path.Combine(_directory, "checkpoint");
 

@@ -1,3 +1,5 @@
+using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Storage;
@@ -12,7 +14,11 @@ namespace HarakaMQ.Broker.Hosting;
 internal sealed class DataFolder : IDisposable
 {
     // The member file goes last. After a crash half way, it has the folder refused rather than used with logs missing.
-    public static readonly string[] Contents = ["log", "index", "checkpoints", LogSet.ForeignFolder, "cuts", "incoming", MemberFile.Name];
+    public static readonly string[] Contents =
+    [
+        LogSet.OwnFolder, LogSet.IndexFolder, CheckpointStore.Folder, LogSet.ForeignFolder, CutLog.Folder, IncomingFolder.Name,
+        MemberFile.Name,
+    ];
 
     private const string BallastName = "ballast";
 

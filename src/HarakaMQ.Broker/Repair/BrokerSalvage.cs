@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Queues;
@@ -34,7 +35,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
     public void Check(string scratch)
     {
         string foreign = Path.Combine(findings.Directory, LogSet.ForeignFolder);
-        string[] logs = [LogPath, IndexPath, Path.Combine(findings.Directory, "cuts")];
+        string[] logs = [LogPath, IndexPath, CutLog.PathIn(findings.Directory)];
         foreach (string path in logs.Concat(Files.ListDirectories(foreign).Select(name => Path.Combine(foreign, name))))
         {
             using var survey = new LogSurvey(Files, path);
@@ -67,7 +68,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         using var index = new LogSurvey(Files, IndexPath);
         findings.Kept.UnionWith(
             [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
-        RepairJournal.Run(findings, ["log", "index", "checkpoints"], () => SaveCheckpoints(log, index));
+        RepairJournal.Run(findings, [LogSet.OwnFolder, LogSet.IndexFolder, CheckpointStore.Folder], () => SaveCheckpoints(log, index));
 
         foreach (int number in index.Numbers)
             Files.Delete(Path.Combine(IndexPath, LogFormat.FileName(number)));

@@ -24,6 +24,8 @@ internal sealed class MemberLog(ulong origin, SegmentLog log)
 /// <summary>The logs in a broker's folder: its own, a copy of each other member's, and the pages of long backlogs.</summary>
 internal sealed class LogSet : IDisposable
 {
+    public const string OwnFolder = "log";
+    public const string IndexFolder = "index";
     public const string ForeignFolder = "foreign";
 
     private readonly Dictionary<ulong, MemberLog> _logs = [];
@@ -71,9 +73,9 @@ internal sealed class LogSet : IDisposable
 
     public MemberLog this[ulong origin] => _logs[origin];
 
-    public static string OwnPath(string directory) => Path.Combine(directory, "log");
+    public static string OwnPath(string directory) => Path.Combine(directory, OwnFolder);
 
-    public static string IndexPath(string directory) => Path.Combine(directory, "index");
+    public static string IndexPath(string directory) => Path.Combine(directory, IndexFolder);
 
     public static string ForeignPath(string directory, ulong origin) =>
         Path.Combine(directory, ForeignFolder, origin.ToString("x16", CultureInfo.InvariantCulture));

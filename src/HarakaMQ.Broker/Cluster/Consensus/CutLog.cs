@@ -15,6 +15,8 @@ namespace HarakaMQ.Broker.Cluster.Consensus;
 /// </summary>
 internal sealed class CutLog : IDisposable
 {
+    public const string Folder = "cuts";
+
     private const int SegmentBytes = 1024 * 1024;
 
     private readonly PackBuffer _buffer = new();
@@ -86,7 +88,7 @@ internal sealed class CutLog : IDisposable
 
     public LoggedCut this[long index] => Slot(index).Entry;
 
-    public static string PathIn(string dataDirectory) => Path.Combine(dataDirectory, "cuts");
+    public static string PathIn(string dataDirectory) => Path.Combine(dataDirectory, Folder);
 
     public static int EpochOf(long term) => (int)(term >> 32);
 
