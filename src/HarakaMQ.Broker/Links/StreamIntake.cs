@@ -39,7 +39,7 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
         foreach (Outcome outcome in client.Outcomes)
         {
             List<RunCount> runs = _runs[(int)outcome.Stream];
-            if (IndexOf(runs, outcome.Run) is >= 0 and var index && outcome.Last > runs[index].Applied)
+            if (RunCount.IndexOf(runs, outcome.Run) is >= 0 and var index && outcome.Last > runs[index].Applied)
             {
                 Session.Sender(Lane.Urgent).Write(outcome.Write(board.Buffer));
                 runs[index] = new RunCount(outcome.Run, outcome.Last);
@@ -50,14 +50,6 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
         (RunCount control, RunCount publishes) = (Confirmed(client, StreamKind.Control), Confirmed(client, StreamKind.Publishes));
         return new Standing(
             _disk, reach, client.ResetAt, client.LapsedAt, _outcomesSent, control.Run, control.Applied, publishes.Run, publishes.Applied);
-    }
-
-    private static int IndexOf(List<RunCount> runs, ulong run)
-    {
-        int index = runs.Count - 1;
-        while (index >= 0 && runs[index].Run != run)
-            index--;
-        return index;
     }
 
     private RunCount Confirmed(ClientRecord client, StreamKind stream)

@@ -21,7 +21,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
     {
         End = from;
         Segment? segment = segments.Find(LogFormat.SegmentOf(from));
-        TailIsMissing = segment is null || PreviousEnd(segment) is null || segment.EndPosition < from;
+        TailIsMissing = segment is null || segments.PreviousEnd(segment) is null || segment.EndPosition < from;
         if (segment is null || TailIsMissing)
         {
             if (from <= synced)
@@ -35,7 +35,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
             for (; reader.TryRead(End, out ReadOnlySpan<byte> payload); End += LogFormat.RecordHeaderBytes + payload.Length)
                 visit?.Invoke(End, payload);
 
-            if (segments.Find(segment.Number + 1) is not { } next || PreviousEnd(next) != End)
+            if (segments.Find(segment.Number + 1) is not { } next || segments.PreviousEnd(next) != End)
                 break;
             if (End < synced && segment.Number == LogFormat.SegmentOf(synced))
                 throw Damage("the file ends before the place to which it was synced");
@@ -106,13 +106,6 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
         }
 
         return false;
-    }
-
-    private long? PreviousEnd(Segment segment)
-    {
-        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
-        int read = segments.OpenForReading(segment).Read(0, header);
-        return LogFormat.ReadSegmentHeader(header[..read], segment.Number, segment.Path);
     }
 
     private StorageDamagedException Damage(string what) =>

@@ -53,6 +53,14 @@ internal sealed class SegmentSet : IDisposable
         return segment.File;
     }
 
+    /// <summary>Where a segment's header says that the one before it ends. Null if the header is bad, or the segment is thinned.</summary>
+    public long? PreviousEnd(Segment segment)
+    {
+        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
+        int read = OpenForReading(segment).Read(0, header);
+        return LogFormat.ReadSegmentHeader(header[..read], segment.Number, segment.Path);
+    }
+
     /// <summary>The parts of a segment that hold records.</summary>
     public Extent[] ExtentsOf(Segment segment) =>
         OpenForReading(segment) is ThinFile thin

@@ -157,13 +157,7 @@ internal sealed class LogSurvey : IDisposable
         : PreviousEnd(number + 1) is { } end && LogFormat.SegmentOf(end) == number ? end
         : null;
 
-    private long? PreviousEnd(int number)
-    {
-        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
-        return _segments.Find(number) is { ThinBytes: null } segment
-            ? LogFormat.ReadSegmentHeader(header[.._segments.OpenForReading(segment).Read(0, header)], number, segment.Path)
-            : null;
-    }
+    private long? PreviousEnd(int number) => _segments.Find(number) is { ThinBytes: null } segment ? _segments.PreviousEnd(segment) : null;
 
     // A checksum covers its record's position, so nothing but a record can pass for one.
     private long FindNextRecord(long bad, long limit, long storedEnd)

@@ -1,7 +1,17 @@
 namespace HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 /// <summary>How far one run of a stream has been applied.</summary>
-internal readonly record struct RunCount(ulong Run, long Applied);
+internal readonly record struct RunCount(ulong Run, long Applied)
+{
+    /// <summary>A run's place in a list, or -1. It looks from the end, where the run in use is.</summary>
+    public static int IndexOf(List<RunCount> runs, ulong run)
+    {
+        int index = runs.Count - 1;
+        while (index >= 0 && runs[index].Run != run)
+            index--;
+        return index;
+    }
+}
 
 /// <summary>What to do with a bundle.</summary>
 /// <param name="Repeats">How many of its leading commands to pass over.</param>
@@ -46,11 +56,5 @@ internal sealed class IdempotentReceiver
             _runs.Add(run);
     }
 
-    private int IndexOf(ulong run)
-    {
-        int index = _runs.Count - 1;
-        while (index >= 0 && _runs[index].Run != run)
-            index--;
-        return index;
-    }
+    private int IndexOf(ulong run) => RunCount.IndexOf(_runs, run);
 }

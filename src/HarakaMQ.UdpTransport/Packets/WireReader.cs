@@ -5,9 +5,6 @@ namespace HarakaMQ.UdpTransport.Packets;
 /// <summary>Reads untrusted bytes without throwing: past a fault it gives zeros, and <see cref="Failed"/> stays set.</summary>
 internal ref struct WireReader(ReadOnlySpan<byte> bytes)
 {
-    // 56 bits: sums of a few such numbers cannot overflow.
-    private const int MaxVarintBytes = 8;
-
     public ReadOnlySpan<byte> Rest { get; private set; } = bytes;
 
     public bool Failed { get; private set; }
@@ -24,7 +21,7 @@ internal ref struct WireReader(ReadOnlySpan<byte> bytes)
     {
         ReadOnlySpan<byte> rest = Rest;
         long value = 0;
-        for (int index = 0; index < rest.Length && index < MaxVarintBytes; index++)
+        for (int index = 0; index < rest.Length && index < WireWriter.MaxVarintBytes; index++)
         {
             value |= (long)(rest[index] & 0x7F) << (7 * index);
             if (rest[index] < 0x80)

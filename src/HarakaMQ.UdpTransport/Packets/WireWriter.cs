@@ -5,6 +5,7 @@ namespace HarakaMQ.UdpTransport.Packets;
 /// <summary>Writes little-endian numbers and LEB128 varints. The caller makes sure that they fit.</summary>
 internal ref struct WireWriter(Span<byte> destination)
 {
+    /// <summary>56 bits, so that sums of a few such numbers cannot overflow.</summary>
     public const int MaxVarintBytes = 8;
 
     private readonly Span<byte> _destination = destination;
