@@ -21,19 +21,6 @@ public interface IConnectionFactory
         IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default);
 }
 
-/// <summary>A broker's address, under RabbitMQ's name for one.</summary>
-/// <param name="HostName">Its name or IP address.</param>
-/// <param name="Port">Its UDP port, or <see cref="UseDefaultPort"/>.</param>
-public sealed record AmqpTcpEndpoint(string HostName = "localhost", int Port = AmqpTcpEndpoint.UseDefaultPort)
-{
-    /// <summary>Stands for 11100.</summary>
-    public const int UseDefaultPort = -1;
-
-    /// <summary>The address as <c>HOST:PORT</c>.</summary>
-    public override string ToString() =>
-        new UdpTransport.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
-}
-
 /// <summary>RabbitMQ.Client's other ways to call an <see cref="IConnectionFactory"/>, the blocking ones of version 6 among them.</summary>
 public static class IConnectionFactoryExtensions
 {

@@ -1,7 +1,6 @@
 using System.Buffers;
 using System.Buffers.Binary;
 using System.Collections;
-using System.Text;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
 using MessagePack;
@@ -80,33 +79,6 @@ internal static class HeaderCodec
             _ => throw new MessagePackSerializationException("A header is malformed or nested too deep."),
         },
     };
-
-    /// <summary>The headers that RabbitMQ adds to a dead-lettered message.</summary>
-    public static void AddDeaths(IDictionary<string, object?> headers, DeathTrail trail, string? originalExpiration)
-    {
-        headers["x-death"] = trail.Deaths.Select(object? (death) =>
-        {
-            var table = new Dictionary<string, object?>
-            {
-                ["count"] = death.Count,
-                ["reason"] = Encoding.UTF8.GetBytes(death.Reason),
-                ["queue"] = Encoding.UTF8.GetBytes(death.Queue),
-                ["time"] = new AmqpTimestamp(death.UnixSeconds),
-                ["exchange"] = Encoding.UTF8.GetBytes(death.Exchange),
-                ["routing-keys"] = new List<object?> { Encoding.UTF8.GetBytes(death.RoutingKey) },
-            };
-            if (originalExpiration is not null && (death.Queue, death.Reason) == (trail.First.Queue, trail.First.Reason))
-                table["original-expiration"] = Encoding.UTF8.GetBytes(originalExpiration);
-            return table;
-        }).ToList();
-
-        foreach ((string which, Death death) in new[] { ("first", trail.First), ("last", trail.Deaths[0]) })
-        {
-            headers[$"x-{which}-death-queue"] = Encoding.UTF8.GetBytes(death.Queue);
-            headers[$"x-{which}-death-reason"] = Encoding.UTF8.GetBytes(death.Reason);
-            headers[$"x-{which}-death-exchange"] = Encoding.UTF8.GetBytes(death.Exchange);
-        }
-    }
 
     private static void WriteTable(ref MessagePackWriter writer, (string Key, object? Value)[] entries, int depth)
     {

@@ -93,7 +93,7 @@ internal static class PropertiesCodec
 
         if (trail is not null)
         {
-            HeaderCodec.AddDeaths(properties.Headers ??= new Dictionary<string, object?>(), trail, properties.Expiration);
+            DeathHeaders.Add(properties.Headers ??= new Dictionary<string, object?>(), trail, properties.Expiration);
             properties.Expiration = null;
         }
 

@@ -1,0 +1,35 @@
+using HarakaMQ.Broker.Queues;
+
+namespace HarakaMQ.Broker.State;
+
+/// <summary>Who has news because of the records applied. The reader clears it.</summary>
+/// <param name="Clients">Those whose standing may have changed.</param>
+/// <param name="Assignments">What consumers were given, in order.</param>
+internal sealed record Effects(HashSet<ClientRecord> Clients, List<Assignment> Assignments)
+{
+    /// <summary>The hellos and bundles that did not count. They stay unconfirmed, and come again on a new session.</summary>
+    public List<(string Client, LogPosition At)> Void { get; } = [];
+
+    /// <summary>Those whose leases lapsed, and in which log.</summary>
+    public List<(string Client, ulong Origin)> Lapsed { get; } = [];
+
+    /// <summary>The keys that were revoked or let in again.</summary>
+    public List<string> Keys { get; } = [];
+
+    /// <summary>Those that lost a subscription to an operator.</summary>
+    public List<string> Bereft { get; } = [];
+
+    /// <summary>Operators' purges and deletes, with how many messages each discarded. Null if it did not count.</summary>
+    public List<(LogPosition At, long? Discarded)> QueueChanges { get; } = [];
+
+    public void Clear()
+    {
+        Bereft.Clear();
+        QueueChanges.Clear();
+        Keys.Clear();
+        Clients.Clear();
+        Assignments.Clear();
+        Void.Clear();
+        Lapsed.Clear();
+    }
+}
