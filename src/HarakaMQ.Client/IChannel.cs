@@ -16,7 +16,9 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
     /// <summary>Publishes were confirmed. Raised only if <see cref="CreateChannelOptions.PublisherConfirmationsEnabled"/>.</summary>
     event AsyncEventHandler<BasicAckEventArgs>? BasicAcksAsync;
 
-    /// <summary>A publish was refused, which also closes the channel.</summary>
+    /// <summary>
+    /// A publish was refused, which also closes the channel. Or <see cref="OutboxFullMode.DropOldest"/> gave publishes up, which does not.
+    /// </summary>
     event AsyncEventHandler<BasicNackEventArgs>? BasicNacksAsync;
 
     /// <summary>No queue took a mandatory message. Raised before its confirm.</summary>

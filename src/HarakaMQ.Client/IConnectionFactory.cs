@@ -16,7 +16,9 @@ public interface IConnectionFactory
     /// <summary>Opens a connection with a label.</summary>
     Task<IConnection> CreateConnectionAsync(string? clientProvidedName, CancellationToken cancellationToken = default);
 
-    /// <summary>Opens a connection that tries these addresses of one broker in turn, each <c>HOST</c> or <c>HOST:PORT</c>.</summary>
+    /// <summary>
+    /// Opens a connection that tries these addresses of one broker or cluster in turn, each <c>HOST</c> or <c>HOST:PORT</c>.
+    /// </summary>
     Task<IConnection> CreateConnectionAsync(
         IEnumerable<string> hostnames, string? clientProvidedName, CancellationToken cancellationToken = default);
 }

@@ -62,13 +62,13 @@ public sealed class BasicAckEventArgs(ulong deliveryTag, bool multiple) : AsyncE
     public bool Multiple { get; } = multiple;
 }
 
-/// <summary>A publish was refused.</summary>
+/// <summary>A publish was refused, or publishes were dropped from a full outbox.</summary>
 public sealed class BasicNackEventArgs(ulong deliveryTag, bool multiple, bool requeue) : AsyncEventArgs
 {
     /// <summary>The sequence number of the publish.</summary>
     public ulong DeliveryTag { get; } = deliveryTag;
 
-    /// <summary>Whether all earlier unconfirmed ones are refused with it.</summary>
+    /// <summary>Whether all earlier unconfirmed ones were dropped with it.</summary>
     public bool Multiple { get; } = multiple;
 
     /// <summary>Always false.</summary>

@@ -1,6 +1,9 @@
 namespace HarakaMQ.Client;
 
-/// <summary>Is given a queue's messages, and told when its consuming begins and ends. A channel makes one call at a time.</summary>
+/// <summary>
+/// Is given a queue's messages, and told when its consuming begins and ends. A channel delivers one message at a time, unless
+/// <see cref="CreateChannelOptions.ConsumerDispatchConcurrency"/> allows more.
+/// </summary>
 public interface IAsyncBasicConsumer
 {
     /// <summary>The channel that it consumes on.</summary>

@@ -21,7 +21,7 @@ internal readonly record struct Admission(long Repeats, bool WasForgotten);
 /// <summary>The receiving end of one client's stream: lets each command through once, and only as the next of its run.</summary>
 internal sealed class IdempotentReceiver
 {
-    // An outbox never goes back to a run that it has finished, so none would do. These are for copies of a folder.
+    // An outbox never goes back to a run that it has finished, so these are kept only for copies of a folder.
     public const int FinishedRuns = 7;
 
     private readonly List<RunCount> _runs = [];
