@@ -80,8 +80,8 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
             if (_called is not null && ReadCalledAddress(messages) is { } called)
                 _called.Note(from, called);
 
-            // Closing the socket ends a waiting call with no bytes and no sender.
-            return from.Port == 0 ? -1 : length;
+            // Closing the socket ends a waiting call with no bytes and no sender. The family tells, since a sender's port may be zero.
+            return *(ushort*)address == 0 ? -1 : length;
         }
     }
 

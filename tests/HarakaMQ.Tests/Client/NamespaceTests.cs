@@ -1,4 +1,5 @@
 using System.Net.Sockets;
+using System.Text.Json;
 
 namespace HarakaMQ.Tests.Client;
 
@@ -72,6 +73,22 @@ public sealed class NamespaceTests : IDisposable
         Haraka publisher = Start(_network.Enter(1), "pub", "t", "x", "--broker", "[::1],localhost", "--timeout", "100");
 
         Assert.True(await publisher.ExitAsync() == 0, publisher.Errors);
+    }
+
+    [Fact]
+    public async Task Datagrams_from_port_zero_count_as_bad_ones_and_not_as_failures_of_the_socket()
+    {
+        Assert.SkipUnless(File.Exists("/usr/bin/perl"), "It needs Perl, for a raw socket inside the namespace.");
+        await StartBrokerAsync("--listen", "127.0.0.1");
+
+        _network.RunOn(1, """
+            perl -MSocket -e 'socket(RAW, AF_INET, SOCK_RAW, 17) or die $!;
+                send(RAW, pack("n4 C", 0, 11100, 9, 0, 1), 0, pack_sockaddr_in(0, INADDR_LOOPBACK)) or die $! for 1..150'
+            """);
+
+        Haraka status = Start(_network.Enter(1), "status", "--json", "--broker", "127.0.0.1");
+        Assert.True(await status.ExitAsync() == 0, status.Errors);
+        Assert.Equal(150, JsonElement.Parse(string.Concat(status.Output)).GetProperty("datagrams").GetProperty("dropped").GetInt32());
     }
 
     public void Dispose()
