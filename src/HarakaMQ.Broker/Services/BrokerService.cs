@@ -21,10 +21,15 @@ internal sealed class BrokerService(BrokerSettings settings, ILoggerFactory? log
     public Task StoppedAsync(CancellationToken cancellationToken) => DisposeAsync().AsTask();
 
     /// <summary>A host whose start fails disposes its services without stopping them.</summary>
-    public ValueTask DisposeAsync()
+    public async ValueTask DisposeAsync()
     {
+        if (Broker is not null)
+            await Broker.DisposeAsync().ConfigureAwait(false);
+
+        // Dispose cancels this task, and a host that is not stopping would log that as the broker's failure.
+        if (ExecuteTask is not null)
+            await ExecuteTask.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         Dispose();
-        return Broker?.DisposeAsync() ?? default;
     }
 
     protected override Task ExecuteAsync(CancellationToken stoppingToken) =>

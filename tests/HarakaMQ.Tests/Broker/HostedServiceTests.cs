@@ -52,6 +52,19 @@ public sealed class HostedServiceTests : IAsyncDisposable
     }
 
     [Fact]
+    public async Task A_host_that_is_disposed_without_a_stop_sees_no_failure_of_the_broker()
+    {
+        BrokerService service;
+        using (IHost host = Build())
+        {
+            await host.StartAsync();
+            service = host.Services.GetRequiredService<BrokerService>();
+        }
+
+        Assert.Equal(TaskStatus.RanToCompletion, service.ExecuteTask.Status);
+    }
+
+    [Fact]
     public async Task A_broker_that_fails_stops_the_host_and_the_check_says_why()
     {
         using IHost host = Build();
