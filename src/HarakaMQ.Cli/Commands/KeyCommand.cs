@@ -70,7 +70,11 @@ internal static class KeyCommand
         var secret = new Option<string>("--secret") { Description = "The brokers' secret file.", HelpName = "FILE", Required = true };
         var publish = new Option<string[]>("--publish") { Description = $"Topics that it may publish to. {Kinds}", HelpName = "FILTER" };
         var subscribe = new Option<string[]>("--subscribe") { Description = $"Topics that it may read. {Kinds}", HelpName = "FILTER" };
-        var admin = new Option<bool>("--admin") { Description = "Allow status, member and key revoke.", Arity = ArgumentArity.Zero };
+        var admin = new Option<bool>("--admin")
+        {
+            Description = "Allow status, queue, member, key revoke and the dashboard. It allows no topic.",
+            Arity = ArgumentArity.Zero,
+        };
         var command = new Command("issue", "Print an access key.") { name, secret, publish, subscribe, admin };
         command.RefuseUnknownOptions(name);
         command.SetAction(parsed =>

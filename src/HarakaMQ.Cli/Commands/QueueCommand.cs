@@ -31,7 +31,7 @@ internal static class QueueCommand
 
     private static Command CreateChange(string verb, string description, bool isDelete)
     {
-        var name = new Argument<string>("NAME") { Description = "As 'haraka queue list' shows it. A subscription is CLIENT:FILTER." };
+        var name = new Argument<string>("NAME") { Description = "As 'haraka queue list' shows it. A subscription is [KEY/]ID:FILTER." };
         var id = new Option<long>("--queue-id") { Description = "Which one, if several queues have the name.", HelpName = "ID" };
         var command = new Command(verb, description) { name, id };
         var client = new ClientOptions(command, "How long to wait for the commit. The default is 30.", TimeSpan.FromSeconds(30));
