@@ -23,6 +23,8 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
 
     private CalledAddresses? _called;
 
+    protected override bool AnswersFromCalledAddress => _called is not null;
+
     /// <summary>False on other systems, and on kernels before 5.0.</summary>
     public static bool TryEnable(Socket socket)
     {

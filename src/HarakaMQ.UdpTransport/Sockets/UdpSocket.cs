@@ -40,6 +40,8 @@ internal class UdpSocket : IDisposable
 
     protected Socket Socket { get; }
 
+    protected virtual bool AnswersFromCalledAddress => false;
+
     /// <param name="local">The address to bind. The IPv6 wildcard takes IPv4 as well.</param>
     /// <param name="offload">Whether to use segmentation offload where the system has it.</param>
     /// <exception cref="SocketException">The address is in use, is not this machine's, or its family is switched off.</exception>
@@ -70,7 +72,10 @@ internal class UdpSocket : IDisposable
     {
         try
         {
-            return Bind(LocalEndPoint, offload: this is LinuxUdpSocket);
+            UdpSocket fresh = Bind(LocalEndPoint, offload: this is LinuxUdpSocket);
+            if (AnswersFromCalledAddress)
+                fresh.AnswerFromCalledAddress();
+            return fresh;
         }
         catch (SocketException)
         {

@@ -58,6 +58,31 @@ public sealed class UdpSocketTests
         await Assert.ThrowsAsync<ObjectDisposedException>(receiving.InTime);
     }
 
+    [Fact]
+    public async Task A_socket_that_is_bound_again_still_answers_from_the_address_that_was_called()
+    {
+        Assert.SkipUnless(OperatingSystem.IsLinux(), "Only Linux can choose an answer's source.");
+        UdpSocket dead = UdpSocket.Bind(new IPEndPoint(IPAddress.Any, Ports.Reserve()));
+        dead.AnswerFromCalledAddress();
+        dead.Dispose();
+
+        // A process that another test is starting holds a copy of the socket for a moment.
+        UdpSocket rebound = null;
+        await Patience.Until(() => (rebound = dead.TryBindAgain()) is not null, "the port was free");
+        using UdpSocket fresh = rebound;
+        using var caller = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0));
+        var called = new IPEndPoint(IPAddress.Parse("127.0.0.2"), fresh.LocalEndPoint.Port);
+
+        caller.Send([1], called);
+        await Task.Run(() =>
+        {
+            fresh.Receive(new byte[100], wait: true, out _, out PeerAddress from);
+            fresh.Send([2], 1, from);
+        }).InTime();
+
+        Assert.Equal(called, (await caller.ReceiveAsync().InTime()).RemoteEndPoint);
+    }
+
     private static UdpSocket Bind(string address, bool offload)
     {
         try
