@@ -372,7 +372,11 @@ internal sealed class ClientCore : IEndpoint
     private void ReportReachability()
     {
         if (Dialer.IsReachable is { } reachable && reachable != _wasReachable)
-            Events.Enqueue(new ClientEvent(reachable ? ClientEventKind.Online : ClientEventKind.Offline));
+        {
+            string refusal = Dialer.Rebuff == Rebuff.None ? "" : Explanations.Of(Dialer.Rebuff);
+            Events.Enqueue(reachable ? new ClientEvent(ClientEventKind.Online) : new ClientEvent(ClientEventKind.Offline, refusal));
+        }
+
         _wasReachable = Dialer.IsReachable;
     }
 

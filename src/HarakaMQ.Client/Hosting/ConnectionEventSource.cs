@@ -111,7 +111,9 @@ internal abstract class ConnectionEventSource
                     Raise(() => RecoverySucceededAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Offline:
-                Log?.Offline();
+                // A broker that refuses does answer, and its refusal is in the log already.
+                if (happened.Text.Length == 0)
+                    Log?.Offline();
                 _wasOffline = true;
                 Raise(() => OfflineAsync, AsyncEventArgs.Empty);
                 break;

@@ -71,15 +71,21 @@ public sealed class ServicesTests : IDisposable
     }
 
     [Fact]
-    public async Task A_refused_key_degrades_health_and_is_logged()
+    public async Task A_refused_key_degrades_health_and_is_not_logged_as_silence()
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
         await using ServiceProvider services = Services(factory => (factory.Port, factory.AccessKey) = (rig.Port, Keys.Admin));
+        IConnection connection = services.GetRequiredService<IConnection>();
+        var offline = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        connection.OfflineAsync += (_, _) => Task.FromResult(offline.TrySetResult());
 
         await services.GetRequiredService<IChannel>().PublishAsync("t", "x");
 
         await UntilAsync(services, HealthStatus.Degraded, "key");
-        await Patience.Until(() => _log.Names.Contains("Blocked"), "the refusal was logged");
+        await offline.Task.InTime();
+        await connection.DisposeAsync();
+        await Patience.Until(() => _log.Names.Contains("ClosedUnconfirmed"), "the close was logged");
+        Assert.Equal(["Blocked", "ClosedUnconfirmed"], _log.Names.SkipWhile(name => name != "Blocked"));
     }
 
     [Fact]
