@@ -8,10 +8,15 @@ namespace HarakaMQ.UdpTransport.Arq;
 /// </summary>
 internal sealed class LaneSender
 {
+    private const int MaxOverlappedBytes = 256;
+
     private readonly SlidingBuffer _buffer = new();
     private readonly RangeSet _acked = new();
     private readonly RangeSet _missing = new();
     private long _next;
+
+    // Where the bytes begin that were last sent for the first time.
+    private long _newestStart;
     private long _credit = Lanes.WindowBytes;
 
     /// <summary>Whether another message may be written. One is always taken whole, whatever its size.</summary>
@@ -48,9 +53,20 @@ internal sealed class LaneSender
     }
 
     /// <summary>Writes a chunk frame with as much as fits, what is missing first, and says which bytes it took.</summary>
-    public Interval WriteChunk(int lane, ref WireWriter writer)
+    /// <param name="lane">This lane's number.</param>
+    /// <param name="writer">The packet.</param>
+    /// <param name="overlaps">Whether a small chunk also repeats the one before it, if that is small and not yet acknowledged.</param>
+    public Interval WriteChunk(int lane, ref WireWriter writer, bool overlaps)
     {
         Interval ready = _missing.Count > 0 ? _missing[0] : new Interval(_next, Math.Min(_buffer.End, _credit));
+        if (_missing.Count == 0)
+        {
+            long earlier = Math.Max(_newestStart, _buffer.Start);
+            if (overlaps && ready.End - earlier <= Math.Min(MaxOverlappedBytes, writer.Room - Frame.ChunkHeaderBytes))
+                ready = new Interval(earlier, ready.End);
+            _newestStart = _next;
+        }
+
         writer.WriteByte(Frame.Tag(FrameType.Chunk, lane));
         writer.WriteVarint(ready.Start);
         int length = (int)Math.Min(ready.Length, writer.Room - sizeof(ushort));

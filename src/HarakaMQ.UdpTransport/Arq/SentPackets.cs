@@ -9,6 +9,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     private const int MaxRemembered = 4096;
     private const short LossWindowPackets = 1024;
     private static readonly TimeSpan TimerGrain = TimeSpan.FromMilliseconds(1);
+    private static readonly TimeSpan LongRoundTrip = TimeSpan.FromMilliseconds(30);
 
     private readonly Deque<SentPacket> _packets = new();
     private RoundTrip _network;
@@ -34,6 +35,9 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
     /// <summary>The share of the last thousand or so packets that was given up and never acknowledged.</summary>
     public double Loss => _recent == 0 ? 0 : (double)_recentlyLost / _recent;
+
+    /// <summary>Whether the path loses packets, and is so long that waiting for each resend would hold a stream up.</summary>
+    public bool IsLossCostly => _recentlyLost > 0 && _network.Smoothed >= LongRoundTrip;
 
     /// <summary>When a packet that was overtaken will count as lost.</summary>
     public Instant LossDeadline { get; private set; } = Instant.Never;

@@ -444,7 +444,7 @@ internal sealed class Session
         for (int lane = 0; withData && lane < Lanes.Count && writer.Room > Frame.ChunkHeaderBytes; lane++)
         {
             if (_senders[lane].HasSendable)
-                packet.Chunks[lane] = _senders[lane].WriteChunk(lane, ref writer);
+                packet.Chunks[lane] = _senders[lane].WriteChunk(lane, ref writer, overlaps: _sent.IsLossCostly);
         }
     }
 

@@ -1,4 +1,5 @@
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 
@@ -54,6 +55,38 @@ public sealed class SessionTests
 
         Assert.True(_listener.Receiver(Lane.Bulk).TryPeek(out ReadOnlySpan<byte> message));
         Assert.Equal("lost"u8, message);
+    }
+
+    [Theory]
+    [InlineData(100, true, 30, true)]
+    [InlineData(100, true, 200, false)]
+    [InlineData(100, false, 30, false)]
+    [InlineData(5, true, 30, false)]
+    public void A_small_packet_makes_up_for_the_one_before_it_only_on_a_long_path_that_has_lost_one(
+        double roundTripMs, bool hasLost, int messageBytes, bool isMadeUpFor)
+    {
+        LaneSender lane = _dialer.Sender(Lane.Bulk);
+        LaneReceiver arrivals = _listener.Receiver(Lane.Bulk);
+        lane.Write(new byte[8000]);
+        for (List<byte[]> sent = [.. Poll(_dialer).Skip(hasLost ? 1 : 0)]; !lane.IsDrained; sent = Poll(_dialer))
+        {
+            Deliver(_listener, sent);
+            List<byte[]> acks = Poll(_listener);
+            _now += TimeSpan.FromMilliseconds(roundTripMs);
+            Deliver(_dialer, acks);
+        }
+
+        Assert.True(arrivals.TryPeek(out _));
+        arrivals.Consume();
+        byte[] dropped = [.. Enumerable.Repeat((byte)7, messageBytes)];
+        lane.Write(dropped);
+        Assert.Single(Poll(_dialer));
+
+        lane.Write(new byte[messageBytes]);
+        Deliver(_listener, [Assert.Single(Poll(_dialer))]);
+
+        Assert.Equal(isMadeUpFor, arrivals.TryPeek(out ReadOnlySpan<byte> message));
+        Assert.Equal(isMadeUpFor ? dropped : [], message.ToArray());
     }
 
     [Theory]
