@@ -15,7 +15,7 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
     private const int UnlimitedBytes = 64 * 1024 * 1024;
 
     private readonly Dictionary<string, QueueConsumer> _byTag = [];
-    private readonly SortedDictionary<ulong, (Inbox Inbox, Receipt Receipt)> _unsettled = [];
+    private readonly UnsettledDeliveries _unsettled = new();
     private ulong _lastDeliveryTag;
 
     public int Concurrency => concurrency;
@@ -101,7 +101,7 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
 
             deliveryTag = ++_lastDeliveryTag;
             if (!autoAck)
-                _unsettled[deliveryTag] = (inbox, delivered.Receipt);
+                _unsettled.Add(deliveryTag, inbox, delivered.Receipt);
             return true;
         }
     }
@@ -127,7 +127,7 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         {
             channel.ThrowIfClosed();
             bool all = multiple && deliveryTag == 0;
-            if (!all && !_unsettled.ContainsKey(deliveryTag))
+            if (!all && !_unsettled.Has(deliveryTag))
             {
                 // RabbitMQ's call returns too, and the channel closes behind it.
                 channel.Fail(Reply.Refuse(
@@ -139,12 +139,12 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
 
             if (!multiple)
             {
-                SettleOne(deliveryTag, disposition);
+                SettleOne(_unsettled.Take(deliveryTag), disposition);
                 return;
             }
 
-            foreach (ulong tag in _unsettled.Keys.TakeWhile(tag => all || tag <= deliveryTag).ToList())
-                SettleOne(tag, disposition);
+            foreach ((Inbox, Receipt) delivery in _unsettled.TakeThrough(all ? ulong.MaxValue : deliveryTag))
+                SettleOne(delivery, disposition);
         }
     }
 
@@ -153,9 +153,8 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
     {
         lock (Runtime.Gate)
         {
-            foreach (Inbox inbox in _unsettled.Values.Select(delivery => delivery.Inbox).Distinct().ToList())
+            foreach (Inbox inbox in _unsettled.TakeThrough(ulong.MaxValue).Select(delivery => delivery.Inbox).Distinct())
                 Runtime.Cancel(inbox, releases: true);
-            _unsettled.Clear();
         }
     }
 
@@ -180,12 +179,8 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
             deliveryTag, delivered.Redelivered, exchange, routingKey, Channel.Count(left), properties, delivered.Body);
     }
 
-    private void SettleOne(ulong deliveryTag, Disposition disposition)
-    {
-        (Inbox inbox, Receipt receipt) = _unsettled[deliveryTag];
-        _unsettled.Remove(deliveryTag);
-        Runtime.Settle(inbox, receipt, disposition);
-    }
+    private void SettleOne((Inbox Inbox, Receipt Receipt) delivery, Disposition disposition) =>
+        Runtime.Settle(delivery.Inbox, delivery.Receipt, disposition);
 
     // A request that nobody waits for any more must not go on to hold messages.
     private async Task<(Inbox Inbox, Reply Reply)> OpenAsync(ConsumerRequest request, CancellationToken cancellationToken)
