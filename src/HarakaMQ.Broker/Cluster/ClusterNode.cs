@@ -264,7 +264,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
     private void Sweep(Instant now)
     {
         _sweepAt = now + Doorkeeper.CheckInterval;
-        _doorkeeper.Check(IsCurrent);
+        _doorkeeper.Check(now, IsCurrent);
         _purging.Sweep(now);
     }
 

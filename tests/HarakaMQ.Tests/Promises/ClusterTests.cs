@@ -173,6 +173,28 @@ public sealed class ClusterTests
         Assert.True(doubled.Node.IsCurrent);
     }
 
+    // For a moment after a restart, the others still report the member's former self at its address.
+    [Theory, MemberData(nameof(FewSeeds))]
+    public void A_member_that_restarts_into_a_one_way_cut_does_not_take_itself_for_a_duplicate(int seed)
+    {
+        var world = new World(seed, brokers: 3);
+        BrokerMachine member = world.Brokers.First(broker => broker != world.Broker);
+        BrokerMachine[] others = [.. world.Brokers.Where(broker => broker != member)];
+        Array.ForEach(others, other => member.LinkTo(other).Delay = other.LinkTo(member).Delay = TimeSpan.FromMilliseconds(5));
+        world.RunFor(TimeSpan.FromMilliseconds(5000 + (17 * seed)));
+
+        // With long rounds, the others' probes come often enough to keep them up for as long as an objection takes.
+        member.Kill();
+        member.Options = member.Options with { Cluster = member.Options.Cluster with { RoundTime = TimeSpan.FromSeconds(1) } };
+        member.Start();
+        world.RunUntil(() => member.IsRunning, "it had started");
+        world.RunFor(TimeSpan.FromMilliseconds(12));
+        Array.ForEach(others, other => member.LinkTo(other).IsDown = true);
+        world.RunFor(TimeSpan.FromSeconds(20));
+
+        Assert.Null(member.Refusal);
+    }
+
     [Fact]
     public void A_member_restored_from_a_backup_is_refused()
     {

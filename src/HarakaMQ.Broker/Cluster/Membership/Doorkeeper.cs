@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;
 using Microsoft.Extensions.Logging;
 
@@ -22,11 +23,11 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
     private Card Mine => registrar.Card;
 
     /// <exception cref="BrokerException">An objection has lasted.</exception>
-    public void Check(bool isCurrent)
+    public void Check(Instant now, bool isCurrent)
     {
         _hasServed |= isCurrent;
         BrokerException? objection = FindFolderObjection()
-            ?? (FindSettingsObjection() is { } text ? new BrokerSettingsException(text) : null);
+            ?? (FindSettingsObjection(now) is { } text ? new BrokerSettingsException(text) : null);
         if (HasLasted(ref _objection, objection?.Message))
             throw objection!;
         if (HasLasted(ref _notice, objection is null ? FindNotice() : null))
@@ -64,9 +65,9 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
             + "Set DataDirectory to this member's own, or to an empty one.");
     }
 
-    private string? FindSettingsObjection()
+    private string? FindSettingsObjection(Instant now)
     {
-        if (peers.All.Exists(peer => peer is { IsUp: true, Pong.YourInstance: not 0 and var seen } && seen != Mine.Instance))
+        if (peers.All.Exists(peer => SeesAnotherInMyPlace(now, peer)))
             return $"Another running broker is the member '{Mine.Name}' already. Give each broker its own Name and its own data folder.";
 
         Roster? roster = registrar.Roster is null
@@ -112,6 +113,11 @@ internal sealed class Doorkeeper(Registrar registrar, Peers peers, BrokerOptions
             listed => listed.Name != Mine.Name && !(peers.At(listed.Address) is { IsUp: true } peer && peer.Card!.Name == listed.Name));
         return missing.Any() ? $"Waiting for {Show(missing)}. A new cluster starts when all of its members answer." : null;
     }
+
+    // Just after a restart a pong names the former self. Behind a one-way cut that one stays the latest, while probes keep the peer up.
+    private bool SeesAnotherInMyPlace(Instant now, Peer peer) =>
+        peer is { IsUp: true, Pong.YourInstance: not 0 and var seen } && seen != Mine.Instance
+        && now < peer.PongAt + options.Cluster!.DownAfter;
 
     private bool IsStranger(Peer peer) =>
         peer is { IsUp: true, Card.Roster: { } theirs } && theirs.ClusterId != registrar.Roster?.ClusterId;
