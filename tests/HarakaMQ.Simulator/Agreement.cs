@@ -19,6 +19,9 @@ internal sealed class Agreement(World world)
     // Each member's logs as they last were, also if it has died or lost its disk since.
     private readonly Dictionary<ulong, (Journal Journal, CutLog Cuts)> _members = [];
 
+    // How far each member has ever synced each log. The copies of a removed member's log are deleted, while it may still replay old cuts.
+    private readonly Dictionary<(ulong Member, ulong Origin), long> _synced = [];
+
     public void Check(BrokerMachine broker)
     {
         if (!world.IsCluster)
@@ -27,6 +30,8 @@ internal sealed class Agreement(World world)
         _members[broker.Journal.Self] = (broker.Journal, broker.Node.Cuts);
         foreach (MemberLog copy in broker.Journal.Logs.All)
         {
+            (ulong, ulong) key = (broker.Journal.Self, copy.Origin);
+            _synced[key] = Math.Max(_synced.GetValueOrDefault(key), copy.Log.Synced);
             if (copy.Origin != broker.Journal.Self && copy.Log.End > _members[copy.Origin].Journal.Log.Synced)
                 throw world.Broken($"{broker.Name} has a record that its origin has not synced.");
         }
@@ -52,10 +57,13 @@ internal sealed class Agreement(World world)
         {
             long end = journal.AppliedIn(origin);
             world.Require(
-                end == LogFormat.FirstPosition || _members.Values.Count(member => member.Journal.Logs.Find(origin)?.Log.Synced >= end) > 1,
+                end == LogFormat.FirstPosition || _members.Keys.Count(member => HasSynced(member, origin, end)) > 1,
                 "A record was applied that only one had synced.");
         }
     }
+
+    private bool HasSynced(ulong member, ulong origin, long end) =>
+        _members[member].Journal.Logs.Find(origin)?.Log.Synced >= end || _synced.GetValueOrDefault((member, origin)) >= end;
 
     private static string Describe(BrokerState state) => string.Join('\n', [
         $"{state.Time} {state.LastQueueId} {state.Retained.All.Count} {state.BindingCount}",
