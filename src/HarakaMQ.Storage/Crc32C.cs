@@ -12,8 +12,7 @@ internal static class Crc32C
     private const int StripeBytes = 240;
 
     // For each byte of a sum: what it becomes over a stripe of zeros. The sum is linear, so that is how stripes are joined.
-    private static readonly uint[] AfterStripe = [.. Enumerable.Range(0, Bytes * 256).Select(index =>
-        Add((uint)(index % 256) << (index / 256 * 8), new byte[StripeBytes]))];
+    private static readonly uint[] AfterStripe = TabulateStripe();
 
     /// <summary>
     /// The checksum of <paramref name="data"/>, or of earlier data with checksum <paramref name="previous"/> followed by it.
@@ -29,6 +28,15 @@ internal static class Crc32C
 
     public static bool IsSealed(ReadOnlySpan<byte> block) =>
         block.Length > Bytes && BinaryPrimitives.ReadUInt32LittleEndian(block[^Bytes..]) == Of(block[..^Bytes]);
+
+    private static uint[] TabulateStripe()
+    {
+        byte[] zeros = new byte[StripeBytes];
+        uint[] table = new uint[Bytes * 256];
+        for (int index = 0; index < table.Length; index++)
+            table[index] = Add((uint)(index % 256) << (index / 256 * 8), zeros);
+        return table;
+    }
 
     private static uint Add(uint crc, ReadOnlySpan<byte> data)
     {
