@@ -1,7 +1,7 @@
 using BenchmarkDotNet.Attributes;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Microbenchmarks;
 

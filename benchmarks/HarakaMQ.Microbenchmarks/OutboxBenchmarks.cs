@@ -1,8 +1,8 @@
 using BenchmarkDotNet.Attributes;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Files;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Microbenchmarks;
 

@@ -1,4 +1,5 @@
 using BenchmarkDotNet.Attributes;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;

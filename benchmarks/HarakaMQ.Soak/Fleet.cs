@@ -1,10 +1,11 @@
 using System.Net;
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;
@@ -60,7 +61,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
             && _byId.TryGetValue(header.OpeningId != 0 ? header.OpeningId : header.SessionId, out Device? device))
         {
             device.Core.HandleDatagram(now, from, datagram);
-            if (device.Core.Dialer.Session is { IsProven: true } session)
+            if (device.Core.Dialer.Session is { IsConfirmed: true } session)
                 _byId[session.SessionId] = device;
             Wake(device);
         }
@@ -121,7 +122,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
     {
         (ClientCore core, device.IsReady) = (device.Core, false);
         core.Advance(now);
-        foreach (Inbox inbox in device.Inboxes)
+        foreach (PrefetchBuffer inbox in device.Inboxes)
         {
             for (; core.Consumers.TryTake(inbox, now, out Delivered delivered); Received++)
                 core.Consumers.Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
@@ -134,11 +135,11 @@ internal sealed class Fleet : IEndpoint, IDisposable
         return true;
     }
 
-    private sealed class Device(ClientCore core, Inbox[] inboxes)
+    private sealed class Device(ClientCore core, PrefetchBuffer[] inboxes)
     {
         public ClientCore Core => core;
 
-        public Inbox[] Inboxes => inboxes;
+        public PrefetchBuffer[] Inboxes => inboxes;
 
         public Instant TimerAt { get; set; } = Instant.Never;
 

@@ -2,7 +2,8 @@ using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 
@@ -38,16 +39,17 @@ internal sealed class BrokerCore(
 
     public void Advance(Instant now)
     {
-        board.Listener.HandleTimeout(now);
+        board.Listener.Advance(now);
         if (cluster.Advance(now))
             board.Announce(journal.Effects);
         board.AnnounceReach();
 
         if (now >= _sweepAt || cluster.Changes != _clusterChanges)
             Sweep(now);
-        else if (board.IsAnyWaitingForRoom && journal.HasRoom && disk.Check() == Verdict.Welcome)
+        else if (board.IsAnyWaitingForRoom && journal.HasRoom && disk.Check() == StatusCode.Welcome)
             board.WakeThoseWaitingForRoom();
         expiry.Advance(now);
+        board.Listener.Advance(now);
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)

@@ -1,6 +1,6 @@
 using HarakaMQ.Client.Hosting;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Security;
 using Microsoft.Extensions.Logging;
 

@@ -71,7 +71,7 @@ internal static class FolderFormat
 
         // Each kind of file is known by its checksum, so damage is not taken for a version, and is left for recovery to name.
         using IFile file = files.Open(path);
-        if (!LogFormat.CheckVersion(file, path) && !MarkFile.CheckVersion(file, path))
-            SealedFile.CheckVersion(file, path);
+        if (!LogFormat.CheckVersion(file, path) && !WatermarkFile.CheckVersion(file, path))
+            ChecksummedFile.CheckVersion(file, path);
     }
 }

@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 
 namespace HarakaMQ.UdpTransport;

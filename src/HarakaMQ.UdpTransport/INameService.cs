@@ -1,3 +1,5 @@
+using HarakaMQ.Primitives;
+
 namespace HarakaMQ.UdpTransport;
 
 /// <summary>Turns names into addresses without making logic wait: it answers from memory, and asks again behind its back.</summary>

@@ -1,5 +1,5 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 

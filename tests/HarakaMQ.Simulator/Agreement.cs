@@ -53,7 +53,7 @@ internal sealed class Agreement(World world)
     {
         world.Require(
             _members.Values.Count(member => member.Cuts.HasSynced(journal.AppliedCut)) > 1, "A cut was applied that only one had synced.");
-        foreach (ulong origin in journal.Roster?.Members.Select(member => member.Id) ?? [])
+        foreach (ulong origin in journal.ClusterConfig?.Members.Select(member => member.Id) ?? [])
         {
             long end = journal.AppliedIn(origin);
             world.Require(
@@ -72,7 +72,7 @@ internal sealed class Agreement(World world)
 
     private static string Describe(ClientRecord client) =>
         $"{client.Name} {client.Run} {client.Host} {client.Attempt} {client.LapsedAt} {client.ResetAt} "
-        + $"{client.Outcomes.Count} {client.Will is null} "
+        + $"{client.Results.Count} {client.Will is null} "
         + $"{client.Receiver(StreamKind.Control).Applied(client.Run)} {client.Receiver(StreamKind.Publishes).Applied(client.Run)} "
         + string.Join(
             ' ', client.Consumers.Values.OrderBy(it => it.Id).Select(it => $"{it.Id}:{it.State}:{it.Sequence}:{it.HeldMessages}"));

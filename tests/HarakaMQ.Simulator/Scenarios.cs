@@ -18,18 +18,18 @@ internal static class Scenarios
     public static World Topics(int seed, Faults faults, int brokers = 1)
     {
         var world = new World(seed, faults, brokers: brokers, isEncrypted: seed % 2 == 0);
-        Dice dice = world.Dice;
+        SeededRandom random = world.Random;
         world.Spared.Add(world.Subscribe("#"));
-        world.Subscribe("orders.*", subscriber => subscriber.LongestHandling = dice.Milliseconds(1, 500));
+        world.Subscribe("orders.*", subscriber => subscriber.LongestHandling = random.Milliseconds(1, 500));
         world.Subscribe(
-            dice.Pick("#.eu", "*.eu.#", "alerts"), subscriber => subscriber.KeepAlive = TimeSpan.FromSeconds(dice.Pick(2, 20, 120)));
+            random.Pick("#.eu", "*.eu.#", "alerts"), subscriber => subscriber.KeepAlive = TimeSpan.FromSeconds(random.Pick(2, 20, 120)));
 
         // What waits for it is scattered over the log, so that segments are thinned under every fault.
-        Subscriber laggard = world.Subscribe("*.us", subscriber => subscriber.IsStuck = dice.Chance(0.5));
+        Subscriber laggard = world.Subscribe("*.us", subscriber => subscriber.IsStuck = random.Chance(0.5));
         world.Publish(["orders.eu", "orders.us", "alerts"], count: 400);
         world.Publish(["orders.eu", "orders.eu.urgent"], count: 400, publisher => publisher.ClientId = null);
 
-        world.RunFor(TimeSpan.FromSeconds(dice.Pick(5, 20, 60)));
+        world.RunFor(TimeSpan.FromSeconds(random.Pick(5, 20, 60)));
         laggard.IsStuck = false;
         laggard.Run(() => { });
         world.HealAndSettle();
@@ -47,13 +47,13 @@ internal static class Scenarios
     public static World Queues(int seed, Faults faults, int brokers = 1)
     {
         var world = new World(seed, faults, brokers: brokers, isEncrypted: seed % 2 == 0);
-        Dice dice = world.Dice;
+        SeededRandom random = world.Random;
         var jobs = new QueueSettings(Durable: true, Exclusive: false, AutoDelete: false)
         {
             DeadLetterExchange = "amq.fanout",
-            DeliveryLimit = dice.Pick<long?>(null, 1, 4),
-            MaxLength = dice.Pick<long?>(null, null, 30),
-            MessageTtlMs = dice.Pick<long?>(null, null, 5000),
+            DeliveryLimit = random.Pick<long?>(null, 1, 4),
+            MaxLength = random.Pick<long?>(null, null, 30),
+            MessageTtlMs = random.Pick<long?>(null, null, 5000),
         };
         var book = new JobBook(world, jobs);
         Declaration[] topology =
@@ -67,9 +67,9 @@ internal static class Scenarios
         world.Settle();
         world.Spared.Add(workers[0]);
         Publisher publisher = world.Publish(["jobs"], count: 500, it => it.Envelop = queue =>
-            new Envelope(queue, Exchange: "", ExpiresAfterMs: book.NoteLife(dice.Chance(0.1) ? dice.Pick(0, 50, 3000) : null)));
+            new Envelope(queue, Exchange: "", ExpiresAfterMs: book.NoteLife(random.Chance(0.1) ? random.Pick(0, 50, 3000) : null)));
 
-        world.RunFor(TimeSpan.FromSeconds(dice.Pick(5, 20, 60)));
+        world.RunFor(TimeSpan.FromSeconds(random.Pick(5, 20, 60)));
         world.HealAndSettle();
 
         book.Check(publisher);
@@ -85,20 +85,20 @@ internal static class Scenarios
     public static World Wills(int seed, Faults faults, int brokers = 1)
     {
         var world = new World(seed, faults, brokers: brokers, isEncrypted: seed % 2 == 0);
-        var mourner = new Mourner(world);
+        var mourner = new WillSubscriber(world);
         mourner.Start();
         world.Settle();
         world.Spared.Add(mourner);
 
         // A healed link may still take three seconds for a round trip, and a lease must be longer than that.
-        Testator[] testators = [.. Enumerable.Range(0, 3).Select(_ => new Testator(world)
+        WillClient[] testators = [.. Enumerable.Range(0, 3).Select(_ => new WillClient(world)
         {
-            KeepAlive = TimeSpan.FromSeconds(world.Dice.Pick(2, 5)),
+            KeepAlive = TimeSpan.FromSeconds(world.Random.Pick(2, 5)),
         })];
         Array.ForEach(testators, testator => testator.Start());
         world.Observers = () => Array.ForEach(testators, testator => testator.NoteLapse());
 
-        world.RunFor(TimeSpan.FromSeconds(world.Dice.Pick(20, 90)));
+        world.RunFor(TimeSpan.FromSeconds(world.Random.Pick(20, 90)));
         Array.ForEach(testators, testator => testator.Restless = false);
         world.HealAndSettle();
 
@@ -118,7 +118,7 @@ internal static class Scenarios
             "Of one killed and one closed device, not just the first was mourned.");
         foreach (IGrouping<ulong, ulong> wills in mourner.Wills.GroupBy(run => run))
         {
-            Testator.Life life = testators.Select(
+            WillClient.Life life = testators.Select(
                 testator => testator.Lives.GetValueOrDefault(wills.Key)).Single(known => known is not null)!;
             world.Require(
                 wills.Count() <= life.Lapses + (life.Closed ? 0 : 1), $"A will was published {wills.Count()} times for a run with {life}.");
@@ -136,8 +136,8 @@ internal static class Scenarios
                 happened.Kind is ClientEventKind.Online or ClientEventKind.Offline || isOfMinority, $"A client was told: {happened.Text}");
         }
 
-        foreach (OutcomeReport report in world.Devices.SelectMany(device => device.Outcomes))
-            world.Require(report.Outcome.Reply.Code == ReplyCode.Success, $"A client was refused: {report.Outcome.Reply.Text}");
+        foreach (ResultReport report in world.Devices.SelectMany(device => device.Results))
+            world.Require(report.Result.Reply.Code == ReplyCode.Success, $"A client was refused: {report.Result.Reply.Text}");
 
         world.Require(world.Broker.State.Context.LogUse.IsEmpty, "Empty queues still refer to the log.");
         world.RunUntil(

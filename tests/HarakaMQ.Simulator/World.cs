@@ -2,12 +2,13 @@ using System.Text.RegularExpressions;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Simulator;
@@ -31,11 +32,11 @@ internal sealed class World : INameService
         bool isEncrypted = false)
     {
         (_seed, _agreement) = (seed, new Agreement(this));
-        Dice = new Dice(seed);
-        Mischief = new Mischief(this, faults);
+        Random = new SeededRandom(seed);
+        FaultInjector = new FaultInjector(this, faults);
 
         // Under faults everything is small, so that a short run rolls segments, pages backlogs and takes checkpoints.
-        SegmentBytes = faults == Faults.None ? Outbox.DefaultSegmentBytes : Dice.Pick(2048, 16_384, 131_072);
+        SegmentBytes = faults == Faults.None ? Outbox.DefaultSegmentBytes : Random.Pick(2048, 16_384, 131_072);
         var options = new BrokerOptions("data") { ReservedDiskBytes = 0 };
         if (faults != Faults.None)
         {
@@ -43,7 +44,7 @@ internal sealed class World : INameService
             {
                 MaxSegmentBytes = 4 * SegmentBytes,
                 CheckpointBytes = 16 * SegmentBytes,
-                PageSpans = Dice.Pick(2, 8, 128),
+                PageSpans = Random.Pick(2, 8, 128),
             };
         }
 
@@ -53,23 +54,23 @@ internal sealed class World : INameService
             {
                 Cluster = new ClusterOptions([.. Enumerable.Range(0, brokers).Select(index => ListingOf($"{(char)('a' + index)}"))])
                 {
-                    KeepForAbsent = TimeSpan.FromSeconds(faults == Faults.None ? 30 : Dice.Pick(0, 2, 30)),
+                    KeepForAbsent = TimeSpan.FromSeconds(faults == Faults.None ? 30 : Random.Pick(0, 2, 30)),
                 },
             };
         }
 
-        Secret = isEncrypted ? Secret.Create(Dice.NextId) : null;
+        Secret = isEncrypted ? Secret.Create(Random.NextId) : null;
         options = options with { Keyring = Secret is null ? null : new Keyring([Secret]) };
         _options = configure?.Invoke(options) ?? options;
         foreach (string name in _options.Cluster?.Members.Select(member => member.Name) ?? [_options.Name])
             AddBroker(name).Start();
         if (IsCluster)
-            RunUntil(() => _brokers.TrueForAll(it => it.Journal.Roster is not null && it.Node.IsCurrent), "the cluster has formed");
+            RunUntil(() => _brokers.TrueForAll(it => it.Journal.ClusterConfig is not null && it.Node.IsCurrent), "the cluster has formed");
     }
 
-    public Dice Dice { get; }
+    public SeededRandom Random { get; }
 
-    public Mischief Mischief { get; }
+    public FaultInjector FaultInjector { get; }
 
     public Clock Clock { get; } = new();
 
@@ -125,7 +126,7 @@ internal sealed class World : INameService
         new Rights(
             false, [.. publish.Select(it => Rule.Parse(Right.Publish, it)), .. subscribe.Select(it => Rule.Parse(Right.Subscribe, it))])
             .ToBytes(),
-        Dice.NextId);
+        Random.NextId);
 
     public BrokerMachine? BrokerAt(PeerAddress address) => _brokers.Find(broker => broker.Address == address);
 
@@ -171,7 +172,7 @@ internal sealed class World : INameService
     public void RunFor(TimeSpan duration, bool withFaults = true)
     {
         if (withFaults)
-            Mischief.Begin();
+            FaultInjector.Begin();
         Clock.RunUntil(() => false, duration);
     }
 
@@ -185,16 +186,16 @@ internal sealed class World : INameService
     public void Settle() => RunUntil(
         () => _devices.TrueForAll(device => device.IsSettled) && Brokers.All(broker => broker.IsRunning
             && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == _furthestCut
-            && broker.Core.Cluster.IsCurrent && !IsChangingVoters(broker.Journal.Roster)
+            && broker.Core.Cluster.IsCurrent && !IsChangingVoters(broker.Journal.ClusterConfig)
             && broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
         "all was delivered and confirmed");
 
     public void HealAndSettle()
     {
-        Mischief.Heal();
+        FaultInjector.Heal();
         Settle();
         foreach (BrokerMachine broker in _brokers.Where(broker => broker.Refusal is not null))
-            Require(Broker.Journal.Roster!.FindStaying(broker.Name) is null, $"{broker.Name} stopped: {broker.Refusal!.Message}");
+            Require(Broker.Journal.ClusterConfig!.FindStaying(broker.Name) is null, $"{broker.Name} stopped: {broker.Refusal!.Message}");
     }
 
     /// <summary>Checks that every subscriber got all that it should, and that they agree on one order.</summary>
@@ -239,7 +240,7 @@ internal sealed class World : INameService
 
     public BrokenPromiseException Broken(string what) => new($"Seed {_seed}, at {TimeSpan.FromTicks(Clock.Now.Ticks)}: {what}");
 
-    private static bool IsChangingVoters(Roster? roster) =>
+    private static bool IsChangingVoters(ClusterConfig? roster) =>
         roster is not null && roster.Members.Any(member => member.IsLeaving) && roster.Members.Any(member => !member.IsVoter);
 
     private string Describe() =>

@@ -1,4 +1,5 @@
 using System.Net.Sockets;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Benchmarks.Links;

@@ -1,8 +1,8 @@
 using System.Buffers;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.Access;
 

@@ -24,7 +24,7 @@ internal static class CheckpointDatabase
                 ["floor"] = snapshot.Floor,
                 ["cut"] = snapshot.Needs.Cut.Index,
                 ["term"] = snapshot.Needs.Cut.Term,
-                ["roster"] = snapshot.Needs.Roster?.ToBytes(),
+                ["roster"] = snapshot.Needs.ClusterConfig?.ToBytes(),
                 ["logs"] = new BsonArray(snapshot.Needs.Logs.Select(log => ToDocument(log.Key, log.Value))),
                 ["index"] = ToDocument(0, snapshot.Needs.Index),
             });
@@ -44,7 +44,7 @@ internal static class CheckpointDatabase
         return new Snapshot(
             new CheckpointNeeds(
                 new CutId(state["cut"].AsInt64, state["term"].AsInt64),
-                state["roster"].IsNull ? null : Roster.FromBytes(state["roster"].AsBinary),
+                state["roster"].IsNull ? null : ClusterConfig.FromBytes(state["roster"].AsBinary),
                 state["logs"].AsArray.ToDictionary(log => (ulong)log["origin"].AsInt64, ToNeeds),
                 ToNeeds(state["index"])),
             state["time"].AsInt64,

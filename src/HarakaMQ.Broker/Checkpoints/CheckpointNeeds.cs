@@ -15,14 +15,14 @@ internal sealed record LogNeeds(long From, IReadOnlyDictionary<int, long> Refere
 
 /// <summary>Where a checkpoint stands in the committed log, and what it needs of the files.</summary>
 /// <param name="Cut">The last cut that it includes. A standalone broker does not number its cuts.</param>
-/// <param name="Roster">The members as of that cut.</param>
+/// <param name="ClusterConfig">The members as of that cut.</param>
 /// <param name="Logs">By origin, for every log that has been in a cut.</param>
 /// <param name="Index">For the pages of backlogs.</param>
-internal sealed record CheckpointNeeds(CutId Cut, Roster? Roster, Dictionary<ulong, LogNeeds> Logs, LogNeeds Index)
+internal sealed record CheckpointNeeds(CutId Cut, ClusterConfig? ClusterConfig, Dictionary<ulong, LogNeeds> Logs, LogNeeds Index)
 {
     /// <summary>Whether this is the log of a former member, and no queue refers to it any more.</summary>
     public bool IsRetired(ulong origin) =>
-        Roster is not null && Roster.Find(origin) is null && Logs.TryGetValue(origin, out LogNeeds? log) && log.References.Count == 0;
+        ClusterConfig is not null && ClusterConfig.Find(origin) is null && Logs.TryGetValue(origin, out LogNeeds? log) && log.References.Count == 0;
 
     public bool Includes(ulong origin, int segment) => !IsRetired(origin) && Logs.GetValueOrDefault(origin)?.Includes(segment) != false;
 }

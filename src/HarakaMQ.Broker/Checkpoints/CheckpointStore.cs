@@ -49,17 +49,17 @@ internal sealed class CheckpointStore(IFileSystem files, BrokerOptions options, 
         return null;
     }
 
-    public byte[] Read(string path) => SealedFile.Read(files, path) ?? throw new StorageDamagedException(path, 0, "the file is missing");
+    public byte[] Read(string path) => ChecksummedFile.Read(files, path) ?? throw new StorageDamagedException(path, 0, "the file is missing");
 
     /// <summary>May run on another thread, one call at a time.</summary>
     public void Save(Snapshot snapshot)
     {
         string path = PathOf(++_lastNumber);
-        SealedFile.Write(files, path, CheckpointDatabase.Write(snapshot));
+        ChecksummedFile.Write(files, path, CheckpointDatabase.Write(snapshot));
         foreach (string name in files.ListFiles(_directory))
         {
             string other = Path.Combine(_directory, name);
-            bool isOurs = NumberOf(name) > 0 || name.EndsWith(Extension + SealedFile.TemporarySuffix, StringComparison.Ordinal);
+            bool isOurs = NumberOf(name) > 0 || name.EndsWith(Extension + ChecksummedFile.TemporarySuffix, StringComparison.Ordinal);
             if (isOurs && other != path && other != LastGood)
                 files.Delete(other);
         }

@@ -6,7 +6,7 @@ namespace HarakaMQ.Broker.Checkpoints;
 /// <summary>Takes checkpoints to bound the time of a restart, and frees the disk that neither of the last two needs.</summary>
 internal sealed class Checkpointer(Journal journal, CheckpointStore store, BrokerOptions options)
 {
-    private readonly Thinner _thinner = new(journal, options);
+    private readonly Compactor _thinner = new(journal, options);
     private long _replayBytesAtNewest;
     private long _newestSize;
     private string? _newestPath = store.LastGood;

@@ -43,13 +43,13 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
         }
 
         files.SyncDirectory(_directory);
-        SealedFile.Write(files, CheckpointPath, checkpoint);
+        ChecksummedFile.Write(files, CheckpointPath, checkpoint);
     }
 
     /// <summary>Replaces the checkpoints with the sealed copy, if there is one.</summary>
     public void Install(string checkpointDirectory, string checkpointPath)
     {
-        if (SealedFile.Read(files, CheckpointPath) is not { } bytes)
+        if (ChecksummedFile.Read(files, CheckpointPath) is not { } bytes)
         {
             Clear();
             return;

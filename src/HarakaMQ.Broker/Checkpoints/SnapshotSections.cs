@@ -2,10 +2,11 @@ using System.Buffers;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.Protocol.Sessions;
 using MessagePack;
 
 namespace HarakaMQ.Broker.Checkpoints;
@@ -50,7 +51,7 @@ internal static class SnapshotSections
         writer.Write(client.Attempt);
         writer.Write(client.ArrivedAt);
         writer.Write(client.PresentRun);
-        Arrival.WriteAddress(ref writer, client.Address);
+        ConnectRecord.WriteAddress(ref writer, client.Address);
         writer.Write(client.LeaseSeconds);
         writer.Write(client.LastSeen);
         writer.Write(client.ResetAt);
@@ -72,7 +73,7 @@ internal static class SnapshotSections
         }
 
         WriteList(ref writer, client.ReadQueues, (ref to, queue) => to.Write(queue));
-        WriteList(ref writer, client.Outcomes, (ref to, outcome) => to.Write(outcome.Write(new PackBuffer())));
+        WriteList(ref writer, client.Results, (ref to, outcome) => to.Write(new ResultMessage(outcome).Write(new PackBuffer())));
     }
 
     private static void ReadClient(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
@@ -84,7 +85,7 @@ internal static class SnapshotSections
             Attempt = reader.ReadInt64(),
             ArrivedAt = reader.ReadInt64(),
             PresentRun = reader.ReadUInt64(),
-            Address = Arrival.ReadAddress(ref reader),
+            Address = ConnectRecord.ReadAddress(ref reader),
             LeaseSeconds = reader.ReadInt32(),
             LastSeen = reader.ReadInt64(),
             ResetAt = reader.ReadInt64(),
@@ -103,7 +104,7 @@ internal static class SnapshotSections
         while (!reader.TryReadNil())
             client.ReadQueues.Add(reader.ReadInt64());
         while (!reader.TryReadNil())
-            client.Outcomes.Add((Outcome)SessionMessage.Read(buffer, reader.ReadBytes()!.Value.FirstSpan)!);
+            client.Results.Add(((ResultMessage)SessionMessage.Read(buffer, reader.ReadBytes()!.Value.FirstSpan)!).Result);
         state.AddClient(client);
     }
 

@@ -1,6 +1,6 @@
 using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Cluster;
 
@@ -22,7 +22,7 @@ internal sealed class Balancer(Peers peers)
         Clients = clients;
         List<string> moves = [];
         Dictionary<string, int> loads = peers.Up
-            .Where(peer => peer is { Member.IsLeaving: false, Pong: { IsCurrent: true, Reach: Reach.Majority } })
+            .Where(peer => peer is { Member.IsLeaving: false, Pong: { IsCurrent: true, QuorumState: QuorumState.Majority } })
             .ToDictionary(peer => peer.Address, peer => peer.Pong!.Clients);
         while (now >= _nextTurn && loads.Count > 0 && moves.Count < MaxMovesPerTurn
             && loads.MinBy(load => load.Value) is var (address, lightest)

@@ -3,10 +3,11 @@ using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Cluster.PingPong;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sessions;
 using Microsoft.Extensions.Logging;
 
@@ -26,14 +27,14 @@ internal sealed class ClusterNode : ICluster, IDisposable
     private readonly Func<long> _dateShift;
     private readonly ILogger _logger;
     private readonly Registrar _registrar;
-    private readonly Doorkeeper _doorkeeper;
-    private readonly Petitions _petitions;
+    private readonly MembershipValidator _doorkeeper;
+    private readonly MembershipRequests _petitions;
     private readonly AntiEntropy _antiEntropy;
     private readonly CutProposer _proposer;
     private readonly ForkGuard _forks;
     private readonly Purging _purging;
-    private readonly Bearings _bearings;
-    private readonly Horizon _horizon;
+    private readonly LeaderTracker _bearings;
+    private readonly GcWatermark _horizon;
     private readonly Balancer _balancer;
     private CheckpointFetch? _fetch;
     private LogPosition? _missing;
@@ -49,18 +50,18 @@ internal sealed class ClusterNode : ICluster, IDisposable
         (_journal, _checkpointer, _dateShift, _logger) = (journal, checkpointer, services.DateShift, logger);
         _incoming = new IncomingFolder(files, options.Directory);
         _registrar = new Registrar(member, options, random);
-        _registrar.Consider(journal.Roster);
-        Cuts = new CutLog(files, options, journal.AppliedCut, journal.Roster?.Epoch ?? 0);
+        _registrar.Consider(journal.ClusterConfig);
+        Cuts = new CutLog(files, options, journal.AppliedCut, journal.ClusterConfig?.Epoch ?? 0);
         Peers = new Peers(_registrar, options, services.Names, random);
-        Raft = new RaftSeat(Cuts, _registrar, Peers, cluster, services.StartEngine);
-        _doorkeeper = new Doorkeeper(_registrar, Peers, options, logger);
-        _petitions = new Petitions(_registrar, Peers);
+        Raft = new RaftHost(Cuts, _registrar, Peers, cluster, services.StartEngine);
+        _doorkeeper = new MembershipValidator(_registrar, Peers, options, logger);
+        _petitions = new MembershipRequests(_registrar, Peers);
         _antiEntropy = new AntiEntropy(journal, Cuts, Peers, Raft);
-        _proposer = new CutProposer(journal, Cuts, Peers, new Succession(journal, Peers, _petitions));
+        _proposer = new CutProposer(journal, Cuts, Peers, new ReconfigurationPlanner(journal, Peers, _petitions));
         _forks = new ForkGuard(journal, options);
         _purging = new Purging(Cuts, Peers, checkpointer, disk, cluster);
-        _bearings = new Bearings(journal, Cuts, _registrar, Peers, Raft, cluster, logger);
-        _horizon = new Horizon(journal, Peers);
+        _bearings = new LeaderTracker(journal, Cuts, _registrar, Peers, Raft, cluster, logger);
+        _horizon = new GcWatermark(journal, Peers);
         _balancer = new Balancer(Peers);
         checkpointer.NeededFrom = _purging.NeededFrom;
     }
@@ -69,11 +70,11 @@ internal sealed class ClusterNode : ICluster, IDisposable
 
     public Peers Peers { get; }
 
-    public RaftSeat Raft { get; }
+    public RaftHost Raft { get; }
 
-    public Card Card => _registrar.Card;
+    public NodeInfo NodeInfo => _registrar.NodeInfo;
 
-    public Reach Reach => _bearings.Reach;
+    public QuorumState QuorumState => _bearings.QuorumState;
 
     public MemberList? Members => _registrar.Addresses;
 
@@ -83,8 +84,8 @@ internal sealed class ClusterNode : ICluster, IDisposable
 
     public long Changes => Peers.Changes + _bearings.Changes;
 
-    public bool HasHandedOver => _bearings.IsLeaving && (_bearings.Master?.Pong!.Reach == Reach.Majority
-        || Peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.Reach == Reach.Majority) <= Roster.Voters / 2);
+    public bool HasHandedOver => _bearings.IsLeaving && (_bearings.Master?.Pong!.QuorumState == QuorumState.Majority
+        || Peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.QuorumState == QuorumState.Majority) <= ClusterConfig.Voters / 2);
 
     public bool WantsRestart => _fetch?.HasEnded == true;
 
@@ -95,7 +96,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
 
     public bool IsUp(ulong member) => Peers.FindUp(member) is not null;
 
-    public long FindHorizon() => _registrar.Roster is { } roster ? _horizon.Find(roster) : 0;
+    public long FindHorizon() => _registrar.ClusterConfig is { } roster ? _horizon.Find(roster) : 0;
 
     public bool TryHandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
         Peers.TryHandleDatagram(now, from, datagram);
@@ -107,7 +108,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
         bool hasApplied = ApplyCommitted();
         _bearings.Advance(now);
         _petitions.Advance(now);
-        if (_fetch is null && _registrar.Roster is { } roster)
+        if (_fetch is null && _registrar.ClusterConfig is { } roster)
             Replicate(now, roster);
         _fetch?.Advance();
         _antiEntropy.SendPings(now);
@@ -132,7 +133,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
     }
 
     /// <summary>A broker that calls again has given its earlier session up, which must not hold purging back any longer.</summary>
-    public void HandleCaller(PeerLink link, Card caller)
+    public void HandleCaller(PeerLink link, NodeInfo caller)
     {
         _links.Find(other => other != link && other.HoldsCheckpoint && other.Caller?.Instance == caller.Instance)?.Close();
         Peers.HandleCaller(caller);
@@ -169,7 +170,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
         LogShift = _journal.Clock.TimeAt(now) - now.Microseconds,
         MasterTerm = IsMaster && Raft.IsLeader ? Cuts.Term : 0,
         IsCurrent = IsCurrent,
-        Reach = Reach,
+        QuorumState = QuorumState,
         Clients = _balancer.Clients,
         Committed = Cuts.Committed,
         Base = Cuts.Base,
@@ -184,16 +185,16 @@ internal sealed class ClusterNode : ICluster, IDisposable
 
     public AdminReply? Change(Instant now, MemberChange change, ref bool isUnderWay)
     {
-        if (Reach == Reach.Minority && !isUnderWay)
+        if (QuorumState == QuorumState.Minority && !isUnderWay)
         {
             return AdminReply.Refuse(
-                $"Nothing changed: '{Card.Name}' is cut off from the majority. Ask another member, or start those that are down.");
+                $"Nothing changed: '{NodeInfo.Name}' is cut off from the majority. Ask another member, or start those that are down.");
         }
 
-        return _registrar.Roster is { } roster && (IsCurrent || isUnderWay) ? _petitions.Ask(now, roster, change, ref isUnderWay) : null;
+        return _registrar.ClusterConfig is { } roster && (IsCurrent || isUnderWay) ? _petitions.Ask(now, roster, change, ref isUnderWay) : null;
     }
 
-    public IReadOnlyList<MemberStatus> Describe(Instant now) => ClusterReport.Describe(Card, MakePong(now), Peers, _bearings.Master);
+    public IReadOnlyList<MemberStatus> Describe(Instant now) => ClusterReport.Describe(NodeInfo, MakePong(now), Peers, _bearings.Master);
 
     public IEnumerable<string> Spread(Instant now, int clients) => _balancer.Spread(now, clients);
 
@@ -218,7 +219,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
         foreach (Peer peer in Peers.All)
         {
             // A master that has just removed itself is no member, and its last commit notice still counts.
-            if (peer is { Card.Roster: { } theirs, Pong: { } pong } && theirs.ClusterId == _registrar.Roster?.ClusterId)
+            if (peer is { NodeInfo.ClusterConfig: { } theirs, Pong: { } pong } && theirs.ClusterId == _registrar.ClusterConfig?.ClusterId)
             {
                 Cuts.Learn(pong.Base);
                 Cuts.Learn(pong.Committed);
@@ -247,7 +248,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
         return _journal.ReplayBytes > before;
     }
 
-    private void Replicate(Instant now, Roster roster)
+    private void Replicate(Instant now, ClusterConfig roster)
     {
         if (IsMaster && _proposer.Next(now, roster) is { } cut)
             Raft.Propose(now, cut);
@@ -263,7 +264,7 @@ internal sealed class ClusterNode : ICluster, IDisposable
 
     private void Sweep(Instant now)
     {
-        _sweepAt = now + Doorkeeper.CheckInterval;
+        _sweepAt = now + MembershipValidator.CheckInterval;
         _doorkeeper.Check(now, IsCurrent);
         _purging.Sweep(now);
     }

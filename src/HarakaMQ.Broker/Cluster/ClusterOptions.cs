@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Cluster;

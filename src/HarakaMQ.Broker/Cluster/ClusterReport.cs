@@ -1,6 +1,6 @@
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Cluster;
 
@@ -11,11 +11,11 @@ internal static class ClusterReport
     /// <param name="own">This broker's pong.</param>
     /// <param name="peers">The others.</param>
     /// <param name="master">The master, if it is another broker.</param>
-    public static IReadOnlyList<MemberStatus> Describe(Card mine, Pong own, Peers peers, Peer? master)
+    public static IReadOnlyList<MemberStatus> Describe(NodeInfo mine, Pong own, Peers peers, Peer? master)
     {
         long committed = peers.Up.Select(peer => peer.Pong!.Committed.Index).Append(own.Committed.Index).Max();
         long? masterAhead = master is null ? 0 : DateAhead(master, own);
-        return [.. (mine.Roster?.Members ?? mine.Listed.Select(listed => new Member(listed, listed.Name == mine.Name ? mine.Id : 0)))
+        return [.. (mine.ClusterConfig?.Members ?? mine.Listed.Select(listed => new Member(listed, listed.Name == mine.Name ? mine.Id : 0)))
             .Select(Of)];
 
         MemberStatus Of(Member member)
@@ -24,14 +24,14 @@ internal static class ClusterReport
             Pong? pong = member.Id == mine.Id ? own : peer?.Pong;
             if (pong is null)
             {
-                bool answers = !member.IsLeaving && peers.At(member.Address) is { IsUp: true, Card.Roster: null };
+                bool answers = !member.IsLeaving && peers.At(member.Address) is { IsUp: true, NodeInfo.ClusterConfig: null };
                 return new MemberStatus(
                     member.Name, member.Address, answers ? MemberStatus.Joining : MemberStatus.Down, member.IsVoter, null, null, null);
             }
 
-            string state = mine.Roster is null ? MemberStatus.Joining
+            string state = mine.ClusterConfig is null ? MemberStatus.Joining
                 : (peer is null ? own.MasterTerm > 0 : peer == master) ? MemberStatus.Master
-                : member.IsLeaving || pong.Reach == Reach.Leaving ? MemberStatus.Leaving
+                : member.IsLeaving || pong.QuorumState == QuorumState.Leaving ? MemberStatus.Leaving
                 : pong.IsCurrent ? (member.IsVoter ? MemberStatus.Follower : MemberStatus.Replica)
                 : master is null && own.MasterTerm == 0 ? MemberStatus.CutOff
                 : MemberStatus.CatchingUp;

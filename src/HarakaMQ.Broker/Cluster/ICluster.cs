@@ -1,6 +1,6 @@
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Cluster;
@@ -8,7 +8,7 @@ namespace HarakaMQ.Broker.Cluster;
 /// <summary>What commits a broker's records: its own disk, or a majority of brokers.</summary>
 internal interface ICluster
 {
-    Reach Reach { get; }
+    QuorumState QuorumState { get; }
 
     /// <summary>What to tell clients, as the same instance until it changes. Null until this broker has been admitted.</summary>
     MemberList? Members { get; }

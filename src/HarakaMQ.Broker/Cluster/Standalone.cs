@@ -1,7 +1,7 @@
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Cluster;
@@ -9,7 +9,7 @@ namespace HarakaMQ.Broker.Cluster;
 /// <summary>A cluster of one: always its own master and its own majority.</summary>
 internal sealed class Standalone(Journal journal, BrokerOptions options) : ICluster
 {
-    public Reach Reach => Reach.Majority;
+    public QuorumState QuorumState => QuorumState.Majority;
 
     public MemberList? Members => MemberList.None;
 

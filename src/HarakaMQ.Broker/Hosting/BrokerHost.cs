@@ -63,7 +63,7 @@ public sealed class BrokerHost : IAsyncDisposable
     /// </summary>
     public Task Completion { get; }
 
-    internal BrokerLife Life { get; private set; }
+    internal BrokerInstance Life { get; private set; }
 
     /// <summary>Recovers the data folder and starts to listen.</summary>
     /// <exception cref="BrokerSettingsException">A setting has a bad value.</exception>
@@ -93,13 +93,13 @@ public sealed class BrokerHost : IAsyncDisposable
     private static string DescribeFolderError(string directory, Exception error) =>
         error.GetBaseException() is StorageDamagedException ? error.Message : $"Cannot use the data folder '{directory}': {error.Message}";
 
-    private BrokerLife Begin(UdpSocket[] sockets)
+    private BrokerInstance Begin(UdpSocket[] sockets)
     {
         while (true)
         {
             try
             {
-                var life = new BrokerLife(_folder.Options, sockets, _logger);
+                var life = new BrokerInstance(_folder.Options, sockets, _logger);
                 _folder.KeepBallast();
                 return life;
             }
@@ -113,7 +113,7 @@ public sealed class BrokerHost : IAsyncDisposable
 
     private async Task RunMonitoredAsync(BrokerOptions options)
     {
-        var window = new BrokerWindow(() => Life);
+        var window = new StateReader(() => Life);
         using var meter = new BrokerMeter(window, options.Name);
         Task serving = _http?.ServeAsync(window, options) ?? Task.CompletedTask;
         try

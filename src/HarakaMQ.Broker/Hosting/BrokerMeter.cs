@@ -1,6 +1,6 @@
 using System.Diagnostics.Metrics;
 using HarakaMQ.Broker.Management;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Hosting;
@@ -15,10 +15,10 @@ internal sealed class BrokerMeter : IDisposable
 
     private readonly Meter _meter = new(Name);
     private readonly Lock _gate = new();
-    private readonly BrokerWindow _window;
+    private readonly StateReader _window;
     private (Overview? Overview, Instant At) _last = (null, Instant.LongAgo);
 
-    public BrokerMeter(BrokerWindow window, string broker)
+    public BrokerMeter(StateReader window, string broker)
     {
         _window = window;
         KeyValuePair<string, object?>[] tags = [new("messaging.system", "harakamq"), new("haraka.broker", broker)];

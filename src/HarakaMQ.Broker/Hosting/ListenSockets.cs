@@ -1,7 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Hosting;

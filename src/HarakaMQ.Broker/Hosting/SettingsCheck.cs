@@ -44,7 +44,7 @@ internal static class SettingsCheck
         }
 
         Require(
-            members.Count >= Roster.Voters,
+            members.Count >= ClusterConfig.Voters,
             $"Cluster.Members lists {members.Count}, and a cluster needs at least three members: with two, neither could go on without the "
                 + "other. Add a third, or remove Cluster to run standalone");
         Require(

@@ -1,7 +1,9 @@
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
@@ -19,7 +21,11 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
     private long _appended;
     private QueueErrand? _errand;
 
-    public void Serve(Instant now)
+    public void Receive(Instant now)
+    {
+    }
+
+    public void Send(Instant now)
     {
         if (_isDone || now - session.LastHeard > GivenUpAfter)
             return;
@@ -64,12 +70,12 @@ internal sealed class AdminLink(Switchboard board, Session session, AdminRequest
         }
 
         string? problem = board.Options.Keyring is null ? "this broker has no secret, and so takes no keys"
-            : board.Cluster.Reach == Reach.Minority ? "this broker is cut off from the majority. Ask another member"
+            : board.Cluster.QuorumState == QuorumState.Minority ? "this broker is cut off from the majority. Ask another member"
             : AccessKey.CheckName(key);
         if (problem is not null)
             return AdminReply.Refuse($"Nothing changed: {problem}.");
 
-        _appended = journal.Append(now, new LogRecord { Kind = revocation.IsUndo ? RecordKind.Pardon : RecordKind.Revoke, Client = key });
+        _appended = journal.Append(now, new LogRecord { Kind = revocation.IsUndo ? RecordKind.Unrevoke : RecordKind.Revoke, Client = key });
         _isUnderWay = true;
         return null;
     }

@@ -1,8 +1,9 @@
 using HarakaMQ.Broker.Access;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Sessions;
@@ -61,12 +62,16 @@ internal sealed class ClientLink : ISessionHandler
 
     private bool IsClustered => _board.Options.Cluster is not null;
 
-    public void Serve(Instant now)
+    public void Receive(Instant now)
+    {
+    }
+
+    public void Send(Instant now)
     {
         if (Key is not null && Journal.State.Revoked.Contains(Key))
         {
             // A client stops when it hears this. One that goes on sending must not fill the lanes.
-            Session.SetNote(new Standing(Verdict.Revoked).Write(_board.Buffer));
+            Session.SetStatus(new SessionStatus(StatusCode.Revoked).Write(_board.Buffer));
             if (Enum.GetValues<Lane>().Sum(lane => Session.Receiver(lane).End) > MaxRevokedBytes)
                 _board.Listener.Close(Session);
             return;
@@ -77,7 +82,7 @@ internal sealed class ClientLink : ISessionHandler
         if (client?.SupersededRuns.Contains(Hello.Run) == true)
         {
             Session.HoldsAck = false;
-            Session.SetNote(new Standing(Verdict.Superseded).Write(_board.Buffer));
+            Session.SetStatus(new SessionStatus(StatusCode.Superseded).Write(_board.Buffer));
             return;
         }
 
@@ -86,7 +91,7 @@ internal sealed class ClientLink : ISessionHandler
         {
             // The client has had a later session, or this one's opening went to another broker too. It heeds a reset only once it
             // has heard the session's id.
-            if (Session.RequireProof())
+            if (Session.RequireConfirmation())
                 _board.Listener.Reset(Session);
             return;
         }
@@ -99,17 +104,17 @@ internal sealed class ClientLink : ISessionHandler
         if (IsClosed)
             return;
 
-        Reach reach = _board.Cluster.Reach;
-        Session.HoldsAck = AwaitsCommit && reach == Reach.Majority;
+        QuorumState reach = _board.Cluster.QuorumState;
+        Session.HoldsAck = AwaitsCommit && reach == QuorumState.Majority;
         TellMembers();
-        if (_tentative is not null && Session.RequireProof())
+        if (_tentative is not null && Session.RequireConfirmation())
             _tentative.Fill(Session.Sender(Lane.Control));
 
         // A member's state may be behind. Once it has this session's own hello, it has all that the client was told elsewhere.
         if (client?.Run == Hello.Run && (!IsClustered || client.Attempt == Hello.Attempt))
             ServeState(now, client, reach);
-        else if (reach != Reach.Majority || Session.HasNote)
-            Session.SetNote(new Standing(Verdict.None, reach).Write(_board.Buffer));
+        else if (reach != QuorumState.Majority || Session.HasStatus)
+            Session.SetStatus(new SessionStatus(StatusCode.None, reach).Write(_board.Buffer));
     }
 
     public void HandleNews()
@@ -190,7 +195,7 @@ internal sealed class ClientLink : ISessionHandler
         ulong? latest = pending?.Run ?? client?.Run;
         if (latest != Hello.Run && latest != Hello.Predecessor)
         {
-            if (!Session.RequireProof())
+            if (!Session.RequireConfirmation())
                 return false;
 
             // A proof shows only that the run lived after its session began. One that got in touch since then may be its successor.
@@ -202,10 +207,10 @@ internal sealed class ClientLink : ISessionHandler
         }
 
         bool isFull = Math.Max(Journal.State.Clients.Count, Journal.Pending.Count) >= _board.Options.MaxClients
-            || Journal.State.Accounts.CheckRoom(Key, Possession.Clients) is not null;
+            || Journal.State.Quotas.CheckRoom(Key, QuotaKind.Clients) is not null;
         if (client is null && !AwaitsCommit && isFull)
         {
-            Session.SetNote(new Standing(Verdict.TooManyClients).Write(_board.Buffer));
+            Session.SetStatus(new SessionStatus(StatusCode.TooManyClients).Write(_board.Buffer));
             return false;
         }
 
@@ -221,9 +226,9 @@ internal sealed class ClientLink : ISessionHandler
         int lease = Math.Clamp(Hello.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds);
 
         // Nudges go there unasked, so it must not be an address that was merely claimed.
-        PeerAddress address = Session.IsAddressProven ? Session.Peer : client?.Address ?? default;
+        PeerAddress address = Session.IsAddressValidated ? Session.Peer : client?.Address ?? default;
         var arrival =
-            new Arrival(Hello.Run, Hello.Predecessor, Hello.Attempt, Hello.ControlConfirmed, Hello.HasEarlierAcks, lease, address);
+            new ConnectRecord(Hello.Run, Hello.Predecessor, Hello.Attempt, Hello.ControlConfirmed, Hello.HasEarlierAcks, lease, address);
         if (client?.Run != Hello.Run || arrival.ShowsLoss(client)
             || (IsClustered && client.Attempt != Hello.Attempt)
             || (client.PresentRun != Hello.Run && !Hello.HasEarlierAcks)
@@ -234,7 +239,7 @@ internal sealed class ClientLink : ISessionHandler
                 Kind = RecordKind.Hello,
                 Client = Name,
                 Seen = _seenAtStart,
-                Arrival = arrival with { WasKnown = client is not null, Continues = AwaitsCommit },
+                ConnectRecord = arrival with { WasKnown = client is not null, Continues = AwaitsCommit },
             });
         }
     }
@@ -248,16 +253,16 @@ internal sealed class ClientLink : ISessionHandler
         }
     }
 
-    private void ServeState(Instant now, ClientRecord client, Reach reach)
+    private void ServeState(Instant now, ClientRecord client, QuorumState reach)
     {
         // With a commit on its way and nothing new to say, one answer will do for both.
         if (_hasNews || !Session.HoldsAck)
         {
-            Session.SetNote(_intake.TellOutcomes(client, reach).Write(_board.Buffer));
+            Session.SetStatus(_intake.TellOutcomes(client, reach).Write(_board.Buffer));
             _hasNews = false;
         }
 
-        if (client.PresentRun == Hello.Run && (Session.IsProven || (client.IsPresent && Session.RequireProof())))
+        if (client.PresentRun == Hello.Run && (Session.IsConfirmed || (client.IsPresent && Session.RequireConfirmation())))
             _feed ??= new DeliveryFeed(_board, client);
         if (_feed?.TryFill(Session.Sender(Lane.Bulk)) == false)
             _board.Listener.Close(Session);

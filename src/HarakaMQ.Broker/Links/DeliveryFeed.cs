@@ -1,9 +1,10 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.Links;
 

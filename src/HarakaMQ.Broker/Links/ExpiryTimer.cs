@@ -1,6 +1,6 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.State;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Broker.Links;
 

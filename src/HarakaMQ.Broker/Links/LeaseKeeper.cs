@@ -1,6 +1,6 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.State;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Security;
 using Microsoft.Extensions.Logging;
 
@@ -25,7 +25,7 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
     {
         (_earlier, _duties) = (_duties, _earlier);
         _duties.Clear();
-        (_nudgeStride, _nudgesWanted) = (1 + (_nudgesWanted / Turnstile.WithCookiePerSecond), 0);
+        (_nudgeStride, _nudgesWanted) = (1 + (_nudgesWanted / HandshakeRateLimiter.WithCookiePerSecond), 0);
         _sweeps++;
         (TimeSpan sinceLastSweep, _sweptAt) = (now - (_sweptAt ?? now), now);
         if (!cluster.IsCurrent)
@@ -39,7 +39,7 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
             if (client.Host == journal.Self || (isOrphan && cluster.IsMaster))
                 Tend(now, client, sinceLastSweep, mayAppend, horizon);
             if (isOrphan && client.IsPresent)
-                Nudge(client);
+                WakeUp(client);
         }
     }
 
@@ -52,7 +52,7 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
     private void Tend(Instant now, ClientRecord client, TimeSpan sinceLastSweep, bool mayAppend, long horizon)
     {
         // An opening could be a replay, which must not keep a dead client's lease alive.
-        ClientLink? link = board.Find(client.Name) is { Session.IsProven: true } proven ? proven : null;
+        ClientLink? link = board.Find(client.Name) is { Session.IsConfirmed: true } proven ? proven : null;
         Duty duty = _earlier.TryGetValue(client, out Duty known) ? known : new Duty(now, Instant.LongAgo);
         _duties[client] = duty = duty with { HeardAt = link?.Session.LastHeard ?? duty.HeardAt };
 
@@ -65,7 +65,7 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
             if (silence >= (client.IsGoneForGood ? TimeSpan.Zero : options.ClientValidity) && client.LastSeen <= horizon && mayAppend)
                 Forget(now, client);
             else if (IsWorthWaking(client, silence, sinceLastSweep))
-                Nudge(client);
+                WakeUp(client);
             return;
         }
 
@@ -81,7 +81,7 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
         else if (client.Host == journal.Self && (silence >= lease / 2 || duty.HeardAt == Instant.LongAgo
             || (link is null && client.Consumers.Values.Any(consumer => consumer.HeldMessages > 0))))
         {
-            Nudge(client);
+            WakeUp(client);
         }
     }
 
@@ -93,10 +93,10 @@ internal sealed class LeaseKeeper(Journal journal, ICluster cluster, Switchboard
     }
 
     // A fleet is called in turns, no faster than it can be let in.
-    private void Nudge(ClientRecord client)
+    private void WakeUp(ClientRecord client)
     {
-        if (++_nudgesWanted <= Turnstile.WithCookiePerSecond * _nudgeStride && (client.Run + (ulong)_sweeps) % (ulong)_nudgeStride == 0)
-            board.Listener.Nudge(client.Address, client.Run);
+        if (++_nudgesWanted <= HandshakeRateLimiter.WithCookiePerSecond * _nudgeStride && (client.Run + (ulong)_sweeps) % (ulong)_nudgeStride == 0)
+            board.Listener.WakeUp(client.Address, client.Run);
     }
 
     private void Append(Instant now, RecordKind kind, ClientRecord client) =>

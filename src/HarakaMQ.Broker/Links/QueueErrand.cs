@@ -1,7 +1,8 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Links;
@@ -22,7 +23,7 @@ internal sealed class QueueErrand(Switchboard board, Session session, QueueChang
     {
         if (isUnderWay)
             return _reply;
-        if (board.Cluster.Reach == Reach.Minority)
+        if (board.Cluster.QuorumState == QuorumState.Minority)
             return AdminReply.Refuse("Nothing changed: this broker is cut off from the majority. Ask another member.");
         if (!board.Cluster.IsCurrent)
             return null;

@@ -1,4 +1,6 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Sessions;
@@ -10,20 +12,24 @@ internal sealed class Reception(Switchboard board, Session session) : ISessionHa
 {
     public const int MaxGreetingBytes = 1024;
 
-    public void Serve(Instant now)
+    public void Receive(Instant now)
+    {
+    }
+
+    public void Send(Instant now)
     {
         LaneReceiver lane = session.Receiver(Lane.Urgent);
         if (!lane.TryPeek(out ReadOnlySpan<byte> bytes))
             return;
 
         SessionMessage? greeting = bytes.Length > MaxGreetingBytes ? null : SessionMessage.Read(board.Buffer, bytes);
-        if (greeting is AdminRequest or BrokerGreeting && !session.RequireProof())
+        if (greeting is AdminRequest or BrokerGreeting && !session.RequireConfirmation())
             return;
 
         lane.Consume();
-        if (greeting is Enquiry)
+        if (greeting is HealthProbe)
         {
-            session.SetNote(new Standing(Verdict.None, board.Cluster.Reach).Write(board.Buffer));
+            session.SetStatus(new SessionStatus(StatusCode.None, board.Cluster.QuorumState).Write(board.Buffer));
             return;
         }
 
@@ -41,7 +47,7 @@ internal sealed class Reception(Switchboard board, Session session) : ISessionHa
         }
 
         board.Listener.HandOver(session, handler);
-        handler.Serve(now);
+        handler.Send(now);
     }
 
     public void HandleClosed()

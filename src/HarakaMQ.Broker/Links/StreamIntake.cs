@@ -1,12 +1,11 @@
 using HarakaMQ.Broker.Access;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.Bundling;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
-using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Links;
@@ -18,7 +17,7 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
     private readonly List<RunCount>[] _runs = [[], []];
     private readonly Censor? _censor = link.Permissions is { } permissions ? new Censor(permissions, board.Buffer) : null;
     private long _outcomesSent;
-    private Verdict _disk = Verdict.Welcome;
+    private StatusCode _disk = StatusCode.Welcome;
 
     public bool WaitsForRoom { get; set; }
 
@@ -34,21 +33,21 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
     }
 
     /// <summary>Sends the outcomes that are new, and gives the standing that may follow them.</summary>
-    public Standing TellOutcomes(ClientRecord client, Reach reach)
+    public SessionStatus TellOutcomes(ClientRecord client, QuorumState reach)
     {
-        foreach (Outcome outcome in client.Outcomes)
+        foreach (CommandResult outcome in client.Results)
         {
             List<RunCount> runs = _runs[(int)outcome.Stream];
             if (RunCount.IndexOf(runs, outcome.Run) is >= 0 and var index && outcome.Last > runs[index].Applied)
             {
-                Session.Sender(Lane.Urgent).Write(outcome.Write(board.Buffer));
+                Session.Sender(Lane.Urgent).Write(new ResultMessage(outcome).Write(board.Buffer));
                 runs[index] = new RunCount(outcome.Run, outcome.Last);
                 _outcomesSent++;
             }
         }
 
         (RunCount control, RunCount publishes) = (Confirmed(client, StreamKind.Control), Confirmed(client, StreamKind.Publishes));
-        return new Standing(
+        return new SessionStatus(
             _disk, reach, client.ResetAt, client.LapsedAt, _outcomesSent, control.Run, control.Applied, publishes.Run, publishes.Applied);
     }
 
@@ -80,7 +79,7 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
 
         // A message larger than the window is let in only when it can be stored, and only a few at a time.
         if (!link.IsClosed && stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true } && HasRoom(stream)
-            && Session.RequireProof())
+            && Session.RequireConfirmation())
         {
             lane.TakesLarge = board.LargeMessages.TryAcquire(link);
             lane.TryPeek(out _);
@@ -101,7 +100,7 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
         }
 
         // A finished run is forgotten in time, and a replayed opening must not bring it back as new.
-        if (header.Run != link.Hello.Run && !Session.RequireProof())
+        if (header.Run != link.Hello.Run && !Session.RequireConfirmation())
             return false;
 
         if (runs.Count == 0 || runs[^1].Run != header.Run)
@@ -133,8 +132,8 @@ internal sealed class StreamIntake(Switchboard board, ClientLink link)
             _disk = board.Disk.Check();
 
         // Acks pass a full disk because they free it, which they cannot do until they are committed.
-        bool hasRoom = stream == StreamKind.Publishes ? Journal.HasRoom && _disk == Verdict.Welcome && !WaitsForRoom
-            : !link.AwaitsCommit || (Journal.HasRoom && (board.Cluster.Reach == Reach.Majority || board.Disk.Check() == Verdict.Welcome));
+        bool hasRoom = stream == StreamKind.Publishes ? Journal.HasRoom && _disk == StatusCode.Welcome && !WaitsForRoom
+            : !link.AwaitsCommit || (Journal.HasRoom && (board.Cluster.QuorumState == QuorumState.Majority || board.Disk.Check() == StatusCode.Welcome));
         if (!hasRoom && !WaitsForRoom)
             board.WaitForRoom(link);
         WaitsForRoom |= !hasRoom;

@@ -1,9 +1,10 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.Bundling;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Links;
@@ -17,7 +18,7 @@ internal sealed class Switchboard
     private readonly Dictionary<string, ClientLink> _links = [];
     private readonly Queue<ClientLink> _waitingForRoom = new();
     private readonly HashSet<Session> _waitingForSweep = [];
-    private (Reach, MemberList?) _announced;
+    private (QuorumState, MemberList?) _announced;
 
     public Switchboard(Journal journal, ICluster cluster, DiskGuard disk, BrokerOptions options, RandomSource random)
     {
@@ -73,7 +74,7 @@ internal sealed class Switchboard
 
         // An older run with a lease may be alive and idle. It gets in touch, and is told to stop.
         if (Journal.State.FindClient(link.Name) is { IsPresent: true } client && client.Run != link.Hello.Run)
-            Listener.Nudge(client.Address, client.Run);
+            Listener.WakeUp(client.Address, client.Run);
     }
 
     public void Remove(string client) => _links.Remove(client);
@@ -148,10 +149,10 @@ internal sealed class Switchboard
 
     public void AnnounceReach()
     {
-        if (_announced == (Cluster.Reach, Cluster.Members))
+        if (_announced == (Cluster.QuorumState, Cluster.Members))
             return;
 
-        _announced = (Cluster.Reach, Cluster.Members);
+        _announced = (Cluster.QuorumState, Cluster.Members);
         foreach (ClientLink link in _links.Values)
             link.HandleNews();
     }

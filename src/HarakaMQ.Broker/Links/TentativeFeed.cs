@@ -1,7 +1,8 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.Bundling;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Links;

@@ -2,8 +2,9 @@ using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.Bundling;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Links;
 

@@ -2,7 +2,7 @@ using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management;
@@ -15,7 +15,7 @@ internal static class ClientReport
     private const int ClientsPerLook = 512;
     private static readonly TimeSpan ActiveWithin = TimeSpan.FromSeconds(5);
 
-    public static Page<ClientRow> List(BrokerWindow window, PageQuery query)
+    public static Page<ClientRow> List(StateReader window, PageQuery query)
     {
         using Ranking<ClientRecord> ranking = window.Look((board, _) =>
         {
@@ -60,7 +60,7 @@ internal static class ClientReport
         return new ClientRow(
             client.Label, client.Consumers.Count > 0 ? "listening" : silence < ActiveWithin ? "active" : "away",
             Math.Round(silence.TotalSeconds, 3), (session?.Peer ?? client.Address) is { Port: not 0 } address ? address.ToString() : null,
-            board.Journal.Roster?.Members.FirstOrDefault(member => member.Id == client.Host)?.Name, measured?.RoundTrip.TotalMilliseconds,
+            board.Journal.ClusterConfig?.Members.FirstOrDefault(member => member.Id == client.Host)?.Name, measured?.RoundTrip.TotalMilliseconds,
             measured?.Loss, Waiting(client), Unacked(client),
             client.Subscriptions.Count + client.ExclusiveQueues.Values.Count(queue => queue.Filter is not null));
     }

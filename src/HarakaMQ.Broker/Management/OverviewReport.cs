@@ -1,8 +1,8 @@
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management;
@@ -18,7 +18,7 @@ internal static class OverviewReport
             options.Name, options.Address, Trouble(board), options.Keyring is not null, now.Microseconds / 1e6,
             new MessageTotals(counts.Published, counts.Unrouted, counts.Delivered, counts.Acknowledged, counts.GivenUp),
             SumQueues(state), state.Clients.Count, board.Listener.SessionCount, state.Retained.All.Count,
-            new DiskUse(journal.Logs.Bytes, options.MaxDiskBytes, board.Disk.FreeBytes, board.Disk.Check() != Verdict.Welcome),
+            new DiskUse(journal.Logs.Bytes, options.MaxDiskBytes, board.Disk.FreeBytes, board.Disk.Check() != StatusCode.Welcome),
             new DatagramTotals(traffic.Received, traffic.Sent, traffic.Dropped),
             Members(board, now),
             [.. state.Strays.All.Select(stray => new StrayRow(
@@ -30,12 +30,12 @@ internal static class OverviewReport
 
     /// <summary>Why publishes are not being confirmed here, or null if they are.</summary>
     public static string? Trouble(Switchboard board) =>
-        board.Cluster.Reach == Reach.Leaving ? "This broker is stopping, or leaving its cluster."
+        board.Cluster.QuorumState == QuorumState.Leaving ? "This broker is stopping, or leaving its cluster."
         : !board.Cluster.IsCurrent ? "This broker is not in step with a majority of its cluster. Publishes are stored, and not confirmed."
         : board.Disk.Check() switch
         {
-            Verdict.DiskLimit => "Publishes wait: the log has reached MaxDiskBytes. Drain, purge or delete the fullest queues.",
-            Verdict.DiskFull => "Publishes wait: the disk is nearly full. Free some space, or purge or delete the fullest queues.",
+            StatusCode.DiskLimit => "Publishes wait: the log has reached MaxDiskBytes. Drain, purge or delete the fullest queues.",
+            StatusCode.DiskFull => "Publishes wait: the disk is nearly full. Free some space, or purge or delete the fullest queues.",
             _ => null,
         };
 

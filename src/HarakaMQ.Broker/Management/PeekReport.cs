@@ -4,17 +4,16 @@ using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.Bundling;
-using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Broker.Management;
 
 /// <summary>Shows the first messages of a queue without changing it. For one caller at a time.</summary>
-internal sealed class PeekReport(BrokerWindow window, QueueReport queues)
+internal sealed class PeekReport(StateReader window, QueueReport queues)
 {
     public const int MaxMessages = 10;
     public const int MaxTextBytes = 1024;
@@ -61,7 +60,7 @@ internal sealed class PeekReport(BrokerWindow window, QueueReport queues)
     private MessageRow Read(Switchboard board, Instant now, Delivery delivery, int index, bool showsBody)
     {
         MessageSpan span = delivery.Span.After(index);
-        Death? death = DeathTrail.Read(span.Trail)?.Deaths[0];
+        Death? death = DeadLetterHistory.Read(span.Trail)?.Deaths[0];
         var row = new MessageRow(
             null, null, null, span.Bytes / span.Count, delivery.Holder?.Client.Label, delivery.DeliveryCount, death?.Queue, death?.Reason,
             null, null, Cut: true);

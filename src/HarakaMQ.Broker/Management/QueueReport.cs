@@ -4,13 +4,13 @@ using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Management;
 
 /// <summary>Searches, sorts and pages the queues. For one caller at a time.</summary>
-internal sealed class QueueReport(BrokerWindow window)
+internal sealed class QueueReport(StateReader window)
 {
     public static readonly string[] Sorts = ["backlog", "name", "ready", "unacked", "consumers", "oldest"];
 

@@ -5,8 +5,8 @@ using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management;
@@ -38,7 +38,7 @@ internal static class StatusReport
             json.WriteStartObject("disk");
             json.WriteNumber("usedBytes", journal.Logs.Bytes);
             json.WriteNumber("maxBytes", options.MaxDiskBytes);
-            json.WriteBoolean("blocked", board.Disk.Check() != Verdict.Welcome);
+            json.WriteBoolean("blocked", board.Disk.Check() != StatusCode.Welcome);
             json.WriteEndObject();
 
             json.WriteStartObject("datagrams");

@@ -1,7 +1,7 @@
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
-using HarakaMQ.UdpTransport;
 using MessagePack;
 
 namespace HarakaMQ.Broker.Queues;

@@ -38,7 +38,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         string[] logs = [LogPath, IndexPath, CutLog.PathIn(findings.Directory)];
         foreach (string path in logs.Concat(Files.ListDirectories(foreign).Select(name => Path.Combine(foreign, name))))
         {
-            using var survey = new LogSurvey(Files, path);
+            using var survey = new LogScanner(Files, path);
             findings.Check(survey);
         }
 
@@ -50,8 +50,8 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             return;
         }
 
-        using var log = new LogSurvey(Files, LogPath);
-        using var index = new LogSurvey(Files, IndexPath);
+        using var log = new LogScanner(Files, LogPath);
+        using var index = new LogScanner(Files, IndexPath);
         using SegmentLog pages = SegmentLog.Open(Files, scratch, new LogOptions(_options.SegmentBytes), index.Beyond);
         Rebuild(log, index, pages, reports: true);
     }
@@ -64,8 +64,8 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             return;
         }
 
-        using var log = new LogSurvey(Files, LogPath);
-        using var index = new LogSurvey(Files, IndexPath);
+        using var log = new LogScanner(Files, LogPath);
+        using var index = new LogScanner(Files, IndexPath);
         findings.Kept.UnionWith(
             [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
         RepairJournal.Run(findings, [LogSet.OwnFolder, LogSet.IndexFolder, CheckpointStore.Folder], () => SaveCheckpoints(log, index));
@@ -82,7 +82,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         }
     }
 
-    private void SaveCheckpoints(LogSurvey log, LogSurvey index)
+    private void SaveCheckpoints(LogScanner log, LogScanner index)
     {
         var sizes = new LogOptions(_options.SegmentBytes);
         using SegmentLog pages = SegmentLog.Open(Files, IndexPath, sizes, index.Beyond);
@@ -109,12 +109,12 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         foreach ((ulong origin, LogNeeds log) in needs?.Logs.Where(log => !needs.IsRetired(log.Key)) ?? [])
         {
             string copy = LogSet.ForeignPath(findings.Directory, origin);
-            using var survey = new LogSurvey(Files, Files.ListFiles(copy).Count > 0 ? copy : LogPath);
+            using var survey = new LogScanner(Files, Files.ListFiles(copy).Count > 0 ? copy : LogPath);
             CheckNeeds(survey, log);
         }
     }
 
-    private void CheckNeeds(LogSurvey log, LogNeeds needs)
+    private void CheckNeeds(LogScanner log, LogNeeds needs)
     {
         log.Replay(needs.From, (_, _) => { }, findings.Add);
         foreach (int missing in needs.Segments.Except(log.Numbers))
@@ -123,7 +123,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             findings.Add(log.GapAt(needs.From));
     }
 
-    private BrokerState Rebuild(LogSurvey log, LogSurvey index, SegmentLog pages, bool reports)
+    private BrokerState Rebuild(LogScanner log, LogScanner index, SegmentLog pages, bool reports)
     {
         var state = new BrokerState(new BacklogPages(pages, _options.PageSpans));
         Snapshot? snapshot = LoadCheckpoint();

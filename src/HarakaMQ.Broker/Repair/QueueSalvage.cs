@@ -1,10 +1,10 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Repair;
 
@@ -18,7 +18,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
     private QueueContext Context => state.Context;
 
     /// <summary>Moves the backlogs' pages from the old index to the state's own. False if some were lost.</summary>
-    public bool CopyPages(LogSurvey index)
+    public bool CopyPages(LogScanner index)
     {
         var buffer = new PackBuffer();
         var spans = new Deque<MessageSpan>();
@@ -49,7 +49,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
     }
 
     /// <summary>Also counts the references anew, since those of lost pages were never released.</summary>
-    public void DropUnreadable(LogSurvey log)
+    public void DropUnreadable(LogScanner log)
     {
         foreach (SmartQueue queue in state.Queues.Values)
             DropUnreadable(log, queue);
@@ -75,7 +75,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         new Router(state, new SurvivingMessages(log)).Settle();
     }
 
-    private void DropUnreadable(LogSurvey log, SmartQueue queue)
+    private void DropUnreadable(LogScanner log, SmartQueue queue)
     {
         long before = queue.Ready + queue.Unacked;
         foreach (Delivery delivery in queue.Deliveries.Unsettled.Where(delivery => !IsWhole(log, delivery.Span)).ToList())
@@ -91,7 +91,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         Lose(queue, before - queue.Ready - queue.Unacked);
     }
 
-    private bool IsWhole(LogSurvey log, MessageSpan span)
+    private bool IsWhole(LogScanner log, MessageSpan span)
     {
         if (span.Record.Position != _lastChecked.Position)
             _lastChecked = (span.Record.Position, log.TryRead(span.Record.Position, out _));

@@ -1,9 +1,9 @@
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Broker.Repair;
 
@@ -12,7 +12,7 @@ namespace HarakaMQ.Broker.Repair;
 /// <param name="log">The log.</param>
 /// <param name="findings">Is told of the gaps.</param>
 /// <param name="floor">Above every offset that the broker has given out.</param>
-internal sealed class ReplayPastGaps(BrokerState state, LogSurvey log, Findings findings, long floor)
+internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings findings, long floor)
 {
     private readonly StateMachine _machine = new(state, new SurvivingMessages(log));
     private readonly PackBuffer _buffer = new();
@@ -64,7 +64,7 @@ internal sealed class ReplayPastGaps(BrokerState state, LogSurvey log, Findings 
     {
         if (state.FindClient(record.Client) is not { } client)
         {
-            ulong run = record.Kind == RecordKind.Hello ? record.Arrival.Run : record.Header.Run;
+            ulong run = record.Kind == RecordKind.Hello ? record.ConnectRecord.Run : record.Header.Run;
             state.AddClient(client = new ClientRecord(record.Client.ToString()) { Run = run });
         }
 

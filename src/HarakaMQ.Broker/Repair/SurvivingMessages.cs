@@ -1,13 +1,13 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.Repair;
 
 /// <summary>Gives the state machine an empty message for one that is lost, so that replay goes on. It is dropped afterwards.</summary>
-internal sealed class SurvivingMessages(LogSurvey log) : IMessageSource
+internal sealed class SurvivingMessages(LogScanner log) : IMessageSource
 {
     private readonly PackBuffer _buffer = new();
 

@@ -107,7 +107,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
 
     private void PassOn(DeadLetter letter)
     {
-        DeathTrail? before = DeathTrail.Read(letter.Span.Trail);
+        DeadLetterHistory? before = DeadLetterHistory.Read(letter.Span.Trail);
         EnvelopeView.TryRead(_buffer, messages.Open(letter.Span).Head, out EnvelopeView published);
         var death = new Death(
             letter.From.Name, letter.Reason, before?.Exchange ?? published.Exchange.ToString(),
@@ -116,9 +116,9 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         MessageSpan span = letter.Span with { ExpiresAt = 0, Retained = false };
         QueueSettings settings = letter.From.Settings;
         if (letter.ParkedBy is { } client)
-            Park(client, span with { Trail = DeathTrail.After(before, death, death.Exchange, death.RoutingKey).ToBytes() });
+            Park(client, span with { Trail = DeadLetterHistory.After(before, death, death.Exchange, death.RoutingKey).ToBytes() });
         else
-            Forward(span, DeathTrail.After(before, death, settings.DeadLetterExchange!, settings.DeadLetterRoutingKey ?? death.RoutingKey));
+            Forward(span, DeadLetterHistory.After(before, death, settings.DeadLetterExchange!, settings.DeadLetterRoutingKey ?? death.RoutingKey));
     }
 
     private void Park(ClientRecord client, MessageSpan span)
@@ -129,12 +129,12 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         Enqueue(queue, span);
     }
 
-    private void Forward(MessageSpan span, DeathTrail trail)
+    private void Forward(MessageSpan span, DeadLetterHistory trail)
     {
         TryFindTargets(trail.Exchange, trail.RoutingKey);
         _targets.RemoveAll(queue => trail.WouldCircleAt(queue.Name));
         long copies = trail.Copies * _targets.Count;
-        if (trail.Copies > 1 && _targets.Count > 1 && copies > DeathTrail.MaxCopies)
+        if (trail.Copies > 1 && _targets.Count > 1 && copies > DeadLetterHistory.MaxCopies)
             return;
 
         span = span with { Trail = (trail with { Copies = copies }).ToBytes() };

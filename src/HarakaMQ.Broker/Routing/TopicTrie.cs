@@ -38,7 +38,7 @@ internal sealed class TopicTrie<T>
     public void Match(ReadOnlySpan<char> topic, List<T> matches)
     {
         BeginStep();
-        Reach(_root);
+        Activate(_root);
         foreach (Range word in topic.Split('.'))
         {
             if (topic.IsEmpty)
@@ -47,10 +47,10 @@ internal sealed class TopicTrie<T>
             BeginStep();
             foreach (Node node in _current)
             {
-                Reach(node.Child(topic[word]));
-                Reach(node.Child("*"));
+                Activate(node.Child(topic[word]));
+                Activate(node.Child("*"));
                 if (node.Word == "#")
-                    Reach(node);
+                    Activate(node);
             }
         }
 
@@ -72,7 +72,7 @@ internal sealed class TopicTrie<T>
     }
 
     // '#' also matches no word at all, so reaching a node reaches its '#' child too.
-    private void Reach(Node? node)
+    private void Activate(Node? node)
     {
         for (; node is not null && node.ReachedAt != _step; node = node.Child("#"))
         {

@@ -32,7 +32,7 @@ internal sealed class BrokerState
 
     public long LastQueueId { get; set; }
 
-    public StrayTopics Strays { get; } = new();
+    public UnroutedTopics Strays { get; } = new();
 
     public int BindingCount { get; private set; }
 
@@ -47,7 +47,7 @@ internal sealed class BrokerState
     /// <summary>The names of access keys that are shut out.</summary>
     public HashSet<string> Revoked { get; } = new(StringComparer.Ordinal);
 
-    public Accounts Accounts { get; } = new();
+    public Quotas Quotas { get; } = new();
 
     public QueueContext Context { get; }
 
@@ -76,30 +76,30 @@ internal sealed class BrokerState
     public void AddClient(ClientRecord client)
     {
         Clients.Add(client.Name, client);
-        Accounts.Add(client.Key, Possession.Clients, 1);
+        Quotas.Add(client.Key, QuotaKind.Clients, 1);
     }
 
     public void RemoveClient(ClientRecord client)
     {
         Clients.Remove(client.Name);
-        Accounts.Add(client.Key, Possession.Clients, -1);
+        Quotas.Add(client.Key, QuotaKind.Clients, -1);
     }
 
     public void AddExchange(Exchange exchange)
     {
         Exchanges[exchange.Name] = exchange;
-        Accounts.Add(exchange.Maker, Possession.Exchanges, 1);
+        Quotas.Add(exchange.Maker, QuotaKind.Exchanges, 1);
     }
 
     public void RemoveExchange(Exchange exchange)
     {
         if (Exchanges.Remove(exchange.Name))
-            Accounts.Add(exchange.Maker, Possession.Exchanges, -1);
+            Quotas.Add(exchange.Maker, QuotaKind.Exchanges, -1);
     }
 
     public SmartQueue AddQueue(SmartQueue queue)
     {
-        Accounts.Add(queue.Maker, Possession.Queues, 1);
+        Quotas.Add(queue.Maker, QuotaKind.Queues, 1);
         Queues.Add(queue.Id, queue);
         if (queue.Filter is null)
             _queuesByName.Add(queue.Name, queue);
@@ -123,7 +123,7 @@ internal sealed class BrokerState
         queue.Consumers.Clear();
         queue.Bindings.ToList().ForEach(Unbind);
         Queues.Remove(queue.Id);
-        Accounts.Add(queue.Maker, Possession.Queues, -1);
+        Quotas.Add(queue.Maker, QuotaKind.Queues, -1);
         if (queue.Filter is null)
             _queuesByName.Remove(queue.Name);
         if (queue.Settings.Exclusive)
@@ -140,7 +140,7 @@ internal sealed class BrokerState
 
         binding.Exchange.Add(binding);
         BindingCount++;
-        Accounts.Add(binding.Queue.Maker, Possession.Bindings, 1);
+        Quotas.Add(binding.Queue.Maker, QuotaKind.Bindings, 1);
     }
 
     public void Unbind(Binding binding)
@@ -150,7 +150,7 @@ internal sealed class BrokerState
 
         binding.Exchange.Remove(binding);
         BindingCount--;
-        Accounts.Add(binding.Queue.Maker, Possession.Bindings, -1);
+        Quotas.Add(binding.Queue.Maker, QuotaKind.Bindings, -1);
         if (binding.Exchange is { AutoDelete: true, Bindings.Count: 0 })
             RemoveExchange(binding.Exchange);
     }

@@ -1,9 +1,8 @@
 using HarakaMQ.Broker.Queues;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Broker.State;
 
@@ -67,7 +66,7 @@ internal sealed class ClientRecord(string name)
     public MessageSpan? Will { get; set; }
 
     /// <summary>Kept until a later bundle shows that the client has seen them.</summary>
-    public List<Outcome> Outcomes { get; } = [];
+    public List<CommandResult> Results { get; } = [];
 
     /// <summary>Where a restarted broker nudges its consumers.</summary>
     public PeerAddress Address { get; set; }
@@ -82,11 +81,11 @@ internal sealed class ClientRecord(string name)
     public long LapsedAt { get; set; }
 
     /// <summary>A client that keeps to the protocol never has this many unseen, so only one that does not loses any.</summary>
-    public void Remember(Outcome outcome)
+    public void Remember(CommandResult outcome)
     {
-        if (Outcomes.Count == 3 * BundleHeader.MaxUnconfirmed)
-            Outcomes.RemoveRange(0, BundleHeader.MaxUnconfirmed);
-        Outcomes.Add(outcome);
+        if (Results.Count == 3 * BundleHeader.MaxUnconfirmed)
+            Results.RemoveRange(0, BundleHeader.MaxUnconfirmed);
+        Results.Add(outcome);
     }
 
     public IdempotentReceiver Receiver(StreamKind stream) => stream == StreamKind.Control ? _control : _publishes;

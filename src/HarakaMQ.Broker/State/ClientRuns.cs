@@ -1,8 +1,8 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Broker.State;
 
@@ -15,7 +15,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     /// </summary>
     public static bool Counts(in LogRecord record, ulong origin, ClientRecord? client)
     {
-        Arrival arrival = record.Arrival;
+        ConnectRecord arrival = record.ConnectRecord;
         if (client is null)
             return record.Kind == RecordKind.Hello && !arrival.WasKnown && !arrival.Continues;
 
@@ -30,7 +30,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         };
     }
 
-    public ClientRecord Greet(ReadOnlySpan<char> name, ulong origin, Arrival arrival)
+    public ClientRecord Greet(ReadOnlySpan<char> name, ulong origin, ConnectRecord arrival)
     {
         ClientRecord? client = state.FindClient(name);
         bool showsLoss = arrival.ShowsLoss(client);
@@ -70,7 +70,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         // A run sends nothing of its own until the broker has the control commands of earlier ones.
         if (header.Run == client.Run)
             HandOver(client);
-        if (client.Outcomes.Count > 0 && !header.IsAhead)
+        if (client.Results.Count > 0 && !header.IsAhead)
             ForgetSeenOutcomes(client, stream, header);
     }
 
@@ -131,7 +131,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
 
     // A bundle that is not ahead says that the runs before its own were seen confirmed to their ends.
     private static void ForgetSeenOutcomes(ClientRecord client, StreamKind stream, BundleHeader header) =>
-        client.Outcomes.RemoveAll(outcome => outcome.Stream == stream
+        client.Results.RemoveAll(outcome => outcome.Stream == stream
             && (outcome.Run == header.Run ? outcome.Last <= header.Confirmed : client.Receiver(stream).Precedes(outcome.Run, header.Run)));
 
     // Not before the earlier run's acks are in, or messages that it had handled would be given out again.

@@ -45,7 +45,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
 
     public Reply? Apply(ClientRecord client, Consume command)
     {
-        if ((topology.Reach(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
+        if ((topology.FindUsableQueue(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
             return refusal;
         if (queue.Consumers is [var other, ..] && (other.Exclusive || command.Exclusive))
         {
@@ -66,7 +66,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
     /// <summary>The reply counts one consumer if a message is on its way, and none if the queue was empty.</summary>
     public Reply Apply(ClientRecord client, Get command)
     {
-        if ((topology.Reach(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
+        if ((topology.FindUsableQueue(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
             return refusal;
 
         state.Touch(queue);

@@ -19,8 +19,8 @@ internal readonly record struct CutId(long Index, long Term)
 /// <summary>One step of the committed log: all records before these positions that no earlier cut had.</summary>
 /// <param name="Time">The log time at which the records take effect. Zero on a standalone broker, where each has its own stamp.</param>
 /// <param name="Positions">For each member's log, how far a majority has synced it.</param>
-/// <param name="Roster">The members from here on, if they change.</param>
-internal sealed record Cut(long Time, LogPosition[] Positions, Roster? Roster = null)
+/// <param name="ClusterConfig">The members from here on, if they change.</param>
+internal sealed record Cut(long Time, LogPosition[] Positions, ClusterConfig? ClusterConfig = null)
 {
     public const int Fields = 3;
 
@@ -28,12 +28,12 @@ internal sealed record Cut(long Time, LogPosition[] Positions, Roster? Roster = 
     public static readonly Cut Empty = new(0, []);
 
     public static Cut Read(PackBuffer buffer, ref MessagePackReader reader) =>
-        new(reader.ReadInt64(), LogPosition.ReadAll(ref reader, Limits.MaxMembers), Roster.ReadOptional(buffer, ref reader));
+        new(reader.ReadInt64(), LogPosition.ReadAll(ref reader, Limits.MaxMembers), ClusterConfig.ReadOptional(buffer, ref reader));
 
     public void Write(ref MessagePackWriter writer)
     {
         writer.Write(Time);
         LogPosition.WriteAll(ref writer, Positions);
-        Roster.WriteOptional(ref writer, Roster);
+        ClusterConfig.WriteOptional(ref writer, ClusterConfig);
     }
 }

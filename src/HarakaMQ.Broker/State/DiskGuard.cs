@@ -1,4 +1,4 @@
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage.Files;
 using Microsoft.Extensions.Logging;
 
@@ -12,33 +12,33 @@ internal sealed class DiskGuard(IFileSystem files, BrokerOptions options, Journa
 
     private long _freeBytes;
     private long _measuredAtBytes = -BytesPerMeasurement;
-    private Verdict _logged = Verdict.Welcome;
+    private StatusCode _logged = StatusCode.Welcome;
 
     /// <summary>As last measured.</summary>
     public long FreeBytes => _freeBytes;
 
-    /// <summary><see cref="Verdict.Welcome"/> if there is room, or else why not.</summary>
-    public Verdict Check()
+    /// <summary><see cref="StatusCode.Welcome"/> if there is room, or else why not.</summary>
+    public StatusCode Check()
     {
         if (Math.Abs(journal.Logs.Bytes - _measuredAtBytes) >= BytesPerMeasurement)
             Measure();
 
-        return journal.Logs.Bytes >= options.MaxDiskBytes ? Verdict.DiskLimit
-            : _freeBytes < options.ReservedDiskBytes ? Verdict.DiskFull
-            : Verdict.Welcome;
+        return journal.Logs.Bytes >= options.MaxDiskBytes ? StatusCode.DiskLimit
+            : _freeBytes < options.ReservedDiskBytes ? StatusCode.DiskFull
+            : StatusCode.Welcome;
     }
 
     public void Sweep()
     {
         Measure();
-        Verdict verdict = Check();
+        StatusCode verdict = Check();
         if (verdict == _logged)
             return;
 
         _logged = verdict;
-        if (verdict == Verdict.DiskLimit)
+        if (verdict == StatusCode.DiskLimit)
             logger.LogDiskLimit(options.MaxDiskBytes);
-        else if (verdict == Verdict.DiskFull)
+        else if (verdict == StatusCode.DiskFull)
             logger.LogDiskFull(options.Directory);
         else
             logger.LogDiskFreed();

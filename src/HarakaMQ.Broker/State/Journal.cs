@@ -1,11 +1,11 @@
 using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Queues;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.State;
@@ -48,7 +48,7 @@ internal sealed class Journal : IDisposable
             State.FindExpiries();
             Messages = new MessageStore(Logs);
             _machine = new StateMachine(State, Messages);
-            (AppliedCut, Roster) = (Restored?.Cut ?? default, Restored?.Roster);
+            (AppliedCut, ClusterConfig) = (Restored?.Cut ?? default, Restored?.ClusterConfig);
             foreach ((ulong origin, LogNeeds needs) in Restored?.Logs ?? [])
                 _applied[origin] = needs.From;
             if (options.Cluster is null)
@@ -95,7 +95,7 @@ internal sealed class Journal : IDisposable
     public CutId AppliedCut { get; private set; }
 
     /// <summary>The members as of <see cref="AppliedCut"/>.</summary>
-    public Roster? Roster { get; private set; }
+    public ClusterConfig? ClusterConfig { get; private set; }
 
     /// <summary>The position before which every record of this broker's own log has been applied.</summary>
     public long Applied => AppliedIn(Self);
@@ -113,7 +113,7 @@ internal sealed class Journal : IDisposable
     /// <summary>What a checkpoint would need if it were taken now.</summary>
     public CheckpointNeeds Needs() => new(
         AppliedCut,
-        Roster,
+        ClusterConfig,
         _applied.ToDictionary(log => log.Key, log => new LogNeeds(log.Value, State.Context.LogUse.In(log.Key))),
         new LogNeeds(Logs.Index.End, State.Context.Pages.Use.In(0)));
 
@@ -156,7 +156,7 @@ internal sealed class Journal : IDisposable
     public void Apply(CutId id, Cut cut)
     {
         ApplyRecords(cut, keepEffects: true);
-        (AppliedCut, Roster) = (id, cut.Roster ?? Roster);
+        (AppliedCut, ClusterConfig) = (id, cut.ClusterConfig ?? ClusterConfig);
         ReplayBytes += CutOverheadBytes;
         TrimBuffers();
     }

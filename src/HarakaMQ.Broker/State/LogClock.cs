@@ -1,4 +1,4 @@
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Broker.State;
 
@@ -23,7 +23,7 @@ internal sealed class LogClock(long start, bool isAnchored)
     public void Set(Instant now, long time) => (_shift, _isAnchored) = (time - now.Microseconds, true);
 
     /// <summary>Keeps the clock from lagging a committed time, and from leading it by a date that the cluster never had.</summary>
-    public void Reach(Instant now, long committed)
+    public void CatchUpWith(Instant now, long committed)
     {
         if (committed > 0 && (!_isAnchored || TimeAt(now) < committed))
             Set(now, committed);

@@ -1,6 +1,6 @@
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using MessagePack;
 
 namespace HarakaMQ.Broker.State;
@@ -29,7 +29,7 @@ internal enum RecordKind
     Revoke = 7,
 
     /// <summary>It is let in again.</summary>
-    Pardon = 8,
+    Unrevoke = 8,
 
     /// <summary>An operator discards a queue's ready messages. It names no client.</summary>
     Purge = 9,
@@ -59,7 +59,7 @@ internal readonly ref struct LogRecord
     /// <summary>For a purge or a delete, the queue's id.</summary>
     public long Queue { get; init; }
 
-    public Arrival Arrival { get; init; }
+    public ConnectRecord ConnectRecord { get; init; }
 
     public StreamKind Stream { get; init; }
 
@@ -93,7 +93,7 @@ internal readonly ref struct LogRecord
         };
         return record.Kind switch
         {
-            RecordKind.Hello => record with { Seen = reader.ReadInt64(), Arrival = Arrival.Read(ref reader) },
+            RecordKind.Hello => record with { Seen = reader.ReadInt64(), ConnectRecord = ConnectRecord.Read(ref reader) },
             RecordKind.Bundle => record with
             {
                 Stream = (StreamKind)reader.ReadInt32() is (StreamKind.Control or StreamKind.Publishes) and var stream
@@ -107,7 +107,7 @@ internal readonly ref struct LogRecord
             RecordKind.Start => record with { Floor = reader.ReadInt64() },
             RecordKind.Lapse or RecordKind.Forget => record with { Seen = reader.ReadInt64() },
             RecordKind.Purge or RecordKind.Delete => record with { Queue = reader.ReadInt64() },
-            RecordKind.Tick or RecordKind.Revoke or RecordKind.Pardon => record,
+            RecordKind.Tick or RecordKind.Revoke or RecordKind.Unrevoke => record,
             _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
         };
     }
@@ -132,7 +132,7 @@ internal readonly ref struct LogRecord
     {
         int further = Kind switch
         {
-            RecordKind.Hello => 1 + Arrival.Fields,
+            RecordKind.Hello => 1 + ConnectRecord.Fields,
             RecordKind.Bundle => 7,
             RecordKind.Start or RecordKind.Lapse or RecordKind.Forget or RecordKind.Purge or RecordKind.Delete => 1,
             _ => 0,
@@ -150,7 +150,7 @@ internal readonly ref struct LogRecord
         if (Kind == RecordKind.Hello)
         {
             writer.Write(Seen);
-            Arrival.Write(ref writer);
+            ConnectRecord.Write(ref writer);
         }
         else if (Kind == RecordKind.Bundle)
         {

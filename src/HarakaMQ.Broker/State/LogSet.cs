@@ -124,7 +124,7 @@ internal sealed class LogSet : IDisposable
     private MemberLog Add(ulong origin, string path, LogOptions options, CheckpointNeeds? needs)
     {
         SegmentLog log = Open(path, options, needs?.Logs.GetValueOrDefault(origin));
-        if (log.CutNotice is { } notice)
+        if (log.TruncationNotice is { } notice)
             _logger.LogTailCut(notice);
         return _logs[origin] = new MemberLog(origin, log);
     }

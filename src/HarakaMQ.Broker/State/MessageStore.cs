@@ -1,7 +1,7 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Storage.Log;
-using HarakaMQ.UdpTransport.Bundling;
 
 namespace HarakaMQ.Broker.State;
 

@@ -1,5 +1,5 @@
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Broker.State;
 
@@ -30,7 +30,7 @@ internal sealed class PendingRecords(Journal journal)
         Dictionary<string, Chain>.AlternateLookup<ReadOnlySpan<char>> chains = _chains.GetAlternateLookup<ReadOnlySpan<char>>();
         if (!chains.TryGetValue(record.Client, out Chain? chain))
             chains[record.Client] = chain = new Chain();
-        if (!IsPending(chain) || record is { Kind: RecordKind.Hello, Arrival.Continues: false })
+        if (!IsPending(chain) || record is { Kind: RecordKind.Hello, ConnectRecord.Continues: false })
         {
             (chain.First, chain.Hello) = (position, null);
             chain.Held.Clear();
@@ -39,7 +39,7 @@ internal sealed class PendingRecords(Journal journal)
         chain.Last = position;
         if (record.Kind == RecordKind.Hello)
         {
-            chain.Hello = (record.Arrival.Run, position);
+            chain.Hello = (record.ConnectRecord.Run, position);
             return;
         }
 

@@ -1,9 +1,8 @@
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.Routing;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.Bundling;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Broker.State;
 
@@ -43,7 +42,7 @@ internal sealed class StateMachine
         _state.TouchExpired();
         _router.Settle();
 
-        if (record.Kind is RecordKind.Revoke or RecordKind.Pardon)
+        if (record.Kind is RecordKind.Revoke or RecordKind.Unrevoke)
         {
             ChangeKey(record.Client.ToString(), record.Kind);
             return;
@@ -64,7 +63,7 @@ internal sealed class StateMachine
             return;
         }
 
-        client = record.Kind == RecordKind.Hello ? _runs.Greet(record.Client, at.Origin, record.Arrival) : client!;
+        client = record.Kind == RecordKind.Hello ? _runs.Greet(record.Client, at.Origin, record.ConnectRecord) : client!;
         client.LastSeen = _state.Time;
         Effects.Clients.Add(client);
         switch (record.Kind)
@@ -158,7 +157,7 @@ internal sealed class StateMachine
     {
         _router.Settle();
         if (reply is not null && (reply.Code != ReplyCode.Success || source.AwaitsAnswer))
-            source.Client.Remember(new Outcome(source.Stream, source.Run, last, count, reply));
+            source.Client.Remember(new CommandResult(source.Stream, source.Run, last, count, reply));
     }
 
     private Reply? Declare(Source source, Declaration declaration)

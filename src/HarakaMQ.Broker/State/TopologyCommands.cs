@@ -20,10 +20,10 @@ internal sealed class TopologyCommands(BrokerState state)
     /// <summary>Null if the broker has room for another queue.</summary>
     public Reply? CheckQueueRoom(ClientRecord client) =>
         state.Queues.Count >= MaxQueues
-            ? Refusals.TooMany("queues", MaxQueues) : state.Accounts.CheckRoom(client.Account, Possession.Queues);
+            ? Refusals.TooMany("queues", MaxQueues) : state.Quotas.CheckRoom(client.Account, QuotaKind.Queues);
 
     /// <summary>Finds a queue that this client may use, or says why not.</summary>
-    public Reply? Reach(ClientRecord client, string name, out SmartQueue queue)
+    public Reply? FindUsableQueue(ClientRecord client, string name, out SmartQueue queue)
     {
         queue = state.FindQueue(name)!;
         return queue is null ? Refusals.NoQueue(name) : queue.Owner is { } owner && owner != client ? Refusals.Locked(name) : null;
@@ -45,7 +45,7 @@ internal sealed class TopologyCommands(BrokerState state)
         Reply? refusal = command.Passive ? Refusals.NoExchange(command.Name)
             : !Enum.IsDefined(command.Kind) ? Reply.UnknownCommand
             : state.Exchanges.Count >= MaxExchanges ? Refusals.TooMany("exchanges", MaxExchanges)
-            : state.Accounts.CheckRoom(client.Account, Possession.Exchanges) ?? CheckNewName("exchange", command.Name, isGenerated: false);
+            : state.Quotas.CheckRoom(client.Account, QuotaKind.Exchanges) ?? CheckNewName("exchange", command.Name, isGenerated: false);
         if (refusal is null)
             state.AddExchange(new Exchange(command.Name, command.Kind, command.Durable, command.AutoDelete) { Maker = client.Account });
         return refusal;
@@ -72,7 +72,7 @@ internal sealed class TopologyCommands(BrokerState state)
 
     public Reply Apply(ClientRecord client, DeclareQueue command)
     {
-        Reply? refusal = Reach(client, command.Name, out SmartQueue queue);
+        Reply? refusal = FindUsableQueue(client, command.Name, out SmartQueue queue);
         if (command.Settings is { } settings && queue is null)
         {
             refusal = CheckQueueRoom(client) ?? CheckNewName("queue", command.Name, command.IsGenerated);
@@ -100,7 +100,7 @@ internal sealed class TopologyCommands(BrokerState state)
 
     public Reply Apply(ClientRecord client, DeleteQueue command)
     {
-        if (Reach(client, command.Name, out SmartQueue queue) is { } refusal)
+        if (FindUsableQueue(client, command.Name, out SmartQueue queue) is { } refusal)
             return queue is null ? Reply.Success : refusal;
         if (command.IfUnused && queue.Consumers.Count > 0)
         {
@@ -118,7 +118,7 @@ internal sealed class TopologyCommands(BrokerState state)
 
     public Reply Apply(ClientRecord client, PurgeQueue command)
     {
-        if (Reach(client, command.Name, out SmartQueue queue) is { } refusal)
+        if (FindUsableQueue(client, command.Name, out SmartQueue queue) is { } refusal)
             return refusal;
 
         state.Touch(queue);
@@ -131,11 +131,11 @@ internal sealed class TopologyCommands(BrokerState state)
             return OnDefaultExchange;
         if (state.FindExchange(command.Exchange) is not { } exchange)
             return Refusals.NoExchange(command.Exchange);
-        if (Reach(client, command.Queue, out SmartQueue queue) is { } refusal)
+        if (FindUsableQueue(client, command.Queue, out SmartQueue queue) is { } refusal)
             return refusal;
         if (state.BindingCount >= MaxBindings)
             return Refusals.TooMany("bindings", MaxBindings);
-        if (state.Accounts.CheckRoom(queue.Maker, Possession.Bindings) is { } full)
+        if (state.Quotas.CheckRoom(queue.Maker, QuotaKind.Bindings) is { } full)
             return full;
 
         state.Bind(new Binding(exchange, command.Key, queue));
@@ -146,7 +146,7 @@ internal sealed class TopologyCommands(BrokerState state)
     {
         if (command.Exchange == "")
             return OnDefaultExchange;
-        if (Reach(client, command.Queue, out SmartQueue queue) is { } refusal)
+        if (FindUsableQueue(client, command.Queue, out SmartQueue queue) is { } refusal)
             return queue is null ? null : refusal;
 
         if (state.FindExchange(command.Exchange) is { } exchange)

@@ -3,6 +3,7 @@ using System.Globalization;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Cli.Commands;

@@ -2,6 +2,7 @@ using System.CommandLine;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;
 

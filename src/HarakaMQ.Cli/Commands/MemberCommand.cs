@@ -1,6 +1,6 @@
 using System.CommandLine;
 using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Cli.Commands;
 

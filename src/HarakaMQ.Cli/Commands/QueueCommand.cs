@@ -3,6 +3,7 @@ using System.Globalization;
 using System.Text;
 using System.Text.Json;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Cli.Commands;
 

@@ -2,12 +2,12 @@ using System.CommandLine;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Repair;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Cli.Commands;

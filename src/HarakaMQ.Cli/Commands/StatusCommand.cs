@@ -2,6 +2,7 @@ using System.CommandLine;
 using System.Globalization;
 using System.Text.Json;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Cli.Commands;
 

@@ -1,4 +1,6 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Security;
@@ -34,7 +36,7 @@ internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, Acc
             session.Receiver(Lane.Urgent).Consume();
         }
 
-        session.AwaitsNote = Reply is null;
+        session.AwaitsStatus = Reply is null;
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>

@@ -1,11 +1,14 @@
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Routing;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
@@ -33,8 +36,8 @@ internal sealed class ClientCore : IEndpoint
     private long _savedAtLastAdvance;
     private bool _announcedEarlierAcks;
     private bool? _wasReachable;
-    private Standing _standing;
-    private Reach _reach;
+    private SessionStatus _standing;
+    private QuorumState _reach;
 
     /// <param name="outbox">The outbox, whose run this is.</param>
     /// <param name="brokers">The addresses that the user gave.</param>
@@ -67,10 +70,10 @@ internal sealed class ClientCore : IEndpoint
     public Queue<ClientEvent> Events { get; } = new();
 
     /// <summary>Replies, returns and refusals, each once and before its confirm. The shell empties it.</summary>
-    public Queue<OutcomeReport> Outcomes { get; } = new();
+    public Queue<ResultReport> Results { get; } = new();
 
     /// <summary>Whether the broker is holding publishes back for want of disk.</summary>
-    public bool IsBlocked => _standing.Verdict is Verdict.DiskLimit or Verdict.DiskFull;
+    public bool IsBlocked => _standing.StatusCode is StatusCode.DiskLimit or StatusCode.DiskFull;
 
     /// <summary>Since when its broker has been cut off from the majority, with no better one found. Otherwise never.</summary>
     public Instant CutOffSince { get; private set; } = Instant.Never;
@@ -95,7 +98,7 @@ internal sealed class ClientCore : IEndpoint
 
     private int LeaseSeconds => _keepAlive > TimeSpan.Zero ? (int)(3 * _keepAlive.TotalSeconds) : LeaseSecondsWithoutKeepAlive;
 
-    private bool HasStopped => _standing.Verdict is Verdict.Superseded or Verdict.Revoked;
+    private bool HasStopped => _standing.StatusCode is StatusCode.Superseded or StatusCode.Revoked;
 
     private bool IsQuiet => HasStopped || SuspendedSince != Instant.Never;
 
@@ -106,8 +109,8 @@ internal sealed class ClientCore : IEndpoint
         Watches.Count > 0 ? Dialer.LastHeard + Watches.KeepAlive : Instant.Never);
 
     /// <summary>An idle client has no reason to move, and one with only tentative subscriptions needs no majority.</summary>
-    private Reach ReachThatMatters =>
-        IsPresent || !Outbox.IsEmpty || (Watches.Count > 0 && _reach == Reach.Leaving) ? _reach : Reach.Majority;
+    private QuorumState ReachThatMatters =>
+        IsPresent || !Outbox.IsEmpty || (Watches.Count > 0 && _reach == QuorumState.Leaving) ? _reach : QuorumState.Majority;
 
     /// <summary>Saves one of the app's own declarations in the control stream, and returns its number.</summary>
     public long Declare(Declaration declaration)
@@ -195,7 +198,7 @@ internal sealed class ClientCore : IEndpoint
             return;
         }
 
-        _reach = Dialer.Session is null ? Reach.Majority : _reach;
+        _reach = Dialer.Session is null ? QuorumState.Majority : _reach;
         _router.Advance(now, ReachThatMatters);
         ReportBlocking(now);
         long saved = Outbox.Publishes.Saved + Outbox.Control.Saved;
@@ -207,7 +210,7 @@ internal sealed class ClientCore : IEndpoint
         if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Watches.Count > 0))
             BeginSession(Dialer.Session!);
         Watches.Send(Dialer.Session);
-        Commands.Send(now, Dialer.Session, isTentative: _reach == Reach.Minority);
+        Commands.Send(now, Dialer.Session, isTentative: _reach == QuorumState.Minority);
         if (Dialer.Session is { } session)
             Tend(session, checksIn);
     }
@@ -220,7 +223,7 @@ internal sealed class ClientCore : IEndpoint
     private void BeginSession(Session session)
     {
         _attempt++;
-        (_outcomesSeen, _reach, _isWelcomed) = (0, Reach.Majority, false);
+        (_outcomesSeen, _reach, _isWelcomed) = (0, QuorumState.Majority, false);
         Consumers.HandleNewSession();
         Outbox.Control.Rewind();
         Outbox.Publishes.Rewind();
@@ -242,7 +245,7 @@ internal sealed class ClientCore : IEndpoint
             SayHello(session);
 
         // A broker that is cut off answers with its reach alone, which is all that a tentative subscription needs.
-        session.AwaitsNote = session.PeerNote.IsEmpty
+        session.AwaitsStatus = session.PeerStatus.IsEmpty
             || (IsPresent && !_isWelcomed)
             || Outbox.Control.Confirmed < Outbox.Control.Sent
             || Outbox.Publishes.Confirmed < Outbox.Publishes.Sent;
@@ -259,8 +262,8 @@ internal sealed class ClientCore : IEndpoint
         {
             switch (SessionMessage.Read(_buffer, bytes))
             {
-                case Outcome { Stream: StreamKind.Control or StreamKind.Publishes } outcome:
-                    HandleOutcome(outcome);
+                case ResultMessage { Result: { Stream: StreamKind.Control or StreamKind.Publishes } outcome }:
+                    HandleResult(outcome);
                     break;
                 case MemberList members:
                     _router.HandleMembers(members);
@@ -276,9 +279,9 @@ internal sealed class ClientCore : IEndpoint
         }
 
         // A confirm must never pass an outcome that has not been seen.
-        Standing standing = Standing.Read(_buffer, session.PeerNote);
-        _reach = standing.Reach;
-        if (standing.Verdict != Verdict.None && standing.Outcomes <= _outcomesSeen)
+        SessionStatus standing = SessionStatus.Read(_buffer, session.PeerStatus);
+        _reach = standing.QuorumState;
+        if (standing.StatusCode != StatusCode.None && standing.Results <= _outcomesSeen)
             HandleStanding(standing);
         if (Watches.Read(session.Receiver(Lane.Control)) is > 0 and var missed)
             Warn(WarningKind.TentativeMessagesMissed, Explanations.Missed(missed));
@@ -287,7 +290,7 @@ internal sealed class ClientCore : IEndpoint
             Consumers.HandleDelivery(session, bytes);
     }
 
-    private void HandleOutcome(Outcome outcome)
+    private void HandleResult(CommandResult outcome)
     {
         _outcomesSeen++;
         ref (ulong Run, long Last) reported = ref _reported[(int)outcome.Stream, outcome.Run == Outbox.Run ? 0 : 1];
@@ -297,14 +300,14 @@ internal sealed class ClientCore : IEndpoint
         reported = (outcome.Run, outcome.Last);
         List<ReturnedMessage> returned = [];
         if (outcome.Run == Outbox.Run && outcome.Stream == StreamKind.Control)
-            Consumers.HandleOutcome(outcome);
+            Consumers.HandleResult(outcome);
         else if (outcome.Run == Outbox.Run && outcome.Reply.Code == ReplyCode.NoRoute)
             ReadBack(outcome, returned);
-        Outcomes.Enqueue(new OutcomeReport(outcome, returned));
+        Results.Enqueue(new ResultReport(outcome, returned));
     }
 
     // A returned message is not confirmed yet, so the broker need not send it back.
-    private void ReadBack(Outcome outcome, List<ReturnedMessage> returned)
+    private void ReadBack(CommandResult outcome, List<ReturnedMessage> returned)
     {
         for (long number = outcome.First; number <= outcome.Last; number++)
         {
@@ -314,18 +317,18 @@ internal sealed class ClientCore : IEndpoint
         }
     }
 
-    private void HandleStanding(Standing standing)
+    private void HandleStanding(SessionStatus standing)
     {
-        Standing before = _standing;
-        _standing = standing.Verdict is Verdict.Superseded or Verdict.Revoked or Verdict.TooManyClients
-            ? before with { Verdict = standing.Verdict }
+        SessionStatus before = _standing;
+        _standing = standing.StatusCode is StatusCode.Superseded or StatusCode.Revoked or StatusCode.TooManyClients
+            ? before with { StatusCode = standing.StatusCode }
             : standing;
         ReportReachability();
-        if (standing.Verdict == Verdict.Superseded)
+        if (standing.StatusCode == StatusCode.Superseded)
             Events.Enqueue(new ClientEvent(ClientEventKind.Superseded, Explanations.Superseded(Outbox.ClientId)));
-        else if (standing.Verdict == Verdict.Revoked)
+        else if (standing.StatusCode == StatusCode.Revoked)
             Events.Enqueue(new ClientEvent(ClientEventKind.Revoked, Explanations.Revoked(KeyName)));
-        if (standing.Verdict is Verdict.Superseded or Verdict.Revoked or Verdict.TooManyClients)
+        if (standing.StatusCode is StatusCode.Superseded or StatusCode.Revoked or StatusCode.TooManyClients)
             return;
 
         if (!_isWelcomed)
@@ -358,10 +361,10 @@ internal sealed class ClientCore : IEndpoint
 
     private void ReportBlocking(Instant now)
     {
-        bool isCutOff = ReachThatMatters == Reach.Minority && _router.HasNowhereToGo;
+        bool isCutOff = ReachThatMatters == QuorumState.Minority && _router.HasNowhereToGo;
         CutOffSince = isCutOff ? Instant.Min(CutOffSince, now) : Instant.Never;
-        string? reason = Dialer.Rebuff != Rebuff.None ? Explanations.Of(Dialer.Rebuff)
-            : _standing.Verdict is not (Verdict.None or Verdict.Welcome) ? Explanations.Of(_standing.Verdict)
+        string? reason = Dialer.RejectReason != RejectReason.None ? Explanations.Of(Dialer.RejectReason)
+            : _standing.StatusCode is not (StatusCode.None or StatusCode.Welcome) ? Explanations.Of(_standing.StatusCode)
             : isCutOff ? Explanations.CutOff
             : null;
         if (reason != BlockedBy)
@@ -373,7 +376,7 @@ internal sealed class ClientCore : IEndpoint
     {
         if (Dialer.IsReachable is { } reachable && reachable != _wasReachable)
         {
-            string refusal = Dialer.Rebuff == Rebuff.None ? "" : Explanations.Of(Dialer.Rebuff);
+            string refusal = Dialer.RejectReason == RejectReason.None ? "" : Explanations.Of(Dialer.RejectReason);
             Events.Enqueue(reachable ? new ClientEvent(ClientEventKind.Online) : new ClientEvent(ClientEventKind.Offline, refusal));
         }
 

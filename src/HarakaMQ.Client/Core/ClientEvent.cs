@@ -1,5 +1,5 @@
 using HarakaMQ.Client.Events;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Core;
 
@@ -24,4 +24,4 @@ internal readonly record struct ClientEvent(ClientEventKind Kind, string Text = 
 internal sealed record ReturnedMessage(Heading Heading, byte[] Body);
 
 /// <summary>An outcome that the client sees for the first time, with the messages if it returns some.</summary>
-internal sealed record OutcomeReport(Outcome Outcome, IReadOnlyList<ReturnedMessage> Returned);
+internal sealed record ResultReport(CommandResult Result, IReadOnlyList<ReturnedMessage> Returned);

@@ -1,9 +1,10 @@
 using System.Globalization;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
@@ -19,8 +20,8 @@ internal sealed class CommandWriter(Outbox outbox)
     private readonly PackBuffer _buffer = new();
     private readonly PackBuffer _envelopeBuffer = new();
     private readonly PackBuffer _settlementBuffer = new();
-    private readonly StreamPacer _publishes = new(outbox.Publishes, TimeSpan.FromMilliseconds(1), loneLeavesAtOnce: true);
-    private readonly StreamPacer _control = new(outbox.Control, TimeSpan.FromMilliseconds(10), loneLeavesAtOnce: false);
+    private readonly LingerTimer _publishes = new(outbox.Publishes, TimeSpan.FromMilliseconds(1), loneLeavesAtOnce: true);
+    private readonly LingerTimer _control = new(outbox.Control, TimeSpan.FromMilliseconds(10), loneLeavesAtOnce: false);
 
     // Publishes beyond a count wait until control commands are confirmed through another, so that they follow declarations.
     private readonly Deque<(long Publishes, long Control)> _fences = new();

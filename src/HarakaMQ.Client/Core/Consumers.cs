@@ -1,7 +1,8 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.Bundling;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
@@ -9,15 +10,15 @@ namespace HarakaMQ.Client.Core;
 /// <summary>This run's consumers, as the broker should have them: the active ones, and stopped ones that still hold messages.</summary>
 internal sealed class Consumers(CommandWriter commands, Topology topology, bool durable)
 {
-    private readonly Dictionary<long, Inbox> _inboxes = [];
-    private readonly Dictionary<long, Inbox> _requested = [];
+    private readonly Dictionary<long, PrefetchBuffer> _inboxes = [];
+    private readonly Dictionary<long, PrefetchBuffer> _requested = [];
     private readonly PackBuffer _buffer = new();
     private long _lastId;
 
     public int Count => _inboxes.Count;
 
     /// <summary>The inboxes that got messages or were closed by the broker. The shell empties it.</summary>
-    public HashSet<Inbox> Changed { get; } = [];
+    public HashSet<PrefetchBuffer> Changed { get; } = [];
 
     public Watches Watches => field ??= new Watches(Changed);
 
@@ -26,7 +27,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
 
     /// <exception cref="ArgumentException">The filter is bad.</exception>
     /// <exception cref="InvalidOperationException">The subscription is being read already.</exception>
-    public Inbox OpenSubscription(string filter)
+    public PrefetchBuffer OpenSubscription(string filter)
     {
         if (Names.CheckFilter(filter) is { } problem)
             throw new ArgumentException($"Not subscribed: {problem}");
@@ -40,7 +41,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     }
 
     /// <summary>Saves a request, under a new consumer id.</summary>
-    public Inbox Open(ConsumerRequest request)
+    public PrefetchBuffer Open(ConsumerRequest request)
     {
         if (_inboxes.Count >= Limits.MaxConsumersPerClient)
         {
@@ -49,7 +50,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         }
 
         commands.CheckControlRoom();
-        var inbox = new Inbox(request with { Consumer = ++_lastId }) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
+        var inbox = new PrefetchBuffer(request with { Consumer = ++_lastId }) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
         Request(inbox);
         return inbox;
     }
@@ -57,7 +58,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <param name="inbox">Whose message.</param>
     /// <param name="now">The time. Only looked at if the inbox has messages that can expire.</param>
     /// <param name="delivered">The message, which must be settled in the end.</param>
-    public bool TryTake(Inbox inbox, Instant now, out Delivered delivered)
+    public bool TryTake(PrefetchBuffer inbox, Instant now, out Delivered delivered)
     {
         while (inbox.TryTake(out delivered))
         {
@@ -78,7 +79,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         return false;
     }
 
-    public void Settle(Inbox inbox, in Receipt receipt, Disposition disposition)
+    public void Settle(PrefetchBuffer inbox, in Receipt receipt, Disposition disposition)
     {
         if (inbox.IsTentative)
             return;
@@ -95,7 +96,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <remarks>
     /// An auto-delete queue may be gone before anything could go back to it, so what has arrived from one is still handed out.
     /// </remarks>
-    public void Cancel(Inbox inbox, bool releases)
+    public void Cancel(PrefetchBuffer inbox, bool releases)
     {
         if (inbox.IsTentative)
             Watches.Close(inbox);
@@ -114,9 +115,9 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     }
 
     /// <summary>Drops a consumer that the broker did not make: it was refused, or is a get that found nothing.</summary>
-    public void HandleOutcome(Outcome outcome)
+    public void HandleResult(CommandResult outcome)
     {
-        if (_requested.Remove(outcome.Last, out Inbox? inbox) && (outcome.Reply.IsRefusal || outcome.Reply.Consumers == 0))
+        if (_requested.Remove(outcome.Last, out PrefetchBuffer? inbox) && (outcome.Reply.IsRefusal || outcome.Reply.Consumers == 0))
         {
             inbox.Close();
             _inboxes.Remove(inbox.Request.Consumer);
@@ -136,7 +137,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     public void HandleDelivery(Session session, ReadOnlySpan<byte> message)
     {
         if (!DeliveryHeader.TryRead(_buffer, message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
-            || !_inboxes.TryGetValue(header.Consumer, out Inbox? inbox))
+            || !_inboxes.TryGetValue(header.Consumer, out PrefetchBuffer? inbox))
         {
             return;
         }
@@ -152,14 +153,14 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     public void Restore(Action restoreQueues)
     {
         // One that was asked for while the broker was away may exist after all.
-        Inbox[] inboxes = [.. _inboxes.Values];
-        foreach (Inbox inbox in inboxes)
+        PrefetchBuffer[] inboxes = [.. _inboxes.Values];
+        foreach (PrefetchBuffer inbox in inboxes)
             commands.Declare(new Cancel(inbox.Request.Consumer, inbox.Request is Subscribe ? long.MaxValue : inbox.Handed, Releases: true));
         _inboxes.Clear();
         _requested.Clear();
 
         restoreQueues();
-        foreach (Inbox inbox in inboxes)
+        foreach (PrefetchBuffer inbox in inboxes)
         {
             if (inbox.IsClosed || inbox.IsCancelled)
             {
@@ -176,7 +177,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     private QueueSettings? SettingsOf(ConsumerRequest request) =>
         request switch { Consume consume => topology.SettingsOf(consume.Queue), Get get => topology.SettingsOf(get.Queue), _ => null };
 
-    private void Cancel(Inbox inbox, bool releases, bool drains)
+    private void Cancel(PrefetchBuffer inbox, bool releases, bool drains)
     {
         if (!_inboxes.ContainsKey(inbox.Request.Consumer))
             return;
@@ -199,13 +200,13 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         }
     }
 
-    private void ForgetIfDone(Inbox inbox)
+    private void ForgetIfDone(PrefetchBuffer inbox)
     {
         if (inbox is { IsCancelled: true, IsClosed: true, Unsettled: 0 })
             _inboxes.Remove(inbox.Request.Consumer);
     }
 
-    private void Request(Inbox inbox)
+    private void Request(PrefetchBuffer inbox)
     {
         inbox.RequestNumber = commands.Declare(inbox.Request);
         _inboxes[inbox.Request.Consumer] = _requested[inbox.RequestNumber] = inbox;

@@ -1,4 +1,5 @@
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Client.Core;
@@ -31,29 +32,29 @@ internal static class Explanations
     public static string Revoked(string? key) =>
         $"The access key '{key}' has been revoked, so this client has stopped. What it had not sent stays in its outbox.";
 
-    public static string Of(Rebuff rebuff) => rebuff switch
+    public static string Of(RejectReason rebuff) => rebuff switch
     {
-        Rebuff.KeyNeeded =>
+        RejectReason.KeyNeeded =>
             "The broker needs an access key. Get one with 'haraka key issue', and give it as AccessKey, --key or HARAKA_KEY.",
-        Rebuff.UnknownKey =>
+        RejectReason.UnknownKey =>
             "The broker does not know this access key: it is for another broker, or its secret was retired. Issue a new one.",
-        Rebuff.NoSecret =>
+        RejectReason.NoSecret =>
             "The broker has no secret, and a client with an access key never sends unencrypted. Set its SecretFile, or drop the key.",
-        Rebuff.OtherVersion => "The broker speaks another version of the protocol. Upgrade whichever of the two is older.",
+        RejectReason.OtherVersion => "The broker speaks another version of the protocol. Upgrade whichever of the two is older.",
         _ => "The broker turns this client away. It may be of another version.",
     };
 
-    public static string Of(Verdict verdict) => verdict switch
+    public static string Of(StatusCode verdict) => verdict switch
     {
-        Verdict.DiskLimit =>
+        StatusCode.DiskLimit =>
             "The broker's log has reached MaxDiskBytes. Publishes wait until subscribers drain it, or the limit is raised.",
-        Verdict.DiskFull => "The broker's disk is nearly full. Publishes wait until there is room.",
-        Verdict.TooManyClients =>
+        StatusCode.DiskFull => "The broker's disk is nearly full. Publishes wait until there is room.",
+        StatusCode.TooManyClients =>
             "The broker remembers as many clients as it can, in all or of this key. This one waits until others are forgotten.",
         _ => "The broker is not taking publishes.",
     };
 
-    public static string Of(Outcome outcome) => outcome.Reply.IsRefusal
+    public static string Of(CommandResult outcome) => outcome.Reply.IsRefusal
         ? $"The broker refused {outcome.Count} command(s): {outcome.Reply.Text}"
         : $"No queue took {outcome.Count} mandatory message(s) of an earlier run.";
 }

@@ -1,8 +1,10 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.Bundling;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
@@ -10,14 +12,14 @@ namespace HarakaMQ.Client.Core;
 /// <summary>
 /// This run's tentative subscriptions. They live in a session and not in the outbox, so each new session asks for them again.
 /// </summary>
-internal sealed class Watches(HashSet<Inbox> changed)
+internal sealed class Watches(HashSet<PrefetchBuffer> changed)
 {
     /// <summary>No other broker knows of them, so none would nudge a client whose own has died.</summary>
     public static readonly TimeSpan KeepAlive = TimeSpan.FromSeconds(5);
 
     private const int MaxRemembered = 16 * 1024;
 
-    private readonly Dictionary<long, Inbox> _inboxes = [];
+    private readonly Dictionary<long, PrefetchBuffer> _inboxes = [];
     private readonly Queue<Watch> _unsent = new();
     private readonly PackBuffer _buffer = new();
 
@@ -40,7 +42,7 @@ internal sealed class Watches(HashSet<Inbox> changed)
 
     /// <exception cref="ArgumentException">The filter is bad.</exception>
     /// <exception cref="InvalidOperationException">There are too many.</exception>
-    public Inbox Open(string filter)
+    public PrefetchBuffer Open(string filter)
     {
         if (Names.CheckFilter(filter) is { } problem)
             throw new ArgumentException($"Not subscribed: {problem}");
@@ -48,10 +50,10 @@ internal sealed class Watches(HashSet<Inbox> changed)
             throw new InvalidOperationException($"Not subscribed: a client may have {Limits.MaxWatchesPerClient} tentative subscriptions.");
 
         _unsent.Enqueue(new Watch(++Opened, filter));
-        return _inboxes[Opened] = new Inbox(new Subscribe(Opened, filter, Durable: false)) { IsTentative = true };
+        return _inboxes[Opened] = new PrefetchBuffer(new Subscribe(Opened, filter, Durable: false)) { IsTentative = true };
     }
 
-    public void Close(Inbox inbox)
+    public void Close(PrefetchBuffer inbox)
     {
         inbox.Close();
         if (_inboxes.Remove(inbox.Request.Consumer))
@@ -61,7 +63,7 @@ internal sealed class Watches(HashSet<Inbox> changed)
     /// <summary>Ends a watch that the broker did not take. False if it has ended already.</summary>
     public bool HandleRefusal(long id)
     {
-        if (!_inboxes.Remove(id, out Inbox? inbox))
+        if (!_inboxes.Remove(id, out PrefetchBuffer? inbox))
             return false;
 
         inbox.Close();
@@ -72,7 +74,7 @@ internal sealed class Watches(HashSet<Inbox> changed)
     public void HandleNewSession()
     {
         _unsent.Clear();
-        foreach ((long id, Inbox inbox) in _inboxes)
+        foreach ((long id, PrefetchBuffer inbox) in _inboxes)
             _unsent.Enqueue(new Watch(id, ((Subscribe)inbox.Request).Filter));
     }
 
@@ -81,7 +83,7 @@ internal sealed class Watches(HashSet<Inbox> changed)
         LaneSender? lane = session?.Sender(Lane.Urgent);
         while (_unsent.TryDequeue(out Watch? watch))
             lane?.Write(watch.Write(_buffer));
-        if (Count == 0 || (lane?.IsDrained == true && !session!.PeerNote.IsEmpty))
+        if (Count == 0 || (lane?.IsDrained == true && !session!.PeerStatus.IsEmpty))
             Confirmed = Opened;
     }
 
@@ -95,14 +97,14 @@ internal sealed class Watches(HashSet<Inbox> changed)
                 continue;
 
             missed += header.Missed;
-            if (_inboxes.TryGetValue(header.Watch, out Inbox? inbox) && BundleReader.CountCommands(bundle) is > 0 and var count)
+            if (_inboxes.TryGetValue(header.Watch, out PrefetchBuffer? inbox) && BundleReader.CountCommands(bundle) is > 0 and var count)
                 Show(inbox, header, bundle, count);
         }
 
         return missed;
     }
 
-    private void Show(Inbox inbox, TentativeHeader header, ReadOnlySpan<byte> bundle, long count)
+    private void Show(PrefetchBuffer inbox, TentativeHeader header, ReadOnlySpan<byte> bundle, long count)
     {
         (long, ulong) key = (header.Watch, header.Run);
         if (!_lastShown.TryGetValue(key, out long last))

@@ -35,9 +35,9 @@ internal static class ClientMetrics
     }
 
     /// <summary>Must not be called under a gate. Returns the connection's last state.</summary>
-    public static Vitals Remove(ClientRuntime runtime)
+    public static ConnectionStats Remove(ClientRuntime runtime)
     {
-        Vitals last = runtime.Vitals;
+        ConnectionStats last = runtime.ConnectionStats;
         lock (Live)
         {
             Live.Remove(runtime);
@@ -53,24 +53,24 @@ internal static class ClientMetrics
             Warnings.Add(1, Telemetry.System, new("haraka.warning.kind", kind.ToString()));
     }
 
-    private static (Vitals[] Live, Vitals Ended) Collect()
+    private static (ConnectionStats[] Live, ConnectionStats Ended) Collect()
     {
         ClientRuntime[] live;
-        Vitals ended;
+        ConnectionStats ended;
         lock (Live)
-            (live, ended) = ([.. Live], new Vitals { Sent = _ended.Sent, Consumed = _ended.Consumed });
-        return (Array.ConvertAll(live, runtime => runtime.Vitals), ended);
+            (live, ended) = ([.. Live], new ConnectionStats { Sent = _ended.Sent, Consumed = _ended.Consumed });
+        return (Array.ConvertAll(live, runtime => runtime.ConnectionStats), ended);
     }
 
-    private static Measurement<long> Sum(Func<Vitals, long> part)
+    private static Measurement<long> Sum(Func<ConnectionStats, long> part)
     {
-        (Vitals[] live, Vitals ended) = Collect();
+        (ConnectionStats[] live, ConnectionStats ended) = Collect();
         return new Measurement<long>(live.Sum(part) + part(ended), Telemetry.System);
     }
 
     private static IEnumerable<Measurement<long>> CountByState()
     {
-        Vitals[] live = Collect().Live;
+        ConnectionStats[] live = Collect().Live;
         return Enum.GetValues<LinkState>().Select(state => new Measurement<long>(
             live.Count(it => it.State == state), Telemetry.System, new("haraka.connection.state", state.ToString().ToLowerInvariant())));
     }

@@ -1,7 +1,7 @@
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;
@@ -41,8 +41,8 @@ internal static class AdminQuery
         {
             if (call.Reply is { } reply)
                 answer.TrySetResult(reply);
-            else if (call.Dialer.Rebuff != Rebuff.None)
-                answer.TrySetException(new AuthenticationFailureException(Explanations.Of(call.Dialer.Rebuff)));
+            else if (call.Dialer.RejectReason != RejectReason.None)
+                answer.TrySetException(new AuthenticationFailureException(Explanations.Of(call.Dialer.RejectReason)));
         }
     }
 }

@@ -1,11 +1,10 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -18,7 +17,7 @@ internal sealed class ClientRuntime : IDisposable
     private readonly EndpointDriver _driver;
     private readonly NameResolver _names = new(opensSockets: true);
     private readonly NetworkWatch _network;
-    private readonly PublishLedger _ledger = new();
+    private readonly ConfirmTracker _ledger = new();
     private readonly PublishGate _publishGate;
     private readonly PendingCalls _calls = new();
     private readonly Waiters _publishConfirms = new();
@@ -26,10 +25,10 @@ internal sealed class ClientRuntime : IDisposable
     private readonly Waiters _watchConfirms = new();
     private readonly Waiters _callTurns = new();
     private readonly Waiters _syncs = new();
-    private readonly Dictionary<Inbox, TaskCompletionSource> _readers = [];
+    private readonly Dictionary<PrefetchBuffer, TaskCompletionSource> _readers = [];
     private readonly Action<ClientEvent> _report;
     private readonly TaskCompletionSource<ShutdownEventArgs> _ended = new(TaskCreationOptions.RunContinuationsAsynchronously);
-    private TaskCompletionSource<Rebuff> _rebuffed = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private TaskCompletionSource<RejectReason> _rebuffed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private volatile ShutdownEventArgs? _endReason;
     private string? _unreportedRefusal;
     private long _taken;
@@ -70,14 +69,14 @@ internal sealed class ClientRuntime : IDisposable
 
     public string Folder => _folder.Path;
 
-    public Vitals Vitals => Read(() => new Vitals(
+    public ConnectionStats ConnectionStats => Read(() => new ConnectionStats(
         State, Core.BlockedBy, _publishGate.Messages, _taken, UnconfirmedCount, Outbox.Publishes.UnconfirmedBytes));
 
     private Outbox Outbox => Core.Outbox;
 
     // A broker that turns the key away has not answered either, and the key is the more useful news.
     private LinkState State => Core.SuspendedSince != Instant.Never ? LinkState.Suspended
-        : Core.Dialer.IsReachable == false && Core.Dialer.Rebuff == Rebuff.None ? LinkState.Offline
+        : Core.Dialer.IsReachable == false && Core.Dialer.RejectReason == RejectReason.None ? LinkState.Offline
         : Core.BlockedBy is not null ? LinkState.Blocked
         : Core.Dialer.IsReachable is null ? LinkState.Idle
         : LinkState.Online;
@@ -146,10 +145,10 @@ internal sealed class ClientRuntime : IDisposable
     }
 
     /// <summary>Saves an ack or nack, so that it holds even if the process is killed next.</summary>
-    public void Settle(Inbox inbox, in Receipt receipt, Disposition disposition) =>
+    public void Settle(PrefetchBuffer inbox, in Receipt receipt, Disposition disposition) =>
         ChangeOrEnd((inbox, receipt, disposition), static (core, it) => core.Consumers.Settle(it.inbox, it.receipt, it.disposition));
 
-    public void Cancel(Inbox inbox, bool releases)
+    public void Cancel(PrefetchBuffer inbox, bool releases)
     {
         ChangeOrEnd(inbox, (core, it) => core.Consumers.Cancel(it, releases));
         WakeReaders(inbox);
@@ -159,7 +158,7 @@ internal sealed class ClientRuntime : IDisposable
     /// Takes an inbox's next message. If there is none, <paramref name="wait"/> ends when there may be, and is null if there never
     /// will.
     /// </summary>
-    public bool TryTake(Inbox inbox, out Delivered delivered, out Task? wait)
+    public bool TryTake(PrefetchBuffer inbox, out Delivered delivered, out Task? wait)
     {
         lock (Gate)
         {
@@ -175,7 +174,7 @@ internal sealed class ClientRuntime : IDisposable
     }
 
     /// <summary>Ends when an inbox gets messages or is closed. Null if it is closed.</summary>
-    public Task? WhenChanged(Inbox inbox)
+    public Task? WhenChanged(PrefetchBuffer inbox)
     {
         lock (Gate)
         {
@@ -187,7 +186,7 @@ internal sealed class ClientRuntime : IDisposable
         }
     }
 
-    public void WakeReaders(Inbox inbox)
+    public void WakeReaders(PrefetchBuffer inbox)
     {
         lock (Gate)
         {
@@ -234,7 +233,7 @@ internal sealed class ClientRuntime : IDisposable
         {
             try
             {
-                Task<Rebuff> rebuffed = Read(() => _rebuffed.Task);
+                Task<RejectReason> rebuffed = Read(() => _rebuffed.Task);
                 if (await Task.WhenAny(task, rebuffed).WaitAsync(patience, cancellationToken).ConfigureAwait(false) != task)
                 {
                     string why = Explanations.Of(await rebuffed.ConfigureAwait(false));
@@ -320,26 +319,26 @@ internal sealed class ClientRuntime : IDisposable
 
     private void Pumped(EndpointDriver driver)
     {
-        while (Core.Outcomes.TryDequeue(out OutcomeReport? report))
+        while (Core.Results.TryDequeue(out ResultReport? report))
             Route(report);
         while (Core.Events.TryDequeue(out ClientEvent happened))
             Route(happened);
 
-        if (Core.Dialer.Rebuff != Rebuff.None)
-            _rebuffed.TrySetResult(Core.Dialer.Rebuff);
+        if (Core.Dialer.RejectReason != RejectReason.None)
+            _rebuffed.TrySetResult(Core.Dialer.RejectReason);
         else if (_rebuffed.Task.IsCompleted)
-            _rebuffed = new TaskCompletionSource<Rebuff>(TaskCreationOptions.RunContinuationsAsynchronously);
+            _rebuffed = new TaskCompletionSource<RejectReason>(TaskCreationOptions.RunContinuationsAsynchronously);
 
-        foreach (Inbox inbox in Core.Consumers.Changed)
+        foreach (PrefetchBuffer inbox in Core.Consumers.Changed)
             WakeReaders(inbox);
         Core.Consumers.Changed.Clear();
         _ledger.Confirm(Outbox.Publishes.ConfirmedNumber);
         _calls.Confirm(Outbox.Control.ConfirmedNumber);
-        _publishConfirms.Reach(Outbox.Publishes.Confirmed);
-        _controlConfirms.Reach(Outbox.Control.Confirmed);
-        _callTurns.Reach(CallTurn);
-        _syncs.Reach(Outbox.SyncsCompleted);
-        _watchConfirms.Reach(Core.Consumers.Watches.Confirmed);
+        _publishConfirms.AdvanceTo(Outbox.Publishes.Confirmed);
+        _controlConfirms.AdvanceTo(Outbox.Control.Confirmed);
+        _callTurns.AdvanceTo(CallTurn);
+        _syncs.AdvanceTo(Outbox.SyncsCompleted);
+        _watchConfirms.AdvanceTo(Core.Consumers.Watches.Confirmed);
         if (Core.Consumers.Count > 0 || Core.Dialer.IsReachable == false)
             _network.Start();
         if (_publishGate.Admit())
@@ -362,9 +361,9 @@ internal sealed class ClientRuntime : IDisposable
         _report(happened);
     }
 
-    private void Route(OutcomeReport report)
+    private void Route(ResultReport report)
     {
-        Outcome outcome = report.Outcome;
+        CommandResult outcome = report.Result;
         bool told = outcome.Run == Outbox.Run && (outcome.Stream == StreamKind.Control ? _calls.Answer(outcome) : _ledger.Report(report));
         if (told || outcome.Reply.Code == ReplyCode.Success)
             return;

@@ -2,7 +2,7 @@ using HarakaMQ.Client.Blocking;
 using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Hosting.Channels;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Hosting;
@@ -21,7 +21,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
         : base(settings.LoggerFactory is { } loggers ? new ClientLog(loggers, string.Join(", ", brokers)) : null)
     {
         Settings = settings;
-        if ((folder.Outbox.Publishes.CutNotice ?? folder.Outbox.Control.CutNotice) is { } cut)
+        if ((folder.Outbox.Publishes.TruncationNotice ?? folder.Outbox.Control.TruncationNotice) is { } cut)
             Warn(WarningKind.OutboxTailCut, cut);
         Runtime = new ClientRuntime(folder, settings, brokers, Report);
         if (settings.Will is { } will)

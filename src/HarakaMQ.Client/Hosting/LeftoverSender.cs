@@ -1,5 +1,5 @@
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Client.Hosting;
 

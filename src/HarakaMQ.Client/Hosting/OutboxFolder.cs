@@ -2,11 +2,11 @@ using System.Globalization;
 using System.Reflection;
 using System.Security.Cryptography;
 using System.Text;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Hosting;

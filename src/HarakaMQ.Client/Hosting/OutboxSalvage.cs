@@ -1,10 +1,9 @@
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
-using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Client.Hosting;
 
@@ -27,9 +26,9 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
             findings.Repeats.Add("What was sent and not confirmed, unless the client is given the same id again.");
         foreach (string stream in Streams)
         {
-            using var survey = new LogSurvey(findings.Files, Path.Combine(findings.Directory, stream));
+            using var survey = new LogScanner(findings.Files, Path.Combine(findings.Directory, stream));
             int before = findings.Damage.Count;
-            if (MarkFile.Peek(findings.Files, MarkPath(stream)).Position == 0 && survey.Numbers is not []
+            if (WatermarkFile.Peek(findings.Files, MarkPath(stream)).Position == 0 && survey.Numbers is not []
                 && survey.Synced > LogFormat.FirstPosition)
             {
                 findings.Add(MarkPath(stream), $"'{MarkPath(stream)}' is damaged or missing.");
@@ -56,11 +55,11 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
     private void Rewrite(string stream)
     {
         string path = Path.Combine(findings.Directory, stream);
-        using var survey = new LogSurvey(findings.Files, path);
+        using var survey = new LogScanner(findings.Files, path);
         using SegmentLog log = SegmentLog.Open(findings.Files, path, new LogOptions(Outbox.DefaultSegmentBytes), survey.Beyond);
         Copy(stream, survey, log);
         log.SyncNow();
-        using var confirmed = new MarkFile(findings.Files, MarkPath(stream));
+        using var confirmed = new WatermarkFile(findings.Files, MarkPath(stream));
         confirmed.Write(ReadMark(stream) with { Position = survey.Beyond });
         confirmed.Freeze();
         confirmed.Sync();
@@ -69,13 +68,13 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
 
     private string MarkPath(string stream) => Path.Combine(findings.Directory, stream, OutboxStream.ConfirmedName);
 
-    private Mark ReadMark(string stream)
+    private Watermark ReadMark(string stream)
     {
-        Mark mark = MarkFile.Peek(findings.Files, MarkPath(stream));
+        Watermark mark = WatermarkFile.Peek(findings.Files, MarkPath(stream));
         return mark with { Position = Math.Max(mark.Position, LogFormat.FirstPosition) };
     }
 
-    private void Copy(string stream, LogSurvey survey, SegmentLog? target)
+    private void Copy(string stream, LogScanner survey, SegmentLog? target)
     {
         (long kept, long renumbered, long acks, bool isAfterGap) = (0, 0, 0, false);
         List<string> losses = [];

@@ -1,4 +1,3 @@
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Hosting;
@@ -18,7 +17,7 @@ internal sealed class PendingCalls
     }
 
     /// <summary>False if nobody waits for it.</summary>
-    public bool Answer(Outcome outcome) => outcome.Count == 1 && Complete(outcome.Last, outcome.Reply);
+    public bool Answer(CommandResult outcome) => outcome.Count == 1 && Complete(outcome.Last, outcome.Reply);
 
     public void Confirm(long through)
     {

@@ -1,8 +1,8 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Files;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Client.Hosting;
 
@@ -13,7 +13,7 @@ internal readonly record struct Posting(
 /// <summary>
 /// Does as the app chose while the outbox or its disk is full, and saves publishes in the order of the calls. Used under the gate.
 /// </summary>
-internal sealed class PublishGate(ClientCore core, PublishLedger ledger, ConnectionFactory settings, Lock gate)
+internal sealed class PublishGate(ClientCore core, ConfirmTracker ledger, ConnectionFactory settings, Lock gate)
 {
     private const int MaxWaiting = 100_000;
 

@@ -20,7 +20,7 @@ internal sealed class Waiters
         return _last.Done.Task;
     }
 
-    public void Reach(long count)
+    public void AdvanceTo(long count)
     {
         while (_waiting.TryPeek(out var first) && first.Target <= count)
             _waiting.Dequeue().Done.SetResult();

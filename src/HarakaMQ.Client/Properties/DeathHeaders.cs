@@ -6,7 +6,7 @@ namespace HarakaMQ.Client.Properties;
 /// <summary>The headers that RabbitMQ adds to a dead-lettered message.</summary>
 internal static class DeathHeaders
 {
-    public static void Add(IDictionary<string, object?> headers, DeathTrail trail, string? originalExpiration)
+    public static void Add(IDictionary<string, object?> headers, DeadLetterHistory trail, string? originalExpiration)
     {
         headers["x-death"] = trail.Deaths.Select(object? (death) =>
         {

@@ -77,7 +77,7 @@ internal static class PropertiesCodec
     }
 
     /// <summary>Reads untrusted bytes. If they are malformed, it gives the properties before the fault, and says so.</summary>
-    public static BasicProperties Read(byte[] bytes, DeathTrail? trail, out bool isMalformed)
+    public static BasicProperties Read(byte[] bytes, DeadLetterHistory? trail, out bool isMalformed)
     {
         var properties = new BasicProperties();
         isMalformed = false;

@@ -10,5 +10,5 @@ public sealed record AmqpTcpEndpoint(string HostName = "localhost", int Port = A
 
     /// <summary>The address as <c>HOST:PORT</c>.</summary>
     public override string ToString() =>
-        new UdpTransport.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
+        new Primitives.HostAndPort(HostName, Port == UseDefaultPort ? Protocol.Limits.DefaultPort : Port).ToString();
 }

@@ -1,6 +1,6 @@
 using HarakaMQ.Client.Queues;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Client;
 

@@ -1,5 +1,5 @@
-using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 
@@ -19,7 +19,7 @@ internal sealed class DynamicRouter
 
     private readonly KnownBrokers _known;
     private readonly RandomSource _random;
-    private readonly List<Scout> _scouts = [];
+    private readonly List<BrokerProbe> _scouts = [];
     private HostAndPort? _hint;
     private TimeSpan _roundTrip;
     private Instant _troubleSince = Instant.Never;
@@ -46,7 +46,7 @@ internal sealed class DynamicRouter
             Instant deadline = _scouts.Count > 0
                 ? _searchEnds
                 : Instant.Min(_searchAt, _troubleSince == Instant.Never ? SilentAt : Instant.Never);
-            foreach (Scout scout in _scouts)
+            foreach (BrokerProbe scout in _scouts)
                 deadline = Instant.Min(deadline, scout.Dialer.NextDeadline);
             return deadline;
         }
@@ -59,7 +59,7 @@ internal sealed class DynamicRouter
     private TimeSpan Patience => (LeastPatience + (8 * _roundTrip)) * (1 << _hastyMoves);
 
     // A session that has never been answered tries one address after another by itself.
-    private Instant SilentAt => HasChoice && Dialer.Session?.IsProven == true ? Dialer.UnansweredSince + Patience : Instant.Never;
+    private Instant SilentAt => HasChoice && Dialer.Session?.IsConfirmed == true ? Dialer.UnansweredSince + Patience : Instant.Never;
 
     public void HandleMembers(MemberList members)
     {
@@ -79,7 +79,7 @@ internal sealed class DynamicRouter
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         Dialer receiver = Dialer;
-        foreach (Scout scout in _scouts)
+        foreach (BrokerProbe scout in _scouts)
         {
             if (PacketHeader.TryPeek(datagram, out PacketHeader header) && scout.Dialer.Owns(header))
                 receiver = scout.Dialer;
@@ -90,12 +90,12 @@ internal sealed class DynamicRouter
 
     /// <param name="now">The time.</param>
     /// <param name="reach">What the present broker has said of itself, as far as it matters to this client.</param>
-    public void Advance(Instant now, Reach reach)
+    public void Advance(Instant now, QuorumState reach)
     {
-        _roundTrip = Dialer.Session is { IsProven: true } session ? session.RoundTrip : _roundTrip;
+        _roundTrip = Dialer.Session is { IsConfirmed: true } session ? session.RoundTrip : _roundTrip;
         _hastyMoves = now - _movedAt > 2 * LongestPause ? 0 : _hastyMoves;
         bool isSilent = now >= SilentAt;
-        if (isSilent || reach != Reach.Majority)
+        if (isSilent || reach != QuorumState.Majority)
         {
             _hint = null;
             if (_troubleSince == Instant.Never)
@@ -114,7 +114,7 @@ internal sealed class DynamicRouter
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
     {
-        foreach (Scout scout in _scouts)
+        foreach (BrokerProbe scout in _scouts)
         {
             if (scout.Dialer.PollTransmit(now, destination, out to, out written))
                 return true;
@@ -135,18 +135,18 @@ internal sealed class DynamicRouter
         Dialer.Plan.LookUp(now, inTrouble: isSilent);
         _scouts.AddRange(Dialer.Plan.Entries
             .Where(entry => entry.Address != Dialer.Session?.Peer && (_hint ?? entry.Name) == entry.Name)
-            .Select(entry => new Scout(entry.Address, Dialer.Credentials, _random)));
+            .Select(entry => new BrokerProbe(entry.Address, Dialer.Credentials, _random)));
         (_hint, _searchAt, _searchEnds) = (null, Instant.Never, now + Durations.Max(ShortestSearch, 4 * _roundTrip));
     }
 
-    private void Search(Instant now, bool isSilent, Reach reach)
+    private void Search(Instant now, bool isSilent, QuorumState reach)
     {
         _scouts.ForEach(scout => scout.Advance(now));
-        bool isOver = now >= _searchEnds || _scouts.TrueForAll(scout => scout.Reach is not null);
+        bool isOver = now >= _searchEnds || _scouts.TrueForAll(scout => scout.QuorumState is not null);
 
         // One that is cut off still stores what it is sent, which a dead one does not.
-        Scout? better = _scouts.Find(scout => scout.Reach == Reach.Majority)
-            ?? (isOver && (isSilent || reach == Reach.Leaving) ? _scouts.Find(scout => scout.Reach == Reach.Minority) : null);
+        BrokerProbe? better = _scouts.Find(scout => scout.QuorumState == QuorumState.Majority)
+            ?? (isOver && (isSilent || reach == QuorumState.Leaving) ? _scouts.Find(scout => scout.QuorumState == QuorumState.Minority) : null);
         if (better is not null)
         {
             if (isSilent && now - _movedAt < 4 * Patience)

@@ -1,8 +1,9 @@
 using System.Globalization;
 using System.Text;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Client.Routing;
 

@@ -20,7 +20,7 @@ internal sealed class ConnectionHealthCheck(Func<IConnection> open) : IHealthChe
         return Task.FromResult(new HealthCheckResult(status, description, connection.CloseReason?.Exception, data));
     }
 
-    private static (HealthStatus, string) Judge(ClientRuntime runtime) => runtime.Vitals switch
+    private static (HealthStatus, string) Judge(ClientRuntime runtime) => runtime.ConnectionStats switch
     {
         { State: LinkState.Idle } => (HealthStatus.Healthy, "No broker has been asked anything yet."),
         { State: LinkState.Offline } => (HealthStatus.Degraded, $"No broker answers at {runtime.AddressesTried}."),

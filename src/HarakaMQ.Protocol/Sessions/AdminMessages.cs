@@ -1,6 +1,6 @@
 using MessagePack;
 
-namespace HarakaMQ.Protocol;
+namespace HarakaMQ.Protocol.Sessions;
 
 /// <summary>What an operator asks of a broker. It needs no hello, and gets one <see cref="AdminReply"/>.</summary>
 internal abstract record AdminRequest : SessionMessage;

@@ -1,7 +1,7 @@
 using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
-namespace HarakaMQ.Protocol;
+namespace HarakaMQ.Protocol.Sessions;
 
 /// <summary>A client's first words on a session. Data follows at once, without waiting for an answer.</summary>
 /// <param name="ClientId">The client's name, chosen or random.</param>
@@ -33,24 +33,13 @@ internal sealed record Hello(
     }
 }
 
-/// <summary>
-/// What came of <paramref name="Count"/> commands that end with number <paramref name="Last"/>: a reply, a return or a refusal.
-/// </summary>
-internal sealed record Outcome(StreamKind Stream, ulong Run, long Last, int Count, Reply Reply) : SessionMessage
+/// <summary>Gives a client the result of some of its commands, before the status that confirms them.</summary>
+internal sealed record ResultMessage(CommandResult Result) : SessionMessage
 {
-    public long First => Last - Count + 1;
-
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Outcome, 8);
-        writer.Write((int)Stream);
-        writer.Write(Run);
-        writer.Write(Last);
-        writer.Write(Count);
-        writer.Write((ushort)Reply.Code);
-        writer.Write(Reply.Text);
-        writer.Write(Reply.Messages);
-        writer.Write(Reply.Consumers);
+        MessagePackWriter writer = Begin(buffer, Kind.Result, CommandResult.Fields);
+        Result.Write(ref writer);
         return buffer.End(ref writer);
     }
 }
@@ -93,10 +82,10 @@ internal sealed record MoveHint(string Address) : SessionMessage
     }
 }
 
-/// <summary>Asks only for a <see cref="Standing"/> with the broker's <see cref="Reach"/>. It needs no hello and leaves no trace.</summary>
-internal sealed record Enquiry : SessionMessage
+/// <summary>Asks only for a <see cref="SessionStatus"/> with the broker's <see cref="QuorumState"/>. It needs no hello and leaves no trace.</summary>
+internal sealed record HealthProbe : SessionMessage
 {
-    public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.Enquiry);
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.HealthProbe);
 }
 
 /// <summary>Starts a tentative subscription for as long as the session lasts, or with no filter, ends it.</summary>

@@ -1,6 +1,6 @@
 using MessagePack;
 
-namespace HarakaMQ.Protocol;
+namespace HarakaMQ.Protocol.Sessions;
 
 /// <summary>Precedes messages that a queue gives to a consumer. They are consecutive both in the queue and for the consumer.</summary>
 /// <param name="Consumer">The consumer, as its run numbers it.</param>
@@ -12,7 +12,7 @@ namespace HarakaMQ.Protocol;
 /// <param name="Sequence">How many messages the consumer was given before these.</param>
 /// <param name="ExpiresAt">The log time after which they are stale, or zero.</param>
 /// <param name="Retained">Whether they are last values from before the subscription.</param>
-/// <param name="Trail">The bytes of their <see cref="DeathTrail"/>, if they have one.</param>
+/// <param name="Trail">The bytes of their <see cref="DeadLetterHistory"/>, if they have one.</param>
 internal readonly record struct DeliveryHeader(
     long Consumer, long Queue = 0, long Offset = 0, int DeliveryCount = 0, long Sequence = 0, long ExpiresAt = 0, bool Retained = false,
     byte[]? Trail = null)

@@ -1,7 +1,7 @@
 using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
-namespace HarakaMQ.Protocol;
+namespace HarakaMQ.Protocol.Sessions;
 
 /// <summary>
 /// What goes on a session's urgent lane: about the session, not part of a durable stream. Each is a MessagePack array of its
@@ -12,12 +12,12 @@ internal abstract record SessionMessage
     protected enum Kind
     {
         Hello = 1,
-        Outcome = 2,
+        Result = 2,
         StatusRequest = 3,
         AdminReply = 4,
         MemberList = 5,
         MoveHint = 6,
-        Enquiry = 7,
+        HealthProbe = 7,
         Watch = 8,
         MemberChange = 9,
         BrokerGreeting = 10,
@@ -37,14 +37,12 @@ internal abstract record SessionMessage
                 Kind.Hello => new Hello(
                     buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
                     reader.ReadInt64(), reader.ReadInt32(), reader.ReadBoolean(), reader.ReadInt64(), reader.ReadUInt32()),
-                Kind.Outcome => new Outcome(
-                    (StreamKind)reader.ReadInt32(), reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt32(),
-                    new Reply((ReplyCode)reader.ReadUInt16(), reader.ReadString() ?? "", reader.ReadInt64(), reader.ReadInt32())),
+                Kind.Result => new ResultMessage(CommandResult.Read(ref reader)),
                 Kind.StatusRequest => new StatusRequest(),
                 Kind.AdminReply => new AdminReply(reader.ReadString() ?? "", reader.ReadBoolean()),
                 Kind.MemberList => MemberList.Read(buffer, ref reader),
                 Kind.MoveHint => new MoveHint(buffer.ReadText(ref reader)),
-                Kind.Enquiry => new Enquiry(),
+                Kind.HealthProbe => new HealthProbe(),
                 Kind.Watch => new Watch(reader.ReadInt64(), buffer.ReadOptionalText(ref reader)),
                 Kind.MemberChange => new MemberChange(buffer.ReadText(ref reader), buffer.ReadOptionalText(ref reader)),
                 Kind.BrokerGreeting => new BrokerGreeting(),

@@ -1,6 +1,6 @@
 using MessagePack;
 
-namespace HarakaMQ.Protocol;
+namespace HarakaMQ.Protocol.Sessions;
 
 /// <summary>Precedes messages that a tentative subscription is shown. They are consecutive in their publisher's run.</summary>
 /// <param name="Watch">The <see cref="Protocol.Watch"/> that they match.</param>

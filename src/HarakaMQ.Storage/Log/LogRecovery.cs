@@ -14,7 +14,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
     public bool TailIsMissing { get; private set; }
 
     /// <summary>What was cut off, in words for the operator, or null if the log ended cleanly.</summary>
-    public string? CutNotice { get; private set; }
+    public string? TruncationNotice { get; private set; }
 
     /// <summary>Shows every whole record to <paramref name="visit"/>. Changes nothing on disk.</summary>
     public void Scan(RecordVisitor? visit)
@@ -62,7 +62,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
         int last = LogFormat.SegmentOf(End);
         Segment[] beyond = [.. segments.All.Where(segment => segment.Number > last)];
         if (HasAnythingToCut())
-            CutNotice = $"Cut an unfinished write off '{segments.PathOf(last)}' at offset {LogFormat.OffsetOf(End)}. It was never synced.";
+            TruncationNotice = $"Cut an unfinished write off '{segments.PathOf(last)}' at offset {LogFormat.OffsetOf(End)}. It was never synced.";
 
         foreach (Segment segment in beyond)
             segments.Delete(segment);

@@ -12,7 +12,7 @@ internal sealed class Segment(int number, string path, int end)
     /// <summary>The offset after the last record. For a segment that recovery did not read, the file's length.</summary>
     public int End { get; set; } = end;
 
-    /// <summary>The file's length, if it was rewritten as a <see cref="ThinFile"/>.</summary>
+    /// <summary>The file's length, if it was rewritten as a <see cref="CompactedSegment"/>.</summary>
     public int? ThinBytes { get; init; }
 
     public int StoredBytes => ThinBytes ?? End;

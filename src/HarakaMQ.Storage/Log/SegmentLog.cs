@@ -17,7 +17,7 @@ internal sealed class SegmentLog : IDisposable
 
     private readonly LogOptions _options;
     private readonly SegmentSet _segments;
-    private readonly MarkFile _syncMark;
+    private readonly WatermarkFile _syncMark;
     private readonly List<Segment> _unsynced = [];
     private readonly GroupCommit _commit;
     private byte[] _staging = [];
@@ -29,14 +29,14 @@ internal sealed class SegmentLog : IDisposable
     {
         files.CreateDirectory(directory);
         foreach (string name in files.ListFiles(directory).Where(
-            name => name.EndsWith(SealedFile.TemporarySuffix, StringComparison.Ordinal)))
+            name => name.EndsWith(ChecksummedFile.TemporarySuffix, StringComparison.Ordinal)))
         {
             files.Delete(Path.Combine(directory, name));
         }
 
         _options = options;
         _segments = new SegmentSet(files, directory);
-        _syncMark = new MarkFile(files, Path.Combine(directory, SyncMarkName));
+        _syncMark = new WatermarkFile(files, Path.Combine(directory, SyncMarkName));
         _commit = new GroupCommit(this);
     }
 
@@ -64,7 +64,7 @@ internal sealed class SegmentLog : IDisposable
     }
 
     /// <summary>What recovery cut off, in words for the operator, or null.</summary>
-    public string? CutNotice { get; private set; }
+    public string? TruncationNotice { get; private set; }
 
     /// <summary>The numbers of the segments that exist, in no particular order.</summary>
     public IEnumerable<int> SegmentNumbers => _segments.All.Select(segment => segment.Number);
@@ -140,7 +140,7 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>Whether the record that was appended there is still stored.</summary>
     public bool Has(long position) =>
         _segments.Find(LogFormat.SegmentOf(position)) is { } segment
-        && (_segments.OpenForReading(segment) is not ThinFile thin || thin.Has(LogFormat.OffsetOf(position)));
+        && (_segments.OpenForReading(segment) is not CompactedSegment thin || thin.Has(LogFormat.OffsetOf(position)));
 
     /// <summary>Checks the records of a segment that lie before a position.</summary>
     /// <exception cref="StorageDamagedException">One is bad.</exception>
@@ -161,7 +161,7 @@ internal sealed class SegmentLog : IDisposable
     public void ReadRaw(int number, int offset, Span<byte> destination)
     {
         IFile? file = _segments.Find(number) is { } segment ? _segments.OpenForReading(segment) : null;
-        if ((file is ThinFile thin ? thin.Raw : file)?.Read(offset, destination) != destination.Length)
+        if ((file is CompactedSegment thin ? thin.Raw : file)?.Read(offset, destination) != destination.Length)
             throw new StorageDamagedException(_segments.PathOf(number), offset, "the file is missing or cut short");
     }
 
@@ -169,8 +169,8 @@ internal sealed class SegmentLog : IDisposable
     public SegmentSet OpenAgain(IEnumerable<int> segments) => _segments.OpenAgain(segments);
 
     /// <summary>Starts to rewrite a synced segment that recovery will never read again. It must not be deleted meanwhile.</summary>
-    public IDiskJob BeginThinning(int segment, Func<int, bool> isNeeded, Func<bool> mayReplace) =>
-        new Thinning(_segments, segment, isNeeded, mayReplace, freed => Bytes -= freed);
+    public IDiskJob BeginCompaction(int segment, Func<int, bool> isNeeded, Func<bool> mayReplace) =>
+        new SegmentCompaction(_segments, segment, isNeeded, mayReplace, freed => Bytes -= freed);
 
     /// <summary>Starts a sync if there is anything to sync, and none is under way.</summary>
     public IDiskJob? PollSync() => !IsSyncing && End > Synced ? BeginSync() : null;
@@ -230,7 +230,7 @@ internal sealed class SegmentLog : IDisposable
         if (hadNoMark)
             recovery.RefuseToCut();
         recovery.Repair();
-        CutNotice = recovery.CutNotice;
+        TruncationNotice = recovery.TruncationNotice;
 
         int end = LogFormat.OffsetOf(recovery.End);
         OpenTail(LogFormat.SegmentOf(recovery.End), end, Math.Max(end, Math.Min(FirstMappedBytes, _options.SegmentBytes)));
@@ -239,7 +239,7 @@ internal sealed class SegmentLog : IDisposable
         _tail.File!.Truncate(end);
         _tail.File.Sync();
         _segments.SyncNames();
-        _syncMark.Write(new Mark(End));
+        _syncMark.Write(new Watermark(End));
         if (hadNoMark)
             SyncNow();
         Bytes = _segments.All.Sum(segment => (long)segment.StoredBytes);
@@ -338,7 +338,7 @@ internal sealed class SegmentLog : IDisposable
 
         public void Complete()
         {
-            log._syncMark.Write(new Mark(_through));
+            log._syncMark.Write(new Watermark(_through));
             while (log._unsynced[0].Number < LogFormat.SegmentOf(_through))
             {
                 log._segments.Close(log._unsynced[0]);

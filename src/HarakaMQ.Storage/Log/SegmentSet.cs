@@ -41,7 +41,7 @@ internal sealed class SegmentSet : IDisposable
         IFile file = Files.Open(segment.Path);
         try
         {
-            segment.File = segment.ThinBytes is null ? file : new ThinFile(file, segment.Path);
+            segment.File = segment.ThinBytes is null ? file : new CompactedSegment(file, segment.Path);
         }
         catch
         {
@@ -63,7 +63,7 @@ internal sealed class SegmentSet : IDisposable
 
     /// <summary>The parts of a segment that hold records.</summary>
     public Extent[] ExtentsOf(Segment segment) =>
-        OpenForReading(segment) is ThinFile thin
+        OpenForReading(segment) is CompactedSegment thin
             ? [.. thin.Extents]
             : [new Extent(LogFormat.SegmentHeaderBytes, segment.End - LogFormat.SegmentHeaderBytes)];
 

@@ -46,7 +46,7 @@ internal sealed class Findings(IFileSystem files, string directory)
     public void Add(Gap gap) => Add(gap.Path, gap.ToString());
 
     /// <summary>Notes the damage in the segments that exist, needed or not.</summary>
-    public void Check(LogSurvey log)
+    public void Check(LogScanner log)
     {
         foreach (int number in log.Numbers)
             log.Scan(number, LogFormat.SegmentStart(number), null, Add);
@@ -57,7 +57,7 @@ internal sealed class Findings(IFileSystem files, string directory)
     {
         try
         {
-            return SealedFile.Read(files, path);
+            return ChecksummedFile.Read(files, path);
         }
         catch (StorageDamagedException damage)
         {

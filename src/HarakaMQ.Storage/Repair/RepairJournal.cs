@@ -36,7 +36,7 @@ internal static class RepairJournal
         IEnumerable<string> lines = kept.Select(file => $"kept {file}").Concat(folders.Select(folder => $"folder {folder}"))
             .Concat(folders.SelectMany(folder => Listing(files, directory, folder)).Select(file => $"had {file}"))
             .Prepend(Path.GetRelativePath(directory, findings.Originals));
-        SealedFile.Write(files, Path.Combine(directory, Name), Encoding.UTF8.GetBytes(string.Join('\n', lines)));
+        ChecksummedFile.Write(files, Path.Combine(directory, Name), Encoding.UTF8.GetBytes(string.Join('\n', lines)));
         try
         {
             change();
@@ -53,7 +53,7 @@ internal static class RepairJournal
     /// <summary>Puts the folder back as it was before a repair that did not finish, if there is one.</summary>
     public static void Undo(IFileSystem files, string directory)
     {
-        if (SealedFile.Read(files, Path.Combine(directory, Name)) is not { } bytes)
+        if (ChecksummedFile.Read(files, Path.Combine(directory, Name)) is not { } bytes)
             return;
 
         string[] lines = Encoding.UTF8.GetString(bytes).Split('\n');

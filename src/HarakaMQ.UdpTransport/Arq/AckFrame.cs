@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.UdpTransport.Arq;

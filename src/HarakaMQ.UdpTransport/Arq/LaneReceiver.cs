@@ -1,4 +1,4 @@
-using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Arq;
 

@@ -1,3 +1,5 @@
+using HarakaMQ.Primitives;
+
 namespace HarakaMQ.UdpTransport.Arq;
 
 /// <summary>When to ask again for an answer that has not come. It never gives up; that is for the session's owner.</summary>

@@ -1,4 +1,5 @@
 using System.Runtime.CompilerServices;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Arq;
 

@@ -1,3 +1,5 @@
+using HarakaMQ.Primitives;
+
 namespace HarakaMQ.UdpTransport.Congestion;
 
 /// <summary>

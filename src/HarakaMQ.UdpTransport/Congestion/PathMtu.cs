@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Arq;
 
 namespace HarakaMQ.UdpTransport.Congestion;

@@ -1,3 +1,5 @@
+using HarakaMQ.Primitives;
+
 namespace HarakaMQ.UdpTransport.Packets;
 
 /// <summary>The first byte of a packet's payload: what its sender wants back.</summary>

@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 
 namespace HarakaMQ.UdpTransport.Packets;
@@ -17,12 +18,12 @@ internal enum PacketKind : byte
     Reset = 4,
 
     /// <summary>From a listener, outside any session: get in touch.</summary>
-    Nudge = 5,
+    WakeUp = 5,
 
     /// <summary>From a listener that is busy: send the opening again, behind this cookie.</summary>
     Retry = 6,
 
-    /// <summary>From a listener: the opening was not taken, for a <see cref="Rebuff"/>.</summary>
+    /// <summary>From a listener: the opening was not taken, for a <see cref="RejectReason"/>.</summary>
     Refusal = 7,
 
     /// <summary>From a dialer: a cookie, followed by a whole opening.</summary>
@@ -30,7 +31,7 @@ internal enum PacketKind : byte
 }
 
 /// <summary>Why an opening was refused. Anyone on the path could have said it, so it is only ever reported.</summary>
-internal enum Rebuff
+internal enum RejectReason
 {
     None = 0,
     KeyNeeded = 1,
@@ -60,7 +61,7 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, u
 
     private bool HasOpeningId => Kind is not (PacketKind.Data or PacketKind.Reset or PacketKind.Cookie);
 
-    private bool HasSessionId => Kind is not (PacketKind.Opening or PacketKind.Nudge);
+    private bool HasSessionId => Kind is not (PacketKind.Opening or PacketKind.WakeUp);
 
     private bool HasNumber => Kind is PacketKind.Opening or PacketKind.Answer or PacketKind.Data;
 

@@ -1,4 +1,5 @@
 using System.Buffers.Binary;
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Packets;
 

@@ -1,8 +1,8 @@
 using System.Buffers.Text;
 using System.Security.Cryptography;
 using System.Text;
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
-using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.UdpTransport.Security;
 

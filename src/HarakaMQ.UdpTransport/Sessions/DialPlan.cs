@@ -1,3 +1,5 @@
+using HarakaMQ.Primitives;
+
 namespace HarakaMQ.UdpTransport.Sessions;
 
 /// <summary>The addresses that a dialer tries, in the order of their names, and which of them it is at.</summary>

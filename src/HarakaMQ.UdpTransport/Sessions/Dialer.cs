@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Congestion;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
@@ -27,7 +28,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
 
     private static readonly TimeSpan HurryFor = TimeSpan.FromSeconds(2);
 
-    private readonly Rebuffs _rebuffs = new();
+    private readonly RejectReasons _rebuffs = new();
     private int _credential;
     private bool _opensSmall;
     private ulong _cookie;
@@ -53,7 +54,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     public Instant LastHeard { get; private set; } = Instant.LongAgo;
 
     /// <summary>Why its openings keep being refused. It goes on trying.</summary>
-    public Rebuff Rebuff => _rebuffs.Reported;
+    public RejectReason RejectReason => _rebuffs.Reported;
 
     public Credential[] Credentials => credentials;
 
@@ -93,7 +94,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
 
     public void Close()
     {
-        _opensSmall = Session is { IsProven: true } ? Session.DatagramBytes < PathMtu.InitialBytes : _opensSmall;
+        _opensSmall = Session is { IsConfirmed: true } ? Session.DatagramBytes < PathMtu.InitialBytes : _opensSmall;
         (_closedSessionId, Session) = (Session?.SessionId ?? _closedSessionId, null);
     }
 
@@ -126,7 +127,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         {
             Traffic.Dropped++;
         }
-        else if (header.Kind == PacketKind.Nudge)
+        else if (header.Kind == PacketKind.WakeUp)
         {
             WasNudged |= header.OpeningId == nudgeToken;
         }
@@ -149,7 +150,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
             return;
 
         bool moveOn = Plan.Count > 1 && now >= UnansweredSince + MoveOnAfter;
-        if (session.IsSpent || (session.IsProven && (moveOn || now >= session.LastHeard + SessionTimeout)))
+        if (session.IsSpent || (session.IsConfirmed && (moveOn || now >= session.LastHeard + SessionTimeout)))
         {
             Close();
         }
@@ -157,7 +158,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         {
             if (now < Plan.HurriedUntil)
                 session.Hurry();
-            if (!session.IsProven || IsReachable == false)
+            if (!session.IsConfirmed || IsReachable == false)
                 TryElsewhere(now, session);
         }
     }
@@ -166,7 +167,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     {
         (to, written) = (Session?.Peer ?? default, 0);
         var cookie = new WireWriter(destination);
-        if (_cookie != 0 && Session is { IsProven: false })
+        if (_cookie != 0 && Session is { IsConfirmed: false })
             new PacketHeader(PacketKind.Cookie, 0, _cookie).Write(ref cookie);
         if (Session is null || !Session.PollTransmit(now, destination[cookie.Length..], out written))
             return false;
@@ -178,14 +179,14 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         return true;
     }
 
-    private static bool IsFor(Session session, in PacketHeader header) => session.IsProven
+    private static bool IsFor(Session session, in PacketHeader header) => session.IsConfirmed
         ? header.Kind is PacketKind.Answer or PacketKind.Data or PacketKind.Reset && header.SessionId == session.SessionId
         : header.Kind is PacketKind.Answer or PacketKind.Retry or PacketKind.Refusal && header.OpeningId == session.OpeningId;
 
     private void TryElsewhere(Instant now, Session session)
     {
         Plan.LookUp(now, inTrouble: true);
-        if (session.IsProven)
+        if (session.IsConfirmed)
         {
             // It is worth waiting for, with all that it has sent, unless the name has moved.
             if (Plan.Count > 0 && !Plan.Has(session.Peer))
@@ -201,7 +202,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
 
     private void HandleOwn(Instant now, Session session, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram)
     {
-        bool wasProven = session.IsProven;
+        bool wasProven = session.IsConfirmed;
         switch (header.Kind)
         {
             case PacketKind.Reset:
@@ -213,7 +214,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
                 session.Probe(now);
                 break;
             case PacketKind.Refusal:
-                HandleRefusal(now, (Rebuff)header.SessionId);
+                HandleRefusal(now, (RejectReason)header.SessionId);
                 break;
             case PacketKind.Answer or PacketKind.Data when session.HandleDatagram(
                 now, wasProven ? session.Peer : Origin(from), header, datagram):
@@ -231,10 +232,10 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     // An earlier address may answer late. An answer that was passed on from anywhere else must not draw the session there.
     private PeerAddress Origin(PeerAddress from) => Plan.Has(from) ? from : Session!.Peer;
 
-    private void HandleRefusal(Instant now, Rebuff why)
+    private void HandleRefusal(Instant now, RejectReason why)
     {
         _rebuffs.Add(now, why, Plan.Count);
-        if (why == Rebuff.UnknownKey && credentials.Length > 1)
+        if (why == RejectReason.UnknownKey && credentials.Length > 1)
         {
             _credential = (_credential + 1) % credentials.Length;
             Close();

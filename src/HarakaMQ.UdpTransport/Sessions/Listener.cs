@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 
@@ -6,8 +7,11 @@ namespace HarakaMQ.UdpTransport.Sessions;
 /// <summary>What the listener's owner does with one session.</summary>
 internal interface ISessionHandler
 {
-    /// <summary>Reads and fills the lanes. Called before the session sends, after any input or wake-up.</summary>
-    void Serve(Instant now);
+    /// <summary>Reads the lanes and acts on what they hold. Called from <see cref="Listener.Advance"/> after input or a wake-up.</summary>
+    void Receive(Instant now);
+
+    /// <summary>Fills the lanes, and changes nothing outside the session. Called just before the session sends.</summary>
+    void Send(Instant now);
 
     void HandleClosed();
 }
@@ -16,7 +20,8 @@ internal interface ISessionHandler
 /// <param name="random">For ids, challenges and ephemeral keys.</param>
 /// <param name="keyring">With one, every session is encrypted. Without, none is.</param>
 /// <param name="accept">Gives a new session its handler.</param>
-internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Session, ISessionHandler> accept)
+/// <param name="traffic">Where to count, if others count there too.</param>
+internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Session, ISessionHandler> accept, TrafficCounters? traffic = null)
 {
     /// <summary>Longer than a dialer keeps a silent session, so that a waking device is not sent a reset.</summary>
     public static readonly TimeSpan IdleTimeout = TimeSpan.FromSeconds(60);
@@ -24,7 +29,8 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
     private const int MaxQueuedSignals = 16_384;
 
     private readonly SessionTable _sessions = new();
-    private readonly Turnstile _turnstile = new(random);
+    private readonly HandshakeRateLimiter _turnstile = new(random);
+    private readonly Queue<SessionEntry> _unread = new();
     private readonly Queue<SessionEntry> _ready = new();
     private readonly PriorityQueue<SessionEntry, Instant> _timers = new();
     private readonly Queue<(PacketHeader Header, byte[]? Answer, PeerAddress To)> _signals = new();
@@ -35,9 +41,10 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
 
     public IEnumerable<Session> Sessions => _sessions.All.Select(entry => entry.Session);
 
-    public TrafficCounters Traffic { get; } = new();
+    public TrafficCounters Traffic { get; } = traffic ?? new();
 
-    public Instant NextDeadline => _timers.TryPeek(out _, out Instant deadline) ? deadline : Instant.Never;
+    public Instant NextDeadline =>
+        _unread.Count > 0 ? Instant.LongAgo : _timers.TryPeek(out _, out Instant deadline) ? deadline : Instant.Never;
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
@@ -46,7 +53,8 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
             Traffic.Dropped++;
     }
 
-    public void HandleTimeout(Instant now)
+    /// <summary>Fires the timers that are due, and has the handlers of woken sessions receive.</summary>
+    public void Advance(Instant now)
     {
         while (_timers.TryPeek(out SessionEntry? entry, out Instant deadline) && deadline <= now)
         {
@@ -56,6 +64,13 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
 
             entry.TimerAt = Instant.Never;
             Wake(entry);
+        }
+
+        while (_unread.TryDequeue(out SessionEntry? entry))
+        {
+            entry.IsUnread = false;
+            if (!entry.IsClosed)
+                entry.Handler.Receive(now);
         }
     }
 
@@ -116,16 +131,16 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
     }
 
     /// <summary>Asks whoever is at a proven address to get in touch, if it is the run <paramref name="token"/>.</summary>
-    public void Nudge(PeerAddress to, ulong token)
+    public void WakeUp(PeerAddress to, ulong token)
     {
         if (to != default)
-            Signal(new PacketHeader(PacketKind.Nudge, token, 0), to);
+            Signal(new PacketHeader(PacketKind.WakeUp, token, 0), to);
     }
 
     private bool TryHandle(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram, ulong cookie)
     {
         if (!PacketHeader.TryOpen(datagram, out PacketHeader header))
-            return PacketHeader.IsNewerOpening(datagram, out header) && Refuse(header, from, Rebuff.OtherVersion);
+            return PacketHeader.IsNewerOpening(datagram, out header) && Refuse(header, from, RejectReason.OtherVersion);
         if (header.Kind == PacketKind.Cookie)
             return cookie == 0 && TryHandle(now, from, datagram[header.Length..], header.SessionId | 1);
 
@@ -133,7 +148,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         if (header.Kind is not (PacketKind.Opening or PacketKind.Data))
             return !header.IsEncrypted || keyring is not null;
         if (header.IsEncrypted != (keyring is not null))
-            return header.Kind == PacketKind.Opening && Refuse(header, from, keyring is null ? Rebuff.NoSecret : Rebuff.KeyNeeded);
+            return header.Kind == PacketKind.Opening && Refuse(header, from, keyring is null ? RejectReason.NoSecret : RejectReason.KeyNeeded);
 
         if (_sessions.Find(header) is not { } entry)
         {
@@ -144,7 +159,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         else if (header is { Kind: PacketKind.Opening, IsEncrypted: true })
         {
             // To wherever the repeat came from, since the dialer may have moved. That tells nobody else anything, and moves nothing.
-            if (entry.Session.RepeatAnswer(from) is { } answer && answer.Length <= AddressProof.Factor * datagram.Length)
+            if (entry.Session.RepeatAnswer(from) is { } answer && answer.Length <= PathValidator.Factor * datagram.Length)
                 Signal(default, from, answer);
         }
         else
@@ -170,22 +185,23 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         ReadOnlySpan<byte> payload = datagram[header.Length..^PacketHeader.TrailerBytes];
         var accepted = keyring is null ? null : NoiseChannel.TryAccept(header, datagram, keyring, random, _plaintext, out payload);
         if (keyring is not null && accepted is null)
-            return Refuse(header, from, Rebuff.UnknownKey);
+            return Refuse(header, from, RejectReason.UnknownKey);
 
         _turnstile.Enter(now, from);
         var answer = new PacketHeader(PacketKind.Answer, header.OpeningId, random(), IsEncrypted: header.IsEncrypted);
-        var session = new Session(now, answer, from, accepted?.Channel, new AddressProof(random)) { Caller = accepted?.Caller };
+        var session = new Session(now, answer, from, accepted?.Channel, new PathValidator(random)) { Caller = accepted?.Caller };
         if (_sessions.Find(session.SessionId) is not null || !session.HandlePacket(now, from, header, payload, datagram.Length))
             return false;
 
         var entry = new SessionEntry(session, accept(session));
         Close(_sessions.Add(entry));
+        Traffic.Sessions = SessionCount;
         Wake(entry);
         return true;
     }
 
     // Always false, for a datagram that counts as dropped.
-    private bool Refuse(in PacketHeader opening, PeerAddress from, Rebuff why)
+    private bool Refuse(in PacketHeader opening, PeerAddress from, RejectReason why)
     {
         Signal(new PacketHeader(PacketKind.Refusal, opening.OpeningId, (ulong)why), from);
         return false;
@@ -204,6 +220,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
             return;
 
         _sessions.Remove(entry);
+        Traffic.Sessions = SessionCount;
         entry.IsClosed = true;
         entry.Handler.HandleClosed();
         entry.Session.ForgetKeys();
@@ -213,7 +230,10 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
     {
         if (!entry.IsReady)
             _ready.Enqueue(entry);
+        if (!entry.IsUnread)
+            _unread.Enqueue(entry);
         entry.IsReady = true;
+        entry.IsUnread = true;
     }
 
     private bool TryStartTurn(Instant now)
@@ -225,7 +245,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         if (!_sending.IsClosed)
         {
             _sending.Session.HandleTimeout(now);
-            _sending.Handler.Serve(now);
+            _sending.Handler.Send(now);
         }
 
         if (_sending.Session.IsSpent)

@@ -1,4 +1,5 @@
 using System.Buffers.Binary;
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Congestion;
@@ -13,7 +14,7 @@ namespace HarakaMQ.UdpTransport.Sessions;
 /// </summary>
 internal sealed class Session
 {
-    public const int MaxNoteBytes = 100;
+    public const int MaxStatusBytes = 100;
 
     private const int MaxPacketsPerAck = 64;
     private const int ExpeditedBytes = 2 * PacketHeader.MaxDatagramBytes;
@@ -31,7 +32,7 @@ internal sealed class Session
     private readonly SentPackets _sent;
     private readonly ProbeTimer _probeTimer;
     private readonly NoiseChannel? _noise;
-    private readonly AddressProof? _address;
+    private readonly PathValidator? _address;
     private PacketHeader _header;
     private bool _greetingDue;
     private ulong _echo;
@@ -50,7 +51,7 @@ internal sealed class Session
     /// <param name="peer">Where to send.</param>
     /// <param name="noise">Null for a session that is not encrypted.</param>
     /// <param name="address">For the listener's end. A dialer chose its peer's address itself.</param>
-    public Session(Instant now, PacketHeader header, PeerAddress peer, NoiseChannel? noise = null, AddressProof? address = null)
+    public Session(Instant now, PacketHeader header, PeerAddress peer, NoiseChannel? noise = null, PathValidator? address = null)
     {
         (_header, _noise, _address) = (header, noise, address);
         Peer = peer;
@@ -65,7 +66,7 @@ internal sealed class Session
     public ulong SessionId => _header.SessionId;
 
     /// <summary>Whether the other end has shown that it hears this one. A replayed or forged opening never gets that far.</summary>
-    public bool IsProven => _header.Kind == PacketKind.Data;
+    public bool IsConfirmed => _header.Kind == PacketKind.Data;
 
     /// <summary>At a listener with a secret, who has dialed.</summary>
     public Identity? Caller { get; init; }
@@ -73,7 +74,7 @@ internal sealed class Session
     public PeerAddress Peer { get; private set; }
 
     /// <summary>Whether the other end has shown that it is at <see cref="Peer"/>.</summary>
-    public bool IsAddressProven => _address?.IsProven != false;
+    public bool IsAddressValidated => _address?.IsConfirmed != false;
 
     /// <summary>The most that an encrypted opening or answer may have. It cannot be cut anew if the path carries less.</summary>
     public int MaxGreetingBytes { get; init; } = PathMtu.FloorBytes;
@@ -83,7 +84,7 @@ internal sealed class Session
     public Instant LastHeard { get; private set; }
 
     /// <summary>Set while the owner expects the peer's note to change, so that a lost one is asked for again.</summary>
-    public bool AwaitsNote { get; set; }
+    public bool AwaitsStatus { get; set; }
 
     /// <summary>Set while the owner is about to change its note, so that the ack of a burst waits for it.</summary>
     public bool HoldsAck { get; set; }
@@ -93,11 +94,11 @@ internal sealed class Session
     /// </summary>
     public long Clock { get; set; }
 
-    public bool HasNote => _note.Length > 0;
+    public bool HasStatus => _note.Length > 0;
 
-    public ReadOnlySpan<byte> PeerNote => _peerNote;
+    public ReadOnlySpan<byte> PeerStatus => _peerNote;
 
-    public bool IsWaiting => _sent.BytesInFlight > 0 || AwaitsNote || Array.Exists(_senders, lane => lane.IsOutOfCredit);
+    public bool IsWaiting => _sent.BytesInFlight > 0 || AwaitsStatus || Array.Exists(_senders, lane => lane.IsOutOfCredit);
 
     /// <summary>Whether the session must end: the peer broke the framing, or the packet numbers are running out.</summary>
     public bool IsSpent => _header.Number > uint.MaxValue - ushort.MaxValue || Array.Exists(_receivers, lane => lane.IsBroken);
@@ -124,21 +125,21 @@ internal sealed class Session
     public Instant WhenPeerClockReads(long reading) =>
         new(Math.Clamp(reading - _peerClockAhead, 0, Instant.Never.Microseconds) * TimeSpan.TicksPerMicrosecond);
 
-    public void SetNote(ReadOnlySpan<byte> note)
+    public void SetStatus(ReadOnlySpan<byte> note)
     {
-        ArgumentOutOfRangeException.ThrowIfGreaterThan(note.Length, MaxNoteBytes);
+        ArgumentOutOfRangeException.ThrowIfGreaterThan(note.Length, MaxStatusBytes);
         _noteDue |= Replace(ref _note, note);
     }
 
     /// <summary>Sends a packet that must be answered, and keeps asking until one is.</summary>
     public void Ping() => _pingDue |= _sent.BytesInFlight == 0;
 
-    /// <summary>Says whether the session <see cref="IsProven"/>, and if not, asks for the packet that will prove it.</summary>
-    public bool RequireProof()
+    /// <summary>Says whether the session <see cref="IsConfirmed"/>, and if not, asks for the packet that will prove it.</summary>
+    public bool RequireConfirmation()
     {
-        if (!IsProven)
+        if (!IsConfirmed)
             Ping();
-        return IsProven;
+        return IsConfirmed;
     }
 
     /// <summary>Cuts a long backoff short, because there is news to send.</summary>
@@ -237,7 +238,7 @@ internal sealed class Session
     public void Probe(Instant now)
     {
         // One probe is usually enough. When it was not, the link is bad, and two double the odds.
-        _probesDue = _noise?.AwaitsAnswer == true ? 0 : IsProven && _probeTimer.Unanswered > 0 ? 2 : 1;
+        _probesDue = _noise?.AwaitsAnswer == true ? 0 : IsConfirmed && _probeTimer.Unanswered > 0 ? 2 : 1;
         _greetingDue = _noise?.Greeting is not null;
         _probeTimer.HandleFired();
         for (int probe = 0; probe < _probesDue; probe++)
@@ -327,11 +328,11 @@ internal sealed class Session
             return Math.Max(MaxGreetingBytes, _noise.LeadBytes + 128);
         if (probe && _probeTimer.Unanswered > ProbesBeforeSmallOnes && (_probeTimer.Unanswered + _probesDue) % 2 == 0)
             return PathMtu.FloorBytes;
-        if (!IsAddressProven)
+        if (!IsAddressValidated)
             return (int)Math.Clamp(Allowance, PathMtu.FloorBytes, _mtu.Bytes);
 
         int larger = 0;
-        packet.ProbesMtu = data && !probe && IsProven && Sender(Lane.Bulk).UnsentBytes > 4 * _mtu.Bytes
+        packet.ProbesMtu = data && !probe && IsConfirmed && Sender(Lane.Bulk).UnsentBytes > 4 * _mtu.Bytes
             && _mtu.TryStartProbe(now, out larger);
         return packet.ProbesMtu ? larger : _mtu.Bytes;
     }

@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.UdpTransport.Sessions;
@@ -11,6 +12,10 @@ internal sealed class SessionEntry(Session session, ISessionHandler handler)
 
     public Instant TimerAt { get; set; } = Instant.Never;
 
+    /// <summary>Whether it waits for its handler to receive.</summary>
+    public bool IsUnread { get; set; }
+
+    /// <summary>Whether it waits for its turn to send.</summary>
     public bool IsReady { get; set; }
 
     public bool IsClosed { get; set; }
@@ -54,7 +59,7 @@ internal sealed class SessionTable
     /// <summary>Moves a session on if it has just been proven. Returns the one that must be closed to make room, if any.</summary>
     public SessionEntry? Promote(SessionEntry entry)
     {
-        if (entry.Place?.List != _unproven || !entry.Session.IsProven)
+        if (entry.Place?.List != _unproven || !entry.Session.IsConfirmed)
             return null;
 
         _unproven.Remove(entry.Place);

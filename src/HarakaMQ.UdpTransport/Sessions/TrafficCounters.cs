@@ -9,4 +9,7 @@ internal sealed class TrafficCounters
 
     /// <summary>Of those received: corrupt, malformed, of another version, or over a limit.</summary>
     public long Dropped { get; set; }
+
+    /// <summary>How many sessions a listener has now.</summary>
+    public int Sessions { get; set; }
 }

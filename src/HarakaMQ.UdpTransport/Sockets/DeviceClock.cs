@@ -1,4 +1,5 @@
 using System.Runtime.InteropServices;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Sockets;
 

@@ -1,6 +1,7 @@
 using System.Buffers.Binary;
 using System.Net.Sockets;
 using System.Runtime.InteropServices;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Sockets;
 

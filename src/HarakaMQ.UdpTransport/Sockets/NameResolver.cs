@@ -1,5 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Sockets;
 

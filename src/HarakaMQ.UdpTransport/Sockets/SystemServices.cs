@@ -1,9 +1,10 @@
 using System.Diagnostics;
 using System.Security.Cryptography;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Sockets;
 
-/// <summary>The real clock and the real dice, for shells to hand to logic.</summary>
+/// <summary>The real clock and the real random, for shells to hand to logic.</summary>
 internal static class SystemServices
 {
     private static readonly long Origin = Stopwatch.GetTimestamp();

@@ -36,7 +36,7 @@ public sealed class ModelScenarios(Server server)
             model.BasicPublish(exchange: "", routingKey: requests, basicProperties: properties, body: Encoding.UTF8.GetBytes(id + id));
         }
 
-        await Patience.Until(() => answers.Count == 2, "both were answered");
+        await Eventually.Until(() => answers.Count == 2, "both were answered");
         Assert.Equal(["a True 1 aa", "b True 1 bb"], answers);
     }
 
@@ -55,12 +55,12 @@ public sealed class ModelScenarios(Server server)
 
         model.ConfirmSelect();
         model.BasicPublish("", queue, null, new byte[1]);
-        model.WaitForConfirmsOrDie(Patience.Limit);
+        model.WaitForConfirmsOrDie(Eventually.Limit);
         model.BasicPublish("", "nowhere", true, null, new byte[1]);
 
         Assert.True(model.WaitForConfirms());
         Assert.Equal((3ul, 2u), (model.NextPublishSeqNo, model.MessageCount(queue)));
-        await Patience.Until(() => events.Count == 3, "the events came");
+        await Eventually.Until(() => events.Count == 3, "the events came");
         Assert.Equal([1, 312, 2], events.ToArray());
     }
 
@@ -74,12 +74,12 @@ public sealed class ModelScenarios(Server server)
         connection.ConnectionShutdown += (_, reason) => codes.Enqueue(reason.ReplyCode);
 
         var error = Assert.ThrowsAny<OperationInterruptedException>(() => model.QueueDeclarePassive("no such queue"));
-        await Patience.Until(() => !codes.IsEmpty, "the model's shutdown was raised");
+        await Eventually.Until(() => !codes.IsEmpty, "the model's shutdown was raised");
         connection.Close();
 
         Assert.Equal(404, error.ShutdownReason.ReplyCode);
         Assert.Throws<AlreadyClosedException>(() => model.BasicGet("q", true));
-        await Patience.Until(() => codes.Count == 2, "the connection's shutdown was raised");
+        await Eventually.Until(() => codes.Count == 2, "the connection's shutdown was raised");
         Assert.Equal([404, 200], codes.ToArray());
     }
 

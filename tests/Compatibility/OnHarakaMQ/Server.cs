@@ -16,7 +16,7 @@ public sealed class Server : IAsyncLifetime
         HostName = "127.0.0.1",
         Port = _broker.EndPoint.Port,
         DataDirectory = Path.Combine(_folder.FullName, Path.GetRandomFileName()),
-        CloseTimeout = Patience.Limit,
+        CloseTimeout = Eventually.Limit,
     };
 
     public async ValueTask InitializeAsync() =>

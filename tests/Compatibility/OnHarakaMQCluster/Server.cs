@@ -20,7 +20,7 @@ public sealed class Server : IAsyncLifetime
         HostName = "127.0.0.1",
         Port = _ports[Interlocked.Increment(ref _connections) % _ports.Length],
         DataDirectory = Path.Combine(_folder.FullName, Path.GetRandomFileName()),
-        CloseTimeout = Patience.Limit,
+        CloseTimeout = Eventually.Limit,
     };
 
     public async ValueTask InitializeAsync()

@@ -80,7 +80,7 @@ public sealed class ConsumerScenarios(Server server) : Scenario(server)
         await channel.BasicAckAsync(1, multiple: false);
 
         Assert.Equal("3", await DrainAsync(queue));
-        await Patience.Until(() => !consumer.Consumer.IsRunning, "it was told");
+        await Eventually.Until(() => !consumer.Consumer.IsRunning, "it was told");
         await channel.CloseAsync();
         await UntilCountAsync(queue, 1);
         Assert.Equal("2*", await DrainAsync(queue));

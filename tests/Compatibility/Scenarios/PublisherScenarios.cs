@@ -113,7 +113,7 @@ public sealed class PublisherScenarios(Server server) : Scenario(server)
             }, new byte[number]);
         }
 
-        await Patience.Until(() => confirmed.Count == 100, "all were confirmed");
+        await Eventually.Until(() => confirmed.Count == 100, "all were confirmed");
         Assert.Equal(new[] { 7, 8, 90 }.Select(number => $"312 NO_ROUTE '' nowhere m {number} False"), returns);
     }
 

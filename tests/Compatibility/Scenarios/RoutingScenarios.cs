@@ -148,7 +148,7 @@ public sealed class RoutingScenarios(Server server) : Scenario(server)
         Assert.True(Connection.IsOpen && Channel.IsOpen);
     }
 
-    private Task UntilGoneAsync(Func<IChannel, Task> look) => Patience.Until(
+    private Task UntilGoneAsync(Func<IChannel, Task> look) => Eventually.Until(
         async () =>
         {
             await using IChannel channel = await Connection.CreateChannelAsync();

@@ -61,7 +61,7 @@ public abstract class Scenario(Server server) : IAsyncLifetime
     }
 
     protected Task UntilCountAsync(string queue, uint count) =>
-        Patience.Until(async () => await Channel.MessageCountAsync(queue) == count, $"the queue had {count} messages");
+        Eventually.Until(async () => await Channel.MessageCountAsync(queue) == count, $"the queue had {count} messages");
 
     /// <summary>Makes a call on a channel of its own, which must close with this code and these words.</summary>
     protected async Task RefusedAsync(int code, string words, Func<IChannel, Task> call, IConnection on = null)
@@ -93,7 +93,7 @@ public abstract class Scenario(Server server) : IAsyncLifetime
 
         public async Task<string> TakeAsync(int count)
         {
-            await Patience.Until(() => _deliveries.Count >= count, $"{count} messages came");
+            await Eventually.Until(() => _deliveries.Count >= count, $"{count} messages came");
             return string.Join(' ', _deliveries.Select(delivery => delivery.Body));
         }
     }

@@ -31,7 +31,7 @@ internal static class Checkpoints
 
     private static bool Restore(byte[] input)
     {
-        using var index = SegmentLog.Open(new Disk(new Dice(1)), "index", new LogOptions(4096));
+        using var index = SegmentLog.Open(new Disk(new SeededRandom(1)), "index", new LogOptions(4096));
         var state = new BrokerState(new BacklogPages(index, pageSpans: 2));
         try
         {

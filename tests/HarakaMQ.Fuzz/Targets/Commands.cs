@@ -1,11 +1,10 @@
 using HarakaMQ.Client;
 using HarakaMQ.Client.Properties;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.UdpTransport.Bundling;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
-using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Fuzz.Targets;
 
@@ -56,7 +55,7 @@ internal static class Commands
         return [.. writer.Written];
     }
 
-    public static byte[] Trail() => DeathTrail.After(null, new Death("q", Death.Expired, "x", "a.b", 1, 1_800_000_000), "y", "c").ToBytes();
+    public static byte[] Trail() => DeadLetterHistory.After(null, new Death("q", Death.Expired, "x", "a.b", 1, 1_800_000_000), "y", "c").ToBytes();
 
     public static byte[] Properties() => PropertiesCodec.Write(new BasicProperties
     {
@@ -99,13 +98,13 @@ internal static class Commands
 
     private static bool ReadProperties(byte[] input)
     {
-        PropertiesCodec.Read(input, DeathTrail.Read(Trail()), out bool isMalformed);
+        PropertiesCodec.Read(input, DeadLetterHistory.Read(Trail()), out bool isMalformed);
         return !isMalformed;
     }
 
     private static byte[]? RewriteTrail(byte[] bytes)
     {
-        DeathTrail? trail = DeathTrail.Read(bytes);
+        DeadLetterHistory? trail = DeadLetterHistory.Read(bytes);
         PropertiesCodec.Read([], trail, out _);
         return trail?.ToBytes();
     }

@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Simulator;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
@@ -28,7 +29,7 @@ internal static class Datagrams
 
     private static bool Play(byte[] input, bool intoListener, bool isEncrypted)
     {
-        RandomSource random = new Dice(1).NextId;
+        RandomSource random = new SeededRandom(1).NextId;
         Secret? secret = isEncrypted ? Secret.Create(random) : null;
         var other = new Counterpart(dials: intoListener, secret, random);
         Echo? echo = null;
@@ -61,12 +62,12 @@ internal static class Datagrams
 
         void Pump()
         {
-            listener.HandleTimeout(now);
+            listener.Advance(now);
             dialer.HandleTimeout(now);
             if (dialer.TryOpen(now, wanted: !intoListener))
                 echo = new Echo(dialer.Session!);
             if (dialer.Session is not null)
-                echo!.Serve(now);
+                echo!.Receive(now);
             for (int sent = 0; listener.PollTransmit(now, room, out _, out int n) || dialer.PollTransmit(now, room, out _, out n); sent++)
             {
                 Target.Require(sent < 1000, "It sends without end.");
@@ -93,7 +94,7 @@ internal static class Datagrams
             first,
             new(AsForgery, [(int)PacketKind.Retry - 1]),
             second,
-            new(AsForgery, [(int)PacketKind.Nudge - 1]),
+            new(AsForgery, [(int)PacketKind.WakeUp - 1]),
             new(AsForgery, [(int)PacketKind.Refusal - 1]),
             new(WithChecksum, [0x19, .. "opening!"u8, 0, 0, 0, 0, 5, 0, .. new byte[60]]),
             new(AsForgery, [(int)PacketKind.Cookie - 1, 0x11, .. new byte[16]]));
@@ -107,7 +108,11 @@ internal static class Datagrams
 
         public int Messages { get; private set; }
 
-        public void Serve(Instant now)
+        public void Send(Instant now)
+        {
+        }
+
+        public void Receive(Instant now)
         {
             for (Lane lane = 0; lane <= Lane.Bulk; lane++)
             {

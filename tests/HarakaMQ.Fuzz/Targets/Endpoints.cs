@@ -1,9 +1,10 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 
@@ -45,16 +46,16 @@ internal static class Endpoints
         world.RunUntil(() => device.IsSettled, "every command was carried out or refused");
         world.Broker.Kill();
         world.Broker.Start();
-        return world.Broker.State.Clients.Count + device.Outcomes.Count > 0;
+        return world.Broker.State.Clients.Count + device.Results.Count > 0;
     }
 
     private static bool IntoClient(byte[] input)
     {
-        var dice = new Dice(1);
-        using var outbox = new Outbox(new Disk(dice), "outbox", "device", () => 7);
-        var client = new ClientCore(outbox, [OneAddress.Name], null, new OneAddress(), dice.NextId, true, TimeSpan.FromSeconds(20));
-        var broker = new Listener(dice.NextId, null, _ => new Deaf());
-        Inbox inbox = client.Consumers.OpenSubscription("#");
+        var random = new SeededRandom(1);
+        using var outbox = new Outbox(new Disk(random), "outbox", "device", () => 7);
+        var client = new ClientCore(outbox, [OneAddress.Name], null, new OneAddress(), random.NextId, true, TimeSpan.FromSeconds(20));
+        var broker = new Listener(random.NextId, null, _ => new Deaf());
+        PrefetchBuffer inbox = client.Consumers.OpenSubscription("#");
         client.Commands.Publish(new Envelope("a", "x", Mandatory: true), "body"u8);
         byte[] room = new byte[PacketHeader.MaxDatagramBytes];
         Instant now = default;
@@ -67,7 +68,7 @@ internal static class Endpoints
             if (action % (AsNote + 1) is var lane and not AsNote)
                 session.Sender((Lane)lane).Write(bytes);
             else
-                session.SetNote(bytes.AsSpan(0, Math.Min(bytes.Length, Session.MaxNoteBytes)));
+                session.SetStatus(bytes.AsSpan(0, Math.Min(bytes.Length, Session.MaxStatusBytes)));
             broker.Wake(session);
             Exchange();
             for (; taken < 100 && client.Consumers.TryTake(inbox, now, out Delivered delivered); taken++)
@@ -89,7 +90,11 @@ internal static class Endpoints
 
     private sealed class Deaf : ISessionHandler
     {
-        public void Serve(Instant now)
+        public void Send(Instant now)
+        {
+        }
+
+        public void Receive(Instant now)
         {
         }
 

@@ -22,7 +22,7 @@ internal static class Keys
 
     private static Rights Rights => new(true, [Rule.Parse(Right.Publish, "a.*.b.#"), Rule.Parse(Right.Subscribe, "queue:q")]);
 
-    private static AccessKey Key => Secret.Issue("device", Rights.ToBytes(), new Dice(1).NextId);
+    private static AccessKey Key => Secret.Issue("device", Rights.ToBytes(), new SeededRandom(1).NextId);
 
     // As text, and as the content of a key whose checksum is right.
     private static bool ReadKey(byte[] input) => Opens(Encoding.UTF8.GetString(input))

@@ -1,5 +1,6 @@
 using System.Buffers.Binary;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
@@ -10,7 +11,6 @@ using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
 using HarakaMQ.UdpTransport.Arq;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Fuzz.Targets;
 
@@ -60,7 +60,7 @@ internal static class Logs
 
     private static Disk Lay(byte[] input, string folder)
     {
-        var disk = new Disk(new Dice(1));
+        var disk = new Disk(new SeededRandom(1));
         long end = 0;
         Begin([]);
         foreach ((int action, byte[] bytes) in Step.Split(input))
@@ -77,8 +77,8 @@ internal static class Logs
                     Begin(bytes);
                     break;
                 case MarkSynced:
-                    using (var mark = new MarkFile(disk, Path.Combine(folder, SegmentLog.SyncMarkName)))
-                        mark.Write(new Mark(BinaryPrimitives.TryReadInt64LittleEndian(bytes, out long position) ? position : end));
+                    using (var mark = new WatermarkFile(disk, Path.Combine(folder, SegmentLog.SyncMarkName)))
+                        mark.Write(new Watermark(BinaryPrimitives.TryReadInt64LittleEndian(bytes, out long position) ? position : end));
                     break;
             }
         }
@@ -121,8 +121,8 @@ internal static class Logs
     private static void Drain(byte[] input)
     {
         Disk disk = Lay(input, Folder);
-        using (var confirmed = new MarkFile(disk, Path.Combine(Folder, OutboxStream.ConfirmedName)))
-            confirmed.Write(new Mark(LogFormat.FirstPosition));
+        using (var confirmed = new WatermarkFile(disk, Path.Combine(Folder, OutboxStream.ConfirmedName)))
+            confirmed.Write(new Watermark(LogFormat.FirstPosition));
         using var stream = new OutboxStream(disk, Folder, run: 7, segmentBytes: 4096);
         stream.Save(new Envelope("a").Write(new PackBuffer()), "body"u8);
         for (var lane = new LaneSender(); stream.TrySend(lane, stream.Saved);)
@@ -144,7 +144,7 @@ internal static class Logs
 
     private static void ReadThin(byte[] input)
     {
-        var disk = new Disk(new Dice(1));
+        var disk = new Disk(new SeededRandom(1));
         byte[] header = new byte[LogFormat.SegmentHeaderBytes];
         LogFormat.WriteThinHeader(header, 1, LogFormat.Position(1, LogFormat.MaxRecordBytes));
         using (IFile file = disk.Open(Path.Combine(Folder, LogFormat.FileName(1))))
@@ -167,18 +167,18 @@ internal static class Logs
 
     private static void ReadMarks(byte[] input)
     {
-        var disk = new Disk(new Dice(1));
+        var disk = new Disk(new SeededRandom(1));
         using (IFile file = disk.Open("mark"))
         {
             foreach ((int slot, Step step) in Step.Split(input).Take(3).Index())
                 file.Write(slot * 512, SealedIfEven(step));
         }
 
-        var written = new Mark(1, 2, 3);
-        using (var mark = new MarkFile(disk, "mark", rewrite: true))
+        var written = new Watermark(1, 2, 3);
+        using (var mark = new WatermarkFile(disk, "mark", rewrite: true))
             mark.Write(written);
-        using var reopened = new MarkFile(disk, "mark");
+        using var reopened = new WatermarkFile(disk, "mark");
         Target.Require(reopened.Value == written, "A mark that was written is not the one that is read.");
-        _ = Target.Tolerates(() => SealedFile.Read(disk, "mark"));
+        _ = Target.Tolerates(() => ChecksummedFile.Read(disk, "mark"));
     }
 }

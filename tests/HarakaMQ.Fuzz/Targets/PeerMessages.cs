@@ -4,6 +4,7 @@ using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Cluster.PingPong;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Fuzz.Targets;
 
@@ -13,22 +14,22 @@ internal static class PeerMessages
     public static Target[] Targets =>
     [
         new("peer-message", input => Target.RoundTrips(input, Rewrite), Messages),
-        new("cut", ReadCut, () => [[.. LoggedCut.Write(new PackBuffer())], [(byte)ParcelKind.Cut, .. new byte[20]]]),
+        new("cut", ReadCut, () => [[.. LoggedCut.Write(new PackBuffer())], [(byte)ReplicationFrameKind.Cut, .. new byte[20]]]),
     ];
 
-    public static Roster Roster => new(9, new CutId(1, 1), 1, [new(new("a", "a:1"), 7, IsVoter: true)], [new("b", "b:1")]);
+    public static ClusterConfig ClusterConfig => new(9, new CutId(1, 1), 1, [new(new("a", "a:1"), 7, IsVoter: true)], [new("b", "b:1")]);
 
-    public static LoggedCut LoggedCut => new(new CutId(2, 1), new Cut(5, Positions, Roster));
+    public static LoggedCut LoggedCut => new(new CutId(2, 1), new Cut(5, Positions, ClusterConfig));
 
     private static LogPosition[] Positions => [new(7, 1L << 32), new(8, 24)];
 
     private static IEnumerable<byte[]> Messages() => new PeerMessage[]
     {
-        new Card("a", 7, 8, [new("a", "a:1")], Roster, true), new Ping(1, Interest.Syncs, Positions, 2), new CheckpointRequest(Positions),
+        new NodeInfo("a", 7, 8, [new("a", "a:1")], ClusterConfig, true), new Ping(1, Interest.Syncs, Positions, 2), new CheckpointRequest(Positions),
         new RaftCall(RaftVerb.Append, 1, new CutId(1, 1), 1, [LoggedCut]), new RaftAnswer(RaftResult.Granted, 1, 2),
         new Pong
         {
-            Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true, Reach = Reach.Majority,
+            Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true, QuorumState = QuorumState.Majority,
             Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
             Starts = Positions, Synced = Positions, Wish = new Wish(1, new MemberChange("d", "d:1")),
         },
@@ -37,6 +38,6 @@ internal static class PeerMessages
     private static byte[]? Rewrite(byte[] bytes) =>
         PeerMessage.Read(new PackBuffer(), bytes) is { } message ? [.. message.Write(new PackBuffer())] : null;
 
-    private static bool ReadCut(byte[] input) => Enum.IsDefined(Parcel.Read(input).Kind)
+    private static bool ReadCut(byte[] input) => Enum.IsDefined(ReplicationFrame.Read(input).Kind)
         | Target.RoundTrips(input, bytes => LoggedCut.TryRead(new PackBuffer(), bytes) is { } it ? [.. it.Write(new PackBuffer())] : null);
 }

@@ -1,5 +1,6 @@
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Fuzz.Targets;
 
@@ -14,7 +15,8 @@ internal static class SessionMessages
 
     public static IEnumerable<byte[]> Messages() => new SessionMessage[]
     {
-        new Hello("device", 7, 6, 1, 60, false, 0, 0), new Outcome(StreamKind.Control, 7, 2, 1, Reply.UnknownCommand), new Enquiry(),
+        new Hello("device", 7, 6, 1, 60, false, 0, 0),
+        new ResultMessage(new CommandResult(StreamKind.Control, 7, 2, 1, Reply.UnknownCommand)), new HealthProbe(),
         new MemberList(1, ["a:1", "[::1]:2"]), new MoveHint("a:1"), new Watch(1, "a.#"), new WatchRefusal(1, "no"), new BrokerGreeting(),
         new StatusRequest(), new MemberChange("d", "d:1"), new Revocation("key", false), new AdminReply("{}"),
         new QueueChange("client:filter", 7, true),
@@ -24,7 +26,7 @@ internal static class SessionMessages
 
     public static byte[] Tentative() => [.. new TentativeHeader(1, 7, 1, 0).Write(new PackBuffer()), .. Published()];
 
-    public static byte[] Note() => [.. new Standing(Verdict.Welcome, ControlRun: 7, ControlConfirmed: 1).Write(new PackBuffer())];
+    public static byte[] Note() => [.. new SessionStatus(StatusCode.Welcome, ControlRun: 7, ControlConfirmed: 1).Write(new PackBuffer())];
 
     private static byte[] Published() => Commands.Bundle(Commands.Heads().Where(head => Command.KindOf(head) == CommandKind.Publish));
 
@@ -35,6 +37,6 @@ internal static class SessionMessages
     {
         var buffer = new PackBuffer();
         return DeliveryHeader.TryRead(buffer, input, out _, out _) | TentativeHeader.TryRead(buffer, input, out _, out _)
-            | Standing.Read(buffer, input) != default;
+            | SessionStatus.Read(buffer, input) != default;
     }
 }

@@ -4,15 +4,15 @@ using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Routing;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 
 namespace HarakaMQ.Fuzz.Targets;
 
@@ -38,16 +38,16 @@ internal static class SmallFiles
 
     private static Disk DiskWith(string name, byte[] content)
     {
-        var disk = new Disk(new Dice(1));
-        SealedFile.Write(disk, Path.Combine(Options.Directory, name), content);
+        var disk = new Disk(new SeededRandom(1));
+        ChecksummedFile.Write(disk, Path.Combine(Options.Directory, name), content);
         return disk;
     }
 
     private static byte[] Member()
     {
-        var disk = new Disk(new Dice(1));
-        new MemberFile(disk, Options, () => 8).Save(PeerMessages.Roster);
-        return SealedFile.Read(disk, Path.Combine(Options.Directory, MemberFile.Name))!;
+        var disk = new Disk(new SeededRandom(1));
+        new MemberFile(disk, Options, () => 8).Save(PeerMessages.ClusterConfig);
+        return ChecksummedFile.Read(disk, Path.Combine(Options.Directory, MemberFile.Name))!;
     }
 
     private static void ReadMember(byte[] input)
@@ -64,7 +64,7 @@ internal static class SmallFiles
 
     private static byte[] Cuts()
     {
-        var disk = new Disk(new Dice(1));
+        var disk = new Disk(new SeededRandom(1));
         using (var cuts = new CutLog(disk, Options, default, 0))
         {
             cuts.SetTerm(1, vote: 7);
@@ -83,7 +83,7 @@ internal static class SmallFiles
 
     private static void ReplayCuts(byte[] input)
     {
-        var disk = new Disk(new Dice(1));
+        var disk = new Disk(new SeededRandom(1));
         using (SegmentLog log = OpenCuts(disk))
         {
             foreach (Step step in Step.Split(input).Where(step => step.Bytes.Length > 0))
@@ -96,7 +96,7 @@ internal static class SmallFiles
 
     private static byte[] Page()
     {
-        using var index = SegmentLog.Open(new Disk(new Dice(1)), "index", new LogOptions(4096));
+        using var index = SegmentLog.Open(new Disk(new SeededRandom(1)), "index", new LogOptions(4096));
         var spans = new Deque<MessageSpan>();
         spans.Add(new MessageSpan(new LogPosition(7, 24), 0, 1, 2, 30));
         spans.Add(new MessageSpan(new LogPosition(7, 90), 5, 0, 1, 9, ExpiresAt: 4, Retained: true, Trail: [1]));
@@ -106,7 +106,7 @@ internal static class SmallFiles
 
     private static bool ReadBrokers(byte[] input)
     {
-        using var outbox = new Outbox(new Disk(new Dice(1)), "outbox", "device", () => 7, segmentBytes: 4096);
+        using var outbox = new Outbox(new Disk(new SeededRandom(1)), "outbox", "device", () => 7, segmentBytes: 4096);
         outbox.WriteBrokers(input);
         var given = new HostAndPort("a", 1);
         var known = new KnownBrokers([given], outbox);

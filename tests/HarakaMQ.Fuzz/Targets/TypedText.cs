@@ -3,9 +3,9 @@ using HarakaMQ.Broker;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Cli.Settings;
 using HarakaMQ.Cli.Streams;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Fuzz.Targets;
 

@@ -41,7 +41,7 @@ internal sealed class JobBook(World world, QueueSettings settings)
         }
     }
 
-    public void NoteDeath(Letter letter, Receipt receipt, DeathTrail? trail)
+    public void NoteDeath(Letter letter, Receipt receipt, DeadLetterHistory? trail)
     {
         Job job = Find(letter);
         world.Require(job.DeadOffset is null || job.DeadOffset == receipt.Offset, $"{letter} was dead-lettered twice.");

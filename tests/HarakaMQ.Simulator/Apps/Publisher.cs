@@ -54,7 +54,7 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
     protected override void Started()
     {
         if (Remaining > 0)
-            RunAfter(World.Dice.Milliseconds(0.1, LongestPause.TotalMilliseconds), PublishBurst);
+            RunAfter(World.Random.Milliseconds(0.1, LongestPause.TotalMilliseconds), PublishBurst);
     }
 
     protected override void Pumped()
@@ -64,14 +64,14 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         {
             _atRisk.RemoveAll(saved => saved.Letter.Number < through);
             _flush = null;
-            World.Mischief.TestPromiseOf(this);
+            World.FaultInjector.TestPromiseOf(this);
         }
 
         int confirmed = _atRisk.FindIndex(saved => saved.Count > Core.Outbox.Publishes.Confirmed);
         confirmed = confirmed < 0 ? _atRisk.Count : confirmed;
         _atRisk.RemoveRange(0, confirmed);
         if (confirmed > 0)
-            World.Mischief.TestPromiseOf(Broker ?? World.Broker);
+            World.FaultInjector.TestPromiseOf(Broker ?? World.Broker);
     }
 
     protected override void Died(bool lostPower)
@@ -91,20 +91,20 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
 
     private void PublishBurst()
     {
-        Dice dice = World.Dice;
-        string topic = dice.Pick(Topics);
-        for (int burst = dice.Pick(1, 1, 1, 3, 10, 40); burst > 0 && Remaining > 0; burst--)
+        SeededRandom random = World.Random;
+        string topic = random.Pick(Topics);
+        for (int burst = random.Pick(1, 1, 1, 3, 10, 40); burst > 0 && Remaining > 0; burst--)
         {
             Remaining--;
-            topic = dice.Chance(0.2) ? dice.Pick(Topics) : topic;
+            topic = random.Chance(0.2) ? random.Pick(Topics) : topic;
             Save(
                 topic,
-                dice.Chance(0.002) ? dice.Next(30_000, 90_000)
-                : dice.Chance(0.05) ? dice.Next(1000, 4000)
-                : dice.Next(Letter.MinBytes, 100));
+                random.Chance(0.002) ? random.Next(30_000, 90_000)
+                : random.Chance(0.05) ? random.Next(1000, 4000)
+                : random.Next(Letter.MinBytes, 100));
         }
 
-        if (_flush is null && dice.Chance(0.2))
+        if (_flush is null && random.Chance(0.2))
             _flush = (Core.Outbox.RequestSync(), Attempted.Count);
         Started();
     }

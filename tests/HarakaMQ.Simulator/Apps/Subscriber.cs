@@ -18,7 +18,7 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
 
     public string Filter => filter;
 
-    public Inbox Inbox { get; private set; } = null!;
+    public PrefetchBuffer PrefetchBuffer { get; private set; } = null!;
 
     /// <summary>The longest that its handler takes, now and then. Usually it takes no time.</summary>
     public TimeSpan LongestHandling { get; set; }
@@ -38,7 +38,7 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
         IEndpoint endpoint = base.Boot();
         _acksAtRisk.Clear();
         _lastInRun.Clear();
-        Inbox = Core.Consumers.OpenSubscription(filter);
+        PrefetchBuffer = Core.Consumers.OpenSubscription(filter);
         return endpoint;
     }
 
@@ -49,7 +49,7 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
             _acksAtRisk.Dequeue();
 
         long saved = Core.Outbox.Control.Saved;
-        while (_inHandler is null && !IsStuck && Core.Consumers.TryTake(Inbox, Now, out Delivered next))
+        while (_inHandler is null && !IsStuck && Core.Consumers.TryTake(PrefetchBuffer, Now, out Delivered next))
             Handle(next);
         if (Core.Outbox.Control.Saved > saved && Core.NeedsAdvance)
             RunAfter(TimeSpan.Zero, () => { });
@@ -82,14 +82,14 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
         }
 
         _inHandler = letter;
-        if (LongestHandling > TimeSpan.Zero && World.Dice.Chance(0.1))
-            RunAfter(World.Dice.Between(TimeSpan.Zero, LongestHandling), Acknowledge);
+        if (LongestHandling > TimeSpan.Zero && World.Random.Chance(0.1))
+            RunAfter(World.Random.Between(TimeSpan.Zero, LongestHandling), Acknowledge);
         else
             Acknowledge();
 
         void Acknowledge()
         {
-            Core.Consumers.Settle(Inbox, delivered.Receipt, Disposition.Acknowledge);
+            Core.Consumers.Settle(PrefetchBuffer, delivered.Receipt, Disposition.Acknowledge);
             _acksAtRisk.Enqueue((letter, Core.Outbox.Control.Saved));
             _inHandler = null;
         }

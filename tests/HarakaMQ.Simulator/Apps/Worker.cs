@@ -14,7 +14,7 @@ internal sealed class Worker(World world, JobBook book, string queue, Declaratio
     : Device(world, $"worker-{world.Devices.Count}")
 {
     private readonly Queue<(Letter Letter, Receipt Receipt, long Count)> _unconfirmedAcks = new();
-    private Inbox _inbox = null!;
+    private PrefetchBuffer _inbox = null!;
     private int _working;
 
     public int Handled { get; private set; }
@@ -23,7 +23,7 @@ internal sealed class Worker(World world, JobBook book, string queue, Declaratio
 
     protected override IEndpoint Boot()
     {
-        KeepAlive = TimeSpan.FromSeconds(World.Dice.Pick(1, 20));
+        KeepAlive = TimeSpan.FromSeconds(World.Random.Pick(1, 20));
         IEndpoint endpoint = base.Boot();
         _unconfirmedAcks.Clear();
         _working = 0;
@@ -42,32 +42,32 @@ internal sealed class Worker(World world, JobBook book, string queue, Declaratio
     }
 
     private void Consume() =>
-        _inbox = Core.Consumers.Open(new Consume(0, queue, World.Dice.Pick(1, 5, 100), int.MaxValue, Exclusive: false));
+        _inbox = Core.Consumers.Open(new Consume(0, queue, World.Random.Pick(1, 5, 100), int.MaxValue, Exclusive: false));
 
-    private void Handle(Inbox inbox, Delivered delivered)
+    private void Handle(PrefetchBuffer inbox, Delivered delivered)
     {
-        Dice dice = World.Dice;
+        SeededRandom random = World.Random;
         Letter letter = Letter.Read(delivered.Body.Span) ?? throw World.Broken($"{Name} got a damaged body.");
         if (queue == "dead")
-            book.NoteDeath(letter, delivered.Receipt, DeathTrail.Read(delivered.Trail));
+            book.NoteDeath(letter, delivered.Receipt, DeadLetterHistory.Read(delivered.Trail));
         else
             book.NoteDelivery(letter, delivered.Receipt);
 
         (Handled, _working) = (Handled + 1, _working + 1);
-        RunAfter(dice.Milliseconds(0.1, dice.Chance(0.01) ? 10_000 : 50), () =>
+        RunAfter(random.Milliseconds(0.1, random.Chance(0.01) ? 10_000 : 50), () =>
         {
-            Disposition disposition = queue == "dead" || dice.Chance(0.7)
+            Disposition disposition = queue == "dead" || random.Chance(0.7)
                 ? Disposition.Acknowledge
-                : dice.Pick(Disposition.Requeue, Disposition.Requeue, Disposition.Reject);
+                : random.Pick(Disposition.Requeue, Disposition.Requeue, Disposition.Reject);
             if (queue != "dead")
                 book.NoteDecision(letter, disposition);
             Core.Consumers.Settle(inbox, delivered.Receipt, disposition);
             _working--;
             if (disposition == Disposition.Acknowledge)
                 _unconfirmedAcks.Enqueue((letter, delivered.Receipt, Core.Outbox.Control.Saved));
-            if (dice.Chance(0.02))
+            if (random.Chance(0.02))
             {
-                Core.Consumers.Cancel(_inbox, releases: dice.Chance(0.5));
+                Core.Consumers.Cancel(_inbox, releases: random.Chance(0.5));
                 Consume();
             }
         });

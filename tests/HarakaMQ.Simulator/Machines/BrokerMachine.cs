@@ -4,7 +4,8 @@ using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Links;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
@@ -78,14 +79,14 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
 
         _downtime = null;
         ILogger logger = NullLogger.Instance;
-        RandomSource random = World.Dice.NextId;
+        RandomSource random = World.Random.NextId;
         BrokerOptions options = Options with { StartDate = Date };
         var member = new MemberFile(Disk, options, random);
         var checkpoints = new CheckpointStore(Disk, options, logger);
         Journal = new Journal(Disk, options, member, checkpoints, logger);
         var guard = new DiskGuard(Disk, options, Journal, logger);
         var checkpointer = new Checkpointer(Journal, checkpoints, options);
-        var services = new ClusterServices(World, () => DateShift, electorate => new TwinRaft(electorate, World.Dice));
+        var services = new ClusterServices(World, () => DateShift, electorate => new TwinRaft(electorate, World.Random));
         ICluster cluster = options.Cluster is null
             ? new Standalone(Journal, options)
             : new ClusterNode(Disk, options, member, Journal, checkpointer, guard, services, random, logger);
@@ -126,7 +127,7 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
         PeerAddress from = Address;
         Sent?.Invoke(to, datagram);
         if (World.BrokerAt(to) is { } other)
-            LinkTo(other).Carry(LinkTo(other).Up, World.Clock, World.Dice, datagram, arrived => other.Receive(from, arrived));
+            LinkTo(other).Carry(LinkTo(other).Up, World.Clock, World.Random, datagram, arrived => other.Receive(from, arrived));
         else
             World.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(this, to, datagram);
     }

@@ -1,4 +1,4 @@
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Simulator.Machines;
 

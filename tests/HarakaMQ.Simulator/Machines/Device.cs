@@ -1,7 +1,8 @@
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.UdpTransport;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Simulator.Machines;
@@ -18,7 +19,7 @@ internal class Device : Machine
         Address = world.NextAddress();
 
         // One address is enough, unless that member may be removed before the device has ever reached it.
-        Given = [.. world.Brokers.OrderBy(_ => world.Dice.Next()).Take(world.Brokers.Count > 3 ? 2 : 1).Select(broker => broker.Host)];
+        Given = [.. world.Brokers.OrderBy(_ => world.Random.Next()).Take(world.Brokers.Count > 3 ? 2 : 1).Select(broker => broker.Host)];
         string[] everything = ["#", "queue:#", "exchange:#"];
         Key = world.Secret is null ? null : world.Issue(name, everything, everything);
         world.Add(this);
@@ -52,7 +53,7 @@ internal class Device : Machine
     public List<ClientEvent> Events { get; } = [];
 
     /// <summary>Every reply, return and refusal of every run.</summary>
-    public List<OutcomeReport> Outcomes { get; } = [];
+    public List<ResultReport> Results { get; } = [];
 
     /// <summary>Sees each datagram that it sends, and may change it.</summary>
     public Func<byte[], byte[]> Mangle { get; set; } = datagram => datagram;
@@ -60,7 +61,7 @@ internal class Device : Machine
     public virtual bool IsSettled => IsRunning && Core.Outbox.IsEmpty;
 
     public void CarryDown(BrokerMachine from, PeerAddress to, byte[] datagram) =>
-        Link.Carry(Link.Down, World.Clock, World.Dice, datagram, arrived =>
+        Link.Carry(Link.Down, World.Clock, World.Random, datagram, arrived =>
         {
             if (Address == to && !OutOfReach.Contains(from))
                 Receive(from.Address, arrived);
@@ -70,14 +71,14 @@ internal class Device : Machine
     {
         // A new process gets a new port.
         Address = Address with { Port = World.NextAddress().Port };
-        var outbox = new Outbox(Disk, Folder, ClientId, World.Dice.NextId, World.SegmentBytes);
-        return Core = new ClientCore(outbox, Given, Key, World, World.Dice.NextId, durable: ClientId is not null, KeepAlive);
+        var outbox = new Outbox(Disk, Folder, ClientId, World.Random.NextId, World.SegmentBytes);
+        return Core = new ClientCore(outbox, Given, Key, World, World.Random.NextId, durable: ClientId is not null, KeepAlive);
     }
 
     protected override void Transmit(PeerAddress to, byte[] datagram)
     {
         PeerAddress from = Address;
-        Link.Carry(Link.Up, World.Clock, World.Dice, Mangle(datagram), arrived =>
+        Link.Carry(Link.Up, World.Clock, World.Random, Mangle(datagram), arrived =>
         {
             if (World.BrokerAt(to) is { } broker && !OutOfReach.Contains(broker))
                 broker.Receive(from, arrived);
@@ -88,8 +89,8 @@ internal class Device : Machine
     {
         while (Core.Events.TryDequeue(out ClientEvent happened))
             Events.Add(happened);
-        while (Core.Outcomes.TryDequeue(out OutcomeReport? report))
-            Outcomes.Add(report);
+        while (Core.Results.TryDequeue(out ResultReport? report))
+            Results.Add(report);
         Core.Consumers.Changed.Clear();
     }
 }

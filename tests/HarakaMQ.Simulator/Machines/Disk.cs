@@ -6,7 +6,7 @@ namespace HarakaMQ.Simulator.Machines;
 internal sealed class CrashException : Exception;
 
 /// <summary>A disk that keeps only what it promised to: synced bytes under synced names.</summary>
-internal sealed class Disk(Dice dice) : IFileSystem
+internal sealed class Disk(SeededRandom random) : IFileSystem
 {
     private readonly List<NameChange> _unsyncedNames = [];
     private Dictionary<string, DiskFile> _names = [];
@@ -25,7 +25,7 @@ internal sealed class Disk(Dice dice) : IFileSystem
 
     public IEnumerable<string> Paths => _names.Keys.Order(StringComparer.Ordinal);
 
-    public Dice Dice => dice;
+    public SeededRandom Random => random;
 
     public void CreateDirectory(string path)
     {
@@ -73,12 +73,12 @@ internal sealed class Disk(Dice dice) : IFileSystem
 
     public void CutPower()
     {
-        double survival = dice.Pick(0, 0.5, 0.9, 1);
-        _unsyncedNames.Where(_ => dice.Chance(survival)).ToList().ForEach(change => change.ApplyTo(_durableNames));
+        double survival = random.Pick(0, 0.5, 0.9, 1);
+        _unsyncedNames.Where(_ => random.Chance(survival)).ToList().ForEach(change => change.ApplyTo(_durableNames));
         _unsyncedNames.Clear();
         _names = new(_durableNames);
         foreach (DiskFile file in _names.Values)
-            file.CutPower(dice.Pick(0, 0.5, 0.9, 1));
+            file.CutPower(random.Pick(0, 0.5, 0.9, 1));
     }
 
     /// <summary>Makes <paramref name="other"/> hold what this disk holds now, as a backup or a cloned card would.</summary>

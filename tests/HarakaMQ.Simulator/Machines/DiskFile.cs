@@ -27,7 +27,7 @@ internal sealed class DiskFile(Disk disk)
         }
         catch (CrashException)
         {
-            Put((int)offset, source[..disk.Dice.Next(source.Length + 1)]);
+            Put((int)offset, source[..disk.Random.Next(source.Length + 1)]);
             throw;
         }
 
@@ -38,12 +38,12 @@ internal sealed class DiskFile(Disk disk)
     {
         foreach (int sector in _dirtySectors)
         {
-            if (disk.Dice.Chance(survival))
-                Persist(sector, disk.Dice.Chance(0.1) ? disk.Dice.Next(SectorBytes) : SectorBytes);
+            if (disk.Random.Chance(survival))
+                Persist(sector, disk.Random.Chance(0.1) ? disk.Random.Next(SectorBytes) : SectorBytes);
         }
 
         _dirtySectors.Clear();
-        Length = _durableLength = disk.Dice.Chance(survival) ? Length : _durableLength;
+        Length = _durableLength = disk.Random.Chance(survival) ? Length : _durableLength;
         _durable.AsSpan(Length).Clear();
         _durable.CopyTo(_cached, 0);
     }

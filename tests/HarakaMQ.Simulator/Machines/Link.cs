@@ -1,4 +1,4 @@
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Simulator.Machines;
 
@@ -37,11 +37,11 @@ internal sealed class Link
 
     public void Heal() => (Loss, BurstLoss, Repeats, Corruption, IsDown) = (0, 0, 0, 0, false);
 
-    public void Carry(Direction direction, Clock clock, Dice dice, byte[] datagram, Action<byte[]> deliver)
+    public void Carry(Direction direction, Clock clock, SeededRandom random, byte[] datagram, Action<byte[]> deliver)
     {
         direction.Datagrams++;
         direction.Bytes += datagram.Length;
-        direction.LastWasDropped = dice.Chance(direction.LastWasDropped ? Math.Max(Loss, BurstLoss) : Loss);
+        direction.LastWasDropped = random.Chance(direction.LastWasDropped ? Math.Max(Loss, BurstLoss) : Loss);
         if (IsDown || direction.LastWasDropped || datagram.Length > MaxDatagramBytes)
             return;
 
@@ -55,19 +55,19 @@ internal sealed class Link
             direction.BusyUntil = leaves += TimeSpan.FromSeconds((datagram.Length + 28) * 8 / BitsPerSecond);
         }
 
-        if (dice.Chance(Repeats))
-            clock.At(leaves + Delay + dice.Milliseconds(0.1, 120_000), () => deliver(datagram));
-        byte[] arriving = dice.Chance(Corruption) ? Corrupt(datagram, dice) : datagram;
-        clock.At(leaves + Delay + dice.Between(TimeSpan.Zero, Jitter), () => deliver(arriving));
+        if (random.Chance(Repeats))
+            clock.At(leaves + Delay + random.Milliseconds(0.1, 120_000), () => deliver(datagram));
+        byte[] arriving = random.Chance(Corruption) ? Corrupt(datagram, random) : datagram;
+        clock.At(leaves + Delay + random.Between(TimeSpan.Zero, Jitter), () => deliver(arriving));
     }
 
-    private static byte[] Corrupt(byte[] datagram, Dice dice)
+    private static byte[] Corrupt(byte[] datagram, SeededRandom random)
     {
-        if (dice.Chance(0.2))
-            return datagram[..dice.Next(datagram.Length)];
+        if (random.Chance(0.2))
+            return datagram[..random.Next(datagram.Length)];
 
         byte[] flipped = [.. datagram];
-        flipped[dice.Next(flipped.Length)] ^= (byte)(1 << dice.Next(8));
+        flipped[random.Next(flipped.Length)] ^= (byte)(1 << random.Next(8));
         return flipped;
     }
 

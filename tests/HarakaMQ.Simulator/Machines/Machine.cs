@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;
@@ -22,7 +23,7 @@ internal abstract class Machine(World world, string name)
 
     public string Name => name;
 
-    public Disk Disk { get; } = new(world.Dice);
+    public Disk Disk { get; } = new(world.Random);
 
     public bool IsRunning => _endpoint is not null;
 
@@ -69,8 +70,8 @@ internal abstract class Machine(World world, string name)
     public void Crash(bool cutPower)
     {
         _crashCutsPower = cutPower;
-        if (world.Dice.Chance(0.5))
-            Disk.OperationsUntilCrash = world.Dice.Next(12);
+        if (world.Random.Chance(0.5))
+            Disk.OperationsUntilCrash = world.Random.Next(12);
         else
             KillAndRestart(cutPower);
     }
@@ -79,7 +80,7 @@ internal abstract class Machine(World world, string name)
     {
         Crashes++;
         Kill(cutPower);
-        world.Clock.After(world.Dice.Milliseconds(1, world.Dice.Chance(0.1) ? 100_000 : 3000), Start);
+        world.Clock.After(world.Random.Milliseconds(1, world.Random.Chance(0.1) ? 100_000 : 3000), Start);
     }
 
     /// <summary>Does something in the process, if it is running, and lets the endpoint act on it.</summary>
@@ -160,10 +161,10 @@ internal abstract class Machine(World world, string name)
     }
 
     // The process goes on both before a job takes effect and between that and hearing of it.
-    private void StartJob(IDiskJob job) => RunAfter(world.Dice.Between(TimeSpan.Zero, DiskDelay / 2), () =>
+    private void StartJob(IDiskJob job) => RunAfter(world.Random.Between(TimeSpan.Zero, DiskDelay / 2), () =>
     {
         job.Run();
-        RunAfter(world.Dice.Between(TimeSpan.Zero, DiskDelay / 2), job.Complete);
+        RunAfter(world.Random.Between(TimeSpan.Zero, DiskDelay / 2), job.Complete);
     });
 
     private void ArmTimer(Instant deadline)

@@ -1,13 +1,13 @@
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.State;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Simulator.Machines;
 
 /// <summary>
 /// Stands in for DotNext, whose threads and timers no seed can replay: plain Raft with pre-votes, on the real log and calls.
 /// </summary>
-internal sealed class TwinRaft(Electorate electorate, Dice dice) : IRaftEngine
+internal sealed class TwinRaft(Electorate electorate, SeededRandom random) : IRaftEngine
 {
     private readonly CutLog _log = electorate.Log;
     private readonly int _epoch = electorate.Log.Epoch;
@@ -69,7 +69,7 @@ internal sealed class TwinRaft(Electorate electorate, Dice dice) : IRaftEngine
 
     public void Dispose() => _isDisposed = true;
 
-    private void Wait() => _standAt = _now + dice.Between(Timeout, 1.5 * Timeout);
+    private void Wait() => _standAt = _now + random.Between(Timeout, 1.5 * Timeout);
 
     private bool Vote(ulong from, RaftCall call)
     {

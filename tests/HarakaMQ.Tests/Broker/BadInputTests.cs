@@ -1,10 +1,10 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Tests.Broker;
 
@@ -19,7 +19,7 @@ public sealed class BadInputTests
         for (int length = 0; length < 2000; length++)
         {
             byte[] garbage = new byte[length];
-            world.Dice.NextBytes(garbage);
+            world.Random.NextBytes(garbage);
             world.Broker.Receive(Stranger, garbage);
         }
 
@@ -35,7 +35,7 @@ public sealed class BadInputTests
             var world = new World(seed);
             Subscriber subscriber = world.Subscribe("good");
             Publisher publisher = world.Publish(["good"], count: 100);
-            var vandal = new Device(world, "vandal") { Mangle = datagram => Mangle(datagram, world.Dice) };
+            var vandal = new Device(world, "vandal") { Mangle = datagram => Mangle(datagram, world.Random) };
             for (int run = 0; run < 50; run++)
             {
                 vandal.Start();
@@ -78,17 +78,17 @@ public sealed class BadInputTests
         // As a newer client would save it.
         publisher.Run(() => publisher.Core.Outbox.Publishes.Save([0x91, 0x63], "body"u8));
         publisher.Publish("after");
-        world.RunUntil(() => world.Broker.State.FindClient(publisher.Name)?.Outcomes.Count > 0, "the command was refused");
+        world.RunUntil(() => world.Broker.State.FindClient(publisher.Name)?.Results.Count > 0, "the command was refused");
         world.Broker.Kill(cutPower: true);
         world.Broker.Start();
         world.RunUntil(() => publisher.Core.Outbox.Publishes.Confirmed > 0, "its number was confirmed");
 
-        Assert.Contains("does not know the command", Assert.Single(publisher.Outcomes).Outcome.Reply.Text);
+        Assert.Contains("does not know the command", Assert.Single(publisher.Results).Result.Reply.Text);
         publisher.Publish("later");
         world.HealAndSettle();
         Assert.Equal(publisher.Sent, subscriber.Received);
-        Assert.Single(publisher.Outcomes);
-        Assert.Empty(world.Broker.State.FindClient(publisher.Name).Outcomes);
+        Assert.Single(publisher.Results);
+        Assert.Empty(world.Broker.State.FindClient(publisher.Name).Results);
     }
 
     [Fact]
@@ -106,7 +106,7 @@ public sealed class BadInputTests
         world.Settle();
 
         Assert.Equal(Limits.MaxSubscriptionsPerClient, world.Broker.State.Queues.Count);
-        Assert.Contains("4096 subscriptions", Assert.Single(device.Outcomes).Outcome.Reply.Text);
+        Assert.Contains("4096 subscriptions", Assert.Single(device.Results).Result.Reply.Text);
     }
 
     [Fact]
@@ -121,14 +121,14 @@ public sealed class BadInputTests
         publisher.Publish("a");
         world.Settle();
 
-        Assert.Contains("16 MiB", Assert.Single(publisher.Outcomes).Outcome.Reply.Text);
+        Assert.Contains("16 MiB", Assert.Single(publisher.Results).Result.Reply.Text);
         Assert.Equal(publisher.Sent, subscriber.Received);
     }
 
-    private static byte[] Mangle(byte[] datagram, Dice dice)
+    private static byte[] Mangle(byte[] datagram, SeededRandom random)
     {
-        for (int changes = dice.Next(3); changes > 0; changes--)
-            datagram[dice.Next(datagram.Length)] = (byte)dice.Pick(0, 1, 0x7F, 0x80, 0xDD, 0xFF, dice.Next(256));
+        for (int changes = random.Next(3); changes > 0; changes--)
+            datagram[random.Next(datagram.Length)] = (byte)random.Pick(0, 1, 0x7F, 0x80, 0xDD, 0xFF, random.Next(256));
         Crc32C.Seal(datagram);
         return datagram;
     }

@@ -89,7 +89,7 @@ public sealed class HostedServiceTests : IAsyncDisposable
 
         await channel.BasicPublishAsync("", "q", new byte[100_000]);
 
-        await Patience.Until(async () => (await CheckAsync(host)).Status == HealthStatus.Degraded, "it was degraded");
+        await Eventually.Until(async () => (await CheckAsync(host)).Status == HealthStatus.Degraded, "it was degraded");
         Assert.Contains("MaxDiskBytes", (await CheckAsync(host)).Description);
     }
 

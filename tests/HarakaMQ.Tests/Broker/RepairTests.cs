@@ -27,7 +27,7 @@ public sealed class RepairTests
         world.RunFor(TimeSpan.FromSeconds(5));
         world.Broker.Kill();
         Disk disk = world.Broker.Disk;
-        (string path, byte[] damaged) = Damage(disk, world.Dice);
+        (string path, byte[] damaged) = Damage(disk, world.Random);
 
         Findings findings = RepairDespiteCrash(disk, "data", () => CheckBroker(world));
 
@@ -98,7 +98,7 @@ public sealed class RepairTests
         }
 
         publisher.Kill();
-        Damage(publisher.Disk, world.Dice);
+        Damage(publisher.Disk, world.Random);
 
         Findings findings = RepairDespiteCrash(publisher.Disk, Device.Folder, CheckOutbox);
 
@@ -118,7 +118,7 @@ public sealed class RepairTests
         (Findings Findings, Action Repair) CheckOutbox()
         {
             var found = new Findings(publisher.Disk, Device.Folder);
-            var salvage = new OutboxSalvage(found, world.Dice.NextId);
+            var salvage = new OutboxSalvage(found, world.Random.NextId);
             salvage.Check();
             return (found, salvage.Repair);
         }
@@ -170,7 +170,7 @@ public sealed class RepairTests
         (Findings findings, Action repair) = check();
         try
         {
-            disk.OperationsUntilCrash = disk.Dice.Chance(0.5) ? disk.Dice.Next(80) : -1;
+            disk.OperationsUntilCrash = disk.Random.Chance(0.5) ? disk.Random.Next(80) : -1;
             if (findings.Damage.Count > 0)
                 repair();
         }
@@ -202,17 +202,17 @@ public sealed class RepairTests
         findings.Losses.Select(loss => Regex.Match(loss, pattern)).Where(match => match.Success).Sum(
             match => int.Parse(match.Groups[1].Value, null));
 
-    private static (string Path, byte[] Left) Damage(Disk disk, Dice dice)
+    private static (string Path, byte[] Left) Damage(Disk disk, SeededRandom random)
     {
         string path =
-            dice.Pick([.. disk.Paths.Where(path => Path.HasExtension(path) || disk.Dice.Chance(0.5))]);
+            random.Pick([.. disk.Paths.Where(path => Path.HasExtension(path) || disk.Random.Chance(0.5))]);
         int length = (int)disk.LengthOf(path);
-        int offset = dice.Chance(0.1) ? dice.Next(Math.Min(length, 40)) : dice.Next(length);
+        int offset = random.Chance(0.1) ? random.Next(Math.Min(length, 40)) : random.Next(length);
         using (IFile file = disk.Open(path))
         {
-            dice.Pick<Action>(
+            random.Pick<Action>(
                 () => disk.FlipBit(path, offset),
-                () => file.Write(offset, new byte[Math.Min(length - offset, dice.Pick(512, length))]),
+                () => file.Write(offset, new byte[Math.Min(length - offset, random.Pick(512, length))]),
                 () => file.Truncate(offset),
                 () => disk.Delete(path))();
             file.Sync();

@@ -42,7 +42,7 @@ public sealed class CommandTests : IDisposable
         await broker.KillAsync();
         Haraka[] copies =
             [.. Enumerable.Range(0, 3).Select(_ => _rig.Start("pub", "t", "--lines", "--broker", _rig.Address, "--timeout", "0"))];
-        await Patience.Until(
+        await Eventually.Until(
             () => Directory.GetFiles(_rig.Folder.Root, "identity", SearchOption.AllDirectories).Length >= 4, "each had a folder");
 
         foreach ((int index, Haraka copy) in copies.Index())

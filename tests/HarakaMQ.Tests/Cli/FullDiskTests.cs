@@ -74,7 +74,7 @@ public sealed class FullDiskTests : IDisposable
         Haraka publisher = _rig.Own(new Haraka(_rig.Folder, ["pub", "t", "--lines", .. outbox], launcher: fromFile));
 
         string inside = $"/proc/{_holder.Id}/root{Small}";
-        await Patience.Until(() => new DriveInfo(inside).AvailableFreeSpace < 64 * 1024, "the disk was full");
+        await Eventually.Until(() => new DriveInfo(inside).AvailableFreeSpace < 64 * 1024, "the disk was full");
 
         await _rig.StartBrokerAsync();
 

@@ -3,7 +3,7 @@ using System.Text.Json;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Hosting;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Tests.Cli;
 
@@ -71,13 +71,13 @@ public sealed class QueueCommandTests
 
         foreach (ClusterRig.Member member in rig.Members)
         {
-            await Patience.Until(
+            await Eventually.Until(
                 async () => (await ClusterRig.TryStatusAsync(member.Address))?.Number("queueCount") == 0, $"{member.Name} had deleted it");
         }
     }
 
     private static Task<AdminReply> AskAsync(EmbeddedRig rig, QueueChange change) =>
-        AdminQuery.AskAsync(change, [new("127.0.0.1", rig.Port)], null, Patience.Limit, default);
+        AdminQuery.AskAsync(change, [new("127.0.0.1", rig.Port)], null, Eventually.Limit, default);
 
     private static async Task PublishAsync(IChannel writer, params string[] bodies)
     {
@@ -94,8 +94,8 @@ public sealed class QueueCommandTests
         Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "t");
         await (whileSubscribed?.Invoke() ?? Task.CompletedTask);
 
-        await Patience.Until(() => warnings.Contains(WarningKind.StateReset), "it was warned");
-        await Patience.Until(
+        await Eventually.Until(() => warnings.Contains(WarningKind.StateReset), "it was warned");
+        await Eventually.Until(
             async () => (await rig.StatusAsync()).GetProperty("queues").EnumerateArray().Any(queue => queue.Number("consumers") == 1),
             "it had subscribed anew");
         await PublishAsync(writer, "new");

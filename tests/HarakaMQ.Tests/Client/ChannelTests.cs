@@ -37,7 +37,7 @@ public sealed class ChannelTests
             await channel.PublishAsync("a", body);
 
         Assert.Contains("the limit is 16 MiB", error.Message);
-        using var limit = new CancellationTokenSource(Patience.Limit);
+        using var limit = new CancellationTokenSource(Eventually.Limit);
         await foreach (Message message in stream.WithCancellation(limit.Token))
         {
             Assert.True(message.Body.Span.SequenceEqual(bodies.Dequeue()));
@@ -138,7 +138,7 @@ public sealed class ChannelTests
 
         await channel.PublishAsync("a", "stop");
 
-        await Patience.Until(() => !channel.IsOpen, "the channel closed");
+        await Eventually.Until(() => !channel.IsOpen, "the channel closed");
         await Assert.ThrowsAsync<AlreadyClosedException>(async () => await channel.PublishAsync("a", "late"));
     }
 

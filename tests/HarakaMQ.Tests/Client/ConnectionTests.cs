@@ -29,7 +29,7 @@ public sealed class ConnectionTests
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
         Mailbox mailbox = await Mailbox.SubscribeAsync((await rig.ConnectAsync("reader")).Channel, "#");
         (IConnection connection, IChannel channel) = await rig.ConnectAsync(
-            null, factory => (factory.InMemoryOutbox, factory.DataDirectory, factory.CloseTimeout) = (true, null, Patience.Limit));
+            null, factory => (factory.InMemoryOutbox, factory.DataDirectory, factory.CloseTimeout) = (true, null, Eventually.Limit));
         string[] bodies = ProcessRig.Numbers(0, 5000);
 
         foreach (string body in bodies)
@@ -71,12 +71,12 @@ public sealed class ConnectionTests
         connection.OfflineAsync += async (_, _) => events.Enqueue("offline");
 
         await channel.PublishAsync("a", "x");
-        await Patience.Until(() => !events.IsEmpty, "it noticed the cut");
+        await Eventually.Until(() => !events.IsEmpty, "it noticed the cut");
         Assert.Equal((false, 1), (connection.IsOnline, connection.UnconfirmedCount));
         relay.IsCut = false;
         await channel.WaitForConfirmsAsync();
 
-        await Patience.Until(() => events.Count >= 2, "it noticed the return");
+        await Eventually.Until(() => events.Count >= 2, "it noticed the return");
         Assert.Equal(["offline", "online"], events.Take(2));
     }
 
@@ -138,7 +138,7 @@ public sealed class ConnectionTests
     public async Task A_dead_address_is_passed_over_for_the_next()
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
-        var factory = new ConnectionFactory { InMemoryOutbox = true, ContinuationTimeout = Patience.Limit };
+        var factory = new ConnectionFactory { InMemoryOutbox = true, ContinuationTimeout = Eventually.Limit };
         await using IConnection connection = await factory.CreateConnectionAsync([$"127.0.0.1:{Ports.Reserve()}", $"localhost:{rig.Port}"]);
         IChannel channel = await connection.CreateChannelAsync();
 

@@ -36,7 +36,7 @@ public sealed class DeviceTests
         Mailbox wills = await Mailbox.SubscribeAsync((await rig.ConnectAsync("watcher")).Channel, "gone");
         using var relay = new Relay(rig.Port);
         (IConnection polite, _) = await rig.ConnectAsync(
-            "polite", factory => (factory.Will, factory.CloseTimeout) = (new LastWill("gone", "polite"u8.ToArray()), Patience.Limit));
+            "polite", factory => (factory.Will, factory.CloseTimeout) = (new LastWill("gone", "polite"u8.ToArray()), Eventually.Limit));
         await polite.CloseAsync();
 
         // Were the will still set, this run would have it published.
@@ -68,7 +68,7 @@ public sealed class DeviceTests
 
         await channel.PublishAsync("commands.pump", "poison");
         await channel.PublishAsync("commands.pump", "next");
-        await Patience.Until(() => seen.Contains("next"), "the next message was handled");
+        await Eventually.Until(() => seen.Contains("next"), "the next message was handled");
 
         Assert.Equal(["poison", "poison", "poison", "next"], seen);
         Assert.Contains("'parked.pump'. The last failure: unreadable", (await warned.Task.InTime()).Text);
@@ -100,7 +100,7 @@ public sealed class DeviceTests
     public async Task An_orderly_close_keeps_the_ack_of_the_last_message(string shape)
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
-        (IConnection connection, IChannel channel) = await rig.ConnectAsync("app", factory => factory.CloseTimeout = 4 * Patience.Limit);
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync("app", factory => factory.CloseTimeout = 4 * Eventually.Limit);
         var handling = new TaskCompletionSource();
         Task closing = shape == "main goes on inside the handler"
             ? handling.Task.ContinueWith(_ => connection.Dispose(), TaskContinuationOptions.ExecuteSynchronously)
@@ -120,7 +120,7 @@ public sealed class DeviceTests
         }
 
         await closing.InTime();
-        await Patience.Until(() => !connection.IsOpen, "it closed");
+        await Eventually.Until(() => !connection.IsOpen, "it closed");
         await connection.CloseAsync().InTime();
         Assert.Equal(["second"], await (await Mailbox.SubscribeAsync((await rig.ConnectAsync("app")).Channel, "a")).TakeAsync(1));
 

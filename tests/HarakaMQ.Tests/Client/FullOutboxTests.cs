@@ -23,8 +23,8 @@ public sealed class FullOutboxTests
 
         while (publisher.Remaining > 0)
         {
-            world.RunFor(world.Dice.Milliseconds(1, 3000));
-            publisher.Run(() => publisher.DropOldest(keptBytes: world.Dice.Pick(0, 500, 5000)));
+            world.RunFor(world.Random.Milliseconds(1, 3000));
+            publisher.Run(() => publisher.DropOldest(keptBytes: world.Random.Pick(0, 500, 5000)));
         }
 
         world.HealAndSettle();
@@ -55,7 +55,7 @@ public sealed class FullOutboxTests
         await Assert.ThrowsAsync<OutboxFullException>(() => oldest.InTime());
         Assert.InRange(kept, 300, 400);
         Assert.Equal(sent[^kept..], await mailbox.TakeAsync(kept));
-        await Patience.Until(
+        await Eventually.Until(
             () => warnings.Sum(it => int.Parse(it.Text.Split(' ').First(word => char.IsDigit(word[0])), null)) == 1 + sent.Length - kept,
             "every drop was reported");
         Assert.All(warnings, warning => Assert.Equal(WarningKind.OldestDropped, warning.Kind));
@@ -68,7 +68,7 @@ public sealed class FullOutboxTests
     {
         var world = new World(1);
         Publisher publisher = world.AddPublisher(device => device.Link.IsDown = true);
-        var gate = new PublishGate(publisher.Core, new PublishLedger(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
+        var gate = new PublishGate(publisher.Core, new ConfirmTracker(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
         publisher.Publish("a", count: 10);
         world.RunFor(TimeSpan.FromSeconds(5));
         publisher.Disk.CapacityBytes = publisher.Disk.UsedBytes;
@@ -91,7 +91,7 @@ public sealed class FullOutboxTests
         var world = new World(1);
         Subscriber subscriber = world.Subscribe("#");
         Publisher publisher = world.AddPublisher(device => (device.Link.IsDown, device.Disk.CapacityBytes) = (true, 200_000));
-        var gate = new PublishGate(publisher.Core, new PublishLedger(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
+        var gate = new PublishGate(publisher.Core, new ConfirmTracker(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
         List<Task> calls = [];
         for (int number = 0; number < 1000; number++)
         {

@@ -34,7 +34,7 @@ public sealed class NamespaceTests : IDisposable
 
         _network.RunOn(2, "ip link set eth0 down");
         Task arrived = PublishAsync();
-        await Patience.Until(() => _network.Counter(2, "Ip", "OutNoRoutes") > 0, "a send found no network");
+        await Eventually.Until(() => _network.Counter(2, "Ip", "OutNoRoutes") > 0, "a send found no network");
         _network.RunOn(2, "ip link set eth0 up; ip route add default via 10.77.2.1");
         await arrived;
 

@@ -78,7 +78,7 @@ public sealed class NetworkTests
 
         subscriber.Signal("STOP");
         await channel.PublishAsync("t", "before it was missed");
-        await Patience.Until(
+        await Eventually.Until(
             async () => (await rig.StatusAsync()).GetProperty("queues")[0].GetProperty("consumers").GetInt32() == 0, "its lease lapsed");
         await channel.PublishAsync("t", "afterwards");
         subscriber.Signal("CONT");
@@ -99,7 +99,7 @@ public sealed class NetworkTests
 
         broker.Signal("STOP");
         await channel.PublishAsync("t", "meanwhile");
-        await Patience.Until(() => !connection.IsOnline, "the broker was missed");
+        await Eventually.Until(() => !connection.IsOnline, "the broker was missed");
         broker.Signal("CONT");
         await channel.PublishAsync("t", "afterwards");
 

@@ -21,7 +21,7 @@ public sealed class QueueTests
 
         channel.ContinuationTimeout = TimeSpan.FromMilliseconds(100);
         var error = await Assert.ThrowsAsync<BrokerUnreachableException>(() => channel.QueuePurgeAsync("q"));
-        channel.ContinuationTimeout = Patience.Limit;
+        channel.ContinuationTimeout = Eventually.Limit;
         await rig.StartBrokerAsync();
 
         Assert.Contains($"127.0.0.1:{rig.Port}", error.Message);
@@ -44,13 +44,13 @@ public sealed class QueueTests
         await channel.BasicConsumeAsync("jobs", autoAck: false, consumer);
         await channel.BasicPublishAsync("", "jobs", new byte[1]);
         await channel.BasicPublishAsync("", "jobs", new byte[2]);
-        await Patience.Until(() => !tags.IsEmpty, "the first came");
+        await Eventually.Until(() => !tags.IsEmpty, "the first came");
 
         await broker.KillAsync();
         await processes.StartBrokerAsync();
         await channel.BasicAckAsync(1, multiple: false);
 
-        await Patience.Until(() => tags.Count > 1, "the second came");
+        await Eventually.Until(() => tags.Count > 1, "the second came");
         Assert.Equal([(1ul, false), (2ul, false)], tags.ToArray());
         await channel.WaitForConfirmsAsync();
         Assert.Contains("""{"name":"jobs","ready":0,"unacked":1,"consumers":1""", (await processes.StatusAsync()).ToString());
@@ -97,7 +97,7 @@ public sealed class QueueTests
 
         await channel.BasicConsumeAsync("q", autoAck, consumer);
 
-        await Patience.Until(async () => channel.IsClosed && await other.ConsumerCountAsync("q") == 0, "it closed");
+        await Eventually.Until(async () => channel.IsClosed && await other.ConsumerCountAsync("q") == 0, "it closed");
         Assert.Equal(left, await other.MessageCountAsync("q"));
     }
 
@@ -105,7 +105,7 @@ public sealed class QueueTests
     public async Task Returns_are_raised_even_if_the_channel_is_disposed_right_after_publishing()
     {
         await using var rig = new EmbeddedRig();
-        (IConnection connection, IChannel channel) = await rig.ConnectAsync(null, factory => factory.CloseTimeout = Patience.Limit);
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync(null, factory => factory.CloseTimeout = Eventually.Limit);
         int returns = 0;
         channel.BasicReturnAsync += async (_, _) => returns++;
         for (int sent = 0; sent < 1000; sent++)
@@ -166,7 +166,7 @@ public sealed class QueueTests
 
         await channel.BasicConsumeAsync("q", autoAck: true, consumer).InTime();
 
-        await Patience.Until(() => Volatile.Read(ref received) == 500, "all came");
+        await Eventually.Until(() => Volatile.Read(ref received) == 500, "all came");
     }
 
     [Fact]
@@ -240,5 +240,5 @@ public sealed class QueueTests
     public void Malformed_properties_never_throw() => CsCheck.Check.Sample(CsCheck.Gen.Byte.Array, bytes =>
         Assert.NotNull(
             HarakaMQ.Client.Properties.PropertiesCodec.Read(
-                [23, 0x81, 0xA1, 0x61, .. bytes], HarakaMQ.Protocol.DeathTrail.Read(bytes), out _)), iter: 20_000);
+                [23, 0x81, 0xA1, 0x61, .. bytes], HarakaMQ.Protocol.DeadLetterHistory.Read(bytes), out _)), iter: 20_000);
 }

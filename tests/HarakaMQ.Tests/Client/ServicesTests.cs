@@ -66,7 +66,7 @@ public sealed class ServicesTests : IDisposable
         await Mailbox.SubscribeAsync((await rig.ConnectAsync("twin")).Channel, "t");
         await UntilAsync(services, HealthStatus.Unhealthy, "twin");
 
-        await Patience.Until(() => _log.Names.Contains("Failed"), "the end was logged");
+        await Eventually.Until(() => _log.Names.Contains("Failed"), "the end was logged");
         Assert.Equal(["Offline", "Online", "Failed"], _log.Names.Where(name => name is "Offline" or "Online" or "Failed").Distinct());
     }
 
@@ -84,7 +84,7 @@ public sealed class ServicesTests : IDisposable
         await UntilAsync(services, HealthStatus.Degraded, "key");
         await offline.Task.InTime();
         await connection.DisposeAsync();
-        await Patience.Until(() => _log.Names.Contains("ClosedUnconfirmed"), "the close was logged");
+        await Eventually.Until(() => _log.Names.Contains("ClosedUnconfirmed"), "the close was logged");
         Assert.Equal(["Blocked", "ClosedUnconfirmed"], _log.Names.SkipWhile(name => name != "Blocked"));
     }
 
@@ -110,11 +110,11 @@ public sealed class ServicesTests : IDisposable
         await channel.PublishAsync("t", "bad");
         await channel.PublishAsync("t", "good");
 
-        await Patience.Until(() => _log.Names.Contains("Warning"), "the parking was logged");
+        await Eventually.Until(() => _log.Names.Contains("Warning"), "the parking was logged");
         Assert.Single(_log.Names, "CallbackFailed");
     }
 
-    private static Task UntilAsync(IServiceProvider services, HealthStatus status, string words) => Patience.Until(
+    private static Task UntilAsync(IServiceProvider services, HealthStatus status, string words) => Eventually.Until(
         async () => (await services.GetRequiredService<HealthCheckService>().CheckHealthAsync()).Entries["haraka-client"] is var entry
             && entry.Status == status && entry.Description.Contains(words, StringComparison.Ordinal),
         $"the client was {status} with '{words}'");

@@ -161,7 +161,7 @@ public sealed class TelemetryTests : IAsyncLifetime
 
         foreach (var _ in marks)
             await _channel.PublishAsync("t", "x");
-        await Patience.Until(() => handled == marks.Length, "all were handled");
+        await Eventually.Until(() => handled == marks.Length, "all were handled");
 
         Assert.Contains(marks.Zip(marks.Skip(1)), pair => pair.First == pair.Second);
     }
@@ -219,7 +219,7 @@ public sealed class TelemetryTests : IAsyncLifetime
 
     private async Task<Activity> SpanAsync(string name)
     {
-        await Patience.Until(() => _spans.Any(span => span.DisplayName == name), $"the span '{name}' ended");
+        await Eventually.Until(() => _spans.Any(span => span.DisplayName == name), $"the span '{name}' ended");
         return _spans.First(span => span.DisplayName == name);
     }
 }

@@ -117,7 +117,7 @@ public sealed class EngineFaultTests
         (int behind, int other) = ((master + 1) % 3, (master + 2) % 3);
         await rig.StopAsync(behind);
         long left = rig.Look(master, node => node.Cuts.Last.Index);
-        await Patience.Until(
+        await Eventually.Until(
             async () =>
             {
                 await rig.ConfirmAsync(master, new string('x', 20_000));

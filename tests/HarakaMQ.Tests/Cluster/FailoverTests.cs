@@ -94,10 +94,10 @@ public sealed class FailoverTests
         string[] jobs = ProcessRig.Numbers(0, 2000);
         foreach (string job in jobs)
             await boss.BasicPublishAsync("", "jobs", System.Text.Encoding.UTF8.GetBytes(job));
-        await Patience.Until(() => done.Count > 100, "the work had begun");
+        await Eventually.Until(() => done.Count > 100, "the work had begun");
         await master.Process.KillAsync();
 
-        await Patience.Until(() => done.Count >= jobs.Length, "all jobs were done");
+        await Eventually.Until(() => done.Count >= jobs.Length, "all jobs were done");
         Assert.Equal(jobs, done.Select(it => it.Job).Order());
         Assert.Equal(3, done.GroupBy(it => it.Worker).Count(share => share.SequenceEqual(share.OrderBy(it => it.Job))));
     }

@@ -106,7 +106,7 @@ public sealed class PartitionTests : IDisposable
     private async Task<int> MasterAsync()
     {
         JsonElement view = default;
-        await Patience.Until(
+        await Eventually.Until(
             async () =>
             {
                 Haraka status = Start(_network.Router, "status", "--json", "--broker", Namespaces.IpOf(1), "--timeout", "100");

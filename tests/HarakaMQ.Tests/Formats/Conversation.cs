@@ -1,5 +1,6 @@
 using System.Text;
 using HarakaMQ.Fuzz;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
@@ -36,7 +37,11 @@ internal sealed class Conversation : ISessionHandler
     public static void Hold(Samples samples, bool isEncrypted, Func<string, byte[], byte[]> carry) =>
         new Conversation(samples, isEncrypted, carry).Hold();
 
-    public void Serve(Instant now)
+    public void Send(Instant now)
+    {
+    }
+
+    public void Receive(Instant now)
     {
     }
 
@@ -54,24 +59,24 @@ internal sealed class Conversation : ISessionHandler
         Up("opening");
         Assert.Equal("hello", Take(_accepted, Lane.Urgent));
 
-        Signal("refusal", new PacketHeader(PacketKind.Refusal, _accepted.OpeningId, (ulong)Rebuff.UnknownKey));
+        Signal("refusal", new PacketHeader(PacketKind.Refusal, _accepted.OpeningId, (ulong)RejectReason.UnknownKey));
         Signal("retry", new PacketHeader(PacketKind.Retry, _accepted.OpeningId, 9));
         Up("cookie");
 
-        _accepted.SetNote("note"u8);
+        _accepted.SetStatus("note"u8);
         Down("answer");
-        Assert.Equal("note"u8, _dialer.Session.PeerNote);
+        Assert.Equal("note"u8, _dialer.Session.PeerStatus);
 
         _dialer.Session.Sender(Lane.Bulk).Write("up"u8);
         Up("data-up");
-        Assert.Equal(("up", true), (Take(_accepted, Lane.Bulk), _accepted.IsAddressProven));
+        Assert.Equal(("up", true), (Take(_accepted, Lane.Bulk), _accepted.IsAddressValidated));
 
         _accepted.Clock = 1_000_000;
         _accepted.Sender(Lane.Control).Write("down"u8);
         Down("data-down");
         Assert.Equal("down", Take(_dialer.Session, Lane.Control));
 
-        Signal("nudge", new PacketHeader(PacketKind.Nudge, Run, 0));
+        Signal("nudge", new PacketHeader(PacketKind.WakeUp, Run, 0));
         Assert.True(_dialer.WasNudged);
         Signal("reset", new PacketHeader(PacketKind.Reset, 0, _accepted.SessionId));
         Assert.Null(_dialer.Session);

@@ -202,7 +202,7 @@ public sealed class NewerVersionTests : IDisposable
         File.WriteAllText(Path.Combine(Folder, sample == "outbox" ? "control" : "log", "0000000099.log.tmp"), "");
         if (sample != "member-a")
         {
-            SealedFile.Write(files, Path.Combine(Folder, "repairing"), "damaged/1"u8);
+            ChecksummedFile.Write(files, Path.Combine(Folder, "repairing"), "damaged/1"u8);
             return;
         }
 

@@ -3,6 +3,7 @@ using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Properties;
 using HarakaMQ.Fuzz;
 using HarakaMQ.Protocol.Access;
@@ -10,7 +11,6 @@ using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Tests.Formats;
@@ -33,11 +33,11 @@ public sealed class SampleMaker
             Directory.Delete(root, recursive: true);
 
         var samples = new Samples(root);
-        var dice = new Dice(1);
-        Secret secret = Secret.Create(dice.NextId);
+        var random = new SeededRandom(1);
+        Secret secret = Secret.Create(random.NextId);
         Rule[] rules = [.. Enum.GetValues<Right>().SelectMany(right => Keys.Everything.Select(filter => Rule.Parse(right, filter)))];
-        SecretFile.Write(samples["secret"], new Keyring([Secret.Create(dice.NextId), secret]), replace: false);
-        File.WriteAllText(samples["key"], secret.Issue("sample", new Rights(true, rules).ToBytes(), dice.NextId).Reveal() + "\n");
+        SecretFile.Write(samples["secret"], new Keyring([Secret.Create(random.NextId), secret]), replace: false);
+        File.WriteAllText(samples["key"], secret.Issue("sample", new Rights(true, rules).ToBytes(), random.NextId).Reveal() + "\n");
 
         Save(samples, "broker", Live(samples, brokers: 1).World.Brokers[0]);
         (World cluster, Device sensor) = Live(samples, brokers: 3);
@@ -104,7 +104,7 @@ public sealed class SampleMaker
         }
 
         // The first job is acknowledged, the second is rejected, and the third stays unacknowledged.
-        Inbox inbox = null;
+        PrefetchBuffer inbox = null;
         worker.Run(() => inbox = worker.Core.Consumers.Open(new Consume(0, "jobs", 1, int.MaxValue, Exclusive: false)));
         foreach (Disposition disposition in new[] { Disposition.Acknowledge, Disposition.Reject })
         {

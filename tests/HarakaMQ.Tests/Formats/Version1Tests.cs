@@ -35,7 +35,7 @@ public sealed class Version1Tests
 
         Delivered dead = Assert.Single(Drain(newcomer, core => core.Consumers.Open(Consume("dead"))));
         Assert.Equal(["job 1"], Bodies([dead]));
-        Assert.True(DeathTrail.Read(dead.Trail).First is { Queue: "jobs", Reason: Death.Rejected, Exchange: "orders" });
+        Assert.True(DeadLetterHistory.Read(dead.Trail).First is { Queue: "jobs", Reason: Death.Rejected, Exchange: "orders" });
 
         Assert.Equal(["retained", "expiring", "after the checkpoint"], Bodies(ReadDisplay(world)));
         Assert.True(Assert.Single(Drain(newcomer, core => core.Consumers.OpenSubscription("sensors.*"))).Retained);
@@ -124,9 +124,9 @@ public sealed class Version1Tests
     private static Delivered[] ReadDisplay(World world) =>
         Drain(Start(world, "display"), core => core.Consumers.OpenSubscription("sensors.#"));
 
-    private static Delivered[] Drain(Device device, Func<ClientCore, Inbox> open)
+    private static Delivered[] Drain(Device device, Func<ClientCore, PrefetchBuffer> open)
     {
-        Inbox inbox = null;
+        PrefetchBuffer inbox = null;
         device.Run(() => inbox = open(device.Core));
         device.World.RunFor(TimeSpan.FromSeconds(10));
         List<Delivered> all = [];

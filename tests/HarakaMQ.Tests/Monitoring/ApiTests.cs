@@ -45,7 +45,7 @@ public sealed class ApiTests : IAsyncLifetime
         // Looking took nothing away.
         (_, IChannel back) = await _rig.ConnectAsync("away");
         Assert.Equal(["21.5", "21.6"], await (await Mailbox.SubscribeAsync(back, "sensors.*.temp")).TakeAsync(2));
-        await Patience.Until(
+        await Eventually.Until(
             async () => (await Web.JsonAsync("api")).GetProperty("messages").Number("acknowledged") == 2, "the acks were counted");
         JsonElement client = Assert.Single(await Web.ItemsAsync("api/clients?search=away"));
         Assert.Equal("listening", client.Text("state"));
@@ -78,7 +78,7 @@ public sealed class ApiTests : IAsyncLifetime
         await channel.SubscribeAsync("t", async message => await (message.Text() == "bad" ? throw new FormatException() : release.Task));
         await channel.WaitForConfirmsAsync().InTime();
         await PublishAsync("t", "bad", "slow");
-        await Patience.Until(async () => (await Web.JsonAsync("api")).GetProperty("queues").Number("parked") == 1, "it was parked");
+        await Eventually.Until(async () => (await Web.JsonAsync("api")).GetProperty("queues").Number("parked") == 1, "it was parked");
 
         JsonElement peek = await Web.PeekAsync("fussy:t");
         release.SetResult();
@@ -146,7 +146,7 @@ public sealed class ApiTests : IAsyncLifetime
         });
         listener.Start();
 
-        await Patience.Until(
+        await Eventually.Until(
             () =>
             {
                 listener.RecordObservableInstruments();

@@ -5,7 +5,7 @@ using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Http;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Hosting;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -55,7 +55,7 @@ public sealed class HttpAccessTests : IAsyncLifetime
         string revoked = Keys.Issue("former", [], [], isAdmin: true);
         await _rig.Web.With(revoked).TextAsync("api");
         await AdminQuery.AskAsync(
-            new Revocation("former", IsUndo: false), [new("127.0.0.1", _rig.Port)], AccessKey.Parse(Keys.Admin), Patience.Limit, default);
+            new Revocation("former", IsUndo: false), [new("127.0.0.1", _rig.Port)], AccessKey.Parse(Keys.Admin), Eventually.Limit, default);
         string foreign = Keys.Issue("admin", [], [], isAdmin: true, Secret.Create(SystemServices.NextRandom));
         byte[] ticket = AccessKey.Parse(Keys.Admin).Credential.Ticket;
         string ticketOnly = new AccessKey("admin", new Credential(ticket, new byte[Credential.PskBytes])).Reveal();
@@ -71,7 +71,7 @@ public sealed class HttpAccessTests : IAsyncLifetime
     [Fact]
     public void Beyond_loopback_a_key_is_needed_and_any_host_name_will_do()
     {
-        var doorman = new Doorman(new BrokerWindow(() => _rig.Broker.Life), SecretFile.Read(_rig.Folder["secret"]), isLoopback: false);
+        var doorman = new HttpAuthenticator(new StateReader(() => _rig.Broker.Life), SecretFile.Read(_rig.Folder["secret"]), isLoopback: false);
 
         doorman.CheckHost("raspberrypi.local");
         Assert.Equal(HttpStatusCode.Unauthorized, Assert.Throws<HttpRefusal>(() => doorman.Admit("")).Status);

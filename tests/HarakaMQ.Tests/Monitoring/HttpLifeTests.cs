@@ -52,14 +52,14 @@ public sealed class HttpLifeTests
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync(settings => settings.Http = "127.0.0.1:0");
         await rig.SubscribeAndLeaveAsync("away", null, "t");
         Assert.Equal(["away:t"], await rig.Web.NamesAsync("api/queues"));
-        BrokerLife first = rig.Broker.Life;
+        BrokerInstance first = rig.Broker.Life;
 
         EndpointDriver driver = first.Field<EndpointDriver>();
         lock (driver.Gate)
             driver.Fail(new IOException("No space left on device", hresult: 28));
 
-        Assert.Throws<BrokerAwayException>(() => new BrokerWindow(() => first).Look((_, _) => 0));
-        await Patience.Until(async () => (await rig.Web.SendAsync("healthz")).IsSuccessStatusCode, "it was back");
+        Assert.Throws<BrokerAwayException>(() => new StateReader(() => first).Look((_, _) => 0));
+        await Eventually.Until(async () => (await rig.Web.SendAsync("healthz")).IsSuccessStatusCode, "it was back");
         Assert.NotSame(first, rig.Broker.Life);
         Assert.Equal(["away:t"], await rig.Web.NamesAsync("api/queues"));
     }

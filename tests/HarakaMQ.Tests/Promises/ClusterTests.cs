@@ -1,7 +1,7 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Client.Core;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
@@ -74,7 +74,7 @@ public sealed class ClusterTests
         Array.ForEach(others, other => alone.LinkTo(other).IsDown = other.LinkTo(alone).IsDown = true);
         publisher.OutOfReach.UnionWith(others);
         watcher.Start();
-        Inbox watch = null;
+        PrefetchBuffer watch = null;
         watcher.Run(() => watch = watcher.Core.Consumers.Watches.Open("orders.*"));
         world.RunUntil(() => watcher.Core.Consumers.Watches.Confirmed == 1, "the broker had the tentative subscription");
 
@@ -151,12 +151,12 @@ public sealed class ClusterTests
         Ask(world, new MemberChange(member.Name, null));
         member.Start();
         world.RunFor(TimeSpan.FromSeconds(10));
-        Assert.Equal(Reach.Majority, member.Node.Reach);
-        Assert.True(world.Broker.Journal.Roster.Find(member.Journal.Self) is { IsVoter: true, IsLeaving: true });
+        Assert.Equal(QuorumState.Majority, member.Node.QuorumState);
+        Assert.True(world.Broker.Journal.ClusterConfig.Find(member.Journal.Self) is { IsVoter: true, IsLeaving: true });
         Ask(world, new MemberChange(member.Name, $"{member.Host}"));
         world.Settle();
 
-        Assert.True(world.Broker.Journal.Roster.Find(member.Journal.Self) is { IsVoter: true, IsLeaving: false });
+        Assert.True(world.Broker.Journal.ClusterConfig.Find(member.Journal.Self) is { IsVoter: true, IsLeaving: false });
     }
 
     [Fact]
@@ -201,7 +201,7 @@ public sealed class ClusterTests
         var world = new World(1, brokers: 3);
         BrokerMachine member = world.Brokers[1];
         Publisher publisher = world.AddPublisher(it => it.Given = [member.Host]);
-        var backup = new Disk(world.Dice);
+        var backup = new Disk(world.Random);
         member.Disk.CopyTo(backup);
         publisher.Publish("t");
         world.Settle();

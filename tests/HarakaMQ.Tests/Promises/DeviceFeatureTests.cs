@@ -87,7 +87,7 @@ public sealed class DeviceFeatureTests
     {
         var device = new Device(_world, "sleeper");
         device.Start();
-        Inbox inbox = null;
+        PrefetchBuffer inbox = null;
         device.Run(() =>
         {
             Declaration[] declarations = [new DeclareQueue("mine", new(false, true, true)), new Bind("mine", "amq.topic", "#")];
@@ -120,17 +120,17 @@ public sealed class DeviceFeatureTests
     public void A_nack_from_a_consumer_that_was_taken_as_away_leaves_the_next_holder_alone()
     {
         Device[] workers = [new(_world, "first"), new(_world, "second")];
-        Inbox Consume(Device worker)
+        PrefetchBuffer Consume(Device worker)
         {
             worker.Start();
             worker.Core.Declare(new DeclareQueue("jobs", new(true, false, false)));
-            Inbox inbox = worker.Core.Consumers.Open(new Consume(0, "jobs", 1, 10_000, Exclusive: false));
+            PrefetchBuffer inbox = worker.Core.Consumers.Open(new Consume(0, "jobs", 1, 10_000, Exclusive: false));
             worker.Run(() => { });
             _world.RunFor(TimeSpan.FromSeconds(1));
             return inbox;
         }
 
-        Inbox first = Consume(workers[0]);
+        PrefetchBuffer first = Consume(workers[0]);
         _world.AddPublisher(it => it.Envelop = queue => new Envelope(queue, Exchange: "")).Publish("jobs");
         Consume(workers[1]);
         Assert.True(workers[0].Core.Consumers.TryTake(first, default, out Delivered job));

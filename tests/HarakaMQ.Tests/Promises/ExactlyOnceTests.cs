@@ -33,7 +33,7 @@ public sealed class ExactlyOnceTests
     {
         World world = Scenarios.Wills(seed, Faults.All);
 
-        Assert.NotEmpty(world.Devices.OfType<Mourner>().Single().Wills);
+        Assert.NotEmpty(world.Devices.OfType<WillSubscriber>().Single().Wills);
     }
 
     [Theory, MemberData(nameof(FewSeeds))]
@@ -90,9 +90,9 @@ public sealed class ExactlyOnceTests
     [Fact]
     public void The_same_seed_gives_the_same_run()
     {
-        static object Outcome(World world) => (world.Clock.Now, world.Devices.Sum(device => device.Link.Up.Bytes + device.Link.Down.Bytes));
+        static object CommandResult(World world) => (world.Clock.Now, world.Devices.Sum(device => device.Link.Up.Bytes + device.Link.Down.Bytes));
 
-        Assert.Equal(Outcome(Scenarios.Topics(7, Faults.All)), Outcome(Scenarios.Topics(7, Faults.All)));
+        Assert.Equal(CommandResult(Scenarios.Topics(7, Faults.All)), CommandResult(Scenarios.Topics(7, Faults.All)));
     }
 
     [Fact]

@@ -1,6 +1,6 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Tests.Promises;
 

@@ -54,7 +54,7 @@ public sealed class PacketCountTests
         _world.RunFor(TimeSpan.FromHours(1));
 
         Assert.Equal(datagrams, device.Link.Datagrams);
-        Assert.Equal(HarakaMQ.UdpTransport.Instant.Never, device.Core.NextDeadline);
+        Assert.Equal(Primitives.Instant.Never, device.Core.NextDeadline);
     }
 
     [Fact]

@@ -1,8 +1,8 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Tests.Promises;
 

@@ -1,7 +1,7 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Tests.Promises;
 

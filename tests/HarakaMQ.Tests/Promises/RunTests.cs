@@ -68,7 +68,7 @@ public sealed class RunTests
         Subscriber subscriber = _world.Subscribe("#");
         Publisher publisher = _world.AddPublisher();
         PublishInRuns(publisher, 2);
-        var backup = new Disk(_world.Dice);
+        var backup = new Disk(_world.Random);
         publisher.Disk.CopyTo(backup);
         PublishInRuns(publisher, 3);
 
@@ -158,7 +158,7 @@ public sealed class RunTests
     {
         Subscriber subscriber = _world.Subscribe("#", device => device.IsStuck = true);
         Publisher publisher = _world.AddPublisher();
-        var backup = new Disk(_world.Dice);
+        var backup = new Disk(_world.Random);
         _world.Broker.Disk.CopyTo(backup);
         publisher.Publish("old", count: 5);
         _world.RunFor(TimeSpan.FromSeconds(1));

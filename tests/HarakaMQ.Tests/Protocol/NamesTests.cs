@@ -1,5 +1,5 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Tests.Protocol;
 

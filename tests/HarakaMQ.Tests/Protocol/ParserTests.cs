@@ -37,8 +37,8 @@ public sealed class ParserTests
         // Sample would seed only its first input.
         Exception failure = await Record.ExceptionAsync(() => Task.Run(() =>
         {
-            for (var dice = new PCG(1, 1); count > 0; count--)
-                target.Check(input = inputs.Generate(dice, null, out _));
+            for (var random = new PCG(1, 1); count > 0; count--)
+                target.Check(input = inputs.Generate(random, null, out _));
         }).InTime());
 
         Assert.True(failure is null, $"On {Convert.ToHexString(input)}: {failure}");

@@ -61,7 +61,7 @@ internal sealed class Chromium : IDisposable
         .GetProperty("result").TryGetProperty("value", out JsonElement value) ? value : default;
 
     /// <summary>Waits until an element is visible and has this text.</summary>
-    public Task UntilShownAsync(string selector, string text) => Patience.Until(
+    public Task UntilShownAsync(string selector, string text) => Eventually.Until(
         async () => await RunAsync($"(it => it?.checkVisibility() && it.innerText)({Query(selector)})")
             is { ValueKind: JsonValueKind.String } shown && shown.GetString().Contains(text),
         $"{selector} showed '{text}'");

@@ -2,7 +2,7 @@ using System.Text.Json;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Client.Hosting;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Tests.Rigs;
@@ -55,7 +55,7 @@ internal sealed class ClusterRig : IAsyncDisposable
     }
 
     /// <summary>Waits until a member's view of the cluster reads as given, as in <c>follower follower master</c>.</summary>
-    public static Task UntilStatesAsync(Member viewer, string states) => Patience.Until(
+    public static Task UntilStatesAsync(Member viewer, string states) => Eventually.Until(
         async () => await TryStatusAsync(viewer.Address) is { } status && states == string.Join(
             ' ', status.GetProperty("members").EnumerateArray().Select(member => member.GetProperty("state").GetString()).Order()),
         $"{viewer.Name} saw '{states}'");
@@ -64,7 +64,7 @@ internal sealed class ClusterRig : IAsyncDisposable
     public static async Task<Member> MasterAmongAsync(params IReadOnlyList<Member> members)
     {
         Member master = null;
-        await Patience.Until(
+        await Eventually.Until(
             async () =>
             {
                 JsonElement?[] views = await Task.WhenAll(members.Select(member => TryStatusAsync(member.Address)));
@@ -108,7 +108,7 @@ internal sealed class ClusterRig : IAsyncDisposable
     /// <summary>A client that is given one member's address.</summary>
     public async Task<IChannel> ConnectAsync(string id, Member member)
     {
-        var factory = new ConnectionFactory { ClientId = id, DataDirectory = Processes.Folder[id], ContinuationTimeout = Patience.Limit };
+        var factory = new ConnectionFactory { ClientId = id, DataDirectory = Processes.Folder[id], ContinuationTimeout = Eventually.Limit };
         factory.AccessKey = Keys.Admin;
         _connections.Add(await factory.CreateConnectionAsync([member.Address]));
         return await _connections[^1].CreateChannelAsync();

@@ -4,7 +4,7 @@ using System.Text.Json;
 using HarakaMQ.Broker;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Hosting;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Tests.Rigs;
 
@@ -50,7 +50,7 @@ internal sealed class EmbeddedRig : IAsyncDisposable
             Port = Port,
             ClientId = id,
             DataDirectory = Folder[id ?? $"anonymous-{_connections.Count}"],
-            ContinuationTimeout = Patience.Limit,
+            ContinuationTimeout = Eventually.Limit,
         };
         configure?.Invoke(factory);
         IConnection connection = await factory.CreateConnectionAsync();
@@ -69,7 +69,7 @@ internal sealed class EmbeddedRig : IAsyncDisposable
     }
 
     public async Task<JsonElement> StatusAsync() =>
-        JsonElement.Parse((await AdminQuery.AskAsync(new StatusRequest(), [new("127.0.0.1", Port)], null, Patience.Limit, default)).Text);
+        JsonElement.Parse((await AdminQuery.AskAsync(new StatusRequest(), [new("127.0.0.1", Port)], null, Eventually.Limit, default)).Text);
 
     public async ValueTask DisposeAsync()
     {
@@ -95,7 +95,7 @@ internal sealed class Mailbox
 
     public async Task<string[]> TakeAsync(int count)
     {
-        await Patience.Until(() => _bodies.Count >= count, $"{count} messages came");
+        await Eventually.Until(() => _bodies.Count >= count, $"{count} messages came");
         return [.. _bodies];
     }
 }

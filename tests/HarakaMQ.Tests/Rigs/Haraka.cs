@@ -54,7 +54,7 @@ internal sealed class Haraka : IDisposable
     }
 
     /// <summary>Waits for something that the process must live to do.</summary>
-    public Task UntilAsync(Func<Haraka, bool> condition, string what) => Patience.Until(
+    public Task UntilAsync(Func<Haraka, bool> condition, string what) => Eventually.Until(
         () =>
         {
             bool ended = _reading.IsCompleted;

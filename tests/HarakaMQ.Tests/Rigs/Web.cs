@@ -6,7 +6,7 @@ namespace HarakaMQ.Tests.Rigs;
 /// <summary>Calls a test's own broker over HTTP, on loopback.</summary>
 internal sealed class Web(int port, string key = null)
 {
-    private static readonly HttpClient Client = new(new SocketsHttpHandler { UseProxy = false }) { Timeout = Patience.Limit };
+    private static readonly HttpClient Client = new(new SocketsHttpHandler { UseProxy = false }) { Timeout = Eventually.Limit };
 
     public Uri Root { get; } = new($"http://127.0.0.1:{port}/");
 

@@ -2,7 +2,9 @@ using System.Net;
 using System.Text.Json;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Hosting;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Storage;
@@ -44,8 +46,8 @@ public sealed class FloodTests
         }
 
         Assert.Equal(ProcessRig.Numbers(0, 1000), await mailbox.TakeAsync(1000));
-        Assert.InRange(drawn, 1, AddressProof.Factor * sent);
-        AdminReply status = await AdminQuery.AskAsync(new StatusRequest(), [new("127.0.0.1", rig.Port)], key, Patience.Limit, default);
+        Assert.InRange(drawn, 1, PathValidator.Factor * sent);
+        AdminReply status = await AdminQuery.AskAsync(new StatusRequest(), [new("127.0.0.1", rig.Port)], key, Eventually.Limit, default);
         Assert.InRange(JsonElement.Parse(status.Text).GetProperty("sessions").GetInt32(), 2, SessionTable.MaxUnproven + 2);
         Assert.Equal(1, JsonElement.Parse(status.Text).GetProperty("clients").GetInt32());
     }
@@ -70,7 +72,7 @@ public sealed class FloodTests
         foreach ((int count, byte[] packet) in FirstPackets(isEncrypted ? world.Issue("flooder", [], []) : null).Take(60_000).Index())
         {
             var forged = new PeerAddress((uint)(0x0B000000 + count), 1, IsV6: false);
-            allowed[forged] = AddressProof.Factor * packet.Length;
+            allowed[forged] = PathValidator.Factor * packet.Length;
             world.Broker.Receive(forged, packet);
             world.RunFor(TimeSpan.FromMicroseconds(200));
             if (count == 30_000)
@@ -103,33 +105,33 @@ public sealed class FloodTests
         world.AddPublisher().Publish("t", bodyBytes: 1000, count: 1000);
         world.RunFor(TimeSpan.FromMinutes(5));
 
-        Assert.InRange(drawn, 1, AddressProof.Factor * claimed);
+        Assert.InRange(drawn, 1, PathValidator.Factor * claimed);
     }
 
     /// <summary>In turn: noise, a good opening that is never followed up, and a copy of one under another id.</summary>
     private static IEnumerable<byte[]> FirstPackets(AccessKey key)
     {
-        var dice = new Dice(1);
-        byte[][] openings = [.. Enumerable.Range(0, 3000).Select(number => Opening(key, dice, $"flooder-{number}"))];
+        var random = new SeededRandom(1);
+        byte[][] openings = [.. Enumerable.Range(0, 3000).Select(number => Opening(key, random, $"flooder-{number}"))];
         for (int count = 0; ; count++)
         {
-            byte[] noise = new byte[dice.Next(1, 200)];
-            dice.NextBytes(noise);
-            noise[0] = (byte)(0x10 | dice.Next(16));
+            byte[] noise = new byte[random.Next(1, 200)];
+            random.NextBytes(noise);
+            noise[0] = (byte)(0x10 | random.Next(16));
             yield return noise;
             yield return openings[count % openings.Length];
-            byte[] copy = [.. dice.Pick(openings)];
-            dice.NextBytes(copy.AsSpan(1, 8));
+            byte[] copy = [.. random.Pick(openings)];
+            random.NextBytes(copy.AsSpan(1, 8));
             Crc32C.Seal(copy);
             yield return copy;
         }
     }
 
-    private static byte[] Opening(AccessKey key, Dice dice, string id)
+    private static byte[] Opening(AccessKey key, SeededRandom random, string id)
     {
-        var header = new PacketHeader(PacketKind.Opening, dice.NextId(), 0, IsEncrypted: key is not null);
-        var session = new Session(default, header, default, key is null ? null : NoiseChannel.Dial(header, key.Credential, dice.NextId));
-        session.Sender(Lane.Urgent).Write(new Hello(id, dice.NextId(), 0, 1, 60, false, 0, 0).Write(new PackBuffer()));
+        var header = new PacketHeader(PacketKind.Opening, random.NextId(), 0, IsEncrypted: key is not null);
+        var session = new Session(default, header, default, key is null ? null : NoiseChannel.Dial(header, key.Credential, random.NextId));
+        session.Sender(Lane.Urgent).Write(new Hello(id, random.NextId(), 0, 1, 60, false, 0, 0).Write(new PackBuffer()));
         byte[] datagram = new byte[PacketHeader.MaxDatagramBytes];
         Assert.True(session.PollTransmit(default, datagram, out int written));
         return datagram[..written];

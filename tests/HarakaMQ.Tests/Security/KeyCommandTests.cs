@@ -1,3 +1,4 @@
+
 namespace HarakaMQ.Tests.Security;
 
 /// <summary>Secrets and keys from the shell, with real processes.</summary>

@@ -2,6 +2,7 @@ using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
@@ -37,7 +38,7 @@ public sealed class KeyLifeTests
     public void A_cluster_changes_its_secret_one_broker_at_a_time_while_both_kinds_of_key_work()
     {
         var world = new World(1, brokers: 3, isEncrypted: true);
-        Secret next = Secret.Create(world.Dice.NextId);
+        Secret next = Secret.Create(world.Random.NextId);
         Publisher early = world.AddPublisher();
         Roll([next, world.Secret]);
         Subscriber subscriber = world.Subscribe("#", it => it.Key = world.Issue(it.Name, [], ["#"], next));
@@ -50,7 +51,7 @@ public sealed class KeyLifeTests
         world.CheckDeliveries();
         early.Publish("t");
         world.RunFor(TimeSpan.FromSeconds(3));
-        Assert.Equal((Rebuff.UnknownKey, false), (early.Core.Dialer.Rebuff, early.IsSettled));
+        Assert.Equal((RejectReason.UnknownKey, false), (early.Core.Dialer.RejectReason, early.IsSettled));
 
         // The new key has the same name, so the device goes on as the same client.
         early.Kill();
@@ -81,7 +82,7 @@ public sealed class KeyLifeTests
         {
             PacketHeader.TryPeek(datagram, out PacketHeader header);
             byte[] refusal = new byte[21];
-            new PacketHeader(PacketKind.Refusal, header.OpeningId, (ulong)Rebuff.UnknownKey).WriteAlone(refusal);
+            new PacketHeader(PacketKind.Refusal, header.OpeningId, (ulong)RejectReason.UnknownKey).WriteAlone(refusal);
             world.Clock.After(TimeSpan.Zero, () => publisher.Receive(world.Broker.Address, refusal));
             return datagram;
         };
@@ -178,6 +179,6 @@ public sealed class KeyLifeTests
         }
 
         Assert.Equal(
-            [0, 6000 - 4096, 0], devices.Select(device => device.Outcomes.Count(it => it.Outcome.Reply.Code == ReplyCode.ResourceError)));
+            [0, 6000 - 4096, 0], devices.Select(device => device.Results.Count(it => it.Result.Reply.Code == ReplyCode.ResourceError)));
     }
 }

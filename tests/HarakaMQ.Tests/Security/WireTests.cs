@@ -43,14 +43,14 @@ public sealed class WireTests : IAsyncLifetime
     [Fact]
     public async Task Changed_copies_ahead_of_every_datagram_change_nothing()
     {
-        var dice = new Random(1);
+        var random = new Random(1);
         _tap.Forge = datagram => [.. Enumerable.Range(0, 40).Select(count =>
         {
             byte[] changed = [.. datagram];
-            lock (dice)
+            lock (random)
             {
                 changed[count < Math.Min(24, changed.Length)
-                    ? count : dice.Next(changed.Length - Crc32C.Bytes)] ^= (byte)(1 << dice.Next(8));
+                    ? count : random.Next(changed.Length - Crc32C.Bytes)] ^= (byte)(1 << random.Next(8));
             }
 
             // An opening has a checksum, which anyone can put right.

@@ -32,23 +32,23 @@ public sealed class FileTests
     {
         for (int seed = 0; seed < 300; seed++)
         {
-            var disk = new Disk(new Dice(seed));
-            var mark = new MarkFile(disk, "mark");
+            var disk = new Disk(new SeededRandom(seed));
+            var mark = new WatermarkFile(disk, "mark");
             disk.SyncDirectory("");
             for (int position = 1; position <= 5; position++)
             {
-                mark.Write(new Mark(position));
+                mark.Write(new Watermark(position));
                 mark.Freeze();
                 mark.Sync();
             }
 
-            mark.Write(new Mark(6));
+            mark.Write(new Watermark(6));
             mark.Freeze();
-            mark.Write(new Mark(7));
-            mark.Write(new Mark(8));
+            mark.Write(new Watermark(7));
+            mark.Write(new Watermark(8));
             disk.CutPower();
 
-            Assert.InRange(new MarkFile(disk, "mark").Value.Position, 5, 8);
+            Assert.InRange(new WatermarkFile(disk, "mark").Value.Position, 5, 8);
         }
     }
 

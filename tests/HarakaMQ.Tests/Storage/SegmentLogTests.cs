@@ -12,7 +12,7 @@ public sealed class SegmentLogTests
     private static readonly string FirstFile = Path.Combine("log", "0000000001.log");
     private static readonly string SecondFile = Path.Combine("log", "0000000002.log");
 
-    private readonly Disk _disk = new(new Dice(1));
+    private readonly Disk _disk = new(new SeededRandom(1));
 
     [Theory]
     [InlineData(false)]
@@ -39,14 +39,14 @@ public sealed class SegmentLogTests
     {
         for (int seed = 0; seed < 300; seed++)
         {
-            var dice = new Dice(seed);
-            var disk = new Disk(dice);
+            var random = new SeededRandom(seed);
+            var disk = new Disk(random);
             List<string> written = [];
             int synced = 0;
             for (int life = 0; life < 6; life++)
             {
                 List<string> found = [];
-                disk.OperationsUntilCrash = dice.Next(60);
+                disk.OperationsUntilCrash = random.Next(60);
                 try
                 {
                     SegmentLog log = SegmentLog.Open(
@@ -55,9 +55,9 @@ public sealed class SegmentLogTests
                     (written, synced) = (found, found.Count);
                     while (true)
                     {
-                        written.Add($"{life}:{written.Count}".PadRight(dice.Pick(100, 100, 700), '.'));
+                        written.Add($"{life}:{written.Count}".PadRight(random.Pick(100, 100, 700), '.'));
                         log.Append(Encoding.ASCII.GetBytes(written[^1]));
-                        if (dice.Chance(0.15))
+                        if (random.Chance(0.15))
                         {
                             log.SyncNow();
                             synced = written.Count;
@@ -66,7 +66,7 @@ public sealed class SegmentLogTests
                 }
                 catch (CrashException)
                 {
-                    if (dice.Chance(0.7))
+                    if (random.Chance(0.7))
                         disk.CutPower();
                 }
             }
@@ -83,8 +83,8 @@ public sealed class SegmentLogTests
         log = SegmentLog.Open(_disk, "log", new LogOptions(1000));
 
         Assert.Equal(torn, log.End);
-        Assert.Contains($"'{FirstFile}' at offset {LogFormat.OffsetOf(torn)}", log.CutNotice);
-        Assert.Null(SegmentLog.Open(_disk, "log", new LogOptions(1000)).CutNotice);
+        Assert.Contains($"'{FirstFile}' at offset {LogFormat.OffsetOf(torn)}", log.TruncationNotice);
+        Assert.Null(SegmentLog.Open(_disk, "log", new LogOptions(1000)).TruncationNotice);
     }
 
     [Fact]

@@ -1,5 +1,5 @@
 using CsCheck;
-using HarakaMQ.UdpTransport.Bundling;
+using HarakaMQ.Protocol.Bundles;
 
 namespace HarakaMQ.Tests.UdpTransport;
 

@@ -1,5 +1,5 @@
 using CsCheck;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Arq;
 
 namespace HarakaMQ.Tests.UdpTransport;

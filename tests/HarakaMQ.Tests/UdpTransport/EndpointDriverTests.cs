@@ -1,7 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using HarakaMQ.Client.Core;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Tests.UdpTransport;
@@ -22,9 +22,9 @@ public sealed class EndpointDriverTests
         lock (driver.Gate)
             driver.Add(socket);
 
-        await Patience.Until(() => inner.SafeHandle.IsClosed, "the dead socket was closed");
+        await Eventually.Until(() => inner.SafeHandle.IsClosed, "the dead socket was closed");
         using var sender = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0));
-        await Patience.Until(
+        await Eventually.Until(
             () => sender.Send([1], socket.LocalEndPoint) == 1 && endpoint.Dialer.Traffic.Received > 0, "a new socket received a datagram");
     }
 
@@ -43,12 +43,12 @@ public sealed class EndpointDriverTests
         Socket inner = socket.Field<Socket>();
         inner.Connect(closed);
         inner.Send([1]);
-        await Patience.Until(() => inner.Poll(0, SelectMode.SelectError) || inner.Poll(0, SelectMode.SelectRead), "the error arrived");
+        await Eventually.Until(() => inner.Poll(0, SelectMode.SelectError) || inner.Poll(0, SelectMode.SelectRead), "the error arrived");
         lock (driver.Gate)
             driver.Add(socket);
 
         using var sender = new UdpClient(closed);
-        await Patience.Until(
+        await Eventually.Until(
             () => sender.Send([1], socket.LocalEndPoint) == 1 && endpoint.Dialer.Traffic.Received > 0, "a datagram was received");
         Assert.Null(failure);
     }

@@ -1,4 +1,4 @@
-using HarakaMQ.UdpTransport.GuaranteedDelivery;
+using HarakaMQ.Protocol.Bundles;
 
 namespace HarakaMQ.Tests.UdpTransport;
 

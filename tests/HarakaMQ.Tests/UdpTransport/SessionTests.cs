@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Packets;

@@ -1,6 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Tests.UdpTransport;
@@ -68,7 +68,7 @@ public sealed class UdpSocketTests
 
         // A process that another test is starting holds a copy of the socket for a moment.
         UdpSocket rebound = null;
-        await Patience.Until(() => (rebound = dead.TryBindAgain()) is not null, "the port was free");
+        await Eventually.Until(() => (rebound = dead.TryBindAgain()) is not null, "the port was free");
         using UdpSocket fresh = rebound;
         using var caller = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0));
         var called = new IPEndPoint(IPAddress.Parse("127.0.0.2"), fresh.LocalEndPoint.Port);

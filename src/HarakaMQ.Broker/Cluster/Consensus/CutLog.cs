@@ -1,10 +1,10 @@
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
-using HarakaMQ.UdpTransport;
 using MessagePack;
 
 namespace HarakaMQ.Broker.Cluster.Consensus;
@@ -21,7 +21,7 @@ internal sealed class CutLog : IDisposable
 
     private readonly PackBuffer _buffer = new();
     private readonly Deque<(LoggedCut Entry, long Position)> _entries = new();
-    private readonly MarkFile _first;
+    private readonly WatermarkFile _first;
     private readonly SegmentLog _log;
     private CutId _awaitingSync;
 
@@ -30,7 +30,7 @@ internal sealed class CutLog : IDisposable
     {
         string directory = PathIn(options.Directory);
         files.CreateDirectory(directory);
-        _first = new MarkFile(files, Path.Combine(directory, "first"), rewrite: true);
+        _first = new WatermarkFile(files, Path.Combine(directory, "first"), rewrite: true);
         try
         {
             Committed = Base = new CutId(_first.Value.Number, (long)_first.Value.Run);
@@ -81,7 +81,7 @@ internal sealed class CutLog : IDisposable
     public CutId Last => _entries.Count == 0 ? Base : _entries.Last.Entry.Id;
 
     /// <summary>The last roster that was committed since the log was opened, or found committed in it.</summary>
-    public Roster? Roster { get; private set; }
+    public ClusterConfig? ClusterConfig { get; private set; }
 
     /// <summary>A ticket for <see cref="IsSynced"/> that covers every change so far.</summary>
     public long Written => _log.End;
@@ -142,10 +142,10 @@ internal sealed class CutLog : IDisposable
         while (Committed.Index < committed.Index && Matches(committed))
         {
             CommitNext();
-            if (Roster?.Epoch > Epoch)
+            if (ClusterConfig?.Epoch > Epoch)
             {
                 DropAfter(Committed.Index);
-                SetTerm((long)Roster.Epoch << 32, vote: 0);
+                SetTerm((long)ClusterConfig.Epoch << 32, vote: 0);
             }
         }
     }
@@ -173,7 +173,7 @@ internal sealed class CutLog : IDisposable
         if (LogFormat.SegmentOf(position) <= LogFormat.SegmentOf(Math.Max(_first.Value.Position, LogFormat.FirstPosition)))
             return;
 
-        _first.Write(new Mark(position, (ulong)Base.Term, Base.Index));
+        _first.Write(new Watermark(position, (ulong)Base.Term, Base.Index));
         _first.Freeze();
         _first.Sync();
         _log.DeleteBefore(position);
@@ -204,7 +204,7 @@ internal sealed class CutLog : IDisposable
     private void CommitNext()
     {
         LoggedCut next = this[Committed.Index + 1];
-        (Committed, Roster) = (next.Id, next.Cut.Roster ?? Roster);
+        (Committed, ClusterConfig) = (next.Id, next.Cut.ClusterConfig ?? ClusterConfig);
     }
 
     private void DropAfter(long index)

@@ -1,10 +1,10 @@
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Broker.Cluster.Consensus;
 
 /// <summary>
 /// Raft for one epoch of three voters: it elects a leader, copies the leader's cuts to the others' logs, and commits them. It writes
-/// to the <see cref="CutLog"/> without waiting for the disk, because <see cref="RaftSeat"/> holds back what depends on a sync.
+/// to the <see cref="CutLog"/> without waiting for the disk, because <see cref="RaftHost"/> holds back what depends on a sync.
 /// </summary>
 internal interface IRaftEngine : IDisposable
 {

@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;

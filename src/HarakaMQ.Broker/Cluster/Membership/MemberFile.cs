@@ -1,10 +1,10 @@
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Repair;
-using HarakaMQ.UdpTransport;
 using MessagePack;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
@@ -22,11 +22,11 @@ internal sealed class MemberFile
     public MemberFile(IFileSystem files, BrokerOptions options, RandomSource random)
     {
         (_files, _directory) = (files, options.Directory);
-        if (SealedFile.Read(files, FilePath) is { } bytes)
+        if (ChecksummedFile.Read(files, FilePath) is { } bytes)
         {
             // A killed broker may have renamed the file without syncing the name.
             files.SyncDirectory(_directory);
-            (Id, Roster) = Read(bytes);
+            (Id, ClusterConfig) = Read(bytes);
         }
 
         if (FindMisfit(options) is { } misfit)
@@ -42,7 +42,7 @@ internal sealed class MemberFile
     public ulong Id { get; }
 
     /// <summary>The newest roster that this broker has seen itself in.</summary>
-    public Roster? Roster { get; private set; }
+    public ClusterConfig? ClusterConfig { get; private set; }
 
     /// <summary>False once damaged data has been set aside here. If that befell all members, a new cluster would hide the loss.</summary>
     public bool MayFound => !_files.ListDirectories(_directory).Contains(Findings.DamagedName);
@@ -51,21 +51,21 @@ internal sealed class MemberFile
 
     public static string DamagedPathIn(string dataDirectory) => Path.Combine(dataDirectory, Findings.DamagedName);
 
-    public void Save(Roster? roster)
+    public void Save(ClusterConfig? roster)
     {
         MessagePackWriter writer = _buffer.Begin(2);
         writer.Write(Id);
-        Roster.WriteOptional(ref writer, roster);
-        SealedFile.Write(_files, FilePath, _buffer.End(ref writer));
-        Roster = roster;
+        ClusterConfig.WriteOptional(ref writer, roster);
+        ChecksummedFile.Write(_files, FilePath, _buffer.End(ref writer));
+        ClusterConfig = roster;
     }
 
-    private (ulong Id, Roster? Roster) Read(byte[] bytes)
+    private (ulong Id, ClusterConfig? ClusterConfig) Read(byte[] bytes)
     {
         try
         {
             MessagePackReader reader = _buffer.Open(bytes, out _);
-            return (reader.ReadUInt64(), Roster.ReadOptional(_buffer, ref reader));
+            return (reader.ReadUInt64(), ClusterConfig.ReadOptional(_buffer, ref reader));
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
@@ -80,13 +80,13 @@ internal sealed class MemberFile
             return Id == 0 ? null : "belongs to a member of a cluster. Give this broker the setting Cluster, or another DataDirectory.";
         if (Id == 0)
             return hasLog ? "holds the data of a standalone broker, which a cluster cannot take over. Set another DataDirectory." : null;
-        if (Roster?.Find(Id) is not { } self)
+        if (ClusterConfig?.Find(Id) is not { } self)
             return null;
 
         if (!cluster.Members.Any(listed => listed == self.Listing && listed.Name == options.Name)
-            || cluster.Members.Count(Roster.Knows) < 2)
+            || cluster.Members.Count(ClusterConfig.Knows) < 2)
         {
-            return $"belongs to the member {self.Listing} of the cluster of {string.Join(", ", Roster.Members.Select(it => it.Listing))}. "
+            return $"belongs to the member {self.Listing} of the cluster of {string.Join(", ", ClusterConfig.Members.Select(it => it.Listing))}. "
                 + "The settings describe another member or another cluster. Correct them, or set another DataDirectory.";
         }
 

@@ -1,6 +1,6 @@
 using System.Net;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
 

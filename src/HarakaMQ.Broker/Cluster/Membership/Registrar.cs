@@ -1,8 +1,8 @@
 using System.Text;
 using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Protocol;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
 
@@ -15,29 +15,29 @@ internal sealed class Registrar
     public Registrar(MemberFile file, BrokerOptions options, RandomSource random)
     {
         (_file, _random) = (file, random);
-        Card = new Card(options.Name, file.Id, Instance: random(), options.Cluster!.Members, Roster: null, file.MayFound);
-        Consider(file.Roster);
+        NodeInfo = new NodeInfo(options.Name, file.Id, Instance: random(), options.Cluster!.Members, ClusterConfig: null, file.MayFound);
+        Consider(file.ClusterConfig);
     }
 
     /// <summary>How this broker introduces itself. A new instance whenever the roster changes.</summary>
-    public Card Card { get; private set; }
+    public NodeInfo NodeInfo { get; private set; }
 
     /// <summary>Null until this broker has been admitted. It may be newer than any cut that has been applied here.</summary>
-    public Roster? Roster => Card.Roster;
+    public ClusterConfig? ClusterConfig => NodeInfo.ClusterConfig;
 
     /// <summary>Null before this broker is admitted, and after it is removed.</summary>
-    public Member? Self => Roster?.Find(Card.Id);
+    public Member? Self => ClusterConfig?.Find(NodeInfo.Id);
 
     public MemberList? Addresses { get; private set; }
 
-    public void Consider(Roster? offered)
+    public void Consider(ClusterConfig? offered)
     {
-        if (offered is null || (Roster is null ? offered.Find(Card.Id) is null : !IsNewer(offered, Roster)))
+        if (offered is null || (ClusterConfig is null ? offered.Find(NodeInfo.Id) is null : !IsNewer(offered, ClusterConfig)))
             return;
 
-        if (offered != _file.Roster && offered.Find(Card.Id) is not null)
+        if (offered != _file.ClusterConfig && offered.Find(NodeInfo.Id) is not null)
             _file.Save(offered);
-        Card = Card with { Roster = offered };
+        NodeInfo = NodeInfo with { ClusterConfig = offered };
         string[] addresses = [.. offered.Staying.Select(member => member.Address)];
         Addresses = new MemberList(Crc32C.Of(Encoding.UTF8.GetBytes(string.Join(',', addresses))) | 1, addresses);
     }
@@ -48,22 +48,22 @@ internal sealed class Registrar
     /// </summary>
     public void FoundIfDue(Peers peers)
     {
-        if (Roster is not null || Card.Listed.Any(listed => string.CompareOrdinal(listed.Name, Card.Name) < 0))
+        if (ClusterConfig is not null || NodeInfo.Listed.Any(listed => string.CompareOrdinal(listed.Name, NodeInfo.Name) < 0))
             return;
 
         List<Member> members = [];
-        foreach (Listing listed in Card.Listed)
+        foreach (Listing listed in NodeInfo.Listed)
         {
-            Card? card = listed.Name == Card.Name ? Card : peers.At(listed.Address) is { IsUp: true } peer ? peer.Card : null;
-            if (card is not { Roster: null, MayFound: true } || card.Name != listed.Name || !card.AgreesWith(Card))
+            NodeInfo? card = listed.Name == NodeInfo.Name ? NodeInfo : peers.At(listed.Address) is { IsUp: true } peer ? peer.NodeInfo : null;
+            if (card is not { ClusterConfig: null, MayFound: true } || card.Name != listed.Name || !card.AgreesWith(NodeInfo))
                 return;
-            members.Add(new Member(listed, card.Id, IsVoter: members.Count < Roster.Voters));
+            members.Add(new Member(listed, card.Id, IsVoter: members.Count < ClusterConfig.Voters));
         }
 
         if (members.DistinctBy(member => member.Id).Count() == members.Count)
-            Consider(new Roster(_random(), Cut: default, Epoch: 0, [.. members], Former: []));
+            Consider(new ClusterConfig(_random(), Cut: default, Epoch: 0, [.. members], Former: []));
     }
 
-    private static bool IsNewer(Roster offered, Roster known) =>
+    private static bool IsNewer(ClusterConfig offered, ClusterConfig known) =>
         offered.ClusterId == known.ClusterId && offered.Cut.Index > known.Cut.Index;
 }

@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport;
@@ -12,7 +13,7 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 /// Brings this broker the others' records: chooses whom to ping for each log, and appends what comes. All goes through the master
 /// while there is one, so that a record crosses each link once.
 /// </summary>
-internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, RaftSeat raft)
+internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, RaftHost raft)
 {
     private readonly PackBuffer _buffer = new();
     private Dictionary<ulong, Peer> _sources = [];
@@ -24,7 +25,7 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
     {
         for (LaneReceiver? lane = peer.Session?.Receiver(Lane.Bulk); lane?.TryPeek(out ReadOnlySpan<byte> bytes) == true; lane.Consume())
         {
-            Parcel parcel = Parcel.Read(bytes);
+            ReplicationFrame parcel = ReplicationFrame.Read(bytes);
             MemberLog? copy = parcel.At.Origin == journal.Self ? null : journal.Logs.Find(parcel.At.Origin);
             if (copy?.Log.UnsyncedBytes >= Journal.MaxUnsyncedBytes)
                 return;
@@ -40,7 +41,7 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
     /// <param name="missing">What keeps the next cut from being applied, which may be in a former member's log.</param>
     /// <param name="master">The master, if it is another broker.</param>
     /// <param name="isMaster">Whether it is this one.</param>
-    public void ChooseSources(Roster roster, LogPosition? missing, Peer? master, bool isMaster)
+    public void ChooseSources(ClusterConfig roster, LogPosition? missing, Peer? master, bool isMaster)
     {
         (_earlier, _sources) = (_sources, _earlier);
         _sources.Clear();
@@ -93,19 +94,19 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
         peer == _roles.CutSource ? cuts.Committed.Index + 1 : 0);
 
     // False if it is damaged, or something before it is missing. Repeats are normal, after a change of source.
-    private bool TryTake(Parcel parcel, MemberLog? copy)
+    private bool TryTake(ReplicationFrame parcel, MemberLog? copy)
     {
-        if (parcel.Kind == ParcelKind.Cut && !raft.IsSeated)
+        if (parcel.Kind == ReplicationFrameKind.Cut && !raft.IsSeated)
             return LoggedCut.TryRead(_buffer, parcel.Content) is { } cut && cuts.TryAppendCommitted(cut);
-        if (parcel.Kind is not (ParcelKind.Record or ParcelKind.SegmentEnd) || copy is null || parcel.At.Position < copy.Log.End)
+        if (parcel.Kind is not (ReplicationFrameKind.Record or ReplicationFrameKind.SegmentEnd) || copy is null || parcel.At.Position < copy.Log.End)
             return true;
         if (parcel.At.Position > copy.Log.End
-            || (parcel.Kind == ParcelKind.Record && !LogFormat.IsRecord(parcel.At.Position, parcel.Content)))
+            || (parcel.Kind == ReplicationFrameKind.Record && !LogFormat.IsRecord(parcel.At.Position, parcel.Content)))
         {
             return false;
         }
 
-        if (parcel.Kind == ParcelKind.Record)
+        if (parcel.Kind == ReplicationFrameKind.Record)
             journal.AppendCopy(copy, parcel.Content[LogFormat.RecordHeaderBytes..]);
         else
             copy.Log.CloseSegment();
@@ -118,7 +119,7 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
             return;
 
         long end = journal.Logs.FindOrCreate(origin).Log.End;
-        Peer? source = master?.Pong!.StartOf(origin) <= end && (master.Card!.Roster!.Find(origin) is not null || Holds(master, origin, end))
+        Peer? source = master?.Pong!.StartOf(origin) <= end && (master.NodeInfo!.ClusterConfig!.Find(origin) is not null || Holds(master, origin, end))
             ? master
             : peers.FindUp(origin) is { } owner && owner.Pong!.StartOf(origin) <= end ? owner
             : FindBestHolder(origin);

@@ -39,7 +39,7 @@ internal sealed class CheckpointFeed : IDisposable
             long position = segment.Start + _sentOfSegment;
             Span<byte> piece = _piece.AsSpan(0, (int)Math.Min(PieceBytes, segment.End - position));
             segment.Log.ReadRaw(LogFormat.SegmentOf(position), LogFormat.OffsetOf(position), piece);
-            new Parcel(ParcelKind.SegmentPart, new LogPosition(segment.Origin, position), piece).WriteTo(lane);
+            new ReplicationFrame(ReplicationFrameKind.SegmentPart, new LogPosition(segment.Origin, position), piece).WriteTo(lane);
             _sentOfSegment = position + piece.Length < segment.End ? _sentOfSegment + piece.Length : 0;
             if (_sentOfSegment == 0)
                 _segments.Dequeue();
@@ -48,7 +48,7 @@ internal sealed class CheckpointFeed : IDisposable
         while (lane.HasRoom && !_isDone)
         {
             int length = Math.Min(PieceBytes, _checkpoint.Length);
-            new Parcel(ParcelKind.CheckpointPart, default, _checkpoint.Span[..length]).WriteTo(lane);
+            new ReplicationFrame(ReplicationFrameKind.CheckpointPart, default, _checkpoint.Span[..length]).WriteTo(lane);
             _checkpoint = _checkpoint[length..];
             if (length == 0)
                 Dispose();

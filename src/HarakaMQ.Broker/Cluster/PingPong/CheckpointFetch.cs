@@ -46,7 +46,7 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
 
         LaneReceiver lane = _session.Receiver(Lane.Bulk);
         for (; _stage == Stage.Copying && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
-            Take(Parcel.Read(bytes));
+            Take(ReplicationFrame.Read(bytes));
     }
 
     public IDiskJob? PollSeal()
@@ -62,14 +62,14 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
 
     void IDiskJob.Complete() => _stage = Stage.Ended;
 
-    private void Take(Parcel parcel)
+    private void Take(ReplicationFrame parcel)
     {
-        if (parcel.Kind == ParcelKind.SegmentPart)
+        if (parcel.Kind == ReplicationFrameKind.SegmentPart)
         {
             using IFile file = folder.OpenSegment(parcel.At.Origin, LogFormat.SegmentOf(parcel.At.Position));
             file.Write(LogFormat.OffsetOf(parcel.At.Position), parcel.Content);
         }
-        else if (parcel.Kind == ParcelKind.CheckpointPart)
+        else if (parcel.Kind == ReplicationFrameKind.CheckpointPart)
         {
             _checkpoint.Write(parcel.Content);
             _stage = parcel.Content.IsEmpty ? Stage.Copied : _stage;

@@ -1,13 +1,13 @@
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage.Log;
-using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
 /// <summary>The master's part: one cut at a time, which takes in all that was synced while the last was in flight.</summary>
-internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Succession succession)
+internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, ReconfigurationPlanner succession)
 {
     // Bounds the time that applying one cut takes, when a long tentative log arrives at once.
     private const int MaxSegmentsPerLog = 2;
@@ -15,11 +15,11 @@ internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Suc
     /// <summary>The cut to append next, or null if there is nothing new or the last is not applied yet.</summary>
     /// <param name="now">The time.</param>
     /// <param name="founding">The roster for the first cut.</param>
-    public Cut? Next(Instant now, Roster founding)
+    public Cut? Next(Instant now, ClusterConfig founding)
     {
         if (journal.AppliedCut != cuts.Last)
             return null;
-        if (journal.Roster is not { } roster)
+        if (journal.ClusterConfig is not { } roster)
             return new Cut(journal.Clock.TimeAt(now), [], founding);
 
         // It names every log, so that one that was never in a cut is still known as a former member's, and deleted.

@@ -1,6 +1,8 @@
 using HarakaMQ.Broker.Cluster.Clock;
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Security;
@@ -18,7 +20,7 @@ internal sealed class Peer
     private readonly ClusterOptions _options;
     private bool _hasPongOnSession;
     private ulong _lastCaller;
-    private Card? _cardSent;
+    private NodeInfo? _cardSent;
     private Instant _pingAt = Instant.LongAgo;
 
     public Peer(string address, ClusterOptions options, INameService names, Credential[] credentials, RandomSource random)
@@ -35,9 +37,9 @@ internal sealed class Peer
     public Session? Session => Dialer.Session;
 
     /// <summary>The last one heard, also while it is down. Set whenever <see cref="IsUp"/> is.</summary>
-    public Card? Card { get; private set; }
+    public NodeInfo? NodeInfo { get; private set; }
 
-    /// <inheritdoc cref="Card"/>
+    /// <inheritdoc cref="NodeInfo"/>
     public Pong? Pong { get; private set; }
 
     public Instant PongAt { get; private set; } = Instant.LongAgo;
@@ -53,12 +55,12 @@ internal sealed class Peer
         Instant.Min(Dialer.NextDeadline, _pingAt), IsUp ? session.LastHeard + _options.DownAfter : Instant.Never);
 
     /// <summary>Keeps a session open and reads its cards and pongs.</summary>
-    public void Advance(Instant now, Card mine)
+    public void Advance(Instant now, NodeInfo mine)
     {
         Dialer.HandleTimeout(now);
 
         // What waits on a session this silent is stale, and a new one looks the name up again.
-        if (Session is { IsProven: true } old && now - old.LastHeard > 2 * _options.CutOffAfter)
+        if (Session is { IsConfirmed: true } old && now - old.LastHeard > 2 * _options.CutOffAfter)
             Dialer.Close();
         if (Dialer.TryOpen(now, wanted: true))
         {
@@ -93,7 +95,7 @@ internal sealed class Peer
     /// <summary>Only once for each start of the caller, or two brokers would keep each other reconnecting.</summary>
     public void HandleCall(ulong instance)
     {
-        if (!IsUp && instance != _lastCaller && instance != Card?.Instance)
+        if (!IsUp && instance != _lastCaller && instance != NodeInfo?.Instance)
             Reconnect();
         _lastCaller = instance;
     }
@@ -111,12 +113,12 @@ internal sealed class Peer
         {
             switch (PeerMessage.Read(_buffer, bytes))
             {
-                case Card card:
-                    if (card.Instance != Card?.Instance)
+                case NodeInfo card:
+                    if (card.Instance != NodeInfo?.Instance)
                         (Pong, Clock, _hasPongOnSession) = (null, new PtpClock(), false);
-                    Card = card;
+                    NodeInfo = card;
                     break;
-                case Pong pong when Card is not null:
+                case Pong pong when NodeInfo is not null:
                     (Pong, PongAt, _hasPongOnSession) = (pong, now, true);
                     if (pong.Times is { } times)
                         Clock.Add(times, now.Microseconds);

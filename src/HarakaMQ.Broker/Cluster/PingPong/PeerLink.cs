@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Cluster.Clock;
 using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
@@ -15,12 +16,12 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
     private readonly RecordFeed _records = node.CreateFeed();
     private CheckpointFeed? _checkpoint;
     private CheckpointRequest? _requested;
-    private Card? _cardSent;
+    private NodeInfo? _cardSent;
     private Interest _interest;
     private (long Changes, long Progress) _told;
     private bool _isClosed;
 
-    public Card? Caller { get; private set; }
+    public NodeInfo? Caller { get; private set; }
 
     public Instant LastHeard => session.LastHeard;
 
@@ -30,19 +31,23 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
 
     public void Close() => listener.Close(session);
 
-    public void Serve(Instant now)
+    public void Receive(Instant now)
+    {
+    }
+
+    public void Send(Instant now)
     {
         Ping? ping = ReadUrgent();
         if (_isClosed || Caller is null)
             return;
 
         if (_cardSent is null)
-            Send(Lane.Urgent, _cardSent = node.Card);
+            Send(Lane.Urgent, _cardSent = node.NodeInfo);
 
         // Before a new card, so that a follower has the commit before the roster makes it stop listening to this master.
         TellNews(now, ping);
-        if (!ReferenceEquals(_cardSent, node.Card))
-            Send(Lane.Urgent, _cardSent = node.Card);
+        if (!ReferenceEquals(_cardSent, node.NodeInfo))
+            Send(Lane.Urgent, _cardSent = node.NodeInfo);
 
         bool isMember = node.Peers.Vouches(Caller);
         ReadCalls(now, isMember);
@@ -64,7 +69,7 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
         {
             switch (PeerMessage.Read(_buffer, bytes))
             {
-                case Card card:
+                case NodeInfo card:
                     Caller = card;
                     node.HandleCaller(this, card);
                     break;

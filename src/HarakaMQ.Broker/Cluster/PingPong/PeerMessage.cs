@@ -14,7 +14,7 @@ internal abstract record PeerMessage
 
     protected enum Kind
     {
-        Card = 1,
+        NodeInfo = 1,
         Ping = 2,
         Pong = 3,
         CheckpointRequest = 4,
@@ -30,9 +30,9 @@ internal abstract record PeerMessage
             MessagePackReader reader = buffer.Open(bytes, out _);
             return (Kind)reader.ReadInt32() switch
             {
-                Kind.Card => new Card(
+                Kind.NodeInfo => new NodeInfo(
                     buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
-                    Listing.ReadAll(buffer, ref reader, Limits.MaxMembers), Roster.ReadOptional(buffer, ref reader), reader.ReadBoolean()),
+                    Listing.ReadAll(buffer, ref reader, Limits.MaxMembers), ClusterConfig.ReadOptional(buffer, ref reader), reader.ReadBoolean()),
                 Kind.Ping => new Ping(
                     reader.ReadInt64(), (Interest)reader.ReadInt32(), LogPosition.ReadAll(ref reader, MaxLogs), reader.ReadInt64()),
                 Kind.Pong => Pong.Read(buffer, ref reader),
@@ -64,20 +64,20 @@ internal abstract record PeerMessage
 /// <param name="Id">The id in its data folder.</param>
 /// <param name="Instance">Random for each start, which tells a member from a copy of its folder.</param>
 /// <param name="Listed">The member list in its settings.</param>
-/// <param name="Roster">Null until it has been admitted to a cluster.</param>
+/// <param name="ClusterConfig">Null until it has been admitted to a cluster.</param>
 /// <param name="MayFound">Whether it would take part in founding one.</param>
-internal sealed record Card(string Name, ulong Id, ulong Instance, Listing[] Listed, Roster? Roster, bool MayFound) : PeerMessage
+internal sealed record NodeInfo(string Name, ulong Id, ulong Instance, Listing[] Listed, ClusterConfig? ClusterConfig, bool MayFound) : PeerMessage
 {
-    public bool AgreesWith(Card other) => Listed.ToHashSet().SetEquals(other.Listed);
+    public bool AgreesWith(NodeInfo other) => Listed.ToHashSet().SetEquals(other.Listed);
 
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Card, 6);
+        MessagePackWriter writer = Begin(buffer, Kind.NodeInfo, 6);
         writer.Write(Name);
         writer.Write(Id);
         writer.Write(Instance);
         Listing.WriteAll(ref writer, Listed);
-        Roster.WriteOptional(ref writer, Roster);
+        ClusterConfig.WriteOptional(ref writer, ClusterConfig);
         writer.Write(MayFound);
         return buffer.End(ref writer);
     }

@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
@@ -10,7 +11,7 @@ internal sealed class Peers(Registrar registrar, BrokerOptions options, INameSer
 {
     // While a secret is being changed, the others have this broker's newest or one of its older ones.
     private readonly Credential[] _credentials = [.. options.Keyring?.Secrets.Select(secret => secret.ForBrokers) ?? []];
-    private Card? _followed;
+    private NodeInfo? _followed;
 
     public List<Peer> All { get; } = [];
 
@@ -45,23 +46,23 @@ internal sealed class Peers(Registrar registrar, BrokerOptions options, INameSer
     }
 
     /// <summary>Whether a caller is the very process that answers at its member's address.</summary>
-    public bool Vouches(Card caller) => FindUp(caller.Id)?.Card!.Instance == caller.Instance;
+    public bool Vouches(NodeInfo caller) => FindUp(caller.Id)?.NodeInfo!.Instance == caller.Instance;
 
     /// <summary>The instance that answers where a caller should be: at its own address as a member, or else at its name's.</summary>
-    public ulong InstanceInPlaceOf(Card caller)
+    public ulong InstanceInPlaceOf(NodeInfo caller)
     {
-        string? address = registrar.Roster is { } roster
+        string? address = registrar.ClusterConfig is { } roster
             ? (roster.Find(caller.Id) ?? roster.FindStaying(caller.Name))?.Address
-            : Array.Find(registrar.Card.Listed, listed => listed.Name == caller.Name).Address;
-        return address is not null && At(address) is { IsUp: true, Card: { } card } && card.Name == caller.Name ? card.Instance : 0;
+            : Array.Find(registrar.NodeInfo.Listed, listed => listed.Name == caller.Name).Address;
+        return address is not null && At(address) is { IsUp: true, NodeInfo: { } card } && card.Name == caller.Name ? card.Instance : 0;
     }
 
     /// <summary>A broker that has just started need not wait for this one's next probe.</summary>
-    public void HandleCaller(Card caller)
+    public void HandleCaller(NodeInfo caller)
     {
         // A newcomer's settings may list none but former members, so that it can learn of its admission in no other way.
-        if (registrar.Roster is null)
-            registrar.Consider(caller.Roster);
+        if (registrar.ClusterConfig is null)
+            registrar.Consider(caller.ClusterConfig);
         foreach (Listing listed in caller.Listed)
         {
             if (listed.Name == caller.Name && At(listed.Address) is { } peer)
@@ -91,18 +92,18 @@ internal sealed class Peers(Registrar registrar, BrokerOptions options, INameSer
         Follow();
         foreach (Peer peer in All)
         {
-            (bool wasUp, Card? card) = (peer.IsUp, peer.Card);
-            peer.Advance(now, registrar.Card);
-            if (wasUp != peer.IsUp || !ReferenceEquals(card, peer.Card))
+            (bool wasUp, NodeInfo? card) = (peer.IsUp, peer.NodeInfo);
+            peer.Advance(now, registrar.NodeInfo);
+            if (wasUp != peer.IsUp || !ReferenceEquals(card, peer.NodeInfo))
                 Changes++;
-            registrar.Consider(peer.Card?.Roster);
+            registrar.Consider(peer.NodeInfo?.ClusterConfig);
         }
 
         Up.Clear();
         foreach (Peer peer in All)
         {
             // Only at its own address, or a broker that a mistake has given two would count twice toward a majority.
-            Member? member = peer.Card?.Roster?.ClusterId == registrar.Roster?.ClusterId ? registrar.Roster?.Find(peer.Card!.Id) : null;
+            Member? member = peer.NodeInfo?.ClusterConfig?.ClusterId == registrar.ClusterConfig?.ClusterId ? registrar.ClusterConfig?.Find(peer.NodeInfo!.Id) : null;
             peer.Member = member?.Address == peer.Address ? member : null;
             if (peer is { IsUp: true, Member: not null })
                 Up.Add(peer);
@@ -123,12 +124,12 @@ internal sealed class Peers(Registrar registrar, BrokerOptions options, INameSer
 
     private void Follow()
     {
-        if (ReferenceEquals(_followed, registrar.Card))
+        if (ReferenceEquals(_followed, registrar.NodeInfo))
             return;
 
-        _followed = registrar.Card;
+        _followed = registrar.NodeInfo;
         string own = _followed.Listed.First(listed => listed.Name == _followed.Name).Address;
-        IEnumerable<Listing> listings = registrar.Roster?.Members.Select(member => member.Listing) ?? _followed.Listed;
+        IEnumerable<Listing> listings = registrar.ClusterConfig?.Members.Select(member => member.Listing) ?? _followed.Listed;
         string[] addresses = [.. listings.Select(listing => listing.Address).Distinct().Where(address => address != own)];
         All.RemoveAll(peer => !addresses.Contains(peer.Address));
         foreach (string address in addresses.Where(address => At(address) is null))

@@ -2,6 +2,7 @@ using HarakaMQ.Broker.Cluster.Clock;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage.Log;
 using MessagePack;
 
@@ -13,7 +14,7 @@ internal sealed record Pong : PeerMessage
     /// <summary>Null unless it answers a ping.</summary>
     public PtpTimes? Times { get; init; }
 
-    /// <summary>The <see cref="Card.Instance"/> that answers the sender under the receiver's name, or zero if none does.</summary>
+    /// <summary>The <see cref="NodeInfo.Instance"/> that answers the sender under the receiver's name, or zero if none does.</summary>
     public ulong YourInstance { get; init; }
 
     /// <summary>Its date less its monotonic time, in microseconds.</summary>
@@ -27,7 +28,7 @@ internal sealed record Pong : PeerMessage
 
     public required bool IsCurrent { get; init; }
 
-    public required Reach Reach { get; init; }
+    public required QuorumState QuorumState { get; init; }
 
     public required int Clients { get; init; }
 
@@ -64,7 +65,7 @@ internal sealed record Pong : PeerMessage
         LogShift = reader.ReadInt64(),
         MasterTerm = reader.ReadInt64(),
         IsCurrent = reader.ReadBoolean(),
-        Reach = (Reach)reader.ReadInt32(),
+        QuorumState = (QuorumState)reader.ReadInt32(),
         Clients = reader.ReadInt32(),
         Committed = CutId.Read(ref reader),
         Base = CutId.Read(ref reader),
@@ -90,7 +91,7 @@ internal sealed record Pong : PeerMessage
         writer.Write(LogShift);
         writer.Write(MasterTerm);
         writer.Write(IsCurrent);
-        writer.Write((int)Reach);
+        writer.Write((int)QuorumState);
         writer.Write(Clients);
         Committed.Write(ref writer);
         Base.Write(ref writer);

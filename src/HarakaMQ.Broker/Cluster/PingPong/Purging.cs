@@ -1,8 +1,8 @@
 using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
@@ -20,10 +20,10 @@ internal sealed class Purging(CutLog cuts, Peers peers, Checkpointer checkpointe
     {
         _startedAt ??= now;
         _waitedFor.Clear();
-        if (disk.Check() == Verdict.Welcome)
+        if (disk.Check() == StatusCode.Welcome)
         {
             _waitedFor.AddRange(peers.All
-                .Where(peer => peer.Card is null ? now - _startedAt.Value < options.KeepForAbsent
+                .Where(peer => peer.NodeInfo is null ? now - _startedAt.Value < options.KeepForAbsent
                     : peer.Member is not null && now - peer.PongAt < options.KeepForAbsent)
                 .Select(peer => peer.Pong));
         }

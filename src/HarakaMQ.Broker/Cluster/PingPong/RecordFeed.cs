@@ -54,7 +54,7 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
             }
             else if (_nextCut > cuts.Base.Index && _nextCut <= cuts.Committed.Index)
             {
-                new Parcel(ParcelKind.Cut, default, cuts[_nextCut++].Write(_buffer)).WriteTo(lane);
+                new ReplicationFrame(ReplicationFrameKind.Cut, default, cuts[_nextCut++].Write(_buffer)).WriteTo(lane);
             }
             else if (idle < _cursors.Count)
             {
@@ -83,7 +83,7 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
         var at = new LogPosition(cursor.Origin, cursor.Position);
         if (cursor.Position == segmentEnd)
         {
-            new Parcel(ParcelKind.SegmentEnd, at).WriteTo(lane);
+            new ReplicationFrame(ReplicationFrameKind.SegmentEnd, at).WriteTo(lane);
             cursor.Position = LogFormat.SegmentStart(segment + 1);
         }
         else
@@ -94,7 +94,7 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
                 return false;
 
             _rest = (at, PieceBytes, Math.Max(0, length - PieceBytes));
-            new Parcel(ParcelKind.Record, at, start).WriteTo(lane, bytesToFollow: _rest.Length);
+            new ReplicationFrame(ReplicationFrameKind.Record, at, start).WriteTo(lane, bytesToFollow: _rest.Length);
             cursor.Position += LogFormat.RecordHeaderBytes + length;
         }
 

@@ -1,8 +1,8 @@
 using System.Net;
 using System.Net.Sockets;
 using System.Runtime.CompilerServices;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Hosting.Http;
@@ -74,7 +74,7 @@ internal sealed class HttpPort : IDisposable
     }
 
     /// <summary>Ends after <see cref="Dispose"/>, and never fails: the broker matters more than its dashboard.</summary>
-    public async Task ServeAsync(BrokerWindow window, BrokerOptions options)
+    public async Task ServeAsync(StateReader window, BrokerOptions options)
     {
         if (EndPoint is null)
         {
@@ -130,9 +130,9 @@ internal sealed class HttpPort : IDisposable
     };
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    private Task RunServerAsync(Socket first, BrokerWindow window, BrokerOptions options)
+    private Task RunServerAsync(Socket first, StateReader window, BrokerOptions options)
     {
-        var doorman = new Doorman(window, options.Keyring, IPAddress.IsLoopback(EndPoint!.Address));
+        var doorman = new HttpAuthenticator(window, options.Keyring, IPAddress.IsLoopback(EndPoint!.Address));
         return WebServer.RunAsync(this, first, new Routes(window, doorman, _logger), _closed.Task);
     }
 }

@@ -5,7 +5,7 @@ using System.Text;
 using System.Text.Json;
 using System.Text.Json.Serialization.Metadata;
 using HarakaMQ.Broker.Management;
-using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 using Microsoft.AspNetCore.Http;
 using Microsoft.Extensions.Logging;
@@ -25,13 +25,13 @@ internal sealed class Routes
 
     // However many are watching, the broker has at most one of them to wait for.
     private readonly SemaphoreSlim _turn = new(1);
-    private readonly BrokerWindow _window;
-    private readonly Doorman _doorman;
+    private readonly StateReader _window;
+    private readonly HttpAuthenticator _doorman;
     private readonly ILogger _logger;
     private readonly QueueReport _queues;
     private readonly PeekReport _peeks;
 
-    public Routes(BrokerWindow window, Doorman doorman, ILogger logger)
+    public Routes(StateReader window, HttpAuthenticator doorman, ILogger logger)
     {
         (_window, _doorman, _logger, _queues) = (window, doorman, logger, new QueueReport(window));
         _peeks = new PeekReport(window, _queues);

@@ -33,7 +33,7 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         Consume request = autoAck ? new(0, queue, Limits.PrefetchMessages, Limits.PrefetchBytes, exclusive)
             : PrefetchCount == 0 ? new(0, queue, ushort.MaxValue, UnlimitedBytes, exclusive)
             : new(0, queue, PrefetchCount, int.MaxValue, exclusive);
-        (Inbox inbox, _) = await OpenAsync(request, cancellationToken).ConfigureAwait(false);
+        (PrefetchBuffer inbox, _) = await OpenAsync(request, cancellationToken).ConfigureAwait(false);
 
         var reader = new QueueConsumer(channel, inbox, tag, autoAck, consumer);
         lock (Runtime.Gate)
@@ -91,7 +91,7 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
     }
 
     /// <summary>As <see cref="ClientRuntime.TryTake"/>, and gives the message its tag.</summary>
-    public bool TryTake(Inbox inbox, bool autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait)
+    public bool TryTake(PrefetchBuffer inbox, bool autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait)
     {
         lock (Runtime.Gate)
         {
@@ -106,9 +106,9 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
         }
     }
 
-    public (string Exchange, string RoutingKey, BasicProperties Properties) Describe(Inbox inbox, in Delivered delivered)
+    public (string Exchange, string RoutingKey, BasicProperties Properties) Describe(PrefetchBuffer inbox, in Delivered delivered)
     {
-        DeathTrail? trail = DeathTrail.Read(delivered.Trail);
+        DeadLetterHistory? trail = DeadLetterHistory.Read(delivered.Trail);
         BasicProperties properties = PropertiesCodec.Read(delivered.Heading.Properties, trail, out bool isMalformed);
         if (isMalformed)
         {
@@ -143,7 +143,7 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
                 return;
             }
 
-            foreach ((Inbox, Receipt) delivery in _unsettled.TakeThrough(all ? ulong.MaxValue : deliveryTag))
+            foreach ((PrefetchBuffer, Receipt) delivery in _unsettled.TakeThrough(all ? ulong.MaxValue : deliveryTag))
                 SettleOne(delivery, disposition);
         }
     }
@@ -153,12 +153,12 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
     {
         lock (Runtime.Gate)
         {
-            foreach (Inbox inbox in _unsettled.TakeThrough(ulong.MaxValue).Select(delivery => delivery.Inbox).Distinct())
+            foreach (PrefetchBuffer inbox in _unsettled.TakeThrough(ulong.MaxValue).Select(delivery => delivery.PrefetchBuffer).Distinct())
                 Runtime.Cancel(inbox, releases: true);
         }
     }
 
-    private async Task<BasicGetResult?> AwaitGottenAsync(Inbox inbox, bool autoAck, long left, CancellationToken cancellationToken)
+    private async Task<BasicGetResult?> AwaitGottenAsync(PrefetchBuffer inbox, bool autoAck, long left, CancellationToken cancellationToken)
     {
         Delivered delivered;
         ulong deliveryTag;
@@ -179,13 +179,13 @@ internal sealed class ChannelConsumers(Channel channel, int concurrency)
             deliveryTag, delivered.Redelivered, exchange, routingKey, Channel.Count(left), properties, delivered.Body);
     }
 
-    private void SettleOne((Inbox Inbox, Receipt Receipt) delivery, Disposition disposition) =>
-        Runtime.Settle(delivery.Inbox, delivery.Receipt, disposition);
+    private void SettleOne((PrefetchBuffer PrefetchBuffer, Receipt Receipt) delivery, Disposition disposition) =>
+        Runtime.Settle(delivery.PrefetchBuffer, delivery.Receipt, disposition);
 
     // A request that nobody waits for any more must not go on to hold messages.
-    private async Task<(Inbox Inbox, Reply Reply)> OpenAsync(ConsumerRequest request, CancellationToken cancellationToken)
+    private async Task<(PrefetchBuffer PrefetchBuffer, Reply Reply)> OpenAsync(ConsumerRequest request, CancellationToken cancellationToken)
     {
-        Inbox? inbox = null;
+        PrefetchBuffer? inbox = null;
         try
         {
             Reply reply = await channel.CallAsync(() => (inbox = Runtime.Core.Consumers.Open(request)).RequestNumber, cancellationToken)

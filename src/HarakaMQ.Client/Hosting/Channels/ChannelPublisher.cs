@@ -38,7 +38,7 @@ internal sealed class ChannelPublisher(Channel channel, CreateChannelOptions? op
             : Post(envelope, body, cancellationToken);
 
     /// <summary>Called under the gate, before the confirm of the same publish.</summary>
-    public void HandleOutcome(ulong sequence, Reply reply, ReturnedMessage? returned)
+    public void HandleResult(ulong sequence, Reply reply, ReturnedMessage? returned)
     {
         _awaited.Remove(sequence, out TaskCompletionSource? awaited);
         if (returned is (var (exchange, routingKey, properties), var body))

@@ -6,7 +6,7 @@ namespace HarakaMQ.Client.Hosting.Channels;
 /// <summary>
 /// A place where one handler runs at a time. It knows the ack that the handler will owe, and whether a caller is that handler.
 /// </summary>
-internal sealed class HandlerSlot(ClientRuntime runtime, Inbox inbox)
+internal sealed class HandlerSlot(ClientRuntime runtime, PrefetchBuffer inbox)
 {
     private static readonly AsyncLocal<HandlerSlot?> Current = new();
 

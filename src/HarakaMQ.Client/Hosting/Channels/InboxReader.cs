@@ -7,13 +7,13 @@ internal abstract class InboxReader
 {
     private readonly TaskCompletionSource _stopped = new(TaskCreationOptions.RunContinuationsAsynchronously);
 
-    protected InboxReader(Channel channel, Inbox inbox, int slots)
+    protected InboxReader(Channel channel, PrefetchBuffer inbox, int slots)
     {
-        (Channel, Inbox) = (channel, inbox);
+        (Channel, PrefetchBuffer) = (channel, inbox);
         Slots = [.. Enumerable.Range(0, slots).Select(_ => new HandlerSlot(channel.Runtime, inbox))];
     }
 
-    public Inbox Inbox { get; }
+    public PrefetchBuffer PrefetchBuffer { get; }
 
     /// <summary>The handlers that may be waiting for the caller.</summary>
     public IEnumerable<Task> HandlersOfCaller => Slots.Where(slot => slot.MayAwaitCaller).Select(slot => slot.Finished);
@@ -37,8 +37,8 @@ internal abstract class InboxReader
         lock (Runtime.Gate)
         {
             _stopped.TrySetResult();
-            Inbox.Close();
-            Runtime.WakeReaders(Inbox);
+            PrefetchBuffer.Close();
+            Runtime.WakeReaders(PrefetchBuffer);
         }
 
         // A handler that has resumed the code that closes has done with its message, and may never return: that code can be the end of
@@ -54,7 +54,7 @@ internal abstract class InboxReader
     private async Task ReleaseAfterAsync(Task handlers, CancellationToken cancellationToken)
     {
         await handlers.WaitAsync(Channel.Connection.HandlerGrace, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        Runtime.Cancel(Inbox, releases: true);
+        Runtime.Cancel(PrefetchBuffer, releases: true);
         Channel.Forget(this);
     }
 }

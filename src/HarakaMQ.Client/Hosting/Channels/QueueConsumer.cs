@@ -7,7 +7,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Client.Hosting.Channels;
 
 /// <summary>Feeds one RabbitMQ-style consumer. The consumers of a channel take turns, so that their handlers do not overlap.</summary>
-internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bool autoAck, IAsyncBasicConsumer consumer)
+internal sealed class QueueConsumer(Channel channel, PrefetchBuffer inbox, string tag, bool autoAck, IAsyncBasicConsumer consumer)
     : InboxReader(channel, inbox, channel.Consumers.Concurrency)
 {
     private volatile bool _cancelledByApp;
@@ -33,7 +33,7 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
     public void Cancel()
     {
         _cancelledByApp = true;
-        Runtime.Cancel(Inbox, releases: false);
+        Runtime.Cancel(PrefetchBuffer, releases: false);
     }
 
     private async Task RunAsync(HandlerSlot slot, Task begun)
@@ -71,13 +71,13 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
         while (true)
         {
             if (HandlerAttached is { IsCompleted: false } attached)
-                return Runtime.WhenChanged(Inbox) is { } changed ? Task.WhenAny(attached, changed) : null;
-            if (Inbox.IsClosed || !await TryTakeTurnAsync().ConfigureAwait(false))
+                return Runtime.WhenChanged(PrefetchBuffer) is { } changed ? Task.WhenAny(attached, changed) : null;
+            if (PrefetchBuffer.IsClosed || !await TryTakeTurnAsync().ConfigureAwait(false))
                 return null;
 
             try
             {
-                if (!Channel.Consumers.TryTake(Inbox, autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait))
+                if (!Channel.Consumers.TryTake(PrefetchBuffer, autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait))
                     return wait;
                 if (autoAck)
                     slot.Owe(delivered.Receipt);
@@ -109,11 +109,11 @@ internal sealed class QueueConsumer(Channel channel, Inbox inbox, string tag, bo
         Tracing.IsOn ? DeliverTraced(deliveryTag, delivered) : CallConsumer(deliveryTag, delivered);
 
     private Task DeliverTraced(ulong deliveryTag, Delivered delivered) => Tracing.ProcessAsync(
-        ((Consume)Inbox.Request).Queue, delivered, it => new ValueTask(CallConsumer(deliveryTag, it)), delivered).AsTask();
+        ((Consume)PrefetchBuffer.Request).Queue, delivered, it => new ValueTask(CallConsumer(deliveryTag, it)), delivered).AsTask();
 
     private Task CallConsumer(ulong deliveryTag, in Delivered delivered)
     {
-        (string exchange, string routingKey, BasicProperties properties) = Channel.Consumers.Describe(Inbox, delivered);
+        (string exchange, string routingKey, BasicProperties properties) = Channel.Consumers.Describe(PrefetchBuffer, delivered);
         return consumer.HandleBasicDeliverAsync(
             tag, deliveryTag, delivered.Redelivered, exchange, routingKey, properties, delivered.Body, Channel.Closed);
     }

@@ -11,7 +11,7 @@ namespace HarakaMQ.Client.Hosting.Channels;
 /// <summary>
 /// Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the next message is shown.
 /// </summary>
-internal sealed class Subscription(Channel channel, Inbox inbox, string filter) : InboxReader(channel, inbox, slots: 1), IMessageStream
+internal sealed class Subscription(Channel channel, PrefetchBuffer inbox, string filter) : InboxReader(channel, inbox, slots: 1), IMessageStream
 {
     private static readonly TimeSpan LongestRetryDelay = TimeSpan.FromMinutes(5);
 
@@ -47,7 +47,7 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
         {
             while (await MoveNextAsync(cancellationToken).ConfigureAwait(false))
             {
-                yield return _current.ToMessage(Inbox.IsTentative);
+                yield return _current.ToMessage(PrefetchBuffer.IsTentative);
                 Acknowledge();
             }
 
@@ -71,7 +71,7 @@ internal sealed class Subscription(Channel channel, Inbox inbox, string filter) 
         while (true)
         {
             cancellationToken.ThrowIfCancellationRequested();
-            if (Runtime.TryTake(Inbox, out _current, out wait))
+            if (Runtime.TryTake(PrefetchBuffer, out _current, out wait))
                 break;
             if (wait is null)
                 return false;

@@ -1,5 +1,5 @@
 using DotNext.Net.Cluster.Consensus.Raft;
-using HarakaMQ.UdpTransport;
+using HarakaMQ.Primitives;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Cluster.Consensus.Engine;

@@ -1,0 +1,94 @@
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Broker.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker.Cluster;
+
+/// <summary>Where this broker stands: who is master, whether it keeps up with that one, and what its log time is.</summary>
+internal sealed class LeaderTracker(
+    Journal journal, CutLog cuts, Registrar registrar, Peers peers, RaftHost raft, ClusterOptions options, ILogger logger)
+{
+    private Instant? _startedAt;
+    private Instant _currentAt = Instant.LongAgo;
+    private string? _loggedMaster;
+
+    // What the master had committed at some time. Once that is applied here, this broker was current then.
+    private (long Index, Instant At)? _goal;
+
+    /// <summary>The master, if it is another broker.</summary>
+    public Peer? Master { get; private set; }
+
+    public bool IsMaster { get; private set; }
+
+    public bool IsCurrent { get; private set; }
+
+    public bool IsLeaving { get; set; }
+
+    public QuorumState QuorumState { get; private set; }
+
+    public long Changes { get; private set; }
+
+    public void Advance(Instant now)
+    {
+        (Peer?, bool, bool, QuorumState) before = (Master, IsMaster, IsCurrent, QuorumState);
+        _startedAt ??= now;
+        FindMaster();
+        KeepUp(now);
+        IsCurrent = now - _currentAt < options.CutOffAfter;
+
+        // A broker that has just started is given the time of an election, so that its clients are not sent away for nothing.
+        QuorumState reach = IsLeaving || (registrar.ClusterConfig is not null && registrar.Self is null) ? QuorumState.Leaving
+            : IsCurrent || now - _startedAt.Value < options.CutOffAfter ? QuorumState.Majority
+            : QuorumState.Minority;
+        Report(reach);
+        QuorumState = reach;
+        if (before != (Master, IsMaster, IsCurrent, QuorumState))
+            Changes++;
+
+        if (Master is { Clock.Offset: { } offset, Pong: { } pong })
+            journal.Clock.Set(now, now.Microseconds + offset + pong.LogShift);
+        journal.Clock.CatchUpWith(now, journal.State.Time);
+    }
+
+    private void FindMaster()
+    {
+        (Master, IsMaster) = (null, false);
+        foreach (Peer peer in peers.Up)
+        {
+            IsMaster |= peer.Member!.IsVoter && raft.IsLeader && cuts.Committed.Term == cuts.Term;
+            if (peer.Pong!.MasterTerm >= Math.Max(1, Master?.Pong!.MasterTerm ?? cuts.Term))
+                Master = peer;
+        }
+
+        IsMaster &= Master is null;
+    }
+
+    // A master that cannot reach this broker commits nothing of its log, however well this one hears it.
+    private void KeepUp(Instant now)
+    {
+        (long Index, Instant At)? latest = IsMaster ? (cuts.Committed.Index, now)
+            : Master is { Pong: { } pong } && pong.YourInstance == registrar.NodeInfo.Instance ? (pong.Committed.Index, Master.PongAt)
+            : null;
+        if (_goal?.Index <= journal.AppliedCut.Index)
+            (_currentAt, _goal) = (_goal.Value.At, null);
+        if (latest?.Index <= journal.AppliedCut.Index)
+            (_currentAt, _goal) = (latest.Value.At, null);
+        else
+            _goal ??= latest;
+    }
+
+    private void Report(QuorumState reach)
+    {
+        string? master = IsMaster ? registrar.NodeInfo.Name : Master?.Member!.Name;
+        if (master is not null && master != _loggedMaster)
+            logger.LogMaster(_loggedMaster = master);
+        if (reach == QuorumState.Minority && QuorumState != reach && registrar.ClusterConfig is not null)
+            logger.LogCutOff();
+        else if (reach == QuorumState.Majority && QuorumState == QuorumState.Minority)
+            logger.LogRejoined();
+    }
+}

@@ -1,0 +1,128 @@
+using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Primitives;
+using HarakaMQ.UdpTransport.Packets;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker.Cluster.Membership;
+
+/// <summary>
+/// Stops a broker that does not belong in the cluster that it finds, and says what one is waiting for. Only the odd one out stops,
+/// so that a mistake on one machine cannot take the others down.
+/// </summary>
+internal sealed class MembershipValidator(Registrar registrar, Peers peers, BrokerOptions options, ILogger logger)
+{
+    public static readonly TimeSpan CheckInterval = TimeSpan.FromMilliseconds(250);
+
+    // Long enough for the others to notice a restart, and for a removed master to pass its last commit on. It is counted in checks,
+    // because a broker that has stood still has heard nothing new.
+    private readonly int _patience = (int)Math.Ceiling(1.5 * options.Cluster!.CutOffAfter / CheckInterval);
+    private (string? Text, int Checks) _objection;
+    private (string? Text, int Checks) _notice;
+    private bool _hasServed;
+
+    private NodeInfo Mine => registrar.NodeInfo;
+
+    /// <exception cref="BrokerException">An objection has lasted.</exception>
+    public void Check(Instant now, bool isCurrent)
+    {
+        _hasServed |= isCurrent;
+        BrokerException? objection = FindFolderObjection()
+            ?? (FindSettingsObjection(now) is { } text ? new BrokerSettingsException(text) : null);
+        if (HasLasted(ref _objection, objection?.Message))
+            throw objection!;
+        if (HasLasted(ref _notice, objection is null ? FindNotice() : null))
+            logger.LogClusterTrouble(_notice.Text!);
+    }
+
+    private static string Show(IEnumerable<Listing> listings) => string.Join(", ", listings);
+
+    private bool HasLasted(ref (string? Text, int Checks) seen, string? text)
+    {
+        seen = (text, text == seen.Text ? Math.Min(seen.Checks, _patience) + 1 : 0);
+        return text is not null && seen.Checks == _patience;
+    }
+
+    private BrokerException? FindFolderObjection()
+    {
+        if (registrar.ClusterConfig is not { } roster)
+            return null;
+        if (registrar.Self is null)
+        {
+            return new BrokerException(
+                $"The member '{Mine.Name}' was removed from its cluster, or replaced. To bring it back, empty '{options.Directory}' "
+                + "and run 'haraka member add'.")
+            {
+                IsPlanned = _hasServed,
+            };
+        }
+
+        Peer[] strangers = [.. peers.All.Where(IsStranger)];
+        bool allVotersAreStrangers = roster.Members.All(
+            member => !member.IsVoter || member.Id == Mine.Id || strangers.Any(peer => peer.Address == member.Address));
+        return !allVotersAreStrangers ? null : new BrokerException(
+            $"The data folder '{options.Directory}' belongs to another cluster than the brokers at "
+            + $"{string.Join(" and ", strangers.Select(peer => peer.Address))}. "
+            + "Set DataDirectory to this member's own, or to an empty one.");
+    }
+
+    private string? FindSettingsObjection(Instant now)
+    {
+        if (peers.All.Exists(peer => SeesAnotherInMyPlace(now, peer)))
+            return $"Another running broker is the member '{Mine.Name}' already. Give each broker its own Name and its own data folder.";
+
+        ClusterConfig? roster = registrar.ClusterConfig is null
+            ? peers.All.Select(peer => peer.NodeInfo?.ClusterConfig).OfType<ClusterConfig>().MaxBy(offered => offered.Cut.Index)
+            : peers.Up.Count > 0 ? registrar.ClusterConfig : null;
+        if (roster is not null)
+        {
+            Listing[] unknown = [.. Mine.Listed.Where(listed => listed.Name == Mine.Name && registrar.ClusterConfig is null
+                ? roster.FindStaying(listed.Name)?.Listing != listed
+                : !roster.Knows(listed))];
+            return unknown is not [var first, ..] ? null
+                : $"The member lists disagree: Cluster.Members has {Show(unknown)}, and the running cluster has only "
+                    + $"{Show(roster.Staying.Select(member => member.Listing))}. Correct the list"
+                    + (roster.FindStaying(first.Name) is null ? $", or first run 'haraka member add {first.Name} {first.Address}'." : ".");
+        }
+
+        NodeInfo[] cards = [.. peers.All.Select(peer => peer.NodeInfo).OfType<NodeInfo>()];
+        return registrar.ClusterConfig is null && cards is [var other, ..] && !cards.Any(Mine.AgreesWith) ? DescribeDisagreement(other) : null;
+    }
+
+    private string? FindNotice()
+    {
+        if (peers.All.Find(peer => peer.Dialer.RejectReason == RejectReason.OtherVersion) is { } foreigner)
+            return $"The broker at {foreigner.Address} speaks another version of the protocol. Upgrade whichever of the two is older.";
+        if (peers.All.Find(peer => peer.Dialer.RejectReason != RejectReason.None) is { } refuser)
+            return $"The broker at {refuser.Address} does not share a secret with this one. Give all members the same SecretFile.";
+        if (peers.Up.Find(peer => peer.Pong is { MasterTerm: > 0, YourInstance: 0 }) is not null)
+            return $"The master cannot reach this broker at {registrar.Self?.Address}. Check Listen and firewalls.";
+        if (registrar.ClusterConfig is not null)
+        {
+            return peers.All.FirstOrDefault(IsStranger) is { } stranger
+                ? $"The broker at {stranger.Address} belongs to another cluster, and is ignored."
+                : null;
+        }
+
+        if (peers.All.Any(peer => peer.NodeInfo?.ClusterConfig is not null))
+            return "Waiting to be admitted. That takes a master, which must reach this broker at the address in the member list.";
+        if (peers.All.FirstOrDefault(peer => peer.NodeInfo?.AgreesWith(Mine) == false) is { NodeInfo: { } other })
+            return DescribeDisagreement(other);
+        if (!Mine.MayFound)
+            return $"Waiting for the cluster whose data is in '{MemberFile.DamagedPathIn(options.Directory)}'. No new one is founded.";
+        IEnumerable<Listing> missing = Mine.Listed.Where(
+            listed => listed.Name != Mine.Name && !(peers.At(listed.Address) is { IsUp: true } peer && peer.NodeInfo!.Name == listed.Name));
+        return missing.Any() ? $"Waiting for {Show(missing)}. A new cluster starts when all of its members answer." : null;
+    }
+
+    // Just after a restart a pong names the former self. Behind a one-way cut that one stays the latest, while probes keep the peer up.
+    private bool SeesAnotherInMyPlace(Instant now, Peer peer) =>
+        peer is { IsUp: true, Pong.YourInstance: not 0 and var seen } && seen != Mine.Instance
+        && now < peer.PongAt + options.Cluster!.DownAfter;
+
+    private bool IsStranger(Peer peer) =>
+        peer is { IsUp: true, NodeInfo.ClusterConfig: { } theirs } && theirs.ClusterId != registrar.ClusterConfig?.ClusterId;
+
+    private string DescribeDisagreement(NodeInfo other) =>
+        $"The member lists disagree: this broker has {Show(Mine.Listed)}, and '{other.Name}' has {Show(other.Listed)}. "
+        + "Give all of them the same Cluster.Members.";
+}

@@ -1,0 +1,119 @@
+using System.Diagnostics.CodeAnalysis;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Consensus.Engine;
+using HarakaMQ.Broker.Links;
+using HarakaMQ.Primitives;
+using HarakaMQ.UdpTransport.Sockets;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker.Hosting;
+
+/// <summary>A broker from the recovery of its folder until it stops or fails. After a failure nothing in memory can be trusted.</summary>
+[SuppressMessage("Design", "CA1001", Justification = "StopAsync disposes the driver, and has a result to give.")]
+internal sealed class BrokerInstance
+{
+    private static readonly TimeSpan HandOverLimit = TimeSpan.FromSeconds(2);
+
+    private readonly TaskCompletionSource<Exception> _failed = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private readonly TaskCompletionSource _handedOver = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private readonly NameResolver _names = new(opensSockets: false);
+    private readonly BrokerOptions _options;
+    private readonly ILogger _logger;
+    private readonly EndpointDriver _driver;
+    private IDisposable _parts;
+    private BrokerCore _core;
+    private bool _isLeaving;
+
+    /// <summary>Takes over the sockets, unless it throws.</summary>
+    public BrokerInstance(BrokerOptions options, UdpSocket[] sockets, ILogger logger)
+    {
+        (_options, _logger) = (options, logger);
+        (_parts, _core) = Build();
+        _names.Driver = _driver = new EndpointDriver("HarakaMQ broker", _core, Pumped, error => _failed.TrySetResult(error));
+        lock (_driver.Gate)
+        {
+            Array.ForEach(sockets, _driver.Add);
+            _driver.Pump();
+        }
+    }
+
+    public Task<Exception> Failed => _failed.Task;
+
+    /// <summary>Looks at the broker between two of its steps.</summary>
+    public T Inspect<T>(Func<BrokerCore, T> look)
+    {
+        lock (_driver.Gate)
+            return look(_core);
+    }
+
+    /// <summary>The same with the time, for callers that may come at any moment. False once it has stopped or failed.</summary>
+    public bool TryInspect<T>(Func<Switchboard, Instant, T> look, [MaybeNullWhen(false)] out T seen)
+    {
+        lock (_driver.Gate)
+        {
+            bool isRunning = !_driver.IsStopped;
+            seen = isRunning ? look(_core.Board, _driver.Now) : default;
+            return isRunning;
+        }
+    }
+
+    /// <summary>Hands over and takes a checkpoint, unless it has failed. Returns the failure, or null.</summary>
+    public async Task<Exception?> StopAsync()
+    {
+        lock (_driver.Gate)
+        {
+            _isLeaving = true;
+            if (!_driver.IsStopped)
+                _core.Cluster.Leave();
+            _driver.Pump();
+        }
+
+        await ((Task)Task.WhenAny(_handedOver.Task, Failed).WaitAsync(HandOverLimit)).ConfigureAwait(
+            ConfigureAwaitOptions.SuppressThrowing);
+        try
+        {
+            _driver.Dispose();
+            if (!Failed.IsCompleted && !_core.Cluster.WantsRestart)
+                _core.Shutdown();
+        }
+        catch (Exception error)
+        {
+            _failed.TrySetResult(error);
+        }
+        finally
+        {
+            _parts.Dispose();
+        }
+
+        return Failed.IsCompleted ? await Failed.ConfigureAwait(false) : null;
+    }
+
+    private (IDisposable Parts, BrokerCore Core) Build()
+    {
+        var services = new ClusterServices(_names, () => SystemServices.Date() - SystemServices.Now.Microseconds, StartEngine);
+        return CompositionRoot.Build(_options with { StartDate = SystemServices.Date() }, services, _logger);
+    }
+
+    // DotNext is loaded only when this is first called, which a standalone broker never does.
+    [SuppressMessage("Performance", "CA1859", Justification = "Naming the engine's type here would load it.")]
+    private IRaftEngine StartEngine(Electorate electorate) =>
+        new DotNextEngine(electorate, new EngineGate(_driver, electorate.Log), _logger);
+
+    private void Pumped(EndpointDriver driver)
+    {
+        if (_isLeaving && _core.HasHandedOver)
+        {
+            _handedOver.TrySetResult();
+        }
+        else if (!_isLeaving && _core.Cluster.WantsRestart)
+        {
+            driver.TryReplace(() =>
+            {
+                _parts.Dispose();
+                (_parts, _core) = Build();
+                return _core;
+            });
+        }
+    }
+}

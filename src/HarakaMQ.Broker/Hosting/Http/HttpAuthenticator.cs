@@ -1,0 +1,89 @@
+using System.Net;
+using System.Security.Cryptography;
+using HarakaMQ.Broker.Queues;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.UdpTransport.Security;
+
+namespace HarakaMQ.Broker.Hosting.Http;
+
+/// <summary>A request that is answered with an error. The message names the cause and the remedy.</summary>
+internal sealed class HttpRefusal(HttpStatusCode status, string message) : Exception(message)
+{
+    public HttpStatusCode Status => status;
+}
+
+/// <summary>Decides who may see what over HTTP.</summary>
+internal sealed class HttpAuthenticator(StateReader window, Keyring? keyring, bool isLoopback)
+{
+    private const string Bearer = "Bearer ";
+
+    /// <summary>
+    /// A web page can point a name of its own at 127.0.0.1, and then read what needs no key. On other addresses all data needs one, and
+    /// the broker cannot know by which names it is called.
+    /// </summary>
+    public void CheckHost(string host)
+    {
+        if (isLoopback && !host.Equals("localhost", StringComparison.OrdinalIgnoreCase)
+            && !(IPAddress.TryParse(host, out IPAddress? address) && IPAddress.IsLoopback(address)))
+        {
+            throw new HttpRefusal(
+                HttpStatusCode.Forbidden, "The Host header does not name this machine's loopback. Call it as localhost or 127.0.0.1.");
+        }
+    }
+
+    /// <summary>Returns the admin who calls, or null for a caller that needs no key and shows none.</summary>
+    public Identity? Admit(string authorization)
+    {
+        if (keyring is null || (isLoopback && authorization == ""))
+            return null;
+        if (!authorization.StartsWith(Bearer, StringComparison.OrdinalIgnoreCase))
+        {
+            throw new HttpRefusal(
+                HttpStatusCode.Unauthorized, "This needs an access key that was issued with --admin, as 'Authorization: Bearer KEY'.");
+        }
+
+        // Anyone on the path of a UDP session sees its ticket. Only the pre-shared key shows that the caller holds the access key.
+        Credential shown = Parse(authorization[Bearer.Length..]);
+        if (keyring.TryOpen(shown.Ticket) is not ({ Name: { } name } holder, var psk)
+            || !CryptographicOperations.FixedTimeEquals(psk, shown.Psk))
+        {
+            throw new HttpRefusal(HttpStatusCode.Unauthorized, "The access key is not from this broker's secret. Issue one from that.");
+        }
+
+        if (window.Look((board, _) => board.Journal.State.Revoked.Contains(name)))
+            throw new HttpRefusal(HttpStatusCode.Unauthorized, $"The access key '{name}' has been revoked.");
+        return Rights.Read(holder.Rights).IsAdmin
+            ? holder
+            : throw new HttpRefusal(
+                HttpStatusCode.Forbidden, $"The access key '{name}' lacks the admin right. Use one issued with --admin.");
+    }
+
+    /// <summary>
+    /// Why a caller may not see a queue's bodies, or null. With a secret, neither a login on this machine nor the admin right is a
+    /// right to read messages.
+    /// </summary>
+    public string? Withhold(Identity? caller, SmartQueue queue)
+    {
+        if (keyring is null)
+            return null;
+
+        (Resource resource, string name) = queue.Filter is { } filter ? (Resource.Topic, filter) : (Resource.Queue, queue.Name);
+        bool mayRead = caller is { Name: { } key } && (Rights.Read(caller.Rights).Allow(Right.Subscribe, resource, name)
+            || (resource == Resource.Queue && Scope.Owns(key, name)));
+        return mayRead ? null
+            : $"Bodies need a key issued with --admin and --subscribe '{(resource == Resource.Queue ? "queue:" : "")}{Names.Show(name)}'.";
+    }
+
+    private static Credential Parse(string key)
+    {
+        try
+        {
+            return AccessKey.Parse(key).Credential;
+        }
+        catch (ArgumentException error)
+        {
+            throw new HttpRefusal(HttpStatusCode.Unauthorized, error.Message);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+using System.Globalization;
+using System.Text;
+using HarakaMQ.Primitives;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Repair;
+
+namespace HarakaMQ.Client.Core.GuaranteedDelivery;
+
+/// <summary>
+/// A client's data folder: who it is, and its two streams. They are apart so that a full broker, which holds back
+/// publishes, still takes the acks that will drain it.
+/// </summary>
+internal sealed class Outbox : IDisposable
+{
+    public const int DefaultSegmentBytes = 4 * 1024 * 1024;
+    public const string IdentityName = "identity";
+    public const string ControlName = "control";
+    public const string PublishesName = "publishes";
+
+    /// <summary>The files and folders that an outbox stores.</summary>
+    public static readonly string[] Contents = [IdentityName, WelcomedName, BrokersName, ControlName, PublishesName];
+
+    // Soon enough that a power cut takes little, and late enough that most commands are confirmed first.
+    private static readonly TimeSpan SyncDelay = TimeSpan.FromSeconds(1);
+
+    private const string WelcomedName = "welcomed";
+    private const string BrokersName = "brokers";
+    private const char Named = 'N';
+    private const char Anonymous = 'A';
+
+    private readonly List<IDisposable> _owned = [];
+    private readonly WatermarkFile _welcomed;
+    private readonly IFileSystem _files;
+    private readonly string _brokersPath;
+    private long _syncsStarted;
+    private bool _syncWanted;
+    private bool _tickWanted;
+
+    /// <summary>Opens the folder, which the caller has locked, and begins a new run.</summary>
+    /// <exception cref="IOException">The folder is damaged, or holds unsent commands of another client.</exception>
+    public Outbox(IFileSystem files, string directory, string? clientId, RandomSource random, int segmentBytes = DefaultSegmentBytes)
+    {
+        (Run, _files, _brokersPath) = (random(), files, Path.Combine(directory, BrokersName));
+        RepairJournal.CheckFinished(files, directory);
+        try
+        {
+            string identityPath = Path.Combine(directory, IdentityName);
+            string? stored = ChecksummedFile.Read(files, identityPath) is { } bytes ? Encoding.UTF8.GetString(bytes) : null;
+            _welcomed = Own(new WatermarkFile(files, Path.Combine(directory, WelcomedName)));
+            Control = Own(new OutboxStream(files, Path.Combine(directory, ControlName), Run, segmentBytes));
+            Publishes = Own(new OutboxStream(files, Path.Combine(directory, PublishesName), Run, segmentBytes));
+
+            string identity = ChooseIdentity(stored, clientId, directory);
+            if (identity != stored)
+            {
+                _welcomed.Write(default);
+                ChecksummedFile.Write(files, identityPath, Encoding.UTF8.GetBytes(identity));
+            }
+
+            ClientId = identity[1..];
+        }
+        catch
+        {
+            Dispose();
+            throw;
+        }
+    }
+
+    public string ClientId { get; }
+
+    public ulong Run { get; }
+
+    /// <summary>The last run that a broker accepted, which may be this one. Zero if none has been.</summary>
+    public ulong WelcomedRun => _welcomed.Value.Run;
+
+    public OutboxStream Control { get; }
+
+    public OutboxStream Publishes { get; }
+
+    public bool IsEmpty => Control.Confirmed == Control.Saved && Publishes.Confirmed == Publishes.Saved;
+
+    public long SyncsCompleted { get; private set; }
+
+    /// <summary>When the next sync is due. <see cref="Instant.Never"/> while nothing is known to need one.</summary>
+    public Instant SyncDeadline { get; private set; } = Instant.Never;
+
+    public bool IsSyncing => SyncsCompleted < _syncsStarted;
+
+    private bool IsDirty => Control.IsDirty || Publishes.IsDirty || _welcomed.IsDirty;
+
+    public void RecordWelcome() => _welcomed.Write(new Watermark(0, Run));
+
+    /// <summary>What the client has noted of its brokers. It is only a hint, so trouble with it is no error.</summary>
+    public byte[] ReadBrokers()
+    {
+        try
+        {
+            return ChecksummedFile.Read(_files, _brokersPath) ?? [];
+        }
+        catch (IOException)
+        {
+            return [];
+        }
+    }
+
+    public void WriteBrokers(byte[] note)
+    {
+        try
+        {
+            ChecksummedFile.Write(_files, _brokersPath, note);
+        }
+        catch (IOException)
+        {
+            // The next run is told of the members again.
+        }
+    }
+
+    /// <summary>Returns the value of <see cref="SyncsCompleted"/> at which all that is saved now will survive a power cut.</summary>
+    public long RequestSync()
+    {
+        _syncWanted |= IsDirty;
+        return _syncsStarted + (_syncWanted ? 1 : 0);
+    }
+
+    /// <summary>Has a sync follow within a second even if nothing has changed, as a tick for a caller that waits for disk.</summary>
+    public void RequestTick() => _tickWanted = true;
+
+    public IDiskJob? PollSync(Instant now)
+    {
+        if (IsSyncing)
+            return null;
+
+        if (IsDirty || _tickWanted)
+            SyncDeadline = Instant.Min(SyncDeadline, now + SyncDelay);
+        if (!_syncWanted && now < SyncDeadline)
+            return null;
+
+        (_syncWanted, _tickWanted, SyncDeadline) = (false, false, Instant.Never);
+        _syncsStarted++;
+        _welcomed.Freeze();
+        return new SyncJob(this, Control.BeginSync(), Publishes.BeginSync());
+    }
+
+    public void Dispose() => _owned.ForEach(owned => owned.Dispose());
+
+    private T Own<T>(T owned) where T : IDisposable
+    {
+        _owned.Add(owned);
+        return owned;
+    }
+
+    // Only the name that saved a command may send it: that is the name under which the broker would recognise a repeat.
+    private string ChooseIdentity(string? stored, string? clientId, string directory)
+    {
+        if (clientId is null)
+        {
+            return stored is not null && (stored[0] == Anonymous || !IsEmpty)
+                ? stored
+                : string.Create(CultureInfo.InvariantCulture, $"{Anonymous}anonymous-{Run:x16}");
+        }
+
+        if (stored is not null && stored[1..] != clientId && !IsEmpty)
+        {
+            throw new IOException(
+                $"'{directory}' holds unsent commands of the client '{stored[1..]}', not '{clientId}'. "
+                + "Send them first with 'haraka flush', or give each client its own folder.");
+        }
+
+        return Named + clientId;
+    }
+
+    private sealed class SyncJob(Outbox outbox, IDiskJob control, IDiskJob publishes) : IDiskJob
+    {
+        public void Run()
+        {
+            control.Run();
+            publishes.Run();
+            outbox._welcomed.Sync();
+        }
+
+        public void Complete()
+        {
+            control.Complete();
+            publishes.Complete();
+            outbox.SyncsCompleted++;
+        }
+    }
+}

@@ -1,0 +1,61 @@
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Storage;
+
+/// <summary>A checksummed file that is only ever replaced whole, so a crash leaves the old content or the new.</summary>
+internal static class ChecksummedFile
+{
+    public const string TemporarySuffix = ".tmp";
+
+    private const int TrailerBytes = 1 + Crc32C.Bytes;
+
+    public static void Write(IFileSystem files, string path, ReadOnlySpan<byte> content)
+    {
+        byte[] block = [.. content, FormatVersion.Current, 0, 0, 0, 0];
+        Crc32C.Seal(block);
+
+        string temporary = path + TemporarySuffix;
+        files.Delete(temporary);
+        using (IFile file = files.Open(temporary))
+        {
+            file.Write(0, block);
+            file.Sync();
+        }
+
+        files.Rename(temporary, path);
+        files.SyncDirectory(Path.GetDirectoryName(path)!);
+    }
+
+    /// <summary>The content, or null if there is no such file.</summary>
+    public static byte[]? Read(IFileSystem files, string path)
+    {
+        if (files.LengthOf(path) is not { } length)
+            return null;
+
+        byte[] block = new byte[length];
+        using (IFile file = files.Open(path))
+            file.Read(0, block);
+        if (!Crc32C.IsSealed(block))
+            throw new StorageDamagedException(path, 0, "its checksum does not match");
+
+        FormatVersion.Check(block[^TrailerBytes], path);
+        return block[..^TrailerBytes];
+    }
+
+    /// <summary>Reads the whole file only if it claims a newer version, to see whether that is damage.</summary>
+    /// <exception cref="IOException">It is whole, and of a newer version.</exception>
+    public static void CheckVersion(IFile file, string path)
+    {
+        Span<byte> trailer = stackalloc byte[TrailerBytes];
+        if (file.Length < TrailerBytes || file.Length > Array.MaxLength
+            || file.Read(file.Length - TrailerBytes, trailer) < TrailerBytes || trailer[0] <= FormatVersion.Current)
+        {
+            return;
+        }
+
+        byte[] block = new byte[file.Length];
+        file.Read(0, block);
+        if (Crc32C.IsSealed(block))
+            FormatVersion.Check(trailer[0], path);
+    }
+}

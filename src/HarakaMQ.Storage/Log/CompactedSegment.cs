@@ -1,0 +1,118 @@
+using System.Buffers.Binary;
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Storage.Log;
+
+/// <summary>Neighbouring records of a segment, by their offset there.</summary>
+internal readonly record struct Extent(int Offset, int Length)
+{
+    public int End => Offset + Length;
+}
+
+/// <summary>
+/// A segment that was rewritten with only some of its records. It reads as the whole did where they are, so that no position
+/// changes, and as the end of the file elsewhere.
+/// </summary>
+internal sealed class CompactedSegment : IFile
+{
+    private const int EntryBytes = 2 * sizeof(int);
+    private const int CopyBytes = 64 * 1024;
+
+    private readonly IFile _file;
+    private readonly int[] _offsets;
+
+    // Where each extent is stored, and last where the last one ends.
+    private readonly int[] _stored;
+
+    /// <summary>Takes over <paramref name="file"/>, unless it throws.</summary>
+    /// <exception cref="StorageDamagedException">The table of extents is bad.</exception>
+    public CompactedSegment(IFile file, string path)
+    {
+        Span<byte> field = stackalloc byte[sizeof(int)];
+        file.Read(LogFormat.SegmentHeaderBytes, field);
+        uint count = BinaryPrimitives.ReadUInt32LittleEndian(field);
+        byte[] table = count < file.Length / EntryBytes ? new byte[TableBytes((int)count)] : [];
+        if (file.Read(LogFormat.SegmentHeaderBytes, table) < table.Length || !Crc32C.IsSealed(table))
+            throw new StorageDamagedException(path, LogFormat.SegmentHeaderBytes, "its table of records fails its checksum");
+
+        (_file, _offsets, _stored) = (file, new int[count], new int[count + 1]);
+        _stored[0] = LogFormat.SegmentHeaderBytes + table.Length;
+        for (int index = 0, end = LogFormat.SegmentHeaderBytes; index < count; index++)
+        {
+            ReadOnlySpan<byte> entry = table.AsSpan(sizeof(int) + (index * EntryBytes));
+            (int offset, int length) =
+                (BinaryPrimitives.ReadInt32LittleEndian(entry), BinaryPrimitives.ReadInt32LittleEndian(entry[sizeof(int)..]));
+            if (offset < end || length <= 0 || (long)offset + length + table.Length > int.MaxValue)
+                throw new StorageDamagedException(path, LogFormat.SegmentHeaderBytes, "its table of records is out of order");
+            (_offsets[index], _stored[index + 1], end) = (offset, _stored[index] + length, offset + length);
+        }
+    }
+
+    /// <summary>The file as it is stored.</summary>
+    public IFile Raw => _file;
+
+    public long Length => _file.Length;
+
+    public IEnumerable<Extent> Extents => _offsets.Select((offset, index) => new Extent(offset, _stored[index + 1] - _stored[index]));
+
+    /// <summary>Adds a record to extents that are in order.</summary>
+    public static void Keep(List<Extent> extents, int offset, int length)
+    {
+        if (extents is [.., var last] && last.End == offset)
+            extents[^1] = last with { Length = last.Length + length };
+        else
+            extents.Add(new Extent(offset, length));
+    }
+
+    /// <summary>Writes and syncs a copy of some of a segment's records.</summary>
+    public static void Write(IFile target, Segment segment, IFile source, List<Extent> extents)
+    {
+        byte[] head = new byte[LogFormat.SegmentHeaderBytes + TableBytes(extents.Count)];
+        LogFormat.WriteThinHeader(head.AsSpan(0, LogFormat.SegmentHeaderBytes), segment.Number, segment.EndPosition);
+        Span<byte> table = head.AsSpan(LogFormat.SegmentHeaderBytes);
+        BinaryPrimitives.WriteInt32LittleEndian(table, extents.Count);
+        byte[] block = new byte[CopyBytes];
+        long stored = head.Length;
+        foreach ((int index, Extent extent) in extents.Index())
+        {
+            Span<byte> entry = table[(sizeof(int) + (index * EntryBytes))..];
+            BinaryPrimitives.WriteInt32LittleEndian(entry, extent.Offset);
+            BinaryPrimitives.WriteInt32LittleEndian(entry[sizeof(int)..], extent.Length);
+            for (int done = 0; done < extent.Length; done += CopyBytes)
+            {
+                Span<byte> part = block.AsSpan(0, Math.Min(CopyBytes, extent.Length - done));
+                source.Read(extent.Offset + done, part);
+                target.Write(stored + done, part);
+            }
+
+            stored += extent.Length;
+        }
+
+        Crc32C.Seal(table);
+        target.Write(0, head);
+        target.Sync();
+    }
+
+    public bool Has(int offset) => Locate(offset).Length > 0;
+
+    public int Read(long offset, Span<byte> destination) =>
+        Locate((int)offset) is { Length: > 0 } rest ? _file.Read(rest.Offset, destination[..Math.Min(destination.Length, rest.Length)]) : 0;
+
+    public void Write(long offset, ReadOnlySpan<byte> source) => throw new NotSupportedException("A thinned segment is never changed.");
+
+    public void Truncate(long length) => throw new NotSupportedException("A thinned segment is never changed.");
+
+    public void Sync() => _file.Sync();
+
+    public void Dispose() => _file.Dispose();
+
+    private static int TableBytes(int count) => sizeof(int) + (count * EntryBytes) + Crc32C.Bytes;
+
+    /// <summary>Where the bytes from that offset to the end of their extent are stored.</summary>
+    private Extent Locate(int offset)
+    {
+        int index = Array.BinarySearch(_offsets, offset) is var found && found < 0 ? ~found - 1 : found;
+        int start = index < 0 ? 0 : _stored[index] + (offset - _offsets[index]);
+        return index < 0 ? default : new Extent(start, _stored[index + 1] - start);
+    }
+}
