@@ -42,16 +42,14 @@ internal static class ChecksummedFile
         return block[..^TrailerBytes];
     }
 
-    /// <summary>Reads the whole file only if it claims a newer version, to see whether that is damage.</summary>
-    /// <exception cref="IOException">It is whole, and of a newer version.</exception>
+    /// <summary>Checks the version byte. Only if that is newer is the whole file read, to rule out damage.</summary>
+    /// <exception cref="IOException">The file is intact, and of a newer version.</exception>
     public static void CheckVersion(IFile file, string path)
     {
         Span<byte> trailer = stackalloc byte[TrailerBytes];
-        if (file.Length < TrailerBytes || file.Length > Array.MaxLength
-            || file.Read(file.Length - TrailerBytes, trailer) < TrailerBytes || trailer[0] <= FormatVersion.Current)
-        {
+        bool hasTrailer = file.Length >= TrailerBytes && file.Read(file.Length - TrailerBytes, trailer) == TrailerBytes;
+        if (!hasTrailer || trailer[0] <= FormatVersion.Current || file.Length > Array.MaxLength)
             return;
-        }
 
         byte[] block = new byte[file.Length];
         file.Read(0, block);

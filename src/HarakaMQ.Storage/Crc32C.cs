@@ -8,10 +8,10 @@ internal static class Crc32C
 {
     public const int Bytes = sizeof(uint);
 
-    // The instruction takes three cycles and can start in each, so three stripes are summed side by side. Six fill a datagram.
+    // The instruction has a latency of three cycles and is pipelined, so three stripes are summed side by side. Six fill a datagram.
     private const int StripeBytes = 240;
 
-    // For each byte of a sum: what it becomes over a stripe of zeros. The sum is linear, so that is how stripes are joined.
+    // Advances a CRC over one stripe of zeros, by one lookup for each of its bytes. A CRC is linear, so this combines the stripes.
     private static readonly uint[] AfterStripe = TabulateStripe();
 
     /// <summary>
@@ -26,6 +26,7 @@ internal static class Crc32C
     /// <summary>Fills the last four bytes of <paramref name="block"/> with the checksum of the rest.</summary>
     public static void Seal(Span<byte> block) => BinaryPrimitives.WriteUInt32LittleEndian(block[^Bytes..], Of(block[..^Bytes]));
 
+    /// <summary>Whether <paramref name="block"/> ends in the checksum that <see cref="Seal"/> writes.</summary>
     public static bool IsSealed(ReadOnlySpan<byte> block) =>
         block.Length > Bytes && BinaryPrimitives.ReadUInt32LittleEndian(block[^Bytes..]) == Of(block[..^Bytes]);
 
@@ -51,7 +52,8 @@ internal static class Crc32C
     {
         for (; data.Length >= 3 * StripeBytes; data = data[(3 * StripeBytes)..])
         {
-            (uint second, uint third) = (0, 0);
+            uint second = 0;
+            uint third = 0;
             for (int at = 0; at < StripeBytes; at += sizeof(ulong))
             {
                 ReadOnlySpan<byte> words = data.Slice(at, (2 * StripeBytes) + sizeof(ulong));

@@ -1,11 +1,11 @@
 namespace HarakaMQ.Storage;
 
-/// <summary>Slow disk work that single-threaded logic hands to its shell, so that it never waits for a disk itself.</summary>
+/// <summary>Slow disk work that single-threaded logic hands to a worker thread, so that it never waits for a disk itself.</summary>
 internal interface IDiskJob
 {
-    /// <summary>Runs on any thread while the owner carries on. A failure is final for the owner.</summary>
+    /// <summary>Does the I/O, on any thread, while the job's owner carries on. An exception stops the owner.</summary>
     void Run();
 
-    /// <summary>Runs as the owner, after <see cref="Run"/> succeeded.</summary>
+    /// <summary>Applies the result, under the owner's lock, after <see cref="Run"/> has succeeded.</summary>
     void Complete();
 }

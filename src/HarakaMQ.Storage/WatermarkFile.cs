@@ -3,12 +3,12 @@ using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Storage;
 
-/// <summary>A place in a log, and two numbers that its owner keeps with it.</summary>
+/// <summary>A position in a log. An outbox also stores the run and the sequence number that go with it.</summary>
 internal readonly record struct Watermark(long Position, ulong Run = 0, long Number = 0);
 
 /// <summary>
 /// A <see cref="Watermark"/> that changes often and is synced seldom. After a power cut it reads as the last synced value or
-/// a later one. Three slots take turns, so that a write never tears the synced value or the one being synced.
+/// a later one. Three slots are used in rotation, so that a write never tears the synced value or the one being synced.
 /// </summary>
 internal sealed class WatermarkFile : IDisposable
 {
@@ -29,7 +29,7 @@ internal sealed class WatermarkFile : IDisposable
         _file = files.Open(path);
         try
         {
-            // Its space is taken now: on a full disk, a mark is what frees the rest.
+            // Allocate the file now: on a full disk, segments can be deleted only if the watermark can still be written.
             if (_file.Length == 0)
                 _file.Write(0, new byte[Slots * SlotStride]);
             Load(path);
@@ -54,15 +54,15 @@ internal sealed class WatermarkFile : IDisposable
     /// <summary>Whether <see cref="Value"/> has changed since <see cref="Freeze"/>.</summary>
     public bool IsDirty => _slotHasValue;
 
-    /// <summary>Reads a mark without creating its file.</summary>
+    /// <summary>Reads a watermark without creating its file.</summary>
     public static Watermark Peek(IFileSystem files, string path)
     {
         using WatermarkFile? file = files.LengthOf(path) is null or 0 ? null : new WatermarkFile(files, path);
         return file?.Value ?? default;
     }
 
-    /// <summary>False if the file has no whole slot.</summary>
-    /// <exception cref="IOException">It has one of a newer version.</exception>
+    /// <summary>False if the file has no intact slot.</summary>
+    /// <exception cref="IOException">A slot is of a newer version.</exception>
     public static bool CheckVersion(IFile file, string path)
     {
         Span<byte> slot = stackalloc byte[SlotBytes];
@@ -83,7 +83,7 @@ internal sealed class WatermarkFile : IDisposable
         _slotHasValue = true;
     }
 
-    /// <summary>Sets the current value aside for a <see cref="Sync"/>, which must end before the next call.</summary>
+    /// <summary>Sends later writes to the next slot, for a <see cref="Sync"/> that must end before the next call.</summary>
     public void Freeze()
     {
         if (_slotHasValue)

@@ -4,6 +4,7 @@ using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Folders;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Hosting;

@@ -44,7 +44,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
 
         if (IsMember)
         {
-            findings.ReadSealed(Path.Combine(findings.Directory, MemberFile.Name));
+            findings.ReadChecksummed(Path.Combine(findings.Directory, MemberFile.Name));
             CheckCopies(LoadCheckpoint()?.Needs);
             findings.Losses.Add("All of this member's data, which it fetches anew. Both other voters must be up and whole for that.");
             return;
@@ -99,7 +99,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
     }
 
     private Snapshot? LoadCheckpoint() =>
-        CheckpointPaths.Select(findings.ReadSealed).ToList().Find(bytes => bytes is not null) is { } newest
+        CheckpointPaths.Select(findings.ReadChecksummed).ToList().Find(bytes => bytes is not null) is { } newest
             ? CheckpointDatabase.Read(newest)
             : null;
 
@@ -119,7 +119,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         log.Replay(needs.From, (_, _) => { }, findings.Add);
         foreach (int missing in needs.Segments.Except(log.Numbers))
             findings.Add(log.GapAt(LogFormat.Position(missing, 0)));
-        if (!log.Reaches(needs.From))
+        if (!log.ExtendsTo(needs.From))
             findings.Add(log.GapAt(needs.From));
     }
 

@@ -5,8 +5,8 @@ using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
-using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Folders;
 using HarakaMQ.Storage.Repair;
 using HarakaMQ.UdpTransport.Sockets;
 

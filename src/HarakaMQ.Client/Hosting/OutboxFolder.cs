@@ -7,6 +7,7 @@ using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Folders;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Hosting;

@@ -21,7 +21,7 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
 
     public void Check()
     {
-        findings.ReadSealed(IdentityPath);
+        findings.ReadChecksummed(IdentityPath);
         if (findings.IsDamaged(IdentityPath))
             findings.Repeats.Add("What was sent and not confirmed, unless the client is given the same id again.");
         foreach (string stream in Streams)

@@ -34,7 +34,7 @@ internal interface IFileSystem
 
     void SyncDirectory(string path);
 
-    /// <summary>Takes a folder until the result is disposed or the process ends. Null if someone else has it.</summary>
+    /// <summary>Locks a folder until the result is disposed or the process ends. Null if someone else has it.</summary>
     IDisposable? TryLock(string directory);
 
     long FreeBytes(string directory);
@@ -50,7 +50,7 @@ internal interface IFile : IDisposable
 
     void Write(long offset, ReadOnlySpan<byte> source);
 
-    /// <summary>Cuts the file short. A mapped file keeps its length and reads as zeros from there.</summary>
+    /// <summary>Shortens the file. A mapped file keeps its length and reads as zeros from there.</summary>
     void Truncate(long length);
 
     void Sync();

@@ -32,7 +32,7 @@ internal static partial class NativeSync
 
     public static void Directory(string path)
     {
-        // NTFS journals names by itself.
+        // Windows has no call to sync a folder, and NTFS journals directory entries by itself.
         if (!HasLibc)
             return;
 

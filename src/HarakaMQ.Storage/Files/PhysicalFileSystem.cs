@@ -61,9 +61,9 @@ internal sealed class PhysicalFileSystem : IFileSystem
 
     public IDisposable? TryLock(string directory)
     {
-        // An empty folder was made for us. One that holds anything else is not ours to close, and the logs are in folders of their own.
+        // Restrict access only to an empty folder. One with other files may be shared, and the logs' subfolders are private anyway.
         if (!OperatingSystem.IsWindows() && !Directory.EnumerateFileSystemEntries(directory).Any())
-            CloseToOthers(directory);
+            RestrictToOwner(directory);
 
         try
         {
@@ -78,7 +78,7 @@ internal sealed class PhysicalFileSystem : IFileSystem
     public long FreeBytes(string directory) => new DriveInfo(Path.GetFullPath(directory)).AvailableFreeSpace;
 
     [UnsupportedOSPlatform("windows")]
-    private static void CloseToOthers(string directory)
+    private static void RestrictToOwner(string directory)
     {
         try
         {
@@ -86,7 +86,7 @@ internal sealed class PhysicalFileSystem : IFileSystem
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
-            // It is another user's, or its file system has no such modes.
+            // The folder is another user's, or its file system has no such modes.
         }
     }
 

@@ -1,17 +1,18 @@
 using System.Buffers.Binary;
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Storage.Log;
 
-/// <summary>Neighbouring records of a segment, by their offset there.</summary>
+/// <summary>A range of consecutive records, by their offset in the original segment.</summary>
 internal readonly record struct Extent(int Offset, int Length)
 {
     public int End => Offset + Length;
 }
 
 /// <summary>
-/// A segment that was rewritten with only some of its records. It reads as the whole did where they are, so that no position
-/// changes, and as the end of the file elsewhere.
+/// A segment that was rewritten with only its live records. Reads take the original offsets, so that no position changes. A read
+/// where a record was dropped returns no bytes.
 /// </summary>
 internal sealed class CompactedSegment : IFile
 {
@@ -21,7 +22,7 @@ internal sealed class CompactedSegment : IFile
     private readonly IFile _file;
     private readonly int[] _offsets;
 
-    // Where each extent is stored, and last where the last one ends.
+    // Each extent's offset in the compacted file, followed by the end of the last extent.
     private readonly int[] _stored;
 
     /// <summary>Takes over <paramref name="file"/>, unless it throws.</summary>
@@ -35,16 +36,20 @@ internal sealed class CompactedSegment : IFile
         if (file.Read(LogFormat.SegmentHeaderBytes, table) < table.Length || !Crc32C.IsSealed(table))
             throw new StorageDamagedException(path, LogFormat.SegmentHeaderBytes, "its table of records fails its checksum");
 
-        (_file, _offsets, _stored) = (file, new int[count], new int[count + 1]);
+        _file = file;
+        _offsets = new int[count];
+        _stored = new int[count + 1];
         _stored[0] = LogFormat.SegmentHeaderBytes + table.Length;
         for (int index = 0, end = LogFormat.SegmentHeaderBytes; index < count; index++)
         {
             ReadOnlySpan<byte> entry = table.AsSpan(sizeof(int) + (index * EntryBytes));
-            (int offset, int length) =
-                (BinaryPrimitives.ReadInt32LittleEndian(entry), BinaryPrimitives.ReadInt32LittleEndian(entry[sizeof(int)..]));
+            int offset = BinaryPrimitives.ReadInt32LittleEndian(entry);
+            int length = BinaryPrimitives.ReadInt32LittleEndian(entry[sizeof(int)..]);
             if (offset < end || length <= 0 || (long)offset + length + table.Length > int.MaxValue)
                 throw new StorageDamagedException(path, LogFormat.SegmentHeaderBytes, "its table of records is out of order");
-            (_offsets[index], _stored[index + 1], end) = (offset, _stored[index] + length, offset + length);
+            _offsets[index] = offset;
+            _stored[index + 1] = _stored[index] + length;
+            end = offset + length;
         }
     }
 
@@ -55,9 +60,10 @@ internal sealed class CompactedSegment : IFile
 
     public IEnumerable<Extent> Extents => _offsets.Select((offset, index) => new Extent(offset, _stored[index + 1] - _stored[index]));
 
-    /// <summary>Adds a record to extents that are in order.</summary>
+    /// <summary>Appends a record to sorted extents, and merges it into the last if they touch.</summary>
     public static void Keep(List<Extent> extents, int offset, int length)
     {
+        Invariant.Assert(extents.Count == 0 || extents[^1].End <= offset, "A compacted segment keeps its records in order.");
         if (extents is [.., var last] && last.End == offset)
             extents[^1] = last with { Length = last.Length + length };
         else
@@ -68,7 +74,7 @@ internal sealed class CompactedSegment : IFile
     public static void Write(IFile target, Segment segment, IFile source, List<Extent> extents)
     {
         byte[] head = new byte[LogFormat.SegmentHeaderBytes + TableBytes(extents.Count)];
-        LogFormat.WriteThinHeader(head.AsSpan(0, LogFormat.SegmentHeaderBytes), segment.Number, segment.EndPosition);
+        LogFormat.WriteCompactedHeader(head.AsSpan(0, LogFormat.SegmentHeaderBytes), segment.Number, segment.EndPosition);
         Span<byte> table = head.AsSpan(LogFormat.SegmentHeaderBytes);
         BinaryPrimitives.WriteInt32LittleEndian(table, extents.Count);
         byte[] block = new byte[CopyBytes];
@@ -98,9 +104,9 @@ internal sealed class CompactedSegment : IFile
     public int Read(long offset, Span<byte> destination) =>
         Locate((int)offset) is { Length: > 0 } rest ? _file.Read(rest.Offset, destination[..Math.Min(destination.Length, rest.Length)]) : 0;
 
-    public void Write(long offset, ReadOnlySpan<byte> source) => throw new NotSupportedException("A thinned segment is never changed.");
+    public void Write(long offset, ReadOnlySpan<byte> source) => throw new NotSupportedException("A compacted segment is never changed.");
 
-    public void Truncate(long length) => throw new NotSupportedException("A thinned segment is never changed.");
+    public void Truncate(long length) => throw new NotSupportedException("A compacted segment is never changed.");
 
     public void Sync() => _file.Sync();
 
@@ -108,11 +114,15 @@ internal sealed class CompactedSegment : IFile
 
     private static int TableBytes(int count) => sizeof(int) + (count * EntryBytes) + Crc32C.Bytes;
 
-    /// <summary>Where the bytes from that offset to the end of their extent are stored.</summary>
+    /// <summary>Maps an original offset to the stored rest of its extent. No positive length means that it was dropped.</summary>
     private Extent Locate(int offset)
     {
-        int index = Array.BinarySearch(_offsets, offset) is var found && found < 0 ? ~found - 1 : found;
-        int start = index < 0 ? 0 : _stored[index] + (offset - _offsets[index]);
-        return index < 0 ? default : new Extent(start, _stored[index + 1] - start);
+        int found = Array.BinarySearch(_offsets, offset);
+        int index = found >= 0 ? found : ~found - 1;
+        if (index < 0)
+            return default;
+
+        int start = _stored[index] + (offset - _offsets[index]);
+        return new Extent(start, _stored[index + 1] - start);
     }
 }

@@ -17,7 +17,7 @@ internal static class LogFormat
 
     private static ReadOnlySpan<byte> Magic => "HARAKAL"u8;
 
-    private static ReadOnlySpan<byte> ThinMagic => "HARAKAT"u8;
+    private static ReadOnlySpan<byte> CompactedMagic => "HARAKAT"u8;
 
     public static long Position(int segment, int offset) => ((long)segment << 32) | (uint)offset;
 
@@ -37,16 +37,18 @@ internal static class LogFormat
     public static void WriteSegmentHeader(Span<byte> header, int segment, long previousEnd) =>
         WriteHeader(header, Magic, segment, previousEnd);
 
-    public static void WriteThinHeader(Span<byte> header, int segment, long end) => WriteHeader(header, ThinMagic, segment, end);
+    public static void WriteCompactedHeader(Span<byte> header, int segment, long end) =>
+        WriteHeader(header, CompactedMagic, segment, end);
 
-    /// <summary>Where the segment before this one ends, or null if this is not the header of that segment, whole.</summary>
+    /// <summary>Where the previous segment ends. Null unless this is that segment's intact, uncompacted header.</summary>
     public static long? ReadSegmentHeader(ReadOnlySpan<byte> header, int segment, string path) => ReadHeader(header, Magic, segment, path);
 
-    /// <summary>Where the segment ended when it was whole, or null if this is not the header of that segment, thinned.</summary>
-    public static long? ReadThinHeader(ReadOnlySpan<byte> header, int segment, string path) => ReadHeader(header, ThinMagic, segment, path);
+    /// <summary>Where the segment ended before compaction. Null unless this is that segment's intact, compacted header.</summary>
+    public static long? ReadCompactedHeader(ReadOnlySpan<byte> header, int segment, string path) =>
+        ReadHeader(header, CompactedMagic, segment, path);
 
-    /// <summary>False if the file does not begin with a whole header of any kind of segment.</summary>
-    /// <exception cref="IOException">It does, of a newer version.</exception>
+    /// <summary>False if the file does not begin with an intact header of any kind of segment.</summary>
+    /// <exception cref="IOException">The header is of a newer version.</exception>
     public static bool CheckVersion(IFile file, string path)
     {
         Span<byte> header = stackalloc byte[SegmentHeaderBytes];
@@ -56,12 +58,12 @@ internal static class LogFormat
         return true;
     }
 
-    /// <summary>Whether these bytes, header included, are a whole record of that position.</summary>
+    /// <summary>Whether these bytes, header included, are an intact record of that position.</summary>
     public static bool IsRecord(long position, ReadOnlySpan<byte> record) => record.Length > RecordHeaderBytes
         && BinaryPrimitives.ReadInt32LittleEndian(record) == record.Length - RecordHeaderBytes
         && BinaryPrimitives.ReadUInt32LittleEndian(record[4..]) == Checksum(position, record[RecordHeaderBytes..]);
 
-    /// <summary>Covers the position too, so that a record is valid nowhere but where it was written.</summary>
+    /// <summary>A record's checksum. It covers the position too, so that a record is valid only where it was written.</summary>
     public static uint Checksum(long position, ReadOnlySpan<byte> payload) =>
         Crc32C.Of(payload, ~BitOperations.Crc32C(uint.MaxValue, (ulong)position));
 

@@ -4,9 +4,9 @@ namespace HarakaMQ.Storage.Log;
 /// <param name="Mapped">Whether the last segment is preallocated and memory-mapped, so that an append makes no system call.</param>
 internal sealed record LogOptions(int SegmentBytes, bool Mapped = false)
 {
-    /// <summary>For a copy of another log, whose segments end where the original's do.</summary>
+    /// <summary>For a replica of another log, whose segments end where the original's do.</summary>
     public static readonly LogOptions Copy = new(int.MaxValue);
 }
 
-/// <summary>Is shown one record. The payload is valid during the call only.</summary>
+/// <summary>Receives one record. The payload is valid during the call only.</summary>
 internal delegate void RecordVisitor(long position, ReadOnlySpan<byte> payload);

@@ -11,7 +11,7 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
     private long _bufferStart;
     private int _buffered;
 
-    // The record in the buffer that last passed its check. Many spans and many subscribers read the same one in a row.
+    // The position of the buffered record that was verified last. Subscribers often read the same record in turn.
     private long _verified;
 
     /// <summary>Reads the record that is known to start at <paramref name="position"/>.</summary>
@@ -82,11 +82,14 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
         && segments.OpenForReading(segment).Read(
             LogFormat.OffsetOf(position) + LogFormat.RecordHeaderBytes + start, destination) == destination.Length;
 
-    /// <summary>Lets go of a buffer that a large record made grow.</summary>
+    /// <summary>Frees the buffer if a large record has made it grow.</summary>
     public void Trim()
     {
-        if (_buffer.Length > MaxKeptBufferBytes)
-            (_buffer, _buffered) = ([], 0);
+        if (_buffer.Length <= MaxKeptBufferBytes)
+            return;
+
+        _buffer = [];
+        _buffered = 0;
     }
 
     private bool IsBuffered(long position, int length) => position >= _bufferStart && position + length <= _bufferStart + _buffered;
@@ -109,7 +112,8 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
         if (wanted > _buffer.Length)
             _buffer = GC.AllocateUninitializedArray<byte>(Math.Max(wanted, Math.Min(2 * _buffer.Length, readAheadBytes)));
         _bufferStart = position;
-        (_buffered, _verified) = (0, 0);
+        _buffered = 0;
+        _verified = 0;
         _buffered = segments.OpenForReading(segment).Read(offset, _buffer.AsSpan(0, wanted));
         return _buffered >= length;
     }

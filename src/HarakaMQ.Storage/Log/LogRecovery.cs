@@ -2,21 +2,21 @@ using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Storage.Log;
 
-/// <summary>Finds where a log ends after a crash. Past the sync mark a bad record is a torn write; before it, damage.</summary>
+/// <summary>Finds where a log ends after a crash. Past the sync watermark a bad record is a torn write; before it, damage.</summary>
 internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
 {
     private const int BlockBytes = 64 * 1024;
 
-    /// <summary>The position after the last whole record.</summary>
+    /// <summary>The position after the last intact record.</summary>
     public long End { get; private set; }
 
     /// <summary>Whether the segment that holds <see cref="End"/> was lost before it was ever synced.</summary>
     public bool TailIsMissing { get; private set; }
 
-    /// <summary>What was cut off, in words for the operator, or null if the log ended cleanly.</summary>
+    /// <summary>What was truncated, in words for the operator, or null if the log ended cleanly.</summary>
     public string? TruncationNotice { get; private set; }
 
-    /// <summary>Shows every whole record to <paramref name="visit"/>. Changes nothing on disk.</summary>
+    /// <summary>Passes every intact record to <paramref name="visit"/>. Changes nothing on disk.</summary>
     public void Scan(RecordVisitor? visit)
     {
         End = from;
@@ -49,10 +49,10 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
             throw Damage("a synced record is bad or missing, there or in the next file");
     }
 
-    /// <summary>For a log that has lost its sync mark, where nothing tells a torn write from damage.</summary>
-    public void RefuseToCut()
+    /// <summary>Throws if the tail is bad. Without the sync watermark, a torn write cannot be told from damage.</summary>
+    public void RefuseToTruncate()
     {
-        if (HasAnythingToCut())
+        if (NeedsTruncation())
             throw Damage("a record is bad, and so is the mark that says whether it was synced");
     }
 
@@ -61,13 +61,16 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
     {
         int last = LogFormat.SegmentOf(End);
         Segment[] beyond = [.. segments.All.Where(segment => segment.Number > last)];
-        if (HasAnythingToCut())
-            TruncationNotice = $"Cut an unfinished write off '{segments.PathOf(last)}' at offset {LogFormat.OffsetOf(End)}. It was never synced.";
+        if (NeedsTruncation())
+        {
+            TruncationNotice =
+                $"Cut an unfinished write off '{segments.PathOf(last)}' at offset {LogFormat.OffsetOf(End)}. It was never synced.";
+        }
 
         foreach (Segment segment in beyond)
             segments.Delete(segment);
 
-        // From the start of the first segment, if not even its header is known to be synced.
+        // Rewrite from the watermark, or from the first segment's header if the watermark lies before it.
         long start = Math.Max(LogFormat.Position(LogFormat.SegmentOf(from), 0), synced);
         for (int number = LogFormat.SegmentOf(start); number <= last && start < End && !TailIsMissing; number++)
         {
@@ -91,7 +94,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
         file.Sync();
     }
 
-    private bool HasAnythingToCut() =>
+    private bool NeedsTruncation() =>
         segments.All.Any(segment => segment.Number > LogFormat.SegmentOf(End))
         || (!TailIsMissing && HoldsDataAfterEnd(segments.Find(LogFormat.SegmentOf(End))!));
 

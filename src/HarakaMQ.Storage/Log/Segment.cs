@@ -13,9 +13,9 @@ internal sealed class Segment(int number, string path, int end)
     public int End { get; set; } = end;
 
     /// <summary>The file's length, if it was rewritten as a <see cref="CompactedSegment"/>.</summary>
-    public int? ThinBytes { get; init; }
+    public int? CompactedBytes { get; init; }
 
-    public int StoredBytes => ThinBytes ?? End;
+    public int StoredBytes => CompactedBytes ?? End;
 
     /// <summary>Null while the file is closed.</summary>
     public IFile? File { get; set; }

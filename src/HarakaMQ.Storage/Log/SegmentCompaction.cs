@@ -8,11 +8,11 @@ namespace HarakaMQ.Storage.Log;
 /// </summary>
 /// <param name="segments">The log's own set, which only <see cref="Complete"/> touches.</param>
 /// <param name="number">The segment.</param>
-/// <param name="isNeeded">Is asked about each record's offset, on the job's thread.</param>
-/// <param name="mayReplace">Is asked at the end, on the owner's thread.</param>
-/// <param name="freed">Is told how many bytes went.</param>
-internal sealed class SegmentCompaction(SegmentSet segments, int number, Func<int, bool> isNeeded, Func<bool> mayReplace, Action<long> freed)
-    : IDiskJob
+/// <param name="isNeeded">Whether the record at an offset is live. Called on the job's thread.</param>
+/// <param name="mayReplace">Whether the original may still be replaced. Called by <see cref="Complete"/>.</param>
+/// <param name="freed">Receives the number of bytes freed.</param>
+internal sealed class SegmentCompaction(
+    SegmentSet segments, int number, Func<int, bool> isNeeded, Func<bool> mayReplace, Action<long> freed) : IDiskJob
 {
     private bool _isWritten;
 
@@ -30,7 +30,7 @@ internal sealed class SegmentCompaction(SegmentSet segments, int number, Func<in
         {
             for (int offset = extent.Offset, length; offset < extent.End; offset += length)
             {
-                // Damage is for the reader that needs the record to report. Nothing may need it.
+                // Give up on damage without reporting it: the record may be dead, and a reader that needs it will report it.
                 if (!reader.TryRead(LogFormat.Position(number, offset), out ReadOnlySpan<byte> payload))
                     return;
                 length = LogFormat.RecordHeaderBytes + payload.Length;
@@ -50,8 +50,8 @@ internal sealed class SegmentCompaction(SegmentSet segments, int number, Func<in
 
     public void Complete()
     {
-        if (_isWritten && segments.Find(number) is { } whole && mayReplace())
-            freed(whole.StoredBytes - segments.Replace(whole, TemporaryPath).StoredBytes);
+        if (_isWritten && segments.Find(number) is { } original && mayReplace())
+            freed(original.StoredBytes - segments.Replace(original, TemporaryPath).StoredBytes);
         else
             Files.Delete(TemporaryPath);
     }

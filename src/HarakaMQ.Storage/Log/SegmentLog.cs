@@ -1,4 +1,5 @@
 using System.Buffers.Binary;
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Storage.Log;
@@ -51,19 +52,19 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>How much was appended that no finished sync covers.</summary>
     public long UnsyncedBytes { get; private set; }
 
-    /// <summary>The position from which no segment has been deleted or thinned.</summary>
+    /// <summary>The position from which no segment has been deleted or compacted.</summary>
     public long Start
     {
         get
         {
             int first = _tail.Number;
-            while (_segments.Find(first - 1) is { ThinBytes: null })
+            while (_segments.Find(first - 1) is { CompactedBytes: null })
                 first--;
             return LogFormat.SegmentStart(first);
         }
     }
 
-    /// <summary>What recovery cut off, in words for the operator, or null.</summary>
+    /// <summary>What recovery truncated, in words for the operator, or null.</summary>
     public string? TruncationNotice { get; private set; }
 
     /// <summary>The numbers of the segments that exist, in no particular order.</summary>
@@ -73,7 +74,7 @@ internal sealed class SegmentLog : IDisposable
     public long Bytes { get; private set; }
 
     /// <summary>
-    /// Opens or creates a log, and shows the records from <paramref name="from"/> on (0 for all) to <paramref name="visit"/>.
+    /// Opens or creates a log, and passes the records from <paramref name="from"/> on (0 for all) to <paramref name="visit"/>.
     /// </summary>
     /// <exception cref="StorageDamagedException">A synced record is bad. The folder is left as it was.</exception>
     public static SegmentLog Open(IFileSystem files, string directory, LogOptions options, long from = 0, RecordVisitor? visit = null)
@@ -112,6 +113,7 @@ internal sealed class SegmentLog : IDisposable
         second[unstaged.Length..].CopyTo(payload[first.Length..]);
 
         long position = End;
+        Invariant.Assert(position >= Synced, "An append never overwrites a synced record.");
         BinaryPrimitives.WriteInt32LittleEndian(staged, length);
         BinaryPrimitives.WriteUInt32LittleEndian(staged[4..], Crc32C.Of(unstaged, LogFormat.Checksum(position, payload)));
         _tail.File!.Write(_tail.End, staged);
@@ -128,7 +130,7 @@ internal sealed class SegmentLog : IDisposable
         return position;
     }
 
-    /// <summary>Ends the last segment here, as the log that this one copies did.</summary>
+    /// <summary>Ends the last segment here, where the log that this one replicates ended it.</summary>
     public void CloseSegment() => Roll(0);
 
     /// <summary>The position at which a segment ends, or null if there is no such segment.</summary>
@@ -140,7 +142,7 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>Whether the record that was appended there is still stored.</summary>
     public bool Has(long position) =>
         _segments.Find(LogFormat.SegmentOf(position)) is { } segment
-        && (_segments.OpenForReading(segment) is not CompactedSegment thin || thin.Has(LogFormat.OffsetOf(position)));
+        && (_segments.OpenForReading(segment) is not CompactedSegment compacted || compacted.Has(LogFormat.OffsetOf(position)));
 
     /// <summary>Checks the records of a segment that lie before a position.</summary>
     /// <exception cref="StorageDamagedException">One is bad.</exception>
@@ -149,11 +151,10 @@ internal sealed class SegmentLog : IDisposable
         LogReader reader = CreateReader(readAheadBytes: 64 * 1024);
         foreach (Extent extent in _segments.Find(number) is { } segment ? _segments.ExtentsOf(segment) : [])
         {
-            for (long position =
-                LogFormat.Position(number, extent.Offset); position < Math.Min(before, LogFormat.Position(number, extent.End));)
-            {
+            long position = LogFormat.Position(number, extent.Offset);
+            long end = Math.Min(before, LogFormat.Position(number, extent.End));
+            while (position < end)
                 position += LogFormat.RecordHeaderBytes + reader.Read(position).Length;
-            }
         }
     }
 
@@ -161,7 +162,7 @@ internal sealed class SegmentLog : IDisposable
     public void ReadRaw(int number, int offset, Span<byte> destination)
     {
         IFile? file = _segments.Find(number) is { } segment ? _segments.OpenForReading(segment) : null;
-        if ((file is CompactedSegment thin ? thin.Raw : file)?.Read(offset, destination) != destination.Length)
+        if ((file is CompactedSegment compacted ? compacted.Raw : file)?.Read(offset, destination) != destination.Length)
             throw new StorageDamagedException(_segments.PathOf(number), offset, "the file is missing or cut short");
     }
 
@@ -169,15 +170,18 @@ internal sealed class SegmentLog : IDisposable
     public SegmentSet OpenAgain(IEnumerable<int> segments) => _segments.OpenAgain(segments);
 
     /// <summary>Starts to rewrite a synced segment that recovery will never read again. It must not be deleted meanwhile.</summary>
-    public IDiskJob BeginCompaction(int segment, Func<int, bool> isNeeded, Func<bool> mayReplace) =>
-        new SegmentCompaction(_segments, segment, isNeeded, mayReplace, freed => Bytes -= freed);
+    public IDiskJob BeginCompaction(int segment, Func<int, bool> isNeeded, Func<bool> mayReplace)
+    {
+        Invariant.Assert(segment < LogFormat.SegmentOf(Synced), "Only a closed and synced segment is compacted.");
+        return new SegmentCompaction(_segments, segment, isNeeded, mayReplace, freed => Bytes -= freed);
+    }
 
     /// <summary>Starts a sync if there is anything to sync, and none is under way.</summary>
     public IDiskJob? PollSync() => !IsSyncing && End > Synced ? BeginSync() : null;
 
     /// <summary>Starts a sync of all that was appended, except the segments wholly before <paramref name="neededFrom"/>.</summary>
     /// <param name="neededFrom">A position before which the log will never again be opened.</param>
-    /// <param name="withMark">Whether the previous sync's mark is synced as well. Otherwise the system writes it when it likes.</param>
+    /// <param name="withMark">Whether to sync the previous sync's watermark too, rather than leave it to the system's writeback.</param>
     public IDiskJob BeginSync(long neededFrom = 0, bool withMark = false)
     {
         if (IsSyncing)
@@ -188,7 +192,7 @@ internal sealed class SegmentLog : IDisposable
         return _commit;
     }
 
-    /// <summary>Syncs on this thread, mark included, as before closing.</summary>
+    /// <summary>Syncs on this thread, watermark included, as before closing.</summary>
     public void SyncNow()
     {
         if (End > Synced)
@@ -211,9 +215,12 @@ internal sealed class SegmentLog : IDisposable
         int limit = LogFormat.SegmentOf(Math.Min(position, Synced));
         foreach (Segment segment in _segments.All.Where(segment => segment.Number < limit && keep?.Invoke(segment.Number) != true).ToList())
         {
+            Invariant.Assert(!_unsynced.Contains(segment), "A segment is not deleted while it is written or synced.");
             _segments.Delete(segment);
             Bytes -= segment.StoredBytes;
         }
+
+        AssertInvariants();
     }
 
     public void Dispose()
@@ -228,7 +235,7 @@ internal sealed class SegmentLog : IDisposable
         recovery.Scan(visit);
         bool hadNoMark = _syncMark.IsBlank;
         if (hadNoMark)
-            recovery.RefuseToCut();
+            recovery.RefuseToTruncate();
         recovery.Repair();
         TruncationNotice = recovery.TruncationNotice;
 
@@ -238,11 +245,28 @@ internal sealed class SegmentLog : IDisposable
             WriteHeader(previousEnd: 0);
         _tail.File!.Truncate(end);
         _tail.File.Sync();
-        _segments.SyncNames();
+        _segments.SyncDirectory();
         _syncMark.Write(new Watermark(End));
         if (hadNoMark)
             SyncNow();
         Bytes = _segments.All.Sum(segment => (long)segment.StoredBytes);
+        AssertInvariants();
+    }
+
+    private void AssertInvariants()
+    {
+        if (!Invariant.AreChecked)
+            return;
+
+        Invariant.Assert(Synced <= End, "The sync watermark is not past the end of the log.");
+        Invariant.Assert(UnsyncedBytes >= 0, "A sync covers only bytes that were appended.");
+        Invariant.Assert(End > Synced || UnsyncedBytes == 0, "A log that is synced to its end has no unsynced bytes.");
+        Invariant.Assert(
+            _unsynced.Select(segment => segment.Number).SequenceEqual(Enumerable.Range(LogFormat.SegmentOf(Synced), _unsynced.Count))
+                && _unsynced[^1] == _tail,
+            "The segments from the sync watermark to the tail are contiguous.");
+        Invariant.Assert(_unsynced.TrueForAll(segment => segment.File is not null), "A segment stays open until it is synced.");
+        Invariant.Assert(Bytes == _segments.All.Sum(segment => (long)segment.StoredBytes), "A log's size is the sum of its segments'.");
     }
 
     private void Roll(int recordBytes)
@@ -262,6 +286,7 @@ internal sealed class SegmentLog : IDisposable
         WriteHeader(previousEnd);
         Bytes += LogFormat.SegmentHeaderBytes;
         _hasNewFiles = true;
+        Invariant.Assert(End > previousEnd, "Positions rise from one segment to the next.");
     }
 
     private void OpenNextTail(int mappedLength)
@@ -272,7 +297,7 @@ internal sealed class SegmentLog : IDisposable
         }
         catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
         {
-            // Half filled with zeros, it would keep the last of the disk from the other stream.
+            // Delete the partly preallocated file: the outbox's other log may need that space.
             _segments.Files.Delete(_segments.PathOf(_tail.Number + 1));
             throw;
         }
@@ -305,13 +330,14 @@ internal sealed class SegmentLog : IDisposable
         private readonly List<IFile> _files = [];
         private long _through;
         private long _bytes;
-        private bool _withNames;
+        private bool _withDirectory;
         private bool _withMark;
 
         public void Prepare(long neededFrom, bool withMark)
         {
-            (_through, _bytes) = (log.End, log.UnsyncedBytes);
-            _withNames = log._hasNewFiles;
+            _through = log.End;
+            _bytes = log.UnsyncedBytes;
+            _withDirectory = log._hasNewFiles;
             log._hasNewFiles = false;
             _withMark = withMark && log._syncMark.IsDirty;
             if (_withMark)
@@ -330,14 +356,16 @@ internal sealed class SegmentLog : IDisposable
         {
             foreach (IFile file in _files)
                 file.Sync();
-            if (_withNames)
-                log._segments.SyncNames();
+            if (_withDirectory)
+                log._segments.SyncDirectory();
             if (_withMark)
                 log._syncMark.Sync();
         }
 
         public void Complete()
         {
+            Invariant.Assert(log.IsSyncing, "A sync completes once.");
+            Invariant.Assert(_through >= log.Synced, "The sync watermark never goes back.");
             log._syncMark.Write(new Watermark(_through));
             while (log._unsynced[0].Number < LogFormat.SegmentOf(_through))
             {
@@ -347,6 +375,7 @@ internal sealed class SegmentLog : IDisposable
 
             log.UnsyncedBytes -= _bytes;
             log.IsSyncing = false;
+            log.AssertInvariants();
         }
     }
 }

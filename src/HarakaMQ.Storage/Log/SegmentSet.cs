@@ -13,10 +13,11 @@ internal sealed class SegmentSet : IDisposable
 
     /// <param name="files">The disk.</param>
     /// <param name="directory">The log's folder.</param>
-    /// <param name="only">The segments to take, if not all.</param>
+    /// <param name="only">The segments to load, if not all.</param>
     public SegmentSet(IFileSystem files, string directory, IEnumerable<int>? only = null)
     {
-        (Files, _directory) = (files, directory);
+        Files = files;
+        _directory = directory;
         only ??= files.ListFiles(directory).Select(name => LogFormat.TryParseFileName(name, out int number) ? number : 0);
         foreach (int number in only.Where(number => number > 0))
             Load(number);
@@ -41,7 +42,7 @@ internal sealed class SegmentSet : IDisposable
         IFile file = Files.Open(segment.Path);
         try
         {
-            segment.File = segment.ThinBytes is null ? file : new CompactedSegment(file, segment.Path);
+            segment.File = segment.CompactedBytes is null ? file : new CompactedSegment(file, segment.Path);
         }
         catch
         {
@@ -53,7 +54,7 @@ internal sealed class SegmentSet : IDisposable
         return segment.File;
     }
 
-    /// <summary>Where a segment's header says that the one before it ends. Null if the header is bad, or the segment is thinned.</summary>
+    /// <summary>Where a segment's header says that the previous one ends. Null if the header is bad, or the segment compacted.</summary>
     public long? PreviousEnd(Segment segment)
     {
         Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
@@ -63,11 +64,11 @@ internal sealed class SegmentSet : IDisposable
 
     /// <summary>The parts of a segment that hold records.</summary>
     public Extent[] ExtentsOf(Segment segment) =>
-        OpenForReading(segment) is CompactedSegment thin
-            ? [.. thin.Extents]
+        OpenForReading(segment) is CompactedSegment compacted
+            ? [.. compacted.Extents]
             : [new Extent(LogFormat.SegmentHeaderBytes, segment.End - LogFormat.SegmentHeaderBytes)];
 
-    /// <summary>Some of the same files with handles of their own. May be called on another thread.</summary>
+    /// <summary>Opens some of the segments with separate handles, for a disk job. May be called on another thread.</summary>
     public SegmentSet OpenAgain(IEnumerable<int> numbers) => new(Files, _directory, numbers);
 
     /// <summary>Puts a synced file in a segment's place.</summary>
@@ -102,7 +103,7 @@ internal sealed class SegmentSet : IDisposable
         _segments.Remove(segment.Number);
     }
 
-    public void SyncNames() => Files.SyncDirectory(_directory);
+    public void SyncDirectory() => Files.SyncDirectory(_directory);
 
     public void Dispose()
     {
@@ -119,8 +120,8 @@ internal sealed class SegmentSet : IDisposable
         Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
         using (IFile file = Files.Open(path))
             file.Read(0, header);
-        _segments[number] = LogFormat.ReadThinHeader(header, number, path) is { } end
-            ? new Segment(number, path, LogFormat.OffsetOf(end)) { ThinBytes = (int)length }
+        _segments[number] = LogFormat.ReadCompactedHeader(header, number, path) is { } end
+            ? new Segment(number, path, LogFormat.OffsetOf(end)) { CompactedBytes = (int)length }
             : new Segment(number, path, (int)length);
     }
 }

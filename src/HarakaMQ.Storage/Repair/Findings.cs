@@ -35,7 +35,7 @@ internal sealed class Findings(IFileSystem files, string directory)
 
     public bool IsDamaged(string path) => _damagedFiles.Contains(path);
 
-    /// <summary>Each file is named once, where its damage begins.</summary>
+    /// <summary>Records damage to a file. Only its first finding is reported.</summary>
     public void Add(string path, string finding)
     {
         Kept.Add(path);
@@ -45,15 +45,15 @@ internal sealed class Findings(IFileSystem files, string directory)
 
     public void Add(Gap gap) => Add(gap.Path, gap.ToString());
 
-    /// <summary>Notes the damage in the segments that exist, needed or not.</summary>
+    /// <summary>Records the damage in the segments that exist, needed or not.</summary>
     public void Check(LogScanner log)
     {
         foreach (int number in log.Numbers)
             log.Scan(number, LogFormat.SegmentStart(number), null, Add);
     }
 
-    /// <summary>A sealed file's content, or null if it is missing or damaged.</summary>
-    public byte[]? ReadSealed(string path)
+    /// <summary>A <see cref="ChecksummedFile"/>'s content, or null if it is missing or damaged.</summary>
+    public byte[]? ReadChecksummed(string path)
     {
         try
         {

@@ -3,7 +3,7 @@ using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Storage.Repair;
 
-/// <summary>Synced bytes that hold no whole record any more.</summary>
+/// <summary>Synced bytes that hold no intact record any more.</summary>
 /// <param name="Path">The segment's file.</param>
 /// <param name="Position">Where they start.</param>
 /// <param name="Bytes">How many, or null if all the rest of the file is gone and nothing says how long it was.</param>
@@ -25,13 +25,14 @@ internal sealed class LogScanner : IDisposable
     {
         Synced = WatermarkFile.Peek(files, Path.Combine(directory, SegmentLog.SyncMarkName)).Position;
         _segments = new SegmentSet(files, directory);
-        (_reader, _scanner) = (new LogReader(_segments, readAheadBytes: 16 * 1024), new LogReader(_segments, readAheadBytes: 64 * 1024));
+        _reader = new LogReader(_segments, readAheadBytes: 16 * 1024);
+        _scanner = new LogReader(_segments, readAheadBytes: 64 * 1024);
         Numbers = [.. _segments.All.Select(segment => segment.Number).Order()];
         if (Synced == 0 && Numbers is [.., var last])
             Synced = EndOfData(_segments.Find(last)!);
     }
 
-    /// <summary>Without a mark, all that is there counts as synced.</summary>
+    /// <summary>The sync watermark. If it is lost, all data counts as synced.</summary>
     public long Synced { get; }
 
     /// <summary>The segments that exist, in order.</summary>
@@ -43,9 +44,9 @@ internal sealed class LogScanner : IDisposable
     public Gap GapAt(long position) => new(_segments.PathOf(LogFormat.SegmentOf(position)), position, null);
 
     /// <summary>Whether recovery could start at that position, as far as the file's length goes.</summary>
-    public bool Reaches(long position) => _segments.Find(LogFormat.SegmentOf(position))?.EndPosition >= position;
+    public bool ExtendsTo(long position) => _segments.Find(LogFormat.SegmentOf(position))?.EndPosition >= position;
 
-    /// <summary>The payload is valid until the next call. A visitor may call it.</summary>
+    /// <summary>Reads one record, also from within a visitor. The payload is valid until the next call.</summary>
     public bool TryRead(long position, out ReadOnlySpan<byte> payload)
     {
         try
@@ -59,37 +60,38 @@ internal sealed class LogScanner : IDisposable
         }
     }
 
-    /// <summary>Shows what recovery would read from a position on, and goes on past damage where that would stop.</summary>
-    public void Replay(long from, RecordVisitor visit, Action<Gap> lose)
+    /// <summary>Visits the records that recovery would, but reports damage as gaps and goes on past it.</summary>
+    public void Replay(long from, RecordVisitor visit, Action<Gap> onGap)
     {
         for (int number = LogFormat.SegmentOf(from); number < LogFormat.SegmentOf(Beyond);)
         {
             long start = Math.Max(from, LogFormat.SegmentStart(number));
-            bool isWhole = _segments.Find(number) is { ThinBytes: null };
-            if (!isWhole && start <= Synced)
-                lose(GapAt(start));
-            if (!(_segments.Find(number) is null ? start <= Synced : Scan(number, start, visit, lose)))
+            bool isUncompacted = _segments.Find(number) is { CompactedBytes: null };
+            if (!isUncompacted && start <= Synced)
+                onGap(GapAt(start));
+            bool logContinues = _segments.Find(number) is null ? start <= Synced : Scan(number, start, visit, onGap);
+            if (!logContinues)
                 return;
 
             // Missing segments in a row are one gap.
-            number = isWhole ? number + 1 : Numbers.FirstOrDefault(next => next > number, int.MaxValue);
+            number = isUncompacted ? number + 1 : Numbers.FirstOrDefault(next => next > number, int.MaxValue);
         }
     }
 
-    /// <summary>Shows one segment's records from a position on. False if they end in an unfinished write, and so end the log.</summary>
-    public bool Scan(int number, long from, RecordVisitor? visit, Action<Gap> lose)
+    /// <summary>Visits one segment's records from a position on. False if they end in an unfinished write, and so end the log.</summary>
+    public bool Scan(int number, long from, RecordVisitor? visit, Action<Gap> onGap)
     {
         Segment segment = _segments.Find(number)!;
-        long? end = segment.ThinBytes is null ? SyncedEndOf(number) : null;
-        if (segment.ThinBytes is null && PreviousEnd(number) is null && LogFormat.SegmentStart(number) <= Synced)
-            lose(new Gap(segment.Path, LogFormat.Position(number, 0), LogFormat.SegmentHeaderBytes));
+        long? end = segment.CompactedBytes is null ? SyncedEndOf(number) : null;
+        if (segment.CompactedBytes is null && PreviousEnd(number) is null && LogFormat.SegmentStart(number) <= Synced)
+            onGap(new Gap(segment.Path, LogFormat.Position(number, 0), LogFormat.SegmentHeaderBytes));
 
         long position = from;
-        foreach (Extent extent in ExtentsOf(segment, lose))
+        foreach (Extent extent in ExtentsOf(segment, onGap))
         {
             position = Math.Max(from, LogFormat.Position(number, extent.Offset));
             long limit = end ?? LogFormat.Position(number, extent.End);
-            while (position < Math.Max(limit, segment.ThinBytes is null ? segment.EndPosition : 0))
+            while (position < Math.Max(limit, segment.CompactedBytes is null ? segment.EndPosition : 0))
             {
                 if (_scanner.TryRead(position, out ReadOnlySpan<byte> payload))
                 {
@@ -99,7 +101,7 @@ internal sealed class LogScanner : IDisposable
                 else if (position < Math.Min(limit, Synced))
                 {
                     long next = FindNextRecord(position, Math.Min(limit, Synced), LogFormat.Position(number, extent.End));
-                    lose(new Gap(segment.Path, position, (int)(next - position)));
+                    onGap(new Gap(segment.Path, position, (int)(next - position)));
                     position = next;
                 }
                 else
@@ -112,21 +114,21 @@ internal sealed class LogScanner : IDisposable
         return number < LogFormat.SegmentOf(Synced) || PreviousEnd(number + 1) == position;
     }
 
-    /// <summary>Rewrites a segment with its whole records alone. Recovery must never have to read it again.</summary>
+    /// <summary>Rewrites a segment with only its intact records. Recovery must never have to read it again.</summary>
     public void KeepWholeRecords(int number)
     {
         List<Extent> kept = [];
-        Scan(
-            number, LogFormat.SegmentStart(number),
-            (position, payload) => CompactedSegment.Keep(kept, LogFormat.OffsetOf(position), LogFormat.RecordHeaderBytes + payload.Length), _ =>
-                { });
+        void Keep(long position, ReadOnlySpan<byte> payload) =>
+            CompactedSegment.Keep(kept, LogFormat.OffsetOf(position), LogFormat.RecordHeaderBytes + payload.Length);
+
+        Scan(number, LogFormat.SegmentStart(number), Keep, onGap: _ => { });
         Segment segment = _segments.Find(number)!;
         string temporary = segment.Path + ChecksummedFile.TemporarySuffix;
         _segments.Files.Delete(temporary);
         using (IFile target = _segments.Files.Open(temporary))
             CompactedSegment.Write(target, segment, kept.Count == 0 ? target : _segments.OpenForReading(segment), kept);
         _segments.Replace(segment, temporary);
-        _segments.SyncNames();
+        _segments.SyncDirectory();
     }
 
     public void Dispose() => _segments.Dispose();
@@ -139,7 +141,7 @@ internal sealed class LogScanner : IDisposable
         return LogFormat.Position(segment.Number, bytes.AsSpan().LastIndexOfAnyExcept((byte)0) + 1);
     }
 
-    private Extent[] ExtentsOf(Segment segment, Action<Gap> lose)
+    private Extent[] ExtentsOf(Segment segment, Action<Gap> onGap)
     {
         try
         {
@@ -147,7 +149,7 @@ internal sealed class LogScanner : IDisposable
         }
         catch (StorageDamagedException)
         {
-            lose(GapAt(LogFormat.Position(segment.Number, LogFormat.SegmentHeaderBytes)));
+            onGap(GapAt(LogFormat.Position(segment.Number, LogFormat.SegmentHeaderBytes)));
             return [];
         }
     }
@@ -157,9 +159,10 @@ internal sealed class LogScanner : IDisposable
         : PreviousEnd(number + 1) is { } end && LogFormat.SegmentOf(end) == number ? end
         : null;
 
-    private long? PreviousEnd(int number) => _segments.Find(number) is { ThinBytes: null } segment ? _segments.PreviousEnd(segment) : null;
+    private long? PreviousEnd(int number) =>
+        _segments.Find(number) is { CompactedBytes: null } segment ? _segments.PreviousEnd(segment) : null;
 
-    // A checksum covers its record's position, so nothing but a record can pass for one.
+    // Tries the bad record's own length, then every offset. A checksum covers its position, so no payload can pass for a record.
     private long FindNextRecord(long bad, long limit, long storedEnd)
     {
         if (_reader.TryPeek(bad, 0, out int length, out _) && bad + LogFormat.RecordHeaderBytes + length is var claimed

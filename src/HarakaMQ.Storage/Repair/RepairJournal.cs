@@ -4,8 +4,8 @@ using HarakaMQ.Storage.Files;
 namespace HarakaMQ.Storage.Repair;
 
 /// <summary>
-/// Makes a repair all or nothing. It copies the files that will change, and notes which files there are. Until the note is deleted,
-/// the folder can be put back as it was, and no broker or client opens it.
+/// Makes a repair all or nothing. It copies the files that will change, and writes a journal of the files that exist. Until the
+/// journal is deleted, the folder can be rolled back, and no broker or client opens it.
 /// </summary>
 internal static class RepairJournal
 {
@@ -27,7 +27,8 @@ internal static class RepairJournal
     /// <param name="change">Changes or deletes no file but those that are kept.</param>
     public static void Run(Findings findings, string[] folders, Action change)
     {
-        (IFileSystem files, string directory) = (findings.Files, findings.Directory);
+        IFileSystem files = findings.Files;
+        string directory = findings.Directory;
         string[] kept =
             [.. findings.Kept.Where(path => files.LengthOf(path) is not null).Select(it => Path.GetRelativePath(directory, it))];
         foreach (string file in kept)
@@ -57,19 +58,19 @@ internal static class RepairJournal
             return;
 
         string[] lines = Encoding.UTF8.GetString(bytes).Split('\n');
-        ILookup<string, string> noted = lines[1..].Select(line => line.Split(' ', 2)).ToLookup(line => line[0], line => line[^1]);
-        if (!noted.SelectMany(paths => paths).Append(lines[0]).All(StaysInside))
+        ILookup<string, string> entries = lines[1..].Select(line => line.Split(' ', 2)).ToLookup(line => line[0], line => line[^1]);
+        if (!entries.SelectMany(paths => paths).Append(lines[0]).All(StaysInside))
             throw new IOException($"'{Path.Combine(directory, Name)}' names files outside its folder. Restore the folder from a backup.");
 
-        foreach (string folder in noted["folder"])
+        foreach (string folder in entries["folder"])
         {
             files.CreateDirectory(Path.Combine(directory, folder));
-            foreach (string added in Listing(files, directory, folder).Except(noted["had"]).ToList())
+            foreach (string added in Listing(files, directory, folder).Except(entries["had"]).ToList())
                 files.Delete(Path.Combine(directory, added));
             files.SyncDirectory(Path.Combine(directory, folder));
         }
 
-        foreach (string file in noted["kept"])
+        foreach (string file in entries["kept"])
             Copy(files, Path.Combine(directory, lines[0], file), Path.Combine(directory, file));
         Finish(files, directory);
     }

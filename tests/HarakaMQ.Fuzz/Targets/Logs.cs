@@ -146,7 +146,7 @@ internal static class Logs
     {
         var disk = new Disk(new SeededRandom(1));
         byte[] header = new byte[LogFormat.SegmentHeaderBytes];
-        LogFormat.WriteThinHeader(header, 1, LogFormat.Position(1, LogFormat.MaxRecordBytes));
+        LogFormat.WriteCompactedHeader(header, 1, LogFormat.Position(1, LogFormat.MaxRecordBytes));
         using (IFile file = disk.Open(Path.Combine(Folder, LogFormat.FileName(1))))
             file.Write(0, [.. header, .. Step.Split(input).SelectMany(SealedIfEven)]);
 

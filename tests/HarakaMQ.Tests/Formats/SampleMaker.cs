@@ -11,6 +11,7 @@ using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
+using HarakaMQ.Storage.Folders;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Tests.Formats;

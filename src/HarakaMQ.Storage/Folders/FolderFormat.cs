@@ -4,15 +4,15 @@ using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
 
-namespace HarakaMQ.Storage;
+namespace HarakaMQ.Storage.Folders;
 
 /// <summary>
 /// Refuses a data folder that a newer version has written to, before anything in it is changed. Recovery alone would find that out too
-/// late: it mends one log before it reads the next, and takes a file that it cannot find or read for damage.
+/// late: it truncates one log before it reads the next, and would report a file of an unknown format as damage.
 /// </summary>
 internal static class FolderFormat
 {
-    /// <summary>A line of text that every version understands, whatever becomes of the other files.</summary>
+    /// <summary>The file that states the folder's format version, in a line of text that every release can read.</summary>
     public const string StampName = "format";
 
     private const string StampPrefix = "HarakaMQ data format ";
@@ -69,7 +69,7 @@ internal static class FolderFormat
         if (files.LengthOf(path) is null or 0)
             return;
 
-        // Each kind of file is known by its checksum, so damage is not taken for a version, and is left for recovery to name.
+        // A version counts only under a valid checksum. A damaged file is left for recovery to report.
         using IFile file = files.Open(path);
         if (!LogFormat.CheckVersion(file, path) && !WatermarkFile.CheckVersion(file, path))
             ChecksummedFile.CheckVersion(file, path);
