@@ -1,13 +1,14 @@
 using HarakaMQ.Fuzz;
+using HarakaMQ.Fuzz.Harness;
 using SharpFuzz;
 
 switch (args)
 {
     case ["list"]:
-        Array.ForEach(Target.All, target => Console.WriteLine(target.Name));
+        Array.ForEach(Catalog.All, target => Console.WriteLine(target.Name));
         return 0;
     case ["prepare", var folder]:
-        Array.ForEach(Target.All, target => WriteSamples(target, Path.Combine(folder, "samples", target.Name)));
+        Array.ForEach(Catalog.All, target => WriteSamples(target, Path.Combine(folder, "samples", target.Name)));
         foreach (string part in new[] { "Storage", "UdpTransport", "Protocol", "Client", "Broker" })
             Instrument(Path.Combine(folder, "bin", $"HarakaMQ.{part}.dll"));
         Instrument(Path.Combine(folder, "bin", "haraka.dll"));
@@ -18,11 +19,11 @@ switch (args)
         {
             using var input = new MemoryStream();
             stream.CopyTo(input);
-            Target.Named(name).Check(input.ToArray());
+            Catalog.Named(name).Check(input.ToArray());
         });
         return 0;
     case ["replay", var name, var file]:
-        Target.Named(name).Check(File.ReadAllBytes(file));
+        Catalog.Named(name).Check(File.ReadAllBytes(file));
         return 0;
     default:
         Console.Error.WriteLine("Use the script 'run', or: list | replay TARGET FILE");

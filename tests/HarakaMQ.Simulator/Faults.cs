@@ -52,6 +52,3 @@ public enum Faults
     All = Network | Kill | PowerCut | SyncFailure,
     AllInCluster = All | Partition | Wipe | BadClocks | Freeze | Upkeep,
 }
-
-/// <summary>A promise was broken. The message names the seed.</summary>
-internal sealed class BrokenPromiseException(string message) : Exception(message);

@@ -1,5 +1,6 @@
 using System.Globalization;
 using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Machines;
 
 // dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;

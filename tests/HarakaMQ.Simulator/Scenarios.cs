@@ -1,6 +1,7 @@
 using HarakaMQ.Client.Core;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator.Apps;
+using HarakaMQ.Simulator.Machines;
 
 namespace HarakaMQ.Simulator;
 

@@ -5,34 +5,27 @@ using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Access;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
-using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Simulator;
 
 /// <summary>Brokers, their clients and all that can go wrong between them. Everything follows from the seed.</summary>
-internal sealed class World : INameService
+internal sealed class World : Network
 {
     // A consumer with a prefetch of one may need 500 round trips, of up to three seconds each on a healed link.
     private static readonly TimeSpan SettleLimit = TimeSpan.FromMinutes(30);
 
-    private readonly int _seed;
-    private readonly List<Device> _devices = [];
     private readonly List<Publisher> _publishers = [];
-    private readonly List<BrokerMachine> _brokers = [];
     private readonly Agreement _agreement;
     private readonly BrokerOptions _options;
-    private long _furthestCut;
-    private ushort _addresses = 1;
 
     public World(int seed, Faults faults = Faults.None, Func<BrokerOptions, BrokerOptions>? configure = null, int brokers = 1,
         bool isEncrypted = false)
+        : base(seed)
     {
-        (_seed, _agreement) = (seed, new Agreement(this));
-        Random = new SeededRandom(seed);
+        _agreement = new Agreement(this);
         FaultInjector = new FaultInjector(this, faults);
 
         // Under faults everything is small, so that a short run rolls segments, pages backlogs and takes checkpoints.
@@ -65,44 +58,19 @@ internal sealed class World : INameService
         foreach (string name in _options.Cluster?.Members.Select(member => member.Name) ?? [_options.Name])
             AddBroker(name).Start();
         if (IsCluster)
-            RunUntil(() => _brokers.TrueForAll(it => it.Journal.ClusterConfig is not null && it.Node.IsCurrent), "the cluster has formed");
+            RunUntil(
+                () => AllBrokers.TrueForAll(it => it.Journal.ClusterConfig is not null && it.Node.IsCurrent), "the cluster has formed");
     }
 
-    public SeededRandom Random { get; }
-
     public FaultInjector FaultInjector { get; }
-
-    public Clock Clock { get; } = new();
-
-    public int SegmentBytes { get; }
-
-    /// <summary>Null unless sessions are encrypted.</summary>
-    public Secret? Secret { get; }
 
     /// <summary>Set by a test that breaks on purpose what <see cref="Agreement"/> checks.</summary>
     public bool IsForgivingBackups { get; set; }
 
     public bool IsCluster => _options.Cluster is not null;
 
-    /// <summary>Those that have not stopped by themselves.</summary>
-    public IReadOnlyList<BrokerMachine> Brokers =>
-        _brokers.Exists(it => it.Refusal is not null) ? _brokers.FindAll(it => it.Refusal is null) : _brokers;
-
-    /// <summary>The master, or the first broker while there is none.</summary>
-    public BrokerMachine Broker => _brokers.Find(broker => broker.IsRunning && broker.Core.Cluster.IsMaster) ?? Brokers[0];
-
-    /// <summary>A broker that has applied all that any ever has, if there is one.</summary>
-    public BrokerMachine? Foremost => _brokers.Find(broker => broker.IsRunning && broker.Journal.AppliedCut.Index == _furthestCut);
-
     /// <summary>Called whenever the state of <see cref="Foremost"/> may have changed.</summary>
     public Action? Observers { get; set; }
-
-    /// <summary>While set, what every name resolves to.</summary>
-    public PeerAddress[]? Resolved { get; set; }
-
-    public IReadOnlyList<Device> Devices => _devices;
-
-    public IEnumerable<Machine> Machines => Brokers.Concat<Machine>(_devices);
 
     /// <summary>Devices that suffer the network's faults but never crash.</summary>
     public HashSet<Device> Spared { get; } = [];
@@ -115,41 +83,24 @@ internal sealed class World : INameService
         BrokerOptions options = _options with { Name = name };
         if (options.Cluster is { } cluster)
             options = options with { Cluster = cluster with { Members = [.. cluster.Members.Union([ListingOf(name)])] } };
-        _brokers.Add(
-            new BrokerMachine(this, options, new PeerAddress(0x0A000001u + (uint)_brokers.Count, Limits.DefaultPort, IsV6: false)));
-        return _brokers[^1];
+        var address = new PeerAddress(0x0A000001u + (uint)AllBrokers.Count, Limits.DefaultPort, IsV6: false);
+        AllBrokers.Add(new BrokerMachine(this, options, address, Observe));
+        return AllBrokers[^1];
     }
-
-    /// <summary>A key with rules as <c>haraka key issue</c> takes them.</summary>
-    public AccessKey Issue(string name, string[] publish, string[] subscribe, Secret? secret = null) => (secret ?? Secret!).Issue(
-        name,
-        new Rights(
-            false, [.. publish.Select(it => Rule.Parse(Right.Publish, it)), .. subscribe.Select(it => Rule.Parse(Right.Subscribe, it))])
-            .ToBytes(),
-        Random.NextId);
-
-    public BrokerMachine? BrokerAt(PeerAddress address) => _brokers.Find(broker => broker.Address == address);
-
-    public PeerAddress[]? Find(HostAndPort name, TimeSpan maxAge) =>
-        Resolved ?? [.. _brokers.Where(it => it.Host == name).Select(it => it.Address).Take(1)];
 
     public void Observe(BrokerMachine broker)
     {
-        _furthestCut = Math.Max(_furthestCut, broker.Journal.AppliedCut.Index);
+        FurthestCut = Math.Max(FurthestCut, broker.Journal.AppliedCut.Index);
         if (!IsForgivingBackups)
             _agreement.Check(broker);
         if (broker == Foremost)
             Observers?.Invoke();
     }
 
-    public void Add(Device device) => _devices.Add(device);
-
-    public PeerAddress NextAddress() => new(0x0A010000u + ++_addresses, _addresses, IsV6: false);
-
     /// <summary>Starts a subscriber and waits until the broker has its subscription.</summary>
     public Subscriber Subscribe(string filter, Action<Subscriber>? configure = null)
     {
-        var subscriber = new Subscriber(this, $"subscriber-{_devices.Count}", filter);
+        var subscriber = new Subscriber(this, $"subscriber-{Devices.Count}", filter, TopicOf);
         configure?.Invoke(subscriber);
         subscriber.Start();
         RunUntil(() => subscriber.IsSettled, "the subscription is confirmed");
@@ -159,7 +110,7 @@ internal sealed class World : INameService
     /// <summary>Starts a publisher that sends <paramref name="count"/> letters by itself, in bursts.</summary>
     public Publisher Publish(string[] topics, int count, Action<Publisher>? configure = null)
     {
-        var publisher = new Publisher(this, _publishers.Count) { Topics = topics, Remaining = count };
+        var publisher = new Publisher(this, _publishers.Count, FaultInjector.TestPromiseOf) { Topics = topics, Remaining = count };
         _publishers.Add(publisher);
         configure?.Invoke(publisher);
         publisher.Start();
@@ -184,8 +135,8 @@ internal sealed class World : INameService
 
     /// <summary>Runs until every outbox and every queue is empty.</summary>
     public void Settle() => RunUntil(
-        () => _devices.TrueForAll(device => device.IsSettled) && Brokers.All(broker => broker.IsRunning
-            && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == _furthestCut
+        () => Devices.All(device => device.IsSettled) && Brokers.All(broker => broker.IsRunning
+            && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == FurthestCut
             && broker.Core.Cluster.IsCurrent && !IsChangingVoters(broker.Journal.ClusterConfig)
             && broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
         "all was delivered and confirmed");
@@ -194,14 +145,14 @@ internal sealed class World : INameService
     {
         FaultInjector.Heal();
         Settle();
-        foreach (BrokerMachine broker in _brokers.Where(broker => broker.Refusal is not null))
+        foreach (BrokerMachine broker in AllBrokers.Where(broker => broker.Refusal is not null))
             Require(Broker.Journal.ClusterConfig!.FindStaying(broker.Name) is null, $"{broker.Name} stopped: {broker.Refusal!.Message}");
     }
 
     /// <summary>Checks that every subscriber got all that it should, and that they agree on one order.</summary>
     public void CheckDeliveries()
     {
-        Subscriber[] subscribers = [.. _devices.OfType<Subscriber>()];
+        Subscriber[] subscribers = [.. Devices.OfType<Subscriber>()];
         HashSet<Letter> arrived = [.. subscribers.SelectMany(subscriber => subscriber.Received)];
         foreach (Subscriber subscriber in subscribers)
         {
@@ -232,19 +183,11 @@ internal sealed class World : INameService
 
     public string TopicOf(Letter letter) => _publishers[letter.Publisher].Attempted[letter.Number].Topic;
 
-    public void Require(bool holds, string otherwise)
-    {
-        if (!holds)
-            throw Broken(otherwise);
-    }
-
-    public BrokenPromiseException Broken(string what) => new($"Seed {_seed}, at {TimeSpan.FromTicks(Clock.Now.Ticks)}: {what}");
-
     private static bool IsChangingVoters(ClusterConfig? roster) =>
         roster is not null && roster.Members.Any(member => member.IsLeaving) && roster.Members.Any(member => !member.IsVoter);
 
     private string Describe() =>
-        string.Join("; ", _devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
+        string.Join("; ", Devices.Where(device => !device.IsSettled).Select(device => $"{device.Name} is busy").Concat(
         Broker.State.Queues.Values.Select(queue => $"{queue.Name} has {queue.Ready} ready and {queue.Unacked} unacked")).Concat(
-        _brokers.Where(_ => IsCluster).Select(broker => broker.Describe())));
+        AllBrokers.Where(_ => IsCluster).Select(broker => broker.Describe())));
 }

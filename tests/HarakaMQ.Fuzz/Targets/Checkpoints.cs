@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;

@@ -1,5 +1,6 @@
 using HarakaMQ.Client;
 using HarakaMQ.Client.Properties;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
@@ -55,7 +56,8 @@ internal static class Commands
         return [.. writer.Written];
     }
 
-    public static byte[] Trail() => DeadLetterHistory.After(null, new Death("q", Death.Expired, "x", "a.b", 1, 1_800_000_000), "y", "c").ToBytes();
+    public static byte[] Trail() =>
+        DeadLetterHistory.After(null, new Death("q", Death.Expired, "x", "a.b", 1, 1_800_000_000), "y", "c").ToBytes();
 
     public static byte[] Properties() => PropertiesCodec.Write(new BasicProperties
     {

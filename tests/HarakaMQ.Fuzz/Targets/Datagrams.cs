@@ -1,5 +1,6 @@
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
-using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Machines;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Packets;

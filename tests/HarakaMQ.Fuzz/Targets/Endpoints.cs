@@ -1,5 +1,6 @@
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;

@@ -1,8 +1,9 @@
 using System.Buffers.Text;
 using System.Text;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
-using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Machines;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Fuzz.Targets;

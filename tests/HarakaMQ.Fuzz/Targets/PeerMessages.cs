@@ -3,6 +3,7 @@ using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Cluster.PingPong;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 
@@ -25,11 +26,13 @@ internal static class PeerMessages
 
     private static IEnumerable<byte[]> Messages() => new PeerMessage[]
     {
-        new NodeInfo("a", 7, 8, [new("a", "a:1")], ClusterConfig, true), new Ping(1, Interest.Syncs, Positions, 2), new CheckpointRequest(Positions),
+        new NodeInfo("a", 7, 8, [new("a", "a:1")], ClusterConfig, true), new Ping(1, Interest.Syncs, Positions, 2),
+        new CheckpointRequest(Positions),
         new RaftCall(RaftVerb.Append, 1, new CutId(1, 1), 1, [LoggedCut]), new RaftAnswer(RaftResult.Granted, 1, 2),
         new Pong
         {
-            Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true, QuorumState = QuorumState.Majority,
+            Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true,
+            QuorumState = QuorumState.Majority,
             Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
             Starts = Positions, Synced = Positions, Wish = new Wish(1, new MemberChange("d", "d:1")),
         },

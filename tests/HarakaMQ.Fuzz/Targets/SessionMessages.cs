@@ -1,3 +1,4 @@
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;

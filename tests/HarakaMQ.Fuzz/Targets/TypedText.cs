@@ -3,6 +3,7 @@ using HarakaMQ.Broker;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Cli.Settings;
 using HarakaMQ.Cli.Streams;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;

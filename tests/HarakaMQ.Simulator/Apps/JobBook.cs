@@ -1,11 +1,12 @@
 using HarakaMQ.Client.Core;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Simulator.Machines;
 
 namespace HarakaMQ.Simulator.Apps;
 
 /// <summary>Records what every worker saw and decided about each job, and checks that the broker did no more and no less.</summary>
-internal sealed class JobBook(World world, QueueSettings settings)
+internal sealed class JobBook(Network network, QueueSettings settings)
 {
     private readonly Dictionary<Letter, Job> _jobs = [];
     private readonly List<bool> _expires = [];
@@ -21,10 +22,11 @@ internal sealed class JobBook(World world, QueueSettings settings)
     public void NoteDelivery(Letter letter, Receipt receipt)
     {
         Job job = Find(letter);
-        world.Require(job.Offset is null || job.Offset == receipt.Offset, $"{letter} entered the queue twice.");
+        network.Require(job.Offset is null || job.Offset == receipt.Offset, $"{letter} entered the queue twice.");
         job.Offset = receipt.Offset;
-        world.Require(job.DeliveryCounts.Add(receipt.DeliveryCount), $"{letter} was given out twice as delivery {receipt.DeliveryCount}.");
-        world.Require(!(receipt.DeliveryCount > settings.DeliveryLimit + 1), $"{letter} was given out more often than the limit.");
+        network.Require(
+            job.DeliveryCounts.Add(receipt.DeliveryCount), $"{letter} was given out twice as delivery {receipt.DeliveryCount}.");
+        network.Require(!(receipt.DeliveryCount > settings.DeliveryLimit + 1), $"{letter} was given out more often than the limit.");
     }
 
     /// <summary>Called just before a worker saves its decision.</summary>
@@ -33,9 +35,9 @@ internal sealed class JobBook(World world, QueueSettings settings)
     /// <summary>Called when an ack is confirmed. The job must have left the queue.</summary>
     public void NoteAckConfirmed(Letter letter, Receipt receipt)
     {
-        if (world.Foremost is { IsRunning: true } broker && broker.State.Queues.TryGetValue(receipt.Queue, out var queue))
+        if (network.Foremost is { IsRunning: true } broker && broker.State.Queues.TryGetValue(receipt.Queue, out var queue))
         {
-            world.Require(
+            network.Require(
                 !queue.Deliveries.Unsettled.Any(delivery => delivery.Offset <= receipt.Offset && receipt.Offset < delivery.End),
                 $"{letter} is still queued after its ack was confirmed.");
         }
@@ -44,7 +46,7 @@ internal sealed class JobBook(World world, QueueSettings settings)
     public void NoteDeath(Letter letter, Receipt receipt, DeadLetterHistory? trail)
     {
         Job job = Find(letter);
-        world.Require(job.DeadOffset is null || job.DeadOffset == receipt.Offset, $"{letter} was dead-lettered twice.");
+        network.Require(job.DeadOffset is null || job.DeadOffset == receipt.Offset, $"{letter} was dead-lettered twice.");
         job.DeadOffset = receipt.Offset;
         bool hadCause = trail?.Deaths is [{ Queue: "jobs", Count: 1, Reason: var reason }] && reason switch
         {
@@ -53,7 +55,7 @@ internal sealed class JobBook(World world, QueueSettings settings)
             Death.MaxLength => settings.MaxLength is not null,
             _ => settings.DeliveryLimit is not null,
         };
-        world.Require(hadCause, $"{letter} was dead-lettered without cause: {trail?.First}.");
+        network.Require(hadCause, $"{letter} was dead-lettered without cause: {trail?.First}.");
     }
 
     public void Check(Publisher publisher)
@@ -61,13 +63,13 @@ internal sealed class JobBook(World world, QueueSettings settings)
         foreach (Letter letter in publisher.Sent.Where(letter => _jobs.ContainsKey(letter) || !publisher.Excused.Contains(letter)))
         {
             Job job = Find(letter);
-            world.Require(
+            network.Require(
                 job.Decisions.Contains(Disposition.Acknowledge)
                     || job.DeadOffset is not null, $"{letter} was neither done nor dead-lettered.");
         }
 
         long[] offsets = [.. publisher.Sent.Select(letter => Find(letter).Offset).OfType<long>()];
-        world.Require(offsets.SequenceEqual(offsets.Order()), "The jobs were not first given out in their publisher's order.");
+        network.Require(offsets.SequenceEqual(offsets.Order()), "The jobs were not first given out in their publisher's order.");
     }
 
     private Job Find(Letter letter) => _jobs.TryGetValue(letter, out Job? job) ? job : _jobs[letter] = new Job();

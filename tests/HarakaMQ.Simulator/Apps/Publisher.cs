@@ -5,7 +5,7 @@ using HarakaMQ.UdpTransport;
 namespace HarakaMQ.Simulator.Apps;
 
 /// <summary>An app that publishes numbered letters, and keeps track of which of them the promises cover.</summary>
-internal sealed class Publisher(World world, int id) : Device(world, $"publisher-{id}")
+internal sealed class Publisher(Network network, int id, Action<Machine> testPromiseOf) : Device(network, $"publisher-{id}")
 {
     // Saved, but neither flushed nor confirmed, so a power cut may take them. With each, its count in this run's outbox.
     private readonly List<(Letter Letter, long Count)> _atRisk = [];
@@ -54,7 +54,7 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
     protected override void Started()
     {
         if (Remaining > 0)
-            RunAfter(World.Random.Milliseconds(0.1, LongestPause.TotalMilliseconds), PublishBurst);
+            RunAfter(Network.Random.Milliseconds(0.1, LongestPause.TotalMilliseconds), PublishBurst);
     }
 
     protected override void Pumped()
@@ -64,14 +64,14 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
         {
             _atRisk.RemoveAll(saved => saved.Letter.Number < through);
             _flush = null;
-            World.FaultInjector.TestPromiseOf(this);
+            testPromiseOf(this);
         }
 
         int confirmed = _atRisk.FindIndex(saved => saved.Count > Core.Outbox.Publishes.Confirmed);
         confirmed = confirmed < 0 ? _atRisk.Count : confirmed;
         _atRisk.RemoveRange(0, confirmed);
         if (confirmed > 0)
-            World.FaultInjector.TestPromiseOf(Broker ?? World.Broker);
+            testPromiseOf(Broker ?? Network.Broker);
     }
 
     protected override void Died(bool lostPower)
@@ -91,7 +91,7 @@ internal sealed class Publisher(World world, int id) : Device(world, $"publisher
 
     private void PublishBurst()
     {
-        SeededRandom random = World.Random;
+        SeededRandom random = Network.Random;
         string topic = random.Pick(Topics);
         for (int burst = random.Pick(1, 1, 1, 3, 10, 40); burst > 0 && Remaining > 0; burst--)
         {

@@ -6,7 +6,7 @@ using HarakaMQ.UdpTransport;
 namespace HarakaMQ.Simulator.Apps;
 
 /// <summary>An app with one subscription and automatic acks. It checks each message as it comes against what may be repeated.</summary>
-internal sealed class Subscriber(World world, string name, string filter) : Device(world, name)
+internal sealed class Subscriber(Network network, string name, string filter, Func<Letter, string> topicOf) : Device(network, name)
 {
     private readonly HashSet<Letter> _seen = [];
     private readonly HashSet<Letter> _mayRepeat = [];
@@ -66,9 +66,9 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
 
     private void Handle(Delivered delivered)
     {
-        Letter letter = Letter.Read(delivered.Body.Span) ?? throw World.Broken($"{Name} got a damaged body.");
-        World.Require(delivered.Heading.RoutingKey == World.TopicOf(letter), $"{Name} got {letter} under the wrong topic.");
-        World.Require(letter.Number > _lastInRun.GetValueOrDefault(letter.Publisher, -1), $"{Name} got {letter} twice or out of order.");
+        Letter letter = Letter.Read(delivered.Body.Span) ?? throw Network.Broken($"{Name} got a damaged body.");
+        Network.Require(delivered.Heading.RoutingKey == topicOf(letter), $"{Name} got {letter} under the wrong topic.");
+        Network.Require(letter.Number > _lastInRun.GetValueOrDefault(letter.Publisher, -1), $"{Name} got {letter} twice or out of order.");
         _lastInRun[letter.Publisher] = letter.Number;
         if (_seen.Add(letter))
         {
@@ -76,14 +76,14 @@ internal sealed class Subscriber(World world, string name, string filter) : Devi
         }
         else
         {
-            World.Require(_mayRepeat.Remove(letter), $"{Name} got {letter} again after acknowledging it.");
-            World.Require(delivered.Redelivered, $"{Name} got {letter} again, not marked as redelivered.");
+            Network.Require(_mayRepeat.Remove(letter), $"{Name} got {letter} again after acknowledging it.");
+            Network.Require(delivered.Redelivered, $"{Name} got {letter} again, not marked as redelivered.");
             Repeats.Add(letter);
         }
 
         _inHandler = letter;
-        if (LongestHandling > TimeSpan.Zero && World.Random.Chance(0.1))
-            RunAfter(World.Random.Between(TimeSpan.Zero, LongestHandling), Acknowledge);
+        if (LongestHandling > TimeSpan.Zero && Network.Random.Chance(0.1))
+            RunAfter(Network.Random.Between(TimeSpan.Zero, LongestHandling), Acknowledge);
         else
             Acknowledge();
 

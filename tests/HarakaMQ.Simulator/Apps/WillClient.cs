@@ -5,7 +5,7 @@ using HarakaMQ.UdpTransport;
 namespace HarakaMQ.Simulator.Apps;
 
 /// <summary>A device whose will names its run. While restless, it closes in good order now and then, and starts again.</summary>
-internal sealed class WillClient(World world) : Device(world, $"testator-{world.Devices.Count}")
+internal sealed class WillClient(Network network) : Device(network, $"testator-{network.Devices.Count}")
 {
     private bool _closing;
     private bool _restarts;
@@ -25,7 +25,7 @@ internal sealed class WillClient(World world) : Device(world, $"testator-{world.
     /// <summary>Notes the lapses that the broker has applied to this device.</summary>
     public void NoteLapse()
     {
-        if (World.Broker.State.FindClient(ScopedId) is { LapsedAt: not 0 } record)
+        if (Network.Broker.State.FindClient(ScopedId) is { LapsedAt: not 0 } record)
             Lives.GetValueOrDefault(record.PresentRun)?.LapsedAt.Add(record.LapsedAt);
     }
 
@@ -38,7 +38,7 @@ internal sealed class WillClient(World world) : Device(world, $"testator-{world.
         return endpoint;
     }
 
-    protected override void Started() => RunAfter(World.Random.Milliseconds(100, 30_000), () =>
+    protected override void Started() => RunAfter(Network.Random.Milliseconds(100, 30_000), () =>
     {
         if (Restless)
             CloseRun();

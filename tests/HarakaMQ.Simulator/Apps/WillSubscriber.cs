@@ -6,7 +6,7 @@ using HarakaMQ.UdpTransport;
 namespace HarakaMQ.Simulator.Apps;
 
 /// <summary>Subscribes to the wills.</summary>
-internal sealed class WillSubscriber(World world) : Device(world, "mourner")
+internal sealed class WillSubscriber(Network network) : Device(network, "mourner")
 {
     private PrefetchBuffer _inbox = null!;
 

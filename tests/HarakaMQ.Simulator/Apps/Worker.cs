@@ -10,8 +10,8 @@ namespace HarakaMQ.Simulator.Apps;
 /// A competing consumer with manual acks. On "jobs" it settles out of order, requeues, rejects, and now and then cancels and
 /// consumes again. On "dead" it only acknowledges.
 /// </summary>
-internal sealed class Worker(World world, JobBook book, string queue, Declaration[] topology)
-    : Device(world, $"worker-{world.Devices.Count}")
+internal sealed class Worker(Network network, JobBook book, string queue, Declaration[] topology)
+    : Device(network, $"worker-{network.Devices.Count}")
 {
     private readonly Queue<(Letter Letter, Receipt Receipt, long Count)> _unconfirmedAcks = new();
     private PrefetchBuffer _inbox = null!;
@@ -23,7 +23,7 @@ internal sealed class Worker(World world, JobBook book, string queue, Declaratio
 
     protected override IEndpoint Boot()
     {
-        KeepAlive = TimeSpan.FromSeconds(World.Random.Pick(1, 20));
+        KeepAlive = TimeSpan.FromSeconds(Network.Random.Pick(1, 20));
         IEndpoint endpoint = base.Boot();
         _unconfirmedAcks.Clear();
         _working = 0;
@@ -42,12 +42,12 @@ internal sealed class Worker(World world, JobBook book, string queue, Declaratio
     }
 
     private void Consume() =>
-        _inbox = Core.Consumers.Open(new Consume(0, queue, World.Random.Pick(1, 5, 100), int.MaxValue, Exclusive: false));
+        _inbox = Core.Consumers.Open(new Consume(0, queue, Network.Random.Pick(1, 5, 100), int.MaxValue, Exclusive: false));
 
     private void Handle(PrefetchBuffer inbox, Delivered delivered)
     {
-        SeededRandom random = World.Random;
-        Letter letter = Letter.Read(delivered.Body.Span) ?? throw World.Broken($"{Name} got a damaged body.");
+        SeededRandom random = Network.Random;
+        Letter letter = Letter.Read(delivered.Body.Span) ?? throw Network.Broken($"{Name} got a damaged body.");
         if (queue == "dead")
             book.NoteDeath(letter, delivered.Receipt, DeadLetterHistory.Read(delivered.Trail));
         else

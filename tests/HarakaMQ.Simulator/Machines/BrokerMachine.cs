@@ -12,7 +12,9 @@ using Microsoft.Extensions.Logging.Abstractions;
 
 namespace HarakaMQ.Simulator.Machines;
 
-internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddress address) : Machine(world, options.Name)
+/// <summary>A machine that runs a broker, and shows it to <paramref name="observe"/> after each of its steps.</summary>
+internal sealed class BrokerMachine(Network network, BrokerOptions options, PeerAddress address, Action<BrokerMachine> observe)
+    : Machine(network, options.Name)
 {
     private readonly Dictionary<BrokerMachine, Link> _links = [];
     private TimeSpan? _downtime;
@@ -79,14 +81,14 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
 
         _downtime = null;
         ILogger logger = NullLogger.Instance;
-        RandomSource random = World.Random.NextId;
+        RandomSource random = Network.Random.NextId;
         BrokerOptions options = Options with { StartDate = Date };
         var member = new MemberFile(Disk, options, random);
         var checkpoints = new CheckpointStore(Disk, options, logger);
         Journal = new Journal(Disk, options, member, checkpoints, logger);
         var guard = new DiskGuard(Disk, options, Journal, logger);
         var checkpointer = new Checkpointer(Journal, checkpoints, options);
-        var services = new ClusterServices(World, () => DateShift, electorate => new TwinRaft(electorate, World.Random));
+        var services = new ClusterServices(Network, () => DateShift, electorate => new TwinRaft(electorate, Network.Random));
         ICluster cluster = options.Cluster is null
             ? new Standalone(Journal, options)
             : new ClusterNode(Disk, options, member, Journal, checkpointer, guard, services, random, logger);
@@ -110,7 +112,7 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
 
     protected override void Pumped()
     {
-        World.Observe(this);
+        observe(this);
         if (_downtime is { } downtime && Core.HasHandedOver)
         {
             StopFor(downtime);
@@ -126,15 +128,15 @@ internal sealed class BrokerMachine(World world, BrokerOptions options, PeerAddr
     {
         PeerAddress from = Address;
         Sent?.Invoke(to, datagram);
-        if (World.BrokerAt(to) is { } other)
-            LinkTo(other).Carry(LinkTo(other).Up, World.Clock, World.Random, datagram, arrived => other.Receive(from, arrived));
+        if (Network.BrokerAt(to) is { } other)
+            LinkTo(other).Carry(LinkTo(other).Up, Network.Clock, Network.Random, datagram, arrived => other.Receive(from, arrived));
         else
-            World.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(this, to, datagram);
+            Network.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(this, to, datagram);
     }
 
     private void StopFor(TimeSpan downtime)
     {
         Kill();
-        World.Clock.After(downtime, Start);
+        Network.Clock.After(downtime, Start);
     }
 }

@@ -12,17 +12,18 @@ internal class Device : Machine
 {
     public const string Folder = "outbox";
 
-    public Device(World world, string name)
-        : base(world, name)
+    public Device(Network network, string name)
+        : base(network, name)
     {
         ClientId = name;
-        Address = world.NextAddress();
+        Address = network.NextAddress();
 
         // One address is enough, unless that member may be removed before the device has ever reached it.
-        Given = [.. world.Brokers.OrderBy(_ => world.Random.Next()).Take(world.Brokers.Count > 3 ? 2 : 1).Select(broker => broker.Host)];
+        Given = [.. network.Brokers.OrderBy(_ => network.Random.Next()).Take(network.Brokers.Count > 3 ? 2 : 1)
+            .Select(broker => broker.Host)];
         string[] everything = ["#", "queue:#", "exchange:#"];
-        Key = world.Secret is null ? null : world.Issue(name, everything, everything);
-        world.Add(this);
+        Key = network.Secret is null ? null : network.Issue(name, everything, everything);
+        network.Add(this);
     }
 
     public string? ClientId { get; set; }
@@ -43,7 +44,7 @@ internal class Device : Machine
     public HashSet<BrokerMachine> OutOfReach { get; } = [];
 
     /// <summary>The broker that it last sent to on its session.</summary>
-    public BrokerMachine? Broker => Core.Dialer.Plan.Count == 0 ? null : World.BrokerAt(Core.Dialer.Plan.Current);
+    public BrokerMachine? Broker => Core.Dialer.Plan.Count == 0 ? null : Network.BrokerAt(Core.Dialer.Plan.Current);
 
     public Link Link { get; } = new();
 
@@ -61,7 +62,7 @@ internal class Device : Machine
     public virtual bool IsSettled => IsRunning && Core.Outbox.IsEmpty;
 
     public void CarryDown(BrokerMachine from, PeerAddress to, byte[] datagram) =>
-        Link.Carry(Link.Down, World.Clock, World.Random, datagram, arrived =>
+        Link.Carry(Link.Down, Network.Clock, Network.Random, datagram, arrived =>
         {
             if (Address == to && !OutOfReach.Contains(from))
                 Receive(from.Address, arrived);
@@ -70,17 +71,17 @@ internal class Device : Machine
     protected override IEndpoint Boot()
     {
         // A new process gets a new port.
-        Address = Address with { Port = World.NextAddress().Port };
-        var outbox = new Outbox(Disk, Folder, ClientId, World.Random.NextId, World.SegmentBytes);
-        return Core = new ClientCore(outbox, Given, Key, World, World.Random.NextId, durable: ClientId is not null, KeepAlive);
+        Address = Address with { Port = Network.NextAddress().Port };
+        var outbox = new Outbox(Disk, Folder, ClientId, Network.Random.NextId, Network.SegmentBytes);
+        return Core = new ClientCore(outbox, Given, Key, Network, Network.Random.NextId, durable: ClientId is not null, KeepAlive);
     }
 
     protected override void Transmit(PeerAddress to, byte[] datagram)
     {
         PeerAddress from = Address;
-        Link.Carry(Link.Up, World.Clock, World.Random, Mangle(datagram), arrived =>
+        Link.Carry(Link.Up, Network.Clock, Network.Random, Mangle(datagram), arrived =>
         {
-            if (World.BrokerAt(to) is { } broker && !OutOfReach.Contains(broker))
+            if (Network.BrokerAt(to) is { } broker && !OutOfReach.Contains(broker))
                 broker.Receive(from, arrived);
         });
     }

@@ -6,7 +6,7 @@ using HarakaMQ.UdpTransport.Packets;
 namespace HarakaMQ.Simulator.Machines;
 
 /// <summary>A computer with one process on it: does for an endpoint what the real driver does, on virtual time.</summary>
-internal abstract class Machine(World world, string name)
+internal abstract class Machine(Network network, string name)
 {
     private const int MaxIdleWakeUps = 1000;
 
@@ -17,13 +17,13 @@ internal abstract class Machine(World world, string name)
     private int _life;
     private bool _crashCutsPower;
     private Instant _frozenUntil;
-    private (Instant World, Instant Own, double Rate) _pace = (default, default, 1);
+    private (Instant Shared, Instant Own, double Rate) _pace = (default, default, 1);
 
-    public World World => world;
+    public Network Network => network;
 
     public string Name => name;
 
-    public Disk Disk { get; } = new(world.Random);
+    public Disk Disk { get; } = new(network.Random);
 
     public bool IsRunning => _endpoint is not null;
 
@@ -36,12 +36,12 @@ internal abstract class Machine(World world, string name)
     public long WakeUps { get; private set; }
 
     /// <summary>Its own monotonic clock.</summary>
-    public Instant Now => _pace.Own + ((world.Clock.Now - _pace.World) * _pace.Rate);
+    public Instant Now => _pace.Own + ((network.Clock.Now - _pace.Shared) * _pace.Rate);
 
-    public void SetDrift(double partsPerMillion) => _pace = (world.Clock.Now, Now, 1 + (partsPerMillion / 1e6));
+    public void SetDrift(double partsPerMillion) => _pace = (network.Clock.Now, Now, 1 + (partsPerMillion / 1e6));
 
     /// <summary>All that would happen in the process waits until afterwards.</summary>
-    public void Freeze(TimeSpan duration) => _frozenUntil = world.Clock.Now + duration;
+    public void Freeze(TimeSpan duration) => _frozenUntil = network.Clock.Now + duration;
 
     public void Start()
     {
@@ -70,8 +70,8 @@ internal abstract class Machine(World world, string name)
     public void Crash(bool cutPower)
     {
         _crashCutsPower = cutPower;
-        if (world.Random.Chance(0.5))
-            Disk.OperationsUntilCrash = world.Random.Next(12);
+        if (network.Random.Chance(0.5))
+            Disk.OperationsUntilCrash = network.Random.Next(12);
         else
             KillAndRestart(cutPower);
     }
@@ -80,15 +80,15 @@ internal abstract class Machine(World world, string name)
     {
         Crashes++;
         Kill(cutPower);
-        world.Clock.After(world.Random.Milliseconds(1, world.Random.Chance(0.1) ? 100_000 : 3000), Start);
+        network.Clock.After(network.Random.Milliseconds(1, network.Random.Chance(0.1) ? 100_000 : 3000), Start);
     }
 
     /// <summary>Does something in the process, if it is running, and lets the endpoint act on it.</summary>
     public void Run(Action action)
     {
-        if (IsRunning && world.Clock.Now < _frozenUntil)
+        if (IsRunning && network.Clock.Now < _frozenUntil)
         {
-            RunAfter(_frozenUntil - world.Clock.Now, action);
+            RunAfter(_frozenUntil - network.Clock.Now, action);
         }
         else if (IsRunning)
         {
@@ -104,7 +104,7 @@ internal abstract class Machine(World world, string name)
     public void RunAfter(TimeSpan delay, Action action)
     {
         int life = _life;
-        world.Clock.After(delay, () =>
+        network.Clock.After(delay, () =>
         {
             if (life == _life)
                 Run(action);
@@ -161,16 +161,16 @@ internal abstract class Machine(World world, string name)
     }
 
     // The process goes on both before a job takes effect and between that and hearing of it.
-    private void StartJob(IDiskJob job) => RunAfter(world.Random.Between(TimeSpan.Zero, DiskDelay / 2), () =>
+    private void StartJob(IDiskJob job) => RunAfter(network.Random.Between(TimeSpan.Zero, DiskDelay / 2), () =>
     {
         job.Run();
-        RunAfter(world.Random.Between(TimeSpan.Zero, DiskDelay / 2), job.Complete);
+        RunAfter(network.Random.Between(TimeSpan.Zero, DiskDelay / 2), job.Complete);
     });
 
     private void ArmTimer(Instant deadline)
     {
         _overdueWakeUps = deadline <= Now ? _overdueWakeUps + 1 : 0;
-        world.Require(_overdueWakeUps < MaxIdleWakeUps, $"{Name} spins: its deadline stays in the past.");
+        network.Require(_overdueWakeUps < MaxIdleWakeUps, $"{Name} spins: its deadline stays in the past.");
         if (deadline >= _timerAt)
             return;
 

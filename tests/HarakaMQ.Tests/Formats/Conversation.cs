@@ -1,5 +1,5 @@
 using System.Text;
-using HarakaMQ.Fuzz;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;

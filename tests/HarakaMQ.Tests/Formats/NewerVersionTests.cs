@@ -4,7 +4,7 @@ using System.Text;
 using HarakaMQ.Broker;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.Fuzz;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;

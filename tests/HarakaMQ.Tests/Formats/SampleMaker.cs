@@ -58,7 +58,7 @@ public sealed class SampleMaker
         foreach (bool isEncrypted in new[] { false, true })
             Conversation.Hold(samples, isEncrypted, (name, datagram) => Keep(datagrams, name, datagram));
         samples.SaveList("datagrams.txt", datagrams);
-        samples.SaveList("messages.txt", MessageTargets.SelectMany(name => Target.Named(name).Samples().Select(bytes => (name, bytes))));
+        samples.SaveList("messages.txt", MessageTargets.SelectMany(name => Catalog.Named(name).Samples().Select(bytes => (name, bytes))));
     }
 
     internal static void Publish(Device device, Envelope envelope, string body) =>

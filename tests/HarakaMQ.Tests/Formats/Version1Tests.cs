@@ -3,6 +3,7 @@ using HarakaMQ.Client;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Properties;
 using HarakaMQ.Fuzz;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
@@ -78,7 +79,7 @@ public sealed class Version1Tests
         Assert.NotEmpty(messages);
         foreach (IGrouping<string, byte[]> kind in messages)
         {
-            Target parser = Target.Named(kind.Key);
+            Target parser = Catalog.Named(kind.Key);
             Assert.All(kind, bytes => Assert.True(parser.Accepts(bytes), kind.Key));
             Assert.Empty(kind.Select(Convert.ToHexStringLower).Except(parser.Samples().Select(Convert.ToHexStringLower)));
         }
@@ -128,7 +129,7 @@ public sealed class Version1Tests
     {
         PrefetchBuffer inbox = null;
         device.Run(() => inbox = open(device.Core));
-        device.World.RunFor(TimeSpan.FromSeconds(10));
+        device.Network.Clock.RunUntil(() => false, TimeSpan.FromSeconds(10));
         List<Delivered> all = [];
         while (device.Core.Consumers.TryTake(inbox, device.Now, out Delivered next))
             all.Add(next);

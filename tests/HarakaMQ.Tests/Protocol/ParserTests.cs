@@ -1,5 +1,6 @@
 using CsCheck;
 using HarakaMQ.Fuzz;
+using HarakaMQ.Fuzz.Harness;
 
 namespace HarakaMQ.Tests.Protocol;
 
@@ -17,16 +18,16 @@ public sealed class ParserTests
     private static readonly Gen<byte[]> Insertions = Gen.OneOf(
         Gen.Byte.Array[0, 4], Gen.Byte[0, 20].Array[1], Gen.OneOfConst(Traps).Select(Convert.FromHexString));
 
-    public static TheoryData<string> Targets => [.. Target.All.Select(target => target.Name)];
+    public static TheoryData<string> Targets => [.. Catalog.All.Select(target => target.Name)];
 
     [Theory, MemberData(nameof(Targets))]
     public void The_samples_are_accepted(string name) =>
-        Assert.All(Target.Named(name).Samples(), sample => Assert.True(Target.Named(name).Accepts(sample), Convert.ToHexString(sample)));
+        Assert.All(Catalog.Named(name).Samples(), sample => Assert.True(Catalog.Named(name).Accepts(sample), Convert.ToHexString(sample)));
 
     [Theory, MemberData(nameof(Targets))]
     public async Task Changed_samples_and_random_bytes_are_taken_or_refused(string name)
     {
-        Target target = Target.Named(name);
+        Target target = Catalog.Named(name);
         Gen<byte[]> changed = Gen
             .Select(Gen.OneOfConst([.. target.Samples()]), Gen.Select(Gen.Int[0, 9999], Gen.Int[0, 3], Insertions).Array[1, 3])
             .Select((sample, changes) => changes.Aggregate(sample, Change));
@@ -51,8 +52,8 @@ public sealed class ParserTests
     {
         byte[] Nested(int depth) => [.. Convert.FromHexString(start), .. Enumerable.Repeat((byte)0x91, depth), 0];
 
-        Assert.True(Target.Named(name).Accepts(Nested(3)));
-        Assert.False(Target.Named(name).Accepts(Nested(1_000_000)));
+        Assert.True(Catalog.Named(name).Accepts(Nested(3)));
+        Assert.False(Catalog.Named(name).Accepts(Nested(1_000_000)));
     }
 
     [Theory]
@@ -61,7 +62,7 @@ public sealed class ParserTests
     [InlineData("rights", "DDFFFFFFFFC3")]
     [InlineData("cut", "9502010590DDFFFFFFFF090101019090")]
     public void A_count_that_reads_as_negative_is_refused(string name, string hex) =>
-        Assert.False(Target.Named(name).Accepts(Convert.FromHexString(hex)));
+        Assert.False(Catalog.Named(name).Accepts(Convert.FromHexString(hex)));
 
     [Theory]
     [InlineData("log-segment", "030800FF00000001000000020000")] // Synced past the end of a segment that is not the last.
@@ -70,7 +71,7 @@ public sealed class ParserTests
     [InlineData("name", "5B3A3A31251B5D3A31")] // An escape in the zone of an IPv6 address.
     [InlineData("repair-journal", "610A6B657074202E2E2F61")] // A file outside the folder.
     public void What_the_fuzzers_found_is_refused(string name, string hex) =>
-        Assert.False(Target.Named(name).Accepts(Convert.FromHexString(hex)));
+        Assert.False(Catalog.Named(name).Accepts(Convert.FromHexString(hex)));
 
     private static byte[] Change(byte[] bytes, (int Place, int Way, byte[] Insertion) change)
     {

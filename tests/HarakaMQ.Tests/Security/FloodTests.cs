@@ -7,6 +7,7 @@ using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
+using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;

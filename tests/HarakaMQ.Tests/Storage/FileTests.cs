@@ -1,4 +1,3 @@
-using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;

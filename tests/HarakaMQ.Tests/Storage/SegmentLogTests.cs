@@ -1,5 +1,4 @@
 using System.Text;
-using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;

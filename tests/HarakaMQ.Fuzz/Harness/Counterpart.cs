@@ -3,7 +3,7 @@ using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 
-namespace HarakaMQ.Fuzz;
+namespace HarakaMQ.Fuzz.Harness;
 
 /// <summary>The other end of a session, which has its ids and keys. It gets any bytes past the checks that would stop a fuzzer.</summary>
 internal sealed class Counterpart(bool dials, Secret? secret, RandomSource random)

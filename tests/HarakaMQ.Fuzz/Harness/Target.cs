@@ -1,7 +1,6 @@
 using System.Diagnostics.CodeAnalysis;
-using HarakaMQ.Fuzz.Targets;
 
-namespace HarakaMQ.Fuzz;
+namespace HarakaMQ.Fuzz.Harness;
 
 /// <summary>A parser to try inputs on.</summary>
 /// <param name="Name">As the script takes it.</param>
@@ -9,19 +8,11 @@ namespace HarakaMQ.Fuzz;
 /// <param name="Samples">Inputs that it accepts, to mutate.</param>
 internal sealed record Target(string Name, Func<byte[], bool> Accepts, Func<IEnumerable<byte[]>> Samples)
 {
-    public static readonly Target[] All =
-    [
-        .. Datagrams.Targets, .. Commands.Targets, .. SessionMessages.Targets, .. Endpoints.Targets, .. PeerMessages.Targets,
-        .. Logs.Targets, .. Checkpoints.Targets, .. SmallFiles.Targets, .. Keys.Targets, .. TypedText.Targets,
-    ];
-
     /// <summary>What any input may allocate: the target's own setting up, an exception, and buffers of a fixed size.</summary>
     public int FixedBytes { get; init; } = 64 * 1024;
 
     /// <summary>What each byte of input may add. One byte of MessagePack can be an empty table, which is an object.</summary>
     public int BytesPerByte { get; init; } = 128;
-
-    public static Target Named(string name) => All.Single(target => target.Name == name);
 
     public static void Require([DoesNotReturnIf(false)] bool holds, string otherwise)
     {

@@ -1,7 +1,7 @@
 using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport;
 
-namespace HarakaMQ.Fuzz;
+namespace HarakaMQ.Fuzz.Harness;
 
 /// <summary>The made-up address of the other end. No target has a socket.</summary>
 internal sealed class OneAddress : INameService

@@ -1,4 +1,4 @@
-namespace HarakaMQ.Fuzz;
+namespace HarakaMQ.Fuzz.Harness;
 
 /// <summary>One part of an input that is a sequence: a byte that says what to do, a 16-bit length, and the bytes.</summary>
 internal readonly record struct Step(int Action, byte[] Bytes)

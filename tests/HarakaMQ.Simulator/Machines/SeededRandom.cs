@@ -1,4 +1,4 @@
-namespace HarakaMQ.Simulator;
+namespace HarakaMQ.Simulator.Machines;
 
 /// <summary>The one source of chance in a simulation.</summary>
 internal sealed class SeededRandom(int seed) : Random(seed)
