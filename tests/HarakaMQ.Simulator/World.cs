@@ -58,8 +58,10 @@ internal sealed class World : Network
         foreach (string name in _options.Cluster?.Members.Select(member => member.Name) ?? [_options.Name])
             AddBroker(name).Start();
         if (IsCluster)
+        {
             RunUntil(
                 () => AllBrokers.TrueForAll(it => it.Journal.ClusterConfig is not null && it.Node.IsCurrent), "the cluster has formed");
+        }
     }
 
     public FaultInjector FaultInjector { get; }
@@ -69,7 +71,7 @@ internal sealed class World : Network
 
     public bool IsCluster => _options.Cluster is not null;
 
-    /// <summary>Called whenever the state of <see cref="Foremost"/> may have changed.</summary>
+    /// <summary>Called whenever the state of <see cref="Network.Foremost"/> may have changed.</summary>
     public Action? Observers { get; set; }
 
     /// <summary>Devices that suffer the network's faults but never crash.</summary>
