@@ -1,7 +1,8 @@
 using System.CommandLine;
 using System.Globalization;
 using HarakaMQ.Client;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Api;
+using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;

@@ -1,6 +1,6 @@
 using System.CommandLine;
 using HarakaMQ.Client;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Api;
 
 namespace HarakaMQ.Cli.Commands;
 

@@ -2,7 +2,7 @@ using System.CommandLine;
 using System.Text;
 using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Api;
 using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Cli.Commands;

@@ -3,7 +3,6 @@ using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Repair;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
-using HarakaMQ.Client.Hosting;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;

@@ -1,7 +1,7 @@
 using System.CommandLine;
 using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Api;
 
 namespace HarakaMQ.Cli.Commands;
 

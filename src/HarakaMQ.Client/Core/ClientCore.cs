@@ -23,6 +23,7 @@ internal sealed class ClientCore : IEndpoint
     private readonly PackBuffer _buffer = new();
     private readonly Topology _topology = new();
     private readonly TimeSpan _keepAlive;
+    private readonly KnownBrokers _knownBrokers;
     private readonly DynamicRouter _router;
 
     // For each stream, of this run and of earlier ones: the last outcome that was passed on. A new session may be sent it again.
@@ -46,13 +47,16 @@ internal sealed class ClientCore : IEndpoint
     /// <param name="random">For session ids.</param>
     /// <param name="durable">Whether subscriptions outlive the run.</param>
     /// <param name="keepAlive">How often to ping while subscribed, or zero for never.</param>
+    /// <param name="maxMessageBytes">The largest body that a publish takes.</param>
     public ClientCore(
-        Outbox outbox, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random, bool durable, TimeSpan keepAlive)
+        Outbox outbox, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random, bool durable, TimeSpan keepAlive,
+        int maxMessageBytes = Limits.MaxMessageBytes)
     {
         (Outbox, KeyName, _keepAlive) = (outbox, key?.Name, keepAlive);
         Dialer = new Dialer(random, names, key is null ? [] : [key.Credential], nudgeToken: outbox.Run);
-        _router = new DynamicRouter(Dialer, new KnownBrokers(brokers, outbox), random);
-        Commands = new CommandWriter(outbox);
+        _knownBrokers = new KnownBrokers(brokers, outbox.ReadBrokers());
+        _router = new DynamicRouter(Dialer, _knownBrokers, random);
+        Commands = new CommandWriter(outbox, maxMessageBytes);
         Consumers = new Consumers(Commands, _topology, durable);
     }
 
@@ -86,7 +90,7 @@ internal sealed class ClientCore : IEndpoint
 
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>
     public bool NeedsAdvance =>
-        Commands.NeedsSend || Watches.NeedsAdvance || Dialer.IsReachable == false
+        Commands.NeedsSend || Tentative.NeedsAdvance || Dialer.IsReachable == false
         || (Outbox.SyncDeadline == Instant.Never && !Outbox.IsSyncing);
 
     public Instant NextDeadline => IsQuiet ? Outbox.SyncDeadline : Instant.Min(
@@ -102,15 +106,15 @@ internal sealed class ClientCore : IEndpoint
 
     private bool IsQuiet => HasStopped || SuspendedSince != Instant.Never;
 
-    private Watches Watches => Consumers.Watches;
+    private TentativeSubscriptions Tentative => Consumers.Tentative;
 
     private Instant KeepAliveDeadline => Instant.Min(
         IsPresent && _keepAlive > TimeSpan.Zero ? Dialer.LastHeard + _keepAlive : Instant.Never,
-        Watches.Count > 0 ? Dialer.LastHeard + Watches.KeepAlive : Instant.Never);
+        Tentative.Count > 0 ? Dialer.LastHeard + TentativeSubscriptions.KeepAlive : Instant.Never);
 
     /// <summary>An idle client has no reason to move, and one with only tentative subscriptions needs no majority.</summary>
     private QuorumState ReachThatMatters =>
-        IsPresent || !Outbox.IsEmpty || (Watches.Count > 0 && _reach == QuorumState.Leaving) ? _reach : QuorumState.Majority;
+        IsPresent || !Outbox.IsEmpty || (Tentative.Count > 0 && _reach == QuorumState.Leaving) ? _reach : QuorumState.Majority;
 
     /// <summary>Saves one of the app's own declarations in the control stream, and returns its number.</summary>
     public long Declare(Declaration declaration)
@@ -191,6 +195,8 @@ internal sealed class ClientCore : IEndpoint
         Dialer.HandleTimeout(now);
         if (Dialer.Session is { } current)
             Read(current);
+        if (_knownBrokers.TakeUnsaved() is { } brokers)
+            Outbox.WriteBrokers(brokers);
         ReportReachability();
         if (HasStopped)
         {
@@ -207,9 +213,9 @@ internal sealed class ClientCore : IEndpoint
         _savedAtLastAdvance = saved;
 
         bool checksIn = now >= KeepAliveDeadline || (Dialer.WasNudged && IsPresent);
-        if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Watches.Count > 0))
+        if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Tentative.Count > 0))
             BeginSession(Dialer.Session!);
-        Watches.Send(Dialer.Session);
+        Tentative.Send(Dialer.Session);
         Commands.Send(now, Dialer.Session, isTentative: _reach == QuorumState.Minority);
         if (Dialer.Session is { } session)
             Tend(session, checksIn);
@@ -268,7 +274,7 @@ internal sealed class ClientCore : IEndpoint
                 case MemberList members:
                     _router.HandleMembers(members);
                     break;
-                case WatchRefusal refusal when Watches.HandleRefusal(refusal.Id):
+                case WatchRefusal refusal when Tentative.HandleRefusal(refusal.Id):
                     Events.Enqueue(
                         new ClientEvent(ClientEventKind.Refused, $"The broker refused a tentative subscription: {refusal.Text}"));
                     break;
@@ -283,7 +289,7 @@ internal sealed class ClientCore : IEndpoint
         _reach = standing.QuorumState;
         if (standing.StatusCode != StatusCode.None && standing.Results <= _outcomesSeen)
             HandleStanding(standing);
-        if (Watches.Read(session.Receiver(Lane.Control)) is > 0 and var missed)
+        if (Tentative.Read(session.Receiver(Lane.Control)) is > 0 and var missed)
             Warn(WarningKind.TentativeMessagesMissed, Explanations.Missed(missed));
 
         for (LaneReceiver lane = session.Receiver(Lane.Bulk); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
@@ -313,7 +319,7 @@ internal sealed class ClientCore : IEndpoint
         {
             if (!Outbox.Publishes.TryReread(number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body))
                 return;
-            returned.Add(new ReturnedMessage(Heading.Read(_buffer, head), body.ToArray()));
+            returned.Add(new ReturnedMessage(MessageMetadata.Read(_buffer, head), body.ToArray()));
         }
     }
 

@@ -21,7 +21,7 @@ internal enum ClientEventKind
 internal readonly record struct ClientEvent(ClientEventKind Kind, string Text = "", WarningKind Warning = default);
 
 /// <summary>A mandatory message that no queue took, read back from the outbox.</summary>
-internal sealed record ReturnedMessage(Heading Heading, byte[] Body);
+internal sealed record ReturnedMessage(MessageMetadata Metadata, byte[] Body);
 
 /// <summary>An outcome that the client sees for the first time, with the messages if it returns some.</summary>
 internal sealed record ResultReport(CommandResult Result, IReadOnlyList<ReturnedMessage> Returned);

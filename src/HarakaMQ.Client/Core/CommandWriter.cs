@@ -10,7 +10,7 @@ using HarakaMQ.UdpTransport.Sessions;
 namespace HarakaMQ.Client.Core;
 
 /// <summary>Saves the app's calls as commands and sends them, keeping the program's order between the two streams where it shows.</summary>
-internal sealed class CommandWriter(Outbox outbox)
+internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
 {
     // About a full bundle, once the log's own overhead is taken off.
     private const int BytesWorthSending = 56 * 1024;
@@ -34,8 +34,6 @@ internal sealed class CommandWriter(Outbox outbox)
     private long _gatheredAckBytes;
     private bool _isUrgent;
 
-    public int MaxMessageBytes { get; set; } = Limits.MaxMessageBytes;
-
     /// <summary>Whether something was saved that <see cref="Send"/> should see now. Most calls in a burst need nothing.</summary>
     public bool NeedsSend => _isUrgent || _publishes.HasUnplanned || _control.HasUnplanned;
 
@@ -57,11 +55,11 @@ internal sealed class CommandWriter(Outbox outbox)
             (_envelope = envelope).Write(_envelopeBuffer);
         }
 
-        if (bodyBytes > MaxMessageBytes)
+        if (bodyBytes > maxMessageBytes)
         {
-            string limitAndRemedy = MaxMessageBytes == Limits.MaxMessageBytes
+            string limitAndRemedy = maxMessageBytes == Limits.MaxMessageBytes
                 ? "16 MiB. Split it."
-                : string.Create(CultureInfo.InvariantCulture, $"{MaxMessageBytes:N0}. Split it, or raise MaxMessageBytes.");
+                : string.Create(CultureInfo.InvariantCulture, $"{maxMessageBytes:N0}. Split it, or raise MaxMessageBytes.");
             throw new ArgumentException(string.Create(
                 CultureInfo.InvariantCulture,
                 $"Not sent: the message for '{Names.Show(envelope.RoutingKey)}' is {bodyBytes:N0} bytes; the limit is {limitAndRemedy}"));

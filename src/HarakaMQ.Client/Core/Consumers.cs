@@ -20,7 +20,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <summary>The inboxes that got messages or were closed by the broker. The shell empties it.</summary>
     public HashSet<PrefetchBuffer> Changed { get; } = [];
 
-    public Watches Watches => field ??= new Watches(Changed);
+    public TentativeSubscriptions Tentative => field ??= new TentativeSubscriptions(Changed);
 
     /// <summary>Whether any subscription would lose its messages with the lease.</summary>
     public bool HasTransientSubscription => _inboxes.Values.Any(inbox => inbox.Request is Subscribe { Durable: false });
@@ -99,7 +99,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     public void Cancel(PrefetchBuffer inbox, bool releases)
     {
         if (inbox.IsTentative)
-            Watches.Close(inbox);
+            Tentative.Close(inbox);
         else
             Cancel(inbox, releases, drains: !releases && SettingsOf(inbox.Request)?.AutoDelete == true);
     }
@@ -107,7 +107,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <summary>A get's message may have left the queue unsent while no session could be told. Such a get is asked again.</summary>
     public void HandleNewSession()
     {
-        Watches.HandleNewSession();
+        Tentative.HandleNewSession();
         _inboxes.Values
             .Where(inbox => inbox is { Request: Get, Received: 0 } && !_requested.ContainsKey(inbox.RequestNumber))
             .ToList()

@@ -7,12 +7,12 @@ using HarakaMQ.Protocol.Sessions;
 namespace HarakaMQ.Client.Core;
 
 /// <summary>What the messages of a series share.</summary>
-internal sealed record Heading(string Exchange, string RoutingKey, byte[] Properties)
+internal sealed record MessageMetadata(string Exchange, string RoutingKey, byte[] Properties)
 {
-    public static Heading Read(PackBuffer buffer, ReadOnlySpan<byte> head)
+    public static MessageMetadata Read(PackBuffer buffer, ReadOnlySpan<byte> head)
     {
         EnvelopeView.TryRead(buffer, head, out EnvelopeView envelope);
-        return new Heading(envelope.Exchange.ToString(), envelope.RoutingKey.ToString(), envelope.Properties.ToArray());
+        return new MessageMetadata(envelope.Exchange.ToString(), envelope.RoutingKey.ToString(), envelope.Properties.ToArray());
     }
 }
 
@@ -21,11 +21,11 @@ internal readonly record struct Receipt(long Queue, long Offset, int DeliveryCou
 
 /// <summary>A message on its way to the app.</summary>
 internal readonly record struct Delivered(
-    Heading Heading, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant StaleAt)
+    MessageMetadata Metadata, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant StaleAt)
 {
     public bool Redelivered => Receipt.DeliveryCount > 1;
 
-    public Message ToMessage(bool isTentative = false) => new(Heading.RoutingKey, Body, Redelivered, Retained) { Tentative = isTentative };
+    public Message ToMessage(bool isTentative = false) => new(Metadata.RoutingKey, Body, Redelivered, Retained) { Tentative = isTentative };
 }
 
 /// <summary>One consumer's messages that have arrived and wait for the app. The broker's credit bounds them.</summary>
@@ -41,7 +41,7 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     private Bookmark _bookmark;
     private int _index;
     private byte[] _head = [];
-    private Heading _heading = new("", "", []);
+    private MessageMetadata _heading = new("", "", []);
 
     public ConsumerRequest Request { get; private set; } = request;
 
@@ -151,7 +151,7 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
             return false;
 
         if (!reader.Head.SequenceEqual(_head))
-            (_head, _heading) = (reader.Head.ToArray(), Heading.Read(_buffer, reader.Head));
+            (_head, _heading) = (reader.Head.ToArray(), MessageMetadata.Read(_buffer, reader.Head));
         return true;
     }
 

@@ -1,5 +1,5 @@
 using HarakaMQ.Client.Events;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
 using Microsoft.Extensions.Logging;
 
@@ -49,7 +49,7 @@ internal sealed partial class ClientLog
     }
 
     private void Write(Action entry) => _entries.Raise(
-        this, () => (_, _) => Blocking.BlockingConsumer.Run(entry), AsyncEventArgs.Empty, threw: static _ => { });
+        this, () => (_, _) => BlockingHandler.Run(entry), AsyncEventArgs.Empty, threw: static _ => { });
 
     [LoggerMessage(1, LogLevel.Information, "Online with {Brokers}.", EventName = "Online")]
     private partial void LogOnline(string brokers);

@@ -1,6 +1,6 @@
 using System.Diagnostics.Metrics;
 using HarakaMQ.Client.Events;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Runtime;
 
 namespace HarakaMQ.Client.Diagnostics;
 
@@ -71,7 +71,7 @@ internal static class ClientMetrics
     private static IEnumerable<Measurement<long>> CountByState()
     {
         ConnectionStats[] live = Collect().Live;
-        return Enum.GetValues<LinkState>().Select(state => new Measurement<long>(
+        return Enum.GetValues<ConnectionState>().Select(state => new Measurement<long>(
             live.Count(it => it.State == state), Telemetry.System, new("haraka.connection.state", state.ToString().ToLowerInvariant())));
     }
 }

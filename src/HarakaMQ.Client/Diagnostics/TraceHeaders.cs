@@ -1,6 +1,6 @@
 using System.Diagnostics;
 using System.Text;
-using HarakaMQ.Client.Properties;
+using HarakaMQ.Client.Contracts.Properties;
 using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Client.Diagnostics;

@@ -1,6 +1,6 @@
 using System.Diagnostics;
+using HarakaMQ.Client.Contracts.Properties;
 using HarakaMQ.Client.Core;
-using HarakaMQ.Client.Properties;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 
@@ -69,7 +69,7 @@ internal static class Tracing
     /// <param name="delivered">The message.</param>
     public static Activity? StartProcess(string subscription, in Delivered delivered)
     {
-        (string exchange, string routingKey, byte[] encoded) = delivered.Heading;
+        (string exchange, string routingKey, byte[] encoded) = delivered.Metadata;
         BasicProperties properties = PropertiesCodec.Read(encoded, null, out _);
         ActivityTagsCollection tags = Tags("process", Destination(exchange, routingKey), routingKey, properties, delivered.Body.Length);
         tags["messaging.destination.subscription.name"] = subscription;

@@ -73,7 +73,7 @@ internal sealed class DynamicRouter
     public void HandleWelcome()
     {
         if (HasChoice && Dialer.Plan.Count > 0)
-            _known.SettleAt(Dialer.Plan.CurrentName);
+            _known.Prefer(Dialer.Plan.CurrentName);
     }
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)

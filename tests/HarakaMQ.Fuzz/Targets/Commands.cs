@@ -1,5 +1,5 @@
 using HarakaMQ.Client;
-using HarakaMQ.Client.Properties;
+using HarakaMQ.Client.Contracts.Properties;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;

@@ -1,7 +1,6 @@
 using System.Buffers.Binary;
 using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
-using HarakaMQ.Client.Hosting;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;

@@ -4,7 +4,6 @@ using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Queues;
 using HarakaMQ.Broker.State;
-using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Routing;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
@@ -106,10 +105,8 @@ internal static class SmallFiles
 
     private static bool ReadBrokers(byte[] input)
     {
-        using var outbox = new Outbox(new Disk(new SeededRandom(1)), "outbox", "device", () => 7, segmentBytes: 4096);
-        outbox.WriteBrokers(input);
         var given = new HostAndPort("a", 1);
-        var known = new KnownBrokers([given], outbox);
+        var known = new KnownBrokers([given], input);
         Target.Require(known.All.Contains(given), "The address that was given is not tried.");
         return known.Tag != 0;
     }

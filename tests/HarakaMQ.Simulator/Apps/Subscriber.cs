@@ -67,7 +67,7 @@ internal sealed class Subscriber(Network network, string name, string filter, Fu
     private void Handle(Delivered delivered)
     {
         Letter letter = Letter.Read(delivered.Body.Span) ?? throw Network.Broken($"{Name} got a damaged body.");
-        Network.Require(delivered.Heading.RoutingKey == topicOf(letter), $"{Name} got {letter} under the wrong topic.");
+        Network.Require(delivered.Metadata.RoutingKey == topicOf(letter), $"{Name} got {letter} under the wrong topic.");
         Network.Require(letter.Number > _lastInRun.GetValueOrDefault(letter.Publisher, -1), $"{Name} got {letter} twice or out of order.");
         _lastInRun[letter.Publisher] = letter.Number;
         if (_seen.Add(letter))

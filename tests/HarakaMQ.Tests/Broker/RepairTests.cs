@@ -1,6 +1,6 @@
 using System.Text.RegularExpressions;
 using HarakaMQ.Broker.Repair;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;

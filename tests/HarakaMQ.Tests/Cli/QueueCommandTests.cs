@@ -2,7 +2,7 @@ using System.Collections.Concurrent;
 using System.Text.Json;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Events;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Tests.Cli;

@@ -3,7 +3,7 @@ using HarakaMQ.Client;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
@@ -68,12 +68,12 @@ public sealed class FullOutboxTests
     {
         var world = new World(1);
         Publisher publisher = world.AddPublisher(device => device.Link.IsDown = true);
-        var gate = new PublishGate(publisher.Core, new ConfirmTracker(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
+        var gate = new PublishAdmission(publisher.Core, new ConfirmTracker(), long.MaxValue, mode, new Lock());
         publisher.Publish("a", count: 10);
         world.RunFor(TimeSpan.FromSeconds(5));
         publisher.Disk.CapacityBytes = publisher.Disk.UsedBytes;
 
-        publisher.Run(() => _ = Record.Exception(() => gate.Post(new Posting(new Envelope("a"), new byte[20_000]), default).AsTask().Id));
+        publisher.Run(() => _ = Record.Exception(() => gate.Post(new PublishRequest(new Envelope("a"), new byte[20_000]), default).AsTask().Id));
         publisher.Disk.CapacityBytes = long.MaxValue;
         world.RunFor(TimeSpan.FromSeconds(2));
         gate.Admit();
@@ -91,7 +91,7 @@ public sealed class FullOutboxTests
         var world = new World(1);
         Subscriber subscriber = world.Subscribe("#");
         Publisher publisher = world.AddPublisher(device => (device.Link.IsDown, device.Disk.CapacityBytes) = (true, 200_000));
-        var gate = new PublishGate(publisher.Core, new ConfirmTracker(), new ConnectionFactory { WhenOutboxFull = mode }, new Lock());
+        var gate = new PublishAdmission(publisher.Core, new ConfirmTracker(), long.MaxValue, mode, new Lock());
         List<Task> calls = [];
         for (int number = 0; number < 1000; number++)
         {
@@ -113,7 +113,7 @@ public sealed class FullOutboxTests
         else
             Assert.Equal(publisher.Sent[..(mode == OutboxFullMode.Wait ? 1000 : (int)savedOffline)], subscriber.Received);
 
-        async Task PostAsync(Letter letter) => await gate.Post(new Posting(new Envelope("a"), letter.ToBody(1000)), default);
+        async Task PostAsync(Letter letter) => await gate.Post(new PublishRequest(new Envelope("a"), letter.ToBody(1000)), default);
 
         void Pass(TimeSpan time)
         {

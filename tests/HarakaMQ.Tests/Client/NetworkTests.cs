@@ -1,8 +1,8 @@
 using System.Net.Sockets;
 using HarakaMQ.Broker;
 using HarakaMQ.Client;
+using HarakaMQ.Client.Api;
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.Client.Hosting;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Tests.Client;

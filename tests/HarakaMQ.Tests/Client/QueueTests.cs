@@ -239,6 +239,6 @@ public sealed class QueueTests
     [Fact]
     public void Malformed_properties_never_throw() => CsCheck.Check.Sample(CsCheck.Gen.Byte.Array, bytes =>
         Assert.NotNull(
-            HarakaMQ.Client.Properties.PropertiesCodec.Read(
+            HarakaMQ.Client.Contracts.Properties.PropertiesCodec.Read(
                 [23, 0x81, 0xA1, 0x61, .. bytes], HarakaMQ.Protocol.DeadLetterHistory.Read(bytes), out _)), iter: 20_000);
 }

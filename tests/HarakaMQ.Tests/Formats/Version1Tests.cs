@@ -1,7 +1,7 @@
 using System.Text;
 using HarakaMQ.Client;
+using HarakaMQ.Client.Contracts.Properties;
 using HarakaMQ.Client.Core;
-using HarakaMQ.Client.Properties;
 using HarakaMQ.Fuzz;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
@@ -31,7 +31,7 @@ public sealed class Version1Tests
         Delivered[] jobs = Drain(Start(world, "worker"), core => core.Consumers.Open(Consume("jobs")));
         Assert.Equal([.. Enumerable.Range(2, SampleMaker.Jobs - 2).Select(job => $"job {job}"), "through the old binding"], Bodies(jobs));
         Assert.Equal(["job 2"], Bodies(jobs.Where(job => job.Redelivered)));
-        BasicProperties properties = PropertiesCodec.Read(jobs[1].Heading.Properties, null, out _);
+        BasicProperties properties = PropertiesCodec.Read(jobs[1].Metadata.Properties, null, out _);
         Assert.Equal(("text/plain", 3), (properties.ContentType, properties.Headers["job"]));
 
         Delivered dead = Assert.Single(Drain(newcomer, core => core.Consumers.Open(Consume("dead"))));

@@ -4,7 +4,7 @@ using HarakaMQ.Broker;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Http;
 using HarakaMQ.Client;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;

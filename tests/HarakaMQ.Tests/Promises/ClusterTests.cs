@@ -75,8 +75,8 @@ public sealed class ClusterTests
         publisher.OutOfReach.UnionWith(others);
         watcher.Start();
         PrefetchBuffer watch = null;
-        watcher.Run(() => watch = watcher.Core.Consumers.Watches.Open("orders.*"));
-        world.RunUntil(() => watcher.Core.Consumers.Watches.Confirmed == 1, "the broker had the tentative subscription");
+        watcher.Run(() => watch = watcher.Core.Consumers.Tentative.Open("orders.*"));
+        world.RunUntil(() => watcher.Core.Consumers.Tentative.Confirmed == 1, "the broker had the tentative subscription");
 
         // A declaration that cannot be confirmed must not hold the publishes back.
         publisher.Run(() => publisher.Core.Declare(DeclareExchange.RoundTrip));

@@ -111,7 +111,7 @@ public sealed class DeviceFeatureTests
         _world.RunFor(TimeSpan.FromSeconds(1));
 
         Assert.True(device.Core.Consumers.TryTake(inbox, default, out Delivered delivered));
-        Assert.Equal("news", delivered.Heading.RoutingKey);
+        Assert.Equal("news", delivered.Metadata.RoutingKey);
         Assert.NotNull(_world.Broker.State.FindClient(device.Name).Will);
         Assert.Single(device.Events, happened => happened.Warning == WarningKind.WillPublished);
     }

@@ -1,7 +1,7 @@
 using System.Text.Json;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 

@@ -3,7 +3,7 @@ using System.Text;
 using System.Text.Json;
 using HarakaMQ.Broker;
 using HarakaMQ.Client;
-using HarakaMQ.Client.Hosting;
+using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Tests.Rigs;

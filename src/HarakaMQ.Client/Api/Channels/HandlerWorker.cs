@@ -1,0 +1,67 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Runtime;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Client.Api.Channels;
+
+/// <summary>
+/// A place where one handler runs at a time. It knows the ack that the handler will owe, and whether a caller is that handler.
+/// </summary>
+internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer inbox)
+{
+    private static readonly AsyncLocal<HandlerWorker?> Current = new();
+
+    private Receipt _receipt;
+    private int _owes;
+    private int _thread;
+
+    /// <summary>Ends when no handler will run here any more.</summary>
+    public Task Finished { get; set; } = Task.CompletedTask;
+
+    /// <summary>
+    /// Whether the caller is other code that the handler resumed on its own thread, as by completing a task that Main awaits.
+    /// </summary>
+    public bool IsBlockedByCaller => _thread == Environment.CurrentManagedThreadId && Current.Value != this;
+
+    /// <summary>Whether the caller is the handler, or something that a handler once started.</summary>
+    public bool MayAwaitCaller => Current.Value == this;
+
+    /// <summary>
+    /// Whether these handlers end at once. If the caller is one of them they cannot, and it must go on without waiting for them.
+    /// Telling by an async-local token for each message would be exact, but would allocate for each.
+    /// </summary>
+    public static async Task<bool> EndWithoutCallerAsync(Task handlers)
+    {
+        await handlers.WaitAsync(TimeSpan.FromMilliseconds(100)).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        return handlers.IsCompleted;
+    }
+
+    public void Start(Func<Task> loop) => Finished = Task.Run(() =>
+    {
+        Current.Value = this;
+        return loop();
+    });
+
+    public void Owe(in Receipt receipt) => (_receipt, _owes) = (receipt, 1);
+
+    /// <summary>Settles the current message, unless that has been done.</summary>
+    public void Settle(Disposition disposition = Disposition.Acknowledge)
+    {
+        if (Interlocked.Exchange(ref _owes, 0) == 1)
+            runtime.Settle(inbox, _receipt, disposition);
+    }
+
+    /// <summary>Runs a handler up to its first await.</summary>
+    public TResult Call<TArgument, TResult>(Func<TArgument, TResult> handler, TArgument argument)
+    {
+        _thread = Environment.CurrentManagedThreadId;
+        try
+        {
+            return handler(argument);
+        }
+        finally
+        {
+            _thread = 0;
+        }
+    }
+}

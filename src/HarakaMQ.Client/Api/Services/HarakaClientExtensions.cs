@@ -1,0 +1,46 @@
+using HarakaMQ.Client.Api.Services;
+using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.DependencyInjection.Extensions;
+using Microsoft.Extensions.Diagnostics.HealthChecks;
+using Microsoft.Extensions.Logging;
+using Microsoft.Extensions.Options;
+
+namespace HarakaMQ.Client;
+
+/// <summary>The client in an app that has dependency injection.</summary>
+public static class HarakaClientExtensions
+{
+    /// <summary>
+    /// Adds one <see cref="IConnection"/> and one <see cref="IChannel"/> of it, which log to the app's loggers and close with the
+    /// container. A host opens the connection as it starts. The settings are the options of type <see cref="ConnectionFactory"/>.
+    /// </summary>
+    public static IServiceCollection AddHarakaClient(this IServiceCollection services, Action<ConnectionFactory>? configure = null)
+    {
+        ArgumentNullException.ThrowIfNull(services);
+        OptionsBuilder<ConnectionFactory> options = services.AddOptions<ConnectionFactory>();
+        if (configure is not null)
+            options.Configure(configure);
+
+        // Neither waits for a broker, so blocking here costs only the opening of the outbox.
+        services.TryAddSingleton(provider =>
+        {
+            ConnectionFactory factory = provider.GetRequiredService<IOptions<ConnectionFactory>>().Value;
+            factory.LoggerFactory ??= provider.GetService<ILoggerFactory>();
+            return factory.CreateConnection();
+        });
+        services.TryAddSingleton(provider => provider.GetRequiredService<IConnection>().CreateChannelAsync().GetAwaiter().GetResult());
+        return services.AddHostedService<ConnectionOpener>();
+    }
+
+    /// <summary>
+    /// Checks the container's <see cref="IConnection"/>, and sends nothing. It is unhealthy once it has ended, and degraded while it is
+    /// offline, blocked or suspended, since publishes are still saved then.
+    /// </summary>
+    public static IHealthChecksBuilder AddHarakaClient(
+        this IHealthChecksBuilder builder, string name = "haraka-client", IEnumerable<string>? tags = null)
+    {
+        ArgumentNullException.ThrowIfNull(builder);
+        return builder.Add(new HealthCheckRegistration(
+            name, provider => new ConnectionHealthCheck(provider.GetRequiredService<IConnection>), failureStatus: null, tags));
+    }
+}

@@ -1,0 +1,146 @@
+using HarakaMQ.Client.Api.Channels;
+using HarakaMQ.Client.Api.RabbitMq;
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Diagnostics;
+using HarakaMQ.Client.Events;
+using HarakaMQ.Client.Runtime;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Client.Api.Topics;
+
+/// <summary>
+/// Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the next message is shown.
+/// </summary>
+internal sealed class Subscription(ChannelBase channel, PrefetchBuffer inbox, string filter)
+    : PrefetchReader(channel, inbox, workers: 1), IMessageStream
+{
+    private static readonly TimeSpan LongestRetryDelay = TimeSpan.FromMinutes(5);
+
+    private Delivered _current;
+    private int _enumerations;
+
+    public string Filter => filter;
+
+    private HandlerWorker Worker => Workers[0];
+
+    public void Start(Func<Message, ValueTask> handler)
+    {
+        _enumerations = 1;
+        Worker.Start(() => HandleAllAsync(handler));
+    }
+
+    public void Acknowledge() => Worker.Settle();
+
+    public IAsyncEnumerator<Message> GetAsyncEnumerator(CancellationToken cancellationToken = default) => Tracing.IsOn
+        ? new TracedMessages(ReadAsync(cancellationToken), () => Tracing.StartProcess(Filter, _current))
+        : ReadAsync(cancellationToken);
+
+    public ValueTask DisposeAsync() => new(StopAsync(CancellationToken.None));
+
+    private async IAsyncEnumerator<Message> ReadAsync(CancellationToken cancellationToken)
+    {
+        if (Interlocked.Increment(ref _enumerations) > 1)
+            throw new InvalidOperationException($"The subscription to '{Filter}' can be read by one loop only. Subscribe again.");
+
+        var left = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        Worker.Finished = left.Task;
+        try
+        {
+            while (await MoveNextAsync(cancellationToken).ConfigureAwait(false))
+            {
+                yield return _current.ToMessage(PrefetchBuffer.IsTentative);
+                Acknowledge();
+            }
+
+            if (Channel.CloseReason is { Initiator: not ShutdownInitiator.Application })
+                Channel.ThrowIfClosed();
+        }
+        finally
+        {
+            left.SetResult();
+            await DisposeAsync().ConfigureAwait(false);
+        }
+    }
+
+    private ValueTask Call(Func<Message, ValueTask> handler, Message message) => Tracing.IsOn
+        ? Worker.Call(static it => Tracing.ProcessAsync(it.Filter, it._current, it.handler, it.message), (Filter, _current, handler, message))
+        : Worker.Call(handler, message);
+
+    private async ValueTask<bool> MoveNextAsync(CancellationToken cancellationToken)
+    {
+        Task? wait;
+        while (true)
+        {
+            cancellationToken.ThrowIfCancellationRequested();
+            if (Runtime.TryTake(PrefetchBuffer, out _current, out wait))
+                break;
+            if (wait is null)
+                return false;
+            await wait.WaitAsync(cancellationToken).ConfigureAwait(false);
+        }
+
+        Worker.Owe(_current.Receipt);
+        return true;
+    }
+
+    private async Task HandleAllAsync(Func<Message, ValueTask> handler)
+    {
+        while (await MoveNextAsync(CancellationToken.None).ConfigureAwait(false))
+        {
+            try
+            {
+                await Call(handler, _current.ToMessage()).ConfigureAwait(false);
+                Acknowledge();
+            }
+            catch (Exception error)
+            {
+                await RetryAsync(handler, error).ConfigureAwait(false);
+            }
+        }
+    }
+
+    // The message keeps its place while it is tried again, so that the order holds unless it has to be parked.
+    private async Task RetryAsync(Func<Message, ValueTask> handler, Exception failure)
+    {
+        ConnectionSettings settings = Channel.Settings;
+        var again = new Message(_current.Metadata.RoutingKey, _current.Body, redelivered: true, _current.Retained);
+        TimeSpan delay = settings.HandlerRetryDelay;
+        for (int attempts = 1; ; attempts++, delay = TimeSpan.FromTicks(Math.Min(2 * delay.Ticks, LongestRetryDelay.Ticks)))
+        {
+            Channel.ConnectionEvents.RaiseCallbackException(failure, $"a handler of '{Filter}'");
+            Channel.ReportCallbackException(failure, $"a handler of '{Filter}'");
+            if (attempts >= settings.HandlerAttempts && !Stopped.IsCompleted)
+                break;
+
+            await Stopped.WaitAsync(delay).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+            if (Stopped.IsCompleted || !Runtime.IsOpen)
+                return;
+            if (DeviceClock.Now > _current.StaleAt)
+            {
+                Acknowledge();
+                return;
+            }
+
+            try
+            {
+                await Call(handler, again).ConfigureAwait(false);
+                Acknowledge();
+                return;
+            }
+            catch (Exception error)
+            {
+                failure = error;
+            }
+        }
+
+        Worker.Settle(Disposition.Park);
+        string client = Scope.Label(Scope.ClientName(Runtime.Core.KeyName, Runtime.Core.Outbox.ClientId));
+        Channel.ConnectionEvents.Warn(
+            WarningKind.MessageParked,
+            $"The handler threw {settings.HandlerAttempts} time(s) on a message to '{again.Topic}', which is now in the queue "
+            + $"'{Names.ParkedQueue(client)}'. The last failure: {failure.Message}");
+    }
+}

@@ -1,0 +1,48 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Security;
+using HarakaMQ.UdpTransport.Sockets;
+
+namespace HarakaMQ.Client.Runtime;
+
+/// <summary>Runs an <see cref="AdminCall"/> on real sockets.</summary>
+internal static class AdminQuery
+{
+    /// <exception cref="BrokerUnreachableException">No reply came in time.</exception>
+    public static async Task<AdminReply> AskAsync(
+        AdminRequest request, HostAndPort[] brokers, AccessKey? key, TimeSpan timeout, CancellationToken cancellationToken)
+    {
+        var names = new NameResolver(opensSockets: true);
+        var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom);
+        var answer = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
+        using EndpointDriver driver = names.Driver =
+            new EndpointDriver("HarakaMQ admin", call, Pumped, error => answer.TrySetException(error));
+        lock (driver.Gate)
+            driver.Pump();
+
+        try
+        {
+            return await answer.Task.WaitAsync(timeout, cancellationToken).ConfigureAwait(false);
+        }
+        catch (TimeoutException)
+        {
+            lock (driver.Gate)
+            {
+                throw new BrokerUnreachableException(call.Dialer.IsReachable == true && request is not StatusRequest
+                    ? "The cluster did not agree in time, and may still do so. See 'haraka status'."
+                    : $"No broker answered at {call.Dialer.Plan}{names.Problem}. Check that one is running there.");
+            }
+        }
+
+        void Pumped(EndpointDriver _)
+        {
+            if (call.Reply is { } reply)
+                answer.TrySetResult(reply);
+            else if (call.Dialer.RejectReason != RejectReason.None)
+                answer.TrySetException(new AuthenticationFailureException(Explanations.Of(call.Dialer.RejectReason)));
+        }
+    }
+}

@@ -1,0 +1,167 @@
+using HarakaMQ.Client.Core;
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Client.Runtime;
+
+/// <summary>Something for the stream of publishes: a message, or a declaration that waits for no answer.</summary>
+internal readonly record struct PublishRequest(
+    Envelope Envelope, ReadOnlyMemory<byte> Body, Declaration? Declaration = null, PublishOrigin Origin = default);
+
+/// <summary>
+/// Does as the app chose while the outbox or its disk is full, and saves publishes in the order of the calls. Used under the gate.
+/// </summary>
+internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms, long maxOutboxBytes, OutboxFullMode whenFull, Lock gate)
+{
+    private const int MaxWaiting = 100_000;
+
+    private readonly LinkedList<Waiting> _waiting = new();
+
+    // A sync is what frees disk, so a full one is tried again after the next.
+    private long _diskFullUntilSync;
+
+    /// <summary>Ends when every call so far has been saved, or has failed.</summary>
+    public Task AllSaved => _waiting.Last?.Value.Saved.Task ?? Task.CompletedTask;
+
+    /// <summary>How many messages have been saved, not counting declarations.</summary>
+    public long Messages { get; private set; }
+
+    private Outbox Outbox => core.Outbox;
+
+    public ValueTask Post(in PublishRequest request, CancellationToken cancellationToken)
+    {
+        if (_waiting.Count == 0 && TrySave(request))
+            return ValueTask.CompletedTask;
+
+        Check(request);
+        if (_waiting.Count == MaxWaiting)
+            throw Full($"{MaxWaiting:N0} calls are waiting for room in the outbox. Await each publish.");
+
+        var saved = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        return new ValueTask(WaitAsync(_waiting.AddLast(new Waiting(request, saved)), cancellationToken));
+    }
+
+    /// <summary>Saves the waiting publishes for which there is room now. True if there is news for the core.</summary>
+    public bool Admit()
+    {
+        (int waiting, long diskFullUntilSync) = (_waiting.Count, _diskFullUntilSync);
+        for (; _waiting.First is { Value: var next }; _waiting.RemoveFirst())
+        {
+            try
+            {
+                if (!TrySave(next.PublishRequest))
+                    break;
+                next.Saved.SetResult();
+            }
+            catch (OutboxException error)
+            {
+                next.Saved.SetException(error);
+            }
+        }
+
+        return _waiting.Count < waiting || _diskFullUntilSync > diskFullUntilSync;
+    }
+
+    public void Fail(Exception error)
+    {
+        foreach (Waiting waiting in _waiting)
+            waiting.Saved.SetException(error);
+        _waiting.Clear();
+    }
+
+    private static OutboxFullException Full(FormattableString why) => new($"Not sent: {FormattableString.Invariant(why)}");
+
+    private void Check(in PublishRequest request)
+    {
+        if (request.Declaration is null)
+            core.Commands.CheckPublish(request.Envelope, request.Body.Length);
+    }
+
+    /// <summary>False if it has to wait.</summary>
+    private bool TrySave(in PublishRequest request)
+    {
+        try
+        {
+            // A message of any size fits an outbox that is under its limit, so that none can wait for ever.
+            if (Outbox.SyncsCompleted < _diskFullUntilSync
+                || (Outbox.Publishes.UnconfirmedBytes >= maxOutboxBytes && !TryMakeRoom(request)))
+            {
+                return false;
+            }
+
+            long number = request.Declaration is { } declaration
+                ? core.Commands.DeclareAmongPublishes(declaration)
+                : core.Commands.Publish(request.Envelope, request.Body.Span);
+            Messages += request.Declaration is null ? 1 : 0;
+            if (request.Origin.Observer is not null)
+                confirms.Add(number, request.Origin);
+            return true;
+        }
+        catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
+        {
+            AwaitDisk();
+            return false;
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            throw new OutboxException($"Not sent: the outbox could not be written. {error.Message}", error);
+        }
+    }
+
+    private bool TryMakeRoom(in PublishRequest request)
+    {
+        if (whenFull == OutboxFullMode.Wait)
+            return false;
+
+        Check(request);
+        if (whenFull == OutboxFullMode.Throw || !TryDrop(maxOutboxBytes))
+            throw Full($"the outbox is full at {maxOutboxBytes:N0} bytes. Wait for confirms, or raise MaxOutboxBytes.");
+        return true;
+    }
+
+    private void AwaitDisk()
+    {
+        bool mayFree = Outbox.Publishes.HasConfirmedSegments || whenFull switch
+        {
+            OutboxFullMode.Wait => Outbox.Publishes.UnconfirmedBytes > 0,
+            OutboxFullMode.DropOldest => Outbox.Publishes.SpansSegments && TryDrop(Outbox.Publishes.UnconfirmedBytes),
+            _ => false,
+        };
+        if (!mayFree)
+            throw Full($"the disk that holds the outbox is full. Wait for confirms, or free some of it.");
+
+        _diskFullUntilSync = Outbox.SyncsCompleted + 1;
+        Outbox.RequestSync();
+        Outbox.RequestTick();
+    }
+
+    // A sixteenth at a time, so that there is not a warning and a write for each message.
+    private bool TryDrop(long from)
+    {
+        confirms.Confirm(Outbox.Publishes.ConfirmedNumber);
+        bool dropped = core.DropOldest(from - 1 - (from / 16));
+        confirms.Drop(Outbox.Publishes.ConfirmedNumber);
+        return dropped;
+    }
+
+    private async Task WaitAsync(LinkedListNode<Waiting> place, CancellationToken cancellationToken)
+    {
+        CancellationTokenRegistration registration = cancellationToken.Register(() =>
+        {
+            lock (gate)
+            {
+                if (place.List is null)
+                    return;
+
+                _waiting.Remove(place);
+                place.Value.Saved.SetCanceled(cancellationToken);
+            }
+        });
+        await using (registration.ConfigureAwait(false))
+            await place.Value.Saved.Task.ConfigureAwait(false);
+    }
+
+    private sealed record Waiting(PublishRequest PublishRequest, TaskCompletionSource Saved);
+}
