@@ -1,9 +1,8 @@
 using System.CommandLine;
 using System.Runtime.InteropServices;
 using HarakaMQ.Broker;
-using HarakaMQ.Cli;
 using HarakaMQ.Cli.Commands;
-using HarakaMQ.Cli.Services;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Client.Exceptions;
 
 var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
@@ -35,26 +34,20 @@ using var stop = new CancellationTokenSource();
 using var terminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Stop);
 using var interrupt = PosixSignalRegistration.Create(PosixSignal.SIGINT, Stop);
 
-// A process in a user's session is no service, and loads nothing to find that out.
-return await (OperatingSystem.IsWindows() && !Environment.UserInteractive ? WindowsService.RunAsync(RunAsync, stop) : RunAsync());
-
-async Task<int> RunAsync()
+try
 {
-    try
+    return await parsed.InvokeAsync(
+        new InvocationConfiguration { EnableDefaultExceptionHandler = false, ProcessTerminationTimeout = null }, stop.Token);
+}
+catch (Exception error)
+{
+    return error switch
     {
-        return await parsed.InvokeAsync(
-            new InvocationConfiguration { EnableDefaultExceptionHandler = false, ProcessTerminationTimeout = null }, stop.Token);
-    }
-    catch (Exception error)
-    {
-        return error switch
-        {
-            ArgumentException or BrokerSettingsException => Exit.With(Exit.Usage, error.Message),
-            BrokerUnreachableException or TimeoutException => Exit.With(Exit.TimedOut, error.Message),
-            OperationCanceledException => Exit.With(Exit.Failed, "Interrupted. What was saved stays in the outbox."),
-            _ => Exit.With(Exit.Failed, error.Message),
-        };
-    }
+        ArgumentException or BrokerSettingsException => Exit.With(Exit.Usage, error.Message),
+        BrokerUnreachableException or TimeoutException => Exit.With(Exit.TimedOut, error.Message),
+        OperationCanceledException => Exit.With(Exit.Failed, "Interrupted. What was saved stays in the outbox."),
+        _ => Exit.With(Exit.Failed, error.Message),
+    };
 }
 
 static string NameOf(Symbol command) => command.Parents.FirstOrDefault() is { } parent ? $"{NameOf(parent)} {command.Name}" : "haraka";

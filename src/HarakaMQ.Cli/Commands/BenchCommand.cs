@@ -1,6 +1,8 @@
 using System.CommandLine;
 using HarakaMQ.Broker;
 using HarakaMQ.Cli.Bench;
+using HarakaMQ.Cli.Errors;
+using HarakaMQ.Cli.Settings;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
@@ -33,7 +35,7 @@ internal static class BenchCommand
         };
         var key = new Option<string?>("--key")
         {
-            Description = $"An access key that may publish and subscribe to 'bench.#'. Prefer the variable {ClientOptions.KeyVariable}.",
+            Description = $"An access key that may publish and subscribe to 'bench.#'. Prefer the variable {Variables.AccessKey}.",
             HelpName = "KEY",
         };
         Option<TimeSpan?> timeout =
@@ -42,13 +44,13 @@ internal static class BenchCommand
         command.SetAction(async (parsed, stop) =>
         {
             int bytes = parsed.GetValue(size);
-            if (bytes is < Trial.MinBodyBytes or > Limits.MaxMessageBytes)
-                return Exit.With(Exit.Usage, $"--size must be from {Trial.MinBodyBytes} to {Limits.MaxMessageBytes} bytes.");
+            if (bytes is < BenchRun.MinBodyBytes or > Limits.MaxMessageBytes)
+                return Exit.With(Exit.Usage, $"--size must be from {BenchRun.MinBodyBytes} to {Limits.MaxMessageBytes} bytes.");
             if (parsed.GetValue(count) < 1)
                 return Exit.With(Exit.Usage, "--count must be at least 1.");
 
             var plan = new Plan(
-                parsed.GetValue(broker), parsed.GetValue(key) ?? Environment.GetEnvironmentVariable(ClientOptions.KeyVariable),
+                parsed.GetValue(broker), parsed.GetValue(key) ?? Environment.GetEnvironmentVariable(Variables.AccessKey),
                 parsed.GetValue(count) ?? Math.Min(DefaultCount, DefaultTotalBytes / bytes), bytes,
                 parsed.GetValue(timeout) ?? TimeSpan.FromSeconds(10));
             DirectoryInfo folder = parsed.GetValue(data) is { } parent
@@ -65,7 +67,7 @@ internal static class BenchCommand
             }
             catch (BrokerUnreachableException)
             {
-                // Its own words promise an outbox that is about to be deleted.
+                // The exception's message says that the outbox keeps the messages, but this one is about to be deleted.
                 return Exit.With(Exit.TimedOut, $"The broker at {plan.Brokers ?? "127.0.0.1"} is silent, or cut off from its cluster.");
             }
             finally
@@ -83,15 +85,15 @@ internal static class BenchCommand
         await using IConnection publisher = await ConnectAsync("publisher");
         await using IConnection subscriber = await ConnectAsync("subscriber");
         Console.WriteLine($"{plan.Count:N0} messages of {plan.BodyBytes:N0} bytes through {plan.Brokers ?? "an embedded broker"}");
-        var trial = new Trial(await publisher.CreateChannelAsync(cancellationToken: stop), plan.BodyBytes, plan.Patience, stop);
-        await trial.SubscribeAsync(await subscriber.CreateChannelAsync(cancellationToken: stop));
+        var run = new BenchRun(await publisher.CreateChannelAsync(cancellationToken: stop), plan.BodyBytes, plan.StallTimeout, stop);
+        await run.SubscribeAsync(await subscriber.CreateChannelAsync(cancellationToken: stop));
 
-        // The code is compiled as it runs, so the first messages are slow.
-        await trial.FloodAsync("Warming up", Math.Max(1, plan.Count / 4));
-        double rate = plan.Count / (await trial.FloodAsync("Throughput", plan.Count)).TotalSeconds;
+        // The first messages are slow while the JIT compiler works, so they are not measured.
+        await run.SendBurstAsync("Warming up", Math.Max(1, plan.Count / 4));
+        double rate = plan.Count / (await run.SendBurstAsync("Throughput", plan.Count)).TotalSeconds;
         Console.WriteLine($"Throughput: {rate:N0} msg/s, {rate * plan.BodyBytes / 1e6:N1} MB/s, confirmed and delivered in order");
 
-        double[] ms = await trial.TrickleAsync("Latency", plan.Count);
+        double[] ms = await run.SendLoneMessagesAsync("Latency", plan.Count);
         Console.WriteLine(
             $"Latency: p50 {ms[ms.Length / 2]:N2} ms, p99 {ms[ms.Length * 99 / 100]:N2} ms, most {ms[^1]:N2} ms, "
             + $"from publish to delivery of {ms.Length:N0} lone messages");
@@ -101,9 +103,9 @@ internal static class BenchCommand
         {
             DataDirectory = Path.Combine(folder, role),
             AccessKey = embedded is null && plan.Key is not "" ? plan.Key : null,
-            ContinuationTimeout = plan.Patience,
+            ContinuationTimeout = plan.StallTimeout,
         }.CreateConnectionAsync(plan.Brokers?.Split(',') ?? [$"{embedded!.EndPoint}"], cancellationToken: stop);
     }
 
-    private sealed record Plan(string? Brokers, string? Key, int Count, int BodyBytes, TimeSpan Patience);
+    private sealed record Plan(string? Brokers, string? Key, int Count, int BodyBytes, TimeSpan StallTimeout);
 }

@@ -1,6 +1,9 @@
 using System.CommandLine;
-using HarakaMQ.Cli.Services;
+using HarakaMQ.Broker;
+using HarakaMQ.Cli.Errors;
+using HarakaMQ.Cli.Hosting;
 using HarakaMQ.Cli.Settings;
+using Microsoft.Extensions.Configuration;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -19,25 +22,26 @@ internal static class BrokerCommand
         var secret = new Option<string?>("--secret") { Description = "The secret file. Clients then need keys.", HelpName = "FILE" };
         var http = new Option<string?>("--http")
         {
-            Description = $"The TCP address of the dashboard and the metrics. The default is {SettingsBuilder.DefaultHttp}.",
+            Description = $"The TCP address of the dashboard and the metrics. The default is {SettingsBinder.DefaultHttp}.",
             HelpName = "ADDR:PORT|off",
         };
         var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config, listen, data, secret, http };
-        command.SetAction((parsed, stop) =>
-        {
-            var settings = new SettingsBuilder();
-            if (parsed.GetValue(config) is { } path)
-                SettingsFile.Apply(path, settings);
-            settings.ApplyEnvironment(Environment.GetEnvironmentVariables(), Exit.Warn);
-            foreach ((string key, Option<string?> flag) in new[] { ("Listen", listen), ("DataDirectory", data), ("SecretFile", secret),
-                ("Http", http) })
-            {
-                if (parsed.GetValue(flag) is { } value)
-                    settings.Set(key, value, source: $"the flag {flag.Name}");
-            }
-
-            return BrokerProcess.RunAsync(settings.Settings, stop);
-        });
+        command.SetAction((parsed, stop) => BrokerProcess.RunAsync(() => ReadSettings(parsed), stop));
         return command;
+
+        BrokerSettings ReadSettings(ParseResult parsed) => SettingsBinder.Bind(
+        [
+            .. parsed.GetValue(config) is { } path ? SettingsFile.Read(path) : [],
+            .. Variables.Read(Exit.Warn),
+            .. ReadFlags(parsed, new() { ["Listen"] = listen, ["DataDirectory"] = data, ["SecretFile"] = secret, ["Http"] = http }),
+        ]);
     }
+
+    private static IEnumerable<Setting> ReadFlags(ParseResult parsed, Dictionary<string, Option<string?>> flagsByKey) =>
+        new ConfigurationBuilder()
+            .AddInMemoryCollection(flagsByKey.Select(flag => KeyValuePair.Create(flag.Key, parsed.GetValue(flag.Value))))
+            .Build()
+            .GetChildren()
+            .Where(section => section.Value is not null)
+            .Select(section => new Setting(section.Key, section, $"the flag {flagsByKey[section.Key].Name}"));
 }

@@ -1,5 +1,7 @@
 using System.CommandLine;
 using System.Globalization;
+using HarakaMQ.Cli.Errors;
+using HarakaMQ.Cli.Settings;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
 using HarakaMQ.Client.Runtime;
@@ -12,8 +14,6 @@ namespace HarakaMQ.Cli.Commands;
 /// <summary>The options that every client command takes.</summary>
 internal sealed class ClientOptions
 {
-    public const string KeyVariable = "HARAKA_KEY";
-
     private const double MaxSeconds = 2 * 24 * 3600;
 
     private readonly Option<string> _broker = new("--broker")
@@ -37,7 +37,7 @@ internal sealed class ClientOptions
 
     private readonly Option<string?> _key = new("--key")
     {
-        Description = $"The access key. Other users can see a command line, so prefer the variable {KeyVariable}.",
+        Description = $"The access key. Other users can see a command line, so prefer the variable {Variables.AccessKey}.",
         HelpName = "KEY",
     };
 
@@ -76,14 +76,14 @@ internal sealed class ClientOptions
     private string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
 
     private string? Key(ParseResult parsed) =>
-        parsed.GetValue(_key) ?? (Environment.GetEnvironmentVariable(KeyVariable) is { Length: > 0 } key ? key : null);
+        parsed.GetValue(_key) ?? (Environment.GetEnvironmentVariable(Variables.AccessKey) is { Length: > 0 } key ? key : null);
 
     public string? Id(ParseResult parsed) => parsed.GetValue(_id);
 
     public TimeSpan Timeout(ParseResult parsed) => parsed.GetValue(_timeout) ?? _defaultTimeout;
 
-    /// <summary>Makes an operator's request, shows the reply or the refusal, and returns the exit code.</summary>
-    public async Task<int> TellAsync(ParseResult parsed, AdminRequest request, Action<string> show, CancellationToken stop)
+    /// <summary>Sends an admin request, shows the reply or the refusal, and returns the exit code.</summary>
+    public async Task<int> RequestAsync(ParseResult parsed, AdminRequest request, Action<string> show, CancellationToken stop)
     {
         AccessKey? key = Key(parsed) is { } text ? AccessKey.Parse(text) : null;
         AdminReply reply =
@@ -106,11 +106,11 @@ internal sealed class ClientOptions
         };
         configure(factory);
         var connection = (Connection)await factory.CreateConnectionAsync(Brokers(parsed));
-        connection.WarningAsync += (_, warning) => Say(warning.Text);
-        connection.ConnectionBlockedAsync += (_, blocked) => Say(blocked.Reason);
+        connection.WarningAsync += (_, warning) => WarnAsync(warning.Text);
+        connection.ConnectionBlockedAsync += (_, blocked) => WarnAsync(blocked.Reason);
         return connection;
 
-        static Task Say(string text)
+        static Task WarnAsync(string text)
         {
             Exit.Warn(text);
             return Task.CompletedTask;

@@ -1,4 +1,5 @@
 using System.CommandLine;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
 
@@ -17,7 +18,7 @@ internal static class FlushCommand
         {
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
 
-            // The usual reason for an empty outbox is that it is not the one that was meant.
+            // An empty outbox usually means that the options select another outbox than the user meant.
             if (connection.Runtime.Core.Outbox is { Publishes.Inherited: 0, Control.Inherited: 0 }
                 && connection.LeftoversSent == Task.CompletedTask)
             {

@@ -1,5 +1,6 @@
 using System.CommandLine;
 using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Sessions;
@@ -13,14 +14,14 @@ internal static class KeyCommand
 {
     public static Command Create() => new("key", "Make secrets and access keys, and revoke keys.")
     {
-        OnFile("init", "Write a new secret, for the setting SecretFile.", Init),
+        CreateFileCommand("init", "Write a new secret, for the setting SecretFile.", Init),
         CreateIssue(),
         CreateRevoke(),
-        OnFile("rotate", "Add a new secret to the file. Keys of the earlier ones go on working.", Rotate),
-        OnFile("retire", "Remove all but the newest secret from the file, and with them their keys.", Retire),
+        CreateFileCommand("rotate", "Add a new secret to the file. Keys of the earlier ones go on working.", Rotate),
+        CreateFileCommand("retire", "Remove all but the newest secret from the file, and with them their keys.", Retire),
     };
 
-    private static Command OnFile(string verb, string description, Func<string, int> run)
+    private static Command CreateFileCommand(string verb, string description, Func<string, int> run)
     {
         var file = new Argument<string>("FILE") { Description = "The secret file." };
         var command = new Command(verb, description) { file };
@@ -66,11 +67,19 @@ internal static class KeyCommand
 
     private static Command CreateIssue()
     {
-        const string Kinds = "Repeat it for more. 'queue:FILTER' and 'exchange:FILTER' are about those names, not topics.";
+        const string FilterHelp = "Repeat it for more. 'queue:FILTER' and 'exchange:FILTER' are about those names, not topics.";
         var name = new Argument<string>("NAME") { Description = "The device's name. It owns its client ids, and is what gets revoked." };
         var secret = new Option<string>("--secret") { Description = "The brokers' secret file.", HelpName = "FILE", Required = true };
-        var publish = new Option<string[]>("--publish") { Description = $"Topics that it may publish to. {Kinds}", HelpName = "FILTER" };
-        var subscribe = new Option<string[]>("--subscribe") { Description = $"Topics that it may read. {Kinds}", HelpName = "FILTER" };
+        var publish = new Option<string[]>("--publish")
+        {
+            Description = $"Topics that it may publish to. {FilterHelp}",
+            HelpName = "FILTER",
+        };
+        var subscribe = new Option<string[]>("--subscribe")
+        {
+            Description = $"Topics that it may read. {FilterHelp}",
+            HelpName = "FILTER",
+        };
         var admin = new Option<bool>("--admin")
         {
             Description = "Allow status, queue, member, key revoke and the dashboard. It allows no topic.",
@@ -108,7 +117,7 @@ internal static class KeyCommand
         command.RefuseUnknownOptions(name);
         command.SetAction(async (parsed, stop) => AccessKey.CheckName(parsed.GetRequiredValue(name)) is { } problem
             ? Exit.With(Exit.Usage, $"Nothing changed: {problem}.")
-            : await client.TellAsync(
+            : await client.RequestAsync(
                 parsed, new Revocation(parsed.GetRequiredValue(name), parsed.GetValue(undo)), Console.WriteLine, stop));
         return command;
     }

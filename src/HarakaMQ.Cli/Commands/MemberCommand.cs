@@ -1,5 +1,6 @@
 using System.CommandLine;
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Cli.Commands;
@@ -30,7 +31,7 @@ internal static class MemberCommand
             if (MemberNames.Check(change.Name, change.Address ?? "localhost", out _) is { } problem)
                 return Exit.With(Exit.Usage, $"Nothing changed: {problem}.");
 
-            return await client.TellAsync(parsed, change, Console.WriteLine, stop);
+            return await client.RequestAsync(parsed, change, Console.WriteLine, stop);
         });
         return command;
     }

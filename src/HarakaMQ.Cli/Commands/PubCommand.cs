@@ -1,5 +1,6 @@
 using System.CommandLine;
 using System.Text;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
@@ -32,7 +33,9 @@ internal static class PubCommand
         command.RefuseUnknownOptions(topic, message);
         command.SetAction(async (parsed, stop) =>
         {
-            (string name, string? text, string? path) = (parsed.GetRequiredValue(topic), parsed.GetValue(message), parsed.GetValue(file));
+            string name = parsed.GetRequiredValue(topic);
+            string? text = parsed.GetValue(message);
+            string? path = parsed.GetValue(file);
             if (new[] { text is not null, path is not null, parsed.GetValue(lines) }.Count(given => given) != 1)
                 return Exit.With(Exit.Usage, "Give exactly one of MESSAGE, --file and --lines. See 'haraka pub --help'.");
             if (Names.CheckTopic(name) is { } problem)
@@ -52,7 +55,7 @@ internal static class PubCommand
         return command;
     }
 
-    // Read with a limit, not by its length: it may be a pipe.
+    // The file may be a pipe, which has no length to check beforehand.
     private static byte[] ReadFile(string path)
     {
         using FileStream stream = File.OpenRead(path);
@@ -68,7 +71,7 @@ internal static class PubCommand
     /// <summary>Returns what was wrong with the input, if it could not be read to its end.</summary>
     private static async Task<string?> PublishLinesAsync(IChannel channel, string topic, PublishOptions options, CancellationToken stop)
     {
-        var reader = new LineReader(Console.OpenStandardInput(), Limits.MaxMessageBytes);
+        using var reader = new LineReader(Console.OpenStandardInput(), Limits.MaxMessageBytes);
         try
         {
             while (await reader.ReadLineAsync(stop) is { } line)

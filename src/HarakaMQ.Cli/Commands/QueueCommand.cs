@@ -2,6 +2,7 @@ using System.CommandLine;
 using System.Globalization;
 using System.Text;
 using System.Text.Json;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 
@@ -24,7 +25,7 @@ internal static class QueueCommand
         var command = new Command("list", "Show the queues, the fullest first.") { text, asJson };
         var client = new ClientOptions(command, "How long to wait for the answer. The default is 10.", TimeSpan.FromSeconds(10));
         command.RefuseUnknownOptions(text);
-        command.SetAction((parsed, stop) => client.TellAsync(
+        command.SetAction((parsed, stop) => client.RequestAsync(
             parsed, new StatusRequest(),
             json => Print(JsonElement.Parse(json), parsed.GetValue(text) ?? "", parsed.GetValue(asJson)), stop));
         return command;
@@ -42,7 +43,7 @@ internal static class QueueCommand
             var change = new QueueChange(parsed.GetRequiredValue(name), parsed.GetValue(id), isDelete);
             return Encoding.UTF8.GetByteCount(change.Name) > QueueChange.MaxNameBytes
                 ? Exit.With(Exit.Usage, "Nothing changed: no queue has so long a name. 'haraka queue list' shows the names.")
-                : await client.TellAsync(parsed, change, Line, stop);
+                : await client.RequestAsync(parsed, change, Line, stop);
         });
         return command;
     }

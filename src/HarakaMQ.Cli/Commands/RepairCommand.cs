@@ -2,6 +2,7 @@ using System.CommandLine;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Repair;
 using HarakaMQ.Broker.State;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
@@ -33,7 +34,7 @@ internal static class RepairCommand
 
     private static int Run(string directory, bool repairs)
     {
-        // A newer version's folder may look like none at all.
+        // Check the format first: a newer version's folder may lack the subfolders that are looked for next.
         FolderFormat.Check(Files, directory);
         bool isOutbox = Directory.Exists(Path.Combine(directory, Outbox.PublishesName));
         if (!isOutbox && !Directory.Exists(LogSet.OwnPath(directory)) && !Directory.Exists(LogSet.IndexPath(directory)))

@@ -14,14 +14,15 @@ internal static class StatusCommand
         var asJson = new Option<bool>("--json") { Description = "Print JSON.", Arity = ArgumentArity.Zero };
         var command = new Command("status", "Show a broker's members, queues, disk and traffic.") { asJson };
         var client = new ClientOptions(command, "How long to wait for the answer. The default is 10.", TimeSpan.FromSeconds(10));
-        command.SetAction((parsed, stop) => client.TellAsync(
+        command.SetAction((parsed, stop) => client.RequestAsync(
             parsed, new StatusRequest(), parsed.GetValue(asJson) ? Console.WriteLine : json => Print(JsonElement.Parse(json)), stop));
         return command;
     }
 
     private static void Print(JsonElement status)
     {
-        (JsonElement disk, JsonElement datagrams) = (status.GetProperty("disk"), status.GetProperty("datagrams"));
+        JsonElement disk = status.GetProperty("disk");
+        JsonElement datagrams = status.GetProperty("datagrams");
         JsonElement members = status.GetProperty("members");
         string name = status.GetProperty("name").GetString()!;
         JsonElement self = members.EnumerateArray().LastOrDefault(member => member.GetProperty("name").GetString() == name, members[0]);

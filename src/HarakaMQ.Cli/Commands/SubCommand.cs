@@ -1,4 +1,5 @@
 using System.CommandLine;
+using HarakaMQ.Cli.Errors;
 using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
@@ -58,21 +59,23 @@ internal static class SubCommand
     private static async Task<int> PrintAsync(
         Connection connection, IChannel channel, IMessageStream messages, long? count, TimeSpan timeout, CancellationToken stop)
     {
-        using var giveUp = CancellationTokenSource.CreateLinkedTokenSource(stop);
-        giveUp.CancelAfter(timeout);
+        using var deadline = CancellationTokenSource.CreateLinkedTokenSource(stop);
+        deadline.CancelAfter(timeout);
         using var output = new LineWriter();
+
+        // Null until the subscription is confirmed.
         long? printed = null;
         try
         {
-            await channel.WaitForConfirmsAsync(giveUp.Token);
+            await channel.WaitForConfirmsAsync(deadline.Token);
             Console.Error.WriteLine("subscribed");
             printed = 0;
             if (count == 0)
                 return Exit.Done;
 
-            await foreach (Message message in messages.WithCancellation(giveUp.Token))
+            await foreach (Message message in messages.WithCancellation(deadline.Token))
             {
-                output.Write(message.Body.Span, giveUp.Token);
+                output.Write(message.Body.Span, deadline.Token);
                 messages.Acknowledge();
                 if (++printed == count)
                     break;

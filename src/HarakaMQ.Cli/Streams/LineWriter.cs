@@ -11,8 +11,10 @@ internal sealed partial class LineWriter : IDisposable
 {
     private const int StandardOutput = 1;
     private const int WindowsStandardOutput = -11;
-    private const short Writable = 4;
     private const int PollMilliseconds = 100;
+
+    // POLLOUT, EINTR and EAGAIN.
+    private const short Writable = 4;
     private const int Interrupted = 4;
     private static readonly int WouldBlock = OperatingSystem.IsLinux() ? 11 : 35;
 

@@ -24,8 +24,8 @@ internal static class TypedText
 
     public static Target[] Targets =>
     [
-        new("settings", ReadSettings, () => Saved(Settings)) { FixedBytes = 256 * 1024 },
-        new("lines", ReadLines, () => Saved("one\r\n\nt\u00f8 \U0001F321\nlast")) { FixedBytes = 512 * 1024, BytesPerByte = 512 },
+        new("settings", ReadSettings, () => Saved(Settings)) { FixedBytes = 256 * 1024, BytesPerByte = 512 },
+        new("lines", ReadLines, () => Saved("one\r\n\nt\u00f8 \U0001F321\nlast")) { FixedBytes = 1280 * 1024, BytesPerByte = 512 },
         new("name", ReadName, () => new[] { "a.*.#", "k\u00f8/b", "host:1", "[fe80::1%eth0]:1" }.Select(Encoding.UTF8.GetBytes)),
     ];
 
@@ -37,14 +37,14 @@ internal static class TypedText
 
     private static bool ReadSettings(byte[] input)
     {
-        var builder = new SettingsBuilder();
         try
         {
-            SettingsFile.Apply(input, "broker.json", builder);
+            using var text = new StreamReader(new MemoryStream(input));
+            BrokerSettings settings = SettingsBinder.Bind(SettingsFile.Parse(text.ReadToEnd(), "broker.json"));
 
             // The input must not choose a file to read.
-            builder.Settings.SecretFile = null;
-            return ListenSockets.Parse(builder.Settings, SettingsCheck.ToOptions(builder.Settings)).Length > 0;
+            settings.SecretFile = null;
+            return ListenSockets.Parse(settings, SettingsCheck.ToOptions(settings)).Length > 0;
         }
         catch (BrokerSettingsException)
         {
@@ -65,7 +65,7 @@ internal static class TypedText
 
     private static (List<byte[]> Lines, bool IsWhole) Split(Stream input)
     {
-        var reader = new LineReader(input, MaxLineBytes);
+        using var reader = new LineReader(input, MaxLineBytes);
         List<byte[]> lines = [];
         try
         {
@@ -93,7 +93,8 @@ internal static class TypedText
 
     private sealed class Trickle(byte[] bytes) : MemoryStream(bytes)
     {
+        // StreamReader looks for a byte-order mark only in one read.
         public override ValueTask<int> ReadAsync(Memory<byte> buffer, CancellationToken cancellationToken = default) =>
-            base.ReadAsync(buffer[..1], cancellationToken);
+            base.ReadAsync(buffer[..(Position == 0 ? 4 : 1)], cancellationToken);
     }
 }

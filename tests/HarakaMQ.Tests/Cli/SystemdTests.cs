@@ -3,7 +3,7 @@ using System.Text;
 
 namespace HarakaMQ.Tests.Cli;
 
-/// <summary>The test plays systemd, on a socket of its own.</summary>
+/// <summary>The test plays systemd on a socket of its own. As under the unit's ProtectProc, the broker sees no systemd in /proc.</summary>
 public sealed class SystemdTests : IDisposable
 {
     private readonly ProcessRig _rig = new();
@@ -18,7 +18,8 @@ public sealed class SystemdTests : IDisposable
         using Socket systemd = Listen(isAbstract);
         Haraka broker = await _rig.StartBrokerAsync();
 
-        Assert.Equal($"READY=1\nSTATUS={Assert.Single(broker.Output)}", await HearAsync(systemd));
+        Assert.Equal("READY=1", await HearAsync(systemd));
+        Assert.Equal($"STATUS={Assert.Single(broker.Output)}", await HearAsync(systemd));
         Assert.Equal(0, await broker.TerminateAsync());
         Assert.Equal("STOPPING=1", await HearAsync(systemd));
     }
@@ -27,8 +28,10 @@ public sealed class SystemdTests : IDisposable
     public async Task It_hears_nothing_from_a_broker_that_cannot_start()
     {
         using Socket systemd = Listen(isAbstract: false);
+        await File.WriteAllTextAsync(_rig.Folder["file"], "");
 
-        await _rig.FailAsync(2, "broker", "--listen", "nonsense", "--http", "off");
+        await _rig.FailAsync(2, "broker", "--listen", "nonsense");
+        await _rig.FailAsync(1, "broker", "--listen", _rig.Address, "--data", "file/data");
 
         Assert.Equal(0, systemd.Available);
     }

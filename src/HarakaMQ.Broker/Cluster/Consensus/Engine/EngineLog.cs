@@ -9,9 +9,16 @@ using HarakaMQ.Broker.State;
 namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 
 /// <summary>
-/// Shows DotNext the <see cref="CutLog"/>. Its own log acknowledges entries before it syncs them. This one derives from that only
-/// because the interface has an internal member: the base is never constructed, and every member that DotNext calls is ours.
+/// Presents the <see cref="CutLog"/> to DotNext as its Raft log. Every member that DotNext calls is implemented here.
 /// </summary>
+/// <remarks>
+/// DotNext 6.12.2 has no supported way to plug in another log. Its cluster takes only an <see cref="IPersistentState"/>, whose
+/// <c>ConfigurationStorage</c> setter is internal and abstract, so C# can implement that interface only by inheriting the setter. Of the
+/// two classes that have it, <see cref="ConsensusOnlyState"/> is sealed and keeps nothing on disk. <see cref="WriteAheadLog"/> has one
+/// constructor, which creates a folder of files and starts two background tasks: a second, unused log, opened under the broker's lock,
+/// that a full disk could make fail. So this class derives from it and skips the constructor. Once the setter is public or has a default,
+/// drop the base class and <c>GetUninitializedObject</c>.
+/// </remarks>
 internal sealed class EngineLog : WriteAheadLog, IPersistentState
 {
     private Electorate _electorate = null!;
@@ -42,7 +49,8 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
     {
         var log = (EngineLog)RuntimeHelpers.GetUninitializedObject(typeof(EngineLog));
         GC.SuppressFinalize(log);
-        (log._electorate, log._gate) = (electorate, gate);
+        log._electorate = electorate;
+        log._gate = gate;
         return log;
     }
 

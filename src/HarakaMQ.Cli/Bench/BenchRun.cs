@@ -5,14 +5,14 @@ using HarakaMQ.Client;
 namespace HarakaMQ.Cli.Bench;
 
 /// <summary>Sends numbered messages to a topic of its own, and checks and times their arrival.</summary>
-internal sealed class Trial(IChannel publisher, int bodyBytes, TimeSpan patience, CancellationToken stop)
+internal sealed class BenchRun(IChannel publisher, int bodyBytes, TimeSpan stallTimeout, CancellationToken stop)
 {
     public const int MinBodyBytes = sizeof(int);
 
     private const int MaxLoneMessages = 400;
     private static readonly TimeSpan LoneTime = TimeSpan.FromSeconds(3);
     private static readonly TimeSpan LonePause = TimeSpan.FromMilliseconds(5);
-    private static readonly TimeSpan Tick = TimeSpan.FromMilliseconds(100);
+    private static readonly TimeSpan ProgressInterval = TimeSpan.FromMilliseconds(100);
 
     private readonly string _topic = $"bench.{Random.Shared.Next():x8}";
     private readonly byte[] _body = new byte[bodyBytes];
@@ -28,7 +28,7 @@ internal sealed class Trial(IChannel publisher, int bodyBytes, TimeSpan patience
     }
 
     /// <summary>The time from the first publish to the last confirm and delivery.</summary>
-    public Task<TimeSpan> FloodAsync(string title, int count) => WatchAsync(title, count, async cancellation =>
+    public Task<TimeSpan> SendBurstAsync(string title, int count) => WatchAsync(title, count, async cancellation =>
     {
         long start = Stopwatch.GetTimestamp();
         await SendAsync(count, cancellation);
@@ -36,9 +36,9 @@ internal sealed class Trial(IChannel publisher, int bodyBytes, TimeSpan patience
     });
 
     /// <summary>The milliseconds that lone messages took to arrive, shortest first.</summary>
-    public Task<double[]> TrickleAsync(string title, int most)
+    public Task<double[]> SendLoneMessagesAsync(string title, int maxCount)
     {
-        int count = Math.Min(most, MaxLoneMessages);
+        int count = Math.Min(maxCount, MaxLoneMessages);
         return WatchAsync<double[]>(title, count, async cancellation =>
         {
             List<double> latencies = [];
@@ -53,7 +53,7 @@ internal sealed class Trial(IChannel publisher, int bodyBytes, TimeSpan patience
         });
     }
 
-    // Returns when the last one arrived.
+    /// <summary>Returns the timestamp at which the last message arrived.</summary>
     private async Task<long> SendAsync(int count, CancellationToken cancellation)
     {
         _arrived = new TaskCompletionSource<long>(TaskCreationOptions.RunContinuationsAsynchronously);
@@ -71,26 +71,30 @@ internal sealed class Trial(IChannel publisher, int bodyBytes, TimeSpan patience
 
     private void Receive(Message message)
     {
-        if (message.Body.Length != bodyBytes || BinaryPrimitives.ReadInt32LittleEndian(message.Body.Span) != (int)_received)
+        bool isNext = message.Body.Length == bodyBytes && BinaryPrimitives.ReadInt32LittleEndian(message.Body.Span) == (int)_received;
+        if (!isNext)
             _arrived.TrySetException(new InvalidDataException($"Message {_received:N0} was lost, repeated or out of order."));
         else if (Interlocked.Increment(ref _received) == Volatile.Read(ref _awaited))
             _arrived.TrySetResult(Stopwatch.GetTimestamp());
     }
 
+    /// <summary>Shows the progress of a phase, and times it out when nothing arrives any more.</summary>
     private async Task<T> WatchAsync<T>(string title, int count, Func<CancellationToken, Task<T>> run)
     {
         using var progress = new ProgressLine(title, count);
-        using var giveUp = CancellationTokenSource.CreateLinkedTokenSource(stop);
-        (long first, long seen) = (_sent, -1);
-        Task<T> running = Task.Run(() => run(giveUp.Token));
+        using var stalled = CancellationTokenSource.CreateLinkedTokenSource(stop);
+        long first = _sent;
+        long seen = -1;
+        Task<T> running = Task.Run(() => run(stalled.Token));
         do
         {
             long done = Interlocked.Read(ref _received) - first;
             if (done > seen)
-                giveUp.CancelAfter(patience);
-            progress.Show(seen = done);
+                stalled.CancelAfter(stallTimeout);
+            seen = done;
+            progress.Show(done);
         }
-        while (await Task.WhenAny(running, Task.Delay(Tick)) != running);
+        while (await Task.WhenAny(running, Task.Delay(ProgressInterval)) != running);
 
         try
         {

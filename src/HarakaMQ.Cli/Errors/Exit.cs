@@ -1,7 +1,7 @@
 using System.Text.RegularExpressions;
 using HarakaMQ.Protocol;
 
-namespace HarakaMQ.Cli;
+namespace HarakaMQ.Cli.Errors;
 
 /// <summary>The exit codes, and the one way in which an error is shown.</summary>
 internal static partial class Exit
@@ -13,23 +13,25 @@ internal static partial class Exit
 
     private static string? _lastLine;
 
+    /// <summary>Prints the message, and returns the code for the caller to return in turn.</summary>
     public static int With(int code, string message)
     {
         Warn(message);
         return code;
     }
 
-    /// <summary>A key or a secret that was typed in the wrong place is not shown again, since errors end up in logs.</summary>
+    /// <summary>Prints one line on standard error. Keys and secrets in it are masked, since errors end up in logs.</summary>
     public static void Warn(string message)
     {
         string line = $"haraka: {new Printable(KeyOrSecret().Replace(message.ReplaceLineEndings(" "), "$1..."))}";
 
-        // A warning and the error that follows from it often begin with the same words.
+        // A warning and the error that follows from it often begin with the same words, so print only what a line adds to the last.
         lock (Console.Error)
         {
-            string news = _lastLine is not null && line.StartsWith(_lastLine, StringComparison.Ordinal) ? line[_lastLine.Length..] : line;
-            if (news != "" && _lastLine?.StartsWith(line, StringComparison.Ordinal) != true)
-                Console.Error.WriteLine(news == line ? line : $"haraka:{news}");
+            bool repeatsLast = _lastLine is not null && _lastLine.StartsWith(line, StringComparison.Ordinal);
+            bool extendsLast = _lastLine is not null && line.StartsWith(_lastLine, StringComparison.Ordinal);
+            if (!repeatsLast)
+                Console.Error.WriteLine(extendsLast ? $"haraka:{line[_lastLine!.Length..]}" : line);
             _lastLine = line;
         }
     }
