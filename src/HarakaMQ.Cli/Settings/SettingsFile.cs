@@ -19,8 +19,6 @@ internal static class SettingsFile
         // More likely a failed save than a wish for the defaults, which would start the broker on another folder.
         if (string.IsNullOrWhiteSpace(json))
             throw Error(path, "is empty. For the defaults, write {} in it.");
-        if (json.Contains('\0', StringComparison.Ordinal))
-            throw WrongEncoding(path);
 
         try
         {
@@ -31,6 +29,10 @@ internal static class SettingsFile
         catch (JsonException error) when (error.LineNumber is null)
         {
             throw Error(path, "must hold one JSON object, in braces.");
+        }
+        catch (JsonException) when (json.Contains('\0', StringComparison.Ordinal))
+        {
+            throw WrongEncoding(path);
         }
         catch (JsonException error)
         {

@@ -7,14 +7,14 @@ namespace HarakaMQ.Cli.Streams;
 /// Splits input into message bodies, a line each, as it comes. Text with a byte-order mark becomes UTF-8, and any other bytes pass
 /// unchanged. <see cref="StreamReader.ReadLine"/> would not do: it has no limit, and also splits at a lone carriage return.
 /// </summary>
-internal sealed class LineReader(Stream input, int maxLineBytes) : IDisposable
+internal sealed class LineReader(Stream input, int maxLineBytes, int blockSize = LineReader.DefaultBlockSize) : IDisposable
 {
     // More than a pipe holds. After a read that fills its buffer, StreamReader waits for more input before it returns any.
-    private const int BlockSize = 100_000;
+    private const int DefaultBlockSize = 100_000;
 
     // Latin-1 maps each byte to one character and back.
-    private readonly StreamReader _reader = new(input, Encoding.Latin1, detectEncodingFromByteOrderMarks: true, BlockSize);
-    private readonly char[] _block = new char[BlockSize];
+    private readonly StreamReader _reader = new(input, Encoding.Latin1, detectEncodingFromByteOrderMarks: true, blockSize);
+    private readonly char[] _block = new char[blockSize];
     private readonly ArrayBufferWriter<char> _line = new();
     private readonly ArrayBufferWriter<byte> _body = new();
     private ReadOnlyMemory<char> _unread;

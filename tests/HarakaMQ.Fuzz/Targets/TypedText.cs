@@ -25,7 +25,7 @@ internal static class TypedText
     public static Target[] Targets =>
     [
         new("settings", ReadSettings, () => Saved(Settings)) { FixedBytes = 256 * 1024, BytesPerByte = 512 },
-        new("lines", ReadLines, () => Saved("one\r\n\nt\u00f8 \U0001F321\nlast")) { FixedBytes = 1280 * 1024, BytesPerByte = 512 },
+        new("lines", ReadLines, () => Saved("one\r\n\nt\u00f8 \U0001F321\nlast")) { FixedBytes = 512 * 1024, BytesPerByte = 512 },
         new("name", ReadName, () => new[] { "a.*.#", "k\u00f8/b", "host:1", "[fe80::1%eth0]:1" }.Select(Encoding.UTF8.GetBytes)),
     ];
 
@@ -65,7 +65,7 @@ internal static class TypedText
 
     private static (List<byte[]> Lines, bool IsWhole) Split(Stream input)
     {
-        using var reader = new LineReader(input, MaxLineBytes);
+        using var reader = new LineReader(input, MaxLineBytes, blockSize: 128);
         List<byte[]> lines = [];
         try
         {

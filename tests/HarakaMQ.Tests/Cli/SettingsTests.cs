@@ -8,7 +8,7 @@ namespace HarakaMQ.Tests.Cli;
 public sealed class SettingsTests
 {
     private const string Sloppy =
-        "// Ours.\r\n{\r\n  \"name\": \"kø\", /* here */\r\n  \"MAXDISKBYTES\": \"1000000\",\r\n  \"ClientValidity\": \"12h\",\r\n}\r\n";
+        "// Ours.\0\r\n{\r\n  \"name\": \"kø\", /* here */\r\n  \"MAXDISKBYTES\": \"1000000\",\r\n  \"ClientValidity\": \"12h\",\r\n}\r\n";
 
     [Theory]
     [InlineData("utf-8", false)]
@@ -61,10 +61,11 @@ public sealed class SettingsTests
         Assert.Contains("larger than 1 MiB", Assert.Throws<BrokerSettingsException>(() => Read(new byte[2 * 1024 * 1024])).Message);
 
     [Theory]
-    [InlineData("utf-16")]
-    [InlineData("latin1")]
-    public void Another_encoding_is_refused_and_not_guessed(string encoding) =>
-        Assert.Contains("Save it as UTF-8", Assert.Throws<BrokerSettingsException>(() => Read(Encode(Sloppy, encoding, false))).Message);
+    [InlineData("utf-16", "{}")]
+    [InlineData("utf-16", Sloppy)]
+    [InlineData("latin1", Sloppy)]
+    public void Another_encoding_is_refused_and_not_guessed(string encoding, string json) =>
+        Assert.Contains("Save it as UTF-8", Assert.Throws<BrokerSettingsException>(() => Read(Encode(json, encoding, false))).Message);
 
     [Fact]
     public void Null_leaves_a_setting_unset_and_spaces_do_not_count()
@@ -111,7 +112,8 @@ public sealed class SettingsTests
     [Fact]
     public async Task The_cluster_of_a_variable_replaces_that_of_the_file_whole()
     {
-        using var rig = new ProcessRig { Variables = { ["HARAKA_CLUSTER"] = """{ "Members": [{ "Name": "x", "Address": "[::1]:1" }] }""" } };
+        using var rig = new ProcessRig();
+        rig.Variables["HARAKA_CLUSTER"] = """{ "Members": [{ "Name": "x", "Address": "[::1]:1" }] }""";
         await File.WriteAllTextAsync(rig.Folder["broker.json"], """
             { "Cluster": { "Members": [
               { "Name": "a", "Address": "[::1]:2" }, { "Name": "b", "Address": "[::1]:3" }, { "Name": "c", "Address": "[::1]:4" } ] } }
