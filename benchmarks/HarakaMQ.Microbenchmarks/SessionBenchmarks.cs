@@ -11,8 +11,8 @@ public class SessionBenchmarks
 {
     private static readonly PeerAddress Here = new(1, 1, IsV6: false);
 
-    private readonly Session _dialer = new(default, new PacketHeader(PacketKind.Opening, 1, 0), Here);
-    private readonly Session _listener = new(default, new PacketHeader(PacketKind.Answer, 1, 2), Here);
+    private readonly Session _dialer = new(default, new PacketHeader(PacketKind.Initial, 1, 0), Here);
+    private readonly Session _listener = new(default, new PacketHeader(PacketKind.HandshakeResponse, 1, 2), Here);
     private readonly byte[] _datagram = new byte[PacketHeader.MaxDatagramBytes];
     private readonly byte[] _message = new byte[32 * 1024];
     private Instant _now;
@@ -43,7 +43,7 @@ public class SessionBenchmarks
         while (from.PollTransmit(_now, _datagram, out int written))
         {
             ReadOnlySpan<byte> datagram = _datagram.AsSpan(0, written);
-            if (!PacketHeader.TryOpen(datagram, out PacketHeader header) || !to.HandleDatagram(_now, Here, header, datagram))
+            if (!PacketHeader.TryRead(datagram, out PacketHeader header) || !to.HandleDatagram(_now, Here, header, datagram))
                 throw new InvalidDataException();
         }
     }

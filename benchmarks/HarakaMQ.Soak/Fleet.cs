@@ -22,13 +22,13 @@ internal sealed class Fleet : IEndpoint, IDisposable
     private readonly Dictionary<ulong, Device> _byId = [];
     private readonly PriorityQueue<Device, Instant> _timers = new();
     private readonly Queue<Device> _ready = new();
-    private readonly NameResolver _names = new(opensSockets: true);
+    private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: true));
     private readonly EndpointDriver _driver;
     private Device? _sending;
 
     public Fleet(IPAddress source)
     {
-        _names.Driver = _driver = new EndpointDriver("fleet", this, _ => { }, error => Environment.FailFast(null, error));
+        _driver = new EndpointDriver("fleet", this, _names, _ => { }, error => Environment.FailFast(null, error));
         lock (_driver.Gate)
             _driver.Add(UdpSocket.Bind(new IPEndPoint(source, 0)));
     }
@@ -58,7 +58,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         if (PacketHeader.TryPeek(datagram, out PacketHeader header)
-            && _byId.TryGetValue(header.OpeningId != 0 ? header.OpeningId : header.SessionId, out Device? device))
+            && _byId.TryGetValue(header.InitialId != 0 ? header.InitialId : header.SessionId, out Device? device))
         {
             device.Core.HandleDatagram(now, from, datagram);
             if (device.Core.Dialer.Session is { IsConfirmed: true } session)
@@ -131,7 +131,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
         core.Advance(now);
         core.Events.Clear();
         if (core.Dialer.Session is { } session)
-            _byId[session.OpeningId] = device;
+            _byId[session.InitialId] = device;
         return true;
     }
 

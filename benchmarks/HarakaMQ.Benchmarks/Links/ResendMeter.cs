@@ -18,10 +18,10 @@ internal sealed class ResendMeter
     public void Watch(ReadOnlySpan<byte> packet)
     {
         ReadOnlySpan<byte> datagram = packet[IpAndUdpBytes..];
-        if (packet[9] != (byte)ProtocolType.Udp || !PacketHeader.TryOpen(datagram, out var header) || header.Kind != PacketKind.Data)
+        if (packet[9] != (byte)ProtocolType.Udp || !PacketHeader.TryRead(datagram, out var header) || header.Kind != PacketKind.Data)
             return;
 
-        var reader = new WireReader(datagram[(header.Length + sizeof(Ask))..^PacketHeader.TrailerBytes]);
+        var reader = new WireReader(datagram[(header.Length + sizeof(AckPolicy))..^PacketHeader.TrailerBytes]);
         while (Frame.TryRead(ref reader, out Frame frame))
         {
             if (frame.Type != FrameType.Chunk)

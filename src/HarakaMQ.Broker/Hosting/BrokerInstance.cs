@@ -17,7 +17,7 @@ internal sealed class BrokerInstance
 
     private readonly TaskCompletionSource<Exception> _failed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly TaskCompletionSource _handedOver = new(TaskCreationOptions.RunContinuationsAsynchronously);
-    private readonly NameResolver _names = new(opensSockets: false);
+    private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: false));
     private readonly BrokerOptions _options;
     private readonly ILogger _logger;
     private readonly EndpointDriver _driver;
@@ -30,7 +30,7 @@ internal sealed class BrokerInstance
     {
         (_options, _logger) = (options, logger);
         (_parts, _core) = Build();
-        _names.Driver = _driver = new EndpointDriver("HarakaMQ broker", _core, Pumped, error => _failed.TrySetResult(error));
+        _driver = new EndpointDriver("HarakaMQ broker", _core, _names, Pumped, error => _failed.TrySetResult(error));
         lock (_driver.Gate)
         {
             Array.ForEach(sockets, _driver.Add);

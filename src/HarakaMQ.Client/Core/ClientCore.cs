@@ -53,7 +53,7 @@ internal sealed class ClientCore : IEndpoint
         int maxMessageBytes = Limits.MaxMessageBytes)
     {
         (Outbox, KeyName, _keepAlive) = (outbox, key?.Name, keepAlive);
-        Dialer = new Dialer(random, names, key is null ? [] : [key.Credential], nudgeToken: outbox.Run);
+        Dialer = new Dialer(random, names, key is null ? [] : [key.Credential], wakeUpToken: outbox.Run);
         _knownBrokers = new KnownBrokers(brokers, outbox.ReadBrokers());
         _router = new DynamicRouter(Dialer, _knownBrokers, random);
         Commands = new CommandWriter(outbox, maxMessageBytes);
@@ -181,7 +181,7 @@ internal sealed class ClientCore : IEndpoint
     public void HandleNetworkChange(Instant now)
     {
         Dialer.CheckIn();
-        Dialer.Hurry(now);
+        Dialer.ResetBackoff(now);
     }
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
@@ -209,10 +209,10 @@ internal sealed class ClientCore : IEndpoint
         ReportBlocking(now);
         long saved = Outbox.Publishes.Saved + Outbox.Control.Saved;
         if (saved != _savedAtLastAdvance)
-            Dialer.Hurry(now);
+            Dialer.ResetBackoff(now);
         _savedAtLastAdvance = saved;
 
-        bool checksIn = now >= KeepAliveDeadline || (Dialer.WasNudged && IsPresent);
+        bool checksIn = now >= KeepAliveDeadline || (Dialer.IsWakeUpPending && IsPresent);
         if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Tentative.Count > 0))
             BeginSession(Dialer.Session!);
         Tentative.Send(Dialer.Session);
@@ -258,8 +258,8 @@ internal sealed class ClientCore : IEndpoint
         if (checksIn && !session.IsWaiting)
             session.Ping();
 
-        if (Dialer.WasNudged)
-            session.Hurry();
+        if (Dialer.IsWakeUpPending)
+            session.ResetBackoff();
     }
 
     private void Read(Session session)

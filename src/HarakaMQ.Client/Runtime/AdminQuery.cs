@@ -15,11 +15,10 @@ internal static class AdminQuery
     public static async Task<AdminReply> AskAsync(
         AdminRequest request, HostAndPort[] brokers, AccessKey? key, TimeSpan timeout, CancellationToken cancellationToken)
     {
-        var names = new NameResolver(opensSockets: true);
+        var names = new NameResolver(new SocketSet(bindsOnDemand: true));
         var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom);
         var answer = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
-        using EndpointDriver driver = names.Driver =
-            new EndpointDriver("HarakaMQ admin", call, Pumped, error => answer.TrySetException(error));
+        using var driver = new EndpointDriver("HarakaMQ admin", call, names, Pumped, error => answer.TrySetException(error));
         lock (driver.Gate)
             driver.Pump();
 

@@ -14,7 +14,7 @@ internal sealed class ClientRuntime : IDisposable
 {
     private readonly OutboxFolder _folder;
     private readonly EndpointDriver _driver;
-    private readonly NameResolver _names = new(opensSockets: true);
+    private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: true));
     private readonly NetworkMonitor _network;
     private readonly ConfirmTracker _confirms = new();
     private readonly PublishAdmission _admission;
@@ -39,7 +39,7 @@ internal sealed class ClientRuntime : IDisposable
         Core = new ClientCore(
             folder.Outbox, settings.Brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null,
             settings.KeepAlive, settings.MaxMessageBytes);
-        _names.Driver = _driver = new EndpointDriver("HarakaMQ client", Core, Pumped, Fail, () => DeviceClock.Now);
+        _driver = new EndpointDriver("HarakaMQ client", Core, _names, Pumped, Fail, () => DeviceClock.Now);
         _network = new NetworkMonitor(HandleNetworkChange);
         _admission = new PublishAdmission(Core, _confirms, settings.MaxOutboxBytes, settings.WhenOutboxFull, Gate);
         lock (Gate)

@@ -21,7 +21,7 @@ internal sealed class ProbeTimer(ulong jitterSeed)
     /// <summary>Probes since a packet was last acknowledged. Merely hearing the peer says nothing about the way there.</summary>
     public int Unanswered { get; private set; }
 
-    public Instant Deadline(RoundTrip answer)
+    public Instant Deadline(RttEstimator answer)
     {
         TimeSpan timeout = answer.IsMeasured ? answer.Smoothed + Durations.Max(4 * answer.Deviation, Slack)
             : Unanswered == 0 ? First
@@ -60,5 +60,5 @@ internal sealed class ProbeTimer(ulong jitterSeed)
     public void HandleProgress(Instant now) => _stalledSince = _lastAsked = now;
 
     /// <summary>Cuts a long backoff short, once.</summary>
-    public void Hurry() => _hurried = true;
+    public void ResetBackoff() => _hurried = true;
 }

@@ -19,33 +19,33 @@ internal sealed class ReceivedPackets
     private long _newestAsking = -1;
     private Instant _newestAskingAt;
     private Instant _owedSince;
-    private Ask _owed;
+    private AckPolicy _owed;
 
     public long Newest { get; private set; } = -1;
 
-    public bool OwesAck => _owed != Ask.Nothing;
+    public bool OwesAck => _owed != AckPolicy.None;
 
     public bool IsNew(long number) => number >= _floor && !_received.Contains(number);
 
     public Instant AckDeadline(bool holding) => _owed switch
     {
-        Ask.Nothing => Instant.Never,
-        Ask.Later => _owedSince + MaxDelay,
-        Ask.WhenReady when holding => _owedSince + MaxHold,
+        AckPolicy.None => Instant.Never,
+        AckPolicy.Delayed => _owedSince + MaxDelay,
+        AckPolicy.EndOfBurst when holding => _owedSince + MaxHold,
         _ => _owedSince,
     };
 
-    public void Add(Instant now, long number, Ask ask)
+    public void Add(Instant now, long number, AckPolicy ask)
     {
-        if (ask != Ask.Nothing)
+        if (ask != AckPolicy.None)
         {
-            if (_owed == Ask.Nothing)
+            if (_owed == AckPolicy.None)
                 _owedSince = now;
             if (number > _newestAsking)
                 (_newestAsking, _newestAskingAt) = (number, now);
 
             // A gap is reported at once, and so is the packet that fills one.
-            _owed = number != Newest + 1 ? Ask.Now : (Ask)Math.Max((int)_owed, (int)ask);
+            _owed = number != Newest + 1 ? AckPolicy.Immediate : (AckPolicy)Math.Max((int)_owed, (int)ask);
         }
 
         _received.Add(number, number + 1);
@@ -59,6 +59,6 @@ internal sealed class ReceivedPackets
     {
         if (_received.Count > 0)
             AckFrame.Write(ref writer, _received, _newestAsking < 0 ? TimeSpan.Zero : now - _newestAskingAt);
-        _owed = Ask.Nothing;
+        _owed = AckPolicy.None;
     }
 }

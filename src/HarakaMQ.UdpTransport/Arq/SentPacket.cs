@@ -3,7 +3,7 @@ using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Arq;
 
-internal enum Fate : byte
+internal enum PacketState : byte
 {
     InFlight,
     Acked,
@@ -28,7 +28,7 @@ internal struct SentPacket
     public long Number;
     public Instant SentAt;
     public int Bytes;
-    public Fate Fate;
-    public bool ProbesMtu;
+    public PacketState State;
+    public bool IsMtuProbe;
     public Chunks Chunks;
 }

@@ -13,8 +13,8 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     private static readonly TimeSpan LongRoundTrip = TimeSpan.FromMilliseconds(30);
 
     private readonly Deque<SentPacket> _packets = new();
-    private RoundTrip _network;
-    private RoundTrip _answer;
+    private RttEstimator _network;
+    private RttEstimator _answer;
 
     // Eighths of a round trip to wait for a straggler. Above one, the path is known to reorder.
     private int _patience = 1;
@@ -29,10 +29,10 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     public bool IsFull => _packets.Count >= MaxRemembered;
 
     /// <summary>The time through the network alone.</summary>
-    public RoundTrip Network => _network;
+    public RttEstimator Network => _network;
 
     /// <summary>The time until an ack arrives, with however long the peer held it.</summary>
-    public RoundTrip Answer => _answer;
+    public RttEstimator Answer => _answer;
 
     /// <summary>The share of the last thousand or so packets that was given up and never acknowledged.</summary>
     public double Loss => _recent == 0 ? 0 : (double)_recentlyLost / _recent;
@@ -69,7 +69,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
                 continue;
             }
 
-            if (packet.Number >= ranges[range].Start && packet.Fate != Fate.Acked)
+            if (packet.Number >= ranges[range].Start && packet.State != PacketState.Acked)
             {
                 newest = packet;
                 ackedData |= Acknowledge(now, ref packet);
@@ -89,10 +89,10 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         _network.Add(delay < elapsed ? elapsed - delay : elapsed);
 
         // After a timeout, a long delay more likely means that earlier acks were lost than that the peer held this one.
-        _answer.Add(sample.Fate == Fate.TimedOut ? _network.Latest : elapsed);
+        _answer.Add(sample.State == PacketState.TimedOut ? _network.Latest : elapsed);
         DetectLoss(now);
         congestion.HandleRoundTrip(now, sample.SentAt, _network.Latest);
-        mtu.HandleAckEnd(now);
+        mtu.DetectBlackHole(now);
         return ackedData;
     }
 
@@ -104,18 +104,18 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         for (int index = 0; index < _packets.Count && _packets[index].Number < NewestAcked; index++)
         {
             ref SentPacket packet = ref _packets[index];
-            if (packet.Fate != Fate.InFlight)
+            if (packet.State != PacketState.InFlight)
                 continue;
 
             if (now >= packet.SentAt + wait || (_patience == 1 && packet.Number + ReorderPackets <= NewestAcked))
-                GiveUp(now, ref packet, Fate.Lost);
+                GiveUp(now, ref packet, PacketState.Lost);
             else
                 LossDeadline = Instant.Min(LossDeadline, packet.SentAt + wait);
         }
 
         // A lost packet is remembered for a while, because its ack may yet show that the path reorders.
-        while (_packets.Count > 0 && _packets[0] is { Fate: not Fate.InFlight } first
-            && (first.Fate == Fate.Acked || (first.Number < NewestAcked && now >= first.SentAt + (2 * wait))))
+        while (_packets.Count > 0 && _packets[0] is { State: not PacketState.InFlight } first
+            && (first.State == PacketState.Acked || (first.Number < NewestAcked && now >= first.SentAt + (2 * wait))))
         {
             _packets.RemoveFirst();
         }
@@ -126,29 +126,29 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     {
         for (int index = 0; index < _packets.Count; index++)
         {
-            if (_packets[index].Fate == Fate.InFlight)
+            if (_packets[index].State == PacketState.InFlight)
             {
-                GiveUp(now, ref _packets[index], Fate.TimedOut);
+                GiveUp(now, ref _packets[index], PacketState.TimedOut);
                 break;
             }
         }
 
-        while (_packets.Count >= MaxRemembered && _packets[0].Fate != Fate.InFlight)
+        while (_packets.Count >= MaxRemembered && _packets[0].State != PacketState.InFlight)
             _packets.RemoveFirst();
     }
 
     private bool Acknowledge(Instant now, ref SentPacket packet)
     {
-        if (packet.Fate == Fate.InFlight)
+        if (packet.State == PacketState.InFlight)
             BytesInFlight -= packet.Bytes;
-        else if (packet.Fate == Fate.Lost)
+        else if (packet.State == PacketState.Lost)
             _patience = Math.Min(_patience + 1, 8);
 
-        if (packet.Fate != Fate.InFlight && !packet.ProbesMtu && _recentlyLost > 0)
+        if (packet.State != PacketState.InFlight && !packet.IsMtuProbe && _recentlyLost > 0)
             _recentlyLost--;
-        packet.Fate = Fate.Acked;
+        packet.State = PacketState.Acked;
         congestion.HandleAcked(packet.Bytes);
-        mtu.HandleAcked(now, packet);
+        mtu.HandleAcked(now, packet.Number, packet.Bytes, packet.IsMtuProbe);
 
         bool hadData = false;
         for (int lane = 0; lane < Lanes.Count; lane++)
@@ -163,14 +163,14 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         return hadData;
     }
 
-    private void GiveUp(Instant now, ref SentPacket packet, Fate fate)
+    private void GiveUp(Instant now, ref SentPacket packet, PacketState fate)
     {
-        packet.Fate = fate;
+        packet.State = fate;
         BytesInFlight -= packet.Bytes;
-        mtu.HandleLost(now, packet);
-        if (!packet.ProbesMtu && _recentlyLost < _recent)
+        mtu.HandleLost(now, packet.Number, packet.Bytes, packet.IsMtuProbe);
+        if (!packet.IsMtuProbe && _recentlyLost < _recent)
             _recentlyLost++;
-        if (fate == Fate.Lost && !packet.ProbesMtu)
+        if (fate == PacketState.Lost && !packet.IsMtuProbe)
             congestion.HandleLost(packet.SentAt);
         for (int lane = 0; lane < Lanes.Count; lane++)
             lanes[lane].HandleLost(packet.Chunks[lane]);

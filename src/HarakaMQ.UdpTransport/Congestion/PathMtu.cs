@@ -1,80 +1,109 @@
 using HarakaMQ.Primitives;
-using HarakaMQ.UdpTransport.Arq;
 
 namespace HarakaMQ.UdpTransport.Congestion;
 
-/// <summary>Finds the largest datagram that a path carries, by probing and by noticing when only large ones vanish.</summary>
+/// <summary>
+/// Path MTU discovery in the manner of RFC 8899: probes for a larger datagram size, and falls back to the floor on a black hole, which
+/// is a path that loses only large datagrams.
+/// </summary>
 internal sealed class PathMtu(int ethernetBytes)
 {
     /// <summary>Fits the 576 bytes that every IPv4 host must accept, with room for a tunnel.</summary>
     public const int FloorBytes = 512;
     public const int InitialBytes = 1200;
 
-    private const int TriesPerSize = 3;
-    private const int LossesToFallBack = 8;
+    private const int ProbesPerSize = 3;
+    private const int BlackHoleLosses = 8;
     private static readonly TimeSpan SearchAgainAfter = TimeSpan.FromSeconds(30);
 
     private readonly int[] _sizes = [ethernetBytes, 1400, 1232, InitialBytes, 960, 720];
     private int _candidate;
-    private int _failedTries;
+    private int _failedProbes;
     private bool _probeInFlight;
     private Instant _searchAt = Instant.LongAgo;
-    private long _newestFullAcked = -1;
-    private int _largeLost;
-    private int _smallestLost = int.MaxValue;
+
+    // The evidence for a black hole: losses of large packets that no ack of an equally large one has contradicted.
+    private long _largestFullSizeAcked = -1;
+    private int _suspiciousLosses;
+    private int _smallestLostBytes = int.MaxValue;
 
     public int Bytes { get; private set; } = InitialBytes;
 
-    /// <summary>Whether a probe is due. Asked only when there is enough to send to make a larger size pay.</summary>
+    /// <summary>Starts a probe if one is due. Call only when there is enough to send to make a larger size pay.</summary>
     public bool TryStartProbe(Instant now, out int bytes)
     {
         bytes = _sizes[_candidate];
         if (_probeInFlight || bytes <= Bytes || now < _searchAt)
             return false;
 
-        return _probeInFlight = true;
+        _probeInFlight = true;
+        return true;
     }
 
-    public void HandleAcked(Instant now, in SentPacket packet)
+    public void HandleAcked(Instant now, long packetNumber, int bytes, bool isProbe)
     {
-        if (packet.Bytes >= Bytes)
-            _newestFullAcked = Math.Max(_newestFullAcked, packet.Number);
-        if (packet.Bytes >= _smallestLost)
-            (_largeLost, _smallestLost) = (0, int.MaxValue);
-        if (!packet.ProbesMtu)
+        if (bytes >= Bytes)
+            _largestFullSizeAcked = Math.Max(_largestFullSizeAcked, packetNumber);
+        if (bytes >= _smallestLostBytes)
+            ForgetLosses();
+        if (!isProbe)
             return;
 
-        Bytes = Math.Max(Bytes, packet.Bytes);
+        Bytes = Math.Max(Bytes, bytes);
         _probeInFlight = false;
-        (_candidate, _failedTries, _searchAt) = (0, 0, now + SearchAgainAfter);
+        RestartSearch(now + SearchAgainAfter);
     }
 
-    public void HandleLost(Instant now, in SentPacket packet)
+    public void HandleLost(Instant now, long packetNumber, int bytes, bool isProbe)
     {
-        if (!packet.ProbesMtu)
+        if (isProbe)
         {
-            // If a later full datagram got through, this one was not lost for its size.
-            if (packet.Bytes > FloorBytes && packet.Bytes <= Bytes && packet.Number > _newestFullAcked)
-                (_largeLost, _smallestLost) = (_largeLost + 1, Math.Min(_smallestLost, packet.Bytes));
+            HandleProbeLost(now);
             return;
         }
 
-        _probeInFlight = false;
-        if (++_failedTries < TriesPerSize)
-            return;
-
-        _failedTries = 0;
-        if (++_candidate == _sizes.Length || _sizes[_candidate] <= Bytes)
-            (_candidate, _searchAt) = (0, now + SearchAgainAfter);
+        // If a later full-size packet got through, this one was not lost for its size.
+        bool isSuspicious = bytes > FloorBytes && bytes <= Bytes && packetNumber > _largestFullSizeAcked;
+        if (isSuspicious)
+        {
+            _suspiciousLosses++;
+            _smallestLostBytes = Math.Min(_smallestLostBytes, bytes);
+        }
     }
 
-    /// <summary>Called after an ack, when the path is known to carry something. A false alarm costs one probe to undo.</summary>
-    public void HandleAckEnd(Instant now)
+    /// <summary>Call after an ack, when the path is known to carry something. A false alarm costs one probe to undo.</summary>
+    public void DetectBlackHole(Instant now)
     {
-        if (_largeLost < LossesToFallBack)
+        if (_suspiciousLosses < BlackHoleLosses)
             return;
 
         Bytes = FloorBytes;
-        (_largeLost, _smallestLost, _candidate, _failedTries, _searchAt) = (0, int.MaxValue, 0, 0, now);
+        ForgetLosses();
+        RestartSearch(now);
+    }
+
+    private void HandleProbeLost(Instant now)
+    {
+        _probeInFlight = false;
+        if (++_failedProbes < ProbesPerSize)
+            return;
+
+        _failedProbes = 0;
+        _candidate++;
+        if (_candidate == _sizes.Length || _sizes[_candidate] <= Bytes)
+            RestartSearch(now + SearchAgainAfter);
+    }
+
+    private void RestartSearch(Instant at)
+    {
+        _candidate = 0;
+        _failedProbes = 0;
+        _searchAt = at;
+    }
+
+    private void ForgetLosses()
+    {
+        _suspiciousLosses = 0;
+        _smallestLostBytes = int.MaxValue;
     }
 }

@@ -3,19 +3,19 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.UdpTransport.Packets;
 
 /// <summary>The first byte of a packet's payload: what its sender wants back.</summary>
-internal enum Ask : byte
+internal enum AckPolicy : byte
 {
     /// <summary>The packet is itself only feedback.</summary>
-    Nothing = 0,
+    None = 0,
 
     /// <summary>More is coming, so one ack can cover many.</summary>
-    Later = 1,
+    Delayed = 1,
 
     /// <summary>The last packet of a burst. The ack may wait briefly for a confirm to ride on.</summary>
-    WhenReady = 2,
+    EndOfBurst = 2,
 
     /// <summary>A probe, or the sender's window needs the ack.</summary>
-    Now = 3,
+    Immediate = 3,
 }
 
 /// <summary>The high four bits of a frame's first byte. The low four name a lane, where the frame has one.</summary>
@@ -23,12 +23,12 @@ internal enum FrameType : byte
 {
     Padding = 0,
     Ack = 1,
-    Note = 2,
+    Status = 2,
     Credit = 3,
     Chunk = 4,
     Clock = 5,
-    Challenge = 6,
-    Echo = 7,
+    PathChallenge = 6,
+    PathResponse = 7,
 }
 
 /// <summary>One frame of a packet's payload.</summary>
@@ -58,16 +58,16 @@ internal readonly ref struct Frame(FrameType type, int lane, long number, ReadOn
         byte tag = reader.ReadByte();
         var type = (FrameType)(tag >> 4);
         int lane = tag & 0x0F;
-        if (type > FrameType.Echo || lane >= Lanes.Count)
+        if (type > FrameType.PathResponse || lane >= Lanes.Count)
             reader.Fail();
 
         long number = type is FrameType.Credit or FrameType.Chunk or FrameType.Clock ? reader.ReadVarint() : 0;
         frame = new Frame(type, lane, number, type switch
         {
             FrameType.Padding => reader.ReadBytes(reader.Rest.Length),
-            FrameType.Ack or FrameType.Note => reader.ReadBytes(reader.ReadByte()),
+            FrameType.Ack or FrameType.Status => reader.ReadBytes(reader.ReadByte()),
             FrameType.Chunk => reader.ReadBytes(reader.ReadUInt16()),
-            FrameType.Challenge or FrameType.Echo => reader.ReadBytes(sizeof(ulong)),
+            FrameType.PathChallenge or FrameType.PathResponse => reader.ReadBytes(sizeof(ulong)),
             _ => default,
         });
         return !reader.Failed;

@@ -6,10 +6,10 @@ namespace HarakaMQ.UdpTransport.Packets;
 internal enum PacketKind : byte
 {
     /// <summary>From a dialer that has not heard back yet. Carries data like any other.</summary>
-    Opening = 1,
+    Initial = 1,
 
     /// <summary>From a listener, until it sees the dialer use the session id that it chose.</summary>
-    Answer = 2,
+    HandshakeResponse = 2,
 
     /// <summary>Either way, once both ends know the session id.</summary>
     Data = 3,
@@ -45,11 +45,11 @@ internal enum RejectReason
 /// never be mistaken for its earlier self, and a packet that bears the id proves that its sender heard the answer.
 /// </summary>
 /// <param name="Kind">Which of the other fields are on the wire.</param>
-/// <param name="OpeningId">The dialer's random name for the session. In a nudge, the run that it is meant for.</param>
+/// <param name="InitialId">The dialer's random name for the session. In a nudge, the run that it is meant for.</param>
 /// <param name="SessionId">The listener's random name for the session. Where there is none, a cookie or a rebuff.</param>
 /// <param name="Number">Never used twice in a direction, not even for a resend.</param>
 /// <param name="IsEncrypted">Only an opening, an answer or data can be.</param>
-internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, ulong SessionId, uint Number = 0, bool IsEncrypted = false)
+internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, ulong SessionId, uint Number = 0, bool IsEncrypted = false)
 {
     public const int Version = 1;
     public const int MaxDatagramBytes = 1472;
@@ -57,18 +57,18 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, u
 
     private const int EncryptedKinds = (int)PacketKind.Cookie;
 
-    public int Length => 1 + (HasOpeningId ? sizeof(ulong) : 0) + (HasSessionId ? sizeof(ulong) : 0) + (HasNumber ? sizeof(uint) : 0);
+    public int Length => 1 + (HasInitialId ? sizeof(ulong) : 0) + (HasSessionId ? sizeof(ulong) : 0) + (HasNumber ? sizeof(uint) : 0);
 
-    private bool HasOpeningId => Kind is not (PacketKind.Data or PacketKind.Reset or PacketKind.Cookie);
+    private bool HasInitialId => Kind is not (PacketKind.Data or PacketKind.Reset or PacketKind.Cookie);
 
-    private bool HasSessionId => Kind is not (PacketKind.Opening or PacketKind.WakeUp);
+    private bool HasSessionId => Kind is not (PacketKind.Initial or PacketKind.WakeUp);
 
-    private bool HasNumber => Kind is PacketKind.Opening or PacketKind.Answer or PacketKind.Data;
+    private bool HasNumber => Kind is PacketKind.Initial or PacketKind.HandshakeResponse or PacketKind.Data;
 
-    private bool HasChecksum => Kind != PacketKind.Cookie && (!IsEncrypted || Kind == PacketKind.Opening);
+    private bool HasChecksum => Kind != PacketKind.Cookie && (!IsEncrypted || Kind == PacketKind.Initial);
 
     /// <summary>False if the datagram is of another version, is not ours at all, or has a checksum and fails it.</summary>
-    public static bool TryOpen(ReadOnlySpan<byte> datagram, out PacketHeader header) =>
+    public static bool TryRead(ReadOnlySpan<byte> datagram, out PacketHeader header) =>
         TryPeek(datagram, out header) && (!header.HasChecksum || Crc32C.IsSealed(datagram));
 
     /// <summary>Reads a datagram's header without checking it, only to find out who should.</summary>
@@ -83,7 +83,7 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, u
         header = new PacketHeader((PacketKind)(kind > EncryptedKinds ? kind - EncryptedKinds : kind), 0, 0, 0, kind > EncryptedKinds);
         header = header with
         {
-            OpeningId = header.HasOpeningId ? reader.ReadUInt64() : 0,
+            InitialId = header.HasInitialId ? reader.ReadUInt64() : 0,
             SessionId = header.HasSessionId ? reader.ReadUInt64() : 0,
             Number = header.HasNumber ? reader.ReadUInt32() : 0,
         };
@@ -94,19 +94,19 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong OpeningId, u
     /// Whether this is a whole opening of a newer version. Every version keeps an opening's kinds, id and checksum where they are, so that
     /// it can be refused. One that is shorter than the refusal is not taken, or forging it would amplify.
     /// </summary>
-    public static bool IsNewerOpening(ReadOnlySpan<byte> datagram, out PacketHeader opening)
+    public static bool IsNewerInitial(ReadOnlySpan<byte> datagram, out PacketHeader initial)
     {
         bool isOne = datagram.Length >= new PacketHeader(PacketKind.Refusal, 0, 0).Length + TrailerBytes && datagram[0] >> 4 > Version
-            && (datagram[0] & 0x0F) is (int)PacketKind.Opening or (int)PacketKind.Opening + EncryptedKinds && Crc32C.IsSealed(datagram);
-        opening = isOne ? new PacketHeader(PacketKind.Opening, new WireReader(datagram[1..]).ReadUInt64(), 0) : default;
+            && (datagram[0] & 0x0F) is (int)PacketKind.Initial or (int)PacketKind.Initial + EncryptedKinds && Crc32C.IsSealed(datagram);
+        initial = isOne ? new PacketHeader(PacketKind.Initial, new WireReader(datagram[1..]).ReadUInt64(), 0) : default;
         return isOne;
     }
 
     public void Write(ref WireWriter writer)
     {
         writer.WriteByte((byte)((Version << 4) | ((int)Kind + (IsEncrypted ? EncryptedKinds : 0))));
-        if (HasOpeningId)
-            writer.WriteUInt64(OpeningId);
+        if (HasInitialId)
+            writer.WriteUInt64(InitialId);
         if (HasSessionId)
             writer.WriteUInt64(SessionId);
         if (HasNumber)

@@ -26,7 +26,7 @@ internal sealed class NoiseChannel
     public byte[]? Greeting { get; private set; }
 
     /// <summary>Whether it is a dialer that has sent its one opening, and can send nothing else before the answer.</summary>
-    public bool AwaitsAnswer => Greeting is not null && _sending is null;
+    public bool AwaitsResponse => Greeting is not null && _sending is null;
 
     /// <summary>The bytes that the next packet needs between its header and its frames.</summary>
     public int LeadBytes => _handshake is null ? 0 : NoiseHandshake.DhLen + (IsDialer ? sizeof(ushort) + _ticket.Length : sizeof(ulong));
@@ -96,8 +96,8 @@ internal sealed class NoiseChannel
     public bool TryOpen(PacketHeader header, ReadOnlySpan<byte> datagram, Span<byte> room, out ReadOnlySpan<byte> payload)
     {
         payload = default;
-        if (header.Kind == PacketKind.Answer)
-            return AwaitsAnswer && header.Number == 0 && TryReadAnswer(header.SessionId, datagram[header.Length..], room, out payload);
+        if (header.Kind == PacketKind.HandshakeResponse)
+            return AwaitsResponse && header.Number == 0 && TryReadAnswer(header.SessionId, datagram[header.Length..], room, out payload);
         if (_receiving?.TryDecrypt(header.Number, datagram[..header.Length], datagram[header.Length..], room, out payload) != true)
             return false;
 

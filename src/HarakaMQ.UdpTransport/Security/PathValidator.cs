@@ -8,7 +8,7 @@ namespace HarakaMQ.UdpTransport.Security;
 /// </summary>
 internal sealed class PathValidator(RandomSource random)
 {
-    public const int Factor = 3;
+    public const int AmplificationFactor = 3;
 
     private long _allowance;
 
@@ -27,7 +27,7 @@ internal sealed class PathValidator(RandomSource random)
 
     public void HandleEcho(ulong echo) => Challenge = echo == Challenge ? 0 : Challenge;
 
-    public void HandleReceived(int bytes) => _allowance += Factor * bytes;
+    public void HandleReceived(int bytes) => _allowance += AmplificationFactor * bytes;
 
     public bool TrySpend(int bytes)
     {

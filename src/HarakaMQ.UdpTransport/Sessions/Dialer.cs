@@ -9,8 +9,8 @@ namespace HarakaMQ.UdpTransport.Sessions;
 /// <param name="random">For ids and ephemeral keys.</param>
 /// <param name="names">Looks addresses up.</param>
 /// <param name="credentials">To try in turn while they are refused. With none, sessions are not encrypted.</param>
-/// <param name="nudgeToken">What a nudge must bear to be meant for this dialer.</param>
-internal sealed class Dialer(RandomSource random, INameService names, Credential[] credentials, ulong nudgeToken = 0)
+/// <param name="wakeUpToken">What a nudge must bear to be meant for this dialer.</param>
+internal sealed class Dialer(RandomSource random, INameService names, Credential[] credentials, ulong wakeUpToken = 0)
 {
     /// <summary>After this much silence a session is not worth continuing: the listener may have forgotten it.</summary>
     public static readonly TimeSpan SessionTimeout = TimeSpan.FromSeconds(45);
@@ -43,7 +43,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     public bool? IsReachable { get; private set; }
 
     /// <summary>Whether the listener asked to hear from this dialer, and has not yet.</summary>
-    public bool WasNudged { get; private set; }
+    public bool IsWakeUpPending { get; private set; }
 
     /// <summary>Whether it is trying to get an answer, or to start a session.</summary>
     public bool IsCalling => Session?.IsWaiting ?? _wantsSession;
@@ -83,7 +83,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
             return false;
 
         (_openedAt, _cookie) = (now, 0);
-        var opening = new PacketHeader(PacketKind.Opening, random(), 0, IsEncrypted: credentials.Length > 0);
+        var opening = new PacketHeader(PacketKind.Initial, random(), 0, IsEncrypted: credentials.Length > 0);
         NoiseChannel? noise = opening.IsEncrypted ? NoiseChannel.Dial(opening, credentials[_credential], random) : null;
         Session =
             new Session(now, opening, Plan.Current, noise) { MaxGreetingBytes = _opensSmall ? PathMtu.FloorBytes : PathMtu.InitialBytes };
@@ -103,19 +103,19 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     {
         Close();
         Plan.Select(address);
-        (WasNudged, UnansweredSince) = (true, Instant.Never);
+        (IsWakeUpPending, UnansweredSince) = (true, Instant.Never);
     }
 
     /// <summary>There is news to send, or the network may be back: cuts any long wait for the next try short.</summary>
-    public void Hurry(Instant now)
+    public void ResetBackoff(Instant now)
     {
-        Session?.Hurry();
+        Session?.ResetBackoff();
         if (IsReachable == false)
             Plan.HurriedUntil = now + HurryFor;
     }
 
     /// <summary>Gets in touch as if it had been nudged, so that the listener learns where it is now.</summary>
-    public void CheckIn() => WasNudged = true;
+    public void CheckIn() => IsWakeUpPending = true;
 
     /// <summary>Whether a datagram is this dialer's, where several share a socket.</summary>
     public bool Owns(in PacketHeader header) => Session is { } session && IsFor(session, header);
@@ -123,13 +123,13 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         Traffic.Received++;
-        if (!PacketHeader.TryOpen(datagram, out PacketHeader header))
+        if (!PacketHeader.TryRead(datagram, out PacketHeader header))
         {
             Traffic.Dropped++;
         }
         else if (header.Kind == PacketKind.WakeUp)
         {
-            WasNudged |= header.OpeningId == nudgeToken;
+            IsWakeUpPending |= header.InitialId == wakeUpToken;
         }
         else if (Session is { } session && IsFor(session, header))
         {
@@ -138,7 +138,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         else if (Session is null && header.Kind == PacketKind.Data)
         {
             // The listener is still sending on the session that timed out here.
-            WasNudged |= header.SessionId == _closedSessionId;
+            IsWakeUpPending |= header.SessionId == _closedSessionId;
         }
     }
 
@@ -157,7 +157,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         else if (session.HandleTimeout(now))
         {
             if (now < Plan.HurriedUntil)
-                session.Hurry();
+                session.ResetBackoff();
             if (!session.IsConfirmed || IsReachable == false)
                 TryElsewhere(now, session);
         }
@@ -180,8 +180,8 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     }
 
     private static bool IsFor(Session session, in PacketHeader header) => session.IsConfirmed
-        ? header.Kind is PacketKind.Answer or PacketKind.Data or PacketKind.Reset && header.SessionId == session.SessionId
-        : header.Kind is PacketKind.Answer or PacketKind.Retry or PacketKind.Refusal && header.OpeningId == session.OpeningId;
+        ? header.Kind is PacketKind.HandshakeResponse or PacketKind.Data or PacketKind.Reset && header.SessionId == session.SessionId
+        : header.Kind is PacketKind.HandshakeResponse or PacketKind.Retry or PacketKind.Refusal && header.InitialId == session.InitialId;
 
     private void TryElsewhere(Instant now, Session session)
     {
@@ -207,7 +207,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         {
             case PacketKind.Reset:
                 Close();
-                WasNudged = true;
+                IsWakeUpPending = true;
                 break;
             case PacketKind.Retry when header.SessionId != _cookie:
                 _cookie = header.SessionId;
@@ -216,9 +216,9 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
             case PacketKind.Refusal:
                 HandleRefusal(now, (RejectReason)header.SessionId);
                 break;
-            case PacketKind.Answer or PacketKind.Data when session.HandleDatagram(
+            case PacketKind.HandshakeResponse or PacketKind.Data when session.HandleDatagram(
                 now, wasProven ? session.Peer : Origin(from), header, datagram):
-                (IsReachable, WasNudged, LastHeard, UnansweredSince) = (true, false, now, Instant.Never);
+                (IsReachable, IsWakeUpPending, LastHeard, UnansweredSince) = (true, false, now, Instant.Never);
                 _rebuffs.Clear();
                 if (!wasProven)
                     Plan.Select(session.Peer);

@@ -139,27 +139,27 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
 
     private bool TryHandle(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram, ulong cookie)
     {
-        if (!PacketHeader.TryOpen(datagram, out PacketHeader header))
-            return PacketHeader.IsNewerOpening(datagram, out header) && Refuse(header, from, RejectReason.OtherVersion);
+        if (!PacketHeader.TryRead(datagram, out PacketHeader header))
+            return PacketHeader.IsNewerInitial(datagram, out header) && Refuse(header, from, RejectReason.OtherVersion);
         if (header.Kind == PacketKind.Cookie)
             return cookie == 0 && TryHandle(now, from, datagram[header.Length..], header.SessionId | 1);
 
         // The others are for a dialer on the same socket, whose session has ended.
-        if (header.Kind is not (PacketKind.Opening or PacketKind.Data))
+        if (header.Kind is not (PacketKind.Initial or PacketKind.Data))
             return !header.IsEncrypted || keyring is not null;
         if (header.IsEncrypted != (keyring is not null))
-            return header.Kind == PacketKind.Opening && Refuse(header, from, keyring is null ? RejectReason.NoSecret : RejectReason.KeyNeeded);
+            return header.Kind == PacketKind.Initial && Refuse(header, from, keyring is null ? RejectReason.NoSecret : RejectReason.KeyNeeded);
 
         if (_sessions.Find(header) is not { } entry)
         {
-            if (header.Kind == PacketKind.Opening)
+            if (header.Kind == PacketKind.Initial)
                 return TryBegin(now, from, header, datagram, cookie);
             Signal(new PacketHeader(PacketKind.Reset, 0, header.SessionId), from);
         }
-        else if (header is { Kind: PacketKind.Opening, IsEncrypted: true })
+        else if (header is { Kind: PacketKind.Initial, IsEncrypted: true })
         {
             // To wherever the repeat came from, since the dialer may have moved. That tells nobody else anything, and moves nothing.
-            if (entry.Session.RepeatAnswer(from) is { } answer && answer.Length <= PathValidator.Factor * datagram.Length)
+            if (entry.Session.RepeatAnswer(from) is { } answer && answer.Length <= PathValidator.AmplificationFactor * datagram.Length)
                 Signal(default, from, answer);
         }
         else
@@ -178,7 +178,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         // Before any decryption: a returning fleet repeats its openings far faster than they could be read.
         Passage passage = _sessions.IsFull ? Passage.Wait : _turnstile.Ask(now, from, cookie);
         if (passage == Passage.NeedsCookie)
-            Signal(new PacketHeader(PacketKind.Retry, header.OpeningId, _turnstile.CookieFor(now, from)), from);
+            Signal(new PacketHeader(PacketKind.Retry, header.InitialId, _turnstile.CookieFor(now, from)), from);
         if (passage != Passage.Enter)
             return false;
 
@@ -188,7 +188,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
             return Refuse(header, from, RejectReason.UnknownKey);
 
         _turnstile.Enter(now, from);
-        var answer = new PacketHeader(PacketKind.Answer, header.OpeningId, random(), IsEncrypted: header.IsEncrypted);
+        var answer = new PacketHeader(PacketKind.HandshakeResponse, header.InitialId, random(), IsEncrypted: header.IsEncrypted);
         var session = new Session(now, answer, from, accepted?.Channel, new PathValidator(random)) { Caller = accepted?.Caller };
         if (_sessions.Find(session.SessionId) is not null || !session.HandlePacket(now, from, header, payload, datagram.Length))
             return false;
@@ -203,7 +203,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
     // Always false, for a datagram that counts as dropped.
     private bool Refuse(in PacketHeader opening, PeerAddress from, RejectReason why)
     {
-        Signal(new PacketHeader(PacketKind.Refusal, opening.OpeningId, (ulong)why), from);
+        Signal(new PacketHeader(PacketKind.Refusal, opening.InitialId, (ulong)why), from);
         return false;
     }
 

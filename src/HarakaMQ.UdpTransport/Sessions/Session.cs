@@ -58,10 +58,10 @@ internal sealed class Session
         LastHeard = now;
         _mtu = new PathMtu(peer.EthernetDatagramBytes);
         _sent = new SentPackets(_senders, _congestion, _mtu);
-        _probeTimer = new ProbeTimer(header.OpeningId ^ header.SessionId);
+        _probeTimer = new ProbeTimer(header.InitialId ^ header.SessionId);
     }
 
-    public ulong OpeningId => _header.OpeningId;
+    public ulong InitialId => _header.InitialId;
 
     public ulong SessionId => _header.SessionId;
 
@@ -143,7 +143,7 @@ internal sealed class Session
     }
 
     /// <summary>Cuts a long backoff short, because there is news to send.</summary>
-    public void Hurry() => _probeTimer.Hurry();
+    public void ResetBackoff() => _probeTimer.ResetBackoff();
 
     /// <summary>Counts bytes against what an unproven address may be sent. False if they are too many.</summary>
     public bool TrySpend(int bytes) => _address?.TrySpend(bytes) != false;
@@ -196,8 +196,8 @@ internal sealed class Session
             return true;
 
         var reader = new WireReader(payload);
-        var ask = (Ask)reader.ReadByte();
-        bool kept = ask <= Ask.Now;
+        var ask = (AckPolicy)reader.ReadByte();
+        bool kept = ask <= AckPolicy.Immediate;
         _echo = 0;
         while (kept && Frame.TryRead(ref reader, out Frame frame))
             kept = HandleFrame(now, header, frame);
@@ -214,7 +214,7 @@ internal sealed class Session
 
         if (from.Ip == Peer.Ip)
             _address?.HandleReceived(datagramBytes);
-        if (header.Kind != PacketKind.Opening)
+        if (header.Kind != PacketKind.Initial)
             _header = _header with { Kind = PacketKind.Data, SessionId = header.SessionId };
 
         _received.Add(now, header.Number, ask);
@@ -238,7 +238,7 @@ internal sealed class Session
     public void Probe(Instant now)
     {
         // One probe is usually enough. When it was not, the link is bad, and two double the odds.
-        _probesDue = _noise?.AwaitsAnswer == true ? 0 : IsConfirmed && _probeTimer.Unanswered > 0 ? 2 : 1;
+        _probesDue = _noise?.AwaitsResponse == true ? 0 : IsConfirmed && _probeTimer.Unanswered > 0 ? 2 : 1;
         _greetingDue = _noise?.Greeting is not null;
         _probeTimer.HandleFired();
         for (int probe = 0; probe < _probesDue; probe++)
@@ -249,7 +249,7 @@ internal sealed class Session
     {
         // What an unproven address may not be sent is as good as lost, and is made up for in the same way.
         while (TryRepeatGreeting(now, destination, out written)
-            || (_noise?.AwaitsAnswer != true && TryWrite(now, destination, out written)))
+            || (_noise?.AwaitsResponse != true && TryWrite(now, destination, out written)))
         {
             if (TrySpend(written))
                 return true;
@@ -298,23 +298,23 @@ internal sealed class Session
         Span<byte> askByte = writer.Reserve(1);
 
         // A probe of the size may well vanish, so it carries nothing that matters.
-        if (packet.ProbesMtu)
+        if (packet.IsMtuProbe)
             writer.Reserve(writer.Room).Clear();
         else
             WriteFrames(now, ref writer, ref packet, feedbackDue || ping || _received.OwesAck, data);
 
         written = packet.Bytes = writer.Length + trailBytes;
-        Ask ask = ping ? Ask.Now : data ? AskFor(packet.Bytes, header) : Ask.Nothing;
+        AckPolicy ask = ping ? AckPolicy.Immediate : data ? AskFor(packet.Bytes, header) : AckPolicy.None;
         askByte[0] = (byte)ask;
         if (_noise is null)
             Crc32C.Seal(destination[..written]);
         else
             _noise.Seal(header, destination[..written]);
-        if (ask != Ask.Nothing)
+        if (ask != AckPolicy.None)
         {
             _probeTimer.HandleAsked(now, wasWaiting: probe || _sent.BytesInFlight > 0);
             _sent.Add(packet);
-            _bytesSinceAsk = ask == Ask.Later ? _bytesSinceAsk + packet.Bytes : 0;
+            _bytesSinceAsk = ask == AckPolicy.Delayed ? _bytesSinceAsk + packet.Bytes : 0;
             _probesDue = Math.Max(0, _probesDue - 1);
             _pingDue = false;
         }
@@ -332,9 +332,9 @@ internal sealed class Session
             return (int)Math.Clamp(Allowance, PathMtu.FloorBytes, _mtu.Bytes);
 
         int larger = 0;
-        packet.ProbesMtu = data && !probe && IsConfirmed && Sender(Lane.Bulk).UnsentBytes > 4 * _mtu.Bytes
+        packet.IsMtuProbe = data && !probe && IsConfirmed && Sender(Lane.Bulk).UnsentBytes > 4 * _mtu.Bytes
             && _mtu.TryStartProbe(now, out larger);
-        return packet.ProbesMtu ? larger : _mtu.Bytes;
+        return packet.IsMtuProbe ? larger : _mtu.Bytes;
     }
 
     private static bool Replace(ref byte[] stored, ReadOnlySpan<byte> value)
@@ -353,7 +353,7 @@ internal sealed class Session
         switch (frame.Type)
         {
             case FrameType.Chunk:
-                return (header.Kind != PacketKind.Opening || frame.Number + ReceivedBeside(frame.Lane) < MaxOpeningBytes)
+                return (header.Kind != PacketKind.Initial || frame.Number + ReceivedBeside(frame.Lane) < MaxOpeningBytes)
                     && _receivers[frame.Lane].HandleChunk(frame.Number, frame.Bytes);
             case FrameType.Ack:
                 Span<Interval> ranges = stackalloc Interval[AckFrame.MaxRanges];
@@ -372,16 +372,16 @@ internal sealed class Session
             case FrameType.Clock:
                 _peerClockAhead = Math.Max(_peerClockAhead, frame.Number - now.Microseconds);
                 break;
-            case FrameType.Challenge:
+            case FrameType.PathChallenge:
                 // After a move the listener may have too little allowance left to ask. In an answer it can wait for the next packet.
                 _echo = BinaryPrimitives.ReadUInt64LittleEndian(frame.Bytes);
                 if (header.Kind == PacketKind.Data)
                     Ping();
                 break;
-            case FrameType.Echo:
+            case FrameType.PathResponse:
                 _address?.HandleEcho(BinaryPrimitives.ReadUInt64LittleEndian(frame.Bytes));
                 break;
-            case FrameType.Note when header.Number > _peerNoteNumber:
+            case FrameType.Status when header.Number > _peerNoteNumber:
                 _peerNoteNumber = header.Number;
                 progress = Replace(ref _peerNote, frame.Bytes);
                 break;
@@ -413,17 +413,17 @@ internal sealed class Session
         return next <= now;
     }
 
-    private Ask AskFor(int packetBytes, in PacketHeader header)
+    private AckPolicy AskFor(int packetBytes, in PacketHeader header)
     {
-        if (header is { IsEncrypted: true, Kind: PacketKind.Opening } && HasSendable())
-            return Ask.Now;
+        if (header is { IsEncrypted: true, Kind: PacketKind.Initial } && HasSendable())
+            return AckPolicy.Immediate;
         if (!HasSendable())
-            return Array.Exists(_senders, lane => lane.IsOutOfCredit) ? Ask.Now : Ask.WhenReady;
+            return Array.Exists(_senders, lane => lane.IsOutOfCredit) ? AckPolicy.Immediate : AckPolicy.EndOfBurst;
 
         // Four acks a window keep it moving.
         int bytesPerAck = Math.Min(_congestion.WindowBytes / 4, MaxPacketsPerAck * _mtu.Bytes);
         bool fillsWindow = _sent.BytesInFlight + packetBytes >= _congestion.WindowBytes;
-        return fillsWindow || _bytesSinceAsk + packetBytes >= bytesPerAck ? Ask.Now : Ask.Later;
+        return fillsWindow || _bytesSinceAsk + packetBytes >= bytesPerAck ? AckPolicy.Immediate : AckPolicy.Delayed;
     }
 
     private void WriteFrames(Instant now, ref WireWriter writer, ref SentPacket packet, bool withFeedback, bool withData)
@@ -432,7 +432,7 @@ internal sealed class Session
             WriteFeedback(now, ref writer);
         if ((_address?.Challenge ?? _echo) is not 0 and var token)
         {
-            writer.WriteByte(Frame.Tag(_address is null ? FrameType.Echo : FrameType.Challenge));
+            writer.WriteByte(Frame.Tag(_address is null ? FrameType.PathResponse : FrameType.PathChallenge));
             writer.WriteUInt64(token);
         }
 
@@ -465,7 +465,7 @@ internal sealed class Session
         // Where not both may be sent, the challenge matters more.
         if (_note.Length > 0 && writer.Length + _note.Length + RoomForChallenge <= Allowance)
         {
-            writer.WriteByte(Frame.Tag(FrameType.Note));
+            writer.WriteByte(Frame.Tag(FrameType.Status));
             writer.WriteByte((byte)_note.Length);
             writer.WriteBytes(_note);
         }

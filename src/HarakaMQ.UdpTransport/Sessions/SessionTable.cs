@@ -31,7 +31,7 @@ internal sealed class SessionEntry(Session session, ISessionHandler handler)
 internal sealed class SessionTable
 {
     public const int MaxSessions = 50_000;
-    public const int MaxUnproven = 2048;
+    public const int MaxUnconfirmed = 2048;
     public const int MaxPerKey = 1024;
 
     private readonly Dictionary<ulong, SessionEntry> _byOpeningId = [];
@@ -46,14 +46,14 @@ internal sealed class SessionTable
     public SessionEntry? Find(ulong sessionId) => _bySessionId.GetValueOrDefault(sessionId);
 
     public SessionEntry? Find(in PacketHeader header) =>
-        header.Kind == PacketKind.Opening ? _byOpeningId.GetValueOrDefault(header.OpeningId) : Find(header.SessionId);
+        header.Kind == PacketKind.Initial ? _byOpeningId.GetValueOrDefault(header.InitialId) : Find(header.SessionId);
 
     /// <summary>Returns the session that must be closed to make room, if any.</summary>
     public SessionEntry? Add(SessionEntry entry)
     {
-        _bySessionId[entry.Session.SessionId] = _byOpeningId[entry.Session.OpeningId] = entry;
+        _bySessionId[entry.Session.SessionId] = _byOpeningId[entry.Session.InitialId] = entry;
         entry.Place = _unproven.AddLast(entry);
-        return _unproven.Count > MaxUnproven ? _unproven.First!.Value : null;
+        return _unproven.Count > MaxUnconfirmed ? _unproven.First!.Value : null;
     }
 
     /// <summary>Moves a session on if it has just been proven. Returns the one that must be closed to make room, if any.</summary>
@@ -74,7 +74,7 @@ internal sealed class SessionTable
     public void Remove(SessionEntry entry)
     {
         _bySessionId.Remove(entry.Session.SessionId);
-        _byOpeningId.Remove(entry.Session.OpeningId);
+        _byOpeningId.Remove(entry.Session.InitialId);
         LinkedList<SessionEntry>? group = entry.Place?.List;
         group?.Remove(entry.Place!);
         if (group is { Count: 0 } && group != _unproven)

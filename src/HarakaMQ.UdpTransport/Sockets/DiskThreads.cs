@@ -3,11 +3,11 @@ using HarakaMQ.Storage;
 
 namespace HarakaMQ.UdpTransport.Sockets;
 
-/// <summary>Runs disk jobs on threads of its own, started when first needed, so that a starved thread pool cannot delay a sync.</summary>
+/// <summary>Runs disk jobs on threads of its own, started on demand, so that a starved thread pool cannot delay a sync.</summary>
 internal sealed class DiskThreads(string name, Action<IDiskJob, Exception?> finished) : IDisposable
 {
-    // An endpoint has at most one job of each kind under way: a sync of each of its logs, and a checkpoint.
-    private const int MaxThreads = 6;
+    // Enough that a sync of each log and a checkpoint do not queue behind reads. A thread starts only when all others are busy.
+    private const int MaxThreads = 12;
 
     private readonly BlockingCollection<IDiskJob> _jobs = [];
     private readonly List<Thread> _threads = [];

@@ -1,3 +1,4 @@
+using System.Net;
 using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Packets;
@@ -5,7 +6,7 @@ using HarakaMQ.UdpTransport.Packets;
 namespace HarakaMQ.UdpTransport.Sockets;
 
 /// <summary>
-/// Runs an endpoint on real sockets, time and disk. There is no loop thread to hand work to: whichever thread has news
+/// Runs an endpoint on real sockets, time and disk. There is no loop thread to hand work to: whichever thread has an event
 /// (a datagram, a deadline, a finished sync, a call from the app) takes <see cref="Gate"/> and sends what follows from it.
 /// </summary>
 internal sealed class EndpointDriver : IDisposable
@@ -18,7 +19,8 @@ internal sealed class EndpointDriver : IDisposable
     private readonly Action<EndpointDriver> _pumped;
     private readonly Action<Exception> _failed;
     private readonly Func<Instant> _clock;
-    private readonly List<UdpSocket> _sockets = [];
+    private readonly NameResolver _names;
+    private readonly SocketSet _sockets;
     private readonly List<Thread> _threads = [];
     private readonly DiskThreads _disk;
     private readonly AutoResetEvent _timerMoved = new(initialState: false);
@@ -31,14 +33,21 @@ internal sealed class EndpointDriver : IDisposable
 
     /// <param name="name">Names the threads.</param>
     /// <param name="endpoint">The logic to run.</param>
+    /// <param name="names">The endpoint's name service. The driver runs its lookups, and takes over its sockets.</param>
     /// <param name="pumped">Called under the gate after each <see cref="Pump"/>.</param>
     /// <param name="failed">Called under the gate, once, if the endpoint or its disk fails. The endpoint is not run again.</param>
     /// <param name="clock">The endpoint's time, if not <see cref="SystemServices.Now"/>.</param>
     public EndpointDriver(
-        string name, IEndpoint endpoint, Action<EndpointDriver> pumped, Action<Exception> failed, Func<Instant>? clock = null)
+        string name, IEndpoint endpoint, NameResolver names, Action<EndpointDriver> pumped, Action<Exception> failed,
+        Func<Instant>? clock = null)
     {
+        _name = name;
+        _endpoint = endpoint;
+        _names = names;
+        _sockets = names.Sockets;
+        _pumped = pumped;
+        _failed = failed;
         _clock = clock ?? (() => SystemServices.Now);
-        (_name, _endpoint, _pumped, _failed) = (name, endpoint, pumped, failed);
         _disk = new DiskThreads(name, FinishJob);
         StartThread("timer", RunTimer);
     }
@@ -50,13 +59,11 @@ internal sealed class EndpointDriver : IDisposable
 
     public Instant Now => _clock();
 
-    public bool HasSocket(bool v6) => SocketFor(v6) is not null;
-
     /// <summary>Takes over a socket. Call under the gate.</summary>
     public void Add(UdpSocket socket)
     {
         _sockets.Add(socket);
-        StartThread("receiver", () => RunReceiver(socket));
+        StartReceiver(socket);
     }
 
     /// <summary>Goes on with another endpoint on the same sockets, unless a disk job is under way. Call under the gate.</summary>
@@ -82,6 +89,10 @@ internal sealed class EndpointDriver : IDisposable
             Transmit(now);
             for (; _endpoint.PollDiskJob(now) is { } job; _diskJobs++)
                 _disk.Start(job);
+            while (_sockets.PollNewlyBound() is { } socket)
+                StartReceiver(socket);
+            while (_names.PollLookup(out HostAndPort name))
+                StartLookup(name);
 
             if (_endpoint.NextDeadline is var deadline && deadline < _timerAt)
             {
@@ -102,7 +113,11 @@ internal sealed class EndpointDriver : IDisposable
     {
         UdpSocket[] sockets;
         lock (Gate)
-            (_stopped, sockets) = (true, [.. _sockets]);
+        {
+            _stopped = true;
+            sockets = [.. _sockets.All];
+        }
+
         _timerMoved.Set();
         Array.ForEach(sockets, socket => socket.Dispose());
         _threads.ForEach(thread => thread.Join());
@@ -117,18 +132,22 @@ internal sealed class EndpointDriver : IDisposable
         thread.UnsafeStart();
     }
 
-    private UdpSocket? SocketFor(bool v6)
+    private void StartReceiver(UdpSocket socket) => StartThread("receiver", () => RunReceiver(socket));
+
+    private void StartLookup(HostAndPort name) => _ = Task.Run(async () =>
     {
-        foreach (UdpSocket socket in _sockets)
+        (IPAddress[] found, string? problem) = await NameResolver.LookUpAsync(name).ConfigureAwait(false);
+        lock (Gate)
         {
-            if (socket.IsV6 == v6 || socket.IsDual)
-                return socket;
+            if (_stopped)
+                return;
+
+            _names.HandleResult(name, found, problem);
+            Pump();
         }
+    });
 
-        return null;
-    }
-
-    // Datagrams for one peer gather end to end for as long as they are of one size, which is what offload can send.
+    // Batches datagrams for segmentation offload, which takes one peer and one size. Only the last of a batch may be shorter.
     private void Transmit(Instant now)
     {
         PeerAddress peer = default;
@@ -136,21 +155,30 @@ internal sealed class EndpointDriver : IDisposable
         int size = 0;
         while (_endpoint.PollTransmit(now, _batch.AsSpan(length), out PeerAddress to, out int written))
         {
-            if (length > 0 && (to != peer || written > size || length % size != 0
-                || length + written > UdpSocket.MaxBatchBytes || length / size == UdpSocket.MaxBatchDatagrams))
+            if (length > 0 && (to != peer || !FitsBatch(length, size, written)))
             {
-                SocketFor(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
+                _sockets.Find(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
                 _batch.AsSpan(length, written).CopyTo(_batch);
                 length = 0;
             }
 
             if (length == 0)
-                (peer, size) = (to, written);
+            {
+                peer = to;
+                size = written;
+            }
+
             length += written;
         }
 
         if (length > 0)
-            SocketFor(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
+            _sockets.Find(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
+    }
+
+    private static bool FitsBatch(int batchBytes, int datagramBytes, int nextBytes)
+    {
+        bool keepsSize = nextBytes <= datagramBytes && batchBytes % datagramBytes == 0;
+        return keepsSize && batchBytes + nextBytes <= UdpSocket.MaxBatchBytes && batchBytes / datagramBytes < UdpSocket.MaxBatchDatagrams;
     }
 
     private void RunReceiver(UdpSocket socket)
@@ -163,7 +191,11 @@ internal sealed class EndpointDriver : IDisposable
                 int length = socket.Receive(buffer, wait: true, out int size, out PeerAddress from);
                 failures = length < 0 ? failures + 1 : 0;
                 if (failures >= FailuresOfDeadSocket)
-                    (socket, failures) = (Replace(socket), 0);
+                {
+                    socket = Replace(socket);
+                    failures = 0;
+                }
+
                 lock (Gate)
                 {
                     for (int receives = 1; length >= 0 && !_stopped; receives++)

@@ -22,7 +22,7 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
     private const int InetAddressBytes = 16;
     private const int Inet6AddressBytes = 28;
 
-    private CalledAddresses? _called;
+    private LocalAddressTable? _called;
 
     protected override bool AnswersFromCalledAddress => _called is not null;
 
@@ -49,7 +49,7 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
     public override void AnswerFromCalledAddress()
     {
         Socket.SetRawSocketOption(IsV6 ? Ip6Level : IpLevel, IsV6 ? Ip6ReceivePacketInfo : IpPacketInfo, BitConverter.GetBytes(1));
-        _called = new CalledAddresses();
+        _called = new LocalAddressTable();
     }
 
     public override void Send(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to)

@@ -4,94 +4,95 @@ using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Sockets;
 
-/// <summary>The system's name lookup, for one driver. It gives only addresses that the driver has a socket for.</summary>
-/// <param name="opensSockets">Whether to add a socket for a family that the driver lacks, as a client does.</param>
-internal sealed class NameResolver(bool opensSockets) : INameService
+/// <summary>
+/// Caches the system's name lookups for one endpoint, and gives only addresses that it has a socket for. It queues the lookups that are
+/// due, and the <see cref="EndpointDriver"/> runs them. Used under the driver's gate.
+/// </summary>
+internal sealed class NameResolver(SocketSet sockets) : INameService
 {
     private const int MaxNames = 256;
 
     private readonly Dictionary<HostAndPort, Entry> _entries = [];
+    private readonly Queue<HostAndPort> _due = new();
 
-    /// <summary>Set before the endpoint first runs.</summary>
-    public EndpointDriver Driver { get; set; } = null!;
+    public SocketSet Sockets => sockets;
 
     /// <summary>Why a name has no new address, in brackets for an error message, or empty.</summary>
     public string Problem => _entries.Values.FirstOrDefault(entry => entry.Problem is not null) is { } entry ? $" ({entry.Problem})" : "";
 
+    /// <summary>Asks the system. Runs outside the gate, and its result goes to <see cref="HandleResult"/>.</summary>
+    public static async Task<(IPAddress[] Found, string? Problem)> LookUpAsync(HostAndPort name)
+    {
+        try
+        {
+            return (await Dns.GetHostAddressesAsync(name.Host).ConfigureAwait(false), null);
+        }
+        catch (Exception error) when (error is SocketException or ArgumentException)
+        {
+            return ([], error.Message);
+        }
+    }
+
     public PeerAddress[]? Find(HostAndPort name, TimeSpan maxAge)
     {
-        if (!_entries.TryGetValue(name, out Entry? entry))
-        {
-            if (_entries.Count == MaxNames)
-                _entries.Clear();
-            _entries[name] = entry = new Entry();
-        }
-
-        if (entry.IsBusy || Driver.Now - entry.FoundAt < maxAge)
+        Entry entry = EntryFor(name);
+        if (entry.IsLookingUp || DeviceClock.Now - entry.FoundAt < maxAge)
             return entry.Addresses;
 
         if (IPAddress.TryParse(name.Host, out IPAddress? literal))
         {
-            Store(entry, name, [literal]);
+            HandleResult(name, [literal]);
         }
         else if (name.Host.Equals("localhost", StringComparison.OrdinalIgnoreCase))
         {
-            Store(entry, name, [IPAddress.Loopback, IPAddress.IPv6Loopback]);
+            HandleResult(name, [IPAddress.Loopback, IPAddress.IPv6Loopback]);
         }
         else
         {
-            entry.IsBusy = true;
-            _ = Task.Run(() => LookUpAsync(entry, name));
+            entry.IsLookingUp = true;
+            _due.Enqueue(name);
         }
 
         return entry.Addresses;
     }
 
-    private async Task LookUpAsync(Entry entry, HostAndPort name)
+    /// <summary>The next name to give to <see cref="LookUpAsync"/>.</summary>
+    public bool PollLookup(out HostAndPort name) => _due.TryDequeue(out name);
+
+    public void HandleResult(HostAndPort name, IPAddress[] found, string? problem = null)
     {
-        (IPAddress[] found, string? problem) = ([], null);
-        try
-        {
-            found = await Dns.GetHostAddressesAsync(name.Host).ConfigureAwait(false);
-        }
-        catch (Exception error) when (error is SocketException or ArgumentException)
-        {
-            problem = error.Message;
-        }
-
-        lock (Driver.Gate)
-        {
-            if (Driver.IsStopped)
-                return;
-
-            Store(entry, name, found, problem);
-            Driver.Pump();
-        }
-    }
-
-    private void Store(Entry entry, HostAndPort name, IPAddress[] found, string? problem = null)
-    {
-        (entry.IsBusy, entry.FoundAt, entry.Problem) = (false, Driver.Now, problem);
+        Entry entry = EntryFor(name);
+        entry.IsLookingUp = false;
+        entry.FoundAt = DeviceClock.Now;
+        entry.Problem = problem;
         PeerAddress[] usable =
-            [.. found.Select(address => PeerAddress.From(new IPEndPoint(address, name.Port))).Where(address => CanReach(entry, address))];
+            [.. found.Select(address => PeerAddress.From(new IPEndPoint(address, name.Port))).Where(address => HasSocket(entry, address))];
 
         // The old addresses are a better guess than none, as when only the name server is down.
         entry.Addresses = usable.Length > 0 ? usable : entry.Addresses ?? [];
     }
 
-    private bool CanReach(Entry entry, PeerAddress address)
+    private Entry EntryFor(HostAndPort name)
+    {
+        if (_entries.TryGetValue(name, out Entry? entry))
+            return entry;
+
+        if (_entries.Count == MaxNames)
+            _entries.Clear();
+        return _entries[name] = new Entry();
+    }
+
+    private bool HasSocket(Entry entry, PeerAddress address)
     {
         try
         {
-            if (opensSockets && !Driver.HasSocket(address.IsV6))
-                Driver.Add(UdpSocket.Bind(new IPEndPoint(address.IsV6 ? IPAddress.IPv6Any : IPAddress.Any, 0)));
+            return sockets.FindOrBind(address.IsV6) is not null;
         }
         catch (SocketException error)
         {
             entry.Problem = $"no socket for {address}: {error.Message}";
+            return false;
         }
-
-        return Driver.HasSocket(address.IsV6);
     }
 
     private sealed class Entry
@@ -100,7 +101,7 @@ internal sealed class NameResolver(bool opensSockets) : INameService
 
         public Instant FoundAt { get; set; } = Instant.LongAgo;
 
-        public bool IsBusy { get; set; }
+        public bool IsLookingUp { get; set; }
 
         public string? Problem { get; set; }
     }

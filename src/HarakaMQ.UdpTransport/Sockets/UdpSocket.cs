@@ -155,25 +155,25 @@ internal class UdpSocket : IDisposable
     private static void Configure(Socket socket)
     {
         // These are wishes: a system may cap the buffers or lack an option, and the protocol copes either way.
-        Wish(() => socket.ReceiveBufferSize = BufferBytes);
-        Wish(() => socket.SendBufferSize = BufferBytes);
+        TrySetOption(() => socket.ReceiveBufferSize = BufferBytes);
+        TrySetOption(() => socket.SendBufferSize = BufferBytes);
         if (OperatingSystem.IsLinux() || OperatingSystem.IsAndroid())
         {
             // IP_MTU_DISCOVER and IPV6_MTU_DISCOVER set to PMTUDISC_PROBE: never fragment, and leave the size to us.
-            Wish(() => socket.SetRawSocketOption(0, 10, BitConverter.GetBytes(3)));
+            TrySetOption(() => socket.SetRawSocketOption(0, 10, BitConverter.GetBytes(3)));
             if (socket.AddressFamily == AddressFamily.InterNetworkV6)
-                Wish(() => socket.SetRawSocketOption(41, 23, BitConverter.GetBytes(3)));
+                TrySetOption(() => socket.SetRawSocketOption(41, 23, BitConverter.GetBytes(3)));
         }
         else if (socket.AddressFamily == AddressFamily.InterNetwork)
         {
-            Wish(() => socket.DontFragment = true);
+            TrySetOption(() => socket.DontFragment = true);
         }
 
         if (OperatingSystem.IsWindows())
-            Wish(() => socket.IOControl(WindowsUdpConnectionReset, new byte[4], null));
+            TrySetOption(() => socket.IOControl(WindowsUdpConnectionReset, new byte[4], null));
     }
 
-    private static void Wish(Action setOption)
+    private static void TrySetOption(Action setOption)
     {
         try
         {

@@ -11,19 +11,19 @@ internal sealed class Counterpart(bool dials, Secret? secret, RandomSource rando
     private const int MaxPayloadBytes = 1300;
 
     private readonly byte[] _room = new byte[PacketHeader.MaxDatagramBytes];
-    private PacketHeader _header = new(dials ? PacketKind.Opening : PacketKind.Answer, 1, dials ? 0u : 2, 0, secret is not null);
+    private PacketHeader _header = new(dials ? PacketKind.Initial : PacketKind.HandshakeResponse, 1, dials ? 0u : 2, 0, secret is not null);
     private NoiseChannel? _noise;
 
     public void Hear(ReadOnlySpan<byte> datagram)
     {
-        Target.Require(PacketHeader.TryOpen(datagram, out PacketHeader heard), "It sent a datagram that it could not read itself.");
-        if (dials && heard.Kind == PacketKind.Answer && _noise?.TryOpen(heard, datagram, _room, out _) != false)
+        Target.Require(PacketHeader.TryRead(datagram, out PacketHeader heard), "It sent a datagram that it could not read itself.");
+        if (dials && heard.Kind == PacketKind.HandshakeResponse && _noise?.TryOpen(heard, datagram, _room, out _) != false)
         {
             _header = _header with { Kind = PacketKind.Data, SessionId = heard.SessionId };
         }
-        else if (!dials && heard.Kind == PacketKind.Opening && heard.OpeningId != _header.OpeningId)
+        else if (!dials && heard.Kind == PacketKind.Initial && heard.InitialId != _header.InitialId)
         {
-            _header = _header with { Kind = PacketKind.Answer, OpeningId = heard.OpeningId, Number = 0 };
+            _header = _header with { Kind = PacketKind.HandshakeResponse, InitialId = heard.InitialId, Number = 0 };
             _noise = secret is null ? null : NoiseChannel.TryAccept(heard, datagram, new Keyring([secret]), random, _room, out _)?.Channel;
         }
     }
@@ -32,7 +32,7 @@ internal sealed class Counterpart(bool dials, Secret? secret, RandomSource rando
     public byte[] Packet(ReadOnlySpan<byte> payload)
     {
         _noise ??= dials && secret is not null ? NoiseChannel.Dial(_header, secret.ForBrokers, random) : null;
-        if (_noise?.AwaitsAnswer == true)
+        if (_noise?.AwaitsResponse == true)
             return [];
 
         var writer = new WireWriter(_room);

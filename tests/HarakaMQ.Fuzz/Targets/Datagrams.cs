@@ -80,17 +80,20 @@ internal static class Datagrams
 
     private static IEnumerable<byte[]> Samples()
     {
-        Step first = new(AsFrames, [(byte)Ask.Now, Frame.Tag(FrameType.Chunk), 0, 3, 0, 2, 7, 7]);
+        Step first = new(AsFrames, [(byte)AckPolicy.Immediate, Frame.Tag(FrameType.Chunk), 0, 3, 0, 2, 7, 7]);
         Step second = new(
-            Later, [(byte)Ask.WhenReady, Frame.Tag(FrameType.Chunk, 2), 0, 2, 0, 1, 7, Frame.Tag(FrameType.Ack), 3, 9, 1, 1]);
+            Later, [(byte)AckPolicy.EndOfBurst, Frame.Tag(FrameType.Chunk, 2), 0, 2, 0, 1, 7, Frame.Tag(FrameType.Ack), 3, 9, 1, 1]);
         yield return Step.Join(first, second);
         yield return Step.Join(
             first,
             second,
             new(Later,
-                [(byte)Ask.Later, Frame.Tag(FrameType.Chunk, 1), 0x80, 1, 1, 0, 7, Frame.Tag(FrameType.Credit, 2), 0x80, 0x80, 0x40]),
-            new(9 * Later, [0, Frame.Tag(FrameType.Ack), 5, 0, 3, 1, 1, 1, Frame.Tag(FrameType.Note), 1, 7, Frame.Tag(FrameType.Clock), 9]),
-            new(FromElsewhere, [0, Frame.Tag(FrameType.Challenge), .. "12345678"u8, Frame.Tag(FrameType.Echo), .. "12345678"u8, 0, 0]));
+                [(byte)AckPolicy.Delayed, Frame.Tag(FrameType.Chunk, 1), 0x80, 1, 1, 0, 7,
+                    Frame.Tag(FrameType.Credit, 2), 0x80, 0x80, 0x40]),
+            new(9 * Later,
+                [0, Frame.Tag(FrameType.Ack), 5, 0, 3, 1, 1, 1, Frame.Tag(FrameType.Status), 1, 7, Frame.Tag(FrameType.Clock), 9]),
+            new(FromElsewhere,
+                [0, Frame.Tag(FrameType.PathChallenge), .. "12345678"u8, Frame.Tag(FrameType.PathResponse), .. "12345678"u8, 0, 0]));
         yield return Step.Join(
             first,
             new(AsForgery, [(int)PacketKind.Retry - 1]),

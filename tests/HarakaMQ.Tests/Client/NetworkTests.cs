@@ -55,7 +55,7 @@ public sealed class NetworkTests
         (IConnection connection, IChannel channel) = await rig.ConnectAsync("phone");
         Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "t");
         Socket[] sockets = [.. new object[] { rig.Field<BrokerHost>().Life, ((Connection)connection).Runtime }
-            .SelectMany(owner => owner.Field<EndpointDriver>().Field<List<UdpSocket>>()).Select(socket => socket.Field<Socket>())];
+            .SelectMany(owner => owner.Field<EndpointDriver>().Field<SocketSet>().All).Select(socket => socket.Field<Socket>())];
         Assert.Equal(2, sockets.Length);
 
         // The cap itself is the whole machine's to set. Asking for no more than it has the same effect.

@@ -59,8 +59,8 @@ internal sealed class Conversation : ISessionHandler
         Up("opening");
         Assert.Equal("hello", Take(_accepted, Lane.Urgent));
 
-        Signal("refusal", new PacketHeader(PacketKind.Refusal, _accepted.OpeningId, (ulong)RejectReason.UnknownKey));
-        Signal("retry", new PacketHeader(PacketKind.Retry, _accepted.OpeningId, 9));
+        Signal("refusal", new PacketHeader(PacketKind.Refusal, _accepted.InitialId, (ulong)RejectReason.UnknownKey));
+        Signal("retry", new PacketHeader(PacketKind.Retry, _accepted.InitialId, 9));
         Up("cookie");
 
         _accepted.SetStatus("note"u8);
@@ -77,7 +77,7 @@ internal sealed class Conversation : ISessionHandler
         Assert.Equal("down", Take(_dialer.Session, Lane.Control));
 
         Signal("nudge", new PacketHeader(PacketKind.WakeUp, Run, 0));
-        Assert.True(_dialer.WasNudged);
+        Assert.True(_dialer.IsWakeUpPending);
         Signal("reset", new PacketHeader(PacketKind.Reset, 0, _accepted.SessionId));
         Assert.Null(_dialer.Session);
         Assert.Equal((0, 0), (_dialer.Traffic.Dropped, _listener.Traffic.Dropped));
@@ -99,7 +99,7 @@ internal sealed class Conversation : ISessionHandler
     private void Signal(string name, PacketHeader header)
     {
         byte[] datagram = _carry(name, _buffer[..header.WriteAlone(_buffer)]);
-        Assert.True(PacketHeader.TryOpen(datagram, out PacketHeader read) && read == header, name);
+        Assert.True(PacketHeader.TryRead(datagram, out PacketHeader read) && read == header, name);
         _dialer.HandleDatagram(default, OneAddress.Address, datagram);
     }
 }

@@ -47,9 +47,9 @@ public sealed class FloodTests
         }
 
         Assert.Equal(ProcessRig.Numbers(0, 1000), await mailbox.TakeAsync(1000));
-        Assert.InRange(drawn, 1, PathValidator.Factor * sent);
+        Assert.InRange(drawn, 1, PathValidator.AmplificationFactor * sent);
         AdminReply status = await AdminQuery.AskAsync(new StatusRequest(), [new("127.0.0.1", rig.Port)], key, Eventually.Limit, default);
-        Assert.InRange(JsonElement.Parse(status.Text).GetProperty("sessions").GetInt32(), 2, SessionTable.MaxUnproven + 2);
+        Assert.InRange(JsonElement.Parse(status.Text).GetProperty("sessions").GetInt32(), 2, SessionTable.MaxUnconfirmed + 2);
         Assert.Equal(1, JsonElement.Parse(status.Text).GetProperty("clients").GetInt32());
     }
 
@@ -73,7 +73,7 @@ public sealed class FloodTests
         foreach ((int count, byte[] packet) in FirstPackets(isEncrypted ? world.Issue("flooder", [], []) : null).Take(60_000).Index())
         {
             var forged = new PeerAddress((uint)(0x0B000000 + count), 1, IsV6: false);
-            allowed[forged] = PathValidator.Factor * packet.Length;
+            allowed[forged] = PathValidator.AmplificationFactor * packet.Length;
             world.Broker.Receive(forged, packet);
             world.RunFor(TimeSpan.FromMicroseconds(200));
             if (count == 30_000)
@@ -82,7 +82,8 @@ public sealed class FloodTests
 
         Assert.Equal(publishers.Length, subscriber.Received.Count);
         Assert.True(cookies > 0);
-        Assert.InRange(world.Broker.Board.Listener.SessionCount, SessionTable.MaxUnproven, SessionTable.MaxUnproven + world.Devices.Count);
+        Assert.InRange(
+            world.Broker.Board.Listener.SessionCount, SessionTable.MaxUnconfirmed, SessionTable.MaxUnconfirmed + world.Devices.Count);
         world.RunFor(TimeSpan.FromMinutes(2));
     }
 
@@ -106,7 +107,7 @@ public sealed class FloodTests
         world.AddPublisher().Publish("t", bodyBytes: 1000, count: 1000);
         world.RunFor(TimeSpan.FromMinutes(5));
 
-        Assert.InRange(drawn, 1, PathValidator.Factor * claimed);
+        Assert.InRange(drawn, 1, PathValidator.AmplificationFactor * claimed);
     }
 
     /// <summary>In turn: noise, a good opening that is never followed up, and a copy of one under another id.</summary>
@@ -130,7 +131,7 @@ public sealed class FloodTests
 
     private static byte[] Opening(AccessKey key, SeededRandom random, string id)
     {
-        var header = new PacketHeader(PacketKind.Opening, random.NextId(), 0, IsEncrypted: key is not null);
+        var header = new PacketHeader(PacketKind.Initial, random.NextId(), 0, IsEncrypted: key is not null);
         var session = new Session(default, header, default, key is null ? null : NoiseChannel.Dial(header, key.Credential, random.NextId));
         session.Sender(Lane.Urgent).Write(new Hello(id, random.NextId(), 0, 1, 60, false, 0, 0).Write(new PackBuffer()));
         byte[] datagram = new byte[PacketHeader.MaxDatagramBytes];

@@ -82,7 +82,7 @@ public sealed class KeyLifeTests
         {
             PacketHeader.TryPeek(datagram, out PacketHeader header);
             byte[] refusal = new byte[21];
-            new PacketHeader(PacketKind.Refusal, header.OpeningId, (ulong)RejectReason.UnknownKey).WriteAlone(refusal);
+            new PacketHeader(PacketKind.Refusal, header.InitialId, (ulong)RejectReason.UnknownKey).WriteAlone(refusal);
             world.Clock.After(TimeSpan.Zero, () => publisher.Receive(world.Broker.Address, refusal));
             return datagram;
         };

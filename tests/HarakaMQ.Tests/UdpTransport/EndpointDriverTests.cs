@@ -8,12 +8,14 @@ namespace HarakaMQ.Tests.UdpTransport;
 
 public sealed class EndpointDriverTests
 {
+    private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: false));
+
     [Fact]
     public async Task A_socket_that_the_system_has_taken_away_is_replaced()
     {
         Assert.SkipUnless(OperatingSystem.IsLinux(), "It relies on what shutting a UDP socket down does on Linux.");
-        var endpoint = new AdminCall(new StatusRequest(), [], key: null, new NameResolver(opensSockets: false), SystemServices.NextRandom);
-        using var driver = new EndpointDriver("test", endpoint, _ => { }, _ => { });
+        var endpoint = new AdminCall(new StatusRequest(), [], key: null, _names, SystemServices.NextRandom);
+        using var driver = new EndpointDriver("test", endpoint, _names, _ => { }, _ => { });
         UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, Ports.Reserve()));
         Socket inner = socket.Field<Socket>();
         inner.Connect(socket.LocalEndPoint);
@@ -33,9 +35,9 @@ public sealed class EndpointDriverTests
     [InlineData(false)]
     public async Task An_ICMP_error_that_fails_a_receive_does_not_stop_the_endpoint(bool offload)
     {
-        var endpoint = new AdminCall(new StatusRequest(), [], key: null, new NameResolver(opensSockets: false), SystemServices.NextRandom);
+        var endpoint = new AdminCall(new StatusRequest(), [], key: null, _names, SystemServices.NextRandom);
         Exception failure = null;
-        using var driver = new EndpointDriver("test", endpoint, _ => { }, error => failure = error);
+        using var driver = new EndpointDriver("test", endpoint, _names, _ => { }, error => failure = error);
         UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, Ports.Reserve()), offload);
         var closed = new IPEndPoint(IPAddress.Loopback, Ports.Reserve());
 

@@ -11,8 +11,8 @@ public sealed class SessionTests
 {
     private static readonly PeerAddress Here = new(1, 1, IsV6: false);
 
-    private readonly Session _dialer = new(default, new PacketHeader(PacketKind.Opening, 1, 0), Here);
-    private readonly Session _listener = new(default, new PacketHeader(PacketKind.Answer, 1, 2), Here);
+    private readonly Session _dialer = new(default, new PacketHeader(PacketKind.Initial, 1, 0), Here);
+    private readonly Session _listener = new(default, new PacketHeader(PacketKind.HandshakeResponse, 1, 2), Here);
     private Instant _now;
 
     [Fact]
@@ -178,7 +178,7 @@ public sealed class SessionTests
     {
         foreach (byte[] datagram in datagrams)
         {
-            Assert.True(PacketHeader.TryOpen(datagram, out PacketHeader header));
+            Assert.True(PacketHeader.TryRead(datagram, out PacketHeader header));
             Assert.True(session.HandleDatagram(_now, from ?? Here, header, datagram));
         }
     }

@@ -86,7 +86,7 @@ internal sealed class Peer
 
         bool hasNews = _pingAt == Instant.LongAgo;
         _pingAt = now + _options.RoundTime;
-        session.Hurry();
+        session.ResetBackoff();
         return hasNews || session.Sender(Lane.Urgent).IsDrained;
     }
 

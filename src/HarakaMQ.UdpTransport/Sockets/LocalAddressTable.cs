@@ -6,7 +6,7 @@ namespace HarakaMQ.UdpTransport.Sockets;
 /// Which of this machine's addresses each caller used. A socket that listens on all of them would otherwise answer from the one that
 /// routing prefers, and a NAT or firewall in between would drop that. Safe to share between threads.
 /// </summary>
-internal sealed class CalledAddresses
+internal sealed class LocalAddressTable
 {
     // Two generations, so that a flood bounds the table without emptying it.
     private const int MaxPerGeneration = 64 * 1024;

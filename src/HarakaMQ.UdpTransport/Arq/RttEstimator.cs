@@ -1,7 +1,7 @@
 namespace HarakaMQ.UdpTransport.Arq;
 
 /// <summary>A smoothed mean and deviation of a delay, with the gains of RFC 6298.</summary>
-internal struct RoundTrip
+internal struct RttEstimator
 {
     public bool IsMeasured { get; private set; }
 

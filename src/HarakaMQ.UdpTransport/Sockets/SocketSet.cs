@@ -1,0 +1,47 @@
+using System.Net;
+using System.Net.Sockets;
+
+namespace HarakaMQ.UdpTransport.Sockets;
+
+/// <summary>The sockets of one endpoint, at most one for each address family. Used under the driver's gate.</summary>
+/// <param name="bindsOnDemand">Whether to bind a socket for a family when it is first needed, as a client does.</param>
+internal sealed class SocketSet(bool bindsOnDemand)
+{
+    private readonly List<UdpSocket> _sockets = [];
+    private readonly Queue<UdpSocket> _newlyBound = new();
+
+    public IReadOnlyList<UdpSocket> All => _sockets;
+
+    public void Add(UdpSocket socket) => _sockets.Add(socket);
+
+    public void Remove(UdpSocket socket) => _sockets.Remove(socket);
+
+    public UdpSocket? Find(bool v6)
+    {
+        foreach (UdpSocket socket in _sockets)
+        {
+            if (socket.IsV6 == v6 || socket.IsDual)
+                return socket;
+        }
+
+        return null;
+    }
+
+    /// <summary>The family's socket, which is bound now if that is allowed. Null if there is none.</summary>
+    /// <exception cref="SocketException">The family is switched off on this machine.</exception>
+    public UdpSocket? FindOrBind(bool v6)
+    {
+        UdpSocket? socket = Find(v6);
+        if (socket is null && bindsOnDemand)
+        {
+            socket = UdpSocket.Bind(new IPEndPoint(v6 ? IPAddress.IPv6Any : IPAddress.Any, 0));
+            _sockets.Add(socket);
+            _newlyBound.Enqueue(socket);
+        }
+
+        return socket;
+    }
+
+    /// <summary>A socket that was bound on demand, and that no thread receives on yet.</summary>
+    public UdpSocket? PollNewlyBound() => _newlyBound.TryDequeue(out UdpSocket? socket) ? socket : null;
+}
