@@ -64,7 +64,12 @@ internal sealed class Deque<T>
             Clear();
     }
 
-    public void Clear() => (_items, _head, Count) = ([], 0, 0);
+    public void Clear()
+    {
+        _items = [];
+        _head = 0;
+        Count = 0;
+    }
 
     public IEnumerable<T> Items()
     {
@@ -77,6 +82,7 @@ internal sealed class Deque<T>
         var items = new T[Math.Max(2, 2 * _items.Length)];
         for (int index = 0; index < Count; index++)
             items[index] = this[index];
-        (_items, _head) = (items, 0);
+        _items = items;
+        _head = 0;
     }
 }

@@ -1,6 +1,6 @@
 namespace HarakaMQ.UdpTransport;
 
-/// <summary>A session's independent, ordered channels, most urgent first. None waits behind a later one.</summary>
+/// <summary>A session's three ordered streams, by priority. A loss or a backlog in one does not hold up the others.</summary>
 internal enum Lane
 {
     Urgent = 0,
@@ -12,7 +12,7 @@ internal static class Lanes
 {
     public const int Count = 3;
 
-    /// <summary>How far a sender may run ahead of what the other end has read, and how much it buffers itself.</summary>
+    /// <summary>A lane's flow control window: how far a sender may run ahead of the reader, and how much it buffers itself.</summary>
     public const int WindowBytes = 512 * 1024;
 
     /// <summary>A 16 MiB body with room for its headers.</summary>

@@ -2,16 +2,19 @@ using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Arq;
 
-/// <summary>The receiving half of a lane: puts chunks in order and gives whole messages. Not reading it stops the sender.</summary>
+/// <summary>
+/// The receiving half of a lane: puts chunks in order and gives whole messages. Reading it grants credit, as with QUIC's stream flow
+/// control (RFC 9000 section 4.1), so not reading it stops the sender.
+/// </summary>
 internal sealed class LaneReceiver
 {
     private const int MaxGaps = 1024;
 
     private readonly SlidingBuffer _buffer = new();
-    private readonly RangeSet _ahead = new();
+    private readonly RangeSet _outOfOrder = new();
     private long _contiguousEnd;
     private long _credit = Lanes.WindowBytes;
-    private long _creditTold = Lanes.WindowBytes;
+    private long _advertisedCredit = Lanes.WindowBytes;
     private long _peekedEnd;
 
     /// <summary>Set when the peer announced a message over the limit. Nothing more can be read.</summary>
@@ -27,15 +30,22 @@ internal sealed class LaneReceiver
     public bool NeedsCredit => _buffer.End > Lanes.WindowBytes / 2;
 
     /// <summary>Whether the sender is so short of credit that more is worth a packet of its own.</summary>
-    public bool IsCreditDue =>
-        _credit > _creditTold
-        && (_buffer.End >= _creditTold
-            || (_creditTold - _buffer.End < Lanes.WindowBytes / 2 && _credit - _creditTold >= Lanes.WindowBytes / 4));
+    public bool IsCreditDue => _credit > _advertisedCredit && (IsSenderBlocked || IsCreditRunningLow);
 
     /// <summary>The offset after the furthest byte that has arrived.</summary>
     public long End => _buffer.End;
 
-    public long TakeCredit() => _creditTold = _credit;
+    private bool IsSenderBlocked => _buffer.End >= _advertisedCredit;
+
+    private bool IsCreditRunningLow =>
+        _advertisedCredit - _buffer.End < Lanes.WindowBytes / 2 && _credit - _advertisedCredit >= Lanes.WindowBytes / 4;
+
+    /// <summary>The offset for a credit frame.</summary>
+    public long TakeCredit()
+    {
+        Invariant.Assert(_credit >= _advertisedCredit, "Credit is never taken back.");
+        return _advertisedCredit = _credit;
+    }
 
     /// <summary>False if the chunk could not be kept, so that its packet must not be acknowledged.</summary>
     public bool HandleChunk(long offset, ReadOnlySpan<byte> bytes)
@@ -43,19 +53,20 @@ internal sealed class LaneReceiver
         long end = offset + bytes.Length;
         if (end <= _contiguousEnd)
             return true;
-        if (end > _credit || (offset > _contiguousEnd && _ahead.Count >= MaxGaps))
+        if (end > _credit || (offset > _contiguousEnd && _outOfOrder.Count >= MaxGaps))
             return false;
 
         long start = Math.Max(offset, _contiguousEnd);
         _buffer.ExtendTo(end);
         bytes[(int)(start - offset)..].CopyTo(_buffer.Slice(start, (int)(end - start)));
-        _ahead.Add(start, end);
-        if (_ahead.Count > 0 && _ahead[0].Start == _contiguousEnd)
+        _outOfOrder.Add(start, end);
+        if (_outOfOrder.Count > 0 && _outOfOrder[0].Start == _contiguousEnd)
         {
-            _contiguousEnd = _ahead[0].End;
-            _ahead.Remove(0, _contiguousEnd);
+            _contiguousEnd = _outOfOrder[0].End;
+            _outOfOrder.Remove(0, _contiguousEnd);
         }
 
+        AssertInvariants();
         return true;
     }
 
@@ -88,5 +99,17 @@ internal sealed class LaneReceiver
     {
         _buffer.ReleaseTo(_peekedEnd);
         _credit = Math.Max(_credit, _peekedEnd + Lanes.WindowBytes);
+        AssertInvariants();
+    }
+
+    private void AssertInvariants()
+    {
+        if (!Invariant.AreChecked)
+            return;
+
+        Invariant.Assert(_buffer.Start <= _contiguousEnd && _contiguousEnd <= _buffer.End, "A lane is read only as far as it has no gap.");
+        Invariant.Assert(_outOfOrder.Count == 0 || _outOfOrder[0].Start > _contiguousEnd, "Chunks wait only behind a gap.");
+        Invariant.Assert(_buffer.End <= _credit, "A lane holds nothing beyond its credit.");
+        Invariant.Assert(_credit <= _contiguousEnd + Lanes.WindowBytes, "Credit is at most a window ahead of what has arrived in order.");
     }
 }

@@ -5,7 +5,7 @@ namespace HarakaMQ.UdpTransport.Arq;
 
 /// <summary>
 /// The sending half of a lane: messages as one stream of bytes, kept until acknowledged. It resends bytes, not packets,
-/// so datagrams are always full and a resend fits a path that has shrunk.
+/// as QUIC does (RFC 9000 section 13.3), so datagrams are always full and a resend fits a path that has shrunk.
 /// </summary>
 internal sealed class LaneSender
 {
@@ -13,11 +13,11 @@ internal sealed class LaneSender
 
     private readonly SlidingBuffer _buffer = new();
     private readonly RangeSet _acked = new();
-    private readonly RangeSet _missing = new();
+    private readonly RangeSet _lost = new();
     private long _next;
 
-    // Where the bytes begin that were last sent for the first time.
-    private long _newestStart;
+    // The offset of the last chunk that was not a resend.
+    private long _lastNewChunkStart;
     private long _credit = Lanes.WindowBytes;
 
     /// <summary>Whether another message may be written. One is always taken whole, whatever its size.</summary>
@@ -25,7 +25,7 @@ internal sealed class LaneSender
 
     public long BufferedBytes => _buffer.End - _buffer.Start;
 
-    public bool HasSendable => _missing.Count > 0 || _next < Math.Min(_buffer.End, _credit);
+    public bool HasSendable => _lost.Count > 0 || _next < Math.Min(_buffer.End, _credit);
 
     public bool IsOutOfCredit => _next == _credit && _next < _buffer.End;
 
@@ -53,19 +53,19 @@ internal sealed class LaneSender
         return _buffer.Slice(_buffer.End - length, length);
     }
 
-    /// <summary>Writes a chunk frame with as much as fits, what is missing first, and says which bytes it took.</summary>
+    /// <summary>Writes a chunk frame with as much as fits, lost bytes first, and says which bytes it took.</summary>
     /// <param name="lane">This lane's number.</param>
     /// <param name="writer">The packet.</param>
     /// <param name="overlaps">Whether a small chunk also repeats the one before it, if that is small and not yet acknowledged.</param>
     public Interval WriteChunk(int lane, ref WireWriter writer, bool overlaps)
     {
-        Interval ready = _missing.Count > 0 ? _missing[0] : new Interval(_next, Math.Min(_buffer.End, _credit));
-        if (_missing.Count == 0)
+        Interval ready = _lost.Count > 0 ? _lost[0] : new Interval(_next, Math.Min(_buffer.End, _credit));
+        if (_lost.Count == 0)
         {
-            long earlier = Math.Max(_newestStart, _buffer.Start);
+            long earlier = Math.Max(_lastNewChunkStart, _buffer.Start);
             if (overlaps && ready.End - earlier <= Math.Min(MaxOverlappedBytes, writer.Room - Frame.ChunkHeaderBytes))
                 ready = new Interval(earlier, ready.End);
-            _newestStart = _next;
+            _lastNewChunkStart = _next;
         }
 
         writer.WriteByte(Frame.Tag(FrameType.Chunk, lane));
@@ -75,8 +75,10 @@ internal sealed class LaneSender
         writer.WriteBytes(_buffer.Slice(ready.Start, length));
 
         var taken = new Interval(ready.Start, ready.Start + length);
-        _missing.Remove(taken.Start, taken.End);
+        _lost.Remove(taken.Start, taken.End);
         _next = Math.Max(_next, taken.End);
+        Invariant.Assert(taken.Length > 0 && taken.Start >= _buffer.Start, "A chunk carries bytes that are still buffered.");
+        AssertInvariants();
         return taken;
     }
 
@@ -90,23 +92,38 @@ internal sealed class LaneSender
 
     public void HandleAcked(Interval chunk)
     {
-        _missing.Remove(chunk.Start, chunk.End);
+        _lost.Remove(chunk.Start, chunk.End);
         _acked.Add(Math.Max(chunk.Start, _buffer.Start), chunk.End);
         if (_acked.Count > 0 && _acked[0].Start == _buffer.Start)
         {
             _buffer.ReleaseTo(_acked[0].End);
             _acked.Remove(0, _buffer.Start);
         }
+
+        AssertInvariants();
     }
 
     public void HandleLost(Interval chunk)
     {
         // Another copy of some of these bytes may have got through.
-        _missing.Add(Math.Max(chunk.Start, _buffer.Start), chunk.End);
+        _lost.Add(Math.Max(chunk.Start, _buffer.Start), chunk.End);
         for (int index = 0; index < _acked.Count && _acked[index].Start < chunk.End; index++)
         {
             if (_acked[index].End > chunk.Start)
-                _missing.Remove(_acked[index].Start, _acked[index].End);
+                _lost.Remove(_acked[index].Start, _acked[index].End);
         }
+
+        AssertInvariants();
+    }
+
+    private void AssertInvariants()
+    {
+        if (!Invariant.AreChecked)
+            return;
+
+        Invariant.Assert(_buffer.Start <= _next && _next <= _buffer.End, "A lane's bytes are written, then sent, then released.");
+        Invariant.Assert(_next <= _credit, "A lane sends nothing beyond its credit.");
+        Invariant.Assert(_acked.IsWithin(_buffer.Start + 1, _next), "Acknowledged bytes were sent, and are kept only behind a gap.");
+        Invariant.Assert(_lost.IsWithin(_buffer.Start, _next), "Lost bytes were sent, and are still buffered.");
     }
 }

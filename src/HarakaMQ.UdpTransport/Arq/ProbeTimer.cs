@@ -2,63 +2,70 @@ using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Arq;
 
-/// <summary>When to ask again for an answer that has not come. It never gives up; that is for the session's owner.</summary>
+/// <summary>
+/// The probe timeout, as in RFC 9002 section 6.2, with a gentler backoff for lossy radios. It never gives up: the session's owner does.
+/// </summary>
 internal sealed class ProbeTimer(ulong jitterSeed)
 {
     // Long enough for a slow link and a held ack, so that a lone message is not sent twice.
-    private static readonly TimeSpan First = TimeSpan.FromSeconds(1);
-    private static readonly TimeSpan Unmeasured = TimeSpan.FromMilliseconds(250);
-    private static readonly TimeSpan Slack = TimeSpan.FromMilliseconds(3);
-    private static readonly TimeSpan Longest = TimeSpan.FromSeconds(5);
-    private static readonly TimeSpan Quiet = TimeSpan.FromSeconds(1);
+    private static readonly TimeSpan InitialTimeout = TimeSpan.FromSeconds(1);
+    private static readonly TimeSpan TimeoutWithoutRtt = TimeSpan.FromMilliseconds(250);
+    private static readonly TimeSpan Granularity = TimeSpan.FromMilliseconds(3);
+    private static readonly TimeSpan MaxBackoff = TimeSpan.FromSeconds(5);
+    private static readonly TimeSpan IdleAfter = TimeSpan.FromSeconds(1);
 
     private Instant _stalledSince;
-    private Instant _lastAsked = Instant.LongAgo;
-    private bool _afterQuiet;
-    private bool _hurried;
+    private Instant _lastSentAt = Instant.LongAgo;
+    private bool _wasIdle;
+    private bool _isBackoffReset;
     private ulong _jitter = jitterSeed;
 
-    /// <summary>Probes since a packet was last acknowledged. Merely hearing the peer says nothing about the way there.</summary>
+    /// <summary>Timeouts since a packet was last acknowledged (pto_count). Hearing the peer says nothing about the way there.</summary>
     public int Unanswered { get; private set; }
 
-    public Instant Deadline(RttEstimator answer)
+    /// <param name="rtt">The round-trip time with the peer's ack delay.</param>
+    public Instant Deadline(RttEstimator rtt)
     {
-        TimeSpan timeout = answer.IsMeasured ? answer.Smoothed + Durations.Max(4 * answer.Deviation, Slack)
-            : Unanswered == 0 ? First
-            : Unmeasured;
+        TimeSpan timeout = rtt.IsMeasured ? rtt.Smoothed + Durations.Max(4 * rtt.Deviation, Granularity)
+            : Unanswered == 0 ? InitialTimeout
+            : TimeoutWithoutRtt;
 
-        // After a pause the peer's disk may be slow to wake. Waiting out its hold costs less than two more datagrams.
-        if (_afterQuiet && answer.IsMeasured)
+        // After an idle spell the peer's disk may be slow to wake. Waiting out its held ack costs less than two more datagrams.
+        if (_wasIdle && rtt.IsMeasured)
             timeout += ReceivedPackets.MaxHold;
 
-        // Backing off by a quarter, not by doubling: at 50% loss most probes fail on a path that works.
-        TimeSpan backoff = Durations.Min((_lastAsked - _stalledSince) / 4, _hurried ? First : Longest);
+        // Back off by a quarter of the stall, not by doubling: at 50% loss most probes fail on a path that works.
+        TimeSpan backoff = Durations.Min((_lastSentAt - _stalledSince) / 4, _isBackoffReset ? InitialTimeout : MaxBackoff);
         TimeSpan interval = Durations.Max(timeout, backoff);
-        return _lastAsked + interval + (interval * (_jitter >> 56) / 2048);
+
+        // Up to an eighth more, so that a fleet does not probe in step.
+        return _lastSentAt + interval + (interval * (_jitter >> 56) / 2048);
     }
 
-    /// <param name="now">When a packet that asks for an ack was sent.</param>
-    /// <param name="wasWaiting">Whether an answer to an earlier one was still due.</param>
-    public void HandleAsked(Instant now, bool wasWaiting)
+    /// <param name="now">When an ack-eliciting packet was sent.</param>
+    /// <param name="wasWaiting">Whether the ack of an earlier one was still due.</param>
+    public void HandleSent(Instant now, bool wasWaiting)
     {
-        _afterQuiet = !wasWaiting && now - _lastAsked > Quiet;
+        _wasIdle = !wasWaiting && now - _lastSentAt > IdleAfter;
         if (!wasWaiting)
             _stalledSince = now;
-        _lastAsked = now;
+        _lastSentAt = now;
     }
 
-    public void HandleFired()
+    public void HandleExpired()
     {
         Unanswered++;
-        _hurried = false;
+        _isBackoffReset = false;
+
+        // One step of a linear congruential generator.
         _jitter = (_jitter * 6364136223846793005) + 1442695040888963407;
     }
 
-    public void HandleAnswered() => Unanswered = 0;
+    public void HandleAcked() => Unanswered = 0;
 
-    /// <summary>The peer took data, gave credit or changed its note: the backoff starts over.</summary>
-    public void HandleProgress(Instant now) => _stalledSince = _lastAsked = now;
+    /// <summary>The peer acknowledged data, gave credit, changed its status or migrated: the timer and its backoff start over.</summary>
+    public void HandleProgress(Instant now) => _stalledSince = _lastSentAt = now;
 
-    /// <summary>Cuts a long backoff short, once.</summary>
-    public void ResetBackoff() => _hurried = true;
+    /// <summary>Limits the backoff to the initial timeout, until the timer next expires.</summary>
+    public void ResetBackoff() => _isBackoffReset = true;
 }

@@ -18,6 +18,9 @@ internal sealed class RangeSet
 
     public bool Contains(long number) => FirstEndingAfter(number) is var index && index < Count && _intervals[index].Start <= number;
 
+    /// <summary>Whether all of its numbers lie in that interval.</summary>
+    public bool IsWithin(long start, long end) => Count == 0 || (_intervals[0].Start >= start && _intervals[Count - 1].End <= end);
+
     public void Add(long start, long end)
     {
         if (start >= end)
@@ -26,7 +29,10 @@ internal sealed class RangeSet
         int first = FirstEndingAfter(start - 1);
         int last = first;
         for (; last < Count && _intervals[last].Start <= end; last++)
-            (start, end) = (Math.Min(start, _intervals[last].Start), Math.Max(end, _intervals[last].End));
+        {
+            start = Math.Min(start, _intervals[last].Start);
+            end = Math.Max(end, _intervals[last].End);
+        }
 
         Replace(first, last, [new Interval(start, end)]);
     }
@@ -40,6 +46,7 @@ internal sealed class RangeSet
         if (last == first)
             return;
 
+        // What sticks out on either side of the removed interval stays.
         ReadOnlySpan<Interval> edges = [_intervals[first] with { End = start }, _intervals[last - 1] with { Start = end }];
         Replace(first, last, edges[(edges[0].Length > 0 ? 0 : 1)..(edges[1].Length > 0 ? 2 : 1)]);
     }
@@ -61,7 +68,10 @@ internal sealed class RangeSet
         for (int high = Count; low < high;)
         {
             int middle = (low + high) / 2;
-            (low, high) = _intervals[middle].End > number ? (low, middle) : (middle + 1, high);
+            if (_intervals[middle].End > number)
+                high = middle;
+            else
+                low = middle + 1;
         }
 
         return low;

@@ -1,6 +1,6 @@
 namespace HarakaMQ.UdpTransport.Arq;
 
-/// <summary>A smoothed mean and deviation of a delay, with the gains of RFC 6298.</summary>
+/// <summary>The smoothed round-trip time and its mean deviation (RFC 9002 section 5.3).</summary>
 internal struct RttEstimator
 {
     public bool IsMeasured { get; private set; }

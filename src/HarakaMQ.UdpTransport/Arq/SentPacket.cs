@@ -8,10 +8,10 @@ internal enum PacketState : byte
     InFlight,
     Acked,
 
-    /// <summary>Later packets arrived and this one did not.</summary>
+    /// <summary>Later packets were acknowledged and this one was not.</summary>
     Lost,
 
-    /// <summary>Nothing came back at all, and a probe took its place.</summary>
+    /// <summary>The probe timeout expired, and a probe resent its data.</summary>
     TimedOut,
 }
 
@@ -22,7 +22,7 @@ internal struct Chunks
     private Interval _first;
 }
 
-/// <summary>A packet that asked for an ack.</summary>
+/// <summary>An ack-eliciting packet.</summary>
 internal struct SentPacket
 {
     public long Number;

@@ -3,63 +3,77 @@ using HarakaMQ.UdpTransport.Congestion;
 
 namespace HarakaMQ.UdpTransport.Arq;
 
-/// <summary>Selective repeat: learns each packet's fate from the acks, and tells the lanes, the window and the path.</summary>
+/// <summary>
+/// Loss detection, as in RFC 9002 section 6.1. It learns each packet's state from the acks, and tells the lanes, congestion control and
+/// path MTU discovery.
+/// </summary>
 internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congestion, PathMtu mtu)
 {
-    private const int ReorderPackets = 3;
+    // RFC 9002 section 6.1.1.
+    private const int PacketThreshold = 3;
+
+    private const int MaxReorderEighths = 8;
     private const int MaxRemembered = 4096;
     private const short LossWindowPackets = 1024;
-    private static readonly TimeSpan TimerGrain = TimeSpan.FromMilliseconds(1);
-    private static readonly TimeSpan LongRoundTrip = TimeSpan.FromMilliseconds(30);
+    private static readonly TimeSpan Granularity = TimeSpan.FromMilliseconds(1);
+    private static readonly TimeSpan LongRtt = TimeSpan.FromMilliseconds(30);
 
     private readonly Deque<SentPacket> _packets = new();
-    private RttEstimator _network;
-    private RttEstimator _answer;
+    private RttEstimator _rtt;
+    private RttEstimator _rttWithAckDelay;
 
-    // Eighths of a round trip to wait for a straggler. Above one, the path is known to reorder.
-    private int _patience = 1;
-    private bool _firstWasRepeated;
-    private short _recent;
+    // The time threshold is this many eighths more than a round trip (RFC 9002 section 6.1.2). Each spurious loss raises it.
+    private int _reorderEighths = 1;
+    private bool _wasHandshakeRepeated;
+    private short _recentlySent;
     private short _recentlyLost;
 
     public int BytesInFlight { get; private set; }
 
-    public long NewestAcked { get; private set; } = -1;
+    public long LargestAcked { get; private set; } = -1;
 
     public bool IsFull => _packets.Count >= MaxRemembered;
 
-    /// <summary>The time through the network alone.</summary>
-    public RttEstimator Network => _network;
+    /// <summary>The round-trip time through the network alone.</summary>
+    public RttEstimator Rtt => _rtt;
 
     /// <summary>The time until an ack arrives, with however long the peer held it.</summary>
-    public RttEstimator Answer => _answer;
+    public RttEstimator RttWithAckDelay => _rttWithAckDelay;
 
-    /// <summary>The share of the last thousand or so packets that was given up and never acknowledged.</summary>
-    public double Loss => _recent == 0 ? 0 : (double)_recentlyLost / _recent;
+    /// <summary>The share of the last thousand or so packets that was declared lost and never acknowledged.</summary>
+    public double Loss => _recentlySent == 0 ? 0 : (double)_recentlyLost / _recentlySent;
 
     /// <summary>Whether the path loses packets, and is so long that waiting for each resend would hold a stream up.</summary>
-    public bool IsLossCostly => _recentlyLost > 0 && _network.Smoothed >= LongRoundTrip;
+    public bool IsLossCostly => _recentlyLost > 0 && _rtt.Smoothed >= LongRtt;
 
-    /// <summary>When a packet that was overtaken will count as lost.</summary>
+    /// <summary>When a packet that was overtaken will pass the time threshold.</summary>
     public Instant LossDeadline { get; private set; } = Instant.Never;
+
+    private bool PathReorders => _reorderEighths > 1;
 
     public void Add(in SentPacket packet)
     {
+        Invariant.Assert(packet.Number > LargestAcked, "A packet is sent before it is acknowledged.");
+        Invariant.Assert(_packets.Count == 0 || packet.Number > _packets.Last.Number, "A packet number is never reused.");
         _packets.Add(packet);
-        if (++_recent == LossWindowPackets)
-            (_recent, _recentlyLost) = (LossWindowPackets / 2, (short)(_recentlyLost / 2));
+        if (++_recentlySent == LossWindowPackets)
+        {
+            _recentlySent /= 2;
+            _recentlyLost /= 2;
+        }
+
         BytesInFlight += packet.Bytes;
         congestion.HandleSent(packet.Bytes, BytesInFlight);
     }
 
-    /// <summary>A handshake message was sent again under its own number, so its ack tells nothing of the round trip.</summary>
-    public void HandleFirstRepeated() => _firstWasRepeated = true;
+    /// <summary>Packet 0 was sent again under the same number, so its ack gives no RTT sample (Karn's rule, RFC 6298 section 3).</summary>
+    public void HandleHandshakeRepeated() => _wasHandshakeRepeated = true;
 
-    /// <summary>Takes ranges newest first. True if they acknowledged lane data for the first time.</summary>
-    public bool HandleAck(Instant now, ReadOnlySpan<Interval> ranges, TimeSpan delay)
+    /// <summary>Takes ranges in descending order. True if they acknowledged lane data for the first time.</summary>
+    public bool HandleAck(Instant now, ReadOnlySpan<Interval> ranges, TimeSpan ackDelay)
     {
         bool ackedData = false;
-        SentPacket? newest = null;
+        SentPacket? largestNewlyAcked = null;
         for (int index = 0, range = ranges.Length - 1; index < _packets.Count && range >= 0;)
         {
             ref SentPacket packet = ref _packets[index];
@@ -71,54 +85,53 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
             if (packet.Number >= ranges[range].Start && packet.State != PacketState.Acked)
             {
-                newest = packet;
+                largestNewlyAcked = packet;
                 ackedData |= Acknowledge(now, ref packet);
             }
 
             index++;
         }
 
-        if (newest is not { } sample || sample.Number < NewestAcked)
+        // Only a new largest acknowledged packet gives an RTT sample (RFC 9002 section 5.1).
+        if (largestNewlyAcked is not { } sample || sample.Number < LargestAcked)
             return ackedData;
 
-        NewestAcked = sample.Number;
-        if (sample.Number == 0 && _firstWasRepeated)
+        LargestAcked = sample.Number;
+        if (sample.Number == 0 && _wasHandshakeRepeated)
             return ackedData;
 
         TimeSpan elapsed = now - sample.SentAt;
-        _network.Add(delay < elapsed ? elapsed - delay : elapsed);
+        _rtt.Add(ackDelay < elapsed ? elapsed - ackDelay : elapsed);
 
         // After a timeout, a long delay more likely means that earlier acks were lost than that the peer held this one.
-        _answer.Add(sample.State == PacketState.TimedOut ? _network.Latest : elapsed);
+        _rttWithAckDelay.Add(sample.State == PacketState.TimedOut ? _rtt.Latest : elapsed);
         DetectLoss(now);
-        congestion.HandleRoundTrip(now, sample.SentAt, _network.Latest);
+        congestion.HandleRttSample(now, sample.SentAt, _rtt.Latest);
         mtu.DetectBlackHole(now);
         return ackedData;
     }
 
     public void DetectLoss(Instant now)
     {
-        TimeSpan roundTrip = Durations.Max(_network.Smoothed, _network.Latest);
-        TimeSpan wait = Durations.Max(TimerGrain, roundTrip * (8 + _patience) / 8);
+        TimeSpan rtt = Durations.Max(_rtt.Smoothed, _rtt.Latest);
+        TimeSpan lossDelay = Durations.Max(Granularity, rtt * (8 + _reorderEighths) / 8);
         LossDeadline = Instant.Never;
-        for (int index = 0; index < _packets.Count && _packets[index].Number < NewestAcked; index++)
+        for (int index = 0; index < _packets.Count && _packets[index].Number < LargestAcked; index++)
         {
             ref SentPacket packet = ref _packets[index];
             if (packet.State != PacketState.InFlight)
                 continue;
 
-            if (now >= packet.SentAt + wait || (_patience == 1 && packet.Number + ReorderPackets <= NewestAcked))
-                GiveUp(now, ref packet, PacketState.Lost);
+            bool isPastPacketThreshold = !PathReorders && packet.Number + PacketThreshold <= LargestAcked;
+            if (isPastPacketThreshold || now >= packet.SentAt + lossDelay)
+                DeclareLost(now, ref packet, PacketState.Lost);
             else
-                LossDeadline = Instant.Min(LossDeadline, packet.SentAt + wait);
+                LossDeadline = Instant.Min(LossDeadline, packet.SentAt + lossDelay);
         }
 
-        // A lost packet is remembered for a while, because its ack may yet show that the path reorders.
-        while (_packets.Count > 0 && _packets[0] is { State: not PacketState.InFlight } first
-            && (first.State == PacketState.Acked || (first.Number < NewestAcked && now >= first.SentAt + (2 * wait))))
-        {
+        while (_packets.Count > 0 && MayForget(_packets[0], now, lossDelay))
             _packets.RemoveFirst();
-        }
+        AssertBytesInFlight();
     }
 
     /// <summary>Makes room for a probe, which will carry the data of the oldest packet in flight.</summary>
@@ -128,23 +141,33 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         {
             if (_packets[index].State == PacketState.InFlight)
             {
-                GiveUp(now, ref _packets[index], PacketState.TimedOut);
+                DeclareLost(now, ref _packets[index], PacketState.TimedOut);
                 break;
             }
         }
 
-        while (_packets.Count >= MaxRemembered && _packets[0].State != PacketState.InFlight)
+        while (IsFull && _packets[0].State != PacketState.InFlight)
             _packets.RemoveFirst();
+        AssertBytesInFlight();
     }
+
+    // A lost packet is remembered for a while, because its ack may yet show that the path reorders.
+    private bool MayForget(in SentPacket packet, Instant now, TimeSpan lossDelay) => packet.State switch
+    {
+        PacketState.InFlight => false,
+        PacketState.Acked => true,
+        _ => packet.Number < LargestAcked && now >= packet.SentAt + (2 * lossDelay),
+    };
 
     private bool Acknowledge(Instant now, ref SentPacket packet)
     {
         if (packet.State == PacketState.InFlight)
             BytesInFlight -= packet.Bytes;
         else if (packet.State == PacketState.Lost)
-            _patience = Math.Min(_patience + 1, 8);
+            _reorderEighths = Math.Min(_reorderEighths + 1, MaxReorderEighths);
 
-        if (packet.State != PacketState.InFlight && !packet.IsMtuProbe && _recentlyLost > 0)
+        bool wasCountedAsLost = packet.State != PacketState.InFlight && !packet.IsMtuProbe;
+        if (wasCountedAsLost && _recentlyLost > 0)
             _recentlyLost--;
         packet.State = PacketState.Acked;
         congestion.HandleAcked(packet.Bytes);
@@ -163,16 +186,30 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         return hadData;
     }
 
-    private void GiveUp(Instant now, ref SentPacket packet, PacketState fate)
+    private void DeclareLost(Instant now, ref SentPacket packet, PacketState state)
     {
-        packet.State = fate;
+        Invariant.Assert(packet.State == PacketState.InFlight, "A packet leaves the flight once.");
+        packet.State = state;
         BytesInFlight -= packet.Bytes;
         mtu.HandleLost(now, packet.Number, packet.Bytes, packet.IsMtuProbe);
-        if (!packet.IsMtuProbe && _recentlyLost < _recent)
+
+        // A lost MTU probe is no sign of congestion (RFC 9000 section 14.4), and nor is a probe timeout (RFC 9002 section 6.2).
+        if (!packet.IsMtuProbe && _recentlyLost < _recentlySent)
             _recentlyLost++;
-        if (fate == PacketState.Lost && !packet.IsMtuProbe)
+        if (!packet.IsMtuProbe && state == PacketState.Lost)
             congestion.HandleLost(packet.SentAt);
         for (int lane = 0; lane < Lanes.Count; lane++)
             lanes[lane].HandleLost(packet.Chunks[lane]);
+    }
+
+    private void AssertBytesInFlight()
+    {
+        if (!Invariant.AreChecked)
+            return;
+
+        int bytes = 0;
+        for (int index = 0; index < _packets.Count; index++)
+            bytes += _packets[index].State == PacketState.InFlight ? _packets[index].Bytes : 0;
+        Invariant.Assert(bytes == BytesInFlight, "The bytes in flight are those of the packets that are neither acknowledged nor lost.");
     }
 }

@@ -1,4 +1,5 @@
 using System.Buffers;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Arq;
 
@@ -8,7 +9,7 @@ internal sealed class SlidingBuffer
     // The shared pool would keep larger arrays for a long time after one large message.
     private const int MaxPooledBytes = 2 * 1024 * 1024;
 
-    // It keeps only a few of each size, and a fleet's sessions would turn the rest into garbage at every ack.
+    // Small arrays get a deeper pool: the shared one keeps too few for a fleet, whose sessions would make garbage at every ack.
     private const int MaxSmallBytes = 16 * 1024;
     private static readonly ArrayPool<byte> SmallPool = ArrayPool<byte>.Create(MaxSmallBytes, maxArraysPerBucket: 1024);
 
@@ -27,10 +28,11 @@ internal sealed class SlidingBuffer
         {
             // Slide in place only if that frees a good share, or a nearly full buffer would be copied at every call.
             int needed = (int)(end - Start);
-            int roomy = needed + Math.Min(needed / 2, Math.Max(Lanes.WindowBytes, Lanes.MaxMessageBytes + Lanes.WindowBytes - needed));
-            byte[] target = roomy <= _bytes.Length ? _bytes
-                : roomy <= MaxPooledBytes ? PoolFor(roomy).Rent(roomy)
-                : GC.AllocateUninitializedArray<byte>(roomy);
+            int maxHeadroom = Math.Max(Lanes.WindowBytes, Lanes.MaxMessageBytes + Lanes.WindowBytes - needed);
+            int capacity = needed + Math.Min(needed / 2, maxHeadroom);
+            byte[] target = capacity <= _bytes.Length ? _bytes
+                : capacity <= MaxPooledBytes ? PoolFor(capacity).Rent(capacity)
+                : GC.AllocateUninitializedArray<byte>(capacity);
             Slice(Start, (int)(End - Start)).CopyTo(target);
             Replace(target);
         }
@@ -40,6 +42,7 @@ internal sealed class SlidingBuffer
 
     public void ReleaseTo(long start)
     {
+        Invariant.Assert(Start <= start && start <= End, "A buffer releases only bytes that it holds.");
         Start = start;
         if (Start == End)
             Replace([]);
@@ -51,6 +54,7 @@ internal sealed class SlidingBuffer
     {
         if (bytes != _bytes && _bytes.Length is > 0 and <= MaxPooledBytes)
             PoolFor(_bytes.Length).Return(_bytes);
-        (_bytes, _origin) = (bytes, Start);
+        _bytes = bytes;
+        _origin = Start;
     }
 }

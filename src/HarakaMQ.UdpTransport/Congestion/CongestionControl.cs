@@ -3,8 +3,8 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.UdpTransport.Congestion;
 
 /// <summary>
-/// A paced window that tells a bottleneck from a bad radio. Loss while the round trip is stretched by a queue shrinks the
-/// window, as TCP's does. Loss without a queue only keeps it near what is really being delivered.
+/// A congestion window and a pacer that tell a bottleneck from a bad radio. The window changes once each round trip. Loss with queueing
+/// delay shrinks it, as in TCP. Loss without queueing delay only caps it near the bytes that are delivered in a round trip.
 /// </summary>
 internal sealed class CongestionControl
 {
@@ -18,13 +18,13 @@ internal sealed class CongestionControl
     // Timers fire by the millisecond, so a fast sender must be able to catch up on two.
     private static readonly TimeSpan BurstTime = TimeSpan.FromMilliseconds(2);
 
-    private bool _startingUp = true;
-    private TimeSpan _baseRoundTrip = TimeSpan.MaxValue;
-    private Instant _shrunkAt = Instant.LongAgo;
+    private bool _inSlowStart = true;
+    private TimeSpan _minRtt = TimeSpan.MaxValue;
+    private Instant _recoveryStart = Instant.LongAgo;
     private int _peakDelivered;
 
     private Instant _roundStart = Instant.LongAgo;
-    private TimeSpan _roundMin = TimeSpan.MaxValue;
+    private TimeSpan _roundMinRtt = TimeSpan.MaxValue;
     private int _roundDelivered;
     private bool _roundHadLoss;
     private bool _roundUsedWindow;
@@ -34,14 +34,14 @@ internal sealed class CongestionControl
 
     public int WindowBytes { get; private set; } = InitialWindow;
 
-    /// <summary>When the pace next allows a packet; <paramref name="now"/> if it does already.</summary>
-    public Instant NextSendTime(Instant now, TimeSpan roundTrip)
+    /// <summary>When the pacer next allows a packet (RFC 9002 section 7.7), which may be <paramref name="now"/>.</summary>
+    public Instant NextSendTime(Instant now, TimeSpan rtt)
     {
-        // Until the first ack there is no pace, and the window alone holds the sender back.
-        if (roundTrip <= TimeSpan.Zero)
+        // Until the first ack there is no pacing rate, and the window alone holds the sender back.
+        if (rtt <= TimeSpan.Zero)
             return now;
 
-        double bytesPerTick = (_startingUp ? 2.0 : 1.25) * WindowBytes / roundTrip.Ticks;
+        double bytesPerTick = (_inSlowStart ? 2.0 : 1.25) * WindowBytes / rtt.Ticks;
         double burst = Math.Max(InitialWindow, bytesPerTick * BurstTime.Ticks);
         _tokens = Math.Clamp(_tokens + (bytesPerTick * (now - _tokensAt).Ticks), -InitialWindow, burst);
         _tokensAt = now;
@@ -56,46 +56,54 @@ internal sealed class CongestionControl
 
     public void HandleAcked(int bytes) => _roundDelivered += bytes;
 
-    // What was sent before the window last shrank says nothing about the smaller window.
-    public void HandleLost(Instant sentAt) => _roundHadLoss |= sentAt > _shrunkAt;
+    // The loss of a packet that was sent before the window last shrank does not shrink it again (RFC 9002 section 7.3.2).
+    public void HandleLost(Instant sentAt) => _roundHadLoss |= sentAt > _recoveryStart;
 
-    public void HandleRoundTrip(Instant now, Instant sentAt, TimeSpan roundTrip)
+    public void HandleRttSample(Instant now, Instant sentAt, TimeSpan rtt)
     {
-        _roundMin = Durations.Min(_roundMin, roundTrip);
-        _baseRoundTrip = Durations.Min(_baseRoundTrip, roundTrip);
+        _roundMinRtt = Durations.Min(_roundMinRtt, rtt);
+        _minRtt = Durations.Min(_minRtt, rtt);
         if (sentAt < _roundStart)
             return;
 
         EndRound(now);
-        (_roundStart, _roundMin, _roundDelivered, _roundHadLoss, _roundUsedWindow) = (now, TimeSpan.MaxValue, 0, false, false);
+        Invariant.Assert(WindowBytes is >= MinWindow and <= MaxWindow, "The congestion window stays within its bounds.");
+        _roundStart = now;
+        _roundMinRtt = TimeSpan.MaxValue;
+        _roundDelivered = 0;
+        _roundHadLoss = false;
+        _roundUsedWindow = false;
     }
 
-    /// <summary>What was learnt about the old path says nothing about the new one.</summary>
+    /// <summary>Starts over after a migration (RFC 9000 section 9.4).</summary>
     public void HandleNewPath()
     {
-        (WindowBytes, _startingUp, _peakDelivered) = (InitialWindow, true, 0);
-        _baseRoundTrip = TimeSpan.MaxValue;
+        WindowBytes = InitialWindow;
+        _inSlowStart = true;
+        _peakDelivered = 0;
+        _minRtt = TimeSpan.MaxValue;
     }
 
     private void EndRound(Instant now)
     {
-        bool queueing = _roundMin - _baseRoundTrip > Durations.Max(MinQueueDelay, _baseRoundTrip / 4);
+        bool queueing = _roundMinRtt - _minRtt > Durations.Max(MinQueueDelay, _minRtt / 4);
         _peakDelivered = Math.Max(_roundDelivered, _peakDelivered - (_peakDelivered / 8));
 
         if (queueing && _roundHadLoss)
         {
             WindowBytes = Math.Max(MinWindow, WindowBytes / 10 * 7);
-            _shrunkAt = now;
-            _startingUp = false;
+            _recoveryStart = now;
+            _inSlowStart = false;
 
             // A delay that outlasts the smallest window is not a queue of ours: the path itself has become longer.
             if (WindowBytes == MinWindow)
-                _baseRoundTrip = _roundMin;
+                _minRtt = _roundMinRtt;
         }
         else if (_roundUsedWindow)
         {
-            _startingUp &= !queueing;
-            int grown = WindowBytes + (_startingUp ? WindowBytes : queueing ? PacketBytes : Math.Max(PacketBytes, WindowBytes / 8));
+            // An underused window does not grow (RFC 9002 section 7.8).
+            _inSlowStart &= !queueing;
+            int grown = WindowBytes + (_inSlowStart ? WindowBytes : queueing ? PacketBytes : Math.Max(PacketBytes, WindowBytes / 8));
             int justified = _roundHadLoss ? _peakDelivered + (_peakDelivered / 4) + RadioAllowance : MaxWindow;
             WindowBytes = Math.Min(Math.Min(grown, justified), MaxWindow);
         }

@@ -2,10 +2,10 @@ using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Packets;
 
-/// <summary>The first byte of a packet's payload: what its sender wants back.</summary>
+/// <summary>The first byte of a packet's payload: how soon its sender wants an ack.</summary>
 internal enum AckPolicy : byte
 {
-    /// <summary>The packet is itself only feedback.</summary>
+    /// <summary>The packet is not ack-eliciting: it has only acks, credit or a status.</summary>
     None = 0,
 
     /// <summary>More is coming, so one ack can cover many.</summary>
@@ -23,9 +23,16 @@ internal enum FrameType : byte
 {
     Padding = 0,
     Ack = 1,
+
+    /// <summary>A few bytes of the owner's state. The copy in the highest-numbered packet wins.</summary>
     Status = 2,
+
+    /// <summary>QUIC's MAX_STREAM_DATA.</summary>
     Credit = 3,
+
+    /// <summary>QUIC's STREAM.</summary>
     Chunk = 4,
+
     Clock = 5,
     PathChallenge = 6,
     PathResponse = 7,

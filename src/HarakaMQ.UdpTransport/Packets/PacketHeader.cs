@@ -20,17 +20,17 @@ internal enum PacketKind : byte
     /// <summary>From a listener, outside any session: get in touch.</summary>
     WakeUp = 5,
 
-    /// <summary>From a listener that is busy: send the opening again, behind this cookie.</summary>
+    /// <summary>From a listener that is busy: send the initial again, behind this cookie (RFC 9000 section 8.1.2).</summary>
     Retry = 6,
 
-    /// <summary>From a listener: the opening was not taken, for a <see cref="RejectReason"/>.</summary>
+    /// <summary>From a listener: the initial was not accepted, for a <see cref="RejectReason"/>.</summary>
     Refusal = 7,
 
-    /// <summary>From a dialer: a cookie, followed by a whole opening.</summary>
+    /// <summary>From a dialer: a cookie, followed by a whole initial.</summary>
     Cookie = 8,
 }
 
-/// <summary>Why an opening was refused. Anyone on the path could have said it, so it is only ever reported.</summary>
+/// <summary>Why an initial was refused. Anyone on the path could have forged it, so it is only ever reported.</summary>
 internal enum RejectReason
 {
     None = 0,
@@ -42,20 +42,21 @@ internal enum RejectReason
 
 /// <summary>
 /// The start of every datagram. The listener picks the session id, so a listener that restarts while a session opens can
-/// never be mistaken for its earlier self, and a packet that bears the id proves that its sender heard the answer.
+/// never be mistaken for its earlier self, and a packet that bears the id proves that its sender heard the handshake response.
 /// </summary>
 /// <param name="Kind">Which of the other fields are on the wire.</param>
-/// <param name="InitialId">The dialer's random name for the session. In a nudge, the run that it is meant for.</param>
-/// <param name="SessionId">The listener's random name for the session. Where there is none, a cookie or a rebuff.</param>
+/// <param name="InitialId">The dialer's random id for the session. In a wake-up, the run that it is meant for.</param>
+/// <param name="SessionId">The listener's random id for the session. Before there is one, a cookie or a reject reason.</param>
 /// <param name="Number">Never used twice in a direction, not even for a resend.</param>
-/// <param name="IsEncrypted">Only an opening, an answer or data can be.</param>
+/// <param name="IsEncrypted">Only an initial, a handshake response or data can be.</param>
 internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, ulong SessionId, uint Number = 0, bool IsEncrypted = false)
 {
     public const int Version = 1;
     public const int MaxDatagramBytes = 1472;
     public const int TrailerBytes = Crc32C.Bytes;
 
-    private const int EncryptedKinds = (int)PacketKind.Cookie;
+    // Added to the kind of an encrypted packet.
+    private const int EncryptedOffset = (int)PacketKind.Cookie;
 
     public int Length => 1 + (HasInitialId ? sizeof(ulong) : 0) + (HasSessionId ? sizeof(ulong) : 0) + (HasNumber ? sizeof(uint) : 0);
 
@@ -71,7 +72,7 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, u
     public static bool TryRead(ReadOnlySpan<byte> datagram, out PacketHeader header) =>
         TryPeek(datagram, out header) && (!header.HasChecksum || Crc32C.IsSealed(datagram));
 
-    /// <summary>Reads a datagram's header without checking it, only to find out who should.</summary>
+    /// <summary>Reads a datagram's header without checking it, only to route it.</summary>
     public static bool TryPeek(ReadOnlySpan<byte> datagram, out PacketHeader header)
     {
         header = default;
@@ -80,7 +81,8 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, u
 
         var reader = new WireReader(datagram[..^TrailerBytes]);
         int kind = reader.ReadByte() & 0x0F;
-        header = new PacketHeader((PacketKind)(kind > EncryptedKinds ? kind - EncryptedKinds : kind), 0, 0, 0, kind > EncryptedKinds);
+        bool isEncrypted = kind > EncryptedOffset;
+        header = new PacketHeader((PacketKind)(isEncrypted ? kind - EncryptedOffset : kind), 0, 0, 0, isEncrypted);
         header = header with
         {
             InitialId = header.HasInitialId ? reader.ReadUInt64() : 0,
@@ -91,20 +93,27 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, u
     }
 
     /// <summary>
-    /// Whether this is a whole opening of a newer version. Every version keeps an opening's kinds, id and checksum where they are, so that
-    /// it can be refused. One that is shorter than the refusal is not taken, or forging it would amplify.
+    /// Whether this is an intact initial of a newer version. Every version keeps an initial's kinds, id and checksum where they are, so
+    /// that it can be refused. One that is shorter than the refusal does not count, or forging it would amplify.
     /// </summary>
     public static bool IsNewerInitial(ReadOnlySpan<byte> datagram, out PacketHeader initial)
     {
-        bool isOne = datagram.Length >= new PacketHeader(PacketKind.Refusal, 0, 0).Length + TrailerBytes && datagram[0] >> 4 > Version
-            && (datagram[0] & 0x0F) is (int)PacketKind.Initial or (int)PacketKind.Initial + EncryptedKinds && Crc32C.IsSealed(datagram);
-        initial = isOne ? new PacketHeader(PacketKind.Initial, new WireReader(datagram[1..]).ReadUInt64(), 0) : default;
-        return isOne;
+        initial = default;
+        int refusalBytes = new PacketHeader(PacketKind.Refusal, 0, 0).Length + TrailerBytes;
+        if (datagram.Length < refusalBytes || datagram[0] >> 4 <= Version)
+            return false;
+
+        bool isInitial = (datagram[0] & 0x0F) is (int)PacketKind.Initial or (int)PacketKind.Initial + EncryptedOffset;
+        if (!isInitial || !Crc32C.IsSealed(datagram))
+            return false;
+
+        initial = new PacketHeader(PacketKind.Initial, new WireReader(datagram[1..]).ReadUInt64(), 0);
+        return true;
     }
 
     public void Write(ref WireWriter writer)
     {
-        writer.WriteByte((byte)((Version << 4) | ((int)Kind + (IsEncrypted ? EncryptedKinds : 0))));
+        writer.WriteByte((byte)((Version << 4) | ((int)Kind + (IsEncrypted ? EncryptedOffset : 0))));
         if (HasInitialId)
             writer.WriteUInt64(InitialId);
         if (HasSessionId)

@@ -31,14 +31,14 @@ internal sealed class AccessKey(string name, Credential credential)
                 "The access key is a broker's secret, which no device should have. Run 'haraka key issue' for a key.");
         }
 
-        if (text.Split(':') is [var prefix, var name, var code] && prefix + ':' == Prefix && CheckName(name) is null
-            && Base64Url.IsValid(code, out int length) && length > Crc32C.Bytes
-            && Base64Url.DecodeFromChars(code) is var block && Crc32C.IsSealed([.. Encoding.ASCII.GetBytes(name), .. block]))
+        if (text.Split(':') is [var prefix, var name, var code] && prefix + ':' == Prefix && TryDecode(name, code) is { } block)
         {
             // The ticket comes first, since it begins with the version.
             if (block[0] > Secret.Version)
                 throw new ArgumentException($"The access key is too new: it {Secret.DescribeNewer(block[0])}");
-            if (length - Credential.PskBytes - Crc32C.Bytes is > 0 and <= Credential.MaxTicketBytes and var ticketBytes)
+
+            int ticketBytes = block.Length - Credential.PskBytes - Crc32C.Bytes;
+            if (ticketBytes is > 0 and <= Credential.MaxTicketBytes)
                 return new AccessKey(name, new Credential(block[..ticketBytes], block[ticketBytes..^Crc32C.Bytes]));
         }
 
@@ -51,5 +51,15 @@ internal sealed class AccessKey(string name, Credential credential)
         byte[] block = [.. Encoding.ASCII.GetBytes(name), .. credential.Ticket, .. credential.Psk, 0, 0, 0, 0];
         Crc32C.Seal(block);
         return $"{Prefix}{name}:{Base64Url.EncodeToString(block.AsSpan(name.Length))}";
+    }
+
+    /// <summary>The ticket, the pre-shared key and the checksum. Null if the name or the checksum is bad.</summary>
+    private static byte[]? TryDecode(string name, string code)
+    {
+        if (CheckName(name) is not null || !Base64Url.IsValid(code, out int length) || length <= Crc32C.Bytes)
+            return null;
+
+        byte[] block = Base64Url.DecodeFromChars(code);
+        return Crc32C.IsSealed([.. Encoding.ASCII.GetBytes(name), .. block]) ? block : null;
     }
 }

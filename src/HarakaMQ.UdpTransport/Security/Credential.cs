@@ -7,7 +7,7 @@ internal sealed class Credential(byte[] ticket, byte[] psk)
 {
     public const int PskBytes = 32;
 
-    /// <summary>Leaves room for a hello in an opening of the usual size.</summary>
+    /// <summary>Leaves room for a hello in an initial of the usual size.</summary>
     public const int MaxTicketBytes = 1024;
 
     public byte[] Ticket => ticket;

@@ -4,7 +4,7 @@ using HarakaMQ.Primitives;
 
 namespace HarakaMQ.UdpTransport.Security;
 
-internal enum Passage
+internal enum Admission
 {
     Enter,
 
@@ -21,10 +21,11 @@ internal enum Passage
 /// </summary>
 internal sealed class HandshakeRateLimiter(RandomSource random)
 {
-    public const int UnaskedPerSecond = 250;
+    public const int UnvalidatedPerSecond = 250;
     public const int WithCookiePerSecond = 1000;
     public const int PerSourcePerSecond = 500;
 
+    public const int FailuresPerSourcePerSecond = 10;
     private const int Sources = 256;
     private static readonly TimeSpan CookiePeriod = TimeSpan.FromMinutes(1);
 
@@ -37,17 +38,17 @@ internal sealed class HandshakeRateLimiter(RandomSource random)
     /// <param name="now">The time.</param>
     /// <param name="from">Where the opening came from.</param>
     /// <param name="cookie">The cookie that it came with, or zero.</param>
-    public Passage Ask(Instant now, in PeerAddress from, ulong cookie) =>
-        _unasked.Allows(now, UnaskedPerSecond) ? Passage.Enter
-        : cookie == 0 || (cookie != CookieFor(now, from) && cookie != CookieFor(now + -CookiePeriod, from)) ? Passage.NeedsCookie
-        : _withCookie.Allows(now, WithCookiePerSecond) && PaceOf(from).Allows(now, PerSourcePerSecond) ? Passage.Enter
-        : Passage.Wait;
+    public Admission Ask(Instant now, in PeerAddress from, ulong cookie) =>
+        _unasked.Allows(now, UnvalidatedPerSecond) ? Admission.Enter
+        : cookie == 0 || (cookie != CookieFor(now, from) && cookie != CookieFor(now + -CookiePeriod, from)) ? Admission.NeedsCookie
+        : _withCookie.Allows(now, WithCookiePerSecond) && PaceOf(from).Allows(now, PerSourcePerSecond) ? Admission.Enter
+        : Admission.Wait;
 
     public void Enter(Instant now, in PeerAddress from)
     {
-        if (_unasked.Allows(now, UnaskedPerSecond))
+        if (_unasked.Allows(now, UnvalidatedPerSecond))
         {
-            _unasked.Take(now, UnaskedPerSecond);
+            _unasked.Take(now, UnvalidatedPerSecond);
             return;
         }
 

@@ -18,37 +18,42 @@ internal sealed class NoiseChannel
     private NoiseHandshake? _handshake;
     private NoiseCipher? _sending;
     private NoiseCipher? _receiving;
+    private long _packetsSealed;
 
-    private NoiseChannel(NoiseHandshake handshake, byte[] ticket, RandomSource random) =>
-        (_handshake, _ticket, _random) = (handshake, ticket, random);
+    private NoiseChannel(NoiseHandshake handshake, byte[] ticket, RandomSource random)
+    {
+        _handshake = handshake;
+        _ticket = ticket;
+        _random = random;
+    }
 
     /// <summary>This end's packet 0, from when it is made until the other end has shown that it has it.</summary>
-    public byte[]? Greeting { get; private set; }
+    public byte[]? HandshakeMessage { get; private set; }
 
-    /// <summary>Whether it is a dialer that has sent its one opening, and can send nothing else before the answer.</summary>
-    public bool AwaitsResponse => Greeting is not null && _sending is null;
+    /// <summary>Whether it is a dialer that has sent its one initial, and can send nothing else before the response.</summary>
+    public bool AwaitsResponse => HandshakeMessage is not null && _sending is null;
 
     /// <summary>The bytes that the next packet needs between its header and its frames.</summary>
     public int LeadBytes => _handshake is null ? 0 : NoiseHandshake.DhLen + (IsDialer ? sizeof(ushort) + _ticket.Length : sizeof(ulong));
 
     /// <summary>
-    /// The bytes that the next packet needs after its frames. A checksum keeps a damaged opening from looking like a bad key.
+    /// The bytes that the next packet needs after its frames. A checksum keeps a damaged initial from looking like a bad key.
     /// </summary>
     public int TrailBytes => NoiseCipher.TagBytes + (_handshake is not null && IsDialer ? Crc32C.Bytes : 0);
 
     private bool IsDialer => _ticket.Length > 0;
 
-    public static NoiseChannel Dial(in PacketHeader opening, Credential credential, RandomSource random)
+    public static NoiseChannel Dial(in PacketHeader initial, Credential credential, RandomSource random)
     {
         var prologue = new WireWriter(stackalloc byte[PacketHeader.MaxDatagramBytes]);
-        opening.Write(ref prologue);
+        initial.Write(ref prologue);
         prologue.WriteUInt16((ushort)credential.Ticket.Length);
         prologue.WriteBytes(credential.Ticket);
         return new NoiseChannel(new NoiseHandshake(prologue.Written, credential.Psk), credential.Ticket, random);
     }
 
-    /// <summary>Reads an opening. Null if the keyring did not make its ticket, or its sender lacks the key that goes with it.</summary>
-    /// <remarks>It costs no key exchange, which waits for the answer.</remarks>
+    /// <summary>Reads an initial. Null if the keyring did not make its ticket, or its sender lacks the key that goes with it.</summary>
+    /// <remarks>It costs no key exchange, which waits until the handshake response is written.</remarks>
     public static (NoiseChannel Channel, Identity Caller)? TryAccept(
         PacketHeader header, ReadOnlySpan<byte> datagram, Keyring keyring, RandomSource random, Span<byte> room,
         out ReadOnlySpan<byte> payload)
@@ -62,9 +67,11 @@ internal sealed class NoiseChannel
         return handshake.TryReadMessage(reader.Rest, room, out payload) ? (new NoiseChannel(handshake, [], random), caller) : null;
     }
 
-    /// <summary>Encrypts a datagram that has its header and its frames, with room as the two properties ask.</summary>
+    /// <summary>Encrypts a datagram in place. It must have <see cref="LeadBytes"/> and <see cref="TrailBytes"/> of room.</summary>
     public void Seal(in PacketHeader header, Span<byte> datagram)
     {
+        Invariant.Assert(header.Number >= _packetsSealed, "A nonce is never used twice under one key.");
+        _packetsSealed = header.Number + 1L;
         if (_handshake is null)
         {
             _sending!.Encrypt(header.Number, datagram[..header.Length], datagram[header.Length..]);
@@ -86,32 +93,33 @@ internal sealed class NoiseChannel
             writer.Reserve(NoiseHandshake.DhLen);
             writer.WriteUInt64(header.SessionId);
             _handshake.WriteMessage(ephemeral, datagram[header.Length..]);
-            ((_receiving, _sending), _handshake) = (_handshake.Split(), null);
+            (_receiving, _sending) = _handshake.Split();
+            _handshake = null;
         }
 
-        Greeting = [.. datagram];
+        HandshakeMessage = [.. datagram];
     }
 
-    /// <summary>Decrypts an answer or a data packet. False if it was changed, or is not for this stage of the session.</summary>
+    /// <summary>Decrypts a handshake response or a data packet. False if it is forged, or not for this stage of the session.</summary>
     public bool TryOpen(PacketHeader header, ReadOnlySpan<byte> datagram, Span<byte> room, out ReadOnlySpan<byte> payload)
     {
         payload = default;
         if (header.Kind == PacketKind.HandshakeResponse)
-            return AwaitsResponse && header.Number == 0 && TryReadAnswer(header.SessionId, datagram[header.Length..], room, out payload);
+            return AwaitsResponse && header.Number == 0 && TryReadResponse(header.SessionId, datagram[header.Length..], room, out payload);
         if (_receiving?.TryDecrypt(header.Number, datagram[..header.Length], datagram[header.Length..], room, out payload) != true)
             return false;
 
-        Greeting = null;
+        HandshakeMessage = null;
         return true;
     }
 
-    public void ForgetKeys()
+    public void DiscardKeys()
     {
         _sending?.Dispose();
         _receiving?.Dispose();
     }
 
-    private bool TryReadAnswer(ulong sessionId, ReadOnlySpan<byte> message, Span<byte> room, out ReadOnlySpan<byte> payload)
+    private bool TryReadResponse(ulong sessionId, ReadOnlySpan<byte> message, Span<byte> room, out ReadOnlySpan<byte> payload)
     {
         NoiseHandshake attempt = _handshake!.Copy();
         if (!attempt.TryReadMessage(message, room, out payload)
@@ -121,7 +129,9 @@ internal sealed class NoiseChannel
         }
 
         payload = payload[sizeof(ulong)..];
-        ((_sending, _receiving), _handshake, Greeting) = (attempt.Split(), null, null);
+        (_sending, _receiving) = attempt.Split();
+        _handshake = null;
+        HandshakeMessage = null;
         return true;
     }
 }

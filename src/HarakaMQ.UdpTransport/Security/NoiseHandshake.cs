@@ -51,7 +51,8 @@ internal sealed class NoiseHandshake
         if (!cipher.TryDecrypt(0, next.H, message[DhLen..], room, out payload))
             return false;
 
-        (_state, _re) = (next.MixHash(message[DhLen..]), [.. message[..DhLen]]);
+        _state = next.MixHash(message[DhLen..]);
+        _re = [.. message[..DhLen]];
         return true;
     }
 

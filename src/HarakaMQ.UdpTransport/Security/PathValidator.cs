@@ -3,38 +3,55 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.UdpTransport.Security;
 
 /// <summary>
-/// Keeps a listener from being turned on a third party by a forged source address. Until an address has echoed a challenge that was
-/// sent only there, it is sent at most three times what it sent.
+/// Address validation and the anti-amplification limit (RFC 9000 section 8), so that a forged source address cannot turn a listener on a
+/// third party. Until an address has echoed a path challenge that was sent only there, it is sent at most three times what it sent.
 /// </summary>
 internal sealed class PathValidator(RandomSource random)
 {
     public const int AmplificationFactor = 3;
 
-    private long _allowance;
+    private long _receivedBytes;
+    private long _sentBytes;
 
-    /// <summary>Zero once the address is proven.</summary>
+    /// <summary>Zero once the address is validated.</summary>
     public ulong Challenge { get; private set; } = random();
 
-    public bool IsConfirmed => Challenge == 0;
+    public bool IsValidated => Challenge == 0;
 
     /// <summary>How many more bytes may be sent.</summary>
-    public long Allowance => IsConfirmed ? long.MaxValue : _allowance;
+    public long Allowance => IsValidated ? long.MaxValue : (AmplificationFactor * _receivedBytes) - _sentBytes;
 
-    public void HandleMove() => (Challenge, _allowance) = (random(), 0);
+    public void HandleMigration()
+    {
+        Challenge = random();
+        _receivedBytes = 0;
+        _sentBytes = 0;
+    }
 
-    /// <summary>The challenge has been shown to another address too, so its echo would prove nothing.</summary>
-    public void HandleLeak() => Challenge = IsConfirmed ? 0 : random();
+    /// <summary>The challenge was sent to another address too, so its echo would no longer validate this one.</summary>
+    public void HandleChallengeExposed()
+    {
+        if (!IsValidated)
+            Challenge = random();
+    }
 
-    public void HandleEcho(ulong echo) => Challenge = echo == Challenge ? 0 : Challenge;
+    public void HandleResponse(ulong response)
+    {
+        if (response == Challenge)
+            Challenge = 0;
+    }
 
-    public void HandleReceived(int bytes) => _allowance += AmplificationFactor * bytes;
+    public void HandleReceived(int bytes) => _receivedBytes += bytes;
 
     public bool TrySpend(int bytes)
     {
         if (bytes > Allowance)
             return false;
 
-        _allowance -= bytes;
+        _sentBytes += bytes;
+        Invariant.Assert(
+            IsValidated || _sentBytes <= AmplificationFactor * _receivedBytes,
+            "An address that is not validated is sent at most three times what it sent.");
         return true;
     }
 }

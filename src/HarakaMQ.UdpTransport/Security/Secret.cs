@@ -7,8 +7,8 @@ using HarakaMQ.Storage;
 namespace HarakaMQ.UdpTransport.Security;
 
 /// <summary>
-/// What brokers share, and every key is derived from with HKDF. A ticket is a version, the secret's id and, for a device, a random
-/// salt and its name and rights. Those are sealed under a key that the salt is part of, and that therefore seals nothing else.
+/// The brokers' shared secret, from which HKDF derives every key. A ticket is a version, the secret's id and, for a device, a random
+/// salt and its name and rights. Those are encrypted under a key derived from the salt, so a zero nonce is safe.
 /// </summary>
 internal sealed class Secret
 {
@@ -18,19 +18,20 @@ internal sealed class Secret
     public const byte Version = 1;
 
     private const int SecretBytes = 32;
-    private const int StemBytes = 5;
+    private const int TicketPrefixBytes = 5;
     private const int SaltBytes = 16;
+    private const int ClaimsOffset = TicketPrefixBytes + SaltBytes;
 
     private readonly byte[] _bytes;
 
     private Secret(byte[] bytes)
     {
         _bytes = bytes;
-        byte[] stem = [Version, .. Derive("id"u8, [])[..(StemBytes - 1)]];
-        ForBrokers = new Credential(stem, Derive("broker"u8, stem));
+        byte[] ticketPrefix = [Version, .. Derive("id"u8, [])[..(TicketPrefixBytes - 1)]];
+        ForBrokers = new Credential(ticketPrefix, Derive("broker"u8, ticketPrefix));
     }
 
-    /// <summary>Its ticket is only the stem that all of this secret's tickets begin with.</summary>
+    /// <summary>Its ticket is only the prefix that all of this secret's tickets begin with.</summary>
     public Credential ForBrokers { get; }
 
     public static Secret Create(RandomSource random) => new(random.NextBytes(SecretBytes));
@@ -83,11 +84,11 @@ internal sealed class Secret
     {
         if (ticket.SequenceEqual(ForBrokers.Ticket))
             return (Identity.Broker, ForBrokers.Psk);
-        if (!ticket.StartsWith(ForBrokers.Ticket) || ticket.Length is < StemBytes + SaltBytes or > Credential.MaxTicketBytes)
+        if (!ticket.StartsWith(ForBrokers.Ticket) || ticket.Length is < ClaimsOffset or > Credential.MaxTicketBytes)
             return null;
 
-        using var cipher = new NoiseCipher(Derive("ticket"u8, ticket[..(StemBytes + SaltBytes)]));
-        if (!cipher.TryDecrypt(0, [], ticket[(StemBytes + SaltBytes)..], stackalloc byte[ticket.Length], out ReadOnlySpan<byte> claims))
+        using var cipher = new NoiseCipher(Derive("ticket"u8, ticket[..ClaimsOffset]));
+        if (!cipher.TryDecrypt(0, [], ticket[ClaimsOffset..], stackalloc byte[ticket.Length], out ReadOnlySpan<byte> claims))
             return null;
 
         var reader = new WireReader(claims);

@@ -9,15 +9,15 @@ internal sealed class DialPlan(INameService service)
     public static readonly TimeSpan LookupInterval = TimeSpan.FromSeconds(5);
 
     private const int MaxAddresses = 32;
-    private static readonly TimeSpan HurriedInterval = TimeSpan.FromMilliseconds(500);
-    private static readonly TimeSpan LongestTrust = TimeSpan.FromMinutes(5);
+    private static readonly TimeSpan FastLookupInterval = TimeSpan.FromMilliseconds(500);
+    private static readonly TimeSpan MaxCacheAge = TimeSpan.FromMinutes(5);
 
     // The first name is the preferred one, but a name server that is down must not hold up the others.
     private static readonly TimeSpan WaitForFirst = TimeSpan.FromMilliseconds(500);
 
     private (HostAndPort Name, PeerAddress Address)[] _entries = [];
     private int _index;
-    private Instant? _firstAskedAt;
+    private Instant? _firstLookupAt;
 
     public IReadOnlyList<HostAndPort> Names { get; set; } = [];
 
@@ -32,16 +32,17 @@ internal sealed class DialPlan(INameService service)
     /// <summary>When to call <see cref="LookUp"/> again if there is still no address.</summary>
     public Instant RetryAt { get; private set; } = Instant.Never;
 
-    /// <summary>Until then the network may just have changed, so that answers are trusted only briefly.</summary>
-    public Instant HurriedUntil { get; set; } = Instant.LongAgo;
+    /// <summary>Until then the network may just have changed, so lookups and probes are repeated sooner.</summary>
+    public Instant FastRetryUntil { get; set; } = Instant.LongAgo;
 
     public void LookUp(Instant now, bool inTrouble)
     {
-        TimeSpan interval = now < HurriedUntil ? HurriedInterval : LookupInterval;
-        PeerAddress[]?[] found = [.. Names.Select(name => service.Find(name, inTrouble ? interval : LongestTrust))];
-        Instant patienceEnds = (_firstAskedAt ??= now) + WaitForFirst;
-        bool waits = found is [null, ..] && now < patienceEnds;
-        RetryAt = waits ? patienceEnds : now + interval;
+        TimeSpan interval = now < FastRetryUntil ? FastLookupInterval : LookupInterval;
+        PeerAddress[]?[] found = [.. Names.Select(name => service.Find(name, inTrouble ? interval : MaxCacheAge))];
+        _firstLookupAt ??= now;
+        Instant waitEnds = _firstLookupAt.Value + WaitForFirst;
+        bool waits = found is [null, ..] && now < waitEnds;
+        RetryAt = waits ? waitEnds : now + interval;
         if (waits)
             return;
 
@@ -62,7 +63,11 @@ internal sealed class DialPlan(INameService service)
             _index = index;
     }
 
-    public PeerAddress Next() => _entries[_index = (_index + 1) % Count].Address;
+    public PeerAddress Next()
+    {
+        _index = (_index + 1) % Count;
+        return Current;
+    }
 
     /// <summary>What was tried, for an error message.</summary>
     public override string ToString()

@@ -5,11 +5,11 @@ using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.UdpTransport.Sessions;
 
-/// <summary>The calling side: holds at most one session, finds which address answers, and notices when none does.</summary>
+/// <summary>The client side of the transport: holds at most one session, finds which address answers, and notices when none does.</summary>
 /// <param name="random">For ids and ephemeral keys.</param>
 /// <param name="names">Looks addresses up.</param>
 /// <param name="credentials">To try in turn while they are refused. With none, sessions are not encrypted.</param>
-/// <param name="wakeUpToken">What a nudge must bear to be meant for this dialer.</param>
+/// <param name="wakeUpToken">What a wake-up must bear to be meant for this dialer.</param>
 internal sealed class Dialer(RandomSource random, INameService names, Credential[] credentials, ulong wakeUpToken = 0)
 {
     /// <summary>After this much silence a session is not worth continuing: the listener may have forgotten it.</summary>
@@ -17,20 +17,20 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
 
     private static readonly TimeSpan OfflineAfter = TimeSpan.FromSeconds(3);
 
-    // With other addresses to try, waiting the full time for this one would be stubborn.
+    // With other addresses to try, a silent session is given up sooner.
     private static readonly TimeSpan MoveOnAfter = TimeSpan.FromSeconds(10);
 
     // A listener that resets every session must not make the dialer spin.
     private static readonly TimeSpan MinSessionSpacing = TimeSpan.FromMilliseconds(100);
 
-    // An encrypted opening is repeated as it is, so a path that carries less needs a new session with a smaller one.
-    private static readonly TimeSpan ShrinkOpeningAfter = TimeSpan.FromSeconds(5);
+    // An encrypted initial is repeated as it is, so a path that carries less needs a new session with a smaller one.
+    private static readonly TimeSpan ShrinkInitialAfter = TimeSpan.FromSeconds(5);
 
-    private static readonly TimeSpan HurryFor = TimeSpan.FromSeconds(2);
+    private static readonly TimeSpan FastRetryFor = TimeSpan.FromSeconds(2);
 
-    private readonly RejectReasons _rebuffs = new();
+    private readonly RefusalTracker _refusals = new();
     private int _credential;
-    private bool _opensSmall;
+    private bool _usesSmallInitial;
     private ulong _cookie;
     private Instant _openedAt = Instant.LongAgo;
     private Instant _lookUpAt = Instant.LongAgo;
@@ -39,7 +39,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
 
     public Session? Session { get; private set; }
 
-    /// <summary>Whether the last attempt to reach the listener was answered. Null until one is, or has failed.</summary>
+    /// <summary>Whether the listener answered the last attempt to contact it. Null until one has succeeded or failed.</summary>
     public bool? IsReachable { get; private set; }
 
     /// <summary>Whether the listener asked to hear from this dialer, and has not yet.</summary>
@@ -48,13 +48,13 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     /// <summary>Whether it is trying to get an answer, or to start a session.</summary>
     public bool IsCalling => Session?.IsWaiting ?? _wantsSession;
 
-    /// <summary>When the oldest call that has had no answer began. <see cref="Instant.Never"/> if there is none.</summary>
+    /// <summary>Since when it has waited in vain for the listener. <see cref="Instant.Never"/> if it is not waiting.</summary>
     public Instant UnansweredSince { get; private set; } = Instant.Never;
 
     public Instant LastHeard { get; private set; } = Instant.LongAgo;
 
-    /// <summary>Why its openings keep being refused. It goes on trying.</summary>
-    public RejectReason RejectReason => _rebuffs.Reported;
+    /// <summary>Why its initials keep being refused. It goes on trying.</summary>
+    public RejectReason RejectReason => _refusals.Reported;
 
     public Credential[] Credentials => credentials;
 
@@ -63,8 +63,9 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     public TrafficCounters Traffic { get; } = new();
 
     public Instant NextDeadline => Instant.Min(
-        Session?.NextDeadline ?? (!_wantsSession ? Instant.Never : Instant.Max(_openedAt + MinSessionSpacing, _lookUpAt)),
-        IsReachable == false ? Instant.Never : UnansweredSince + OfflineAfter);
+        Session?.NextDeadline ?? OpenDeadline, IsReachable == false ? Instant.Never : UnansweredSince + OfflineAfter);
+
+    private Instant OpenDeadline => _wantsSession ? Instant.Max(_openedAt + MinSessionSpacing, _lookUpAt) : Instant.Never;
 
     /// <summary>Says whether there is anything to talk about, and opens a session if so. True if it opened one.</summary>
     public bool TryOpen(Instant now, bool wanted)
@@ -82,11 +83,12 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         if (Plan.Count == 0)
             return false;
 
-        (_openedAt, _cookie) = (now, 0);
-        var opening = new PacketHeader(PacketKind.Initial, random(), 0, IsEncrypted: credentials.Length > 0);
-        NoiseChannel? noise = opening.IsEncrypted ? NoiseChannel.Dial(opening, credentials[_credential], random) : null;
-        Session =
-            new Session(now, opening, Plan.Current, noise) { MaxGreetingBytes = _opensSmall ? PathMtu.FloorBytes : PathMtu.InitialBytes };
+        _openedAt = now;
+        _cookie = 0;
+        var initial = new PacketHeader(PacketKind.Initial, random(), 0, IsEncrypted: credentials.Length > 0);
+        NoiseChannel? noise = initial.IsEncrypted ? NoiseChannel.Dial(initial, credentials[_credential], random) : null;
+        int initialBytes = _usesSmallInitial ? PathMtu.FloorBytes : PathMtu.InitialBytes;
+        Session = new Session(now, initial, Plan.Current, noise) { MaxHandshakeBytes = initialBytes };
         foreach (Lane lane in Enum.GetValues<Lane>())
             Session.Receiver(lane).TakesLarge = true;
         return true;
@@ -94,8 +96,13 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
 
     public void Close()
     {
-        _opensSmall = Session is { IsConfirmed: true } ? Session.DatagramBytes < PathMtu.InitialBytes : _opensSmall;
-        (_closedSessionId, Session) = (Session?.SessionId ?? _closedSessionId, null);
+        if (Session is null)
+            return;
+
+        if (Session.IsConfirmed)
+            _usesSmallInitial = Session.DatagramBytes < PathMtu.InitialBytes;
+        _closedSessionId = Session.SessionId;
+        Session = null;
     }
 
     /// <summary>Leaves the session, and gets in touch at another of the plan's addresses.</summary>
@@ -103,18 +110,19 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     {
         Close();
         Plan.Select(address);
-        (IsWakeUpPending, UnansweredSince) = (true, Instant.Never);
+        IsWakeUpPending = true;
+        UnansweredSince = Instant.Never;
     }
 
-    /// <summary>There is news to send, or the network may be back: cuts any long wait for the next try short.</summary>
+    /// <summary>There is something new to send, or the network may be back: the next try comes within a second.</summary>
     public void ResetBackoff(Instant now)
     {
         Session?.ResetBackoff();
         if (IsReachable == false)
-            Plan.HurriedUntil = now + HurryFor;
+            Plan.FastRetryUntil = now + FastRetryFor;
     }
 
-    /// <summary>Gets in touch as if it had been nudged, so that the listener learns where it is now.</summary>
+    /// <summary>Gets in touch as after a wake-up, so that the listener learns where it is now.</summary>
     public void CheckIn() => IsWakeUpPending = true;
 
     /// <summary>Whether a datagram is this dialer's, where several share a socket.</summary>
@@ -149,14 +157,15 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         if (Session is not { } session)
             return;
 
-        bool moveOn = Plan.Count > 1 && now >= UnansweredSince + MoveOnAfter;
-        if (session.IsSpent || (session.IsConfirmed && (moveOn || now >= session.LastHeard + SessionTimeout)))
+        bool shouldMoveOn = Plan.Count > 1 && now >= UnansweredSince + MoveOnAfter;
+        bool hasTimedOut = session.IsConfirmed && (shouldMoveOn || now >= session.LastHeard + SessionTimeout);
+        if (session.IsBroken || hasTimedOut)
         {
             Close();
         }
         else if (session.HandleTimeout(now))
         {
-            if (now < Plan.HurriedUntil)
+            if (now < Plan.FastRetryUntil)
                 session.ResetBackoff();
             if (!session.IsConfirmed || IsReachable == false)
                 TryElsewhere(now, session);
@@ -165,7 +174,8 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
     {
-        (to, written) = (Session?.Peer ?? default, 0);
+        to = Session?.Peer ?? default;
+        written = 0;
         var cookie = new WireWriter(destination);
         if (_cookie != 0 && Session is { IsConfirmed: false })
             new PacketHeader(PacketKind.Cookie, 0, _cookie).Write(ref cookie);
@@ -188,21 +198,24 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         Plan.LookUp(now, inTrouble: true);
         if (session.IsConfirmed)
         {
-            // It is worth waiting for, with all that it has sent, unless the name has moved.
+            // Keep a confirmed session, which saves resending its data, unless the name no longer resolves to its address.
             if (Plan.Count > 0 && !Plan.Has(session.Peer))
                 Close();
             return;
         }
 
-        if (!_opensSmall && session.GreetingBytes > PathMtu.FloorBytes && now - _openedAt >= ShrinkOpeningAfter)
-            (_opensSmall, Session) = (true, null);
+        if (!_usesSmallInitial && session.HandshakeBytes > PathMtu.FloorBytes && now - _openedAt >= ShrinkInitialAfter)
+        {
+            _usesSmallInitial = true;
+            Session = null;
+        }
+
         if (Plan.Count > 0)
             session.MoveTo(Plan.Next());
     }
 
     private void HandleOwn(Instant now, Session session, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram)
     {
-        bool wasProven = session.IsConfirmed;
         switch (header.Kind)
         {
             case PacketKind.Reset:
@@ -216,12 +229,8 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
             case PacketKind.Refusal:
                 HandleRefusal(now, (RejectReason)header.SessionId);
                 break;
-            case PacketKind.HandshakeResponse or PacketKind.Data when session.HandleDatagram(
-                now, wasProven ? session.Peer : Origin(from), header, datagram):
-                (IsReachable, IsWakeUpPending, LastHeard, UnansweredSince) = (true, false, now, Instant.Never);
-                _rebuffs.Clear();
-                if (!wasProven)
-                    Plan.Select(session.Peer);
+            case PacketKind.HandshakeResponse or PacketKind.Data:
+                HandlePacket(now, session, from, header, datagram);
                 break;
             default:
                 Traffic.Dropped++;
@@ -229,13 +238,30 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         }
     }
 
-    // An earlier address may answer late. An answer that was passed on from anywhere else must not draw the session there.
-    private PeerAddress Origin(PeerAddress from) => Plan.Has(from) ? from : Session!.Peer;
-
-    private void HandleRefusal(Instant now, RejectReason why)
+    private void HandlePacket(Instant now, Session session, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram)
     {
-        _rebuffs.Add(now, why, Plan.Count);
-        if (why == RejectReason.UnknownKey && credentials.Length > 1)
+        // An address that was tried earlier may respond late. A packet from any other address must not migrate the session.
+        bool wasConfirmed = session.IsConfirmed;
+        PeerAddress peer = !wasConfirmed && Plan.Has(from) ? from : session.Peer;
+        if (!session.HandleDatagram(now, peer, header, datagram))
+        {
+            Traffic.Dropped++;
+            return;
+        }
+
+        IsReachable = true;
+        IsWakeUpPending = false;
+        LastHeard = now;
+        UnansweredSince = Instant.Never;
+        _refusals.Clear();
+        if (!wasConfirmed)
+            Plan.Select(session.Peer);
+    }
+
+    private void HandleRefusal(Instant now, RejectReason reason)
+    {
+        _refusals.Add(now, reason, Plan.Count);
+        if (reason == RejectReason.UnknownKey && credentials.Length > 1)
         {
             _credential = (_credential + 1) % credentials.Length;
             Close();

@@ -7,7 +7,7 @@ namespace HarakaMQ.UdpTransport.Sessions;
 /// <summary>What the listener's owner does with one session.</summary>
 internal interface ISessionHandler
 {
-    /// <summary>Reads the lanes and acts on what they hold. Called from <see cref="Listener.Advance"/> after input or a wake-up.</summary>
+    /// <summary>Reads the lanes and acts on what they hold. Called from <see cref="Listener.Advance"/> after input or a timer.</summary>
     void Receive(Instant now);
 
     /// <summary>Fills the lanes, and changes nothing outside the session. Called just before the session sends.</summary>
@@ -16,24 +16,25 @@ internal interface ISessionHandler
     void HandleClosed();
 }
 
-/// <summary>The listening side: finds or starts each datagram's session, and gives sessions their turn to send.</summary>
+/// <summary>The server side of the transport: finds or starts each datagram's session, and gives sessions their turn to send.</summary>
 /// <param name="random">For ids, challenges and ephemeral keys.</param>
 /// <param name="keyring">With one, every session is encrypted. Without, none is.</param>
 /// <param name="accept">Gives a new session its handler.</param>
 /// <param name="traffic">Where to count, if others count there too.</param>
-internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Session, ISessionHandler> accept, TrafficCounters? traffic = null)
+internal sealed class Listener(
+    RandomSource random, Keyring? keyring, Func<Session, ISessionHandler> accept, TrafficCounters? traffic = null)
 {
     /// <summary>Longer than a dialer keeps a silent session, so that a waking device is not sent a reset.</summary>
     public static readonly TimeSpan IdleTimeout = TimeSpan.FromSeconds(60);
 
-    private const int MaxQueuedSignals = 16_384;
+    private const int MaxQueuedDatagrams = 16_384;
 
     private readonly SessionTable _sessions = new();
-    private readonly HandshakeRateLimiter _turnstile = new(random);
+    private readonly HandshakeRateLimiter _rateLimiter = new(random);
     private readonly Queue<SessionEntry> _unread = new();
     private readonly Queue<SessionEntry> _ready = new();
     private readonly PriorityQueue<SessionEntry, Instant> _timers = new();
-    private readonly Queue<(PacketHeader Header, byte[]? Answer, PeerAddress To)> _signals = new();
+    private readonly Queue<StatelessDatagram> _stateless = new();
     private readonly byte[] _plaintext = new byte[PacketHeader.MaxDatagramBytes];
     private SessionEntry? _sending;
 
@@ -87,16 +88,21 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
             }
 
             // A timer that is set too early is left to fire: that is cheaper than moving it after every packet.
-            if (!entry.IsClosed && entry.Session.NextDeadline is var deadline && deadline < entry.TimerAt)
-                _timers.Enqueue(entry, entry.TimerAt = deadline);
+            Instant deadline = entry.IsClosed ? Instant.Never : entry.Session.NextDeadline;
+            if (deadline < entry.TimerAt)
+            {
+                entry.TimerAt = deadline;
+                _timers.Enqueue(entry, deadline);
+            }
+
             _sending = null;
         }
 
-        bool hasSignal = _signals.TryDequeue(out var signal);
-        signal.Answer.CopyTo(destination);
-        (to, written) = (signal.To, !hasSignal ? 0 : signal.Answer?.Length ?? signal.Header.WriteAlone(destination));
-        Traffic.Sent += hasSignal ? 1 : 0;
-        return hasSignal;
+        bool hasDatagram = _stateless.TryDequeue(out StatelessDatagram next);
+        to = next.To;
+        written = hasDatagram ? next.Write(destination) : 0;
+        Traffic.Sent += hasDatagram ? 1 : 0;
+        return hasDatagram;
     }
 
     /// <summary>Has the session's handler served again, because it has something to say.</summary>
@@ -115,10 +121,10 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         Close(session);
         var reset = new PacketHeader(PacketKind.Reset, 0, session.SessionId);
         if (session.TrySpend(reset.Length + PacketHeader.TrailerBytes))
-            Signal(reset, session.Peer);
+            SendStateless(reset, session.Peer);
     }
 
-    /// <summary>Gives a session to another handler, once its first words have shown what it is for.</summary>
+    /// <summary>Gives a session to another handler, once its first message has shown what it is for.</summary>
     public void HandOver(Session session, ISessionHandler handler) => _sessions.Find(session.SessionId)!.Handler = handler;
 
     public void CloseIdleSessions(Instant now)
@@ -130,11 +136,11 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         }
     }
 
-    /// <summary>Asks whoever is at a proven address to get in touch, if it is the run <paramref name="token"/>.</summary>
+    /// <summary>Asks whoever is at a validated address to get in touch, if it is the run <paramref name="token"/>.</summary>
     public void WakeUp(PeerAddress to, ulong token)
     {
         if (to != default)
-            Signal(new PacketHeader(PacketKind.WakeUp, token, 0), to);
+            SendStateless(new PacketHeader(PacketKind.WakeUp, token, 0), to);
     }
 
     private bool TryHandle(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram, ulong cookie)
@@ -144,23 +150,27 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         if (header.Kind == PacketKind.Cookie)
             return cookie == 0 && TryHandle(now, from, datagram[header.Length..], header.SessionId | 1);
 
-        // The others are for a dialer on the same socket, whose session has ended.
+        // The other kinds are meant for a dialer on the same socket, whose session has ended.
         if (header.Kind is not (PacketKind.Initial or PacketKind.Data))
             return !header.IsEncrypted || keyring is not null;
         if (header.IsEncrypted != (keyring is not null))
-            return header.Kind == PacketKind.Initial && Refuse(header, from, keyring is null ? RejectReason.NoSecret : RejectReason.KeyNeeded);
+        {
+            RejectReason reason = keyring is null ? RejectReason.NoSecret : RejectReason.KeyNeeded;
+            return header.Kind == PacketKind.Initial && Refuse(header, from, reason);
+        }
 
         if (_sessions.Find(header) is not { } entry)
         {
             if (header.Kind == PacketKind.Initial)
-                return TryBegin(now, from, header, datagram, cookie);
-            Signal(new PacketHeader(PacketKind.Reset, 0, header.SessionId), from);
+                return TryAccept(now, from, header, datagram, cookie);
+            SendStateless(new PacketHeader(PacketKind.Reset, 0, header.SessionId), from);
         }
         else if (header is { Kind: PacketKind.Initial, IsEncrypted: true })
         {
-            // To wherever the repeat came from, since the dialer may have moved. That tells nobody else anything, and moves nothing.
-            if (entry.Session.RepeatAnswer(from) is { } answer && answer.Length <= PathValidator.AmplificationFactor * datagram.Length)
-                Signal(default, from, answer);
+            // Respond to the repeat's source, since the dialer may have moved. Only the dialer can decrypt it, and nothing migrates.
+            byte[]? response = entry.Session.RepeatHandshakeResponse(from);
+            if (response is not null && response.Length <= PathValidator.AmplificationFactor * datagram.Length)
+                SendStateless(default, from, response);
         }
         else
         {
@@ -173,13 +183,13 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         return true;
     }
 
-    private bool TryBegin(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram, ulong cookie)
+    private bool TryAccept(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram, ulong cookie)
     {
-        // Before any decryption: a returning fleet repeats its openings far faster than they could be read.
-        Passage passage = _sessions.IsFull ? Passage.Wait : _turnstile.Ask(now, from, cookie);
-        if (passage == Passage.NeedsCookie)
-            Signal(new PacketHeader(PacketKind.Retry, header.InitialId, _turnstile.CookieFor(now, from)), from);
-        if (passage != Passage.Enter)
+        // Before any decryption: a returning fleet repeats its initials far faster than they could be read.
+        Admission admission = _sessions.IsFull ? Admission.Wait : _rateLimiter.Ask(now, from, cookie);
+        if (admission == Admission.NeedsCookie)
+            SendStateless(new PacketHeader(PacketKind.Retry, header.InitialId, _rateLimiter.CookieFor(now, from)), from);
+        if (admission != Admission.Enter)
             return false;
 
         ReadOnlySpan<byte> payload = datagram[header.Length..^PacketHeader.TrailerBytes];
@@ -187,10 +197,10 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         if (keyring is not null && accepted is null)
             return Refuse(header, from, RejectReason.UnknownKey);
 
-        _turnstile.Enter(now, from);
-        var answer = new PacketHeader(PacketKind.HandshakeResponse, header.InitialId, random(), IsEncrypted: header.IsEncrypted);
-        var session = new Session(now, answer, from, accepted?.Channel, new PathValidator(random)) { Caller = accepted?.Caller };
-        if (_sessions.Find(session.SessionId) is not null || !session.HandlePacket(now, from, header, payload, datagram.Length))
+        _rateLimiter.Enter(now, from);
+        var response = new PacketHeader(PacketKind.HandshakeResponse, header.InitialId, random(), IsEncrypted: header.IsEncrypted);
+        var session = new Session(now, response, from, accepted?.Channel, new PathValidator(random)) { Caller = accepted?.Caller };
+        if (_sessions.Find(session.SessionId) is not null || !session.HandleInitial(now, from, header, payload, datagram.Length))
             return false;
 
         var entry = new SessionEntry(session, accept(session));
@@ -201,17 +211,17 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
     }
 
     // Always false, for a datagram that counts as dropped.
-    private bool Refuse(in PacketHeader opening, PeerAddress from, RejectReason why)
+    private bool Refuse(in PacketHeader initial, PeerAddress from, RejectReason reason)
     {
-        Signal(new PacketHeader(PacketKind.Refusal, opening.InitialId, (ulong)why), from);
+        SendStateless(new PacketHeader(PacketKind.Refusal, initial.InitialId, (ulong)reason), from);
         return false;
     }
 
-    private void Signal(PacketHeader header, PeerAddress to, byte[]? answer = null)
+    private void SendStateless(PacketHeader header, PeerAddress to, byte[]? copy = null)
     {
-        // Signals are hints that get repeated, so a flood may drop some.
-        if (_signals.Count < MaxQueuedSignals)
-            _signals.Enqueue((header, answer, to));
+        // A flood may overflow the queue. That is as harmless as a loss: each of these is sent again when its cause recurs.
+        if (_stateless.Count < MaxQueuedDatagrams)
+            _stateless.Enqueue(new StatelessDatagram(header, copy, to));
     }
 
     private void Close(SessionEntry? entry)
@@ -223,7 +233,7 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
         Traffic.Sessions = SessionCount;
         entry.IsClosed = true;
         entry.Handler.HandleClosed();
-        entry.Session.ForgetKeys();
+        entry.Session.DiscardKeys();
     }
 
     private void Wake(SessionEntry entry)
@@ -248,8 +258,21 @@ internal sealed class Listener(RandomSource random, Keyring? keyring, Func<Sessi
             _sending.Handler.Send(now);
         }
 
-        if (_sending.Session.IsSpent)
+        if (_sending.Session.IsBroken)
             Close(_sending.Session);
         return true;
+    }
+
+    /// <summary>Sent outside any session: a reset, retry, refusal or wake-up, or a copy of a handshake response.</summary>
+    private readonly record struct StatelessDatagram(PacketHeader Header, byte[]? Copy, PeerAddress To)
+    {
+        public int Write(Span<byte> destination)
+        {
+            if (Copy is null)
+                return Header.WriteAlone(destination);
+
+            Copy.CopyTo(destination);
+            return Copy.Length;
+        }
     }
 }

@@ -4,26 +4,32 @@ using HarakaMQ.UdpTransport.Packets;
 namespace HarakaMQ.UdpTransport.Sessions;
 
 /// <summary>
-/// Decides when refusals are worth reporting. One could be forged, or come from the only broker that lacks a new secret, so they
-/// count only once every address has had its turn to answer.
+/// Decides when a dialer reports refusals. One could be forged, or come from the only broker that lacks a new secret, so they count
+/// only once they have gone on for a while and every address has had its turn to respond.
 /// </summary>
-internal sealed class RejectReasons
+internal sealed class RefusalTracker
 {
-    private static readonly TimeSpan SessionStatus = TimeSpan.FromSeconds(1);
+    private static readonly TimeSpan MinWait = TimeSpan.FromSeconds(1);
+    private static readonly TimeSpan MaxWait = TimeSpan.FromSeconds(2);
 
     private Instant _since = Instant.Never;
-
-    /// <summary>How many have come since the last answer.</summary>
-    public int Count { get; private set; }
+    private int _count;
 
     public RejectReason Reported { get; private set; }
 
-    public void Add(Instant now, RejectReason why, int addresses)
+    public void Add(Instant now, RejectReason reason, int addresses)
     {
         _since = Instant.Min(_since, now);
-        if (++Count > 1 && (now - _since >= 2 * SessionStatus || (now - _since >= SessionStatus && Count > addresses)))
-            Reported = why;
+        _count++;
+        TimeSpan wait = _count > addresses ? MinWait : MaxWait;
+        if (_count > 1 && now - _since >= wait)
+            Reported = reason;
     }
 
-    public void Clear() => (_since, Count, Reported) = (Instant.Never, 0, RejectReason.None);
+    public void Clear()
+    {
+        _since = Instant.Never;
+        _count = 0;
+        Reported = RejectReason.None;
+    }
 }

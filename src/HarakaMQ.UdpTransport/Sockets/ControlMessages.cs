@@ -17,14 +17,15 @@ internal ref struct ControlMessages(Span<byte> room)
     /// <summary>The value of one kind of message, or nothing.</summary>
     public static ReadOnlySpan<byte> Find(ReadOnlySpan<byte> messages, int level, int type)
     {
-        while (messages.Length >= HeaderBytes && (int)MemoryMarshal.Read<nuint>(messages) is var length
-            && length >= HeaderBytes && length <= messages.Length)
+        while (messages.Length >= HeaderBytes)
         {
-            if (MemoryMarshal.Cast<byte,
-                int>(messages[IntPtr.Size..HeaderBytes]) is [var itsLevel, var itsType] && (itsLevel, itsType) == (level, type))
-            {
+            int length = (int)MemoryMarshal.Read<nuint>(messages);
+            if (length < HeaderBytes || length > messages.Length)
+                break;
+
+            ReadOnlySpan<int> levelAndType = MemoryMarshal.Cast<byte, int>(messages[IntPtr.Size..HeaderBytes]);
+            if (levelAndType[0] == level && levelAndType[1] == type)
                 return messages[HeaderBytes..length];
-            }
 
             messages = messages[Math.Min(Align(length), messages.Length)..];
         }

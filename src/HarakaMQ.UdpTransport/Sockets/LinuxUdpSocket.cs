@@ -22,9 +22,9 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
     private const int InetAddressBytes = 16;
     private const int Inet6AddressBytes = 28;
 
-    private LocalAddressTable? _called;
+    private LocalAddressTable? _localAddresses;
 
-    protected override bool AnswersFromCalledAddress => _called is not null;
+    protected override bool AnswersFromCalledAddress => _localAddresses is not null;
 
     /// <summary>False on other systems, and on kernels before 5.0.</summary>
     public static bool TryEnable(Socket socket)
@@ -49,13 +49,13 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
     public override void AnswerFromCalledAddress()
     {
         Socket.SetRawSocketOption(IsV6 ? Ip6Level : IpLevel, IsV6 ? Ip6ReceivePacketInfo : IpPacketInfo, BitConverter.GetBytes(1));
-        _called = new LocalAddressTable();
+        _localAddresses = new LocalAddressTable();
     }
 
     public override void Send(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to)
     {
-        // The machine may no longer have the address that it was called on.
-        UInt128? source = _called?.Find(to);
+        // The machine may no longer have the address that the peer sent to.
+        UInt128? source = _localAddresses?.Find(to);
         if (TrySend(batch, datagramBytes, to, source) || (batch.Length <= datagramBytes && source is null))
             return;
 
@@ -80,8 +80,8 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
             var messages = new ReadOnlySpan<byte>(control, length < 0 ? 0 : (int)message.ControlLength);
             datagramBytes = MemoryMarshal.TryRead(ControlMessages.Find(messages, UdpLevel, UdpGro), out int size) ? size : length;
             from = ReadAddress(new ReadOnlySpan<byte>(address, Inet6AddressBytes));
-            if (_called is not null && ReadCalledAddress(messages) is { } called)
-                _called.Note(from, called);
+            if (_localAddresses is not null && ReadLocalAddress(messages) is { } local)
+                _localAddresses.Remember(from, local);
 
             // Closing the socket ends a waiting call with no bytes and no sender. The family tells, since a sender's port may be zero.
             return *(ushort*)address == 0 ? -1 : length;
@@ -89,10 +89,13 @@ internal sealed unsafe partial class LinuxUdpSocket(Socket socket) : UdpSocket(s
     }
 
     // struct in6_pktinfo has the address first. In struct in_pktinfo the local one follows the interface's index.
-    private UInt128? ReadCalledAddress(ReadOnlySpan<byte> messages) =>
-        ControlMessages.Find(messages, IsV6 ? Ip6Level : IpLevel, IsV6 ? Ip6PacketInfo : IpPacketInfo) is not { IsEmpty: false } info ? null
-        : IsV6 ? BinaryPrimitives.ReadUInt128BigEndian(info)
-        : BinaryPrimitives.ReadUInt32BigEndian(info[sizeof(int)..]);
+    private UInt128? ReadLocalAddress(ReadOnlySpan<byte> messages)
+    {
+        ReadOnlySpan<byte> info = ControlMessages.Find(messages, IsV6 ? Ip6Level : IpLevel, IsV6 ? Ip6PacketInfo : IpPacketInfo);
+        if (info.IsEmpty)
+            return null;
+        return IsV6 ? BinaryPrimitives.ReadUInt128BigEndian(info) : BinaryPrimitives.ReadUInt32BigEndian(info[sizeof(int)..]);
+    }
 
     private bool TrySend(ReadOnlySpan<byte> batch, int datagramBytes, in PeerAddress to, UInt128? source)
     {

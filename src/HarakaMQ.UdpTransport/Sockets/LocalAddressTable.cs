@@ -3,7 +3,7 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.UdpTransport.Sockets;
 
 /// <summary>
-/// Which of this machine's addresses each caller used. A socket that listens on all of them would otherwise answer from the one that
+/// Which of this machine's addresses each peer sent to. A socket that listens on all of them would otherwise answer from the one that
 /// routing prefers, and a NAT or firewall in between would drop that. Safe to share between threads.
 /// </summary>
 internal sealed class LocalAddressTable
@@ -15,7 +15,7 @@ internal sealed class LocalAddressTable
     private Dictionary<PeerAddress, UInt128> _recent = [];
     private Dictionary<PeerAddress, UInt128> _earlier = [];
 
-    public void Note(in PeerAddress caller, UInt128 called)
+    public void Remember(in PeerAddress peer, UInt128 local)
     {
         lock (_gate)
         {
@@ -25,13 +25,13 @@ internal sealed class LocalAddressTable
                 _recent.Clear();
             }
 
-            _recent[caller] = called;
+            _recent[peer] = local;
         }
     }
 
-    public UInt128? Find(in PeerAddress caller)
+    public UInt128? Find(in PeerAddress peer)
     {
         lock (_gate)
-            return _recent.TryGetValue(caller, out UInt128 called) || _earlier.TryGetValue(caller, out called) ? called : null;
+            return _recent.TryGetValue(peer, out UInt128 local) || _earlier.TryGetValue(peer, out local) ? local : null;
     }
 }

@@ -84,7 +84,7 @@ internal class UdpSocket : IDisposable
         }
     }
 
-    /// <summary>For a socket that listens on every address. Only Linux can; elsewhere routing chooses the source of an answer.</summary>
+    /// <summary>Has a wildcard socket reply from the address that each peer sent to. Except on Linux, routing chooses instead.</summary>
     public virtual void AnswerFromCalledAddress()
     {
     }
@@ -110,7 +110,8 @@ internal class UdpSocket : IDisposable
     /// <exception cref="ObjectDisposedException">The socket was closed.</exception>
     public virtual int Receive(Span<byte> buffer, bool wait, out int datagramBytes, out PeerAddress from)
     {
-        (datagramBytes, from) = (0, default);
+        datagramBytes = 0;
+        from = default;
         try
         {
             if (!Socket.Poll(wait ? -1 : 0, SelectMode.SelectRead))
@@ -154,7 +155,7 @@ internal class UdpSocket : IDisposable
 
     private static void Configure(Socket socket)
     {
-        // These are wishes: a system may cap the buffers or lack an option, and the protocol copes either way.
+        // A system may cap the buffers or lack an option, and the protocol copes either way.
         TrySetOption(() => socket.ReceiveBufferSize = BufferBytes);
         TrySetOption(() => socket.SendBufferSize = BufferBytes);
         if (OperatingSystem.IsLinux() || OperatingSystem.IsAndroid())
