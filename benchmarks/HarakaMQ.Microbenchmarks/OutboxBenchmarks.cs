@@ -25,7 +25,11 @@ public class OutboxBenchmarks : IDisposable
     public long Append()
     {
         for (int saved = 0; saved < Messages; saved++)
-            _outbox.Publishes.Save(_head, _body);
+        {
+            while (!_outbox.Publishes.TrySave(_head, _body))
+                _outbox.RunDiskJobs(default);
+        }
+
         return _outbox.Publishes.Saved;
     }
 

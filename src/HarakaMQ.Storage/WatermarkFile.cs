@@ -24,9 +24,10 @@ internal sealed class WatermarkFile : IDisposable
     /// <param name="files">The disk.</param>
     /// <param name="path">The file, which is created if need be.</param>
     /// <param name="rewrite">Whether the value must be durable on return even if an earlier sync of it failed.</param>
-    public WatermarkFile(IFileSystem files, string path, bool rewrite = false)
+    /// <param name="mapped">Whether the file is memory-mapped, so that <see cref="Write"/> makes no system call.</param>
+    public WatermarkFile(IFileSystem files, string path, bool rewrite = false, bool mapped = false)
     {
-        _file = files.Open(path);
+        _file = mapped ? files.OpenMapped(path, Slots * SlotStride) : files.Open(path);
         try
         {
             // Allocate the file now: on a full disk, segments can be deleted only if the watermark can still be written.

@@ -54,7 +54,7 @@ internal sealed class ClientCore : IEndpoint
     {
         (Outbox, KeyName, _keepAlive) = (outbox, key?.Name, keepAlive);
         Dialer = new Dialer(random, names, key is null ? [] : [key.Credential], wakeUpToken: outbox.Run);
-        _knownBrokers = new KnownBrokers(brokers, outbox.ReadBrokers());
+        _knownBrokers = new KnownBrokers(brokers, outbox.Brokers.Read());
         _router = new DynamicRouter(Dialer, _knownBrokers, random);
         Commands = new CommandWriter(outbox, maxMessageBytes);
         Consumers = new Consumers(Commands, _topology, durable);
@@ -91,7 +91,7 @@ internal sealed class ClientCore : IEndpoint
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>
     public bool NeedsAdvance =>
         Commands.NeedsSend || Tentative.NeedsAdvance || Dialer.IsReachable == false
-        || (Outbox.SyncDeadline == Instant.Never && !Outbox.IsSyncing);
+        || Outbox.NeedsSpare || Outbox.HasUnwritten || (Outbox.SyncDeadline == Instant.Never && !Outbox.IsSyncing);
 
     public Instant NextDeadline => IsQuiet ? Outbox.SyncDeadline : Instant.Min(
         Instant.Min(Instant.Min(Dialer.NextDeadline, _router.NextDeadline), Commands.NextDeadline),
@@ -189,6 +189,7 @@ internal sealed class ClientCore : IEndpoint
 
     public void Advance(Instant now)
     {
+        Outbox.WriteQueued();
         if (IsQuiet)
             return;
 
@@ -196,7 +197,7 @@ internal sealed class ClientCore : IEndpoint
         if (Dialer.Session is { } current)
             Read(current);
         if (_knownBrokers.TakeUnsaved() is { } brokers)
-            Outbox.WriteBrokers(brokers);
+            Outbox.Brokers.Save(brokers);
         ReportReachability();
         if (HasStopped)
         {
@@ -224,7 +225,7 @@ internal sealed class ClientCore : IEndpoint
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>
         _router.PollTransmit(now, destination, out to, out written);
 
-    public IDiskJob? PollDiskJob(Instant now) => Outbox.PollSync(now);
+    public IDiskJob? PollDiskJob(Instant now) => Outbox.PollDiskJob(now);
 
     private void BeginSession(Session session)
     {

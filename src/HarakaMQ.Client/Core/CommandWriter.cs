@@ -17,6 +17,9 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     private const long MaxControlBytes = 64 * 1024 * 1024;
     private const int MaxFences = 64;
 
+    // More than a declaration takes, with its few names of at most 255 bytes.
+    private const int DeclarationBytes = 2048;
+
     private readonly PackBuffer _buffer = new();
     private readonly PackBuffer _envelopeBuffer = new();
     private readonly PackBuffer _settlementBuffer = new();
@@ -66,24 +69,43 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         }
     }
 
-    /// <summary>Returns the command's number.</summary>
-    public long Publish(in Envelope envelope, ReadOnlySpan<byte> body)
+    /// <summary>Saves a message if the outbox can write it at once. If not, call again after a disk job.</summary>
+    /// <exception cref="IOException">The segment that the previous call needed could not be created.</exception>
+    public bool TryPublish(in Envelope envelope, ReadOnlySpan<byte> body)
     {
         CheckPublish(envelope, body.Length);
-        long before = outbox.Publishes.UnsentBytes;
-        outbox.Publishes.Save(_envelopeBuffer.Written, body);
-        _gatheredBytes += outbox.Publishes.UnsentBytes - before;
-        if (_gatheredBytes >= BytesWorthSending)
-            ReleasePublishes();
-        return outbox.Publishes.NextNumber - 1;
+        long unsentBefore = outbox.Publishes.UnsentBytes;
+        if (!outbox.Publishes.TrySave(_envelopeBuffer.Written, body))
+            return false;
+
+        Gather(unsentBefore);
+        return true;
     }
 
-    /// <summary>Saves a declaration that waits for no answer. It goes among the publishes, and so keeps its place in their order.</summary>
-    public long DeclareAmongPublishes(Declaration declaration)
+    /// <summary>Saves a message, in memory at first if its segment is not ready.</summary>
+    public void Publish(in Envelope envelope, ReadOnlySpan<byte> body)
+    {
+        CheckPublish(envelope, body.Length);
+        long unsentBefore = outbox.Publishes.UnsentBytes;
+        outbox.Publishes.Save(_envelopeBuffer.Written, body);
+        Gather(unsentBefore);
+    }
+
+    /// <summary>As <see cref="DeclareAmongPublishes"/>, if the outbox can write it at once.</summary>
+    public bool TryDeclareAmongPublishes(Declaration declaration)
+    {
+        if (!outbox.Publishes.TrySave(declaration.Write(_buffer), default))
+            return false;
+
+        LastDeclarationAmongPublishes = outbox.Publishes.Saved;
+        return true;
+    }
+
+    /// <summary>Saves a declaration that waits for no reply. It goes among the publishes, and so keeps its place in their order.</summary>
+    public void DeclareAmongPublishes(Declaration declaration)
     {
         outbox.Publishes.Save(declaration.Write(_buffer), default);
         LastDeclarationAmongPublishes = outbox.Publishes.Saved;
-        return outbox.Publishes.NextNumber - 1;
     }
 
     /// <summary>Saves a declaration in the control stream, and returns its number. Later publishes wait until it is confirmed.</summary>
@@ -112,6 +134,7 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     {
         if (outbox.Control.UnconfirmedBytes >= MaxControlBytes)
             throw new OutboxFullException("Not saved: 64 MiB of declarations are waiting for a broker. Try again when it is online.");
+        outbox.Control.ThrowIfOutOfSpace(DeclarationBytes);
     }
 
     /// <summary>Lets everything leave now, because someone is waiting for it.</summary>
@@ -142,6 +165,13 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         if (outbox.Control.UnsentBytes == 0)
             (_gatheredAcks, _gatheredAckBytes) = (0, 0);
         _isUrgent = false;
+    }
+
+    private void Gather(long unsentBefore)
+    {
+        _gatheredBytes += outbox.Publishes.UnsentBytes - unsentBefore;
+        if (_gatheredBytes >= BytesWorthSending)
+            ReleasePublishes();
     }
 
     private long SaveControl(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)

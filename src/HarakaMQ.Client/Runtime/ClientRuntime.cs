@@ -18,6 +18,8 @@ internal sealed class ClientRuntime : IDisposable
     private readonly NetworkMonitor _network;
     private readonly ConfirmTracker _confirms = new();
     private readonly PublishAdmission _admission;
+    private readonly SegmentWait _admissionWait;
+    private readonly SegmentWait _writeWait;
     private readonly PendingCalls _calls = new();
     private readonly Waiters _publishConfirms = new();
     private readonly Waiters _controlConfirms = new();
@@ -42,6 +44,8 @@ internal sealed class ClientRuntime : IDisposable
         _driver = new EndpointDriver("HarakaMQ client", Core, _names, Pumped, Fail, () => DeviceClock.Now);
         _network = new NetworkMonitor(HandleNetworkChange);
         _admission = new PublishAdmission(Core, _confirms, settings.MaxOutboxBytes, settings.WhenOutboxFull, Gate);
+        _admissionWait = new SegmentWait(Gate);
+        _writeWait = new SegmentWait(Gate);
         lock (Gate)
             _driver.Pump();
     }
@@ -90,35 +94,52 @@ internal sealed class ClientRuntime : IDisposable
             throw new AlreadyClosedException(reason);
     }
 
+    /// <summary>Saves a publish. A caller that holds the gate must call <see cref="WaitForAdmission"/> after leaving it.</summary>
     public ValueTask PostAsync(in PublishRequest request, CancellationToken cancellationToken)
     {
+        ValueTask saved;
         lock (Gate)
         {
             ThrowIfEnded();
-            ValueTask saved = _admission.Post(request, cancellationToken);
+            saved = _admission.Post(request, cancellationToken);
             if (Core.NeedsAdvance || Core.Events.Count > 0 || !saved.IsCompleted)
                 _driver.Pump();
-            return saved;
         }
+
+        if (!saved.IsCompleted)
+            WaitForAdmission(cancellationToken);
+        return saved;
     }
 
-    /// <summary>Does something for the app that saves commands, and sends them.</summary>
+    /// <summary>Blocks while publishes wait for the outbox's next segment.</summary>
+    public void WaitForAdmission(CancellationToken cancellationToken) => _admissionWait.Block(cancellationToken);
+
+    /// <summary>Blocks while saved acks or declarations wait in memory for the outbox's next segment.</summary>
+    public void WaitUntilWritten() => _writeWait.Block();
+
+    /// <summary>Runs a call of the app's that saves commands, under the gate, and sends them.</summary>
     public T Change<T>(Func<T> change)
     {
+        T result;
         lock (Gate)
         {
             ThrowIfEnded();
             try
             {
-                T result = change();
-                _driver.Pump();
-                return result;
+                result = change();
             }
-            catch (IOException error)
+            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
             {
                 throw new OutboxException($"Not saved: the outbox could not be written. {error.Message}", error);
             }
+            finally
+            {
+                _driver.Pump();
+            }
         }
+
+        WaitUntilWritten();
+        return result;
     }
 
     /// <summary>
@@ -140,6 +161,8 @@ internal sealed class ClientRuntime : IDisposable
 
             PumpIfNeeded();
         }
+
+        WaitUntilWritten();
     }
 
     /// <summary>Saves an ack or nack, so that it holds even if the process is killed next.</summary>
@@ -270,6 +293,7 @@ internal sealed class ClientRuntime : IDisposable
             _calls.Fail(closed);
             Array.ForEach([_publishConfirms, _controlConfirms, _watchConfirms, _callTurns, _syncs], waiters => waiters.Fail(closed));
             _readers.Keys.ToList().ForEach(WakeReaders);
+            UpdateSegmentWaits();
             _ended.SetResult(reason);
         }
     }
@@ -282,7 +306,7 @@ internal sealed class ClientRuntime : IDisposable
         try
         {
             if (_endReason!.Exception is null && !Outbox.IsSyncing)
-                _folder.Settle();
+                _folder.PrepareToClose();
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
@@ -341,6 +365,13 @@ internal sealed class ClientRuntime : IDisposable
             _network.Start();
         if (_admission.Admit())
             driver.Pump();
+        UpdateSegmentWaits();
+    }
+
+    private void UpdateSegmentWaits()
+    {
+        _admissionWait.Update(_admission.AwaitsSegment);
+        _writeWait.Update(IsOpen && Outbox.HasUnwritten);
     }
 
     private void Route(ClientEvent happened)

@@ -73,16 +73,10 @@ internal sealed class OutboxFolder : IDisposable
     public string[] OtherUndrainedSlots() =>
         _isSlot ? [.. UndrainedSlots(System.IO.Path.GetDirectoryName(Path)!).Where(slot => slot != Path)] : [];
 
-    /// <summary>Syncs the outbox before closing. No other sync may be under way.</summary>
-    public void Settle()
+    /// <summary>Syncs the outbox before closing. No disk job may be under way.</summary>
+    public void PrepareToClose()
     {
-        Outbox.RequestSync();
-        if (Outbox.PollSync(DeviceClock.Now) is { } sync)
-        {
-            sync.Run();
-            sync.Complete();
-        }
-
+        Outbox.PrepareToClose(DeviceClock.Now);
         if (_isSlot && Outbox.IsEmpty)
             File.Create(MarkerIn(Path)).Dispose();
     }

@@ -22,6 +22,12 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
     // A sync is what frees disk, so a full one is tried again after the next.
     private long _diskFullUntilSync;
 
+    // Whether the last attempt to save lacked only a disk job that is on its way, and not confirms or free disk.
+    private bool _lacksSegment;
+
+    /// <summary>Whether the oldest waiting call will go on as soon as a segment is created or mapped.</summary>
+    public bool AwaitsSegment => _lacksSegment && _waiting.Count > 0;
+
     /// <summary>Ends when every call so far has been saved, or has failed.</summary>
     public Task AllSaved => _waiting.Last?.Value.Saved.Task ?? Task.CompletedTask;
 
@@ -29,6 +35,8 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
     public long Messages { get; private set; }
 
     private Outbox Outbox => core.Outbox;
+
+    private bool IsOutboxFull => Outbox.Publishes.UnconfirmedBytes >= maxOutboxBytes;
 
     public ValueTask Post(in PublishRequest request, CancellationToken cancellationToken)
     {
@@ -46,7 +54,12 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
     /// <summary>Saves the waiting publishes for which there is room now. True if there is news for the core.</summary>
     public bool Admit()
     {
-        (int waiting, long diskFullUntilSync) = (_waiting.Count, _diskFullUntilSync);
+        if (_waiting.Count == 0)
+            return false;
+
+        int waiting = _waiting.Count;
+        long diskFullUntilSync = _diskFullUntilSync;
+        long confirmed = Outbox.Publishes.Confirmed;
         for (; _waiting.First is { Value: var next }; _waiting.RemoveFirst())
         {
             try
@@ -61,7 +74,9 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
             }
         }
 
-        return _waiting.Count < waiting || _diskFullUntilSync > diskFullUntilSync;
+        bool hasDropped = Outbox.Publishes.Confirmed > confirmed;
+        bool needsDiskJob = _diskFullUntilSync > diskFullUntilSync || Outbox.NeedsSpare;
+        return _waiting.Count < waiting || hasDropped || needsDiskJob;
     }
 
     public void Fail(Exception error)
@@ -82,21 +97,23 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
     /// <summary>False if it has to wait.</summary>
     private bool TrySave(in PublishRequest request)
     {
+        _lacksSegment = false;
         try
         {
             // A message of any size fits an outbox that is under its limit, so that none can wait for ever.
-            if (Outbox.SyncsCompleted < _diskFullUntilSync
-                || (Outbox.Publishes.UnconfirmedBytes >= maxOutboxBytes && !TryMakeRoom(request)))
-            {
+            bool isDiskFull = Outbox.SyncsCompleted < _diskFullUntilSync;
+            if (isDiskFull || (IsOutboxFull && !TryMakeRoom(request)))
                 return false;
-            }
 
-            long number = request.Declaration is { } declaration
-                ? core.Commands.DeclareAmongPublishes(declaration)
-                : core.Commands.Publish(request.Envelope, request.Body.Span);
+            _lacksSegment = request.Declaration is { } declaration
+                ? !core.Commands.TryDeclareAmongPublishes(declaration)
+                : !core.Commands.TryPublish(request.Envelope, request.Body.Span);
+            if (_lacksSegment)
+                return false;
+
             Messages += request.Declaration is null ? 1 : 0;
             if (request.Origin.Observer is not null)
-                confirms.Add(number, request.Origin);
+                confirms.Add(Outbox.Publishes.NextNumber - 1, request.Origin);
             return true;
         }
         catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
@@ -116,7 +133,11 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
             return false;
 
         Check(request);
-        if (whenFull == OutboxFullMode.Throw || !TryDrop(maxOutboxBytes))
+        bool hasDropped = whenFull == OutboxFullMode.DropOldest && TryDrop(maxOutboxBytes);
+        _lacksSegment = whenFull == OutboxFullMode.DropOldest && IsOutboxFull && Outbox.Publishes.AwaitsLoad;
+        if (_lacksSegment)
+            return false;
+        if (!hasDropped)
             throw Full($"the outbox is full at {maxOutboxBytes:N0} bytes. Wait for confirms, or raise MaxOutboxBytes.");
         return true;
     }
@@ -126,7 +147,8 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
         bool mayFree = Outbox.Publishes.HasConfirmedSegments || whenFull switch
         {
             OutboxFullMode.Wait => Outbox.Publishes.UnconfirmedBytes > 0,
-            OutboxFullMode.DropOldest => Outbox.Publishes.SpansSegments && TryDrop(Outbox.Publishes.UnconfirmedBytes),
+            OutboxFullMode.DropOldest =>
+                Outbox.Publishes.SpansSegments && (TryDrop(Outbox.Publishes.UnconfirmedBytes) || Outbox.Publishes.AwaitsLoad),
             _ => false,
         };
         if (!mayFree)

@@ -1,9 +1,12 @@
+using System.Collections.Concurrent;
+
 namespace HarakaMQ.Storage.Files;
 
 /// <summary>Files that last as long as this object, for an outbox that the user chose not to keep.</summary>
 internal sealed class MemoryFileSystem : IFileSystem
 {
-    private readonly Dictionary<string, MemoryFile> _files = [];
+    // Disk jobs create and delete files at the same time.
+    private readonly ConcurrentDictionary<string, MemoryFile> _files = [];
 
     public void CreateDirectory(string path)
     {
@@ -29,12 +32,12 @@ internal sealed class MemoryFileSystem : IFileSystem
         return file;
     }
 
-    public void Delete(string path) => _files.Remove(path);
+    public void Delete(string path) => _files.TryRemove(path, out _);
 
     public void Rename(string from, string to)
     {
         _files[to] = _files[from];
-        _files.Remove(from);
+        Delete(from);
     }
 
     public void SyncDirectory(string path)

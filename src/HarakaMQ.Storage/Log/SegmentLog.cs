@@ -37,7 +37,7 @@ internal sealed class SegmentLog : IDisposable
 
         _options = options;
         _segments = new SegmentSet(files, directory);
-        _syncMark = new WatermarkFile(files, Path.Combine(directory, SyncMarkName));
+        _syncMark = new WatermarkFile(files, Path.Combine(directory, SyncMarkName), mapped: options.Mapped);
         _commit = new GroupCommit(this);
     }
 

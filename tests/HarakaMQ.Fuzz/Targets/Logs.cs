@@ -124,9 +124,18 @@ internal static class Logs
             confirmed.Write(new Watermark(LogFormat.FirstPosition));
         using var stream = new OutboxStream(disk, Folder, run: 7, segmentBytes: 4096);
         stream.Save(new Envelope("a").Write(new PackBuffer()), "body"u8);
-        for (var lane = new LaneSender(); stream.TrySend(lane, stream.Saved);)
+        for (var lane = new LaneSender(); stream.TrySend(lane, stream.Saved) || RunDiskJob(stream);)
             Target.Require(stream.Sent <= stream.Saved, "It sends more than it has.");
         Target.Require(stream.Sent == stream.Saved, "It holds commands back.");
+    }
+
+    private static bool RunDiskJob(OutboxStream stream)
+    {
+        IDiskJob? job = stream.PollDiskJob() ?? (stream.NeedsSync ? stream.BeginSync() : null);
+        job?.Run();
+        job?.Complete();
+        stream.WriteQueued();
+        return job is not null;
     }
 
     private static void Repair(byte[] input)

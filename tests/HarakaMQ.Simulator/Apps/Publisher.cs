@@ -77,6 +77,11 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
     protected override void Died(bool lostPower)
     {
         _flush = null;
+
+        // A real call does not return before its letter is written.
+        Letter[] unwritten = [.. _atRisk.Where(saved => saved.Count > Core.Outbox.Publishes.Written).Select(saved => saved.Letter)];
+        _unreturned.UnionWith(unwritten);
+        Excused.UnionWith(unwritten);
         if (lostPower)
             Excused.UnionWith(_atRisk.Select(saved => saved.Letter));
     }
@@ -93,7 +98,7 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
     {
         SeededRandom random = Network.Random;
         string topic = random.Pick(Topics);
-        for (int burst = random.Pick(1, 1, 1, 3, 10, 40); burst > 0 && Remaining > 0; burst--)
+        for (int burst = random.Pick(1, 1, 1, 3, 10, 40); burst > 0 && Remaining > 0 && !Core.Outbox.HasUnwritten; burst--)
         {
             Remaining--;
             topic = random.Chance(0.2) ? random.Pick(Topics) : topic;

@@ -49,8 +49,12 @@ internal sealed class Subscriber(Network network, string name, string filter, Fu
             _acksAtRisk.Dequeue();
 
         long saved = Core.Outbox.Control.Saved;
-        while (_inHandler is null && !IsStuck && Core.Consumers.TryTake(PrefetchBuffer, Now, out Delivered next))
+        while (_inHandler is null && !IsStuck && !Core.Outbox.HasUnwritten
+            && Core.Consumers.TryTake(PrefetchBuffer, Now, out Delivered next))
+        {
             Handle(next);
+        }
+
         if (Core.Outbox.Control.Saved > saved && Core.NeedsAdvance)
             RunAfter(TimeSpan.Zero, () => { });
     }
@@ -59,8 +63,7 @@ internal sealed class Subscriber(Network network, string name, string filter, Fu
     {
         if (_inHandler is { } letter)
             _mayRepeat.Add(letter);
-        if (lostPower)
-            _mayRepeat.UnionWith(_acksAtRisk.Select(ack => ack.Letter));
+        _mayRepeat.UnionWith(_acksAtRisk.Where(ack => lostPower || ack.Count > Core.Outbox.Control.Written).Select(ack => ack.Letter));
         _inHandler = null;
     }
 

@@ -74,9 +74,16 @@ public sealed class FullOutboxTests
         publisher.Disk.CapacityBytes = publisher.Disk.UsedBytes;
 
         publisher.Run(() => _ = Record.Exception(() => gate.Post(new PublishRequest(new Envelope("a"), new byte[20_000]), default).AsTask().Id));
+        world.RunFor(TimeSpan.FromMilliseconds(100));
+        publisher.Run(() => gate.Admit());
         publisher.Disk.CapacityBytes = long.MaxValue;
-        world.RunFor(TimeSpan.FromSeconds(2));
-        gate.Admit();
+        world.RunUntil(
+            () =>
+            {
+                publisher.Run(() => gate.Admit());
+                return gate.AllSaved.IsCompleted;
+            },
+            "the publish was saved or refused");
 
         Assert.Equal(
             (mode == OutboxFullMode.Wait ? 11 : 10, 0), (publisher.Core.Outbox.Publishes.Saved, publisher.Core.Outbox.Publishes.Confirmed));

@@ -139,15 +139,18 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
                 return;
             }
 
-            if (!multiple)
+            if (multiple)
+            {
+                foreach ((PrefetchBuffer, Receipt) delivery in _unsettled.TakeThrough(all ? ulong.MaxValue : deliveryTag))
+                    SettleOne(delivery, disposition);
+            }
+            else
             {
                 SettleOne(_unsettled.Take(deliveryTag), disposition);
-                return;
             }
-
-            foreach ((PrefetchBuffer, Receipt) delivery in _unsettled.TakeThrough(all ? ulong.MaxValue : deliveryTag))
-                SettleOne(delivery, disposition);
         }
+
+        Runtime.WaitUntilWritten();
     }
 
     /// <summary>Returns to their queues the messages of gets and cancelled consumers that the program never settled.</summary>

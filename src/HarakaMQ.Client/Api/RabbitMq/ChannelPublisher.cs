@@ -100,6 +100,14 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
 
     private ValueTask Post(Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken)
     {
+        ValueTask done = NumberAndSave(envelope, body, cancellationToken);
+        if (!done.IsCompleted)
+            Runtime.WaitForAdmission(cancellationToken);
+        return done;
+    }
+
+    private ValueTask NumberAndSave(Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken)
+    {
         lock (Runtime.Gate)
         {
             channel.ThrowIfClosed();

@@ -11,6 +11,7 @@ namespace HarakaMQ.Client.Core.GuaranteedDelivery;
 /// A client's data folder: who it is, and its two streams. They are apart so that a full broker, which holds back
 /// publishes, still takes the acks that will drain it.
 /// </summary>
+/// <remarks>Between opening and closing, only its disk jobs wait for the disk. All else touches mapped memory at most.</remarks>
 internal sealed class Outbox : IDisposable
 {
     public const int DefaultSegmentBytes = 4 * 1024 * 1024;
@@ -26,13 +27,14 @@ internal sealed class Outbox : IDisposable
 
     private const string WelcomedName = "welcomed";
     private const string BrokersName = "brokers";
+
+    // The first letter of the identity file says whether the user chose the id.
     private const char Named = 'N';
     private const char Anonymous = 'A';
 
     private readonly List<IDisposable> _owned = [];
     private readonly WatermarkFile _welcomed;
-    private readonly IFileSystem _files;
-    private readonly string _brokersPath;
+    private Instant _syncDeadline = Instant.Never;
     private long _syncsStarted;
     private bool _syncWanted;
     private bool _tickWanted;
@@ -41,13 +43,14 @@ internal sealed class Outbox : IDisposable
     /// <exception cref="IOException">The folder is damaged, or holds unsent commands of another client.</exception>
     public Outbox(IFileSystem files, string directory, string? clientId, RandomSource random, int segmentBytes = DefaultSegmentBytes)
     {
-        (Run, _files, _brokersPath) = (random(), files, Path.Combine(directory, BrokersName));
+        Run = random();
+        Brokers = new BrokersFile(files, Path.Combine(directory, BrokersName));
         RepairJournal.CheckFinished(files, directory);
         try
         {
             string identityPath = Path.Combine(directory, IdentityName);
             string? stored = ChecksummedFile.Read(files, identityPath) is { } bytes ? Encoding.UTF8.GetString(bytes) : null;
-            _welcomed = Own(new WatermarkFile(files, Path.Combine(directory, WelcomedName)));
+            _welcomed = Own(new WatermarkFile(files, Path.Combine(directory, WelcomedName), mapped: true));
             Control = Own(new OutboxStream(files, Path.Combine(directory, ControlName), Run, segmentBytes));
             Publishes = Own(new OutboxStream(files, Path.Combine(directory, PublishesName), Run, segmentBytes));
 
@@ -78,43 +81,26 @@ internal sealed class Outbox : IDisposable
 
     public OutboxStream Publishes { get; }
 
+    public BrokersFile Brokers { get; }
+
     public bool IsEmpty => Control.Confirmed == Control.Saved && Publishes.Confirmed == Publishes.Saved;
 
     public long SyncsCompleted { get; private set; }
 
     /// <summary>When the next sync is due. <see cref="Instant.Never"/> while nothing is known to need one.</summary>
-    public Instant SyncDeadline { get; private set; } = Instant.Never;
+    public Instant SyncDeadline => HasUnwritten ? Instant.Never : _syncDeadline;
 
     public bool IsSyncing => SyncsCompleted < _syncsStarted;
+
+    /// <summary>Whether saved commands wait in memory for a segment, and so would not survive the process yet.</summary>
+    public bool HasUnwritten => Control.HasUnwritten || Publishes.HasUnwritten;
+
+    /// <summary>Whether <see cref="PollDiskJob"/> would start to prepare a segment.</summary>
+    public bool NeedsSpare => Control.NeedsSpare || Publishes.NeedsSpare;
 
     private bool IsDirty => Control.IsDirty || Publishes.IsDirty || _welcomed.IsDirty;
 
     public void RecordWelcome() => _welcomed.Write(new Watermark(0, Run));
-
-    /// <summary>What the client has noted of its brokers. It is only a hint, so trouble with it is no error.</summary>
-    public byte[] ReadBrokers()
-    {
-        try
-        {
-            return ChecksummedFile.Read(_files, _brokersPath) ?? [];
-        }
-        catch (IOException)
-        {
-            return [];
-        }
-    }
-
-    public void WriteBrokers(byte[] note)
-    {
-        try
-        {
-            ChecksummedFile.Write(_files, _brokersPath, note);
-        }
-        catch (IOException)
-        {
-            // The next run is told of the members again.
-        }
-    }
 
     /// <summary>Returns the value of <see cref="SyncsCompleted"/> at which all that is saved now will survive a power cut.</summary>
     public long RequestSync()
@@ -126,23 +112,55 @@ internal sealed class Outbox : IDisposable
     /// <summary>Has a sync follow within a second even if nothing has changed, as a tick for a caller that waits for disk.</summary>
     public void RequestTick() => _tickWanted = true;
 
-    public IDiskJob? PollSync(Instant now)
+    /// <inheritdoc cref="OutboxStream.WriteQueued"/>
+    public void WriteQueued()
     {
-        if (IsSyncing)
+        Control.WriteQueued();
+        Publishes.WriteQueued();
+    }
+
+    public IDiskJob? PollDiskJob(Instant now) =>
+        Control.PollDiskJob() ?? Publishes.PollDiskJob() ?? PollSync(now) ?? Brokers.PollDiskJob();
+
+    /// <summary>Runs the disk jobs that are due on this thread. No job may be under way elsewhere.</summary>
+    public void RunDiskJobs(Instant now)
+    {
+        for (WriteQueued(); PollDiskJob(now) is { } job; WriteQueued())
+        {
+            job.Run();
+            job.Complete();
+        }
+    }
+
+    /// <summary>Writes and syncs everything on this thread before closing, and leaves no spare segment behind.</summary>
+    public void PrepareToClose(Instant now)
+    {
+        RequestSync();
+        RunDiskJobs(now);
+        Control.DiscardSpare();
+        Publishes.DiscardSpare();
+    }
+
+    public void Dispose() => _owned.ForEach(owned => owned.Dispose());
+
+    private SyncJob? PollSync(Instant now)
+    {
+        if (IsSyncing || HasUnwritten)
             return null;
 
         if (IsDirty || _tickWanted)
-            SyncDeadline = Instant.Min(SyncDeadline, now + SyncDelay);
-        if (!_syncWanted && now < SyncDeadline)
+            _syncDeadline = Instant.Min(_syncDeadline, now + SyncDelay);
+        bool isDue = _syncWanted || Control.NeedsSync || Publishes.NeedsSync || now >= _syncDeadline;
+        if (!isDue)
             return null;
 
-        (_syncWanted, _tickWanted, SyncDeadline) = (false, false, Instant.Never);
+        _syncWanted = false;
+        _tickWanted = false;
+        _syncDeadline = Instant.Never;
         _syncsStarted++;
         _welcomed.Freeze();
         return new SyncJob(this, Control.BeginSync(), Publishes.BeginSync());
     }
-
-    public void Dispose() => _owned.ForEach(owned => owned.Dispose());
 
     private T Own<T>(T owned) where T : IDisposable
     {
@@ -184,6 +202,7 @@ internal sealed class Outbox : IDisposable
             control.Complete();
             publishes.Complete();
             outbox.SyncsCompleted++;
+            Invariant.Assert(!outbox.IsSyncing, "One sync is under way at a time.");
         }
     }
 }

@@ -115,7 +115,7 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
                 $"The {what} in {gap.Bytes?.ToString(null, null) ?? "an unknown number of"} bytes after the first {kept} unconfirmed.");
             isAfterGap = true;
             if (target is not null)
-                OutboxStream.StartRun(target, random());
+                target.Append(OutboxRecord.WriteRunStart(new byte[OutboxRecord.RunStartBytes], random()));
         }
     }
 }

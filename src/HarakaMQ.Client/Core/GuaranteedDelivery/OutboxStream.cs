@@ -1,3 +1,4 @@
+using HarakaMQ.Client.Core.GuaranteedDelivery.Segments;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Storage;
@@ -12,53 +13,58 @@ namespace HarakaMQ.Client.Core.GuaranteedDelivery;
 /// for ever, and older runs drain first. A new run never continues old numbers, because a power cut may have taken
 /// commands from the log that were already sent.
 /// </summary>
+/// <remarks>The counts obey <see cref="Confirmed"/> ≤ <see cref="Sent"/> ≤ <see cref="Written"/> ≤ <see cref="Saved"/>.</remarks>
 internal sealed class OutboxStream : IDisposable
 {
     public const string ConfirmedName = "confirmed";
 
-    // A record is a varint and the rest. Zero starts a run; any other value is a command's head length plus one.
-    private const byte RunStart = 0;
-
-    // In the confirm mark's number: some of that run's commands were dropped.
+    // Set in the watermark's number if some commands of its run were dropped.
     private const long DroppedFlag = 1L << 62;
 
     private readonly ulong _run;
-    private readonly WatermarkFile _confirmedMark;
-    private readonly SegmentLog _log;
+    private readonly WatermarkFile _watermark;
+    private readonly OutboxLog _log;
     private readonly LogReader _reader;
     private readonly BundleWriter _bundle = new();
+
+    // The end of each bundle that is sent and not confirmed.
     private readonly Queue<Cursor> _inFlight = new();
+
+    // Records that wait in memory for the next segment. Their callers wait with them, which bounds the queue.
+    private readonly Queue<byte[]> _unwritten = new();
     private byte[] _prefix = new byte[64];
-    private LogReader? _oldestReader;
+    private LogReader? _dropReader;
     private Cursor _confirmed;
     private Cursor _sent;
     private Cursor _reread;
-    private long _ownStart = long.MaxValue;
+    private long _ownRunStart = long.MaxValue;
     private long _savedBytes;
     private ulong _droppedFromRun;
 
-    // How many runs were entered since the mark was last synced in the run being sent.
+    // How many runs sending has entered since the watermark was last synced in the run being sent.
     private int _runsAhead;
+    private Barrier _barrier;
 
     public OutboxStream(IFileSystem files, string directory, ulong run, int segmentBytes)
     {
         _run = run;
         files.CreateDirectory(directory);
-        _confirmedMark = new WatermarkFile(files, Path.Combine(directory, ConfirmedName), rewrite: true);
-        Watermark mark = _confirmedMark.Value;
-        _confirmed = _sent = new Cursor(Math.Max(mark.Position, LogFormat.FirstPosition), mark.Run, mark.Number & ~DroppedFlag, 0, 0);
-        _droppedFromRun = (mark.Number & DroppedFlag) == 0 ? 0 : mark.Run;
+        _watermark = new WatermarkFile(files, Path.Combine(directory, ConfirmedName), rewrite: true, mapped: true);
+        Watermark stored = _watermark.Value;
+        _confirmed = new Cursor(Math.Max(stored.Position, LogFormat.FirstPosition), stored.Run, stored.Number & ~DroppedFlag, 0, 0);
+        _sent = _confirmed;
+        _droppedFromRun = (stored.Number & DroppedFlag) == 0 ? 0 : stored.Run;
         try
         {
-            _log = SegmentLog.Open(files, directory, new LogOptions(segmentBytes, Mapped: true), mark.Position, CountInherited);
-            if (_confirmedMark.IsBlank)
-                BeginMark(Path.Combine(directory, ConfirmedName));
-            _log.DeleteBefore(mark.Position);
+            _log = new OutboxLog(files, directory, segmentBytes, _confirmed.Position, CountInherited);
+            if (_watermark.IsBlank)
+                CreateWatermark(Path.Combine(directory, ConfirmedName));
+            _log.DeleteBefore(stored.Position);
         }
         catch
         {
             _log?.Dispose();
-            _confirmedMark.Dispose();
+            _watermark.Dispose();
             throw;
         }
 
@@ -66,10 +72,22 @@ internal sealed class OutboxStream : IDisposable
         Inherited = Saved;
     }
 
+    /// <summary>Holds sending back until the watermark is on disk.</summary>
+    private enum Barrier
+    {
+        None,
+        SyncWanted,
+        Syncing,
+    }
+
     /// <summary>How many unconfirmed commands earlier runs left. The other counts include them.</summary>
     public long Inherited { get; }
 
+    /// <summary>How many commands have been given a number.</summary>
     public long Saved { get; private set; }
+
+    /// <summary>How many commands are in the log, where they survive the process.</summary>
+    public long Written => Saved - _unwritten.Count;
 
     public long Sent => _sent.Commands;
 
@@ -87,79 +105,80 @@ internal sealed class OutboxStream : IDisposable
 
     public long UnsentBytes => _savedBytes - _sent.Bytes;
 
-    public bool IsDirty => _log.End > _log.Synced || _confirmedMark.IsDirty;
+    public bool HasUnwritten => _unwritten.Count > 0;
+
+    public bool IsDirty => HasUnwritten || _log.IsDirty || _watermark.IsDirty;
+
+    /// <summary>Whether sending waits for a sync that has not begun.</summary>
+    public bool NeedsSync => _barrier == Barrier.SyncWanted;
+
+    /// <inheritdoc cref="OutboxLog.NeedsSpare"/>
+    public bool NeedsSpare => _log.NeedsSpare;
+
+    /// <inheritdoc cref="OutboxLog.AwaitsLoad"/>
+    public bool AwaitsLoad => _log.AwaitsLoad;
 
     /// <summary>Whether the next sync will free disk.</summary>
-    public bool HasConfirmedSegments => LogFormat.SegmentOf(_log.Start) < LogFormat.SegmentOf(_confirmedMark.Value.Position);
+    public bool HasConfirmedSegments => LogFormat.SegmentOf(_log.Start) < LogFormat.SegmentOf(_watermark.Value.Position);
 
     /// <summary>Whether dropping the oldest commands could empty a segment.</summary>
     public bool SpansSegments => LogFormat.SegmentOf(_confirmed.Position) < LogFormat.SegmentOf(_log.End);
 
     public string? TruncationNotice => _log.TruncationNotice;
 
-    public static void StartRun(SegmentLog log, ulong run)
+    /// <summary>Saves a command if it can be written at once. If not, call again after a disk job.</summary>
+    /// <exception cref="IOException">The segment that the previous call needed could not be created.</exception>
+    public bool TrySave(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
     {
-        var start = new WireWriter(stackalloc byte[1 + sizeof(ulong)]);
-        start.WriteByte(RunStart);
-        start.WriteUInt64(run);
-        log.Append(start.Written);
+        ReadOnlySpan<byte> prefix = PrefixOf(head);
+        if (HasUnwritten || !TryWrite(prefix, body))
+            return false;
+
+        Count(prefix.Length + body.Length);
+        return true;
     }
 
+    /// <summary>Saves a command. If the log has no room for it yet, it stays in memory until <see cref="WriteQueued"/>.</summary>
     public void Save(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
     {
-        if (_ownStart == long.MaxValue)
-        {
-            StartRun(_log, _run);
-            _ownStart = _log.End;
-        }
+        if (TrySave(head, body))
+            return;
 
-        if (_prefix.Length < head.Length + WireWriter.MaxVarintBytes)
-            _prefix = new byte[head.Length + WireWriter.MaxVarintBytes];
-        var prefix = new WireWriter(_prefix);
-        prefix.WriteVarint(head.Length + 1);
-        prefix.WriteBytes(head);
-        _log.Append(prefix.Written, body);
-        Saved++;
-        _savedBytes += LogFormat.RecordHeaderBytes + prefix.Length + body.Length;
+        byte[] record = [.. PrefixOf(head), .. body];
+        _unwritten.Enqueue(record);
+        Count(record.Length);
     }
+
+    /// <summary>Writes the commands that waited in memory, as far as the log has room now.</summary>
+    /// <exception cref="IOException">The segment for them could not be created.</exception>
+    public void WriteQueued()
+    {
+        while (_unwritten.TryPeek(out byte[]? record) && TryWrite(default, record))
+            _unwritten.Dequeue();
+    }
+
+    /// <inheritdoc cref="OutboxLog.ThrowIfOutOfSpace"/>
+    public void ThrowIfOutOfSpace(int bytes) => _log.ThrowIfOutOfSpace(bytes);
 
     /// <summary>Writes the next bundle to <paramref name="lane"/>, if any command may go.</summary>
     /// <param name="lane">The lane of the current session.</param>
     /// <param name="limit">The count, on the scale of <see cref="Saved"/>, beyond which nothing is sent.</param>
     public bool TrySend(LaneSender lane, long limit)
     {
-        limit = Math.Min(limit, Confirmed + BundleHeader.MaxUnconfirmed);
-        for (long next = _sent.Position; Sent < limit && _reader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record);)
-        {
-            var reader = new WireReader(record);
-            long headLength = reader.ReadVarint() - 1;
-            if (headLength < 0)
-            {
-                if (_bundle.Count > 0 || (Confirmed < Sent && _runsAhead >= BundleHeader.MaxRunsAhead))
-                    break;
-                EnterRun(next, reader.ReadUInt64());
-                continue;
-            }
-
-            if (!_bundle.HasRoomFor(record.Length))
-                break;
-            _bundle.Add(reader.ReadBytes(headLength), reader.Rest);
-            _sent = _sent.After(next, record.Length);
-        }
-
+        FillBundle(Math.Min(limit, Confirmed + BundleHeader.MaxUnconfirmed));
         if (_bundle.Count == 0)
             return false;
 
-        var header = new WireWriter(stackalloc byte[BundleHeader.MaxBytes]);
         bool isAhead = _confirmed.Run != _sent.Run;
-        if (!isAhead)
-            FinishEarlierRuns();
+        Invariant.Assert(_barrier == Barrier.None && (isAhead || _runsAhead == 0), "A run is called finished only once that is on disk.");
         long first = _sent.Number - _bundle.Count + 1;
+        var header = new WireWriter(stackalloc byte[BundleHeader.MaxBytes]);
         new BundleHeader(_sent.Run, first, isAhead ? 0 : _confirmed.Number, isAhead, _sent.Run == _droppedFromRun).Write(ref header);
         lane.Write(header.Written, _bundle.Written);
         _inFlight.Enqueue(_sent);
         _bundle.Clear();
         _reader.Trim();
+        AssertInvariants();
         return true;
     }
 
@@ -167,69 +186,73 @@ internal sealed class OutboxStream : IDisposable
     public void Confirm(RunCount through)
     {
         long before = Confirmed;
-        if (through.Applied > 0 && through.Run != _confirmed.Run && IsInFlight(through.Run))
-        {
-            while (_inFlight.Peek().Run != through.Run)
-                _confirmed = _inFlight.Dequeue();
-        }
+        bool entersLaterRun = through.Applied > 0 && through.Run != _confirmed.Run && IsInFlight(through.Run);
+        while (entersLaterRun && _inFlight.Peek().Run != through.Run)
+            _confirmed = _inFlight.Dequeue();
 
         while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Run == through.Run && bundleEnd.Number <= through.Applied)
             _confirmed = _inFlight.Dequeue();
+        Invariant.Assert(Confirmed >= before, "A confirm is never taken back.");
         if (Confirmed > before)
-            WriteMark();
+            WriteWatermark();
+        AssertInvariants();
     }
 
     /// <summary>Gives up the oldest commands, which then count as confirmed. Those that were sent may still arrive.</summary>
-    /// <param name="keptBytes">It stops when no more than this is unconfirmed.</param>
-    /// <param name="mayDrop">Is shown each head. It stops at the first that may not go.</param>
-    /// <returns>How many it dropped.</returns>
+    /// <param name="keptBytes">Dropping stops when no more than this is unconfirmed, or at a segment that is not mapped yet.</param>
+    /// <param name="mayDrop">Is given each command's head. Dropping stops at the first that it refuses.</param>
+    /// <returns>How many commands were dropped.</returns>
     public long DropOldest(long keptBytes, Func<ReadOnlySpan<byte>, bool> mayDrop)
     {
         long before = Confirmed;
         Cursor cursor = _confirmed;
-        _oldestReader ??= _log.CreateReader(readAheadBytes: 16 * 1024);
-        for (long next = cursor.Position;
-            UnconfirmedBytes > keptBytes && _oldestReader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record);)
+        long next = cursor.Position;
+        _dropReader ??= _log.CreateReader(readAheadBytes: 16 * 1024);
+        while (UnconfirmedBytes > keptBytes && _log.TryReadNext(_dropReader, ref next, out ReadOnlySpan<byte> record))
         {
-            var reader = new WireReader(record);
-            if (reader.ReadVarint() - 1 is >= 0 and var headLength && !mayDrop(reader.ReadBytes(headLength)))
+            if (OutboxRecord.IsRunStart(record))
+            {
+                cursor = cursor with { Run = OutboxRecord.ReadRunStart(record), Number = 0 };
+                _runsAhead++;
+                continue;
+            }
+
+            if (!mayDrop(OutboxRecord.ReadCommand(record, out _)))
                 break;
-            if (record[0] == RunStart)
-                (cursor, _runsAhead) = (cursor with { Run = reader.ReadUInt64(), Number = 0 }, _runsAhead + 1);
-            else
-                _confirmed = cursor = cursor.After(next, record.Length);
+            _confirmed = cursor = cursor.After(next, record.Length);
         }
 
-        _oldestReader.Trim();
+        _dropReader.Trim();
         if (Confirmed == before)
             return 0;
 
         while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Commands <= Confirmed)
             _inFlight.Dequeue();
-        (_sent, _droppedFromRun) = (Sent <= Confirmed ? _confirmed : _sent, _confirmed.Run);
-        WriteMark();
+        if (Sent <= Confirmed)
+            _sent = _confirmed;
+        _droppedFromRun = _confirmed.Run;
+        WriteWatermark();
+        AssertInvariants();
         return Confirmed - before;
     }
 
-    /// <summary>Reads back a command of this run that is not confirmed yet. Cheap if numbers are asked for in order.</summary>
+    /// <summary>Reads back a command of this run that was sent and is not confirmed. Cheap if numbers are asked for in order.</summary>
     public bool TryReread(long number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body)
     {
         head = body = default;
-        Cursor oldest = _confirmed.Run == _run ? _confirmed : new Cursor(_ownStart, _run, 0, 0, 0);
+        Cursor oldest = _confirmed.Run == _run ? _confirmed : new Cursor(_ownRunStart, _run, 0, 0, 0);
         if (number <= oldest.Number)
             return false;
         if (_reread.Position < oldest.Position || _reread.Number >= number)
             _reread = oldest;
 
         long next = _reread.Position;
-        while (_reader.TryReadNext(ref next, _log.End, out _, out ReadOnlySpan<byte> record) && record[0] != RunStart)
+        while (_log.TryReadNext(_reader, ref next, out ReadOnlySpan<byte> record) && !OutboxRecord.IsRunStart(record))
         {
             _reread = _reread with { Position = next, Number = _reread.Number + 1 };
             if (_reread.Number == number)
             {
-                var reader = new WireReader(record);
-                head = reader.ReadBytes(reader.ReadVarint() - 1);
-                body = reader.Rest;
+                head = OutboxRecord.ReadCommand(record, out body);
                 return true;
             }
         }
@@ -240,52 +263,101 @@ internal sealed class OutboxStream : IDisposable
     /// <summary>Starts again from the oldest unconfirmed command, as on a new session.</summary>
     public void Rewind()
     {
-        // The runs that will be entered again count anew, so those that are finished must not count any more.
+        // Sending will enter the unconfirmed runs again and count them anew, so the count must start from zero.
         if (_sent.Run != _confirmed.Run)
             FinishEarlierRuns();
         _sent = _confirmed;
         _inFlight.Clear();
+        AssertInvariants();
     }
 
-    /// <summary>Syncs what is unconfirmed and then frees what is confirmed.</summary>
+    /// <summary>Starts to sync what is unconfirmed. Segments that are wholly confirmed are deleted afterwards.</summary>
     public IDiskJob BeginSync()
     {
-        _confirmedMark.Freeze();
-        long needed = _confirmedMark.Value.Position;
-        return new SyncJob(this, _log.BeginSync(needed, withMark: true), needed);
+        Invariant.Assert(!HasUnwritten, "A sync covers every command that was saved before it.");
+        if (_barrier == Barrier.SyncWanted)
+            _barrier = Barrier.Syncing;
+        _watermark.Freeze();
+        long neededFrom = _watermark.Value.Position;
+        return new SyncJob(this, _log.BeginSync(neededFrom), neededFrom);
     }
+
+    /// <summary>Starts the next job that creates, maps or deletes a segment.</summary>
+    public IDiskJob? PollDiskJob() => _log.PollDiskJob(neededFrom: _confirmed.Position);
+
+    /// <inheritdoc cref="OutboxLog.DiscardSpare"/>
+    public void DiscardSpare() => _log.DiscardSpare();
 
     public void Dispose()
     {
         _log.Dispose();
-        _confirmedMark.Dispose();
+        _watermark.Dispose();
     }
 
-    // Without it, runs that the broker has long forgotten would be sent again as new.
-    private void BeginMark(string path)
+    private ReadOnlySpan<byte> PrefixOf(ReadOnlySpan<byte> head)
     {
-        if (Saved > 0)
-            throw new StorageDamagedException(path, 0, "it no longer says what was confirmed");
-        WriteMark();
-        _confirmedMark.Freeze();
-        _confirmedMark.Sync();
+        if (_prefix.Length < head.Length + WireWriter.MaxVarintBytes)
+            _prefix = new byte[head.Length + WireWriter.MaxVarintBytes];
+        return OutboxRecord.WritePrefix(_prefix, head);
     }
 
-    private bool IsInFlight(ulong run) => _inFlight.Any(bundleEnd => bundleEnd.Run == run);
+    private bool TryWrite(ReadOnlySpan<byte> first, ReadOnlySpan<byte> second)
+    {
+        bool startsRun = _ownRunStart == long.MaxValue;
+        int runStartBytes = startsRun ? LogFormat.RecordHeaderBytes + OutboxRecord.RunStartBytes : 0;
+        if (!_log.TryReserve(runStartBytes + LogFormat.RecordHeaderBytes + first.Length + second.Length))
+            return false;
 
-    private void WriteMark() =>
-        _confirmedMark.Write(
-            new Watermark(_confirmed.Position, _confirmed.Run, _confirmed.Number | (_confirmed.Run == _droppedFromRun ? DroppedFlag : 0)));
+        if (startsRun)
+            StartOwnRun();
+        _log.Append(first, second);
+        return true;
+    }
+
+    private void StartOwnRun()
+    {
+        _log.Append(OutboxRecord.WriteRunStart(stackalloc byte[OutboxRecord.RunStartBytes], _run));
+        _ownRunStart = _log.End;
+    }
+
+    private void Count(int payloadBytes)
+    {
+        Saved++;
+        _savedBytes += LogFormat.RecordHeaderBytes + payloadBytes;
+    }
 
     private void CountInherited(long position, ReadOnlySpan<byte> record)
     {
-        if (record[0] == RunStart)
-            return;
-        if (new WireReader(record).ReadVarint() == RunStart)
+        if (OutboxRecord.IsMalformed(record))
             throw new IOException("The outbox has a malformed record with a good checksum. Move the folder away to start empty.");
+        if (!OutboxRecord.IsRunStart(record))
+            Count(record.Length);
+    }
 
-        Saved++;
-        _savedBytes += LogFormat.RecordHeaderBytes + record.Length;
+    /// <summary>Adds the next commands of one run to the bundle, and counts them as sent.</summary>
+    private void FillBundle(long limit)
+    {
+        long next = _sent.Position;
+        while (Sent < limit && _barrier == Barrier.None && _log.TryReadNext(_reader, ref next, out ReadOnlySpan<byte> record))
+        {
+            if (OutboxRecord.IsRunStart(record))
+            {
+                bool isTooFarAhead = Confirmed < Sent && _runsAhead >= BundleHeader.MaxRunsAhead;
+                if (_bundle.Count > 0 || isTooFarAhead)
+                    return;
+                EnterRun(next, OutboxRecord.ReadRunStart(record));
+                continue;
+            }
+
+            // A bundle of the oldest unconfirmed run tells the broker that the earlier runs are finished.
+            if (_bundle.Count == 0 && _sent.Run == _confirmed.Run)
+                FinishEarlierRuns();
+            if (_barrier != Barrier.None || !_bundle.HasRoomFor(record.Length))
+                return;
+
+            _bundle.Add(OutboxRecord.ReadCommand(record, out ReadOnlySpan<byte> body), body);
+            _sent = _sent.After(next, record.Length);
+        }
     }
 
     private void EnterRun(long position, ulong run)
@@ -296,38 +368,74 @@ internal sealed class OutboxStream : IDisposable
             _confirmed = _sent;
     }
 
-    // The broker may forget the finished runs once it is told, so no power cut may bring them back.
+    // The broker may forget finished runs once it is told of them, so the watermark is synced first: no power cut may bring them back.
     private void FinishEarlierRuns()
     {
         if (_runsAhead > 0 && Confirmed > 0)
-        {
-            _confirmedMark.Freeze();
-            _confirmedMark.Sync();
-        }
-
+            _barrier = Barrier.SyncWanted;
         _runsAhead = 0;
     }
 
-    /// <summary>A place between commands: in the log, in its run, and counted from the oldest that was unconfirmed at opening.</summary>
+    private bool IsInFlight(ulong run) => _inFlight.Any(bundleEnd => bundleEnd.Run == run);
+
+    // A log with commands and no watermark is damaged: runs that the broker has long forgotten would be sent again as new.
+    private void CreateWatermark(string path)
+    {
+        if (Saved > 0)
+            throw new StorageDamagedException(path, 0, "it no longer says what was confirmed");
+        WriteWatermark();
+        _watermark.Freeze();
+        _watermark.Sync();
+    }
+
+    private void WriteWatermark()
+    {
+        long flag = _confirmed.Run == _droppedFromRun ? DroppedFlag : 0;
+        _watermark.Write(new Watermark(_confirmed.Position, _confirmed.Run, _confirmed.Number | flag));
+    }
+
+    private void AssertInvariants()
+    {
+        if (!Invariant.AreChecked)
+            return;
+
+        Invariant.Assert(Confirmed <= Sent && Sent <= Written, "Commands are written, sent and confirmed in that order.");
+        Invariant.Assert(_confirmed.Bytes <= _sent.Bytes && _sent.Bytes <= _savedBytes, "The byte counts follow the command counts.");
+        Invariant.Assert((UnconfirmedBytes == 0) == (Confirmed == Saved), "Only a stream with unconfirmed commands has unconfirmed bytes.");
+        Invariant.Assert(
+            _watermark.Value.Position <= _confirmed.Position && _confirmed.Position <= _sent.Position && _sent.Position <= _log.End,
+            "The watermark, the confirmed cursor and the sent cursor lie in the log in that order.");
+        Invariant.Assert((_inFlight.Count == 0) == (Confirmed == Sent), "Bundles are in flight exactly while sent commands are unconfirmed.");
+        Invariant.Assert(Sent - Confirmed <= BundleHeader.MaxUnconfirmed, "No more is in flight than a bundle's header can express.");
+    }
+
+    /// <summary>A place between two commands.</summary>
+    /// <param name="Position">In the log.</param>
+    /// <param name="Run">The run that it is in.</param>
+    /// <param name="Number">How many commands of that run lie before it.</param>
+    /// <param name="Commands">How many lie before it, counted from the oldest that was unconfirmed at opening.</param>
+    /// <param name="Bytes">The size of those.</param>
     private readonly record struct Cursor(long Position, ulong Run, long Number, long Commands, long Bytes)
     {
         public Cursor After(long end, int payloadBytes) =>
             new(end, Run, Number + 1, Commands + 1, Bytes + LogFormat.RecordHeaderBytes + payloadBytes);
     }
 
-    private sealed class SyncJob(OutboxStream stream, IDiskJob logSync, long needed) : IDiskJob
+    private sealed class SyncJob(OutboxStream stream, IDiskJob logSync, long neededFrom) : IDiskJob
     {
-        // The mark goes first: the log skips the segments before it, which then need never be written at all.
+        // The watermark goes first, because the log then skips the segments before it, which need never be written at all.
         public void Run()
         {
-            stream._confirmedMark.Sync();
+            stream._watermark.Sync();
             logSync.Run();
         }
 
         public void Complete()
         {
             logSync.Complete();
-            stream._log.DeleteBefore(needed);
+            stream._log.DeleteBefore(neededFrom);
+            if (stream._barrier == Barrier.Syncing)
+                stream._barrier = Barrier.None;
         }
     }
 }

@@ -1,0 +1,156 @@
+using System.Runtime.ExceptionServices;
+using HarakaMQ.Primitives;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Client.Core.GuaranteedDelivery.Segments;
+
+/// <summary>
+/// The log's next segment, which a disk job creates, fills with zeros and maps before the log rolls over to it. It has its final name
+/// from the start, because a rename could wait for the disk too.
+/// </summary>
+internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisposable
+{
+    // The size to try when the disk has no room for the preferred one.
+    private const int SmallestBytes = 16 * 1024;
+
+    private IFile? _file;
+    private string _path = "";
+
+    // The size that a caller is waiting for, or zero.
+    private int _neededBytes;
+    private bool _isPreparing;
+    private bool _mayPrepareAhead = true;
+    private Exception? _failure;
+    private bool _mustReportFailure;
+
+    /// <summary>Whether the spare is ready with at least this size. If not, a disk job will see to it: ask again after that.</summary>
+    /// <exception cref="IOException">The job for the previous request failed.</exception>
+    public bool TryReserve(int bytes)
+    {
+        if (_file?.Length >= bytes)
+            return true;
+
+        if (_mustReportFailure)
+        {
+            _mustReportFailure = false;
+            ExceptionDispatchInfo.Throw(_failure!);
+        }
+
+        _neededBytes = bytes;
+        return false;
+    }
+
+    /// <summary>Throws why the last attempt failed, if it did, and allows another.</summary>
+    public void ThrowIfFailed()
+    {
+        if (_failure is null)
+            return;
+
+        _mayPrepareAhead = true;
+        ExceptionDispatchInfo.Throw(_failure);
+    }
+
+    /// <param name="isDue">Whether the log's tail is filling up, so that the spare should be made before anyone waits for it.</param>
+    public bool NeedsJob(bool isDue)
+    {
+        bool isWanted = _neededBytes > 0 || (_file is null && isDue && _mayPrepareAhead);
+        return isWanted && !_isPreparing && !(_failure is not null && cache.IsDeleting);
+    }
+
+    /// <summary>Starts to create the spare, or to extend one that is too small for a large record.</summary>
+    public IDiskJob BeginPrepare(int number, int preferredBytes)
+    {
+        _path = cache.PathOf(number);
+        var job = new PrepareJob(this, disk, _file, _neededBytes, preferredBytes, cache.Deleted);
+        _file = null;
+        _isPreparing = true;
+        return job;
+    }
+
+    public IFile Take()
+    {
+        Invariant.Assert(_file is not null, "The log rolls over only to a segment that was reserved.");
+        IFile file = _file;
+        _file = null;
+        return file;
+    }
+
+    /// <summary>Deletes an unused spare on this thread, before closing.</summary>
+    public void Discard()
+    {
+        if (_file is null)
+            return;
+
+        Take().Dispose();
+        disk.Delete(_path);
+    }
+
+    public void Dispose() => _file?.Dispose();
+
+    private void HandlePrepared(IFile file)
+    {
+        _file = file;
+        _failure = null;
+        _mustReportFailure = false;
+        _mayPrepareAhead = true;
+        if (file.Length >= _neededBytes)
+            _neededBytes = 0;
+    }
+
+    private void HandleFailure(Exception failure, bool wasNeeded, long deletedAtStart)
+    {
+        _failure = failure;
+        _mayPrepareAhead = false;
+
+        // If segments were deleted meanwhile, the disk may have room by now, so the request stays for another attempt.
+        bool hasFreedDisk = cache.IsDeleting || cache.Deleted != deletedAtStart;
+        if (wasNeeded && !hasFreedDisk)
+        {
+            _mustReportFailure = true;
+            _neededBytes = 0;
+        }
+    }
+
+    /// <summary>Keeps its failure for the caller who needs the segment. A job that threw would end the connection.</summary>
+    private sealed class PrepareJob(
+        SpareSegment spare, IFileSystem disk, IFile? tooSmall, int neededBytes, int preferredBytes, long deletedAtStart) : IDiskJob
+    {
+        private IFile? _file;
+        private Exception? _failure;
+
+        public void Run()
+        {
+            tooSmall?.Dispose();
+            if (!TryMap(Math.Max(preferredBytes, neededBytes)) && PhysicalFileSystem.IsDiskFull(_failure!))
+                TryMap(Math.Max(SmallestBytes, neededBytes));
+        }
+
+        public void Complete()
+        {
+            spare._isPreparing = false;
+            if (_file is not null)
+                spare.HandlePrepared(_file);
+            else
+                spare.HandleFailure(_failure!, wasNeeded: neededBytes > 0, deletedAtStart);
+        }
+
+        private bool TryMap(int bytes)
+        {
+            try
+            {
+                _file = disk.OpenMapped(spare._path, bytes);
+            }
+            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+            {
+                _failure = error;
+
+                // Delete the partly preallocated file: the outbox's other log may need that space.
+                if (PhysicalFileSystem.IsDiskFull(error))
+                    disk.Delete(spare._path);
+            }
+
+            return _file is not null;
+        }
+    }
+}
