@@ -3,7 +3,8 @@ namespace HarakaMQ.UdpTransport.Security;
 /// <summary>What a dialer needs to open an encrypted session. Not a record, so that nothing prints it by accident.</summary>
 /// <param name="ticket">Sent as it is. Only a holder of the secret can read it, and derive the key from it.</param>
 /// <param name="psk">Noise's pre-shared key.</param>
-internal sealed class Credential(byte[] ticket, byte[] psk)
+/// <param name="limits">When the dialer renews its sessions, if not at the default limits.</param>
+internal sealed class Credential(byte[] ticket, byte[] psk, KeyUsageLimits? limits = null)
 {
     public const int PskBytes = 32;
 
@@ -13,6 +14,8 @@ internal sealed class Credential(byte[] ticket, byte[] psk)
     public byte[] Ticket => ticket;
 
     public byte[] Psk => psk;
+
+    public KeyUsageLimits Limits { get; } = limits ?? KeyUsageLimits.Default;
 }
 
 /// <summary>Who has opened an encrypted session.</summary>

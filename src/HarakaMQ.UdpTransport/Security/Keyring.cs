@@ -7,6 +7,9 @@ internal sealed class Keyring(Secret[] secrets)
 
     public Secret[] Secrets => secrets;
 
+    /// <summary>When the listener renews its sessions.</summary>
+    public KeyUsageLimits Limits => secrets[0].Limits;
+
     /// <summary>Reads a secret file: one secret a line, with blank lines and comments passed over.</summary>
     /// <exception cref="FormatException">It is not one. The message shows none of it.</exception>
     /// <exception cref="NotSupportedException">A secret is of a newer version.</exception>

@@ -12,6 +12,7 @@ namespace HarakaMQ.UdpTransport.Security;
 internal sealed class NoiseChannel
 {
     private readonly RandomSource _random;
+    private readonly KeyUsageLimits _limits;
 
     // Empty at the listener's end.
     private readonly byte[] _ticket;
@@ -19,11 +20,14 @@ internal sealed class NoiseChannel
     private NoiseCipher? _sending;
     private NoiseCipher? _receiving;
     private long _packetsSealed;
+    private long _peerPacketsSealed;
+    private long _forgeries;
 
-    private NoiseChannel(NoiseHandshake handshake, byte[] ticket, RandomSource random)
+    private NoiseChannel(NoiseHandshake handshake, byte[] ticket, KeyUsageLimits limits, RandomSource random)
     {
         _handshake = handshake;
         _ticket = ticket;
+        _limits = limits;
         _random = random;
     }
 
@@ -49,7 +53,7 @@ internal sealed class NoiseChannel
         initial.Write(ref prologue);
         prologue.WriteUInt16((ushort)credential.Ticket.Length);
         prologue.WriteBytes(credential.Ticket);
-        return new NoiseChannel(new NoiseHandshake(prologue.Written, credential.Psk), credential.Ticket, random);
+        return new NoiseChannel(new NoiseHandshake(prologue.Written, credential.Psk), credential.Ticket, credential.Limits, random);
     }
 
     /// <summary>Reads an initial. Null if the keyring did not make its ticket, or its sender lacks the key that goes with it.</summary>
@@ -64,7 +68,20 @@ internal sealed class NoiseChannel
             return null;
 
         var handshake = new NoiseHandshake(datagram[..^(reader.Rest.Length + Crc32C.Bytes)], psk);
-        return handshake.TryReadMessage(reader.Rest, room, out payload) ? (new NoiseChannel(handshake, [], random), caller) : null;
+        return handshake.TryReadMessage(reader.Rest, room, out payload)
+            ? (new NoiseChannel(handshake, [], keyring.Limits, random), caller)
+            : null;
+    }
+
+    /// <summary>Whether either direction's key is at its limit. The peer's packets count too, as release 1 never renews.</summary>
+    public bool NeedsRenewal(bool isPostponed)
+    {
+        long limit = isPostponed ? _limits.PostponedPackets : _limits.Packets;
+
+        // The dialer should go first, because a listener can only send a reset, which may be lost.
+        if (!IsDialer)
+            limit += limit / 4;
+        return Math.Max(_packetsSealed, _peerPacketsSealed) >= limit || _forgeries >= _limits.Forgeries;
     }
 
     /// <summary>Encrypts a datagram in place. It must have <see cref="LeadBytes"/> and <see cref="TrailBytes"/> of room.</summary>
@@ -106,9 +123,15 @@ internal sealed class NoiseChannel
         payload = default;
         if (header.Kind == PacketKind.HandshakeResponse)
             return AwaitsResponse && header.Number == 0 && TryReadResponse(header.SessionId, datagram[header.Length..], room, out payload);
-        if (_receiving?.TryDecrypt(header.Number, datagram[..header.Length], datagram[header.Length..], room, out payload) != true)
+        if (_receiving is null)
             return false;
+        if (!_receiving.TryDecrypt(header.Number, datagram[..header.Length], datagram[header.Length..], room, out payload))
+        {
+            _forgeries++;
+            return false;
+        }
 
+        _peerPacketsSealed = Math.Max(_peerPacketsSealed, header.Number + 1L);
         HandshakeMessage = null;
         return true;
     }

@@ -48,7 +48,7 @@ internal sealed class NoiseHandshake
 
         SymmetricState next = MixEphemeral(message[..DhLen], message[..DhLen]);
         using var cipher = new NoiseCipher(next.K);
-        if (!cipher.TryDecrypt(0, next.H, message[DhLen..], room, out payload))
+        if (!cipher.TryDecryptWithoutThrowing(0, next.H, message[DhLen..], room, out payload))
             return false;
 
         _state = next.MixHash(message[DhLen..]);

@@ -24,17 +24,19 @@ internal sealed class Secret
 
     private readonly byte[] _bytes;
 
-    private Secret(byte[] bytes)
+    private Secret(byte[] bytes, KeyUsageLimits limits)
     {
         _bytes = bytes;
         byte[] ticketPrefix = [Version, .. Derive("id"u8, [])[..(TicketPrefixBytes - 1)]];
-        ForBrokers = new Credential(ticketPrefix, Derive("broker"u8, ticketPrefix));
+        ForBrokers = new Credential(ticketPrefix, Derive("broker"u8, ticketPrefix), limits);
     }
 
     /// <summary>Its ticket is only the prefix that all of this secret's tickets begin with.</summary>
     public Credential ForBrokers { get; }
 
-    public static Secret Create(RandomSource random) => new(random.NextBytes(SecretBytes));
+    public KeyUsageLimits Limits => ForBrokers.Limits;
+
+    public static Secret Create(RandomSource random) => new(random.NextBytes(SecretBytes), KeyUsageLimits.Default);
 
     /// <summary>Null if the line is not a whole secret.</summary>
     /// <exception cref="NotSupportedException">It is one of a newer version.</exception>
@@ -48,13 +50,16 @@ internal sealed class Secret
         {
             _ when !Crc32C.IsSealed(block) => null,
             [> Version and var version, ..] => throw new NotSupportedException($"It {DescribeNewer(version)}"),
-            [Version, ..] and { Length: 1 + SecretBytes + Crc32C.Bytes } => new Secret(block[1..^Crc32C.Bytes]),
+            [Version, ..] and { Length: 1 + SecretBytes + Crc32C.Bytes } => new Secret(block[1..^Crc32C.Bytes], KeyUsageLimits.Default),
             _ => null,
         };
     }
 
     public static string DescribeNewer(byte version) =>
         $"has format version {version} and this HarakaMQ reads up to {Version}. Upgrade HarakaMQ.";
+
+    /// <summary>The same secret with other limits for the keyrings and keys made from it, so that small runs reach a renewal.</summary>
+    public Secret With(KeyUsageLimits limits) => new(_bytes, limits);
 
     public string Reveal()
     {
@@ -76,7 +81,7 @@ internal sealed class Secret
 
         using (var cipher = new NoiseCipher(Derive("ticket"u8, lead)))
             cipher.Encrypt(0, [], ticket.AsSpan(lead.Length));
-        return new AccessKey(name, new Credential(ticket, Derive("device"u8, ticket)));
+        return new AccessKey(name, new Credential(ticket, Derive("device"u8, ticket), Limits));
     }
 
     /// <summary>Null if this secret did not make the ticket.</summary>
@@ -88,7 +93,8 @@ internal sealed class Secret
             return null;
 
         using var cipher = new NoiseCipher(Derive("ticket"u8, ticket[..ClaimsOffset]));
-        if (!cipher.TryDecrypt(0, [], ticket[ClaimsOffset..], stackalloc byte[ticket.Length], out ReadOnlySpan<byte> claims))
+        Span<byte> room = stackalloc byte[ticket.Length];
+        if (!cipher.TryDecryptWithoutThrowing(0, [], ticket[ClaimsOffset..], room, out ReadOnlySpan<byte> claims))
             return null;
 
         var reader = new WireReader(claims);

@@ -163,6 +163,10 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         {
             Close();
         }
+        else if (session.NeedsRenewal)
+        {
+            Reopen();
+        }
         else if (session.HandleTimeout(now))
         {
             if (now < Plan.FastRetryUntil)
@@ -193,6 +197,13 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         ? header.Kind is PacketKind.HandshakeResponse or PacketKind.Data or PacketKind.Reset && header.SessionId == session.SessionId
         : header.Kind is PacketKind.HandshakeResponse or PacketKind.Retry or PacketKind.Refusal && header.InitialId == session.InitialId;
 
+    // The listener may have deliveries for an owner that has nothing to send, so the owner is woken as well.
+    private void Reopen()
+    {
+        Close();
+        IsWakeUpPending = true;
+    }
+
     private void TryElsewhere(Instant now, Session session)
     {
         Plan.LookUp(now, inTrouble: true);
@@ -219,8 +230,7 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         switch (header.Kind)
         {
             case PacketKind.Reset:
-                Close();
-                IsWakeUpPending = true;
+                Reopen();
                 break;
             case PacketKind.Retry when header.SessionId != _cookie:
                 _cookie = header.SessionId;

@@ -174,9 +174,11 @@ internal sealed class Listener(
         }
         else
         {
-            if (!entry.Session.HandleDatagram(now, from, header, datagram))
+            bool isAccepted = entry.Session.HandleDatagram(now, from, header, datagram);
+            if (isAccepted || entry.Session.NeedsRenewal)
+                Wake(entry);
+            if (!isAccepted)
                 return false;
-            Wake(entry);
             Close(_sessions.Promote(entry));
         }
 
@@ -186,18 +188,19 @@ internal sealed class Listener(
     private bool TryAccept(Instant now, in PeerAddress from, in PacketHeader header, ReadOnlySpan<byte> datagram, ulong cookie)
     {
         // Before any decryption: a returning fleet repeats its initials far faster than they could be read.
-        Admission admission = _sessions.IsFull ? Admission.Wait : _rateLimiter.Ask(now, from, cookie);
-        if (admission == Admission.NeedsCookie)
+        Admission admission = _sessions.IsFull ? Admission.Drop : _rateLimiter.Check(now, from, cookie);
+        if (admission == Admission.Retry)
             SendStateless(new PacketHeader(PacketKind.Retry, header.InitialId, _rateLimiter.CookieFor(now, from)), from);
-        if (admission != Admission.Enter)
+        if (admission != Admission.Proceed)
             return false;
 
         ReadOnlySpan<byte> payload = datagram[header.Length..^PacketHeader.TrailerBytes];
         var accepted = keyring is null ? null : NoiseChannel.TryAccept(header, datagram, keyring, random, _plaintext, out payload);
-        if (keyring is not null && accepted is null)
+        bool isValid = keyring is null || accepted is not null;
+        _rateLimiter.Charge(now, from, cookie, isValid);
+        if (!isValid)
             return Refuse(header, from, RejectReason.UnknownKey);
 
-        _rateLimiter.Enter(now, from);
         var response = new PacketHeader(PacketKind.HandshakeResponse, header.InitialId, random(), IsEncrypted: header.IsEncrypted);
         var session = new Session(now, response, from, accepted?.Channel, new PathValidator(random)) { Caller = accepted?.Caller };
         if (_sessions.Find(session.SessionId) is not null || !session.HandleInitial(now, from, header, payload, datagram.Length))
@@ -260,6 +263,8 @@ internal sealed class Listener(
 
         if (_sending.Session.IsBroken)
             Close(_sending.Session);
+        else if (!_sending.IsClosed && _sending.Session.NeedsRenewal)
+            Reset(_sending.Session);
         return true;
     }
 

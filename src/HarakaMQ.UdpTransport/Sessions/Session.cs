@@ -88,8 +88,14 @@ internal sealed class Session
     /// <summary>Whether it waits for an ack, a status or credit, and so keeps probing.</summary>
     public bool IsWaiting => _sent.BytesInFlight > 0 || AwaitsStatus || _lanes.IsOutOfCredit;
 
-    /// <summary>Whether the session must end: the peer broke the framing, or the packet numbers are running out.</summary>
-    public bool IsBroken => _writer.NextHeader.Number > LastPacketNumber || _lanes.IsBroken;
+    /// <summary>Whether the session must end because the peer broke a lane's framing.</summary>
+    public bool IsBroken => _lanes.IsBroken;
+
+    /// <summary>Whether a new session must replace it: its keys are at their usage limit, or its packet numbers are running out.</summary>
+    public bool NeedsRenewal => _writer.NextHeader.Number > LastPacketNumber || (_noise?.NeedsRenewal(PostponesRenewal) ?? false);
+
+    /// <summary>Set during a transfer that a new session would start over. See <see cref="KeyUsageLimits.PostponedPackets"/>.</summary>
+    public bool PostponesRenewal { get; set; }
 
     public int DatagramBytes => _mtu.Bytes;
 

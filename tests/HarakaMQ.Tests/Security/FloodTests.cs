@@ -110,26 +110,26 @@ public sealed class FloodTests
         Assert.InRange(drawn, 1, PathValidator.AmplificationFactor * claimed);
     }
 
-    /// <summary>In turn: noise, a good opening that is never followed up, and a copy of one under another id.</summary>
+    /// <summary>In turn: noise, a good initial that is never followed up, and a copy of one under another id.</summary>
     private static IEnumerable<byte[]> FirstPackets(AccessKey key)
     {
         var random = new SeededRandom(1);
-        byte[][] openings = [.. Enumerable.Range(0, 3000).Select(number => Opening(key, random, $"flooder-{number}"))];
+        byte[][] initials = [.. Enumerable.Range(0, 3000).Select(number => Initial(key, random, $"flooder-{number}"))];
         for (int count = 0; ; count++)
         {
             byte[] noise = new byte[random.Next(1, 200)];
             random.NextBytes(noise);
             noise[0] = (byte)(0x10 | random.Next(16));
             yield return noise;
-            yield return openings[count % openings.Length];
-            byte[] copy = [.. random.Pick(openings)];
+            yield return initials[count % initials.Length];
+            byte[] copy = [.. random.Pick(initials)];
             random.NextBytes(copy.AsSpan(1, 8));
             Crc32C.Seal(copy);
             yield return copy;
         }
     }
 
-    private static byte[] Opening(AccessKey key, SeededRandom random, string id)
+    private static byte[] Initial(AccessKey key, SeededRandom random, string id)
     {
         var header = new PacketHeader(PacketKind.Initial, random.NextId(), 0, IsEncrypted: key is not null);
         var session = new Session(default, header, default, key is null ? null : NoiseChannel.Dial(header, key.Credential, random.NextId));

@@ -43,6 +43,34 @@ public sealed class NoiseTests
         static byte[] Hex(JsonElement text) => Convert.FromHexString(text.GetString());
     }
 
+    [Theory]
+    [InlineData(0)]
+    [InlineData(1)]
+    [InlineData(16)]
+    [InlineData(45)]
+    public void Decrypting_without_exceptions_takes_what_was_encrypted_and_no_change_to_it(int length)
+    {
+        byte[] text = new byte[length];
+        new Random(1).NextBytes(text);
+        using var cipher = new NoiseCipher("a key that is thirty-two bytes.."u8);
+        byte[] block = [.. text, .. new byte[NoiseCipher.TagBytes]];
+        cipher.Encrypt(7, "header"u8, block);
+        byte[] room = new byte[length];
+
+        Assert.True(cipher.TryDecryptWithoutThrowing(7, "header"u8, block, room, out ReadOnlySpan<byte> plaintext));
+        Assert.Equal(text, plaintext);
+        Assert.False(cipher.TryDecryptWithoutThrowing(8, "header"u8, block, room, out _));
+        Assert.False(cipher.TryDecryptWithoutThrowing(7, "Header"u8, block, room, out _));
+        Assert.False(cipher.TryDecryptWithoutThrowing(7, "header"u8, block.AsSpan(1), room, out _));
+        for (int bit = 0; bit < 8 * block.Length; bit++)
+        {
+            byte[] changed = [.. block];
+            changed[bit / 8] ^= (byte)(1 << (bit % 8));
+            Assert.False(cipher.TryDecryptWithoutThrowing(7, "header"u8, changed, room, out _));
+            Assert.Equal(new byte[length], room);
+        }
+    }
+
     [Fact]
     public void No_change_to_a_ticket_leaves_it_valid_and_no_device_gets_the_brokers_key()
     {

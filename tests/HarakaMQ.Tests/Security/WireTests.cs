@@ -28,7 +28,7 @@ public sealed class WireTests : IAsyncLifetime
     public async Task No_body_topic_id_or_right_can_be_read()
     {
         (_, IChannel channel) = await ConnectAsync("kitchen-sensor", _tap.Port);
-        await channel.PublishAsync("private.topic", "the first message, in the opening");
+        await channel.PublishAsync("private.topic", "the first message, in the initial");
         await channel.WaitForConfirmsAsync();
         Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "private.*");
         await channel.PublishAsync("private.topic", string.Concat(Enumerable.Repeat("a long message ", 1000)));
@@ -53,7 +53,7 @@ public sealed class WireTests : IAsyncLifetime
                     ? count : random.Next(changed.Length - Crc32C.Bytes)] ^= (byte)(1 << random.Next(8));
             }
 
-            // An opening has a checksum, which anyone can put right.
+            // An initial has a checksum, which anyone can put right.
             if (datagram[0] == 0x19)
                 Crc32C.Seal(changed);
             return changed;

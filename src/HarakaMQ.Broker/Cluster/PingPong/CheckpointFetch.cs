@@ -41,6 +41,7 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
         {
             folder.Clear();
             source.Send(Lane.Urgent, new CheckpointRequest([.. journal.Logs.All.Select(it => new LogPosition(it.Origin, it.Log.Synced))]));
+            _session.PostponesRenewal = true;
             _stage = Stage.Copying;
         }
 

@@ -122,6 +122,7 @@ internal sealed class PeerLink(ClusterNode node, Session session, Listener liste
     {
         if (_requested is not null)
             (_checkpoint, _requested) = (_checkpoint ?? node.CreateFeed(_requested, Caller!.Id), null);
+        session.PostponesRenewal = _checkpoint is not null;
         if (_checkpoint is not null)
             _records.Stop();
         if (!_records.TryFill(lane))
