@@ -38,7 +38,7 @@ if (options.Worker is not null)
 using var stop = new CancellationTokenSource(TimeSpan.FromMinutes(options.Minutes));
 using var interrupt = PosixSignalRegistration.Create(PosixSignal.SIGINT, Stop);
 using var terminate = PosixSignalRegistration.Create(PosixSignal.SIGTERM, Stop);
-var report = new Report(options);
+var report = new Report(options.Output, options.Sections, options.Scale);
 await new Supervisor(options, report.Add).RunAsync(stop.Token);
 return report.Finish() ? 0 : 1;
 

@@ -19,7 +19,8 @@ public class NoiseBenchmarks : IDisposable
     [GlobalSetup]
     public void SealOne()
     {
-        (_sealed, _room) = (new byte[Bytes - _header.Length], new byte[Bytes - _header.Length]);
+        _sealed = new byte[Bytes - _header.Length];
+        _room = new byte[Bytes - _header.Length];
         _cipher.Encrypt(0, _header, _sealed);
     }
 

@@ -10,27 +10,29 @@ internal static class BacklogSoak
 
     public static async Task<Figure[]> RunAsync(long count, bool alone)
     {
-        using var site = new Site();
-        await site.StartBrokerAsync();
-        await site.SubscribeAndLeaveAsync("reader", "readings");
-        var messages = new Numbered(bodyBytes: 31);
-        (IConnection publisher, IChannel channel) = await site.ConnectAsync("writer");
+        using var testbed = new Testbed();
+        await testbed.StartBrokerAsync();
+        await testbed.SubscribeAndLeaveAsync("reader", "readings");
+        var messages = new NumberedMessages(bodyBytes: 31);
+        (IConnection publisher, IChannel channel) = await testbed.ConnectAsync("writer");
         await using (publisher)
         {
             for (long sent = 1; sent <= count; sent++)
             {
                 await messages.PublishAsync(channel, "readings");
 
-                // Asking for the confirm sends the message without waiting for company.
-                if ((alone || sent == count ? channel.WaitForConfirmsAsync() : null) is { } confirmed && sent % AloneInFlight == 0)
+                // Asking for the confirm sends the message at once, without waiting to fill a bundle.
+                Task confirmed = alone || sent == count ? channel.WaitForConfirmsAsync() : Task.CompletedTask;
+                if (sent % AloneInFlight == 0)
                     await confirmed;
             }
         }
 
-        (TimeSpan filling, long diskBytes) = (site.BrokerCpu, site.DiskBytes);
-        site.KillBroker();
-        TimeSpan restart = await site.StartBrokerAsync();
-        (IConnection reader, channel) = await site.ConnectAsync("reader");
+        TimeSpan filling = testbed.BrokerCpu;
+        long diskBytes = testbed.DiskBytes;
+        testbed.KillBroker();
+        TimeSpan restart = await testbed.StartBrokerAsync();
+        (IConnection reader, channel) = await testbed.ConnectAsync("reader");
         await using (reader)
         {
             await channel.SubscribeAsync("readings", messages.Check);
@@ -39,9 +41,9 @@ internal static class BacklogSoak
 
         return
         [
-            new("Broker's peak memory, MiB", site.PeakMiB, Limit: 150),
+            new("Broker's peak memory, MiB", testbed.PeakMiB, Limit: 150),
             new("Restart after SIGKILL, s", restart.TotalSeconds, Limit: 5),
-            new("Broker's CPU to fill and drain, µs a message", (filling + site.BrokerCpu).TotalMicroseconds / count),
+            new("Broker's CPU to fill and drain, µs a message", (filling + testbed.BrokerCpu).TotalMicroseconds / count),
             new("Disk, bytes a message", diskBytes / (double)count),
         ];
     }

@@ -37,7 +37,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
 
     public Instant NextDeadline => _timers.TryPeek(out _, out Instant deadline) ? deadline : Instant.Never;
 
-    public bool IsSettled => Change(() => _devices.TrueForAll(device => device.Core.Outbox.IsEmpty));
+    public bool AreOutboxesEmpty => Change(() => _devices.TrueForAll(device => device.Core.Outbox.IsEmpty));
 
     public void Add(string broker, AccessKey key, params string[] filters) => Change(() =>
     {
@@ -48,7 +48,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
         return Wake(_devices[^1]);
     });
 
-    /// <summary>Every device gets in touch in the same instant.</summary>
+    /// <summary>Every device contacts the broker in the same instant.</summary>
     public void Resume() => Change(() => _devices.TrueForAll(device =>
     {
         device.Core.Resume(SystemServices.Now);
@@ -120,12 +120,13 @@ internal sealed class Fleet : IEndpoint, IDisposable
 
     private bool Serve(Instant now, Device device)
     {
-        (ClientCore core, device.IsReady) = (device.Core, false);
+        ClientCore core = device.Core;
+        device.IsReady = false;
         core.Advance(now);
-        foreach (PrefetchBuffer inbox in device.Inboxes)
+        foreach (PrefetchBuffer buffer in device.Buffers)
         {
-            for (; core.Consumers.TryTake(inbox, now, out Delivered delivered); Received++)
-                core.Consumers.Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
+            for (; core.Consumers.TryTake(buffer, now, out Delivered delivered); Received++)
+                core.Consumers.Settle(buffer, delivered.Receipt, Disposition.Acknowledge);
         }
 
         core.Advance(now);
@@ -135,11 +136,11 @@ internal sealed class Fleet : IEndpoint, IDisposable
         return true;
     }
 
-    private sealed class Device(ClientCore core, PrefetchBuffer[] inboxes)
+    private sealed class Device(ClientCore core, PrefetchBuffer[] buffers)
     {
         public ClientCore Core => core;
 
-        public PrefetchBuffer[] Inboxes => inboxes;
+        public PrefetchBuffer[] Buffers => buffers;
 
         public Instant TimerAt { get; set; } = Instant.Never;
 

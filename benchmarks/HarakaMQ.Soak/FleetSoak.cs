@@ -32,30 +32,30 @@ internal static class FleetSoak
 
     private static async Task<Figure[]> RunAsync(int devices, Fleet[] fleets)
     {
-        using var site = new Site();
+        using var testbed = new Testbed();
         var secret = Secret.Create(SystemServices.NextRandom);
-        SecretFile.Write(site.SecretFile = Path.Combine(site.Folder, "secret"), new Keyring([secret]), replace: false);
-        await site.StartBrokerAsync();
+        SecretFile.Write(testbed.SecretFile = Path.Combine(testbed.Folder, "secret"), new Keyring([secret]), replace: false);
+        await testbed.StartBrokerAsync();
         for (int number = 0; number < devices; number++)
         {
             string[] filters = number % 10 == 0 ? [$"devices.{number}.#", "firmware"] : [$"devices.{number}.#"];
-            fleets[number / 10 % Sources].Add(site.Address, Issue($"device-{number}", Right.Subscribe, filters), filters);
+            fleets[number / 10 % Sources].Add(testbed.Address, Issue($"device-{number}", Right.Subscribe, filters), filters);
         }
 
         await UntilReceivedAsync(0, "every device had subscribed");
-        (IConnection connection, IChannel channel) = await site.ConnectAsync("office", Issue("office", Right.Publish, ["#"]).Reveal());
+        (IConnection connection, IChannel channel) = await testbed.ConnectAsync("office", Issue("office", Right.Publish, ["#"]).Reveal());
         await using IConnection office = connection;
         await RouteAsync();
         TimeSpan routing = await RouteAsync();
 
-        long diskBefore = site.DiskBytes;
+        long diskBefore = testbed.DiskBytes;
         await channel.PublishAsync("firmware", new byte[BroadcastBytes]);
         await channel.WaitForConfirmsAsync();
-        long stored = site.DiskBytes - diskBefore;
+        long stored = testbed.DiskBytes - diskBefore;
         await UntilReceivedAsync(devices / 10, "the broadcast had come");
 
-        site.KillBroker();
-        TimeSpan restart = await site.StartBrokerAsync();
+        testbed.KillBroker();
+        TimeSpan restart = await testbed.StartBrokerAsync();
         var returning = Stopwatch.StartNew();
         Array.ForEach(fleets, fleet => fleet.Resume());
         for (int number = 0; number < devices; number++)
@@ -64,15 +64,15 @@ internal static class FleetSoak
         return
         [
             new("Until all are back and have had a message, s", returning.Elapsed.TotalSeconds),
-            new("Broker's CPU for that, ms a device", site.BrokerCpu.TotalMilliseconds / devices),
-            new("Broker's peak memory, MiB", site.PeakMiB, Limit: 256),
+            new("Broker's CPU for that, ms a device", testbed.BrokerCpu.TotalMilliseconds / devices),
+            new("Broker's peak memory, MiB", testbed.PeakMiB, Limit: 256),
             new("Restart after SIGKILL, s", restart.TotalSeconds, Limit: 5),
             new("Broker's CPU to route past them all, µs a message", routing.TotalMicroseconds / RoutedMessages),
             new("Copies stored of 100 kB to a tenth of them", stored / (double)BroadcastBytes, Limit: 2),
         ];
 
         Task UntilReceivedAsync(int count, string what) =>
-            Site.UntilAsync(() => fleets.Sum(fleet => fleet.Received) == count && fleets.All(fleet => fleet.IsSettled), what);
+            Testbed.UntilAsync(() => fleets.Sum(fleet => fleet.Received) == count && fleets.All(fleet => fleet.AreOutboxesEmpty), what);
 
         AccessKey Issue(string name, Right right, string[] filters) =>
             secret.Issue(name, new Rights(false, [.. filters.Select(it => Rule.Parse(right, it))]).ToBytes(), SystemServices.NextRandom);
@@ -80,12 +80,12 @@ internal static class FleetSoak
         // Two topics in turn, so that each message is routed by itself.
         async Task<TimeSpan> RouteAsync()
         {
-            TimeSpan before = site.BrokerCpu;
+            TimeSpan before = testbed.BrokerCpu;
             byte[] body = new byte[31];
             for (int sent = 0; sent < RoutedMessages; sent++)
                 await channel.PublishAsync(sent % 2 == 0 ? "devices.a.temp" : "devices.b.temp", body);
             await channel.WaitForConfirmsAsync();
-            return site.BrokerCpu - before;
+            return testbed.BrokerCpu - before;
         }
     }
 }

@@ -15,7 +15,7 @@ if (args.Except(soaks.Select(soak => soak.Name)).Any())
     return 2;
 }
 
-bool isShort = false;
+bool isAnyOverLimit = false;
 foreach ((string name, string title, long size, Func<long, Task<Figure[]>> run) in soaks.Where(it => args is [] || args.Contains(it.Name)))
 {
     Figure[] tenth = await run(size / 10);
@@ -25,10 +25,10 @@ foreach ((string name, string title, long size, Func<long, Task<Figure[]>> run) 
     {
         string verdict = large.Limit is null ? "" : $"{large.Limit:N0}, {(large.IsOverLimit ? "exceeded" : "kept")}";
         Console.WriteLine($"| {large.Name} | {small.Value:#,0.##} | {large.Value:#,0.##} | {verdict} |");
-        isShort |= large.IsOverLimit;
+        isAnyOverLimit |= large.IsOverLimit;
     }
 
     Console.WriteLine();
 }
 
-return isShort ? 1 : 0;
+return isAnyOverLimit ? 1 : 0;

@@ -10,11 +10,12 @@ internal static class SleeperSoak
 
     public static async Task<Figure[]> RunAsync(long megabytes)
     {
-        using var site = new Site();
-        await site.StartBrokerAsync();
-        await site.SubscribeAndLeaveAsync("sleeper", "rare");
-        (Numbered common, Numbered rare) = (new Numbered(BodyBytes), new Numbered(bodyBytes: 31));
-        (IConnection busy, IChannel channel) = await site.ConnectAsync("busy");
+        using var testbed = new Testbed();
+        await testbed.StartBrokerAsync();
+        await testbed.SubscribeAndLeaveAsync("sleeper", "rare");
+        var common = new NumberedMessages(BodyBytes);
+        var rare = new NumberedMessages(bodyBytes: 31);
+        (IConnection busy, IChannel channel) = await testbed.ConnectAsync("busy");
         await using (busy)
         {
             await channel.SubscribeAsync("common", common.Check);
@@ -31,16 +32,16 @@ internal static class SleeperSoak
         }
 
         await Task.Delay(TimeSpan.FromSeconds(10));
-        long diskBytes = site.DiskBytes;
-        site.KillBroker();
-        await site.StartBrokerAsync();
-        (IConnection sleeper, channel) = await site.ConnectAsync("sleeper");
+        long diskBytes = testbed.DiskBytes;
+        testbed.KillBroker();
+        await testbed.StartBrokerAsync();
+        (IConnection sleeper, channel) = await testbed.ConnectAsync("sleeper");
         await using (sleeper)
         {
             await channel.SubscribeAsync("rare", rare.Check);
             await rare.UntilReceivedAsync();
         }
 
-        return [new("Disk ten seconds later, MiB", Figure.MiB(diskBytes)), new("Broker's peak memory, MiB", site.PeakMiB, Limit: 150)];
+        return [new("Disk ten seconds later, MiB", Figure.MiB(diskBytes)), new("Broker's peak memory, MiB", testbed.PeakMiB, Limit: 150)];
     }
 }

@@ -6,7 +6,9 @@ internal enum Role
 {
     /// <summary>HarakaMQ on one broker, through the topic calls.</summary>
     Ours = 1,
-    OursVaried = 2,
+
+    /// <summary>The same with one thing changed: encryption, or the RabbitMQ-style calls.</summary>
+    OursVariant = 2,
     OursEmbedded = 4,
     OurCluster = 8,
     Peer = 16,
@@ -18,12 +20,12 @@ internal enum Role
 /// <summary>A broker in one set-up.</summary>
 internal sealed record Contender(string Name, string Title, Role Role, Func<Task<IBroker>> StartAsync)
 {
-    // Ours first, so that a run that is cut short has them.
+    // HarakaMQ's come first, so that an interrupted run has their figures.
     public static readonly Contender[] All =
     [
         new("haraka", "HarakaMQ", Role.Ours, () => HarakaBroker.StartAsync()),
-        new("haraka-encrypted", "HarakaMQ, encrypted", Role.OursVaried, () => HarakaBroker.StartAsync(isEncrypted: true)),
-        new("haraka-basic", "HarakaMQ, BasicPublishAsync", Role.OursVaried, () => HarakaBroker.StartAsync(usesQueues: true)),
+        new("haraka-encrypted", "HarakaMQ, encrypted", Role.OursVariant, () => HarakaBroker.StartAsync(isEncrypted: true)),
+        new("haraka-basic", "HarakaMQ, BasicPublishAsync", Role.OursVariant, () => HarakaBroker.StartAsync(usesQueues: true)),
         new("haraka-embedded", "HarakaMQ, embedded broker", Role.OursEmbedded, HarakaBroker.EmbedAsync),
         new("haraka-3", "HarakaMQ, three brokers", Role.OurCluster, () => HarakaBroker.StartAsync(brokers: 3)),
         new("nats", "NATS core", Role.Peer, NatsBroker.StartAsync),

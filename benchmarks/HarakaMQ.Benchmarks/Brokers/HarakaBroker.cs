@@ -16,7 +16,8 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
 
     public static async Task<IBroker> StartAsync(int brokers = 1, bool isEncrypted = false, bool usesQueues = false)
     {
-        (string? secret, string? key) = (isEncrypted ? Path.Combine(Path.GetTempPath(), "secret") : null, null);
+        string? secret = isEncrypted ? Path.Combine(Path.GetTempPath(), "secret") : null;
+        string? key = null;
         if (secret is not null)
         {
             HarakaServers.Command("key", "init", secret);

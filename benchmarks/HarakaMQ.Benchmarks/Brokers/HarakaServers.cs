@@ -1,4 +1,5 @@
 using System.Text.Json;
+using HarakaMQ.Benchmarks.Platform;
 using HarakaMQ.Peers;
 
 namespace HarakaMQ.Benchmarks.Brokers;
@@ -33,7 +34,7 @@ internal sealed class HarakaServers(int count, string? secretFile)
 
     public void Kill(int index) => Interlocked.Exchange(ref _processes[index], null)?.Dispose();
 
-    /// <summary>Waits until all the others follow it.</summary>
+    /// <summary>Returns the master's index, once all the other members follow it.</summary>
     public int FindMaster()
     {
         for (int tries = 0; tries < 200; tries++)

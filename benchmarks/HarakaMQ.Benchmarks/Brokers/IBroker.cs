@@ -7,7 +7,7 @@ internal interface IBroker
 {
     string Version { get; }
 
-    /// <summary>Makes whatever gives each of the subscribers every message.</summary>
+    /// <summary>Creates the topic, exchange or stream through which each subscriber gets every message.</summary>
     Task<ITopic> CreateTopicAsync(string name, int subscribers);
 }
 

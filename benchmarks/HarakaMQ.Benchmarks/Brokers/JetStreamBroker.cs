@@ -61,7 +61,7 @@ internal sealed class JetStreamBroker(string version, int nodes, NatsJSContext a
                         await message.AckAsync();
                 }
             });
-            return new Closer(async () =>
+            return new DisposeAction(async () =>
             {
                 await stop.CancelAsync();
                 await connection.DisposeAsync();

@@ -1,4 +1,5 @@
 using System.Buffers;
+using HarakaMQ.Benchmarks.Platform;
 using HarakaMQ.Peers;
 using MQTTnet;
 using MQTTnet.Formatter;
@@ -66,7 +67,7 @@ internal sealed class MosquittoBroker(string version, MqttQualityOfServiceLevel 
             };
             await ConnectAsync(client, host, $"{name}.s{index}");
             await client.SubscribeAsync(name, quality);
-            return new Closer(() => CloseAsync(client));
+            return new DisposeAction(() => CloseAsync(client));
         }
 
         public ValueTask DisposeAsync() => default;

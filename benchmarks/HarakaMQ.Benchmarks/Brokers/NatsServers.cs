@@ -1,3 +1,4 @@
+using HarakaMQ.Benchmarks.Platform;
 using HarakaMQ.Peers;
 using NATS.Client.Core;
 

@@ -1,4 +1,4 @@
-using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 using RabbitMQ.Client;
 
 namespace HarakaMQ.Benchmarks.Brokers;
@@ -13,12 +13,14 @@ internal sealed class RabbitMqPublisher : IPublisher
     private readonly (string Exchange, string Key) _to;
     private readonly BasicProperties? _persistent;
     private readonly HashSet<long> _confirmedEarly = [];
-    private readonly Counter _confirmed = new();
+    private readonly AwaitableCounter _confirmed = new();
     private long _published;
 
     public RabbitMqPublisher(IConnection connection, IChannel channel, (string Exchange, string Key) to, bool confirms)
     {
-        (_connection, _channel, _to) = (connection, channel, to);
+        _connection = connection;
+        _channel = channel;
+        _to = to;
         _persistent = confirms ? new BasicProperties { Persistent = true } : null;
         channel.BasicAcksAsync += (_, ack) =>
         {
@@ -40,11 +42,11 @@ internal sealed class RabbitMqPublisher : IPublisher
             return;
         }
 
-        await _confirmed.ReachAsync(++_published - MaxUnconfirmed);
+        await _confirmed.WaitForAsync(++_published - MaxUnconfirmed);
         await _channel.BasicPublishAsync(_to.Exchange, _to.Key, mandatory: false, _persistent, body);
     }
 
-    public Task WaitForConfirmsAsync() => _confirmed.ReachAsync(_published);
+    public Task WaitForConfirmsAsync() => _confirmed.WaitForAsync(_published);
 
     public ValueTask DisposeAsync() => _connection.DisposeAsync();
 }

@@ -1,14 +1,14 @@
-using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Links;
 
-/// <summary>The path between one client and the brokers. It loses nothing until told to, so that setting up is no lottery.</summary>
-internal sealed class Link(int number, Profile profile, int seed)
+/// <summary>The path between one client and the brokers. It loses nothing until told to, so that connecting always works.</summary>
+internal sealed class Link(int number, Profile profile, int seed, ResendMeter? resends)
 {
     private readonly Lock _gate = new();
-    private readonly Direction _up = new(seed);
-    private readonly Direction _down = new(seed + 1);
-    private readonly Random _weather = new(seed + 2);
+    private readonly LinkDirection _up = new(seed);
+    private readonly LinkDirection _down = new(seed + 1);
+    private readonly Random _fadeRandom = new(seed + 2);
     private Profile _profile = profile;
     private bool _losing;
     private bool _inFade;
@@ -16,8 +16,6 @@ internal sealed class Link(int number, Profile profile, int seed)
 
     /// <summary>What a client connects to in place of 127.0.0.1.</summary>
     public string Host { get; } = $"10.77.{number}.2";
-
-    public ResendMeter? Resends { get; set; }
 
     public Traffic Traffic
     {
@@ -40,27 +38,37 @@ internal sealed class Link(int number, Profile profile, int seed)
     public void StartLosing()
     {
         lock (_gate)
-            (_losing, _inFade, _changesAt) = (true, true, Time.Now);
+        {
+            _losing = true;
+
+            // The first packet ends this fade, so the link starts with a good period.
+            _inFade = true;
+            _changesAt = Clock.Now;
+        }
     }
 
+    /// <summary>Removes the loss, the delay and the rate limit.</summary>
     public void Heal()
     {
         lock (_gate)
-            (_profile, _losing) = (Profile.Clean, false);
+        {
+            _profile = Profile.Clean;
+            _losing = false;
+        }
     }
 
     public void Offer(ReadOnlySpan<byte> packet, bool isUp)
     {
         lock (_gate)
         {
-            double now = Time.Now;
+            double now = Clock.Now;
             if (isUp)
-                Resends?.Watch(packet);
+                resends?.Watch(packet);
             (isUp ? _up : _down).Offer(now, packet, _profile, LossAt(now));
         }
     }
 
-    /// <summary>Returns when the next packet is due.</summary>
+    /// <summary>Delivers the packets that are due, and returns the time at which the next one is.</summary>
     public double DeliverDue(TunDevice device)
     {
         lock (_gate)
@@ -77,7 +85,7 @@ internal sealed class Link(int number, Profile profile, int seed)
         while (_losing && _profile.Fades && _changesAt <= now)
         {
             _inFade = !_inFade;
-            _changesAt -= Math.Log(1 - _weather.NextDouble()) * (_inFade ? Profile.FadeMs : Profile.GoodMs) / 1000;
+            _changesAt -= Math.Log(1 - _fadeRandom.NextDouble()) * (_inFade ? Profile.FadeMs : Profile.GoodMs) / 1000;
         }
 
         return _losing && (_inFade || !_profile.Fades) ? _profile.Loss : 0;

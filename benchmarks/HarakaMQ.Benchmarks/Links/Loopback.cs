@@ -1,5 +1,5 @@
 using System.Globalization;
-using HarakaMQ.Benchmarks.Brokers;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Links;
 
@@ -13,9 +13,9 @@ internal static class Loopback
             .First(fields => fields[0] == "lo")[2],
         CultureInfo.InvariantCulture);
 
-    /// <summary>As on any machine, which is fastest for TCP.</summary>
+    /// <summary>Sets Linux's default MTU and offloads, which are fastest for TCP.</summary>
     public static void UseDefaults() => Programs.Ip("link set lo up mtu 65536 gso_max_segs 65535");
 
-    /// <summary>Has the kernel cut every batch into Ethernet's packets, so that each counts.</summary>
+    /// <summary>Sets Ethernet's MTU and turns segmentation offload off, so that each packet is counted.</summary>
     public static void ActAsEthernet() => Programs.Ip("link set lo mtu 1500 gso_max_segs 1");
 }

@@ -1,13 +1,12 @@
 using System.Buffers.Binary;
 using System.Net.Sockets;
-using HarakaMQ.Benchmarks.Brokers;
-using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Links;
 
 /// <summary>
 /// Bad links for any IP traffic. A packet to 10.77.N.2 leaves by a TUN device, crosses link N, and comes back in from 10.77.N.3 to
-/// 127.0.0.1; answers go the other way. So the brokers listen on loopback as ever.
+/// 127.0.0.1; answers go the other way. So the brokers need to listen only on loopback.
 /// </summary>
 internal sealed class Network
 {
@@ -28,24 +27,24 @@ internal sealed class Network
         File.WriteAllText($"/proc/sys/net/ipv4/conf/{Device}/route_localnet", "1");
         Programs.Ip($"address add 10.77.0.1/16 dev {Device}");
 
-        // Long enough that only a link's own queue drops.
+        // The device's queue is long, so that only a link's own queue drops packets.
         Programs.Ip($"link set {Device} up mtu 1500 txqueuelen 20000");
-        new Thread(Carry) { IsBackground = true, Name = Device }.Start();
+        new Thread(ForwardPackets) { IsBackground = true, Name = Device }.Start();
     }
 
-    /// <summary>Each link has new addresses, so that neither stragglers nor what TCP remembers of a path reach the next measure.</summary>
-    public static Link Add(Profile profile, int seed)
+    /// <summary>Each link has new addresses, so that late packets and TCP's cached path metrics do not affect the next measure.</summary>
+    public static Link Add(Profile profile, int seed, ResendMeter? resends = null)
     {
         Network network = Shared.Value;
         lock (network._device)
         {
             ArgumentOutOfRangeException.ThrowIfEqual(network._links.Length, MaxLinks);
-            network._links = [.. network._links, new Link(network._links.Length + 1, profile, seed)];
+            network._links = [.. network._links, new Link(network._links.Length + 1, profile, seed, resends)];
             return network._links[^1];
         }
     }
 
-    // As a NAT does it (RFC 1624): both checksums cover the addresses.
+    // Rewrites the addresses as a NAT does, and updates the IP checksum and the TCP or UDP one (RFC 1624).
     private static void Readdress(Span<byte> packet, uint from, uint to)
     {
         long change =
@@ -62,7 +61,7 @@ internal sealed class Network
         }
     }
 
-    private void Carry()
+    private void ForwardPackets()
     {
         byte[] buffer = new byte[2048];
         while (true)
@@ -75,7 +74,7 @@ internal sealed class Network
             foreach (Link link in _links)
                 due = Math.Min(due, link.DeliverDue(_device));
             if (length <= 0)
-                _device.Wait(due - Time.Now);
+                _device.Wait(due - Clock.Now);
         }
     }
 
@@ -85,7 +84,8 @@ internal sealed class Network
         if (packet[0] != V4WithoutOptions || (ProtocolType)packet[9] is not (ProtocolType.Tcp or ProtocolType.Udp))
             return;
 
-        (int number, bool isUp) = (packet[18], packet[19] == 2);
+        int number = packet[18];
+        bool isUp = packet[19] == 2;
         if (number == 0 || number > _links.Length)
             return;
 

@@ -1,6 +1,6 @@
 namespace HarakaMQ.Benchmarks.Links;
 
-/// <summary>A measure lasts only a few fades. With these, the first seconds of a fading link lose about the profile's mean.</summary>
+/// <summary>The links' random seeds, chosen so that the few fades of one measure lose about the profile's mean.</summary>
 internal static class Seeds
 {
     public const int First = 110;

@@ -4,7 +4,7 @@ using System.Text;
 
 namespace HarakaMQ.Benchmarks.Links;
 
-/// <summary>An upload that takes all that it can get of a link.</summary>
+/// <summary>A bulk TCP upload that competes for a link.</summary>
 internal sealed class TcpFlow : IDisposable
 {
     private const int TcpCongestion = 13;

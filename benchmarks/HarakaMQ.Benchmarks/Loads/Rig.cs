@@ -1,8 +1,10 @@
 using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Loads;
 
+/// <summary>A workload's body size and numbers of clients.</summary>
 internal sealed record Shape(int BodyBytes = 31, int Publishers = 1, int Subscribers = 1)
 {
     public static readonly Shape Standard = new();
@@ -15,39 +17,40 @@ internal sealed class Rig(Shape shape, ITopic topic, Link? publisherLink, Link? 
 
     private readonly List<IAsyncDisposable> _subscribers = [];
     private readonly List<IPublisher> _publishers = [];
-    private readonly byte[][] _bodies = [.. Enumerable.Range(0, shape.Publishers).Select(it => Tally.NewBody(shape.BodyBytes, it))];
+    private readonly byte[][] _bodies =
+        [.. Enumerable.Range(0, shape.Publishers).Select(it => DeliveryChecker.NewBody(shape.BodyBytes, it))];
     private readonly int[] _published = new int[shape.Publishers];
     private bool _isClosed;
 
     public Shape Shape => shape;
 
-    public Tally[] Tallies { get; } = [.. Enumerable.Range(0, shape.Subscribers).Select(_ => new Tally(shape))];
+    public DeliveryChecker[] Checkers { get; } = [.. Enumerable.Range(0, shape.Subscribers).Select(_ => new DeliveryChecker(shape))];
 
     public Link[] Links { get; } = [.. new[] { publisherLink, subscriberLink }.OfType<Link>()];
 
     public long Published => _published.Sum();
 
-    /// <summary>How many messages have reached every subscriber.</summary>
+    /// <summary>How many messages every subscriber has received.</summary>
     public long Delivered
     {
         get
         {
             long least = long.MaxValue;
-            foreach (Tally tally in Tallies)
-                least = Math.Min(least, tally.Passed.Value);
+            foreach (DeliveryChecker checker in Checkers)
+                least = Math.Min(least, checker.Progress.Value);
             return least;
         }
     }
 
-    /// <summary>Null if every message that came was the right one.</summary>
+    /// <summary>Describes the missing, misordered, repeated and damaged messages. Null if there are none.</summary>
     public string? Fault
     {
         get
         {
             (long Count, string What)[] faults =
             [
-                (Tallies.Sum(it => it.Missing), "missing"), (Tallies.Sum(it => it.Overtaken), "out of order"),
-                (Tallies.Sum(it => it.Repeated), "repeated"), (Tallies.Sum(it => it.Damaged), "damaged"),
+                (Checkers.Sum(it => it.Missing), "missing"), (Checkers.Sum(it => it.OutOfOrder), "out of order"),
+                (Checkers.Sum(it => it.Repeated), "repeated"), (Checkers.Sum(it => it.Damaged), "damaged"),
             ];
             string text = string.Join(", ", faults.Where(it => it.Count > 0).Select(it => $"{it.Count:N0} {it.What}"));
             return text == "" ? null : text;
@@ -60,7 +63,7 @@ internal sealed class Rig(Shape shape, ITopic topic, Link? publisherLink, Link? 
         Enumerable.Range(0, shape.Publishers).Select(index => topic.OpenPublisherAsync(publisherLink?.Host ?? Loopback.Host, index))));
 
     public async Task OpenSubscribersAsync() => _subscribers.AddRange(await Task.WhenAll(
-        Tallies.Select((tally, index) => topic.SubscribeAsync(subscriberLink?.Host ?? Loopback.Host, index, tally.Receive))));
+        Checkers.Select((checker, index) => topic.SubscribeAsync(subscriberLink?.Host ?? Loopback.Host, index, checker.Receive))));
 
     public Task ClosePublishersAsync() => CloseAsync(_publishers);
 
@@ -68,26 +71,27 @@ internal sealed class Rig(Shape shape, ITopic topic, Link? publisherLink, Link? 
 
     public ValueTask PublishAsync(int publisher = 0)
     {
-        Tally.Number(_bodies[publisher], _published[publisher]++);
+        DeliveryChecker.SetNumber(_bodies[publisher], _published[publisher]++);
         return _publishers[publisher].PublishAsync(_bodies[publisher]);
     }
 
     public Task WaitForConfirmsAsync() => Task.WhenAll(_publishers.Select(publisher => publisher.WaitForConfirmsAsync()));
 
     /// <summary>Waits until all that was published is confirmed and delivered.</summary>
-    public Task SettleAsync() => Task.WhenAll([WaitForConfirmsAsync(), .. Tallies.Select(tally => tally.Passed.ReachAsync(Published))]);
+    public Task DrainAsync() =>
+        Task.WhenAll([WaitForConfirmsAsync(), .. Checkers.Select(checker => checker.Progress.WaitForAsync(Published))]);
 
     public async ValueTask DisposeAsync()
     {
         if (Interlocked.Exchange(ref _isClosed, true))
             return;
 
-        // The figure is in by now, and a client that closes badly does not change it.
+        // The measurement is over, so a client that fails or hangs while closing is ignored.
         Array.ForEach(Links, link => link.Heal());
-        await BrieflyAsync(Task.WhenAll(ClosePublishersAsync(), CloseSubscribersAsync()));
-        await BrieflyAsync(topic.DisposeAsync().AsTask());
+        await WithTimeoutAsync(Task.WhenAll(ClosePublishersAsync(), CloseSubscribersAsync()));
+        await WithTimeoutAsync(topic.DisposeAsync().AsTask());
 
-        static Task BrieflyAsync(Task closing) => Task.WhenAny(closing, Time.PassAsync(ClosingSeconds));
+        static Task WithTimeoutAsync(Task closing) => Task.WhenAny(closing, Clock.DelayAsync(ClosingSeconds));
     }
 
     private static Task CloseAsync<T>(List<T> clients)

@@ -1,3 +1,5 @@
+using HarakaMQ.Benchmarks.Platform;
+
 namespace HarakaMQ.Benchmarks.Loads;
 
 /// <summary>The standard workload: a burst, timed from its first publish to its last delivery and confirm.</summary>
@@ -5,17 +7,17 @@ internal static class Rounds
 {
     public const int Messages = 10_000;
 
-    /// <summary>Runs at least <paramref name="least"/> rounds, and more while there is time. Returns their rates.</summary>
-    public static async Task<double[]> RunAsync(Rig rig, int least, double seconds)
+    /// <summary>Runs at least <paramref name="minRounds"/> rounds, and more while there is time. Returns their rates.</summary>
+    public static async Task<double[]> RunAsync(Rig rig, int minRounds, double seconds)
     {
         List<double> rates = [];
-        for (double end = Time.Now + seconds; rates.Count < least || Time.Now < end;)
+        for (double end = Clock.Now + seconds; rates.Count < minRounds || Clock.Now < end;)
         {
-            double start = Time.Now;
+            double start = Clock.Now;
             for (int sent = 0; sent < Messages; sent++)
                 await rig.PublishAsync();
-            await rig.SettleAsync();
-            rates.Add(Messages / (Time.Now - start));
+            await rig.DrainAsync();
+            rates.Add(Messages / (Clock.Now - start));
         }
 
         return [.. rates];

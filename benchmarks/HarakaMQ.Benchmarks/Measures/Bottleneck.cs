@@ -1,5 +1,6 @@
 using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Measures;
 
@@ -8,32 +9,33 @@ internal static class Bottleneck
 {
     private static readonly double BytesPerSecond = Profile.Bottleneck.MegabitsPerSecond * 1e6 / 8;
 
-    public static async Task<Reading> AloneAsync(Bench bench)
+    public static async Task<Measurement> AloneAsync(MeasureContext context)
     {
-        Link link = Network.Add(Profile.Bottleneck, Seeds.First);
-        ResendMeter meter = link.Resends = new ResendMeter();
-        double used = await ShareAsync(bench, link, seconds: 6, () => link.BusyUpSeconds);
+        var meter = new ResendMeter();
+        Link link = Network.Add(Profile.Bottleneck, Seeds.First, meter);
+        double used = await ShareAsync(context, link, seconds: 6, () => link.BusyUpSeconds);
         return new([used, meter.ResentBytes / (double)meter.SentBytes]);
     }
 
-    public static async Task<Reading> BesideTcpAsync(Bench bench, string congestionControl)
+    public static async Task<Measurement> BesideTcpAsync(MeasureContext context, string congestionControl)
     {
         Link link = Network.Add(Profile.Bottleneck, Seeds.First);
         using var flow = new TcpFlow(link, congestionControl);
 
         // BBR probes its round trip every ten seconds, so a shorter time would show only its start.
-        return new([await ShareAsync(bench, link, seconds: 18, () => flow.ReceivedBytes / BytesPerSecond)]);
+        return new([await ShareAsync(context, link, seconds: 18, () => flow.ReceivedBytes / BytesPerSecond)]);
     }
 
-    // Leaves out the first quarter of the time, in which the flows find their rates.
-    private static async Task<double> ShareAsync(Bench bench, Link link, double seconds, Func<double> linkSeconds)
+    // The share of the time for which the link carried the traffic. The first quarter is left out, while congestion control converges.
+    private static async Task<double> ShareAsync(MeasureContext context, Link link, double seconds, Func<double> linkSeconds)
     {
-        var flood = new Flood(await bench.OpenAsync(Shape.Standard, link));
-        await flood.Publishing.EndsWithinAsync(seconds / 3 * bench.Scale);
-        (double start, double before) = (Time.Now, linkSeconds());
-        await flood.Publishing.EndsWithinAsync(seconds * bench.Scale);
-        double share = (linkSeconds() - before) / (Time.Now - start);
-        await flood.FinishAsync();
+        var load = new SaturatingLoad(await context.OpenAsync(Shape.Standard, link));
+        await load.Publishing.EndsWithinAsync(seconds / 3 * context.Scale);
+        double start = Clock.Now;
+        double before = linkSeconds();
+        await load.Publishing.EndsWithinAsync(seconds * context.Scale);
+        double share = (linkSeconds() - before) / (Clock.Now - start);
+        await load.FinishAsync();
         return share;
     }
 }

@@ -27,14 +27,14 @@ internal static class Catalogue
 
     public static readonly Measure[] Measures =
     [
-        new("idle", Role.Ours, 42, Frugality.IdleDayAsync,
+        new("idle", Role.Ours, 42, Footprint.IdleDayAsync,
             new("idle.memory", "Resident MiB"), new("idle.cpu", "CPU", "P2"),
             new("idle.packets", "Datagrams a day (scaled from 40 s)"), new("idle.bytes", "IP bytes a day (scaled from 40 s)"))
         { IsCold = true },
-        new("idle", Role.Peer, 3, Frugality.IdleAsync, new("idle.memory", "Resident MiB"), new("idle.cpu", "CPU", "P2")) { IsCold = true },
-        .. RoundsIn("standard", Role.Single | Role.OursVaried),
+        new("idle", Role.Peer, 3, Footprint.IdleAsync, new("idle.memory", "Resident MiB"), new("idle.cpu", "CPU", "P2")) { IsCold = true },
+        .. RoundsIn("standard", Role.Single | Role.OursVariant),
         .. RoundsIn("cluster", Role.Cluster),
-        new("sustained", Role.Single | Role.OursVaried, 20, Throughput.SustainedAsync,
+        new("sustained", Role.Single | Role.OursVariant, 20, Throughput.SustainedAsync,
             new("sustained.rate", "msg/s"), new("sustained.count", "Messages"), new("sustained.client-cpu", "Clients' CPU s", "N2"),
             new("sustained.client-allocated", "Clients' MiB allocated", "N1"), new("sustained.client-disk", "Clients' MiB written", "N1"),
             new("sustained.broker-cpu", "Broker's CPU s", "N2"), new("sustained.broker-disk", "Broker's MiB written", "N1"),
@@ -47,18 +47,18 @@ internal static class Catalogue
             new("backlog.small", "msg/s for 10,000"), new("backlog.large", "msg/s for 1,000,000")),
         new("failover", Role.OurCluster, 90, Latency.FailoverAsync,
             new("failover.median", "Median s", "N2"), new("failover.least", "Least", "N2"), new("failover.most", "Most", "N2")),
-        new("latency", Role.Single | Role.OursVaried, 3, Latency.OnLoopbackAsync, LatencyColumns("latency")),
-        .. Profile.Radios.Prepend(Profile.RandomLoss).SelectMany(Behind),
+        new("latency", Role.Single | Role.OursVariant, 3, Latency.OnLoopbackAsync, LatencyColumns("latency")),
+        .. Profile.Radios.Prepend(Profile.RandomLoss).SelectMany(OverLink),
         new("bottleneck", Role.Ours, 10, Bottleneck.AloneAsync,
             new("bottleneck.used", "Used", "P1"), new("bottleneck.resent", "Resent", "P1")),
-        new("bottleneck", Role.Ours, 10, bench => Bottleneck.BesideTcpAsync(bench, "cubic"),
+        new("bottleneck", Role.Ours, 10, context => Bottleneck.BesideTcpAsync(context, "cubic"),
             new Column("bottleneck.cubic", "Kept by a CUBIC flow", "P1")),
-        new("bottleneck", Role.Ours, 10, bench => Bottleneck.BesideTcpAsync(bench, "bbr"),
+        new("bottleneck", Role.Ours, 10, context => Bottleneck.BesideTcpAsync(context, "bbr"),
             new Column("bottleneck.bbr", "Kept by a BBR flow", "P1")),
-        new("wire", Role.Single | Role.OursVaried, 3, Frugality.LoneMessagesAsync,
+        new("wire", Role.Single | Role.OursVariant, 3, Footprint.LoneMessagesAsync,
             new("wire.efficiency", "30-byte bodies over IP bytes", "N2"),
             new("wire.wake-packets", "Packets to connect, send one and close"), new("wire.wake-bytes", "Their IP bytes")),
-        new("allocation", Role.OursEmbedded, 10, Frugality.AllocationAsync,
+        new("allocation", Role.OursEmbedded, 10, Footprint.AllocationAsync,
             new("allocation.bytes", "Bytes a message", "N1"), new("allocation.beyond", "Without the subscriber's copy of the body", "N1")),
     ];
 
@@ -71,12 +71,13 @@ internal static class Catalogue
     ];
 
     private static Measure Shaped(string key, string title, Shape shape) =>
-        new("shapes", Role.Single, 10, bench => Throughput.ShapedAsync(bench, shape), new Column($"shapes.{key}", title));
+        new("shapes", Role.Single, 10, context => Throughput.ShapedAsync(context, shape), new Column($"shapes.{key}", title));
 
-    private static Measure[] Behind(Profile profile) =>
+    private static Measure[] OverLink(Profile profile) =>
     [
-        new(profile.Name, Role.Single, 8, bench => Throughput.BehindAsync(bench, profile), new Column($"{profile.Name}.rate", "msg/s")),
-        new(profile.Name, Role.Single, 8, bench => Latency.BehindAsync(bench, profile), LatencyColumns(profile.Name)),
+        new(profile.Name, Role.Single, 8, context => Throughput.OverLinkAsync(context, profile),
+            new Column($"{profile.Name}.rate", "msg/s")),
+        new(profile.Name, Role.Single, 8, context => Latency.OverLinkAsync(context, profile), LatencyColumns(profile.Name)),
     ];
 
     private static Column[] LatencyColumns(string section) =>

@@ -1,53 +1,55 @@
 using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Measures;
 
+/// <summary>The measures of the time from publish to delivery.</summary>
 internal static class Latency
 {
-    public static async Task<Reading> OnLoopbackAsync(Bench bench)
+    public static async Task<Measurement> OnLoopbackAsync(MeasureContext context)
     {
-        Rig rig = await bench.OpenAsync();
-        await new Trickle(rig, 0.3).FinishAsync();
-        var trickle = new Trickle(rig, 2.5 * bench.Scale);
-        await trickle.FinishAsync();
-        return Read(trickle);
+        Rig rig = await context.OpenAsync();
+        await new FixedRateLoad(rig, 0.3).FinishAsync();
+        var load = new FixedRateLoad(rig, 2.5 * context.Scale);
+        await load.FinishAsync();
+        return Read(load);
     }
 
-    public static async Task<Reading> BehindAsync(Bench bench, Profile profile)
+    public static async Task<Measurement> OverLinkAsync(MeasureContext context, Profile profile)
     {
-        double seconds = 3.5 * bench.Scale;
-        var trickle = new Trickle(await bench.OpenAsync(profile), seconds);
-        await trickle.FinishAsync().EndsWithinAsync(seconds + 1.5);
-        return Read(trickle);
+        double seconds = 3.5 * context.Scale;
+        var load = new FixedRateLoad(await context.OpenAsync(profile), seconds);
+        await load.FinishAsync().EndsWithinAsync(seconds + 1.5);
+        return Read(load);
     }
 
     /// <summary>The worst case: both clients are at the master, so they must move as well as wait for the election.</summary>
-    public static async Task<Reading> FailoverAsync(Bench bench)
+    public static async Task<Measurement> FailoverAsync(MeasureContext context)
     {
-        var broker = (HarakaBroker)bench.Broker;
+        var broker = (HarakaBroker)context.Broker;
         List<double> pauses = [];
-        while (pauses.Count < bench.Scaled(11))
+        while (pauses.Count < context.Scaled(11))
         {
             int master = broker.Servers.FindMaster();
             broker.At = (master, master);
-            await using Rig rig = await bench.OpenAsync();
-            var trickle = new Trickle(rig, seconds: 1);
+            await using Rig rig = await context.OpenAsync();
+            var load = new FixedRateLoad(rig, seconds: 1);
             await Task.Delay(Random.Shared.Next(400, 600));
             broker.Servers.Kill(master);
-            await trickle.FinishAsync();
+            await load.FinishAsync();
             await broker.Servers.StartAsync(master);
-            pauses.Add(trickle.LongestGapSeconds);
+            pauses.Add(load.LongestGapSeconds);
         }
 
         return new([pauses.Median(), pauses.Min(), pauses.Max()], Samples: [.. pauses]);
     }
 
-    private static Reading Read(Trickle trickle)
+    private static Measurement Read(FixedRateLoad load)
     {
-        double[] latencies = trickle.LatenciesMs();
-        string? note = trickle.Outstanding > 0 ? $"at least: {trickle.Outstanding:N0} messages had not come yet" : null;
+        double[] latencies = load.LatenciesMs();
+        string? note = load.Outstanding > 0 ? $"at least: {load.Outstanding:N0} messages had not come yet" : null;
         return new([latencies.Median(), latencies.Percentile(0.99)], note, latencies);
     }
 }

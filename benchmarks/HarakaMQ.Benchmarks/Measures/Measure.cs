@@ -2,14 +2,16 @@ using HarakaMQ.Benchmarks.Brokers;
 
 namespace HarakaMQ.Benchmarks.Measures;
 
+/// <summary>One figure of a measure: its key in the results, its heading and its number format.</summary>
 internal sealed record Column(string Key, string Title, string Format = "N0");
 
 /// <summary>A value for each of a measure's columns.</summary>
-internal sealed record Reading(double[] Values, string? Note = null, double[]? Samples = null);
+internal sealed record Measurement(double[] Values, string? Note = null, double[]? Samples = null);
 
 /// <summary>One experiment. It has stalled if it takes much more than <paramref name="Seconds"/>.</summary>
-internal sealed record Measure(string Section, Role Roles, double Seconds, Func<Bench, Task<Reading>> RunAsync, params Column[] Columns)
+internal sealed record Measure(
+    string Section, Role Roles, double Seconds, Func<MeasureContext, Task<Measurement>> RunAsync, params Column[] Columns)
 {
-    /// <summary>Whether it wants the broker as it started, before the warm-up.</summary>
+    /// <summary>Whether it runs on the fresh broker, before the warm-up.</summary>
     public bool IsCold { get; init; }
 }

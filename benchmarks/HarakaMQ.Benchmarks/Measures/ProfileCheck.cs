@@ -2,6 +2,7 @@ using System.Net;
 using System.Net.Sockets;
 using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Measures;
 
@@ -23,7 +24,7 @@ internal static class ProfileCheck
         new("profiles.burst", "A drop follows a drop", "P0"),
     ];
 
-    public static Reading Run(Profile profile, double scale)
+    public static Measurement Run(Profile profile, double scale)
     {
         Link link = Network.Add(profile, Seeds.First);
         using Socket client = Open(IPAddress.Any), server = Open(IPAddress.Loopback);
@@ -67,13 +68,14 @@ internal static class ProfileCheck
         Task sending = Task.Factory.StartNew(
             () =>
             {
-                (byte[] probe, double start) = (new byte[bytes], Time.Now);
+                byte[] probe = new byte[bytes];
+                double start = Clock.Now;
                 for (int number = 0; number < count; number++)
                 {
-                    if (Time.Now < start + (number / perSecond))
-                        Thread.Sleep((int)Math.Ceiling(Math.Max(0, start + (number / perSecond) - Time.Now) * 1000));
+                    if (Clock.Now < start + (number / perSecond))
+                        Thread.Sleep((int)Math.Ceiling(Math.Max(0, start + (number / perSecond) - Clock.Now) * 1000));
                     BitConverter.TryWriteBytes(probe, number);
-                    BitConverter.TryWriteBytes(probe.AsSpan(sizeof(int)), Time.Now);
+                    BitConverter.TryWriteBytes(probe.AsSpan(sizeof(int)), Clock.Now);
                     from.SendTo(probe, to);
                 }
             },
@@ -83,7 +85,7 @@ internal static class ProfileCheck
         for (byte[] probe = new byte[bytes]; ;)
         {
             if (at.Poll(TimeSpan.FromSeconds(0.4), SelectMode.SelectRead) && at.Receive(probe) == bytes)
-                arrived.Add((BitConverter.ToInt32(probe), Time.Now, Time.Now - BitConverter.ToDouble(probe, sizeof(int))));
+                arrived.Add((BitConverter.ToInt32(probe), Clock.Now, Clock.Now - BitConverter.ToDouble(probe, sizeof(int))));
             else if (sending.IsCompleted)
                 return arrived;
         }

@@ -30,8 +30,8 @@ internal sealed record Chart(string File, string Title, Panel Left, Panel Right)
     [
         new("headline.svg", "One publisher, one subscriber, rounds of 10,000 messages of 31 bytes", Rate("standard"), Packets("standard")),
         new("cluster.svg", "Three brokers, from follower to follower", Rate("cluster"), Packets("cluster")),
-        Behind("loss", "10% random loss each way"),
-        .. Links.Profile.Radios.Select(link => Behind(link.Name, $"The {link.Name} link")),
+        OverLink("loss", "10% random loss each way"),
+        .. Links.Profile.Radios.Select(link => OverLink(link.Name, $"The {link.Name} link")),
     ];
 
     /// <summary>Null if the run has no figures for it.</summary>
@@ -61,7 +61,7 @@ internal sealed record Chart(string File, string Title, Panel Left, Panel Right)
 
     private static Panel Packets(string section) => new($"{section}.packets", "Packets a round", "fewer is better");
 
-    private static Chart Behind(string section, string title) =>
+    private static Chart OverLink(string section, string title) =>
         new($"{section}.svg", title, Rate(section), new($"{section}.p99", "p99 latency at 200 msg/s, in ms", "less is better"));
 
     private static IEnumerable<string> Draw(Panel panel, int left, Contender[] rows, Figures figures)
@@ -72,7 +72,8 @@ internal sealed record Chart(string File, string Title, Panel Left, Panel Right)
         foreach ((int index, Contender row) in rows.Index())
         {
             double? value = figures[row.Name, panel.Key];
-            (int top, int length) = (Top + (index * RowHeight), (int)Math.Max(2, Math.Round(BarWidth * ((value ?? 0) / most))));
+            int top = Top + (index * RowHeight);
+            int length = (int)Math.Max(2, Math.Round(BarWidth * ((value ?? 0) / most)));
             yield return $"""<rect class="{(row.IsOurs ? "ours" : "peer")}" x="{left}" y="{top}" width="{length}" height="19" rx="2"/>""";
             yield return Text(left + length + 7, top + 14, row.IsOurs ? "strong" : "", value is { } it ? Rounded(it) : "failed");
         }

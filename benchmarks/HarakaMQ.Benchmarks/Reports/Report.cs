@@ -2,19 +2,18 @@ using System.Runtime.InteropServices;
 using System.Text.Json;
 using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
-using HarakaMQ.Benchmarks.Loads;
-using HarakaMQ.Benchmarks.Running;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Reports;
 
 /// <summary>Prints each result as it comes, and at the end writes the tables, the raw figures and the charts.</summary>
-internal sealed class Report(Options options)
+internal sealed class Report(string outputFolder, string[] sections, double scale)
 {
     private static readonly JsonSerializerOptions Json = new(JsonSerializerDefaults.Web);
 
     private readonly Figures _figures = new();
-    private readonly double _start = Time.Now;
-    private readonly string _folder = Path.GetFullPath(options.Output);
+    private readonly double _start = Clock.Now;
+    private readonly string _folder = Path.GetFullPath(outputFolder);
 
     private readonly string _machine =
         $"{Environment.ProcessorCount} cores, {RuntimeInformation.OSArchitecture}, {RuntimeInformation.FrameworkDescription}, "
@@ -27,7 +26,7 @@ internal sealed class Report(Options options)
         IEnumerable<string> cells = result.Values.Where(it => it.Value is not null)
             .Select(it => $"{it.Key.Split('.')[1]} {Figures.Show(it.Key, it.Value)}");
         string remark = result.Fault is not null ? $"  FAULT: {result.Fault}" : result.Note is not null ? $"  ({result.Note})" : "";
-        Console.WriteLine($"{Time.Now - _start,4:F0} s  {result.Row,-16} {result.Section,-10}  {string.Join("  ", cells)}{remark}");
+        Console.WriteLine($"{Clock.Now - _start,4:F0} s  {result.Row,-16} {result.Section,-10}  {string.Join("  ", cells)}{remark}");
     }
 
     /// <summary>False if a target is short, or anything went wrong with HarakaMQ.</summary>
@@ -46,10 +45,10 @@ internal sealed class Report(Options options)
             ["# Benchmark results\n", $"{_machine}. {string.Join(", ", versions)}.", .. targets, .. Tables.Write(_figures)]);
         File.WriteAllText(
             Path.Combine(_folder, "results.json"),
-            JsonSerializer.Serialize(new { Machine = _machine, options.Scale, Targets = verdicts, _figures.Results }, Json));
+            JsonSerializer.Serialize(new { Machine = _machine, Scale = scale, Targets = verdicts, _figures.Results }, Json));
         foreach (Chart chart in Chart.All)
         {
-            // One from an earlier run would pass for this one's.
+            // A chart from an earlier run would be mistaken for this run's.
             File.Delete(Path.Combine(_folder, chart.File));
             if (chart.Draw(_figures) is { } picture)
                 File.WriteAllText(Path.Combine(_folder, chart.File), picture);
@@ -62,11 +61,11 @@ internal sealed class Report(Options options)
 
     private IEnumerable<string> Caveats()
     {
-        if (options.Scale != 1)
-            yield return $"Times and counts were {options.Scale} times the usual.";
-        if (options.Sections.Contains("cellular"))
+        if (scale != 1)
+            yield return $"Times and counts were {scale} times the usual.";
+        if (sections.Contains("cellular"))
             yield return "The cellular link does not change the client's address. Its delay swings smoothly, so packets keep their order.";
-        if (options.Sections.Contains(Profile.Bottleneck.Name))
+        if (sections.Contains(Profile.Bottleneck.Name))
             yield return $"The bottleneck has a one-way delay of {Profile.Bottleneck.DelayMs} ms and {Profile.BufferMs} ms of buffer.";
     }
 }

@@ -15,11 +15,11 @@ internal sealed record Result(string Row, string Section, Dictionary<string, dou
 
     public double[]? Samples { get; init; }
 
-    public static Result Of(string row, string section, Column[] columns, Reading reading) =>
-        new(row, section, columns.Zip(reading.Values).ToDictionary(it => it.First.Key, it => IfFinite(it.Second)))
+    public static Result Of(string row, string section, Column[] columns, Measurement measurement) =>
+        new(row, section, columns.Zip(measurement.Values).ToDictionary(it => it.First.Key, it => IfFinite(it.Second)))
         {
-            Note = reading.Note,
-            Samples = reading.Samples?.Select(sample => Math.Round(sample, 3)).ToArray(),
+            Note = measurement.Note,
+            Samples = measurement.Samples?.Select(sample => Math.Round(sample, 3)).ToArray(),
         };
 
     public static Result Failed(string row, Measure measure, string fault) =>

@@ -10,6 +10,7 @@ internal sealed record Target(string Title, string Row, string Key, string[] Riv
     public string RivalKey { get; init; } = Key;
 }
 
+/// <summary>The performance targets, and whether a run meets them.</summary>
 internal static class Targets
 {
     public const string Met = "met";

@@ -48,7 +48,8 @@ internal sealed class Supervisor(Options options, Action<Result> report)
             Environment = { ["TMPDIR"] = folder.FullName },
         })!;
 
-        (int finished, string problem) = (0, "the worker ended early; see its errors");
+        int finished = 0;
+        string problem = "the worker ended early; see its errors";
         using (stop.Register(worker.StandardInput.Close))
         {
             while (await worker.StandardOutput.ReadLineAsync(CancellationToken.None) is { } line)

@@ -3,6 +3,7 @@ using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
 using HarakaMQ.Benchmarks.Measures;
+using HarakaMQ.Benchmarks.Platform;
 using HarakaMQ.Benchmarks.Reports;
 
 namespace HarakaMQ.Benchmarks.Running;
@@ -15,7 +16,7 @@ internal static class Worker
 
     public static async Task<int> RunAsync(Options options)
     {
-        // Anywhere else it would change the machine's own loopback, and leave its brokers running.
+        // Outside its own namespaces, a worker would change the machine's own loopback, and leave its brokers running.
         if (Environment.ProcessId != 1)
             throw new InvalidOperationException("--worker is for the benchmark's own use.");
 
@@ -56,30 +57,31 @@ internal static class Worker
         }
     }
 
-    private static async Task<Reading> WarmUpAsync(Bench bench) =>
-        new(await Rounds.RunAsync(await bench.OpenAsync(), least: 1, WarmUpSeconds * bench.Scale));
+    private static async Task<Measurement> WarmUpAsync(MeasureContext context) =>
+        new(await Rounds.RunAsync(await context.OpenAsync(), minRounds: 1, WarmUpSeconds * context.Scale));
 
     private static async Task<Result> TryAsync(Contender contender, IBroker broker, Measure measure, double scale)
     {
-        (double start, double limit) = (Time.Now, GraceSeconds + (measure.Seconds * Math.Max(1, scale)));
+        double start = Clock.Now;
+        double limit = GraceSeconds + (measure.Seconds * Math.Max(1, scale));
         Result result;
-        await using (var bench = new Bench(contender, broker, scale))
+        await using (var context = new MeasureContext(contender, broker, scale))
         {
             try
             {
-                Task<Reading> running = Task.Run(() => measure.RunAsync(bench));
+                Task<Measurement> running = Task.Run(() => measure.RunAsync(context));
                 result = await running.EndsWithinAsync(limit)
-                    ? Result.Of(contender.Name, measure.Section, measure.Columns, await running) with { Fault = bench.Fault }
-                    : Result.Failed(contender.Name, measure, $"stalled for {limit:N0} s with {bench.Progress}");
+                    ? Result.Of(contender.Name, measure.Section, measure.Columns, await running) with { Fault = context.Fault }
+                    : Result.Failed(contender.Name, measure, $"stalled for {limit:N0} s with {context.Progress}");
             }
             catch (Exception error)
             {
-                result = Result.Failed(contender.Name, measure, $"{error.GetType().Name}: {error.Message} ({bench.Progress})");
+                result = Result.Failed(contender.Name, measure, $"{error.GetType().Name}: {error.Message} ({context.Progress})");
             }
         }
 
         Loopback.UseDefaults();
-        return result with { Version = broker.Version, Seconds = Time.Now - start };
+        return result with { Version = broker.Version, Seconds = Clock.Now - start };
     }
 
     private static void Print(Result result) => Console.WriteLine(JsonSerializer.Serialize(result));

@@ -4,7 +4,7 @@ using HarakaMQ.Client;
 namespace HarakaMQ.Soak;
 
 /// <summary>A folder, a real broker with the default settings on it, and the other processes of one soak.</summary>
-internal sealed class Site : IDisposable
+internal sealed class Testbed : IDisposable
 {
     private readonly List<Process> _started = [];
     private Process? _broker;
@@ -16,22 +16,22 @@ internal sealed class Site : IDisposable
 
     public string? SecretFile { get; set; }
 
-    /// <summary>The most that any of its brokers had resident.</summary>
+    /// <summary>The peak resident memory of any broker started here.</summary>
     public double PeakMiB => field = Math.Max(field, _broker is null ? 0 : PeakOf(_broker));
 
-    public TimeSpan BrokerCpu => Fresh(_broker!).TotalProcessorTime;
+    public TimeSpan BrokerCpu => Refreshed(_broker!).TotalProcessorTime;
 
     public long DiskBytes => new DirectoryInfo(Path.Combine(Folder, "broker")).EnumerateFiles("*", SearchOption.AllDirectories)
         .Sum(file => file.Exists ? file.Length : 0);
 
-    public static double PeakOf(Process process) => Figure.MiB(Fresh(process).PeakWorkingSet64);
+    public static double PeakOf(Process process) => Figure.MiB(Refreshed(process).PeakWorkingSet64);
 
     public static async Task UntilAsync(Func<bool> condition, string what)
     {
         for (var waited = Stopwatch.StartNew(); !condition(); await Task.Delay(10))
         {
             if (waited.Elapsed > TimeSpan.FromMinutes(10))
-                throw new TimeoutException($"It never came about that {what}.");
+                throw new TimeoutException($"Timed out waiting until {what}.");
         }
     }
 
@@ -90,7 +90,7 @@ internal sealed class Site : IDisposable
         Directory.Delete(Folder, recursive: true);
     }
 
-    private static Process Fresh(Process process)
+    private static Process Refreshed(Process process)
     {
         process.Refresh();
         return process;

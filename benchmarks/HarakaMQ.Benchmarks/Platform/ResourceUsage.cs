@@ -1,23 +1,23 @@
 using System.Globalization;
 
-namespace HarakaMQ.Benchmarks.Loads;
+namespace HarakaMQ.Benchmarks.Platform;
 
 /// <summary>What processes have used so far, and the memory that they hold now.</summary>
-internal readonly record struct Usage(double CpuSeconds, double WrittenMiB, double ResidentMiB)
+internal readonly record struct ResourceUsage(double CpuSeconds, double WrittenMiB, double ResidentMiB)
 {
     private const double TicksPerSecond = 100;
 
-    public static Usage OfClients => Of("/proc/self");
+    public static ResourceUsage OfClients => Of("/proc/self");
 
     /// <summary>Every other process in the worker's namespace is a broker's.</summary>
-    public static Usage OfBrokers => Directory.GetDirectories("/proc")
+    public static ResourceUsage OfBrokers => Directory.GetDirectories("/proc")
         .Where(folder => int.TryParse(Path.GetFileName(folder), out int id) && id != Environment.ProcessId).Select(Of)
-        .Aggregate(default(Usage), (sum, it) =>
+        .Aggregate(default(ResourceUsage), (sum, it) =>
             new(sum.CpuSeconds + it.CpuSeconds, sum.WrittenMiB + it.WrittenMiB, sum.ResidentMiB + it.ResidentMiB));
 
-    public Usage Since(Usage before) => new(CpuSeconds - before.CpuSeconds, WrittenMiB - before.WrittenMiB, ResidentMiB);
+    public ResourceUsage Since(ResourceUsage before) => new(CpuSeconds - before.CpuSeconds, WrittenMiB - before.WrittenMiB, ResidentMiB);
 
-    private static Usage Of(string folder)
+    private static ResourceUsage Of(string folder)
     {
         try
         {
@@ -29,7 +29,7 @@ internal readonly record struct Usage(double CpuSeconds, double WrittenMiB, doub
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
-            // It has just ended.
+            // The process has just ended.
             return default;
         }
     }

@@ -1,13 +1,13 @@
 using System.Diagnostics;
 
-namespace HarakaMQ.Benchmarks.Loads;
+namespace HarakaMQ.Benchmarks.Platform;
 
 /// <summary>Monotonic time, in seconds.</summary>
-internal static class Time
+internal static class Clock
 {
     public static double Now => Stopwatch.GetTimestamp() / (double)Stopwatch.Frequency;
 
-    public static Task PassAsync(double seconds) => Task.Delay(TimeSpan.FromSeconds(seconds));
+    public static Task DelayAsync(double seconds) => Task.Delay(TimeSpan.FromSeconds(seconds));
 
     /// <summary>False if the task has not ended by then.</summary>
     public static async Task<bool> EndsWithinAsync(this Task task, double seconds)

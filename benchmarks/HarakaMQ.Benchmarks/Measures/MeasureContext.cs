@@ -6,7 +6,7 @@ using HarakaMQ.Benchmarks.Loads;
 namespace HarakaMQ.Benchmarks.Measures;
 
 /// <summary>What one measure works with. It closes the rigs that the measure opened, also after a stall.</summary>
-internal sealed class Bench(Contender contender, IBroker broker, double scale) : IAsyncDisposable
+internal sealed class MeasureContext(Contender contender, IBroker broker, double scale) : IAsyncDisposable
 {
     private static int _topics;
 
@@ -36,12 +36,12 @@ internal sealed class Bench(Contender contender, IBroker broker, double scale) :
         return rig;
     }
 
-    /// <summary>Each client is behind a link of its own, and has been in touch before that turns bad.</summary>
+    /// <summary>Puts each client behind a link of its own, which starts to lose packets after a first message has passed.</summary>
     public async Task<Rig> OpenAsync(Profile profile)
     {
         Rig rig = await OpenAsync(Shape.Standard, Network.Add(profile, Seeds.First), Network.Add(profile, Seeds.Second));
         await rig.PublishAsync();
-        await rig.SettleAsync();
+        await rig.DrainAsync();
         Array.ForEach(rig.Links, link => link.StartLosing());
         return rig;
     }

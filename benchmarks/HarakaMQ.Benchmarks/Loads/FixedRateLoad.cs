@@ -1,7 +1,9 @@
+using HarakaMQ.Benchmarks.Platform;
+
 namespace HarakaMQ.Benchmarks.Loads;
 
 /// <summary>200 messages a second to a fresh rig, on a schedule that does not wait for deliveries.</summary>
-internal sealed class Trickle
+internal sealed class FixedRateLoad
 {
     private const double IntervalSeconds = 0.005;
 
@@ -9,15 +11,17 @@ internal sealed class Trickle
     private readonly double[] _sentAt;
     private readonly double[] _arrivedAt;
 
-    public Trickle(Rig rig, double seconds)
+    public FixedRateLoad(Rig rig, double seconds)
     {
         int count = (int)(seconds / IntervalSeconds);
-        (_rig, _sentAt, _arrivedAt) = (rig, new double[count], new double[count]);
+        _rig = rig;
+        _sentAt = new double[count];
+        _arrivedAt = new double[count];
         long first = rig.Published;
-        rig.Tallies[0].Arrived = number =>
+        rig.Checkers[0].Arrived += number =>
         {
-            if (number >= first)
-                _arrivedAt[number - first] = Time.Now;
+            if (number >= first && number < first + count)
+                _arrivedAt[number - first] = Clock.Now;
         };
         Publishing = Task.Factory.StartNew(Publish, TaskCreationOptions.LongRunning);
     }
@@ -28,31 +32,32 @@ internal sealed class Trickle
 
     public int Outstanding => _arrivedAt.Count(time => time == 0);
 
-    /// <summary>A message that has not come counts with its age so far.</summary>
+    /// <summary>A message that has not arrived counts with its age so far.</summary>
     public double[] LatenciesMs() =>
-        [.. _sentAt.Zip(_arrivedAt).Where(it => it.First > 0).Select(it => 1000 * ((it.Second > 0 ? it.Second : Time.Now) - it.First))];
+        [.. _sentAt.Zip(_arrivedAt).Where(it => it.First > 0).Select(it => 1000 * ((it.Second > 0 ? it.Second : Clock.Now) - it.First))];
 
     public async Task FinishAsync()
     {
         await Publishing;
-        await _rig.SettleAsync();
+        await _rig.DrainAsync();
     }
 
     // On a thread of its own, because .NET's timers tick too coarsely for this pace.
     private void Publish()
     {
-        (double start, double heldUntil) = (Time.Now, 0);
+        double start = Clock.Now;
+        double heldUntil = 0;
         for (int index = 0; index < _sentAt.Length; index++)
         {
             double due = start + (index * IntervalSeconds);
-            Thread.Sleep((int)Math.Ceiling(Math.Max(0, due - Time.Now) * 1000));
+            Thread.Sleep((int)Math.Ceiling(Math.Max(0, due - Clock.Now) * 1000));
 
-            // Time for which the client held the schedule up counts against it. Our own oversleeping does not.
-            double now = Time.Now;
+            // If an earlier publish blocked, latency counts from the scheduled time. Oversleeping here is not the client's fault.
+            double now = Clock.Now;
             _sentAt[index] = due < heldUntil ? due : now;
             _rig.PublishAsync().AsTask().GetAwaiter().GetResult();
-            if (Time.Now - now > IntervalSeconds)
-                heldUntil = Time.Now;
+            if (Clock.Now - now > IntervalSeconds)
+                heldUntil = Clock.Now;
         }
     }
 }

@@ -1,5 +1,5 @@
 using System.Buffers;
-using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Links;
 
@@ -12,12 +12,12 @@ internal readonly record struct Traffic(long Packets, long Bytes)
 }
 
 /// <summary>One direction of a link: a tail-drop queue, a rate, then loss and delay. Used under its link's lock.</summary>
-internal sealed class Direction(int seed)
+internal sealed class LinkDirection(int seed)
 {
     private const double JitterPeriodSeconds = 0.37;
 
     private readonly Queue<(double Due, byte[] Packet, int Length)> _inFlight = new();
-    private readonly Random _dice = new(seed);
+    private readonly Random _lossRandom = new(seed);
     private double _busyUntil;
     private double _busySeconds;
     private bool _lastWasDropped;
@@ -26,8 +26,8 @@ internal sealed class Direction(int seed)
 
     public double NextDue => _inFlight.TryPeek(out var first) ? first.Due : double.MaxValue;
 
-    /// <summary>For how long it has been sending, without what still waits in the queue.</summary>
-    public double BusySeconds => _busySeconds - Math.Max(0, _busyUntil - Time.Now);
+    /// <summary>The time spent sending so far, not counting packets that still wait in the queue.</summary>
+    public double BusySeconds => _busySeconds - Math.Max(0, _busyUntil - Clock.Now);
 
     public void Offer(double now, ReadOnlySpan<byte> packet, Profile profile, double loss)
     {
@@ -43,10 +43,10 @@ internal sealed class Direction(int seed)
             _busySeconds += sending;
         }
 
-        // In bursts, a first drop is as much rarer as keeps the mean.
+        // With bursty loss, lower the chance of a first drop so that the mean loss stays as set.
         if (loss > 0 && profile.DropAfterDrop is { } again)
             loss = _lastWasDropped ? again : loss * (1 - again) / (1 - loss);
-        _lastWasDropped = loss > 0 && _dice.NextDouble() < loss;
+        _lastWasDropped = loss > 0 && _lossRandom.NextDouble() < loss;
         if (_lastWasDropped)
             return;
 
@@ -59,7 +59,7 @@ internal sealed class Direction(int seed)
 
     public void DeliverDue(TunDevice device)
     {
-        for (double now = Time.Now; NextDue <= now;)
+        for (double now = Clock.Now; NextDue <= now;)
         {
             (_, byte[] packet, int length) = _inFlight.Dequeue();
             device.Write(packet.AsSpan(0, length));

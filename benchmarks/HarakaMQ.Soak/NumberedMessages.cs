@@ -4,7 +4,7 @@ using HarakaMQ.Client;
 namespace HarakaMQ.Soak;
 
 /// <summary>Numbered messages, and a subscriber that checks that each comes once and in order.</summary>
-internal sealed class Numbered(int bodyBytes)
+internal sealed class NumberedMessages(int bodyBytes)
 {
     private readonly byte[] _body = new byte[bodyBytes];
     private long _published;
@@ -25,7 +25,7 @@ internal sealed class Numbered(int bodyBytes)
     }
 
     /// <param name="behind">How many may still be on their way.</param>
-    public Task UntilReceivedAsync(long behind = 0) => Site.UntilAsync(
+    public Task UntilReceivedAsync(long behind = 0) => Testbed.UntilAsync(
         () => _fault is null ? Volatile.Read(ref _received) >= _published - behind : throw new InvalidOperationException(_fault),
         "every message had come");
 }

@@ -1,9 +1,9 @@
-namespace HarakaMQ.Benchmarks.Loads;
+namespace HarakaMQ.Benchmarks.Platform;
 
-/// <summary>A count with one writer and one waiter.</summary>
-internal sealed class Counter
+/// <summary>A count that one thread raises, and for whose value one other can wait.</summary>
+internal sealed class AwaitableCounter
 {
-    private TaskCompletionSource? _reached;
+    private TaskCompletionSource? _waiter;
     private long _awaited = long.MaxValue;
     private long _value;
 
@@ -15,29 +15,29 @@ internal sealed class Counter
             return;
 
         lock (this)
-            WakeIfReached();
+            WakeIfDue();
     }
 
-    public Task ReachAsync(long value)
+    public Task WaitForAsync(long value)
     {
         if (Value >= value)
             return Task.CompletedTask;
 
         lock (this)
         {
-            _reached = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+            _waiter = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
             Interlocked.Exchange(ref _awaited, value);
-            WakeIfReached();
-            return _reached.Task;
+            WakeIfDue();
+            return _waiter.Task;
         }
     }
 
-    private void WakeIfReached()
+    private void WakeIfDue()
     {
         if (Value < _awaited)
             return;
 
         _awaited = long.MaxValue;
-        _reached!.SetResult();
+        _waiter!.SetResult();
     }
 }

@@ -1,11 +1,11 @@
 using System.Diagnostics;
 
-namespace HarakaMQ.Benchmarks.Brokers;
+namespace HarakaMQ.Benchmarks.Platform;
 
 /// <summary>Finds and runs the programs that the benchmark needs.</summary>
 internal static class Programs
 {
-    /// <summary>The one that the variable names, or else the one on the PATH or where Debian puts daemons.</summary>
+    /// <summary>The program that the variable names, or else the one on the PATH or where Debian puts daemons.</summary>
     public static string Find(string name, string variable) =>
         Environment.GetEnvironmentVariable(variable) is { Length: > 0 } chosen ? chosen
         : $"{Environment.GetEnvironmentVariable("PATH")}:/usr/sbin:/sbin".Split(':').Select(folder => Path.Combine(folder, name))
