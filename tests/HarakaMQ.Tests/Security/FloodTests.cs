@@ -32,7 +32,7 @@ public sealed class FloodTests
         Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "t");
         using UdpSocket flooder = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, 0));
         var broker = PeerAddress.From(new IPEndPoint(IPAddress.Loopback, rig.Port));
-        using IEnumerator<byte[]> flood = FirstPackets(key).GetEnumerator();
+        using IEnumerator<byte[]> flood = FirstPackets(key, distinct: 3000).GetEnumerator();
         (long sent, long drawn, byte[] buffer) = (0, 0, new byte[ushort.MaxValue]);
 
         // A confirm after each thousand shows that the client is served, and that the broker has read them.
@@ -70,7 +70,9 @@ public sealed class FloodTests
             return datagram;
         }))];
 
-        foreach ((int count, byte[] packet) in FirstPackets(isEncrypted ? world.Issue("flooder", [], []) : null).Take(60_000).Index())
+        // Invalid initials take their share of the handshake rate, so the table fills only if every good one is new.
+        AccessKey key = isEncrypted ? world.Issue("flooder", [], []) : null;
+        foreach ((int count, byte[] packet) in FirstPackets(key, distinct: 20_000).Take(60_000).Index())
         {
             var forged = new PeerAddress((uint)(0x0B000000 + count), 1, IsV6: false);
             allowed[forged] = PathValidator.AmplificationFactor * packet.Length;
@@ -111,10 +113,10 @@ public sealed class FloodTests
     }
 
     /// <summary>In turn: noise, a good initial that is never followed up, and a copy of one under another id.</summary>
-    private static IEnumerable<byte[]> FirstPackets(AccessKey key)
+    private static IEnumerable<byte[]> FirstPackets(AccessKey key, int distinct)
     {
         var random = new SeededRandom(1);
-        byte[][] initials = [.. Enumerable.Range(0, 3000).Select(number => Initial(key, random, $"flooder-{number}"))];
+        byte[][] initials = [.. Enumerable.Range(0, distinct).Select(number => Initial(key, random, $"flooder-{number}"))];
         for (int count = 0; ; count++)
         {
             byte[] noise = new byte[random.Next(1, 200)];

@@ -2,6 +2,8 @@ using HarakaMQ.Broker;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Congestion;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 
@@ -11,6 +13,9 @@ namespace HarakaMQ.Tests.Security;
 public sealed class SessionRenewalTests
 {
     private static readonly KeyUsageLimits Small = new(Packets: 400, Forgeries: 50);
+
+    // The listener's limit, and the window of data that a sender may have under way by then.
+    private static readonly long MostPackets = (Small.Packets * 5 / 4) + (Lanes.WindowBytes / PathMtu.InitialBytes);
 
     private long _largestNumber;
 
@@ -45,7 +50,7 @@ public sealed class SessionRenewalTests
 
         world.CheckDeliveries();
         Assert.Equal((5000, 0), (subscriber.Received.Count, subscriber.Repeats.Count));
-        Assert.InRange(_largestNumber, Small.Packets - 1, 2 * Small.Packets);
+        Assert.InRange(_largestNumber, Small.Packets - 1, MostPackets);
         Assert.All(world.Devices, device => Assert.Single(device.Events));
 
         void Equip(Device device)
@@ -86,7 +91,7 @@ public sealed class SessionRenewalTests
 
         world.CheckDeliveries();
         Assert.Equal((4500, 0), (subscriber.Received.Count, subscriber.Repeats.Count));
-        Assert.InRange(_largestNumber, Small.Packets - 1, 2 * Small.Packets);
+        Assert.InRange(_largestNumber, Small.Packets - 1, MostPackets);
         Assert.Equal(term, world.Broker.Node.Cuts.Term);
     }
 
@@ -114,7 +119,7 @@ public sealed class SessionRenewalTests
         world.RunFor(TimeSpan.FromMinutes(1));
 
         Assert.Equal((1, true), (wiped.CheckpointsFetched, wiped.Node.IsCurrent));
-        Assert.InRange(_largestNumber, 2 * Small.Packets, Small.PostponedPackets);
+        Assert.InRange(_largestNumber, MostPackets + 1, Small.PostponedPackets);
         sleeper.Start();
         world.Settle();
         world.CheckDeliveries();

@@ -1,6 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using HarakaMQ.Client.Core;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -28,6 +29,42 @@ public sealed class EndpointDriverTests
         using var sender = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0));
         await Eventually.Until(
             () => sender.Send([1], socket.LocalEndPoint) == 1 && endpoint.Dialer.Traffic.Received > 0, "a new socket received a datagram");
+    }
+
+    [Fact]
+    public async Task The_driver_runs_a_lookup_that_the_endpoint_asked_for()
+    {
+        // .NET refuses a name this long before it asks any name server.
+        var name = new HostAndPort(new string('a', 300), 1);
+        var endpoint = new AdminCall(new StatusRequest(), [name], key: null, _names, SystemServices.NextRandom);
+        using var driver = new EndpointDriver("test", endpoint, _names, _ => { }, _ => { });
+
+        lock (driver.Gate)
+            driver.Pump();
+
+        await Eventually.Until(
+            () =>
+            {
+                lock (driver.Gate)
+                    return _names.Problem != "" && _names.Find(name, TimeSpan.FromHours(1)) is [];
+            },
+            "the lookup's failure was stored");
+    }
+
+    [Fact]
+    public void A_name_is_looked_up_once_at_a_time_and_gives_only_addresses_that_have_a_socket()
+    {
+        using UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, 0));
+        _names.Sockets.Add(socket);
+        var name = new HostAndPort("broker", 1);
+
+        Assert.Null(_names.Find(name, TimeSpan.Zero));
+        Assert.Null(_names.Find(name, TimeSpan.Zero));
+        Assert.True(_names.PollLookup(out HostAndPort due));
+        Assert.False(_names.PollLookup(out _));
+        _names.HandleResult(due, [IPAddress.IPv6Loopback, IPAddress.Loopback]);
+
+        Assert.Equal([PeerAddress.From(new IPEndPoint(IPAddress.Loopback, 1))], _names.Find(name, TimeSpan.FromHours(1)));
     }
 
     [Theory]
