@@ -1,0 +1,10 @@
+namespace HarakaMQ.Upgrade.Rigs;
+
+public enum Release
+{
+    /// <summary>Release 1, as <c>.ci/upgrade</c> builds it from the git history.</summary>
+    One,
+
+    /// <summary>This working tree.</summary>
+    Current,
+}

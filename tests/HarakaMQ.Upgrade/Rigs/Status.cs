@@ -1,0 +1,18 @@
+using System.Text.Json;
+
+namespace HarakaMQ.Upgrade.Rigs;
+
+/// <summary>The part of <c>haraka status --json</c> that these tests read.</summary>
+internal sealed record Status(string? Master, MemberStatus[] Members, QueueStatus[] Queues, int Retained, int Revoked)
+{
+    public static Status Parse(string[] lines) => JsonSerializer.Deserialize<Status>(string.Concat(lines), JsonSerializerOptions.Web)!;
+
+    public QueueStatus Queue(string name) => Queues.Single(queue => queue.Name == name);
+}
+
+internal sealed record MemberStatus(string Name, string State, bool Voter)
+{
+    public bool IsInStep => State is "master" or "follower" or "replica";
+}
+
+internal sealed record QueueStatus(string Id, string Name, long Ready, long Unacked);
