@@ -132,7 +132,7 @@ internal static class Scenarios
     {
         foreach (ClientEvent happened in world.Devices.SelectMany(device => device.Events))
         {
-            bool isOfMinority = world.IsCluster && (happened.Text == Explanations.CutOff || happened.Kind == ClientEventKind.Unblocked);
+            bool isOfMinority = world.IsCluster && (happened.Text == Explanations.Isolated || happened.Kind == ClientEventKind.Unblocked);
             world.Require(
                 happened.Kind is ClientEventKind.Online or ClientEventKind.Offline || isOfMinority, $"A client was told: {happened.Text}");
         }

@@ -22,8 +22,8 @@ internal sealed class Connection : ConnectionEventSource, IConnection
         : base(settings.LoggerFactory is { } loggers ? new ClientLog(loggers, string.Join(", ", settings.Brokers)) : null)
     {
         _settings = settings;
-        if ((folder.Outbox.Publishes.TruncationNotice ?? folder.Outbox.Control.TruncationNotice) is { } cut)
-            Warn(WarningKind.OutboxTailCut, cut);
+        if ((folder.Outbox.Publishes.TruncationNotice ?? folder.Outbox.Control.TruncationNotice) is { } notice)
+            Warn(WarningKind.OutboxTailCut, notice);
         Runtime = new ClientRuntime(folder, settings, Report);
         _channels = new ChannelSet(Runtime.Gate);
         if (settings.Will is { } will)
@@ -106,7 +106,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
         {
             await _channels.CloseAllAsync(reason, cancellationToken).ConfigureAwait(false);
 
-            // Nobody can ever be this client again, so the broker need not remember it.
+            // A client with no id and no folder can never come back, so the broker need not remember it.
             Runtime.ChangeOrEnd(_settings is { InMemoryOutbox: true, ClientId: null }, static (core, forGood) => core.Close(forGood));
             await Task.WhenAll(Runtime.AllConfirmedAsync(), LeftoversSent)
                 .WaitAsync(timeout, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);

@@ -22,15 +22,15 @@ public sealed partial class ConnectionFactory
             ArgumentNullException.ThrowIfNull(value);
             if (value.Scheme is not ("haraka" or "amqp") || value.Query != "")
             {
-                throw Arguments.NotSupported(
-                    value.Query != ""
-                        ? $"options in a Uri ('{value.Query}')"
-                        : $"the scheme '{value.Scheme}'", "Write haraka://host:port.");
+                string what = value.Query != "" ? $"options in a Uri ('{value.Query}')" : $"the scheme '{value.Scheme}'";
+                throw Arguments.NotSupported(what, "Write haraka://host:port.");
             }
 
             string[] user = [.. value.UserInfo.Split(':', 2).Select(Uri.UnescapeDataString)];
-            (HostName, Port) = (value.Host == "" ? "localhost" : value.IdnHost, value.Port);
-            (UserName, Password) = (user[0] == "" ? Guest : user[0], user.ElementAtOrDefault(1) ?? Guest);
+            HostName = value.Host == "" ? "localhost" : value.IdnHost;
+            Port = value.Port;
+            UserName = user[0] == "" ? Guest : user[0];
+            Password = user.ElementAtOrDefault(1) ?? Guest;
             VirtualHost = value.AbsolutePath.Length > 1 ? Uri.UnescapeDataString(value.AbsolutePath[1..]) : "/";
         }
     }
@@ -65,7 +65,7 @@ public sealed partial class ConnectionFactory
     /// <summary>Only true: a connection always restores its queues, bindings and consumers.</summary>
     public bool TopologyRecoveryEnabled { get; set; } = true;
 
-    /// <summary>Has nothing to act on: a broker that is out of reach is probed at least every five seconds, for a few bytes.</summary>
+    /// <summary>Has nothing to act on: an unreachable broker is probed at least every five seconds, for a few bytes.</summary>
     public TimeSpan NetworkRecoveryInterval { get; set; } = TimeSpan.FromSeconds(5);
 
     /// <summary>Has nothing to act on: opening a connection does not wait for a broker.</summary>

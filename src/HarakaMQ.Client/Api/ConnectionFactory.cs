@@ -1,7 +1,6 @@
 using HarakaMQ.Client.Api;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport.Security;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Client;

@@ -4,12 +4,12 @@ using HarakaMQ.Client.Exceptions;
 namespace HarakaMQ.Client;
 
 /// <summary>
-/// A client and its outbox. It works with or without a broker in reach and reconnects by itself. Safe to share between
+/// A client and its outbox. It works with or without a broker and reconnects by itself. Safe to share between
 /// threads. Events are raised one at a time, in order, on the thread pool.
 /// </summary>
 public interface IConnection : IAsyncDisposable, IDisposable
 {
-    /// <summary>A broker answered, for the first time or after being out of reach.</summary>
+    /// <summary>A broker answered, for the first time or after being unreachable.</summary>
     event AsyncEventHandler<AsyncEventArgs>? OnlineAsync;
 
     /// <summary>No broker has answered for three seconds. An idle publisher asks nothing, and so does not notice.</summary>
@@ -19,7 +19,7 @@ public interface IConnection : IAsyncDisposable, IDisposable
     event AsyncEventHandler<AsyncEventArgs>? RecoverySucceededAsync;
 
     /// <summary>
-    /// The broker has no room, is cut off from its cluster, or does not take the key. Publishes are still saved, and wait in the outbox.
+    /// The broker has no room, is isolated from its cluster, or does not take the key. Publishes are still saved, and wait in the outbox.
     /// </summary>
     event AsyncEventHandler<ConnectionBlockedEventArgs>? ConnectionBlockedAsync;
 
@@ -71,7 +71,7 @@ public interface IConnection : IAsyncDisposable, IDisposable
 
     /// <summary>
     /// For an app that is going to the background: syncs the outbox, and sends nothing until <see cref="ResumeAsync"/> or the close.
-    /// Publishes are still saved. To the broker the client is silent, so its lease may lapse.
+    /// Publishes are still saved. To the broker the client is silent, so its lease may expire.
     /// </summary>
     /// <exception cref="AlreadyClosedException">The connection has ended.</exception>
     Task SuspendAsync(CancellationToken cancellationToken = default);
@@ -85,7 +85,7 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <param name="reasonText">For <see cref="CloseReason"/>.</param>
     /// <param name="timeout">How long to wait for confirms, if not <see cref="ConnectionFactory.CloseTimeout"/>.</param>
     /// <param name="abort">Changes nothing: closing never throws.</param>
-    /// <param name="cancellationToken">Cuts the waiting short.</param>
+    /// <param name="cancellationToken">Ends the waiting early.</param>
     Task CloseAsync(
         ushort reasonCode, string reasonText, TimeSpan? timeout = null, bool abort = false, CancellationToken cancellationToken = default);
 }

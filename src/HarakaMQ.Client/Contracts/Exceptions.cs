@@ -41,7 +41,7 @@ public sealed class BrokerUnreachableException(string message) : IOException(mes
 /// </summary>
 public sealed class AuthenticationFailureException(string message) : RabbitMQClientException(message, null);
 
-/// <summary>A publish whose confirm was awaited did not reach a queue.</summary>
+/// <summary>A publish whose confirm was awaited was not put in any queue.</summary>
 public class PublishException(ulong publishSequenceNumber, bool isReturn, string message) : RabbitMQClientException(message, null)
 {
     /// <summary>The sequence number of the publish.</summary>

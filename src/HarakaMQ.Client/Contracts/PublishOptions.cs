@@ -9,7 +9,7 @@ public readonly record struct PublishOptions
     /// <summary>Keeps it as its topic's last value, which every new subscription is given first. An empty body clears the value.</summary>
     public bool Retain { get; init; }
 
-    /// <summary>How long after the broker took it the message may still reach a handler. The broker's downtime does not count.</summary>
+    /// <summary>How long after the broker took it the message may still go to a handler. The broker's downtime does not count.</summary>
     public TimeSpan? ExpiresAfter { get; init; }
 
     internal Envelope ToEnvelope(string topic) => ExpiresAfter switch

@@ -1,6 +1,5 @@
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
@@ -9,7 +8,7 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
 
-/// <summary>Asks a broker one thing for an operator. It has no outbox and says no hello, so it leaves no trace at either end.</summary>
+/// <summary>Sends one operator's request. It has no outbox and sends no hello, so it leaves no state at either end.</summary>
 internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random)
     : IEndpoint
 {

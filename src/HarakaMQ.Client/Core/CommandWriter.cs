@@ -13,7 +13,7 @@ namespace HarakaMQ.Client.Core;
 internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
 {
     // About a full bundle, once the log's own overhead is taken off.
-    private const int BytesWorthSending = 56 * 1024;
+    private const int BatchBytes = 56 * 1024;
     private const long MaxControlBytes = 64 * 1024 * 1024;
     private const int MaxFences = 64;
 
@@ -23,22 +23,22 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     private readonly PackBuffer _buffer = new();
     private readonly PackBuffer _envelopeBuffer = new();
     private readonly PackBuffer _settlementBuffer = new();
-    private readonly LingerTimer _publishes = new(outbox.Publishes, TimeSpan.FromMilliseconds(1), loneLeavesAtOnce: true);
-    private readonly LingerTimer _control = new(outbox.Control, TimeSpan.FromMilliseconds(10), loneLeavesAtOnce: false);
+    private readonly LingerTimer _publishes = new(outbox.Publishes, TimeSpan.FromMilliseconds(1), sendsAtOnceWhenIdle: true);
+    private readonly LingerTimer _control = new(outbox.Control, TimeSpan.FromMilliseconds(10), sendsAtOnceWhenIdle: false);
 
-    // Publishes beyond a count wait until control commands are confirmed through another, so that they follow declarations.
+    // A fence makes publishes follow earlier declarations: those beyond its first count wait until its second count is confirmed.
     private readonly Deque<(long Publishes, long Control)> _fences = new();
 
-    // What the two buffers hold. In a burst each command is like the last, and is neither checked nor encoded again.
+    // What the envelope and settlement buffers hold. In a burst each command is like the last, and is neither checked nor encoded again.
     private Envelope _envelope;
     private Settlement _settlement;
-    private long _gatheredBytes;
-    private int _gatheredAcks;
-    private long _gatheredAckBytes;
+    private long _batchedBytes;
+    private int _batchedAcks;
+    private long _batchedAckBytes;
     private bool _isUrgent;
 
     /// <summary>Whether something was saved that <see cref="Send"/> should see now. Most calls in a burst need nothing.</summary>
-    public bool NeedsSend => _isUrgent || _publishes.HasUnplanned || _control.HasUnplanned;
+    public bool NeedsSend => _isUrgent || _publishes.HasUnscheduled || _control.HasUnscheduled;
 
     public Instant NextDeadline => Instant.Min(_publishes.Deadline, _control.Deadline);
 
@@ -78,7 +78,7 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         if (!outbox.Publishes.TrySave(_envelopeBuffer.Written, body))
             return false;
 
-        Gather(unsentBefore);
+        AddToBatch(unsentBefore);
         return true;
     }
 
@@ -88,7 +88,7 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         CheckPublish(envelope, body.Length);
         long unsentBefore = outbox.Publishes.UnsentBytes;
         outbox.Publishes.Save(_envelopeBuffer.Written, body);
-        Gather(unsentBefore);
+        AddToBatch(unsentBefore);
     }
 
     /// <summary>As <see cref="DeclareAmongPublishes"/>, if the outbox can write it at once.</summary>
@@ -115,8 +115,8 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
 
     /// <param name="receipt">The delivery.</param>
     /// <param name="disposition">What to do with it.</param>
-    /// <param name="worthSending">How many may gather before they leave without waiting for more.</param>
-    public void Settle(in Receipt receipt, Disposition disposition, int worthSending)
+    /// <param name="batchSize">How many acks are sent at once, without waiting for more.</param>
+    public void Settle(in Receipt receipt, Disposition disposition, int batchSize)
     {
         int deliveryCount = disposition == Disposition.Acknowledge ? 0 : receipt.DeliveryCount;
         var settlement = new Settlement(receipt.Queue, receipt.Offset - outbox.Control.NextNumber, disposition, deliveryCount);
@@ -124,8 +124,8 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
             (_settlement = settlement).Write(_settlementBuffer);
         outbox.Control.Save(_settlementBuffer.Written, default);
 
-        _gatheredAckBytes += receipt.Bytes;
-        if (++_gatheredAcks >= worthSending || _gatheredAckBytes >= Limits.PrefetchBytes / 4)
+        _batchedAckBytes += receipt.Bytes;
+        if (++_batchedAcks >= batchSize || _batchedAckBytes >= Limits.PrefetchBytes / 4)
             ReleaseControl();
     }
 
@@ -137,7 +137,7 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         outbox.Control.ThrowIfOutOfSpace(DeclarationBytes);
     }
 
-    /// <summary>Lets everything leave now, because someone is waiting for it.</summary>
+    /// <summary>Lets everything be sent now, because someone is waiting for it.</summary>
     public void ReleaseAll()
     {
         ReleasePublishes();
@@ -146,7 +146,7 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
 
     /// <param name="now">The time.</param>
     /// <param name="session">Null while there is none.</param>
-    /// <param name="isTentative">Whether the broker can confirm nothing. Publishes then follow what it merely has.</param>
+    /// <param name="isTentative">Whether the broker is isolated. It cannot confirm, so fences wait only for its acks.</param>
     public void Send(Instant now, Session? session, bool isTentative)
     {
         while (_fences.Count > 0 && _fences[0].Control <= outbox.Control.Confirmed)
@@ -161,16 +161,20 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         _control.Send(now, session?.Sender(Lane.Control), outbox.Control.Saved);
         _publishes.Send(now, session?.Sender(Lane.Bulk), publishLimit);
         if (outbox.Publishes.UnsentBytes == 0)
-            _gatheredBytes = 0;
+            _batchedBytes = 0;
         if (outbox.Control.UnsentBytes == 0)
-            (_gatheredAcks, _gatheredAckBytes) = (0, 0);
+        {
+            _batchedAcks = 0;
+            _batchedAckBytes = 0;
+        }
+
         _isUrgent = false;
     }
 
-    private void Gather(long unsentBefore)
+    private void AddToBatch(long unsentBefore)
     {
-        _gatheredBytes += outbox.Publishes.UnsentBytes - unsentBefore;
-        if (_gatheredBytes >= BytesWorthSending)
+        _batchedBytes += outbox.Publishes.UnsentBytes - unsentBefore;
+        if (_batchedBytes >= BatchBytes)
             ReleasePublishes();
     }
 
@@ -179,8 +183,9 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         outbox.Control.Save(head, body);
         ReleaseControl();
 
-        // With very many, the last takes in the next. That makes publishes wait longer, which is never wrong.
-        if (_fences.Count == MaxFences || (_fences.Count > 0 && _fences.Last.Publishes == outbox.Publishes.Saved))
+        // At MaxFences, merge the new fence into the last one. That only makes publishes wait longer.
+        bool hasNoPublishSinceFence = _fences.Count > 0 && _fences.Last.Publishes == outbox.Publishes.Saved;
+        if (hasNoPublishSinceFence || _fences.Count == MaxFences)
             _fences.Last.Control = outbox.Control.Saved;
         else
             _fences.Add((outbox.Publishes.Saved, outbox.Control.Saved));
@@ -190,12 +195,15 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     private void ReleasePublishes()
     {
         _publishes.Release();
-        (_gatheredBytes, _isUrgent) = (0, true);
+        _batchedBytes = 0;
+        _isUrgent = true;
     }
 
     private void ReleaseControl()
     {
         _control.Release();
-        (_gatheredAcks, _gatheredAckBytes, _isUrgent) = (0, 0, true);
+        _batchedAcks = 0;
+        _batchedAckBytes = 0;
+        _isUrgent = true;
     }
 }

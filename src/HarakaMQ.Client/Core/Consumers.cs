@@ -10,20 +10,23 @@ namespace HarakaMQ.Client.Core;
 /// <summary>This run's consumers, as the broker should have them: the active ones, and stopped ones that still hold messages.</summary>
 internal sealed class Consumers(CommandWriter commands, Topology topology, bool durable)
 {
-    private readonly Dictionary<long, PrefetchBuffer> _inboxes = [];
+    // By consumer id.
+    private readonly Dictionary<long, PrefetchBuffer> _buffers = [];
+
+    // Those whose request is not confirmed yet, by its command number.
     private readonly Dictionary<long, PrefetchBuffer> _requested = [];
-    private readonly PackBuffer _buffer = new();
+    private readonly PackBuffer _pack = new();
     private long _lastId;
 
-    public int Count => _inboxes.Count;
+    public int Count => _buffers.Count;
 
-    /// <summary>The inboxes that got messages or were closed by the broker. The shell empties it.</summary>
+    /// <summary>The buffers that got messages or were closed by the broker. The runtime empties the set.</summary>
     public HashSet<PrefetchBuffer> Changed { get; } = [];
 
     public TentativeSubscriptions Tentative => field ??= new TentativeSubscriptions(Changed);
 
     /// <summary>Whether any subscription would lose its messages with the lease.</summary>
-    public bool HasTransientSubscription => _inboxes.Values.Any(inbox => inbox.Request is Subscribe { Durable: false });
+    public bool HasTransientSubscription => _buffers.Values.Any(buffer => buffer.Request is Subscribe { Durable: false });
 
     /// <exception cref="ArgumentException">The filter is bad.</exception>
     /// <exception cref="InvalidOperationException">The subscription is being read already.</exception>
@@ -31,7 +34,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     {
         if (Names.CheckFilter(filter) is { } problem)
             throw new ArgumentException($"Not subscribed: {problem}");
-        if (durable && _inboxes.Values.Any(other => other is { IsClosed: false, Request: Subscribe same } && same.Filter == filter))
+        if (durable && _buffers.Values.Any(other => other is { IsClosed: false, Request: Subscribe same } && same.Filter == filter))
         {
             throw new InvalidOperationException(
                 $"Not subscribed: this connection already reads '{filter}'. Dispose that subscription first.");
@@ -43,85 +46,84 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <summary>Saves a request, under a new consumer id.</summary>
     public PrefetchBuffer Open(ConsumerRequest request)
     {
-        if (_inboxes.Count >= Limits.MaxConsumersPerClient)
+        if (_buffers.Count >= Limits.MaxConsumersPerClient)
         {
             throw new InvalidOperationException(
                 $"Not done: a client may have {Limits.MaxConsumersPerClient} consumers and unacknowledged gets.");
         }
 
         commands.CheckControlRoom();
-        var inbox = new PrefetchBuffer(request with { Consumer = ++_lastId }) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
-        Request(inbox);
-        return inbox;
+        var buffer = new PrefetchBuffer(request with { Consumer = ++_lastId }) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
+        Request(buffer);
+        return buffer;
     }
 
-    /// <param name="inbox">Whose message.</param>
-    /// <param name="now">The time. Only looked at if the inbox has messages that can expire.</param>
+    /// <param name="buffer">The consumer's buffer.</param>
+    /// <param name="now">The time. Only looked at if the buffer has messages that can expire.</param>
     /// <param name="delivered">The message, which must be settled in the end.</param>
-    public bool TryTake(PrefetchBuffer inbox, Instant now, out Delivered delivered)
+    public bool TryTake(PrefetchBuffer buffer, Instant now, out Delivered delivered)
     {
-        while (inbox.TryTake(out delivered))
+        while (buffer.TryTake(out delivered))
         {
-            if (inbox.IsTentative)
+            if (buffer.IsTentative)
                 return true;
 
-            inbox.Unsettled++;
-            if (inbox.Request is Get)
-                inbox.Close();
+            if (buffer.Request is Get)
+                buffer.Close();
 
             // As in RabbitMQ, a queue's message cannot expire once it is given out. A subscription's can, up to its handler.
-            if (now <= delivered.StaleAt || inbox.Request is not Subscribe)
+            if (now <= delivered.ExpiresAt || buffer.Request is not Subscribe)
                 return true;
-            Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
+            Settle(buffer, delivered.Receipt, Disposition.Acknowledge);
         }
 
-        ForgetIfDone(inbox);
+        ForgetIfDone(buffer);
         return false;
     }
 
-    public void Settle(PrefetchBuffer inbox, in Receipt receipt, Disposition disposition)
+    public void Settle(PrefetchBuffer buffer, in Receipt receipt, Disposition disposition)
     {
-        if (inbox.IsTentative)
+        if (buffer.IsTentative)
             return;
 
-        // Acks wait for company, but not so long that the broker runs out of credit.
-        int worthSending =
-            inbox.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
-        commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? worthSending : 1);
-        inbox.Unsettled--;
-        ForgetIfDone(inbox);
+        // Acks are batched, up to a quarter of the prefetch limit, so that the broker does not run out of credit.
+        int batchSize =
+            buffer.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
+        commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? batchSize : 1);
+        buffer.HandleSettled();
+        ForgetIfDone(buffer);
     }
 
     /// <summary>Stops deliveries. With <paramref name="releases"/>, what the app has not settled goes back to the queue too.</summary>
     /// <remarks>
     /// An auto-delete queue may be gone before anything could go back to it, so what has arrived from one is still handed out.
     /// </remarks>
-    public void Cancel(PrefetchBuffer inbox, bool releases)
+    public void Cancel(PrefetchBuffer buffer, bool releases)
     {
-        if (inbox.IsTentative)
-            Tentative.Close(inbox);
+        if (buffer.IsTentative)
+            Tentative.Close(buffer);
         else
-            Cancel(inbox, releases, drains: !releases && SettingsOf(inbox.Request)?.AutoDelete == true);
+            Cancel(buffer, releases, drains: !releases && SettingsOf(buffer.Request)?.AutoDelete == true);
     }
 
-    /// <summary>A get's message may have left the queue unsent while no session could be told. Such a get is asked again.</summary>
+    /// <summary>Cancels gets that still lack their message, which may have left the queue meanwhile. Their callers ask again.</summary>
     public void HandleNewSession()
     {
         Tentative.HandleNewSession();
-        _inboxes.Values
-            .Where(inbox => inbox is { Request: Get, Received: 0 } && !_requested.ContainsKey(inbox.RequestNumber))
+        _buffers.Values
+            .Where(buffer => buffer is { Request: Get, Received: 0 } && !_requested.ContainsKey(buffer.RequestNumber))
             .ToList()
-            .ForEach(inbox => Cancel(inbox, releases: true));
+            .ForEach(buffer => Cancel(buffer, releases: true));
     }
 
     /// <summary>Drops a consumer that the broker did not make: it was refused, or is a get that found nothing.</summary>
-    public void HandleResult(CommandResult outcome)
+    public void HandleResult(CommandResult result)
     {
-        if (_requested.Remove(outcome.Last, out PrefetchBuffer? inbox) && (outcome.Reply.IsRefusal || outcome.Reply.Consumers == 0))
+        if (_requested.Remove(result.Last, out PrefetchBuffer? buffer) && (result.Reply.IsRefusal || result.Reply.Consumers == 0))
         {
-            inbox.Close();
-            _inboxes.Remove(inbox.Request.Consumer);
-            Changed.Add(inbox);
+            buffer.Close();
+            _buffers.Remove(buffer.Request.Consumer);
+            Changed.Add(buffer);
         }
     }
 
@@ -136,79 +138,85 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
 
     public void HandleDelivery(Session session, ReadOnlySpan<byte> message)
     {
-        if (!DeliveryHeader.TryRead(_buffer, message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
-            || !_inboxes.TryGetValue(header.Consumer, out PrefetchBuffer? inbox))
+        if (!DeliveryHeader.TryRead(_pack, message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
+            || !_buffers.TryGetValue(header.Consumer, out PrefetchBuffer? buffer))
         {
             return;
         }
 
-        Instant staleAt = header.ExpiresAt == 0 ? Instant.Never : session.WhenPeerClockReads(header.ExpiresAt);
+        Instant expiresAt = header.ExpiresAt == 0 ? Instant.Never : session.WhenPeerClockReads(header.ExpiresAt);
+
+        // Queue zero says that the broker has ended the consumer.
         if (header.Queue == 0)
-            Cancel(inbox, releases: false, drains: true);
-        else if (BundleReader.CountCommands(bundle) is > 0 and var count && inbox.Add(header, bundle, count, staleAt))
-            Changed.Add(inbox);
+            Cancel(buffer, releases: false, drains: true);
+        else if (BundleReader.CountCommands(bundle) is > 0 and var count && buffer.Add(header, bundle, count, expiresAt))
+            Changed.Add(buffer);
     }
 
     /// <summary>Asks again for every active consumer, after <paramref name="restoreQueues"/>, once the broker has dropped them.</summary>
     public void Restore(Action restoreQueues)
     {
-        // One that was asked for while the broker was away may exist after all.
-        PrefetchBuffer[] inboxes = [.. _inboxes.Values];
-        foreach (PrefetchBuffer inbox in inboxes)
-            commands.Declare(new Cancel(inbox.Request.Consumer, inbox.Request is Subscribe ? long.MaxValue : inbox.Handed, Releases: true));
-        _inboxes.Clear();
+        // Cancel them first: one that was requested after the broker dropped the rest does exist there.
+        PrefetchBuffer[] buffers = [.. _buffers.Values];
+        foreach (PrefetchBuffer buffer in buffers)
+        {
+            long taken = buffer.Request is Subscribe ? long.MaxValue : buffer.Taken;
+            commands.Declare(new Cancel(buffer.Request.Consumer, taken, Releases: true));
+        }
+
+        _buffers.Clear();
         _requested.Clear();
 
         restoreQueues();
-        foreach (PrefetchBuffer inbox in inboxes)
+        foreach (PrefetchBuffer buffer in buffers)
         {
-            if (inbox.IsClosed || inbox.IsCancelled)
+            if (buffer.IsClosed || buffer.IsCancelled)
             {
-                inbox.Close();
-                Changed.Add(inbox);
+                buffer.Close();
+                Changed.Add(buffer);
                 continue;
             }
 
-            inbox.Renew(++_lastId);
-            Request(inbox);
+            buffer.Renew(++_lastId);
+            Request(buffer);
         }
     }
 
     private QueueSettings? SettingsOf(ConsumerRequest request) =>
         request switch { Consume consume => topology.SettingsOf(consume.Queue), Get get => topology.SettingsOf(get.Queue), _ => null };
 
-    private void Cancel(PrefetchBuffer inbox, bool releases, bool drains)
+    private void Cancel(PrefetchBuffer buffer, bool releases, bool drains)
     {
-        if (!_inboxes.ContainsKey(inbox.Request.Consumer))
+        if (!_buffers.ContainsKey(buffer.Request.Consumer))
             return;
 
-        commands.Declare(new Cancel(inbox.Request.Consumer, drains ? inbox.Received : inbox.Handed, releases));
-        inbox.IsCancelled = true;
+        commands.Declare(new Cancel(buffer.Request.Consumer, drains ? buffer.Received : buffer.Taken, releases));
+        buffer.IsCancelled = true;
         if (drains)
-            inbox.Drain();
+            buffer.Drain();
         else
-            inbox.Close();
-        Changed.Add(inbox);
+            buffer.Close();
+        Changed.Add(buffer);
         if (releases)
-            _inboxes.Remove(inbox.Request.Consumer);
-        ForgetIfDone(inbox);
+            _buffers.Remove(buffer.Request.Consumer);
+        ForgetIfDone(buffer);
 
-        if (inbox.Request is Consume { Queue: var queue }
-            && !_inboxes.Values.Any(other => other is { IsCancelled: false, Request: Consume same } && same.Queue == queue))
+        if (buffer.Request is Consume { Queue: var queue }
+            && !_buffers.Values.Any(other => other is { IsCancelled: false, Request: Consume same } && same.Queue == queue))
         {
             topology.HandleLastConsumerGone(queue);
         }
     }
 
-    private void ForgetIfDone(PrefetchBuffer inbox)
+    private void ForgetIfDone(PrefetchBuffer buffer)
     {
-        if (inbox is { IsCancelled: true, IsClosed: true, Unsettled: 0 })
-            _inboxes.Remove(inbox.Request.Consumer);
+        if (buffer is { IsCancelled: true, IsClosed: true, Unsettled: 0 })
+            _buffers.Remove(buffer.Request.Consumer);
     }
 
-    private void Request(PrefetchBuffer inbox)
+    private void Request(PrefetchBuffer buffer)
     {
-        inbox.RequestNumber = commands.Declare(inbox.Request);
-        _inboxes[inbox.Request.Consumer] = _requested[inbox.RequestNumber] = inbox;
+        buffer.RequestNumber = commands.Declare(buffer.Request);
+        _buffers[buffer.Request.Consumer] = _requested[buffer.RequestNumber] = buffer;
     }
 }

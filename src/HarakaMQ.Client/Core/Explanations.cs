@@ -4,18 +4,18 @@ using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Client.Core;
 
-/// <summary>The broker's verdicts, in words for the user.</summary>
+/// <summary>Status codes, rejections and warnings, in words for the user.</summary>
 internal static class Explanations
 {
     public const string StateReset =
         "The broker had forgotten this client or one of its subscriptions: it was silent past ClientValidity, the broker lost its data, "
         + "or an operator deleted the subscription. What waited there is gone. It subscribes again, and sends what is unconfirmed.";
 
-    public const string SubscriptionsLapsed =
+    public const string LeaseExpired =
         "The broker heard nothing for too long and ended this client's subscriptions and exclusive or auto-delete queues. "
         + "They are restored, without the messages in between. Set a ClientId, or use a lasting queue, to have messages wait.";
 
-    public const string CutOff =
+    public const string Isolated =
         "The broker is cut off from its cluster's majority. It stores publishes as tentative, and confirms them when it rejoins.";
 
     public static string Dropped(long count) =>
@@ -32,7 +32,7 @@ internal static class Explanations
     public static string Revoked(string? key) =>
         $"The access key '{key}' has been revoked, so this client has stopped. What it had not sent stays in its outbox.";
 
-    public static string Of(RejectReason rebuff) => rebuff switch
+    public static string Of(RejectReason reason) => reason switch
     {
         RejectReason.KeyNeeded =>
             "The broker needs an access key. Get one with 'haraka key issue', and give it as AccessKey, --key or HARAKA_KEY.",
@@ -44,7 +44,7 @@ internal static class Explanations
         _ => "The broker turns this client away. It may be of another version.",
     };
 
-    public static string Of(StatusCode verdict) => verdict switch
+    public static string Of(StatusCode code) => code switch
     {
         StatusCode.DiskLimit =>
             "The broker's log has reached MaxDiskBytes. Publishes wait until subscribers drain it, or the limit is raised.",
@@ -54,7 +54,7 @@ internal static class Explanations
         _ => "The broker is not taking publishes.",
     };
 
-    public static string Of(CommandResult outcome) => outcome.Reply.IsRefusal
-        ? $"The broker refused {outcome.Count} command(s): {outcome.Reply.Text}"
-        : $"No queue took {outcome.Count} mandatory message(s) of an earlier run.";
+    public static string Of(CommandResult result) => result.Reply.IsRefusal
+        ? $"The broker refused {result.Count} command(s): {result.Reply.Text}"
+        : $"No queue took {result.Count} mandatory message(s) of an earlier run.";
 }

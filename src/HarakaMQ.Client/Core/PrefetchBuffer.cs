@@ -6,58 +6,42 @@ using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Client.Core;
 
-/// <summary>What the messages of a series share.</summary>
-internal sealed record MessageMetadata(string Exchange, string RoutingKey, byte[] Properties)
-{
-    public static MessageMetadata Read(PackBuffer buffer, ReadOnlySpan<byte> head)
-    {
-        EnvelopeView.TryRead(buffer, head, out EnvelopeView envelope);
-        return new MessageMetadata(envelope.Exchange.ToString(), envelope.RoutingKey.ToString(), envelope.Properties.ToArray());
-    }
-}
-
-/// <summary>Names a delivery, for its ack or nack.</summary>
-internal readonly record struct Receipt(long Queue, long Offset, int DeliveryCount, int Bytes);
-
-/// <summary>A message on its way to the app.</summary>
-internal readonly record struct Delivered(
-    MessageMetadata Metadata, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant StaleAt)
-{
-    public bool Redelivered => Receipt.DeliveryCount > 1;
-
-    public Message ToMessage(bool isTentative = false) => new(Metadata.RoutingKey, Body, Redelivered, Retained) { Tentative = isTentative };
-}
-
 /// <summary>One consumer's messages that have arrived and wait for the app. The broker's credit bounds them.</summary>
 internal sealed class PrefetchBuffer(ConsumerRequest request)
 {
+    // No honest broker counts this far. Refusing more keeps sums of sequence numbers from overflowing.
+    private const long MaxSequence = long.MaxValue / 2;
+
     private readonly Queue<Batch> _batches = new();
     private readonly PackBuffer _buffer = new();
     private bool _isDraining;
+
+    // Where the last delivery ended in its queue.
     private long _queue;
     private long _nextOffset;
     private int _expiringBatches;
 
+    // How far the first batch has been read.
     private Bookmark _bookmark;
     private int _index;
     private byte[] _head = [];
-    private MessageMetadata _heading = new("", "", []);
+    private MessageMetadata _metadata = new("", "", []);
 
     public ConsumerRequest Request { get; private set; } = request;
 
-    /// <summary>The number of the command that asked for it.</summary>
+    /// <summary>The number of the command that carried <see cref="Request"/>.</summary>
     public long RequestNumber { get; set; }
 
-    /// <summary>The sequence number after the last message that reached the app.</summary>
-    public long Handed { get; private set; }
+    /// <summary>The sequence number after the last message that the app has taken.</summary>
+    public long Taken { get; private set; }
 
-    /// <summary>How many messages reached the app and are not settled.</summary>
-    public int Unsettled { get; set; }
+    /// <summary>How many messages the app has taken and not settled.</summary>
+    public int Unsettled { get; private set; }
 
     /// <summary>Whether it takes no more messages: it is being stopped, or the broker ended it.</summary>
     public bool IsClosed { get; private set; }
 
-    /// <summary>Whether the broker gives it no more either, and so drops it once its messages are settled.</summary>
+    /// <summary>Whether the broker sends no more, and will drop the consumer once its messages are settled.</summary>
     public bool IsCancelled { get; set; } = request is Get;
 
     /// <summary>The sequence number after the last message that arrived.</summary>
@@ -74,8 +58,11 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     public bool HasExpiring => _expiringBatches > 0;
 
     /// <summary>Keeps what is new in a delivery. False if all of it had come before, as after a reconnect.</summary>
-    public bool Add(in DeliveryHeader header, ReadOnlySpan<byte> bundle, long count, Instant staleAt)
+    public bool Add(in DeliveryHeader header, ReadOnlySpan<byte> bundle, long count, Instant expiresAt)
     {
+        if (header.Sequence is < -MaxSequence or > MaxSequence)
+            return false;
+
         long repeats = Received - header.Sequence;
 
         // A subscription gets each offset once and in order, so it knows a repeat even from before its consumer was restored.
@@ -84,10 +71,14 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
         if (repeats >= count || IsClosed || _isDraining)
             return false;
 
-        _batches.Enqueue(new Batch(header, bundle.ToArray(), repeats, staleAt));
+        _batches.Enqueue(new Batch(header, bundle.ToArray(), repeats, expiresAt));
         WaitingBytes += bundle.Length;
-        _expiringBatches += staleAt == Instant.Never ? 0 : 1;
-        (Received, _queue, _nextOffset) = (header.Sequence + count, header.Queue, header.Offset + count);
+        _expiringBatches += expiresAt == Instant.Never ? 0 : 1;
+        Invariant.Assert(header.Sequence + count > Received, "A delivery that is kept holds a message that is new.");
+        Received = header.Sequence + count;
+        _queue = header.Queue;
+        _nextOffset = header.Offset + count;
+        AssertInvariants();
         return true;
     }
 
@@ -104,33 +95,49 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
 
                 ref readonly DeliveryHeader header = ref batch.Header;
                 if (header.Consumer == Request.Consumer)
-                    Handed = header.Sequence + _index;
+                {
+                    Invariant.Assert(header.Sequence + _index > Taken, "The app takes each message once, and in order.");
+                    Taken = header.Sequence + _index;
+                    Invariant.Assert(Taken <= Received, "The app takes only what has arrived.");
+                }
+
+                Unsettled += IsTentative ? 0 : 1;
                 var receipt = new Receipt(header.Queue, header.Offset + _index - 1, header.DeliveryCount, length);
                 ReadOnlyMemory<byte> body = batch.Bundle.AsMemory(reader.Offset - length, length);
-                delivered = new Delivered(_heading, body, receipt, header.Retained, header.Trail, batch.StaleAt);
+                delivered = new Delivered(_metadata, body, receipt, header.Retained, header.Trail, batch.ExpiresAt);
                 _bookmark = reader.Bookmark;
                 return true;
             }
 
             WaitingBytes -= batch.Bundle.Length;
-            _expiringBatches -= _batches.Dequeue().StaleAt == Instant.Never ? 0 : 1;
-            (_bookmark, _index) = (default, 0);
+            _expiringBatches -= _batches.Dequeue().ExpiresAt == Instant.Never ? 0 : 1;
+            _bookmark = default;
+            _index = 0;
         }
 
         IsClosed |= _isDraining;
+        AssertInvariants();
         delivered = default;
         return false;
     }
 
-    /// <summary>Continues as a new consumer. What waits here from a shared queue has gone to others meanwhile.</summary>
+    public void HandleSettled()
+    {
+        Invariant.Assert(Unsettled > 0, "Only a message that the app has taken is settled, and only once.");
+        Unsettled--;
+    }
+
+    /// <summary>Continues under a new consumer id. Messages of a shared queue are dropped, since the broker has requeued them.</summary>
     public void Renew(long consumer)
     {
-        (Request, Handed, Received) = (Request with { Consumer = consumer }, 0, 0);
+        Request = Request with { Consumer = consumer };
+        Taken = 0;
+        Received = 0;
         if (Request is not Subscribe)
             DropWaiting();
     }
 
-    /// <summary>Takes no more, and closes when what has arrived is handed out.</summary>
+    /// <summary>Accepts no more deliveries, and closes once the app has taken those that have arrived.</summary>
     public void Drain() => _isDraining = true;
 
     public void Close()
@@ -142,7 +149,21 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     private void DropWaiting()
     {
         _batches.Clear();
-        (_bookmark, _index, _expiringBatches, WaitingBytes) = (default, 0, 0, 0);
+        _bookmark = default;
+        _index = 0;
+        _expiringBatches = 0;
+        WaitingBytes = 0;
+    }
+
+    private void AssertInvariants()
+    {
+        if (!Invariant.AreChecked)
+            return;
+
+        Invariant.Assert(Taken >= 0 && Taken <= Received, "The app takes only what has arrived.");
+        Invariant.Assert(!IsClosed || _batches.Count == 0, "A closed buffer holds no messages.");
+        Invariant.Assert((WaitingBytes == 0) == (_batches.Count == 0), "Exactly the buffered deliveries count as waiting bytes.");
+        Invariant.Assert(_expiringBatches >= 0 && _expiringBatches <= _batches.Count, "Only buffered deliveries count as expiring.");
     }
 
     private bool NextSeries(ref BundleReader reader)
@@ -151,11 +172,16 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
             return false;
 
         if (!reader.Head.SequenceEqual(_head))
-            (_head, _heading) = (reader.Head.ToArray(), MessageMetadata.Read(_buffer, reader.Head));
+        {
+            _head = reader.Head.ToArray();
+            _metadata = MessageMetadata.Read(_buffer, reader.Head);
+        }
+
         return true;
     }
 
-    private sealed record Batch(DeliveryHeader Header, byte[] Bundle, long Repeats, Instant StaleAt)
+    /// <summary>One delivery. Its first <c>Repeats</c> messages had arrived before, and are skipped.</summary>
+    private sealed record Batch(DeliveryHeader Header, byte[] Bundle, long Repeats, Instant ExpiresAt)
     {
         public readonly DeliveryHeader Header = Header;
     }

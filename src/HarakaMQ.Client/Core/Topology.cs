@@ -2,11 +2,11 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Core;
 
-/// <summary>What this run has declared, so that it can declare it again to a broker that took it as away or forgot it.</summary>
+/// <summary>What this run has declared, so that it can declare it again after a lease expiry or a reset of the broker.</summary>
 internal sealed class Topology
 {
-    // Past this, only what ends with the lease is still noted. The broker keeps the rest, and limits the former.
-    private const int MaxLasting = 65_536;
+    // Past this, only what ends with the lease is still recorded, and the broker limits that. The rest outlives a lease anyway.
+    private const int MaxDeclarations = 65_536;
 
     private readonly Dictionary<string, DeclareExchange> _exchanges = [];
     private readonly Dictionary<string, DeclareQueue> _queues = [];
@@ -17,9 +17,9 @@ internal sealed class Topology
 
     public bool HasTransientQueue => _queues.Keys.Any(IsTransient);
 
-    private bool HasRoom => _exchanges.Count + _queues.Count + _bindings.Count < MaxLasting;
+    private bool HasRoom => _exchanges.Count + _queues.Count + _bindings.Count < MaxDeclarations;
 
-    /// <summary>Notes a declaration that succeeded, or that nobody waits for.</summary>
+    /// <summary>Records a declaration that succeeded, or that waits for no reply, so that it can be restored.</summary>
     public void Record(Declaration declaration)
     {
         switch (declaration)

@@ -17,7 +17,8 @@ internal sealed partial class ClientLog
 
     public ClientLog(ILoggerFactory loggers, string brokers)
     {
-        (_logger, _brokers) = (loggers.CreateLogger(Telemetry.Name), brokers);
+        _logger = loggers.CreateLogger(Telemetry.Name);
+        _brokers = brokers;
         _entries = new EventPump(count => Write(() => LogDropped(count)));
     }
 
@@ -49,7 +50,7 @@ internal sealed partial class ClientLog
     }
 
     private void Write(Action entry) => _entries.Raise(
-        this, () => (_, _) => BlockingHandler.Run(entry), AsyncEventArgs.Empty, threw: static _ => { });
+        this, () => (_, _) => BlockingHandler.Run(entry), AsyncEventArgs.Empty, failed: static _ => { });
 
     [LoggerMessage(1, LogLevel.Information, "Online with {Brokers}.", EventName = "Online")]
     private partial void LogOnline(string brokers);

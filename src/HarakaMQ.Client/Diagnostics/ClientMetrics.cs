@@ -58,7 +58,11 @@ internal static class ClientMetrics
         ClientRuntime[] live;
         ConnectionStats ended;
         lock (Live)
-            (live, ended) = ([.. Live], new ConnectionStats { Sent = _ended.Sent, Consumed = _ended.Consumed });
+        {
+            live = [.. Live];
+            ended = new ConnectionStats { Sent = _ended.Sent, Consumed = _ended.Consumed };
+        }
+
         return (Array.ConvertAll(live, runtime => runtime.ConnectionStats), ended);
     }
 

@@ -24,7 +24,7 @@ internal static class TraceHeaders
 
     /// <summary>Encodes <paramref name="properties"/> anew with the context, unless that could take the headers over their limit.</summary>
     /// <param name="properties">A copy, which is changed.</param>
-    /// <param name="encoded">The same as they were.</param>
+    /// <param name="encoded">The properties as they were encoded before.</param>
     /// <param name="activity">What the receiver's spans descend from.</param>
     public static byte[]? Write(BasicProperties properties, byte[]? encoded, Activity? activity)
     {

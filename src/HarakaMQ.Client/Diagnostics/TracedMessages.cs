@@ -4,7 +4,7 @@ namespace HarakaMQ.Client.Diagnostics;
 
 /// <summary>
 /// Puts each turn of an <c>await foreach</c> inside its message's span. What an async method makes current never reaches its caller,
-/// so nothing here is one: the span starts when the loop reads <see cref="Current"/>, and ends when it asks for the next.
+/// so no method here is async: the span starts when the loop reads <see cref="Current"/>, and ends when it asks for the next.
 /// </summary>
 internal sealed class TracedMessages(IAsyncEnumerator<Message> messages, Func<Activity?> startSpan) : IAsyncEnumerator<Message>
 {
@@ -16,7 +16,11 @@ internal sealed class TracedMessages(IAsyncEnumerator<Message> messages, Func<Ac
         get
         {
             if (_isUnread)
-                (_isUnread, _span) = (false, startSpan());
+            {
+                _isUnread = false;
+                _span = startSpan();
+            }
+
             return messages.Current;
         }
     }

@@ -22,7 +22,8 @@ internal static class Tracing
     {
         BasicProperties properties = PropertiesCodec.Read(envelope.Properties ?? [], null, out _);
         string destination = Destination(envelope.Exchange, envelope.RoutingKey);
-        (Activity? caller, ExecutionContext? callersContext) = (Activity.Current, ExecutionContext.Capture());
+        Activity? caller = Activity.Current;
+        ExecutionContext? callersContext = ExecutionContext.Capture();
 
         // A message that is passed on outside any span stays in the trace that it came with.
         Activity? span = Source.StartActivity(
@@ -76,7 +77,7 @@ internal static class Tracing
         return Source.StartActivity($"process {subscription}", ActivityKind.Consumer, TraceHeaders.Read(properties), tags);
     }
 
-    // Where the exchange says nothing, the topic or the queue does.
+    // On the default and topic exchanges, the routing key names the queue or topic, which says more.
     private static string Destination(string? exchange, string routingKey) =>
         exchange is null or "" or Names.TopicExchange ? routingKey : exchange;
 

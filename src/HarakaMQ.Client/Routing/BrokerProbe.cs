@@ -7,7 +7,7 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Routing;
 
-/// <summary>Asks one address whether a broker is there, and whether it has the majority.</summary>
+/// <summary>A health probe: asks one address whether a broker is there, and whether it has its cluster's majority.</summary>
 internal sealed class BrokerProbe(PeerAddress address, Credential[] credentials, RandomSource random) : INameService
 {
     private readonly PackBuffer _buffer = new();

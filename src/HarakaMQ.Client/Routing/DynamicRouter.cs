@@ -7,47 +7,49 @@ namespace HarakaMQ.Client.Routing;
 
 /// <summary>
 /// Moves a client to another broker when its own goes silent, loses the majority, stops or asks it to. A move costs a resend of the
-/// outbox, so scouts first make sure that the other one is better: on a bad radio every broker seems dead.
+/// outbox, so probes first make sure that the other one is better: on a bad radio every broker seems dead.
 /// </summary>
 internal sealed class DynamicRouter
 {
-    // Above the time for which a broker may hold an ack.
-    private static readonly TimeSpan LeastPatience = TimeSpan.FromMilliseconds(400);
+    // Above the broker's longest ack delay.
+    private static readonly TimeSpan MinSilenceTimeout = TimeSpan.FromMilliseconds(400);
     private static readonly TimeSpan ShortestSearch = TimeSpan.FromMilliseconds(500);
     private static readonly TimeSpan LongestPause = TimeSpan.FromSeconds(10);
-    private const int MaxDoublings = 4;
+    private const int MaxBackoffExponent = 4;
 
     private readonly KnownBrokers _known;
     private readonly RandomSource _random;
-    private readonly List<BrokerProbe> _scouts = [];
+    private readonly List<BrokerProbe> _probes = [];
     private HostAndPort? _hint;
     private TimeSpan _roundTrip;
-    private Instant _troubleSince = Instant.Never;
+    private Instant _unhealthySince = Instant.Never;
     private Instant _searchAt = Instant.Never;
     private Instant _searchEnds = Instant.Never;
     private Instant _movedAt = Instant.LongAgo;
-    private int _hastyMoves;
+    private int _backoffExponent;
 
     public DynamicRouter(Dialer dialer, KnownBrokers known, RandomSource random)
     {
-        (Dialer, _known, _random) = (dialer, known, random);
+        Dialer = dialer;
+        _known = known;
+        _random = random;
         dialer.Plan.Names = known.All;
     }
 
     public uint MembersTag => _known.Tag;
 
-    /// <summary>Whether the present trouble has outlasted a search, or there is nowhere to search.</summary>
-    public bool HasNowhereToGo { get; private set; }
+    /// <summary>Whether the current broker is unhealthy and a search has found no better one.</summary>
+    public bool HasNoAlternative { get; private set; }
 
     public Instant NextDeadline
     {
         get
         {
-            Instant deadline = _scouts.Count > 0
+            Instant deadline = _probes.Count > 0
                 ? _searchEnds
-                : Instant.Min(_searchAt, _troubleSince == Instant.Never ? SilentAt : Instant.Never);
-            foreach (BrokerProbe scout in _scouts)
-                deadline = Instant.Min(deadline, scout.Dialer.NextDeadline);
+                : Instant.Min(_searchAt, _unhealthySince == Instant.Never ? SilentAt : Instant.Never);
+            foreach (BrokerProbe probe in _probes)
+                deadline = Instant.Min(deadline, probe.Dialer.NextDeadline);
             return deadline;
         }
     }
@@ -56,10 +58,10 @@ internal sealed class DynamicRouter
 
     private bool HasChoice => Dialer.Plan.Names.Count > 1;
 
-    private TimeSpan Patience => (LeastPatience + (8 * _roundTrip)) * (1 << _hastyMoves);
+    private TimeSpan SilenceTimeout => (MinSilenceTimeout + (8 * _roundTrip)) * (1 << _backoffExponent);
 
     // A session that has never been answered tries one address after another by itself.
-    private Instant SilentAt => HasChoice && Dialer.Session?.IsConfirmed == true ? Dialer.UnansweredSince + Patience : Instant.Never;
+    private Instant SilentAt => HasChoice && Dialer.Session?.IsConfirmed == true ? Dialer.UnansweredSince + SilenceTimeout : Instant.Never;
 
     public void HandleMembers(MemberList members)
     {
@@ -79,88 +81,99 @@ internal sealed class DynamicRouter
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
         Dialer receiver = Dialer;
-        foreach (BrokerProbe scout in _scouts)
+        foreach (BrokerProbe probe in _probes)
         {
-            if (PacketHeader.TryPeek(datagram, out PacketHeader header) && scout.Dialer.Owns(header))
-                receiver = scout.Dialer;
+            if (PacketHeader.TryPeek(datagram, out PacketHeader header) && probe.Dialer.Owns(header))
+                receiver = probe.Dialer;
         }
 
         receiver.HandleDatagram(now, from, datagram);
     }
 
     /// <param name="now">The time.</param>
-    /// <param name="reach">What the present broker has said of itself, as far as it matters to this client.</param>
-    public void Advance(Instant now, QuorumState reach)
+    /// <param name="quorum">The current broker's quorum state, as far as it matters to this client.</param>
+    public void Advance(Instant now, QuorumState quorum)
     {
         _roundTrip = Dialer.Session is { IsConfirmed: true } session ? session.RoundTrip : _roundTrip;
-        _hastyMoves = now - _movedAt > 2 * LongestPause ? 0 : _hastyMoves;
+        _backoffExponent = now - _movedAt > 2 * LongestPause ? 0 : _backoffExponent;
         bool isSilent = now >= SilentAt;
-        if (isSilent || reach != QuorumState.Majority)
+        if (isSilent || quorum != QuorumState.Majority)
         {
             _hint = null;
-            if (_troubleSince == Instant.Never)
-                (_troubleSince, _searchAt) = (now, now);
+            if (_unhealthySince == Instant.Never)
+            {
+                _unhealthySince = now;
+                _searchAt = now;
+            }
         }
-        else if (_troubleSince != Instant.Never)
+        else if (_unhealthySince != Instant.Never)
         {
-            Rest();
+            StopSearch();
         }
 
-        if (_scouts.Count == 0 && (now >= _searchAt || _hint is not null))
+        if (_probes.Count == 0 && (now >= _searchAt || _hint is not null))
             BeginSearch(now, isSilent);
         if (_searchEnds != Instant.Never)
-            Search(now, isSilent, reach);
+            Search(now, isSilent, quorum);
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
     {
-        foreach (BrokerProbe scout in _scouts)
+        foreach (BrokerProbe probe in _probes)
         {
-            if (scout.Dialer.PollTransmit(now, destination, out to, out written))
+            if (probe.Dialer.PollTransmit(now, destination, out to, out written))
                 return true;
         }
 
         return Dialer.PollTransmit(now, destination, out to, out written);
     }
 
-    /// <summary>Calls the scouts off.</summary>
-    public void Rest()
+    /// <summary>Drops the probes, and takes the current broker as healthy.</summary>
+    public void StopSearch()
     {
-        _scouts.Clear();
-        (_troubleSince, _searchAt, _searchEnds, HasNowhereToGo) = (Instant.Never, Instant.Never, Instant.Never, false);
+        _probes.Clear();
+        _unhealthySince = Instant.Never;
+        _searchAt = Instant.Never;
+        _searchEnds = Instant.Never;
+        HasNoAlternative = false;
     }
 
     private void BeginSearch(Instant now, bool isSilent)
     {
         Dialer.Plan.LookUp(now, inTrouble: isSilent);
-        _scouts.AddRange(Dialer.Plan.Entries
+        _probes.AddRange(Dialer.Plan.Entries
             .Where(entry => entry.Address != Dialer.Session?.Peer && (_hint ?? entry.Name) == entry.Name)
             .Select(entry => new BrokerProbe(entry.Address, Dialer.Credentials, _random)));
-        (_hint, _searchAt, _searchEnds) = (null, Instant.Never, now + Durations.Max(ShortestSearch, 4 * _roundTrip));
+        _hint = null;
+        _searchAt = Instant.Never;
+        _searchEnds = now + Durations.Max(ShortestSearch, 4 * _roundTrip);
     }
 
-    private void Search(Instant now, bool isSilent, QuorumState reach)
+    private void Search(Instant now, bool isSilent, QuorumState quorum)
     {
-        _scouts.ForEach(scout => scout.Advance(now));
-        bool isOver = now >= _searchEnds || _scouts.TrueForAll(scout => scout.QuorumState is not null);
+        _probes.ForEach(probe => probe.Advance(now));
+        bool isOver = now >= _searchEnds || _probes.TrueForAll(probe => probe.QuorumState is not null);
 
-        // One that is cut off still stores what it is sent, which a dead one does not.
-        BrokerProbe? better = _scouts.Find(scout => scout.QuorumState == QuorumState.Majority)
-            ?? (isOver && (isSilent || reach == QuorumState.Leaving) ? _scouts.Find(scout => scout.QuorumState == QuorumState.Minority) : null);
+        // An isolated broker still stores what it is sent, so it beats one that is silent or leaving.
+        bool acceptsIsolated = isOver && (isSilent || quorum == QuorumState.Leaving);
+        BrokerProbe? better = _probes.Find(probe => probe.QuorumState == QuorumState.Majority)
+            ?? (acceptsIsolated ? _probes.Find(probe => probe.QuorumState == QuorumState.Minority) : null);
         if (better is not null)
         {
-            if (isSilent && now - _movedAt < 4 * Patience)
-                _hastyMoves = Math.Min(_hastyMoves + 1, MaxDoublings);
+            // Silence again so soon after a move points to the link, so wait longer before the next.
+            if (isSilent && now - _movedAt < 4 * SilenceTimeout)
+                _backoffExponent = Math.Min(_backoffExponent + 1, MaxBackoffExponent);
             _movedAt = now;
             Dialer.MoveTo(better.Address);
-            Rest();
+            StopSearch();
         }
         else if (isOver)
         {
-            _scouts.Clear();
-            (_searchEnds, HasNowhereToGo) = (Instant.Never, _troubleSince != Instant.Never);
-            if (HasNowhereToGo)
-                _searchAt = now + Durations.Min(ShortestSearch + ((now - _troubleSince) / 4), LongestPause);
+            _probes.Clear();
+            _searchEnds = Instant.Never;
+            HasNoAlternative = _unhealthySince != Instant.Never;
+            if (HasNoAlternative)
+                _searchAt = now + Durations.Min(ShortestSearch + ((now - _unhealthySince) / 4), LongestPause);
         }
     }
 }

@@ -17,14 +17,14 @@ internal static class AdminQuery
     {
         var names = new NameResolver(new SocketSet(bindsOnDemand: true));
         var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom);
-        var answer = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
-        using var driver = new EndpointDriver("HarakaMQ admin", call, names, Pumped, error => answer.TrySetException(error));
+        var completion = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
+        using var driver = new EndpointDriver("HarakaMQ admin", call, names, Pumped, error => completion.TrySetException(error));
         lock (driver.Gate)
             driver.Pump();
 
         try
         {
-            return await answer.Task.WaitAsync(timeout, cancellationToken).ConfigureAwait(false);
+            return await completion.Task.WaitAsync(timeout, cancellationToken).ConfigureAwait(false);
         }
         catch (TimeoutException)
         {
@@ -39,9 +39,9 @@ internal static class AdminQuery
         void Pumped(EndpointDriver _)
         {
             if (call.Reply is { } reply)
-                answer.TrySetResult(reply);
+                completion.TrySetResult(reply);
             else if (call.Dialer.RejectReason != RejectReason.None)
-                answer.TrySetException(new AuthenticationFailureException(Explanations.Of(call.Dialer.RejectReason)));
+                completion.TrySetException(new AuthenticationFailureException(Explanations.Of(call.Dialer.RejectReason)));
         }
     }
 }

@@ -21,15 +21,11 @@ internal sealed class ClientRuntime : IDisposable
     private readonly SegmentWait _admissionWait;
     private readonly SegmentWait _writeWait;
     private readonly PendingCalls _calls = new();
-    private readonly Waiters _publishConfirms = new();
-    private readonly Waiters _controlConfirms = new();
-    private readonly Waiters _watchConfirms = new();
-    private readonly Waiters _callTurns = new();
-    private readonly Waiters _syncs = new();
+    private readonly OutboxWaiters _waiters;
+    private readonly BrokerTimeout _timeout;
     private readonly Dictionary<PrefetchBuffer, TaskCompletionSource> _readers = [];
     private readonly Action<ClientEvent> _report;
     private readonly TaskCompletionSource<ShutdownEventArgs> _ended = new(TaskCreationOptions.RunContinuationsAsynchronously);
-    private TaskCompletionSource<RejectReason> _rebuffed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private volatile ShutdownEventArgs? _endReason;
     private string? _unreportedRefusal;
     private long _taken;
@@ -37,7 +33,8 @@ internal sealed class ClientRuntime : IDisposable
     /// <summary>Takes over <paramref name="folder"/>. <paramref name="report"/> is called under the gate, so it must not wait.</summary>
     public ClientRuntime(OutboxFolder folder, ConnectionSettings settings, Action<ClientEvent> report)
     {
-        (_folder, _report) = (folder, report);
+        _folder = folder;
+        _report = report;
         Core = new ClientCore(
             folder.Outbox, settings.Brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null,
             settings.KeepAlive, settings.MaxMessageBytes);
@@ -46,6 +43,8 @@ internal sealed class ClientRuntime : IDisposable
         _admission = new PublishAdmission(Core, _confirms, settings.MaxOutboxBytes, settings.WhenOutboxFull, Gate);
         _admissionWait = new SegmentWait(Gate);
         _writeWait = new SegmentWait(Gate);
+        _waiters = new OutboxWaiters(Core);
+        _timeout = new BrokerTimeout(Core, Gate, folder.Path, () => AddressesTried);
         lock (Gate)
             _driver.Pump();
     }
@@ -76,17 +75,12 @@ internal sealed class ClientRuntime : IDisposable
 
     private Outbox Outbox => Core.Outbox;
 
-    // A broker that turns the key away has not answered either, and the key is the more useful news.
+    // A broker that rejects the key also counts as unreachable, but "blocked" names the cause.
     private ConnectionState State => Core.SuspendedSince != Instant.Never ? ConnectionState.Suspended
         : Core.Dialer.IsReachable == false && Core.Dialer.RejectReason == RejectReason.None ? ConnectionState.Offline
         : Core.BlockedBy is not null ? ConnectionState.Blocked
         : Core.Dialer.IsReachable is null ? ConnectionState.Idle
         : ConnectionState.Online;
-
-    // A full broker takes no publishes, and a consumer must still be able to start and drain it.
-    private long CallTurn => Core.IsBlocked && Outbox.Publishes.Confirmed >= Core.Commands.LastDeclarationAmongPublishes
-        ? Outbox.Publishes.Saved
-        : Outbox.Publishes.Confirmed;
 
     public void ThrowIfEnded()
     {
@@ -143,7 +137,7 @@ internal sealed class ClientRuntime : IDisposable
     }
 
     /// <summary>
-    /// Does something that saves commands where no caller could be told of a failure, which therefore ends the connection.
+    /// As <see cref="Change"/>, where no caller could be told of a failure, which therefore ends the connection.
     /// </summary>
     public void ChangeOrEnd<TArgument>(TArgument argument, Action<ClientCore, TArgument> change)
     {
@@ -166,119 +160,78 @@ internal sealed class ClientRuntime : IDisposable
     }
 
     /// <summary>Saves an ack or nack, so that it holds even if the process is killed next.</summary>
-    public void Settle(PrefetchBuffer inbox, in Receipt receipt, Disposition disposition) =>
-        ChangeOrEnd((inbox, receipt, disposition), static (core, it) => core.Consumers.Settle(it.inbox, it.receipt, it.disposition));
+    public void Settle(PrefetchBuffer buffer, in Receipt receipt, Disposition disposition) =>
+        ChangeOrEnd((buffer, receipt, disposition), static (core, it) => core.Consumers.Settle(it.buffer, it.receipt, it.disposition));
 
-    public void Cancel(PrefetchBuffer inbox, bool releases)
+    public void Cancel(PrefetchBuffer buffer, bool releases)
     {
-        ChangeOrEnd(inbox, (core, it) => core.Consumers.Cancel(it, releases));
-        WakeReaders(inbox);
+        ChangeOrEnd(buffer, (core, it) => core.Consumers.Cancel(it, releases));
+        WakeReaders(buffer);
     }
 
     /// <summary>
-    /// Takes an inbox's next message. If there is none, <paramref name="wait"/> ends when there may be, and is null if there never
-    /// will.
+    /// Takes a buffer's next message. If there is none, <paramref name="wait"/> ends when there may be one, and is null if there never
+    /// will be.
     /// </summary>
-    public bool TryTake(PrefetchBuffer inbox, out Delivered delivered, out Task? wait)
+    public bool TryTake(PrefetchBuffer buffer, out Delivered delivered, out Task? wait)
     {
         lock (Gate)
         {
             delivered = default;
-            bool mayDropStale = inbox.HasExpiring;
-            bool found = IsOpen && Core.Consumers.TryTake(inbox, mayDropStale ? DeviceClock.Now : default, out delivered);
-            if (mayDropStale || inbox.IsTentative)
+            bool mayDropExpired = buffer.HasExpiring;
+            bool found = IsOpen && Core.Consumers.TryTake(buffer, mayDropExpired ? DeviceClock.Now : default, out delivered);
+            if (mayDropExpired || buffer.IsTentative)
                 PumpIfNeeded();
             _taken += found ? 1 : 0;
-            wait = found ? null : WhenChanged(inbox);
+            wait = found ? null : WhenChanged(buffer);
             return found;
         }
     }
 
-    /// <summary>Ends when an inbox gets messages or is closed. Null if it is closed.</summary>
-    public Task? WhenChanged(PrefetchBuffer inbox)
+    /// <summary>Ends when a buffer gets messages or is closed. Null if it is closed.</summary>
+    public Task? WhenChanged(PrefetchBuffer buffer)
     {
         lock (Gate)
         {
-            if (inbox.IsClosed || !IsOpen)
+            if (buffer.IsClosed || !IsOpen)
                 return null;
-            if (!_readers.TryGetValue(inbox, out TaskCompletionSource? readers))
-                _readers[inbox] = readers = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+            if (!_readers.TryGetValue(buffer, out TaskCompletionSource? readers))
+                _readers[buffer] = readers = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
             return readers.Task;
         }
     }
 
-    public void WakeReaders(PrefetchBuffer inbox)
+    public void WakeReaders(PrefetchBuffer buffer)
     {
         lock (Gate)
         {
-            if (_readers.Remove(inbox, out TaskCompletionSource? readers))
+            if (_readers.Remove(buffer, out TaskCompletionSource? readers))
                 readers.SetResult();
         }
     }
 
-    public Task FlushAsync() => Change(() => _syncs.WaitFor(Outbox.RequestSync(), Outbox.SyncsCompleted));
+    public Task FlushAsync() => Change(_waiters.WhenSynced);
 
     /// <summary>Ends when all that was published or declared before the call is confirmed, however long that takes.</summary>
     public async Task AllConfirmedAsync()
     {
         await Read(() => _admission.AllSaved).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        await Change(() =>
-        {
-            Core.Commands.ReleaseAll();
-            return Task.WhenAll(
-                _publishConfirms.WaitFor(Outbox.Publishes.Saved, Outbox.Publishes.Confirmed),
-                _controlConfirms.WaitFor(Outbox.Control.Saved, Outbox.Control.Confirmed),
-                _watchConfirms.WaitFor(Core.Consumers.Tentative.Opened, Core.Consumers.Tentative.Confirmed));
-        }).ConfigureAwait(false);
+        await Change(_waiters.WhenAllConfirmed).ConfigureAwait(false);
     }
 
-    /// <summary>Ends when a call that needs an answer may be saved: after the earlier publishes, as in the program.</summary>
-    public Task CallTurnAsync() => Change(() =>
-    {
-        Core.Commands.ReleaseAll();
-        return _callTurns.WaitFor(Outbox.Publishes.Saved, CallTurn);
-    });
+    /// <inheritdoc cref="OutboxWaiters.WhenCallMayFollow"/>
+    public Task WhenCallMayFollowAsync() => Change(_waiters.WhenCallMayFollow);
 
-    /// <summary>Saves a control command with <paramref name="save"/>, which returns its number, and gives its answer.</summary>
+    /// <summary>Saves a control command with <paramref name="save"/>, which returns its number, and gives its reply.</summary>
     public Task<Reply> CallAsync(Func<long> save) => Change(() => _calls.Add(save()));
 
-    /// <summary>What the broker has refused that no call or channel was told of, once.</summary>
+    /// <summary>Takes the last refusal that no call or channel was told of.</summary>
     public string? TakeUnreportedRefusal() => Interlocked.Exchange(ref _unreportedRefusal, null);
 
-    /// <summary>Waits for as long as the broker keeps answering: a slow link or a full broker is no reason to give up.</summary>
-    /// <exception cref="BrokerUnreachableException">The broker was silent or cut off for <paramref name="timeout"/>.</exception>
-    /// <exception cref="AuthenticationFailureException">It keeps turning the client away.</exception>
-    public async Task WhileAnsweredAsync(Task task, TimeSpan timeout, CancellationToken cancellationToken)
-    {
-        for (TimeSpan patience = timeout; ;)
-        {
-            try
-            {
-                Task<RejectReason> rebuffed = Read(() => _rebuffed.Task);
-                if (await Task.WhenAny(task, rebuffed).WaitAsync(patience, cancellationToken).ConfigureAwait(false) != task)
-                {
-                    string why = Explanations.Of(await rebuffed.ConfigureAwait(false));
-                    throw new AuthenticationFailureException($"{why} What was saved stays in '{Folder}', for the next run that uses it.");
-                }
-
-                await task.ConfigureAwait(false);
-                return;
-            }
-            catch (TimeoutException)
-            {
-                (Instant silentSince, Instant cutOffSince) =
-                    Read(() => (Instant.Min(Core.Dialer.UnansweredSince, Core.SuspendedSince), Core.CutOffSince));
-                patience = Instant.Min(Instant.Min(silentSince, cutOffSince), DeviceClock.Now) + timeout - DeviceClock.Now;
-                if (patience <= TimeSpan.Zero)
-                {
-                    string cause = cutOffSince < silentSince ? "No broker with its cluster's majority" : "No broker";
-                    throw new BrokerUnreachableException(Read(() => Core.SuspendedSince != Instant.Never)
-                        ? "The connection is suspended. What was saved stays in the outbox, and is sent after ResumeAsync."
-                        : $"{cause} answered at {AddressesTried}. What was saved stays in the outbox, and is sent when one does.");
-                }
-            }
-        }
-    }
+    /// <summary>Waits for a task for as long as the broker keeps answering.</summary>
+    /// <inheritdoc cref="BrokerTimeout.WaitAsync"/>
+    public Task WhileAnsweredAsync(Task task, TimeSpan timeout, CancellationToken cancellationToken) =>
+        _timeout.WaitAsync(task, timeout, cancellationToken);
 
     public void End(ShutdownEventArgs reason)
     {
@@ -291,7 +244,7 @@ internal sealed class ClientRuntime : IDisposable
             var closed = new AlreadyClosedException(reason);
             _admission.Fail(closed);
             _calls.Fail(closed);
-            Array.ForEach([_publishConfirms, _controlConfirms, _watchConfirms, _callTurns, _syncs], waiters => waiters.Fail(closed));
+            _waiters.Fail(closed);
             _readers.Keys.ToList().ForEach(WakeReaders);
             UpdateSegmentWaits();
             _ended.SetResult(reason);
@@ -343,24 +296,16 @@ internal sealed class ClientRuntime : IDisposable
     {
         while (Core.Results.TryDequeue(out ResultReport? report))
             Route(report);
-        while (Core.Events.TryDequeue(out ClientEvent happened))
-            Route(happened);
+        while (Core.Events.TryDequeue(out ClientEvent clientEvent))
+            Route(clientEvent);
 
-        if (Core.Dialer.RejectReason != RejectReason.None)
-            _rebuffed.TrySetResult(Core.Dialer.RejectReason);
-        else if (_rebuffed.Task.IsCompleted)
-            _rebuffed = new TaskCompletionSource<RejectReason>(TaskCreationOptions.RunContinuationsAsynchronously);
-
-        foreach (PrefetchBuffer inbox in Core.Consumers.Changed)
-            WakeReaders(inbox);
+        _timeout.Update();
+        foreach (PrefetchBuffer buffer in Core.Consumers.Changed)
+            WakeReaders(buffer);
         Core.Consumers.Changed.Clear();
         _confirms.Confirm(Outbox.Publishes.ConfirmedNumber);
         _calls.Confirm(Outbox.Control.ConfirmedNumber);
-        _publishConfirms.AdvanceTo(Outbox.Publishes.Confirmed);
-        _controlConfirms.AdvanceTo(Outbox.Control.Confirmed);
-        _callTurns.AdvanceTo(CallTurn);
-        _syncs.AdvanceTo(Outbox.SyncsCompleted);
-        _watchConfirms.AdvanceTo(Core.Consumers.Tentative.Confirmed);
+        _waiters.Advance();
         if (Core.Consumers.Count > 0 || Core.Dialer.IsReachable == false)
             _network.Start();
         if (_admission.Admit())
@@ -374,32 +319,33 @@ internal sealed class ClientRuntime : IDisposable
         _writeWait.Update(IsOpen && Outbox.HasUnwritten);
     }
 
-    private void Route(ClientEvent happened)
+    private void Route(ClientEvent clientEvent)
     {
-        if (happened.Kind is ClientEventKind.Superseded or ClientEventKind.Revoked)
+        if (clientEvent.Kind is ClientEventKind.Superseded or ClientEventKind.Revoked)
         {
-            int code = happened.Kind == ClientEventKind.Revoked ? Constants.AccessRefused : Constants.ConnectionForced;
-            End(new ShutdownEventArgs(ShutdownInitiator.Peer, (ushort)code, happened.Text));
+            int code = clientEvent.Kind == ClientEventKind.Revoked ? Constants.AccessRefused : Constants.ConnectionForced;
+            End(new ShutdownEventArgs(ShutdownInitiator.Peer, (ushort)code, clientEvent.Text));
         }
-        else if (happened.Kind == ClientEventKind.Refused)
+        else if (clientEvent.Kind == ClientEventKind.Refused)
         {
-            _unreportedRefusal = happened.Text;
-            happened = new ClientEvent(ClientEventKind.Warning, happened.Text, WarningKind.CommandRefused);
+            _unreportedRefusal = clientEvent.Text;
+            clientEvent = new ClientEvent(ClientEventKind.Warning, clientEvent.Text, WarningKind.CommandRefused);
         }
 
-        _report(happened);
+        _report(clientEvent);
     }
 
     private void Route(ResultReport report)
     {
-        CommandResult outcome = report.Result;
-        bool told = outcome.Run == Outbox.Run && (outcome.Stream == StreamKind.Control ? _calls.Answer(outcome) : _confirms.Report(report));
-        if (told || outcome.Reply.Code == ReplyCode.Success)
+        CommandResult result = report.Result;
+        bool hasReceiver = result.Run == Outbox.Run
+            && (result.Stream == StreamKind.Control ? _calls.HandleResult(result) : _confirms.Report(report));
+        if (hasReceiver || result.Reply.Code == ReplyCode.Success)
             return;
 
-        if (outcome.Reply.IsRefusal && outcome.Run == Outbox.Run)
-            _unreportedRefusal = Explanations.Of(outcome);
-        _report(new ClientEvent(ClientEventKind.Warning, Explanations.Of(outcome), WarningKind.CommandRefused));
+        if (result.Reply.IsRefusal && result.Run == Outbox.Run)
+            _unreportedRefusal = Explanations.Of(result);
+        _report(new ClientEvent(ClientEventKind.Warning, Explanations.Of(result), WarningKind.CommandRefused));
     }
 
     private void Fail(Exception error) => End(new ShutdownEventArgs(

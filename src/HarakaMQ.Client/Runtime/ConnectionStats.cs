@@ -11,7 +11,7 @@ internal enum ConnectionState
 }
 
 /// <summary>A connection at one moment, for its metrics and its health check.</summary>
-/// <param name="State">How it stands with its broker.</param>
+/// <param name="State">Its state towards its broker.</param>
 /// <param name="BlockedBy">The cause, while it is blocked.</param>
 /// <param name="Sent">How many messages this run has saved.</param>
 /// <param name="Consumed">How many it has handed to the app.</param>

@@ -20,7 +20,7 @@ internal sealed class EventPump(Action<long> dropped)
     /// <summary>Queues an event for the handlers that it will have when its turn comes.</summary>
     /// <remarks><paramref name="bodyBytes"/> is the size of a message that the event holds, which counts against the bound.</remarks>
     public void Raise<TEvent>(
-        object sender, Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments, Action<Exception> threw, int bodyBytes = 0)
+        object sender, Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments, Action<Exception> failed, int bodyBytes = 0)
         where TEvent : AsyncEventArgs
     {
         long bytes = EventBytes + bodyBytes;
@@ -28,9 +28,14 @@ internal sealed class EventPump(Action<long> dropped)
         {
             _queue.Enqueue((RaiseAsync, bytes));
 
-            // The oldest go, because the newest are the ones that still describe the connection.
-            for (_queuedBytes += bytes; _queuedBytes > MaxQueuedBytes; Interlocked.Increment(ref _dropped))
+            // Drop the oldest events, because the newest still describe the connection.
+            _queuedBytes += bytes;
+            while (_queuedBytes > MaxQueuedBytes)
+            {
                 _queuedBytes -= _queue.Dequeue().Bytes;
+                Interlocked.Increment(ref _dropped);
+            }
+
             if (_running is not null)
                 return;
 
@@ -49,13 +54,13 @@ internal sealed class EventPump(Action<long> dropped)
                 catch (Exception error)
                 {
                     if (arguments is not CallbackExceptionEventArgs)
-                        threw(error);
+                        failed(error);
                 }
             }
         }
     }
 
-    /// <summary>Gives the queued events a moment to be handled. The caller may itself be a handler, so it cannot be for ever.</summary>
+    /// <summary>Gives the queued events a moment to be handled. The caller may itself be a handler, so the wait is bounded.</summary>
     public async Task DrainAsync(TimeSpan timeout)
     {
         Task idle;

@@ -3,7 +3,7 @@ using HarakaMQ.Client.Exceptions;
 namespace HarakaMQ.Client.Runtime;
 
 /// <summary>
-/// Sends what other copies of a program left in their slots, one slot at a time, so that none waits for a copy that never comes.
+/// Drains the outbox slots that ended copies of the program left, one at a time, since those copies may never start again.
 /// </summary>
 internal sealed class LeftoverSender
 {

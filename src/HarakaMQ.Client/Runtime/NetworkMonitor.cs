@@ -3,7 +3,7 @@ using System.Net.NetworkInformation;
 namespace HarakaMQ.Client.Runtime;
 
 /// <summary>
-/// Tells of changes to this machine's addresses. It starts only when asked, since a device that sends and exits has no use for it.
+/// Reports changes to this machine's addresses. It starts only when asked, since a device that sends and exits has no use for it.
 /// </summary>
 internal sealed class NetworkMonitor(Action changed) : IDisposable
 {

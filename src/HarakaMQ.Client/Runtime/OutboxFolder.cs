@@ -25,7 +25,9 @@ internal sealed class OutboxFolder : IDisposable
 
     private OutboxFolder(IFileSystem files, string path, IDisposable folderLock, string? clientId, bool isSlot)
     {
-        (Path, _lock, _isSlot) = (path, folderLock, isSlot);
+        Path = path;
+        _lock = folderLock;
+        _isSlot = isSlot;
         FolderFormat.Adopt(files, path, Outbox.Contents);
         if (isSlot && File.Exists(MarkerIn(path)))
         {

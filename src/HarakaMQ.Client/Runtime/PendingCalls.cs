@@ -3,7 +3,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Client.Runtime;
 
 /// <summary>
-/// The control commands whose answers someone waits for. One that is confirmed without an outcome has succeeded. Used under the gate.
+/// The control commands whose replies are awaited. One that is confirmed without a result has succeeded. Used under the gate.
 /// </summary>
 internal sealed class PendingCalls
 {
@@ -17,7 +17,7 @@ internal sealed class PendingCalls
     }
 
     /// <summary>False if nobody waits for it.</summary>
-    public bool Answer(CommandResult outcome) => outcome.Count == 1 && Complete(outcome.Last, outcome.Reply);
+    public bool HandleResult(CommandResult result) => result.Count == 1 && Complete(result.Last, result.Reply);
 
     public void Confirm(long through)
     {
@@ -30,6 +30,8 @@ internal sealed class PendingCalls
         foreach (TaskCompletionSource<Reply> call in _byNumber.Values)
         {
             call.SetException(error);
+
+            // The caller may have given up already, and that must not count as an unobserved failure.
             _ = call.Task.Exception;
         }
 

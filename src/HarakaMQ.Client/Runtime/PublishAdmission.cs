@@ -6,12 +6,13 @@ using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Client.Runtime;
 
-/// <summary>Something for the stream of publishes: a message, or a declaration that waits for no answer.</summary>
+/// <summary>Something for the stream of publishes: a message, or a declaration that waits for no reply.</summary>
 internal readonly record struct PublishRequest(
     Envelope Envelope, ReadOnlyMemory<byte> Body, Declaration? Declaration = null, PublishOrigin Origin = default);
 
 /// <summary>
-/// Does as the app chose while the outbox or its disk is full, and saves publishes in the order of the calls. Used under the gate.
+/// Saves publishes in the order of the calls, and applies <see cref="OutboxFullMode"/> while the outbox or its disk is full. Used under
+/// the gate.
 /// </summary>
 internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms, long maxOutboxBytes, OutboxFullMode whenFull, Lock gate)
 {
@@ -19,7 +20,7 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
 
     private readonly LinkedList<Waiting> _waiting = new();
 
-    // A sync is what frees disk, so a full one is tried again after the next.
+    // Confirmed segments are deleted after a sync, so a full disk is tried again once this many syncs are complete.
     private long _diskFullUntilSync;
 
     // Whether the last attempt to save lacked only a disk job that is on its way, and not confirms or free disk.
@@ -51,7 +52,7 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
         return new ValueTask(WaitAsync(_waiting.AddLast(new Waiting(request, saved)), cancellationToken));
     }
 
-    /// <summary>Saves the waiting publishes for which there is room now. True if there is news for the core.</summary>
+    /// <summary>Saves the waiting publishes for which there is room now. True if the core should advance again.</summary>
     public bool Admit()
     {
         if (_waiting.Count == 0)
@@ -94,7 +95,7 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
             core.Commands.CheckPublish(request.Envelope, request.Body.Length);
     }
 
-    /// <summary>False if it has to wait.</summary>
+    /// <summary>False if the request has to wait.</summary>
     private bool TrySave(in PublishRequest request)
     {
         _lacksSegment = false;
@@ -118,7 +119,7 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
         }
         catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
         {
-            AwaitDisk();
+            HandleDiskFull();
             return false;
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
@@ -142,7 +143,7 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
         return true;
     }
 
-    private void AwaitDisk()
+    private void HandleDiskFull()
     {
         bool mayFree = Outbox.Publishes.HasConfirmedSegments || whenFull switch
         {
@@ -159,11 +160,11 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
         Outbox.RequestTick();
     }
 
-    // A sixteenth at a time, so that there is not a warning and a write for each message.
-    private bool TryDrop(long from)
+    // Drops a sixteenth at a time, so that there is not a warning and a write for each message.
+    private bool TryDrop(long fromBytes)
     {
         confirms.Confirm(Outbox.Publishes.ConfirmedNumber);
-        bool dropped = core.DropOldest(from - 1 - (from / 16));
+        bool dropped = core.DropOldest(fromBytes - 1 - (fromBytes / 16));
         confirms.Drop(Outbox.Publishes.ConfirmedNumber);
         return dropped;
     }

@@ -1,14 +1,14 @@
 namespace HarakaMQ.Client.Runtime;
 
-/// <summary>Tasks that end when a rising count reaches their target. Targets only rise, and equal ones share a task.</summary>
+/// <summary>Tasks that end when a rising count gets to their target. Targets only rise, and equal ones share a task.</summary>
 internal sealed class Waiters
 {
     private readonly Queue<(long Target, TaskCompletionSource Done)> _waiting = new();
     private (long Target, TaskCompletionSource? Done) _last;
 
-    public Task WaitFor(long target, long reached)
+    public Task WaitFor(long target, long count)
     {
-        if (reached >= target)
+        if (count >= target)
             return Task.CompletedTask;
 
         if (_last.Done is null || _last.Target != target)

@@ -11,7 +11,8 @@ public sealed class ModelScenarios(Server server)
     {
         using IConnection connection = server.Factory().CreateConnection();
         using IModel model = connection.CreateModel();
-        (string requests, string replies) = (model.QueueDeclare(), model.QueueDeclare().QueueName);
+        string requests = model.QueueDeclare();
+        string replies = model.QueueDeclare().QueueName;
         model.BasicQos(0, 1, false);
         var worker = new EventingBasicConsumer(model);
         worker.Received += (_, request) =>
@@ -32,7 +33,9 @@ public sealed class ModelScenarios(Server server)
         foreach (string id in new[] { "a", "b" })
         {
             IBasicProperties properties = model.CreateBasicProperties();
-            (properties.CorrelationId, properties.ReplyTo, properties.DeliveryMode) = (id, replies, 2);
+            properties.CorrelationId = id;
+            properties.ReplyTo = replies;
+            properties.DeliveryMode = 2;
             model.BasicPublish(exchange: "", routingKey: requests, basicProperties: properties, body: Encoding.UTF8.GetBytes(id + id));
         }
 

@@ -28,7 +28,8 @@ public sealed class RoutingScenarios(Server server) : Scenario(server)
     [Fact]
     public async Task Each_queue_gets_one_copy_however_many_of_its_bindings_match()
     {
-        (string first, string second) = (await DeclareAsync("1"), await DeclareAsync("2"));
+        string first = await DeclareAsync("1");
+        string second = await DeclareAsync("2");
         foreach ((string queue, string key) in new[] { (first, "#"), (first, "*"), (first, "*"), (second, "k") })
             await Channel.QueueBindAsync(queue, "amq.topic", Name(key));
 
@@ -94,7 +95,8 @@ public sealed class RoutingScenarios(Server server) : Scenario(server)
         await Channel.QueueDeclareAsync(Name("q"), durable: true, exclusive: false, autoDelete: true);
         await Channel.ExchangeDeclareAsync(Name("e"), ExchangeType.Direct, autoDelete: true);
         await Channel.QueueBindAsync(Name("q"), Name("e"), "k");
-        (Recorder first, Recorder second) = (await ConsumeAsync(Channel, Name("q"), true), await ConsumeAsync(Channel, Name("q"), true));
+        Recorder first = await ConsumeAsync(Channel, Name("q"), true);
+        Recorder second = await ConsumeAsync(Channel, Name("q"), true);
 
         await Channel.BasicCancelAsync(first.Tag);
         Assert.Equal(1u, await Channel.ConsumerCountAsync(Name("q")));

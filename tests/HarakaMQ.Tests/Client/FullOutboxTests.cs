@@ -68,20 +68,20 @@ public sealed class FullOutboxTests
     {
         var world = new World(1);
         Publisher publisher = world.AddPublisher(device => device.Link.IsDown = true);
-        var gate = new PublishAdmission(publisher.Core, new ConfirmTracker(), long.MaxValue, mode, new Lock());
+        var admission = new PublishAdmission(publisher.Core, new ConfirmTracker(), long.MaxValue, mode, new Lock());
         publisher.Publish("a", count: 10);
         world.RunFor(TimeSpan.FromSeconds(5));
         publisher.Disk.CapacityBytes = publisher.Disk.UsedBytes;
 
-        publisher.Run(() => _ = Record.Exception(() => gate.Post(new PublishRequest(new Envelope("a"), new byte[20_000]), default).AsTask().Id));
+        publisher.Run(() => admission.Post(new PublishRequest(new Envelope("a"), new byte[20_000]), default).AsTask());
         world.RunFor(TimeSpan.FromMilliseconds(100));
-        publisher.Run(() => gate.Admit());
+        publisher.Run(() => admission.Admit());
         publisher.Disk.CapacityBytes = long.MaxValue;
         world.RunUntil(
             () =>
             {
-                publisher.Run(() => gate.Admit());
-                return gate.AllSaved.IsCompleted;
+                publisher.Run(() => admission.Admit());
+                return admission.AllSaved.IsCompleted;
             },
             "the publish was saved or refused");
 
@@ -98,7 +98,7 @@ public sealed class FullOutboxTests
         var world = new World(1);
         Subscriber subscriber = world.Subscribe("#");
         Publisher publisher = world.AddPublisher(device => (device.Link.IsDown, device.Disk.CapacityBytes) = (true, 200_000));
-        var gate = new PublishAdmission(publisher.Core, new ConfirmTracker(), long.MaxValue, mode, new Lock());
+        var admission = new PublishAdmission(publisher.Core, new ConfirmTracker(), long.MaxValue, mode, new Lock());
         List<Task> calls = [];
         for (int number = 0; number < 1000; number++)
         {
@@ -109,7 +109,7 @@ public sealed class FullOutboxTests
 
         long savedOffline = publisher.Core.Outbox.Publishes.Saved;
         publisher.Link.IsDown = false;
-        while (!gate.AllSaved.IsCompleted)
+        while (!admission.AllSaved.IsCompleted)
             Pass(TimeSpan.FromMilliseconds(100));
         world.Settle();
 
@@ -120,12 +120,12 @@ public sealed class FullOutboxTests
         else
             Assert.Equal(publisher.Sent[..(mode == OutboxFullMode.Wait ? 1000 : (int)savedOffline)], subscriber.Received);
 
-        async Task PostAsync(Letter letter) => await gate.Post(new PublishRequest(new Envelope("a"), letter.ToBody(1000)), default);
+        async Task PostAsync(Letter letter) => await admission.Post(new PublishRequest(new Envelope("a"), letter.ToBody(1000)), default);
 
         void Pass(TimeSpan time)
         {
             world.RunFor(time);
-            publisher.Run(() => gate.Admit());
+            publisher.Run(() => admission.Admit());
         }
     }
 }

@@ -2,7 +2,7 @@ using HarakaMQ.Client;
 
 namespace HarakaMQ.Tests.Client;
 
-/// <summary>Limits are refused in the call itself, with no broker in reach, and leave the channel open.</summary>
+/// <summary>Limits are refused in the call itself, with no broker, and leave the channel open.</summary>
 public sealed class LimitTests
 {
     [Theory]

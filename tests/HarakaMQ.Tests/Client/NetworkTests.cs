@@ -79,11 +79,11 @@ public sealed class NetworkTests
         subscriber.Signal("STOP");
         await channel.PublishAsync("t", "before it was missed");
         await Eventually.Until(
-            async () => (await rig.StatusAsync()).GetProperty("queues")[0].GetProperty("consumers").GetInt32() == 0, "its lease lapsed");
+            async () => (await rig.StatusAsync()).GetProperty("queues")[0].GetProperty("consumers").GetInt32() == 0, "its lease expired");
         await channel.PublishAsync("t", "afterwards");
         subscriber.Signal("CONT");
 
-        // A lease that lapses before an ack arrives may repeat that message.
+        // A lease that expires before an ack arrives may repeat that message.
         await subscriber.UntilAsync(it => it.Output.Contains("afterwards"), "it had caught up");
         Assert.Equal(["before it was missed", "afterwards"], subscriber.Output.Distinct());
     }

@@ -89,7 +89,7 @@ public sealed class ClusterTests
         Assert.Equal((100, 0), (watch.Received, publisher.Core.Outbox.Publishes.Confirmed));
         Assert.InRange(alone.Journal.Log.Bytes - stored, 0, 200);
         Assert.Empty(committed.Received);
-        Assert.Contains(publisher.Events, happened => happened.Text == Explanations.CutOff);
+        Assert.Contains(publisher.Events, happened => happened.Text == Explanations.Isolated);
 
         // The outbox goes to the majority first, and the copy left behind comes after it.
         publisher.OutOfReach.Clear();

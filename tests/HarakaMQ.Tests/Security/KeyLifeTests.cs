@@ -134,7 +134,7 @@ public sealed class KeyLifeTests
         var jobs = world.Broker.State.FindQueue("jobs");
 
         foreach (Disposition disposition in Enum.GetValues<Disposition>())
-            thief.Run(() => thief.Core.Commands.Settle(new Receipt(jobs.Id, jobs.NextOffset - 1, 1, 3), disposition, worthSending: 1));
+            thief.Run(() => thief.Core.Commands.Settle(new Receipt(jobs.Id, jobs.NextOffset - 1, 1, 3), disposition, batchSize: 1));
         world.RunUntil(() => thief.IsSettled, "the acks were confirmed");
 
         Assert.Equal((1, 1), (jobs.Unacked, jobs.Deliveries.Unsettled.Single().DeliveryCount));

@@ -117,18 +117,18 @@ internal abstract class ChannelBase(
     }
 
     /// <summary>
-    /// After the earlier publishes, saves a command with <paramref name="save"/> and waits for its answer. A refusal closes the
+    /// After the earlier publishes, saves a command with <paramref name="save"/> and waits for its reply. A refusal closes the
     /// channel.
     /// </summary>
     public async Task<Reply> CallAsync(Func<long> save, CancellationToken cancellationToken)
     {
         Check(cancellationToken);
-        await Runtime.WhileAnsweredAsync(Runtime.CallTurnAsync(), ContinuationTimeout, cancellationToken).ConfigureAwait(false);
+        await Runtime.WhileAnsweredAsync(Runtime.WhenCallMayFollowAsync(), ContinuationTimeout, cancellationToken).ConfigureAwait(false);
         Check(cancellationToken);
 
-        Task<Reply> answer = Runtime.CallAsync(save);
-        await Runtime.WhileAnsweredAsync(answer, ContinuationTimeout, cancellationToken).ConfigureAwait(false);
-        Reply reply = await answer.ConfigureAwait(false);
+        Task<Reply> call = Runtime.CallAsync(save);
+        await Runtime.WhileAnsweredAsync(call, ContinuationTimeout, cancellationToken).ConfigureAwait(false);
+        Reply reply = await call.ConfigureAwait(false);
         return reply.IsRefusal ? throw Fail(reply) : reply;
     }
 
@@ -177,7 +177,7 @@ internal abstract class ChannelBase(
         ThrowIfClosed();
     }
 
-    // Also after the channel has closed: its publishes are still sent, and may still be returned.
+    // Events are raised even after the channel has closed: its publishes are still sent, and may still be returned.
     private void Raise<TEvent>(Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments, int bodyBytes = 0)
         where TEvent : AsyncEventArgs =>
         ConnectionEvents.Events.Raise(this, handlers, arguments, error => ReportCallbackException(error, "an event handler"), bodyBytes);

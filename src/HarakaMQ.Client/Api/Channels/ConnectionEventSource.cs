@@ -76,7 +76,7 @@ internal abstract class ConnectionEventSource
         RaiseCallbackException(error, context);
     }
 
-    /// <summary>For a failure that a channel reports too, and so logs.</summary>
+    /// <summary>Raises the event without logging, for a failure that a channel logs.</summary>
     public void RaiseCallbackException(Exception error, string context) =>
         Raise(() => CallbackExceptionAsync, new CallbackExceptionEventArgs(error, context));
 
@@ -100,9 +100,9 @@ internal abstract class ConnectionEventSource
         return Events.DrainAsync(grace);
     }
 
-    protected void Report(ClientEvent happened)
+    protected void Report(ClientEvent clientEvent)
     {
-        switch (happened.Kind)
+        switch (clientEvent.Kind)
         {
             case ClientEventKind.Online:
                 Log?.Online();
@@ -111,22 +111,22 @@ internal abstract class ConnectionEventSource
                     Raise(() => RecoverySucceededAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Offline:
-                // A broker that refuses does answer, and its refusal is in the log already.
-                if (happened.Text.Length == 0)
+                // The text is a rejection, which was logged as the reason for being blocked.
+                if (clientEvent.Text.Length == 0)
                     Log?.Offline();
                 _wasOffline = true;
                 Raise(() => OfflineAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Blocked:
-                Log?.Blocked(happened.Text);
-                Raise(() => ConnectionBlockedAsync, new ConnectionBlockedEventArgs(happened.Text));
+                Log?.Blocked(clientEvent.Text);
+                Raise(() => ConnectionBlockedAsync, new ConnectionBlockedEventArgs(clientEvent.Text));
                 break;
             case ClientEventKind.Unblocked:
                 Log?.Unblocked();
                 Raise(() => ConnectionUnblockedAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Warning:
-                Warn(happened.Warning, happened.Text);
+                Warn(clientEvent.Warning, clientEvent.Text);
                 break;
         }
     }

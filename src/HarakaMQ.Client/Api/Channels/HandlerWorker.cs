@@ -5,14 +5,14 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Client.Api.Channels;
 
 /// <summary>
-/// A place where one handler runs at a time. It knows the ack that the handler will owe, and whether a caller is that handler.
+/// Runs one handler at a time. It holds the delivery to settle, and can tell whether a call comes from inside that handler.
 /// </summary>
-internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer inbox)
+internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer buffer)
 {
     private static readonly AsyncLocal<HandlerWorker?> Current = new();
 
     private Receipt _receipt;
-    private int _owes;
+    private bool _isUnsettled;
     private int _thread;
 
     /// <summary>Ends when no handler will run here any more.</summary>
@@ -42,13 +42,18 @@ internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer inbox)
         return loop();
     });
 
-    public void Owe(in Receipt receipt) => (_receipt, _owes) = (receipt, 1);
+    /// <summary>Makes this the delivery that <see cref="Settle"/> settles.</summary>
+    public void BeginDelivery(in Receipt receipt)
+    {
+        _receipt = receipt;
+        _isUnsettled = true;
+    }
 
     /// <summary>Settles the current message, unless that has been done.</summary>
     public void Settle(Disposition disposition = Disposition.Acknowledge)
     {
-        if (Interlocked.Exchange(ref _owes, 0) == 1)
-            runtime.Settle(inbox, _receipt, disposition);
+        if (Interlocked.Exchange(ref _isUnsettled, false))
+            runtime.Settle(buffer, _receipt, disposition);
     }
 
     /// <summary>Runs a handler up to its first await.</summary>

@@ -5,7 +5,7 @@ namespace HarakaMQ.Client;
 
 public partial interface IChannel
 {
-    /// <summary>Saves a message. From then on it survives the app being killed, and is sent whenever a broker can be reached.</summary>
+    /// <summary>Saves a message. From then on it survives the app being killed, and is sent whenever a broker answers.</summary>
     /// <param name="topic">Words separated by dots, at most 255 bytes.</param>
     /// <param name="body">At most 16 MiB. It may be reused when the call has completed.</param>
     /// <param name="cancellationToken">Ends a wait for room in a full outbox. The message is then not saved.</param>
@@ -48,7 +48,7 @@ public partial interface IChannel
     Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default);
 
     /// <summary>
-    /// Shows messages as they reach this client's broker, before they are committed, and so also while that broker is cut off from
+    /// Shows messages as they arrive at this client's broker, before they are committed, and so also while that broker is isolated from
     /// its cluster. Each is shown at most once. Nothing waits for this subscription or is acknowledged to it, and it ends with the
     /// channel. <see cref="WaitForConfirmsAsync"/> waits until the broker has it.
     /// </summary>
@@ -68,7 +68,7 @@ public partial interface IChannel
     /// subscriber that sends no keep-alives get in touch.
     /// </summary>
     /// <exception cref="BrokerUnreachableException">
-    /// No broker answered for <see cref="ContinuationTimeout"/>, or only one that is cut off from its cluster. All stays saved.
+    /// No broker answered for <see cref="ContinuationTimeout"/>, or only one that is isolated from its cluster. All stays saved.
     /// </exception>
     /// <exception cref="AuthenticationFailureException">The broker does not take the client's key. All stays saved.</exception>
     /// <exception cref="CommandRefusedException">The broker refused a topic call since the last wait.</exception>

@@ -1,18 +1,18 @@
-using HarakaMQ.Client.Api.RabbitMq;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Runtime;
 
 namespace HarakaMQ.Client.Api.Channels;
 
-/// <summary>Feeds one inbox to the app, and stops so that no handler's ack is lost and none waits for itself.</summary>
+/// <summary>Feeds one prefetch buffer to the app, and stops so that no handler's ack is lost and none waits for itself.</summary>
 internal abstract class PrefetchReader
 {
     private readonly TaskCompletionSource _stopped = new(TaskCreationOptions.RunContinuationsAsynchronously);
 
-    protected PrefetchReader(ChannelBase channel, PrefetchBuffer inbox, int workers)
+    protected PrefetchReader(ChannelBase channel, PrefetchBuffer buffer, int workers)
     {
-        (Channel, PrefetchBuffer) = (channel, inbox);
-        Workers = [.. Enumerable.Range(0, workers).Select(_ => new HandlerWorker(channel.Runtime, inbox))];
+        Channel = channel;
+        PrefetchBuffer = buffer;
+        Workers = [.. Enumerable.Range(0, workers).Select(_ => new HandlerWorker(channel.Runtime, buffer))];
     }
 
     public PrefetchBuffer PrefetchBuffer { get; }
@@ -29,11 +29,11 @@ internal abstract class PrefetchReader
     protected Task Stopped => _stopped.Task;
 
     /// <summary>Lets running handlers finish, briefly, and then returns what is unacknowledged to the queue.</summary>
-    /// <param name="cancellationToken">Cuts the waiting short.</param>
+    /// <param name="cancellationToken">Ends the waiting early.</param>
     public Task StopAsync(CancellationToken cancellationToken) => StopAsync(waitsForCaller: false, cancellationToken);
 
     /// <param name="waitsForCaller">Set if the handler that asked for this does not await the result.</param>
-    /// <param name="cancellationToken">Cuts the waiting short.</param>
+    /// <param name="cancellationToken">Ends the waiting early.</param>
     public async Task StopAsync(bool waitsForCaller, CancellationToken cancellationToken)
     {
         lock (Runtime.Gate)
@@ -43,8 +43,8 @@ internal abstract class PrefetchReader
             Runtime.WakeReaders(PrefetchBuffer);
         }
 
-        // A handler that has resumed the code that closes has done with its message, and may never return: that code can be the end of
-        // Main.
+        // If the closing code runs on a handler's thread because the handler resumed it, the handler is done with its message. It may
+        // never return, since that code can be the end of Main, so its message is acked here.
         HandlerWorker? caller = Array.Find(Workers, worker => worker.IsBlockedByCaller);
         caller?.Settle();
         Task released = ReleaseAfterAsync(

@@ -2,7 +2,6 @@ using System.Globalization;
 using HarakaMQ.Client.Api.Channels;
 using HarakaMQ.Client.Api.Topics;
 using HarakaMQ.Client.Contracts.Properties;
-using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Access;
@@ -130,7 +129,7 @@ internal sealed class Channel : TopicChannel, IChannel
             : Consumers.ConsumeAsync(QueueName(queue), autoAck, consumerTag ?? "", exclusive, consumer, cancellationToken);
     }
 
-    // Saved at once, and so ahead of every later call. There is nothing to wait for, with noWait or without.
+    // The cancel is saved at once, and so ahead of every later call. There is nothing to wait for, with noWait or without.
     public Task BasicCancelAsync(string consumerTag, bool noWait = false, CancellationToken cancellationToken = default)
     {
         Check(cancellationToken);
@@ -187,8 +186,7 @@ internal sealed class Channel : TopicChannel, IChannel
         }
         else
         {
-            // What destroys messages is saved only once a broker has just answered, so that a call that timed out does not strike hours
-            // later.
+            // Save a destructive command only right after a round trip, so that a call that timed out does not run hours later.
             if (declaration is PurgeQueue or DeleteQueue or DeleteExchange)
                 await CallAsync(() => Runtime.Core.Declare(DeclareExchange.RoundTrip), cancellationToken).ConfigureAwait(false);
             reply = await CallAsync(() => Runtime.Core.Declare(declaration), cancellationToken).ConfigureAwait(false);

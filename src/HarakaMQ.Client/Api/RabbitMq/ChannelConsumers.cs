@@ -22,7 +22,8 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
 
     public int Concurrency => concurrency;
 
-    public SemaphoreSlim Turns { get; } = new(concurrency);
+    /// <summary>A handler holds a permit while it runs, across all consumers of the channel.</summary>
+    public SemaphoreSlim DispatchPermits { get; } = new(concurrency);
 
     public ushort PrefetchCount { get; set; }
 
@@ -35,9 +36,9 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
         Consume request = autoAck ? new(0, queue, Limits.PrefetchMessages, Limits.PrefetchBytes, exclusive)
             : PrefetchCount == 0 ? new(0, queue, ushort.MaxValue, UnlimitedBytes, exclusive)
             : new(0, queue, PrefetchCount, int.MaxValue, exclusive);
-        (PrefetchBuffer inbox, _) = await OpenAsync(request, cancellationToken).ConfigureAwait(false);
+        (PrefetchBuffer buffer, _) = await OpenAsync(request, cancellationToken).ConfigureAwait(false);
 
-        var reader = new QueueConsumer(channel, this, inbox, tag, autoAck, consumer);
+        var reader = new QueueConsumer(channel, this, buffer, tag, autoAck, consumer);
         lock (Runtime.Gate)
         {
             if (channel.ClosingReason is null && _byTag.TryAdd(tag, reader))
@@ -47,7 +48,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
             }
         }
 
-        Runtime.Cancel(inbox, releases: true);
+        Runtime.Cancel(buffer, releases: true);
         throw channel.ClosingReason is { } reason
             ? new AlreadyClosedException(reason)
             : channel.Fail(
@@ -75,16 +76,16 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
     public async Task<BasicGetResult?> GetAsync(string queue, bool autoAck, CancellationToken cancellationToken)
     {
         // The message that a reply announces may leave the queue before it is sent, as when the queue is deleted.
-        while (await OpenAsync(new Get(0, queue), cancellationToken).ConfigureAwait(false) is (var inbox, { Consumers: > 0 } reply))
+        while (await OpenAsync(new Get(0, queue), cancellationToken).ConfigureAwait(false) is (var buffer, { Consumers: > 0 } reply))
         {
             try
             {
-                if (await AwaitGottenAsync(inbox, autoAck, reply.Messages, cancellationToken).ConfigureAwait(false) is { } result)
+                if (await AwaitGetResultAsync(buffer, autoAck, reply.Messages, cancellationToken).ConfigureAwait(false) is { } result)
                     return result;
             }
             catch
             {
-                Runtime.Cancel(inbox, releases: true);
+                Runtime.Cancel(buffer, releases: true);
                 throw;
             }
         }
@@ -93,34 +94,36 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
     }
 
     /// <summary>As <see cref="ClientRuntime.TryTake"/>, and gives the message its tag.</summary>
-    public bool TryTake(PrefetchBuffer inbox, bool autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait)
+    public bool TryTake(PrefetchBuffer buffer, bool autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait)
     {
         lock (Runtime.Gate)
         {
-            (delivered, deliveryTag, wait) = (default, 0, null);
-            if (channel.IsClosed || !Runtime.TryTake(inbox, out delivered, out wait))
+            delivered = default;
+            deliveryTag = 0;
+            wait = null;
+            if (channel.IsClosed || !Runtime.TryTake(buffer, out delivered, out wait))
                 return false;
 
             deliveryTag = ++_lastDeliveryTag;
             if (!autoAck)
-                _unsettled.Add(deliveryTag, inbox, delivered.Receipt);
+                _unsettled.Add(deliveryTag, buffer, delivered.Receipt);
             return true;
         }
     }
 
-    public (string Exchange, string RoutingKey, BasicProperties Properties) Describe(PrefetchBuffer inbox, in Delivered delivered)
+    public (string Exchange, string RoutingKey, BasicProperties Properties) Describe(PrefetchBuffer buffer, in Delivered delivered)
     {
-        DeadLetterHistory? trail = DeadLetterHistory.Read(delivered.Trail);
-        BasicProperties properties = PropertiesCodec.Read(delivered.Metadata.Properties, trail, out bool isMalformed);
+        DeadLetterHistory? history = DeadLetterHistory.Read(delivered.Trail);
+        BasicProperties properties = PropertiesCodec.Read(delivered.Metadata.Properties, history, out bool isMalformed);
         if (isMalformed)
         {
             channel.ReportCallbackException(
                 new WireFormattingException("A message's properties are malformed. It is delivered without some of them."), "decoding");
         }
 
-        if (inbox.CountsDeliveries && delivered.Redelivered)
+        if (buffer.CountsDeliveries && delivered.Redelivered)
             (properties.Headers ??= new Dictionary<string, object?>())["x-delivery-count"] = delivered.Receipt.DeliveryCount - 1L;
-        return (trail?.Exchange ?? delivered.Metadata.Exchange, trail?.RoutingKey ?? delivered.Metadata.RoutingKey, properties);
+        return (history?.Exchange ?? delivered.Metadata.Exchange, history?.RoutingKey ?? delivered.Metadata.RoutingKey, properties);
     }
 
     public void Settle(ulong deliveryTag, bool multiple, Disposition disposition)
@@ -158,16 +161,17 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
     {
         lock (Runtime.Gate)
         {
-            foreach (PrefetchBuffer inbox in _unsettled.TakeThrough(ulong.MaxValue).Select(delivery => delivery.PrefetchBuffer).Distinct())
-                Runtime.Cancel(inbox, releases: true);
+            foreach (PrefetchBuffer buffer in _unsettled.TakeThrough(ulong.MaxValue).Select(delivery => delivery.Buffer).Distinct())
+                Runtime.Cancel(buffer, releases: true);
         }
     }
 
-    private async Task<BasicGetResult?> AwaitGottenAsync(PrefetchBuffer inbox, bool autoAck, long left, CancellationToken cancellationToken)
+    private async Task<BasicGetResult?> AwaitGetResultAsync(
+        PrefetchBuffer buffer, bool autoAck, long left, CancellationToken cancellationToken)
     {
         Delivered delivered;
         ulong deliveryTag;
-        while (!TryTake(inbox, autoAck, out delivered, out deliveryTag, out Task? wait))
+        while (!TryTake(buffer, autoAck, out delivered, out deliveryTag, out Task? wait))
         {
             channel.ThrowIfClosed();
             if (wait is null)
@@ -178,28 +182,28 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
         }
 
         if (autoAck)
-            Runtime.Settle(inbox, delivered.Receipt, Disposition.Acknowledge);
-        (string exchange, string routingKey, BasicProperties properties) = Describe(inbox, delivered);
+            Runtime.Settle(buffer, delivered.Receipt, Disposition.Acknowledge);
+        (string exchange, string routingKey, BasicProperties properties) = Describe(buffer, delivered);
         return new BasicGetResult(
             deliveryTag, delivered.Redelivered, exchange, routingKey, Channel.Count(left), properties, delivered.Body);
     }
 
-    private void SettleOne((PrefetchBuffer PrefetchBuffer, Receipt Receipt) delivery, Disposition disposition) =>
-        Runtime.Settle(delivery.PrefetchBuffer, delivery.Receipt, disposition);
+    private void SettleOne((PrefetchBuffer Buffer, Receipt Receipt) delivery, Disposition disposition) =>
+        Runtime.Settle(delivery.Buffer, delivery.Receipt, disposition);
 
     // A request that nobody waits for any more must not go on to hold messages.
-    private async Task<(PrefetchBuffer PrefetchBuffer, Reply Reply)> OpenAsync(ConsumerRequest request, CancellationToken cancellationToken)
+    private async Task<(PrefetchBuffer Buffer, Reply Reply)> OpenAsync(ConsumerRequest request, CancellationToken cancellationToken)
     {
-        PrefetchBuffer? inbox = null;
+        PrefetchBuffer? buffer = null;
         try
         {
-            Reply reply = await channel.CallAsync(() => (inbox = Runtime.Core.Consumers.Open(request)).RequestNumber, cancellationToken)
+            Reply reply = await channel.CallAsync(() => (buffer = Runtime.Core.Consumers.Open(request)).RequestNumber, cancellationToken)
                 .ConfigureAwait(false);
-            return (inbox!, reply);
+            return (buffer!, reply);
         }
-        catch when (inbox is not null)
+        catch when (buffer is not null)
         {
-            Runtime.Cancel(inbox, releases: true);
+            Runtime.Cancel(buffer, releases: true);
             throw;
         }
     }

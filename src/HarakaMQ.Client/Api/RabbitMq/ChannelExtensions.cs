@@ -1,5 +1,4 @@
 using HarakaMQ.Client.Api.RabbitMq;
-using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client;
 

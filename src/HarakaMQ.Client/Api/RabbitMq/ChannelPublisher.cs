@@ -17,7 +17,7 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
     private readonly Dictionary<ulong, TaskCompletionSource> _awaited = [];
     private Task _lastAdmitted = Task.CompletedTask;
     private ulong _confirmed;
-    private bool _watching;
+    private bool _isMonitoring;
     private bool _hasDropped;
 
     /// <summary>Zero unless confirms are enabled.</summary>
@@ -36,10 +36,9 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
 
     public ValueTask PublishAsync(Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken) =>
         _tracks && _limiter is not null
-            ? new ValueTask(PublishInTurnAsync(_limiter, envelope, body, cancellationToken))
+            ? new ValueTask(PublishWithPermitAsync(_limiter, envelope, body, cancellationToken))
             : Post(envelope, body, cancellationToken);
 
-    /// <summary>Called under the gate, before the confirm of the same publish.</summary>
     public void HandleResult(ulong sequence, Reply reply, ReturnedMessage? returned)
     {
         _awaited.Remove(sequence, out TaskCompletionSource? awaited);
@@ -57,16 +56,20 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
         if (sequence != 0)
         {
             HandleConfirmed(sequence - 1);
-            channel.RaiseNack(new BasicNackEventArgs(_confirmed = sequence, multiple: false, requeue: false));
+            _confirmed = sequence;
+            channel.RaiseNack(new BasicNackEventArgs(sequence, multiple: false, requeue: false));
         }
 
         if (awaited is null && channel.CloseReason is { } closed && closed.ReplyText != reply.Text)
-            channel.ConnectionEvents.Warn(WarningKind.CommandRefused, $"The broker refused a command of a channel that had closed: {reply.Text}");
+        {
+            channel.ConnectionEvents.Warn(
+                WarningKind.CommandRefused, $"The broker refused a command of a channel that had closed: {reply.Text}");
+        }
+
         ShutdownEventArgs reason = channel.Fail(reply).ShutdownReason;
         awaited?.SetException(new AlreadyClosedException(reason));
     }
 
-    /// <summary>Called under the gate.</summary>
     public void HandleConfirmed(ulong through)
     {
         if (through <= _confirmed)
@@ -82,7 +85,6 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
         _confirmed = through;
     }
 
-    /// <summary>Called under the gate.</summary>
     public void HandleDropped(ulong through)
     {
         if (through <= _confirmed)
@@ -119,8 +121,8 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
                 return saved;
 
             Task confirmed = (_awaited[sequence] = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously)).Task;
-            if (!_watching)
-                _ = WatchAsync();
+            if (!_isMonitoring)
+                _ = MonitorAsync();
             return new ValueTask(
                 saved.IsCompletedSuccessfully
                     ? confirmed.WaitAsync(cancellationToken)
@@ -148,8 +150,8 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
         await confirmed.WaitAsync(cancellationToken).ConfigureAwait(false);
     }
 
-    // Each waits until the one before is saved, so that publishes that are not awaited keep their order.
-    private async Task PublishInTurnAsync(
+    // Each publish waits until the one before is saved, so that publishes that are not awaited keep their order.
+    private async Task PublishWithPermitAsync(
         RateLimiter limiter, Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken)
     {
         var admitted = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
@@ -170,17 +172,17 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
         }
     }
 
-    // One watch for all awaited publishes, however many: it fails them if the broker is silent or refuses, or the connection ends.
-    private async Task WatchAsync()
+    // One loop guards all awaited publishes: it fails them if the broker is silent or rejects the client, or the connection ends.
+    private async Task MonitorAsync()
     {
-        _watching = true;
+        _isMonitoring = true;
         while (true)
         {
             Task? pending;
             lock (Runtime.Gate)
             {
                 pending = _awaited.Values.FirstOrDefault()?.Task;
-                _watching = pending is not null;
+                _isMonitoring = pending is not null;
             }
 
             if (pending is null)

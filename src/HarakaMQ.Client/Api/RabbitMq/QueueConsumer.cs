@@ -5,15 +5,15 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client.Api.RabbitMq;
 
-/// <summary>Feeds one RabbitMQ-style consumer. The consumers of a channel take turns, so that their handlers do not overlap.</summary>
+/// <summary>Feeds one RabbitMQ-style consumer. A handler runs only with one of its channel's dispatch permits.</summary>
 internal sealed class QueueConsumer(
-    ChannelBase channel, ChannelConsumers consumers, PrefetchBuffer inbox, string tag, bool autoAck, IAsyncBasicConsumer consumer)
-    : PrefetchReader(channel, inbox, consumers.Concurrency)
+    ChannelBase channel, ChannelConsumers consumers, PrefetchBuffer buffer, string tag, bool autoAck, IAsyncBasicConsumer consumer)
+    : PrefetchReader(channel, buffer, consumers.Concurrency)
 {
     private volatile bool _cancelledByApp;
     private int _running;
 
-    private SemaphoreSlim Turns => consumers.Turns;
+    private SemaphoreSlim DispatchPermits => consumers.DispatchPermits;
 
     private Task HandlerAttached => (consumer as IEventingConsumer)?.HandlerAttached ?? Task.CompletedTask;
 
@@ -21,7 +21,7 @@ internal sealed class QueueConsumer(
     {
         _running = Workers.Length;
         Task begun = Task.Run(
-            () => TellAsync(null, nameof(consumer.HandleBasicConsumeOkAsync), () => consumer.HandleBasicConsumeOkAsync(tag)));
+            () => NotifyAsync(null, nameof(consumer.HandleBasicConsumeOkAsync), () => consumer.HandleBasicConsumeOkAsync(tag)));
         Array.ForEach(Workers, worker => worker.Start(() => RunAsync(worker, begun)));
     }
 
@@ -42,17 +42,18 @@ internal sealed class QueueConsumer(
         consumers.HandleEnded(tag, this);
         if (_cancelledByApp)
         {
-            await TellAsync(worker, nameof(consumer.HandleBasicCancelOkAsync), () => consumer.HandleBasicCancelOkAsync(tag))
+            await NotifyAsync(worker, nameof(consumer.HandleBasicCancelOkAsync), () => consumer.HandleBasicCancelOkAsync(tag))
                 .ConfigureAwait(false);
         }
         else if ((Channel.ClosingReason ?? Runtime.EndReason) is { } reason)
         {
-            await TellAsync(worker, nameof(consumer.HandleChannelShutdownAsync), () => consumer.HandleChannelShutdownAsync(Channel, reason))
+            await NotifyAsync(
+                worker, nameof(consumer.HandleChannelShutdownAsync), () => consumer.HandleChannelShutdownAsync(Channel, reason))
                 .ConfigureAwait(false);
         }
         else
         {
-            await TellAsync(worker, nameof(consumer.HandleBasicCancelAsync), () => consumer.HandleBasicCancelAsync(tag))
+            await NotifyAsync(worker, nameof(consumer.HandleBasicCancelAsync), () => consumer.HandleBasicCancelAsync(tag))
                 .ConfigureAwait(false);
         }
 
@@ -67,7 +68,7 @@ internal sealed class QueueConsumer(
         {
             if (HandlerAttached is { IsCompleted: false } attached)
                 return Runtime.WhenChanged(PrefetchBuffer) is { } changed ? Task.WhenAny(attached, changed) : null;
-            if (PrefetchBuffer.IsClosed || !await TryTakeTurnAsync().ConfigureAwait(false))
+            if (PrefetchBuffer.IsClosed || !await TryAcquirePermitAsync().ConfigureAwait(false))
                 return null;
 
             try
@@ -75,7 +76,7 @@ internal sealed class QueueConsumer(
                 if (!consumers.TryTake(PrefetchBuffer, autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait))
                     return wait;
                 if (autoAck)
-                    worker.Owe(delivered.Receipt);
+                    worker.BeginDelivery(delivered.Receipt);
                 await worker.Call(static it => it.Self.Deliver(it.deliveryTag, it.delivered), (Self: this, deliveryTag, delivered))
                     .ConfigureAwait(false);
             }
@@ -87,17 +88,17 @@ internal sealed class QueueConsumer(
             {
                 // As in RabbitMQ, an automatic ack does not depend on how the handler ended.
                 worker.Settle();
-                Turns.Release();
+                DispatchPermits.Release();
             }
         }
     }
 
-    // The handler that has the turn may be the one that is closing the channel.
-    private async ValueTask<bool> TryTakeTurnAsync()
+    // The handler that holds the permit may be the one that is closing the channel.
+    private async ValueTask<bool> TryAcquirePermitAsync()
     {
-        Task turn = Turns.WaitAsync(Channel.Closing);
-        await turn.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        return turn.IsCompletedSuccessfully;
+        Task permit = DispatchPermits.WaitAsync(Channel.Closing);
+        await permit.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        return permit.IsCompletedSuccessfully;
     }
 
     private Task Deliver(ulong deliveryTag, in Delivered delivered) =>
@@ -113,12 +114,12 @@ internal sealed class QueueConsumer(
             tag, deliveryTag, delivered.Redelivered, exchange, routingKey, properties, delivered.Body, Channel.Closed);
     }
 
-    // Not in turn: a handler that closes the channel waits for these, and would otherwise wait for itself.
-    private async Task TellAsync(HandlerWorker? worker, string context, Func<Task> tell)
+    // Takes no permit: a handler that closes the channel waits for these, and would otherwise wait for itself.
+    private async Task NotifyAsync(HandlerWorker? worker, string context, Func<Task> notify)
     {
         try
         {
-            await (worker?.Call(static call => call(), tell) ?? tell()).ConfigureAwait(false);
+            await (worker?.Call(static call => call(), notify) ?? notify()).ConfigureAwait(false);
         }
         catch (Exception error)
         {

@@ -5,42 +5,48 @@ namespace HarakaMQ.Client.Api.RabbitMq;
 /// <summary>The deliveries of a channel that the program has yet to settle, by their rising tags.</summary>
 internal sealed class UnsettledDeliveries
 {
-    private readonly SortedDictionary<ulong, (PrefetchBuffer PrefetchBuffer, Receipt Receipt)> _older = [];
+    private readonly SortedDictionary<ulong, (PrefetchBuffer Buffer, Receipt Receipt)> _older = [];
 
     // Most programs settle each message before the next comes, and then never pay for the tree.
-    private (ulong Tag, PrefetchBuffer? PrefetchBuffer, Receipt Receipt) _newest;
+    private (ulong Tag, PrefetchBuffer? Buffer, Receipt Receipt) _newest;
 
-    public void Add(ulong tag, PrefetchBuffer inbox, in Receipt receipt)
+    public void Add(ulong tag, PrefetchBuffer buffer, in Receipt receipt)
     {
-        FileNewest();
-        _newest = (tag, inbox, receipt);
+        MoveNewestToTree();
+        _newest = (tag, buffer, receipt);
     }
 
     public bool Has(ulong tag) => IsNewest(tag) || _older.ContainsKey(tag);
 
-    public (PrefetchBuffer PrefetchBuffer, Receipt Receipt) Take(ulong tag)
+    public (PrefetchBuffer Buffer, Receipt Receipt) Take(ulong tag)
     {
         (PrefetchBuffer, Receipt) delivery;
         if (IsNewest(tag))
-            (delivery, _newest) = ((_newest.PrefetchBuffer!, _newest.Receipt), default);
+        {
+            delivery = (_newest.Buffer!, _newest.Receipt);
+            _newest = default;
+        }
         else
+        {
             _older.Remove(tag, out delivery);
+        }
+
         return delivery;
     }
 
     /// <summary>Takes all up to a tag and that one, oldest first.</summary>
-    public List<(PrefetchBuffer PrefetchBuffer, Receipt Receipt)> TakeThrough(ulong last)
+    public List<(PrefetchBuffer Buffer, Receipt Receipt)> TakeThrough(ulong last)
     {
-        FileNewest();
+        MoveNewestToTree();
         return _older.Keys.TakeWhile(tag => tag <= last).ToList().ConvertAll(Take);
     }
 
-    private bool IsNewest(ulong tag) => _newest.PrefetchBuffer is not null && _newest.Tag == tag;
+    private bool IsNewest(ulong tag) => _newest.Buffer is not null && _newest.Tag == tag;
 
-    private void FileNewest()
+    private void MoveNewestToTree()
     {
-        if (_newest.PrefetchBuffer is not null)
-            _older[_newest.Tag] = (_newest.PrefetchBuffer, _newest.Receipt);
+        if (_newest.Buffer is not null)
+            _older[_newest.Tag] = (_newest.Buffer, _newest.Receipt);
         _newest = default;
     }
 }

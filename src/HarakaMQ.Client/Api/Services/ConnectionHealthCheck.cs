@@ -13,13 +13,13 @@ internal sealed class ConnectionHealthCheck(Func<IConnection> open) : IHealthChe
         (HealthStatus status, string description) = connection switch
         {
             { CloseReason: { } reason } => (context.Registration.FailureStatus, $"The connection has ended: {reason.ReplyText}"),
-            Connection ours => Judge(ours.Runtime),
+            Connection ours => Assess(ours.Runtime),
             _ => (HealthStatus.Healthy, "Open."),
         };
         return Task.FromResult(new HealthCheckResult(status, description, connection.CloseReason?.Exception, data));
     }
 
-    private static (HealthStatus, string) Judge(ClientRuntime runtime) => runtime.ConnectionStats switch
+    private static (HealthStatus, string) Assess(ClientRuntime runtime) => runtime.ConnectionStats switch
     {
         { State: ConnectionState.Idle } => (HealthStatus.Healthy, "No broker has been asked anything yet."),
         { State: ConnectionState.Offline } => (HealthStatus.Degraded, $"No broker answers at {runtime.AddressesTried}."),

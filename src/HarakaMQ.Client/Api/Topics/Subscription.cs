@@ -1,5 +1,4 @@
 using HarakaMQ.Client.Api.Channels;
-using HarakaMQ.Client.Api.RabbitMq;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
@@ -12,10 +11,10 @@ using HarakaMQ.UdpTransport.Sockets;
 namespace HarakaMQ.Client.Api.Topics;
 
 /// <summary>
-/// Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the next message is shown.
+/// Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the app gets the next message.
 /// </summary>
-internal sealed class Subscription(ChannelBase channel, PrefetchBuffer inbox, string filter)
-    : PrefetchReader(channel, inbox, workers: 1), IMessageStream
+internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, string filter)
+    : PrefetchReader(channel, buffer, workers: 1), IMessageStream
 {
     private static readonly TimeSpan LongestRetryDelay = TimeSpan.FromMinutes(5);
 
@@ -66,7 +65,8 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer inbox, st
     }
 
     private ValueTask Call(Func<Message, ValueTask> handler, Message message) => Tracing.IsOn
-        ? Worker.Call(static it => Tracing.ProcessAsync(it.Filter, it._current, it.handler, it.message), (Filter, _current, handler, message))
+        ? Worker.Call(
+            static it => Tracing.ProcessAsync(it.Filter, it._current, it.handler, it.message), (Filter, _current, handler, message))
         : Worker.Call(handler, message);
 
     private async ValueTask<bool> MoveNextAsync(CancellationToken cancellationToken)
@@ -82,7 +82,7 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer inbox, st
             await wait.WaitAsync(cancellationToken).ConfigureAwait(false);
         }
 
-        Worker.Owe(_current.Receipt);
+        Worker.BeginDelivery(_current.Receipt);
         return true;
     }
 
@@ -118,7 +118,7 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer inbox, st
             await Stopped.WaitAsync(delay).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
             if (Stopped.IsCompleted || !Runtime.IsOpen)
                 return;
-            if (DeviceClock.Now > _current.StaleAt)
+            if (DeviceClock.Now > _current.ExpiresAt)
             {
                 Acknowledge();
                 return;

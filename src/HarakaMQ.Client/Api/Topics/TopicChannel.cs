@@ -108,10 +108,12 @@ internal abstract class TopicChannel(
         Check(cancellationToken);
         return Runtime.Change(() =>
         {
+            if (ClosingReason is { } reason)
+                throw new AlreadyClosedException(reason);
+
             Consumers consumers = Runtime.Core.Consumers;
-            Subscription subscription = ClosingReason is { } reason
-                ? throw new AlreadyClosedException(reason)
-                : Track(new Subscription(this, isTentative ? consumers.Tentative.Open(filter) : consumers.OpenSubscription(filter), filter));
+            PrefetchBuffer buffer = isTentative ? consumers.Tentative.Open(filter) : consumers.OpenSubscription(filter);
+            Subscription subscription = Track(new Subscription(this, buffer, filter));
             if (handler is not null)
                 subscription.Start(handler);
             return subscription;

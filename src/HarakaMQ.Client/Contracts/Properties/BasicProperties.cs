@@ -83,10 +83,20 @@ public sealed class BasicProperties : IBasicProperties
     public BasicProperties(IReadOnlyBasicProperties input)
     {
         ArgumentNullException.ThrowIfNull(input);
-        (AppId, ClusterId, ContentEncoding, ContentType) = (input.AppId, input.ClusterId, input.ContentEncoding, input.ContentType);
-        (CorrelationId, DeliveryMode, Expiration, Headers) = (input.CorrelationId, input.DeliveryMode, input.Expiration, input.Headers);
-        (MessageId, Priority, ReplyTo, Timestamp) = (input.MessageId, input.Priority, input.ReplyTo, input.Timestamp);
-        (Type, UserId) = (input.Type, input.UserId);
+        AppId = input.AppId;
+        ClusterId = input.ClusterId;
+        ContentEncoding = input.ContentEncoding;
+        ContentType = input.ContentType;
+        CorrelationId = input.CorrelationId;
+        DeliveryMode = input.DeliveryMode;
+        Expiration = input.Expiration;
+        Headers = input.Headers;
+        MessageId = input.MessageId;
+        Priority = input.Priority;
+        ReplyTo = input.ReplyTo;
+        Timestamp = input.Timestamp;
+        Type = input.Type;
+        UserId = input.UserId;
     }
 
     public string? AppId { get; set; }

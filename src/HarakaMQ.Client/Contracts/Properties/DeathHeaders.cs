@@ -6,9 +6,9 @@ namespace HarakaMQ.Client.Contracts.Properties;
 /// <summary>The headers that RabbitMQ adds to a dead-lettered message.</summary>
 internal static class DeathHeaders
 {
-    public static void Add(IDictionary<string, object?> headers, DeadLetterHistory trail, string? originalExpiration)
+    public static void Add(IDictionary<string, object?> headers, DeadLetterHistory history, string? originalExpiration)
     {
-        headers["x-death"] = trail.Deaths.Select(object? (death) =>
+        headers["x-death"] = history.Deaths.Select(object? (death) =>
         {
             var table = new Dictionary<string, object?>
             {
@@ -19,12 +19,12 @@ internal static class DeathHeaders
                 ["exchange"] = Encoding.UTF8.GetBytes(death.Exchange),
                 ["routing-keys"] = new List<object?> { Encoding.UTF8.GetBytes(death.RoutingKey) },
             };
-            if (originalExpiration is not null && (death.Queue, death.Reason) == (trail.First.Queue, trail.First.Reason))
+            if (originalExpiration is not null && (death.Queue, death.Reason) == (history.First.Queue, history.First.Reason))
                 table["original-expiration"] = Encoding.UTF8.GetBytes(originalExpiration);
             return table;
         }).ToList();
 
-        foreach ((string which, Death death) in new[] { ("first", trail.First), ("last", trail.Deaths[0]) })
+        foreach ((string which, Death death) in new[] { ("first", history.First), ("last", history.Deaths[0]) })
         {
             headers[$"x-{which}-death-queue"] = Encoding.UTF8.GetBytes(death.Queue);
             headers[$"x-{which}-death-reason"] = Encoding.UTF8.GetBytes(death.Reason);

@@ -41,8 +41,9 @@ internal static class PropertiesCodec
         if (properties is null)
             return null;
 
-        // Taken, not borrowed, so that a buffer that oversized headers made grow is not kept.
-        (ArrayBufferWriter<byte> bytes, _scratch) = (_scratch ?? new ArrayBufferWriter<byte>(), null);
+        // The buffer is put back only on success, so that one which oversized headers made grow is not kept.
+        ArrayBufferWriter<byte> bytes = _scratch ?? new ArrayBufferWriter<byte>();
+        _scratch = null;
         bytes.ResetWrittenCount();
         var writer = new MessagePackWriter(bytes);
         if (properties.Headers is { } headers)
@@ -77,7 +78,7 @@ internal static class PropertiesCodec
     }
 
     /// <summary>Reads untrusted bytes. If they are malformed, it gives the properties before the fault, and says so.</summary>
-    public static BasicProperties Read(byte[] bytes, DeadLetterHistory? trail, out bool isMalformed)
+    public static BasicProperties Read(byte[] bytes, DeadLetterHistory? history, out bool isMalformed)
     {
         var properties = new BasicProperties();
         isMalformed = false;
@@ -91,9 +92,9 @@ internal static class PropertiesCodec
             isMalformed = true;
         }
 
-        if (trail is not null)
+        if (history is not null)
         {
-            DeathHeaders.Add(properties.Headers ??= new Dictionary<string, object?>(), trail, properties.Expiration);
+            DeathHeaders.Add(properties.Headers ??= new Dictionary<string, object?>(), history, properties.Expiration);
             properties.Expiration = null;
         }
 

@@ -98,6 +98,9 @@ internal sealed class Outbox : IDisposable
     /// <summary>Whether <see cref="PollDiskJob"/> would start to prepare a segment.</summary>
     public bool NeedsSpare => Control.NeedsSpare || Publishes.NeedsSpare;
 
+    /// <summary>Whether a save may have given <see cref="PollDiskJob"/> a job to start or a sync to schedule.</summary>
+    public bool NeedsPoll => NeedsSpare || HasUnwritten || (_syncDeadline == Instant.Never && !IsSyncing);
+
     private bool IsDirty => Control.IsDirty || Publishes.IsDirty || _welcomed.IsDirty;
 
     public void RecordWelcome() => _welcomed.Write(new Watermark(0, Run));
@@ -109,7 +112,7 @@ internal sealed class Outbox : IDisposable
         return _syncsStarted + (_syncWanted ? 1 : 0);
     }
 
-    /// <summary>Has a sync follow within a second even if nothing has changed, as a tick for a caller that waits for disk.</summary>
+    /// <summary>Has a sync follow within a second even if nothing has changed, so that a publish retries a full disk.</summary>
     public void RequestTick() => _tickWanted = true;
 
     /// <inheritdoc cref="OutboxStream.WriteQueued"/>
@@ -168,7 +171,7 @@ internal sealed class Outbox : IDisposable
         return owned;
     }
 
-    // Only the name that saved a command may send it: that is the name under which the broker would recognise a repeat.
+    // Only the client id that saved a command may send it: that is the id under which the broker would recognise a repeat.
     private string ChooseIdentity(string? stored, string? clientId, string directory)
     {
         if (clientId is null)

@@ -7,8 +7,8 @@ using HarakaMQ.Storage.Repair;
 namespace HarakaMQ.Client.Core.GuaranteedDelivery;
 
 /// <summary>
-/// Checks a client's folder, and copies a damaged stream's whole commands to the end of its log. Nothing says how many a gap held, so
-/// those after one go on as a new run: under their old numbers the broker might take them for repeats.
+/// Checks a client's folder, and copies a damaged stream's intact commands to the end of its log. Nothing says how many commands a gap
+/// held, so those after it go on as a new run: under their old numbers the broker might take them for repeats.
 /// </summary>
 internal sealed class OutboxSalvage(Findings findings, RandomSource random)
 {
@@ -25,20 +25,20 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
             findings.Repeats.Add("What was sent and not confirmed, unless the client is given the same id again.");
         foreach (string stream in Streams)
         {
-            using var survey = new LogScanner(findings.Files, Path.Combine(findings.Directory, stream));
+            using var scanner = new LogScanner(findings.Files, Path.Combine(findings.Directory, stream));
             int before = findings.Damage.Count;
-            if (WatermarkFile.Peek(findings.Files, MarkPath(stream)).Position == 0 && survey.Numbers is not []
-                && survey.Synced > LogFormat.FirstPosition)
+            if (WatermarkFile.Peek(findings.Files, WatermarkPath(stream)).Position == 0 && scanner.Numbers is not []
+                && scanner.Synced > LogFormat.FirstPosition)
             {
-                findings.Add(MarkPath(stream), $"'{MarkPath(stream)}' is damaged or missing.");
+                findings.Add(WatermarkPath(stream), $"'{WatermarkPath(stream)}' is damaged or missing.");
                 findings.Repeats.Add($"Any command in '{stream}' that had been confirmed already.");
             }
 
-            Copy(stream, survey, target: null);
+            Copy(stream, scanner, target: null);
             if (findings.Damage.Count == before)
                 continue;
             _damaged.Add(stream);
-            findings.Kept.UnionWith([MarkPath(stream), Path.Combine(findings.Directory, stream, SegmentLog.SyncMarkName)]);
+            findings.Kept.UnionWith([WatermarkPath(stream), Path.Combine(findings.Directory, stream, SegmentLog.SyncMarkName)]);
         }
     }
 
@@ -54,30 +54,33 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
     private void Rewrite(string stream)
     {
         string path = Path.Combine(findings.Directory, stream);
-        using var survey = new LogScanner(findings.Files, path);
-        using SegmentLog log = SegmentLog.Open(findings.Files, path, new LogOptions(Outbox.DefaultSegmentBytes), survey.Beyond);
-        Copy(stream, survey, log);
+        using var scanner = new LogScanner(findings.Files, path);
+        using SegmentLog log = SegmentLog.Open(findings.Files, path, new LogOptions(Outbox.DefaultSegmentBytes), scanner.Beyond);
+        Copy(stream, scanner, log);
         log.SyncNow();
-        using var confirmed = new WatermarkFile(findings.Files, MarkPath(stream));
-        confirmed.Write(ReadMark(stream) with { Position = survey.Beyond });
+        using var confirmed = new WatermarkFile(findings.Files, WatermarkPath(stream));
+        confirmed.Write(ReadWatermark(stream) with { Position = scanner.Beyond });
         confirmed.Freeze();
         confirmed.Sync();
         findings.Files.SyncDirectory(path);
     }
 
-    private string MarkPath(string stream) => Path.Combine(findings.Directory, stream, OutboxStream.ConfirmedName);
+    private string WatermarkPath(string stream) => Path.Combine(findings.Directory, stream, OutboxStream.ConfirmedName);
 
-    private Watermark ReadMark(string stream)
+    private Watermark ReadWatermark(string stream)
     {
-        Watermark mark = WatermarkFile.Peek(findings.Files, MarkPath(stream));
-        return mark with { Position = Math.Max(mark.Position, LogFormat.FirstPosition) };
+        Watermark stored = WatermarkFile.Peek(findings.Files, WatermarkPath(stream));
+        return stored with { Position = Math.Max(stored.Position, LogFormat.FirstPosition) };
     }
 
-    private void Copy(string stream, LogScanner survey, SegmentLog? target)
+    private void Copy(string stream, LogScanner scanner, SegmentLog? target)
     {
-        (long kept, long renumbered, long acks, bool isAfterGap) = (0, 0, 0, false);
+        long kept = 0;
+        long renumbered = 0;
+        long acks = 0;
+        bool isAfterGap = false;
         List<string> losses = [];
-        survey.Replay(ReadMark(stream).Position, Keep, Lose);
+        scanner.Replay(ReadWatermark(stream).Position, Keep, Lose);
         if (target is not null)
             return;
 
@@ -89,18 +92,18 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
 
         void Keep(long position, ReadOnlySpan<byte> record)
         {
-            var reader = new WireReader(record);
-            long headLength = reader.ReadVarint() - 1;
-            isAfterGap &= headLength >= 0;
+            bool isCommand = !OutboxRecord.IsRunStart(record) && !OutboxRecord.IsMalformed(record);
+            isAfterGap &= isCommand;
 
-            // An ack names its message by its own number.
-            if (isAfterGap && Command.KindOf(reader.ReadBytes(headLength)) is CommandKind.Ack or CommandKind.Nack)
+            // An ack names its message relative to its own command number, so a renumbered one would settle the wrong message.
+            if (isAfterGap && Command.KindOf(OutboxRecord.ReadCommand(record, out _)) is CommandKind.Ack or CommandKind.Nack)
             {
                 acks++;
                 return;
             }
 
-            (kept, renumbered) = (kept + (headLength >= 0 ? 1 : 0), renumbered + (isAfterGap ? 1 : 0));
+            kept += isCommand ? 1 : 0;
+            renumbered += isAfterGap ? 1 : 0;
             target?.Append(record);
         }
 

@@ -405,7 +405,7 @@ internal sealed class OutboxStream : IDisposable
         Invariant.Assert(
             _watermark.Value.Position <= _confirmed.Position && _confirmed.Position <= _sent.Position && _sent.Position <= _log.End,
             "The watermark, the confirmed cursor and the sent cursor lie in the log in that order.");
-        Invariant.Assert((_inFlight.Count == 0) == (Confirmed == Sent), "Bundles are in flight exactly while sent commands are unconfirmed.");
+        Invariant.Assert((_inFlight.Count == 0) == (Confirmed == Sent), "Bundles are in flight exactly while any is unconfirmed.");
         Invariant.Assert(Sent - Confirmed <= BundleHeader.MaxUnconfirmed, "No more is in flight than a bundle's header can express.");
     }
 

@@ -1,0 +1,37 @@
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.UdpTransport.Packets;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Client.Core;
+
+/// <summary>Raises an event whenever the client goes online or offline, or becomes blocked or unblocked.</summary>
+internal sealed class ConnectivityReporter(Dialer dialer, Queue<ClientEvent> events)
+{
+    private bool? _wasReachable;
+
+    /// <summary>Since when the broker has lacked its cluster's majority, with no better one found. Otherwise never.</summary>
+    public Instant IsolatedSince { get; private set; } = Instant.Never;
+
+    /// <summary>Why the broker takes no publishes, or null.</summary>
+    public string? BlockedBy { get; private set; }
+
+    private string? Rejection => dialer.RejectReason == RejectReason.None ? null : Explanations.Of(dialer.RejectReason);
+
+    public void ReportReachability()
+    {
+        if (dialer.IsReachable is { } reachable && reachable != _wasReachable)
+            events.Enqueue(reachable ? new ClientEvent(ClientEventKind.Online) : new ClientEvent(ClientEventKind.Offline, Rejection ?? ""));
+        _wasReachable = dialer.IsReachable;
+    }
+
+    public void ReportBlocking(Instant now, StatusCode status, bool isIsolated)
+    {
+        IsolatedSince = isIsolated ? Instant.Min(IsolatedSince, now) : Instant.Never;
+        bool isHeldBack = status is not (StatusCode.None or StatusCode.Welcome);
+        string? reason = Rejection ?? (isHeldBack ? Explanations.Of(status) : isIsolated ? Explanations.Isolated : null);
+        if (reason != BlockedBy)
+            events.Enqueue(new ClientEvent(reason is null ? ClientEventKind.Unblocked : ClientEventKind.Blocked, reason ?? ""));
+        BlockedBy = reason;
+    }
+}

@@ -1,0 +1,27 @@
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Client.Core;
+
+/// <summary>The decoded envelope, which the messages of one series in a bundle share.</summary>
+internal sealed record MessageMetadata(string Exchange, string RoutingKey, byte[] Properties)
+{
+    public static MessageMetadata Read(PackBuffer buffer, ReadOnlySpan<byte> head)
+    {
+        EnvelopeView.TryRead(buffer, head, out EnvelopeView envelope);
+        return new MessageMetadata(envelope.Exchange.ToString(), envelope.RoutingKey.ToString(), envelope.Properties.ToArray());
+    }
+}
+
+/// <summary>Names a delivery, for its ack or nack.</summary>
+internal readonly record struct Receipt(long Queue, long Offset, int DeliveryCount, int Bytes);
+
+/// <summary>A message on its way to the app.</summary>
+internal readonly record struct Delivered(
+    MessageMetadata Metadata, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant ExpiresAt)
+{
+    public bool Redelivered => Receipt.DeliveryCount > 1;
+
+    public Message ToMessage(bool isTentative = false) => new(Metadata.RoutingKey, Body, Redelivered, Retained) { Tentative = isTentative };
+}

@@ -1,0 +1,56 @@
+using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Client.Core;
+
+/// <summary>A mandatory message that no queue took, read back from the outbox.</summary>
+internal sealed record ReturnedMessage(MessageMetadata Metadata, byte[] Body);
+
+/// <summary>A result that the client sees for the first time, with the messages if it returns some.</summary>
+internal sealed record ResultReport(CommandResult Result, IReadOnlyList<ReturnedMessage> Returned);
+
+/// <summary>Passes on the broker's results of commands, each once although a new session may repeat it.</summary>
+internal sealed class ResultReader(Outbox outbox, Consumers consumers)
+{
+    private readonly PackBuffer _buffer = new();
+
+    // The last result that was passed on: by stream, and then by whether it is of this run (0) or an earlier one (1).
+    private readonly (ulong Run, long Last)[,] _reported = new (ulong, long)[2, 2];
+
+    /// <summary>Replies, returns and refusals, each before its command's confirm. The runtime empties the queue.</summary>
+    public Queue<ResultReport> Reports { get; } = new();
+
+    /// <summary>How many results the current session has brought, repeats included.</summary>
+    public long SeenInSession { get; private set; }
+
+    public void HandleNewSession() => SeenInSession = 0;
+
+    public void Handle(CommandResult result)
+    {
+        SeenInSession++;
+        bool isOfThisRun = result.Run == outbox.Run;
+        ref (ulong Run, long Last) reported = ref _reported[(int)result.Stream, isOfThisRun ? 0 : 1];
+        if (result.Run == reported.Run && result.Last <= reported.Last)
+            return;
+
+        reported = (result.Run, result.Last);
+        List<ReturnedMessage> returned = [];
+        if (isOfThisRun && result.Stream == StreamKind.Control)
+            consumers.HandleResult(result);
+        else if (isOfThisRun && result.Reply.Code == ReplyCode.NoRoute)
+            ReadBack(result, returned);
+        Reports.Enqueue(new ResultReport(result, returned));
+    }
+
+    // A returned message is not confirmed yet, so it is still in the outbox and the broker need not send it back.
+    private void ReadBack(CommandResult result, List<ReturnedMessage> returned)
+    {
+        for (long number = result.First; number <= result.Last; number++)
+        {
+            if (!outbox.Publishes.TryReread(number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body))
+                return;
+            returned.Add(new ReturnedMessage(MessageMetadata.Read(_buffer, head), body.ToArray()));
+        }
+    }
+}
