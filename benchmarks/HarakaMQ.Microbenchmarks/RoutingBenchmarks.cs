@@ -1,5 +1,5 @@
 using BenchmarkDotNet.Attributes;
-using HarakaMQ.Broker.Routing;
+using HarakaMQ.Engine.Model.State;
 
 namespace HarakaMQ.Microbenchmarks;
 

@@ -25,6 +25,9 @@ internal sealed record DeadLetterHistory(string Exchange, string RoutingKey, Dea
 
     public const int MaxDeaths = 32;
 
+    /// <summary>A death has a subscription's name, which is as long as two others, two more names, and its reason and numbers.</summary>
+    public const int MaxBytes = (2 + MaxDeaths) * ((4 * Limits.MaxNameBytes) + 80);
+
     /// <summary>Null if there are no bytes, or they are malformed.</summary>
     public static DeadLetterHistory? Read(ReadOnlyMemory<byte> bytes)
     {

@@ -10,6 +10,7 @@ internal static class Limits
     public const int MaxConsumersPerClient = 65_536;
     public const int MaxWatchesPerClient = 64;
     public const int MaxClientsPerKey = 4096;
+    public const int MaxRevokedKeys = 100_000;
     public const int MaxMembers = 16;
     public const int MaxHeaderBytes = 64 * 1024;
     public const int MaxHeaderDepth = 16;

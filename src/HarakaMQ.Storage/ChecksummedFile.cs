@@ -29,12 +29,14 @@ internal static class ChecksummedFile
     /// <summary>The content, or null if there is no such file.</summary>
     public static byte[]? Read(IFileSystem files, string path)
     {
-        if (files.LengthOf(path) is not { } length)
-            return null;
+        using IFile? file = files.LengthOf(path) is null ? null : files.Open(path);
+        return file is null ? null : Read(file, path);
+    }
 
-        byte[] block = new byte[length];
-        using (IFile file = files.Open(path))
-            file.Read(0, block);
+    public static byte[] Read(IFile file, string path)
+    {
+        byte[] block = new byte[file.Length];
+        file.Read(0, block);
         if (!Crc32C.IsSealed(block))
             throw new StorageDamagedException(path, 0, "its checksum does not match");
 

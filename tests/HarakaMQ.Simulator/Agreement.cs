@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage.Log;
@@ -37,7 +38,7 @@ internal sealed class Agreement(World world)
         }
 
         CutId cut = broker.Journal.AppliedCut;
-        if (_checked.GetValueOrDefault(broker) == cut)
+        if (!broker.Journal.IsAtRest || _checked.GetValueOrDefault(broker) == cut)
             return;
 
         _checked[broker] = cut;

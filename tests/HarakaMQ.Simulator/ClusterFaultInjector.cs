@@ -1,4 +1,4 @@
-using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator.Machines;
 

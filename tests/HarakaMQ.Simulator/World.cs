@@ -1,12 +1,12 @@
 using System.Text.RegularExpressions;
 using HarakaMQ.Broker;
-using HarakaMQ.Broker.Cluster;
-using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
+using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Simulator;
@@ -38,6 +38,8 @@ internal sealed class World : Network
                 MaxSegmentBytes = 4 * SegmentBytes,
                 CheckpointBytes = 16 * SegmentBytes,
                 PageSpans = Random.Pick(2, 8, 128),
+                Cache = Random.Pick(new CacheOptions(512, 1, 1), new CacheOptions(8192, 4, 2), new CacheOptions(65_536, 8, 8)),
+                StepsPerTurn = Random.Pick(8, 200, 32_768),
             };
         }
 
@@ -48,6 +50,7 @@ internal sealed class World : Network
                 Cluster = new ClusterOptions([.. Enumerable.Range(0, brokers).Select(index => ListingOf($"{(char)('a' + index)}"))])
                 {
                     KeepForAbsent = TimeSpan.FromSeconds(faults == Faults.None ? 30 : Random.Pick(0, 2, 30)),
+                    VerifyInterval = TimeSpan.FromSeconds(faults == Faults.None ? 60 : 2),
                 },
             };
         }
@@ -60,7 +63,7 @@ internal sealed class World : Network
         if (IsCluster)
         {
             RunUntil(
-                () => AllBrokers.TrueForAll(it => it.Journal.ClusterConfig is not null && it.Node.IsCurrent), "the cluster has formed");
+                () => AllBrokers.TrueForAll(it => it.Journal.ClusterConfig is not null && it.Quorum.IsCurrent), "the cluster has formed");
         }
     }
 
@@ -93,6 +96,7 @@ internal sealed class World : Network
     public void Observe(BrokerMachine broker)
     {
         FurthestCut = Math.Max(FurthestCut, broker.Journal.AppliedCut.Index);
+        FurthestTime = Math.Max(FurthestTime, broker.Journal.AppliedTime);
         if (!IsForgivingBackups)
             _agreement.Check(broker);
         if (broker == Foremost)
@@ -139,7 +143,7 @@ internal sealed class World : Network
     public void Settle() => RunUntil(
         () => Devices.All(device => device.IsSettled) && Brokers.All(broker => broker.IsRunning
             && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == FurthestCut
-            && broker.Core.Cluster.IsCurrent && !IsChangingVoters(broker.Journal.ClusterConfig)
+            && broker.Quorum.IsCurrent && !IsChangingVoters(broker.Journal.ClusterConfig)
             && broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
         "all was delivered and confirmed");
 

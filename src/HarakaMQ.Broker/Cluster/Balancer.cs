@@ -1,4 +1,6 @@
-using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 

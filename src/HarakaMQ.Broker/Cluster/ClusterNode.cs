@@ -1,70 +1,83 @@
-using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sessions;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Cluster;
 
-/// <summary>One broker's part in a cluster. It gives each duty its turn, in the order in which a record passes through them.</summary>
-internal sealed class ClusterNode : ICluster, IDisposable
-{
-    // Pongs and heartbeats must go on while a long backlog is applied.
-    private const long MaxApplyBytesPerTurn = 2 * 1024 * 1024;
-    private const int MaxLinks = 4 * Limits.MaxMembers;
+/// <summary>What a cluster needs of the world around it.</summary>
+/// <param name="Names">Looks up the members' addresses.</param>
+/// <param name="DateShift">The date less the monotonic time, in microseconds. Only status shows it.</param>
+/// <param name="StartEngine">Makes a Raft engine.</param>
+internal sealed record ClusterServices(INameService Names, Func<long> DateShift, Func<RaftGroup, IRaftEngine> StartEngine);
 
-    private readonly List<PeerLink> _links = [];
+/// <summary>One broker's part in a cluster. It gives each duty its turn, in the order in which a record passes through them.</summary>
+internal sealed class ClusterNode : IReplication, IDisposable
+{
     private readonly Journal _journal;
-    private readonly Checkpointer _checkpointer;
     private readonly IncomingFolder _incoming;
-    private readonly Func<long> _dateShift;
     private readonly ILogger _logger;
-    private readonly Registrar _registrar;
-    private readonly MembershipValidator _doorkeeper;
-    private readonly MembershipRequests _petitions;
+    private readonly LocalNode _local;
+    private readonly MembershipValidator _validator;
+    private readonly MembershipRequests _requests;
     private readonly AntiEntropy _antiEntropy;
     private readonly CutProposer _proposer;
     private readonly ForkGuard _forks;
-    private readonly Purging _purging;
-    private readonly LeaderTracker _bearings;
-    private readonly GcWatermark _horizon;
-    private readonly Balancer _balancer;
+    private readonly LeaderTracker _leader;
+    private readonly StateVerifier _verifier;
+    private readonly CheckpointSource _checkpoints;
+    private readonly PeerLinks _links;
     private CheckpointFetch? _fetch;
     private LogPosition? _missing;
-    private bool _isDamaged;
     private Instant _sweepAt = Instant.LongAgo;
-    private (long Changes, long Progress, long Appended) _announced;
 
     public ClusterNode(
-        IFileSystem files, BrokerOptions options, MemberFile member, Journal journal, Checkpointer checkpointer, DiskGuard disk,
-        ClusterServices services, RandomSource random, ILogger logger)
+        IFileSystem files, BrokerOptions options, MemberFile member, Journal journal, Ingress ingress, Checkpointer checkpointer,
+        DiskGuard disk, ClusterServices services, RandomSource random, ILogger logger)
     {
         ClusterOptions cluster = options.Cluster!;
-        (_journal, _checkpointer, _dateShift, _logger) = (journal, checkpointer, services.DateShift, logger);
+        _journal = journal;
+        _logger = logger;
         _incoming = new IncomingFolder(files, options.Directory);
-        _registrar = new Registrar(member, options, random);
-        _registrar.Consider(journal.ClusterConfig);
+        _local = new LocalNode(member, journal.ClusterConfig, options, random);
         Cuts = new CutLog(files, options, journal.AppliedCut, journal.ClusterConfig?.Epoch ?? 0);
-        Peers = new Peers(_registrar, options, services.Names, random);
-        Raft = new RaftHost(Cuts, _registrar, Peers, cluster, services.StartEngine);
-        _doorkeeper = new MembershipValidator(_registrar, Peers, options, logger);
-        _petitions = new MembershipRequests(_registrar, Peers);
-        _antiEntropy = new AntiEntropy(journal, Cuts, Peers, Raft);
-        _proposer = new CutProposer(journal, Cuts, Peers, new ReconfigurationPlanner(journal, Peers, _petitions));
+        Peers = new Peers(_local, options, services.Names, random);
+        Raft = new RaftHost(Cuts, _local, Peers, cluster, services.StartEngine);
+        _validator = new MembershipValidator(journal, _local, Peers, options, logger);
+        _requests = new MembershipRequests(_local, Peers);
+        _antiEntropy = new AntiEntropy(journal, ingress, Cuts, Peers, Raft);
+        _proposer = new CutProposer(journal, Cuts, Peers, new ReconfigurationPlanner(journal, Peers, _requests));
         _forks = new ForkGuard(journal, options);
-        _purging = new Purging(Cuts, Peers, checkpointer, disk, cluster);
-        _bearings = new LeaderTracker(journal, Cuts, _registrar, Peers, Raft, cluster, logger);
-        _horizon = new GcWatermark(journal, Peers);
-        _balancer = new Balancer(Peers);
-        checkpointer.NeededFrom = _purging.NeededFrom;
+        _leader = new LeaderTracker(journal, Cuts, _local, Peers, Raft, cluster, logger);
+        _verifier = new StateVerifier(journal, ingress, Cuts, Peers, cluster, logger);
+        _checkpoints = new CheckpointSource(journal, checkpointer, logger);
+        var balancer = new Balancer(Peers);
+        Retention = new LogRetention(Cuts, Peers, checkpointer, disk, cluster);
+        Quorum = new ClusterQuorum(journal, _local, Peers, _leader);
+        Pongs = new PongSource(journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, services.DateShift);
+        Membership = new ClusterMembership(_local, Peers, _leader, _requests, balancer, Pongs, _verifier);
+        _links = new PeerLinks(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints);
     }
+
+    public IQuorum Quorum { get; }
+
+    public IMembership Membership { get; }
+
+    public LogRetention Retention { get; }
 
     public CutLog Cuts { get; }
 
@@ -72,154 +85,76 @@ internal sealed class ClusterNode : ICluster, IDisposable
 
     public RaftHost Raft { get; }
 
-    public NodeInfo NodeInfo => _registrar.NodeInfo;
+    public PongSource Pongs { get; }
 
-    public QuorumState QuorumState => _bearings.QuorumState;
+    public NodeInfo NodeInfo => _local.NodeInfo;
 
-    public MemberList? Members => _registrar.Addresses;
-
-    public bool IsMaster => _bearings.IsMaster;
-
-    public bool IsCurrent => _bearings.IsCurrent;
-
-    public long Changes => Peers.Changes + _bearings.Changes;
-
-    public bool HasHandedOver => _bearings.IsLeaving && (_bearings.Master?.Pong!.QuorumState == QuorumState.Majority
+    public bool HasHandedOver => _leader.IsLeaving && (_leader.Master?.Pong!.QuorumState == QuorumState.Majority
         || Peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.QuorumState == QuorumState.Majority) <= ClusterConfig.Voters / 2);
 
     public bool WantsRestart => _fetch?.HasEnded == true;
 
-    public Instant NextDeadline =>
-        CanApply ? Instant.LongAgo : Instant.Min(_sweepAt, Instant.Min(Peers.NextDeadline, Raft.NextDeadline));
+    public Instant NextDeadline => HasCutToApply && _journal.IsReady && _missing is null
+        ? Instant.LongAgo
+        : Instant.Min(_sweepAt, Instant.Min(Peers.NextDeadline, Raft.NextDeadline));
 
-    private bool CanApply => _fetch is null && _missing is null && _journal.AppliedCut.Index < Cuts.Committed.Index;
-
-    public bool IsUp(ulong member) => Peers.FindUp(member) is not null;
-
-    public long FindHorizon() => _registrar.ClusterConfig is { } roster ? _horizon.Find(roster) : 0;
+    private bool HasCutToApply => _fetch is null && _journal.AppliedCut.Index < Cuts.Committed.Index;
 
     public bool TryHandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
         Peers.TryHandleDatagram(now, from, datagram);
 
-    public bool Advance(Instant now)
+    public void Advance(Instant now)
     {
         Listen(now);
         Raft.Advance(now);
-        bool hasApplied = ApplyCommitted();
-        _bearings.Advance(now);
-        _petitions.Advance(now);
-        if (_fetch is null && _registrar.ClusterConfig is { } roster)
-            Replicate(now, roster);
+        ApplyCommitted();
+        _leader.Advance(now);
+        _requests.Advance(now);
+        if (_fetch is null && _local.ClusterConfig is { } config)
+            Replicate(now, config);
         _fetch?.Advance();
         _antiEntropy.SendPings(now);
         Raft.SendCalls(now);
         if (now >= _sweepAt)
             Sweep(now);
-        WakeLinksForNews();
-        return hasApplied;
+        _links.WakeForNews();
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>
         Peers.PollTransmit(now, destination, out to, out written);
 
-    public IDiskJob? PollDiskJob() => Cuts.PollSync() ?? _fetch?.PollSeal();
+    public IDiskJob? PollDiskJob() =>
+        Cuts.PollDiskJob() ?? _local.PollSave() ?? _verifier.PollDiskJob() ?? _checkpoints.PollDiskJob() ?? _fetch?.PollDiskJob();
 
-    public ISessionHandler? Accept(Session session, Listener listener)
-    {
-        if (_links.Count == MaxLinks)
-            _links.MinBy(link => (link.Caller is not null && Peers.Vouches(link.Caller), link.LastHeard))!.Close();
-        _links.Add(new PeerLink(this, session, listener));
-        return _links[^1];
-    }
-
-    /// <summary>A broker that calls again has given its earlier session up, which must not hold purging back any longer.</summary>
-    public void HandleCaller(PeerLink link, NodeInfo caller)
-    {
-        _links.Find(other => other != link && other.HoldsCheckpoint && other.Caller?.Instance == caller.Instance)?.Close();
-        Peers.HandleCaller(caller);
-    }
-
-    public void Forget(PeerLink link) => _links.Remove(link);
-
-    public RecordFeed CreateFeed() => new(_journal, Cuts, _forks);
-
-    public CheckpointFeed? CreateFeed(CheckpointRequest request, ulong receiver) =>
-        _checkpointer.Newest is null || _isDamaged ? null : new CheckpointFeed(_journal, _checkpointer, request, receiver);
-
-    public void StopOfferingCheckpoints(string finding)
-    {
-        _isDamaged = true;
-        _logger.LogClusterTrouble($"{finding}. When the other members are all up, stop this one and run 'haraka repair' on its folder.");
-    }
-
-    /// <summary>A number that changes whenever there is news of that kind.</summary>
-    public long ProgressOf(Interest interest)
-    {
-        if (interest != Interest.Syncs)
-            return interest == Interest.Commits ? Cuts.Committed.Index : 0;
-
-        long progress = _petitions.Wish is null ? 0 : -1;
-        foreach (MemberLog member in _journal.Logs.All)
-            progress += member.Log.Synced;
-        return progress;
-    }
-
-    public Pong MakePong(Instant now) => new()
-    {
-        DateShift = _dateShift(),
-        LogShift = _journal.Clock.TimeAt(now) - now.Microseconds,
-        MasterTerm = IsMaster && Raft.IsLeader ? Cuts.Term : 0,
-        IsCurrent = IsCurrent,
-        QuorumState = QuorumState,
-        Clients = _balancer.Clients,
-        Committed = Cuts.Committed,
-        Base = Cuts.Base,
-        Applied = _journal.AppliedCut.Index,
-        AppliedTime = _journal.State.Time,
-        Checkpoint = _isDamaged ? 0 : _checkpointer.Newest?.Cut.Index ?? 0,
-        OwnEnd = _journal.Log.End,
-        Starts = [.. _journal.Logs.All.Select(member => new LogPosition(member.Origin, member.Log.Start))],
-        Synced = [.. _journal.Logs.All.Select(member => new LogPosition(member.Origin, member.Log.Synced))],
-        Wish = _petitions.Wish,
-    };
-
-    public AdminReply? Change(Instant now, MemberChange change, ref bool isUnderWay)
-    {
-        if (QuorumState == QuorumState.Minority && !isUnderWay)
-        {
-            return AdminReply.Refuse(
-                $"Nothing changed: '{NodeInfo.Name}' is cut off from the majority. Ask another member, or start those that are down.");
-        }
-
-        return _registrar.ClusterConfig is { } roster && (IsCurrent || isUnderWay) ? _petitions.Ask(now, roster, change, ref isUnderWay) : null;
-    }
-
-    public IReadOnlyList<MemberStatus> Describe(Instant now) => ClusterReport.Describe(NodeInfo, MakePong(now), Peers, _bearings.Master);
-
-    public IEnumerable<string> Spread(Instant now, int clients) => _balancer.Spread(now, clients);
+    public ISessionHandler? Accept(Session session, Listener listener) => _links.Accept(session, listener);
 
     public void Leave()
     {
-        _bearings.IsLeaving = true;
+        _leader.IsLeaving = true;
         Raft.Resign();
     }
 
-    public void Shutdown() => Cuts.SyncNow();
+    public void Shutdown()
+    {
+        _local.PollSave()?.RunInline();
+        Cuts.SyncNow();
+    }
 
     public void Dispose()
     {
         Raft.Dispose();
         Cuts.Dispose();
+        _checkpoints.Dispose();
     }
 
     private void Listen(Instant now)
     {
-        _registrar.FoundIfDue(Peers);
+        _local.FoundIfDue(Peers);
         Peers.Advance(now);
         foreach (Peer peer in Peers.All)
         {
             // A master that has just removed itself is no member, and its last commit notice still counts.
-            if (peer is { NodeInfo.ClusterConfig: { } theirs, Pong: { } pong } && theirs.ClusterId == _registrar.ClusterConfig?.ClusterId)
+            if (peer is { NodeInfo.ClusterConfig: { } theirs, Pong: { } pong } && theirs.ClusterId == _local.ClusterConfig?.ClusterId)
             {
                 Cuts.Learn(pong.Base);
                 Cuts.Learn(pong.Committed);
@@ -234,30 +169,34 @@ internal sealed class ClusterNode : ICluster, IDisposable
         }
     }
 
-    private bool ApplyCommitted()
+    private void ApplyCommitted()
     {
-        long before = _journal.ReplayBytes;
-        for (_missing = null; CanApply && _journal.ReplayBytes - before < MaxApplyBytesPerTurn;)
+        _missing = null;
+        for (_journal.StartTurn(); _journal.TryFinishCut();)
         {
+            _verifier.HandleCutApplied();
+            if (!HasCutToApply || !_journal.MayBegin())
+                return;
+
             LoggedCut next = Cuts[_journal.AppliedCut.Index + 1];
             _missing = _journal.FindMissing(next.Cut);
-            if (_missing is null)
-                _journal.Apply(next.Id, next.Cut);
+            if (_missing is not null)
+                return;
+            _journal.Begin(next.Id, next.Cut);
         }
-
-        return _journal.ReplayBytes > before;
     }
 
-    private void Replicate(Instant now, ClusterConfig roster)
+    private void Replicate(Instant now, ClusterConfig config)
     {
-        if (IsMaster && _proposer.Next(now, roster) is { } cut)
+        // While a new configuration is being saved, the peers are still sorted by the old one.
+        if (_leader.IsMaster && !_local.IsSaving && _proposer.Next(now, config) is { } cut)
             Raft.Propose(now, cut);
 
-        _antiEntropy.ChooseSources(roster, _missing, _bearings.Master, IsMaster);
-        if (_antiEntropy.FindRescuer(_missing, _bearings.Master) is { } rescuer)
+        _antiEntropy.ChooseSources(config, _missing, _leader.Master, _leader.IsMaster);
+        if (_antiEntropy.FindCheckpointSource(_missing, _leader.Master) is { } source)
         {
-            _logger.LogFetchingCheckpoint(rescuer.Member!.Name);
-            _fetch = new CheckpointFetch(_journal, _incoming, rescuer);
+            _logger.LogFetchingCheckpoint(source.Member!.Name);
+            _fetch = new CheckpointFetch(_journal, _incoming, source, replacesState: false);
             Raft.Resign();
         }
     }
@@ -265,19 +204,16 @@ internal sealed class ClusterNode : ICluster, IDisposable
     private void Sweep(Instant now)
     {
         _sweepAt = now + MembershipValidator.CheckInterval;
-        _doorkeeper.Check(now, IsCurrent);
-        _purging.Sweep(now);
-    }
+        _validator.Check(now, _leader.IsCurrent);
+        Retention.Sweep(now);
+        if (_leader.IsMaster)
+            _verifier.RequestIfDue(now, Quorum.Changes);
 
-    private void WakeLinksForNews()
-    {
-        long appended = Cuts.Committed.Index;
-        foreach (MemberLog member in _journal.Logs.All)
-            appended += member.Origin == _journal.Self ? 0 : member.Log.End;
-
-        (long, long, long) news = (Changes, ProgressOf(Interest.Syncs), appended);
-        if (news != _announced)
-            _links.ForEach(link => link.Wake());
-        _announced = news;
+        // Leaving sends the clients to members whose state is right.
+        if (_fetch is null && _verifier.FindBetterState() is { } source)
+        {
+            _fetch = new CheckpointFetch(_journal, _incoming, source, replacesState: true);
+            Leave();
+        }
     }
 }

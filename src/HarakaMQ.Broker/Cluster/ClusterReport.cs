@@ -1,5 +1,6 @@
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Cluster;
@@ -25,20 +26,19 @@ internal static class ClusterReport
             if (pong is null)
             {
                 bool answers = !member.IsLeaving && peers.At(member.Address) is { IsUp: true, NodeInfo.ClusterConfig: null };
-                return new MemberStatus(
-                    member.Name, member.Address, answers ? MemberStatus.Joining : MemberStatus.Down, member.IsVoter, null, null, null);
+                return new MemberStatus(member.Name, member.Address, answers ? MemberStatus.Joining : MemberStatus.Down, member.IsVoter);
             }
 
             string state = mine.ClusterConfig is null ? MemberStatus.Joining
                 : (peer is null ? own.MasterTerm > 0 : peer == master) ? MemberStatus.Master
                 : member.IsLeaving || pong.QuorumState == QuorumState.Leaving ? MemberStatus.Leaving
                 : pong.IsCurrent ? (member.IsVoter ? MemberStatus.Follower : MemberStatus.Replica)
-                : master is null && own.MasterTerm == 0 ? MemberStatus.CutOff
+                : master is null && own.MasterTerm == 0 ? MemberStatus.Isolated
                 : MemberStatus.CatchingUp;
             long? ahead = (peer is null ? 0 : DateAhead(peer, own)) - masterAhead;
             return new MemberStatus(
                 member.Name, member.Address, state, member.IsVoter, committed - pong.Applied,
-                ahead is { } microseconds ? TimeSpan.FromMicroseconds(microseconds) : null, pong.Clients);
+                ahead is { } microseconds ? TimeSpan.FromMicroseconds(microseconds) : null, pong.Clients, (peer?.NodeInfo ?? mine).MaxVersion);
         }
     }
 

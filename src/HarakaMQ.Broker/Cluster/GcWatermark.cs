@@ -1,6 +1,7 @@
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Storage;
 
 namespace HarakaMQ.Broker.Cluster;
 
@@ -12,9 +13,9 @@ internal sealed class GcWatermark(Journal journal, Peers peers)
 {
     private Dictionary<ulong, Watermark> _marks = [];
 
-    public long Find(ClusterConfig roster)
+    public long Find(ClusterConfig config)
     {
-        _marks = roster.Members.Where(member => member.Id != 0).ToDictionary(member => member.Id, member => Advance(member.Id));
+        _marks = config.Members.Where(member => member.Id != 0).ToDictionary(member => member.Id, member => Advance(member.Id));
         return _marks.Values.Min(mark => mark.Cleared);
     }
 
@@ -24,7 +25,7 @@ internal sealed class GcWatermark(Journal journal, Peers peers)
         if (journal.AppliedIn(member) < mark.End)
             return mark;
 
-        (long end, long time) = member == journal.Self ? (journal.Log.End, journal.State.Time)
+        (long end, long time) = member == journal.Self ? (journal.Log.End, journal.AppliedTime)
             : peers.FindUp(member)?.Pong is { } pong ? (pong.OwnEnd, pong.AppliedTime)
             : (mark.End, mark.Time);
         return new Watermark(end, time, Cleared: journal.AppliedIn(member) >= end ? time : mark.Time);

@@ -1,7 +1,7 @@
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 using Microsoft.Extensions.Logging;
@@ -10,7 +10,7 @@ namespace HarakaMQ.Broker.Cluster;
 
 /// <summary>Where this broker stands: who is master, whether it keeps up with that one, and what its log time is.</summary>
 internal sealed class LeaderTracker(
-    Journal journal, CutLog cuts, Registrar registrar, Peers peers, RaftHost raft, ClusterOptions options, ILogger logger)
+    Journal journal, CutLog cuts, LocalNode local, Peers peers, RaftHost raft, ClusterOptions options, ILogger logger)
 {
     private Instant? _startedAt;
     private Instant _currentAt = Instant.LongAgo;
@@ -38,11 +38,11 @@ internal sealed class LeaderTracker(
         _startedAt ??= now;
         FindMaster();
         KeepUp(now);
-        IsCurrent = now - _currentAt < options.CutOffAfter;
+        IsCurrent = now - _currentAt < options.IsolatedAfter;
 
         // A broker that has just started is given the time of an election, so that its clients are not sent away for nothing.
-        QuorumState reach = IsLeaving || (registrar.ClusterConfig is not null && registrar.Self is null) ? QuorumState.Leaving
-            : IsCurrent || now - _startedAt.Value < options.CutOffAfter ? QuorumState.Majority
+        QuorumState reach = IsLeaving || (local.ClusterConfig is not null && local.Self is null) ? QuorumState.Leaving
+            : IsCurrent || now - _startedAt.Value < options.IsolatedAfter ? QuorumState.Majority
             : QuorumState.Minority;
         Report(reach);
         QuorumState = reach;
@@ -71,7 +71,7 @@ internal sealed class LeaderTracker(
     private void KeepUp(Instant now)
     {
         (long Index, Instant At)? latest = IsMaster ? (cuts.Committed.Index, now)
-            : Master is { Pong: { } pong } && pong.YourInstance == registrar.NodeInfo.Instance ? (pong.Committed.Index, Master.PongAt)
+            : Master is { Pong: { } pong } && pong.YourInstance == local.NodeInfo.Instance ? (pong.Committed.Index, Master.PongAt)
             : null;
         if (_goal?.Index <= journal.AppliedCut.Index)
             (_currentAt, _goal) = (_goal.Value.At, null);
@@ -83,11 +83,11 @@ internal sealed class LeaderTracker(
 
     private void Report(QuorumState reach)
     {
-        string? master = IsMaster ? registrar.NodeInfo.Name : Master?.Member!.Name;
+        string? master = IsMaster ? local.NodeInfo.Name : Master?.Member!.Name;
         if (master is not null && master != _loggedMaster)
             logger.LogMaster(_loggedMaster = master);
-        if (reach == QuorumState.Minority && QuorumState != reach && registrar.ClusterConfig is not null)
-            logger.LogCutOff();
+        if (reach == QuorumState.Minority && QuorumState != reach && local.ClusterConfig is not null)
+            logger.LogIsolated();
         else if (reach == QuorumState.Majority && QuorumState == QuorumState.Minority)
             logger.LogRejoined();
     }

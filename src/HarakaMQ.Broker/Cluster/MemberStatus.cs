@@ -8,14 +8,17 @@ namespace HarakaMQ.Broker.Cluster;
 /// <param name="Lag">How many committed cuts it has yet to apply.</param>
 /// <param name="ClockOffset">How far its date is ahead of the master's, or of this broker's while there is no master.</param>
 /// <param name="Clients">How many lasting clients it serves.</param>
-internal sealed record MemberStatus(string Name, string Address, string State, bool IsVoter, long? Lag, TimeSpan? ClockOffset, int? Clients)
+/// <param name="MaxVersion">The highest format version that it supports.</param>
+internal sealed record MemberStatus(
+    string Name, string Address, string State, bool IsVoter, long? Lag = null, TimeSpan? ClockOffset = null, int? Clients = null,
+    int? MaxVersion = null)
 {
     public const string Master = "master";
     public const string Follower = "follower";
     public const string Replica = "replica";
     public const string Joining = "joining";
     public const string CatchingUp = "catching-up";
-    public const string CutOff = "cut-off";
+    public const string Isolated = "cut-off";
     public const string Leaving = "leaving";
     public const string Down = "down";
 }

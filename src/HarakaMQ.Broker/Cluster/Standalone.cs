@@ -1,4 +1,3 @@
-using HarakaMQ.Broker.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
@@ -6,18 +5,12 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Cluster;
 
-/// <summary>A cluster of one: always its own master and its own majority.</summary>
-internal sealed class Standalone(Journal journal, BrokerOptions options) : ICluster
+/// <summary>A broker with no other members.</summary>
+internal sealed class Standalone(BrokerOptions options) : IMembership, IReplication
 {
-    public QuorumState QuorumState => QuorumState.Majority;
-
     public MemberList? Members => MemberList.None;
 
-    public bool IsMaster => true;
-
-    public bool IsCurrent => true;
-
-    public long Changes => 0;
+    public long? VerifiedCut => null;
 
     public bool HasHandedOver => true;
 
@@ -25,17 +18,24 @@ internal sealed class Standalone(Journal journal, BrokerOptions options) : IClus
 
     public Instant NextDeadline => Instant.Never;
 
-    public bool IsUp(ulong member) => true;
+    public AdminReply? Change(Instant now, MemberChange change, ref bool isUnderWay) =>
+        AdminReply.Refuse($"The broker '{options.Name}' is standalone. Members can be changed only in a cluster: see the setting Cluster.");
 
-    public long FindHorizon() => long.MaxValue;
+    public IReadOnlyList<MemberStatus> Describe(Instant now) =>
+        [new(options.Name, options.Address, MemberStatus.Master, IsVoter: true, Lag: 0, TimeSpan.Zero, Clients: null, options.MaxVersion)];
+
+    public IEnumerable<string> Spread(Instant now, int clients) => [];
 
     public bool TryHandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) => false;
 
-    public bool Advance(Instant now) => journal.ApplySynced();
+    public void Advance(Instant now)
+    {
+    }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
     {
-        (to, written) = (default, 0);
+        to = default;
+        written = 0;
         return false;
     }
 
@@ -43,17 +43,11 @@ internal sealed class Standalone(Journal journal, BrokerOptions options) : IClus
 
     public ISessionHandler? Accept(Session session, Listener listener) => null;
 
-    public AdminReply? Change(Instant now, MemberChange change, ref bool isUnderWay) =>
-        AdminReply.Refuse($"The broker '{options.Name}' is standalone. Members can be changed only in a cluster: see the setting Cluster.");
-
-    public IReadOnlyList<MemberStatus> Describe(Instant now) =>
-        [new MemberStatus(options.Name, options.Address, MemberStatus.Master, IsVoter: true, Lag: 0, TimeSpan.Zero, Clients: null)];
-
-    public IEnumerable<string> Spread(Instant now, int clients) => [];
-
     public void Leave()
     {
     }
 
-    public void Shutdown() => journal.ApplySynced();
+    public void Shutdown()
+    {
+    }
 }

@@ -1,6 +1,7 @@
 using System.Net;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Http;
+using HarakaMQ.Broker.Management;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
@@ -36,7 +37,7 @@ public sealed class BrokerHost : IAsyncDisposable
         {
             _http = http is null ? null : new HttpPort(http, isRequired: settings.Http is not null, logger);
             _folder = new DataFolder(options with { Address = EndPoint.ToString() }, logger);
-            Life = Begin(sockets);
+            Instance = Begin(sockets);
         }
         catch (Exception error)
         {
@@ -63,7 +64,7 @@ public sealed class BrokerHost : IAsyncDisposable
     /// </summary>
     public Task Completion { get; }
 
-    internal BrokerInstance Life { get; private set; }
+    internal BrokerInstance Instance { get; private set; }
 
     /// <summary>Recovers the data folder and starts to listen.</summary>
     /// <exception cref="BrokerSettingsException">A setting has a bad value.</exception>
@@ -99,9 +100,9 @@ public sealed class BrokerHost : IAsyncDisposable
         {
             try
             {
-                var life = new BrokerInstance(_folder.Options, sockets, _logger);
+                var lifetime = new BrokerInstance(_folder.Options, sockets, _logger);
                 _folder.KeepBallast();
-                return life;
+                return lifetime;
             }
             catch (IOException error)
             {
@@ -113,9 +114,9 @@ public sealed class BrokerHost : IAsyncDisposable
 
     private async Task RunMonitoredAsync(BrokerOptions options)
     {
-        var window = new StateReader(() => Life);
-        using var meter = new BrokerMeter(window, options.Name);
-        Task serving = _http?.ServeAsync(window, options) ?? Task.CompletedTask;
+        var reader = new StateReader(look => Instance.TryLook(look));
+        using var meter = new BrokerMeter(reader, options.Name);
+        Task serving = _http?.ServeAsync(reader, options) ?? Task.CompletedTask;
         try
         {
             await RunAsync().ConfigureAwait(false);
@@ -134,9 +135,9 @@ public sealed class BrokerHost : IAsyncDisposable
         {
             do
             {
-                while (!await EndsWithinAsync(Task.WhenAny(_stopRequested.Task, Life.Failed), TendInterval).ConfigureAwait(false))
+                while (!await EndsWithinAsync(Task.WhenAny(_stopRequested.Task, Instance.Failed), TendInterval).ConfigureAwait(false))
                     _folder.KeepBallast();
-                if (await Life.StopAsync().ConfigureAwait(false) is not { } cause)
+                if (await Instance.StopAsync().ConfigureAwait(false) is not { } cause)
                     return;
                 failure = await RecoverAsync(cause).ConfigureAwait(false);
             }
@@ -173,7 +174,7 @@ public sealed class BrokerHost : IAsyncDisposable
                     break;
                 }
 
-                Life = Begin(sockets = ListenSockets.Bind(_addresses));
+                Instance = Begin(sockets = ListenSockets.Bind(_addresses));
                 return null;
             }
             catch (Exception error)

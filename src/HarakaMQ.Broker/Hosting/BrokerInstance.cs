@@ -2,7 +2,7 @@ using System.Diagnostics.CodeAnalysis;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Consensus.Engine;
-using HarakaMQ.Broker.Links;
+using HarakaMQ.Broker.Management;
 using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
@@ -47,14 +47,18 @@ internal sealed class BrokerInstance
             return look(_core);
     }
 
-    /// <summary>The same with the time, for callers that may come at any moment. False once it has stopped or failed.</summary>
-    public bool TryInspect<T>(Func<Switchboard, Instant, T> look, [MaybeNullWhen(false)] out T seen)
+    /// <summary>The same for reports, which may come at any moment. False once it has stopped or failed.</summary>
+    public bool TryLook(Action<BrokerView, Instant> look)
     {
         lock (_driver.Gate)
         {
-            bool isRunning = !_driver.IsStopped;
-            seen = isRunning ? look(_core.Board, _driver.Now) : default;
-            return isRunning;
+            if (_driver.IsStopped)
+                return false;
+            look(_core.View, _driver.Now);
+
+            // Starts the loads that the look asked for.
+            _driver.Pump();
+            return true;
         }
     }
 
@@ -65,7 +69,7 @@ internal sealed class BrokerInstance
         {
             _isLeaving = true;
             if (!_driver.IsStopped)
-                _core.Cluster.Leave();
+                _core.Replication.Leave();
             _driver.Pump();
         }
 
@@ -74,7 +78,7 @@ internal sealed class BrokerInstance
         try
         {
             _driver.Dispose();
-            if (!Failed.IsCompleted && !_core.Cluster.WantsRestart)
+            if (!Failed.IsCompleted && !_core.Replication.WantsRestart)
                 _core.Shutdown();
         }
         catch (Exception error)
@@ -97,8 +101,8 @@ internal sealed class BrokerInstance
 
     // DotNext is loaded only when this is first called, which a standalone broker never does.
     [SuppressMessage("Performance", "CA1859", Justification = "Naming the engine's type here would load it.")]
-    private IRaftEngine StartEngine(Electorate electorate) =>
-        new DotNextEngine(electorate, new EngineGate(_driver, electorate.Log), _logger);
+    private IRaftEngine StartEngine(RaftGroup group) =>
+        new DotNextEngine(group, new EngineGate(_driver, group.Log), _logger);
 
     private void Pumped(EndpointDriver driver)
     {
@@ -106,7 +110,7 @@ internal sealed class BrokerInstance
         {
             _handedOver.TrySetResult();
         }
-        else if (!_isLeaving && _core.Cluster.WantsRestart)
+        else if (!_isLeaving && _core.Replication.WantsRestart)
         {
             driver.TryReplace(() =>
             {

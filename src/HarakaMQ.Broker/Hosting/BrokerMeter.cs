@@ -15,12 +15,12 @@ internal sealed class BrokerMeter : IDisposable
 
     private readonly Meter _meter = new(Name);
     private readonly Lock _gate = new();
-    private readonly StateReader _window;
+    private readonly StateReader _reader;
     private (Overview? Overview, Instant At) _last = (null, Instant.LongAgo);
 
-    public BrokerMeter(StateReader window, string broker)
+    public BrokerMeter(StateReader reader, string broker)
     {
-        _window = window;
+        _reader = reader;
         KeyValuePair<string, object?>[] tags = [new("messaging.system", "harakamq"), new("haraka.broker", broker)];
         foreach (Figure figure in Figure.All)
         {
@@ -42,7 +42,7 @@ internal sealed class BrokerMeter : IDisposable
             try
             {
                 if (SystemServices.Now - _last.At > Freshness)
-                    _last = (_window.Look(OverviewReport.Take), SystemServices.Now);
+                    _last = (_reader.Look(OverviewReport.Take), SystemServices.Now);
                 return _last.Overview;
             }
             catch (BrokerAwayException)

@@ -1,10 +1,14 @@
-using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Cluster;
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Links;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Broker.FrontEnds.Native;
+using HarakaMQ.Broker.Management;
+using HarakaMQ.Engine;
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
-using HarakaMQ.Storage.Files;
+using HarakaMQ.UdpTransport.Sessions;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 using SimpleInjector;
@@ -20,22 +24,29 @@ internal static class CompositionRoot
         var container = new Container();
         container.Options.DefaultLifestyle = Lifestyle.Singleton;
         container.RegisterInstance(options);
+        container.RegisterInstance<EngineOptions>(options);
         container.RegisterInstance(logger);
+        container.RegisterInstance(options.Files);
+        container.RegisterInstance<RandomSource>(SystemServices.NextRandom);
+        container.RegisterInstance(new TrafficCounters());
 
         // Before anything else can touch the folder.
-        container.RegisterInstance(new MemberFile(PhysicalFileSystem.Instance, options, SystemServices.NextRandom));
-        container.RegisterInstance<IFileSystem>(PhysicalFileSystem.Instance);
-        container.RegisterInstance<RandomSource>(SystemServices.NextRandom);
-        container.RegisterInstance(services);
-        container.Register(typeof(ICluster), options.Cluster is null ? typeof(Standalone) : typeof(ClusterNode));
+        var member = new MemberFile(options.Files, options, SystemServices.NextRandom);
         container.Register<CheckpointStore>();
-        container.Register<Journal>();
+        container.Register(() => new Journal(options.Files, options, member.Id, container.GetInstance<CheckpointStore>(), logger));
         container.Register<Checkpointer>();
         container.Register<DiskGuard>();
-        container.Register<Switchboard>();
-        container.Register<LeaseKeeper>();
-        container.Register<ExpiryTimer>();
+        container.Register<TentativeSubscriptions>();
+        container.Register<Ingress>();
+        if (options.IsClustered)
+            RegisterCluster(container, member, services);
+        else
+            RegisterStandalone(container, options);
+        container.Register<MessageEngine>();
+        container.Register<BrokerView>();
+        container.Register<NativeFrontEnd>();
         container.Register<BrokerCore>();
+
         try
         {
             container.Verify();
@@ -46,6 +57,27 @@ internal static class CompositionRoot
             container.Dispose();
             throw new IOException(cause.Message, cause);
         }
+    }
+
+    private static void RegisterCluster(Container container, MemberFile member, ClusterServices services)
+    {
+        container.RegisterInstance(member);
+        container.RegisterInstance(services);
+        container.Register<ClusterNode>();
+        container.Register<IReplication, ClusterNode>();
+        container.Register(() => container.GetInstance<ClusterNode>().Quorum);
+        container.Register(() => container.GetInstance<ClusterNode>().Membership);
+        container.Register<ILogRetention>(() => container.GetInstance<ClusterNode>().Retention);
+    }
+
+    private static void RegisterStandalone(Container container, BrokerOptions options)
+    {
+        var quorum = new SingleNode();
+        var standalone = new Standalone(options);
+        container.RegisterInstance<IQuorum>(quorum);
+        container.RegisterInstance<ILogRetention>(quorum);
+        container.RegisterInstance<IMembership>(standalone);
+        container.RegisterInstance<IReplication>(standalone);
     }
 
     // The container wraps what a constructor throws in words about registrations, which would tell an operator nothing.

@@ -1,7 +1,6 @@
-using HarakaMQ.Broker.Checkpoints;
-using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;
@@ -17,7 +16,7 @@ internal sealed class DataFolder : IDisposable
     // The member file goes last. After a crash half way, it has the folder refused rather than used with logs missing.
     public static readonly string[] Contents =
     [
-        LogSet.OwnFolder, LogSet.IndexFolder, CheckpointStore.Folder, LogSet.ForeignFolder, CutLog.Folder, IncomingFolder.Name,
+        FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder, FolderLayout.ForeignFolder, FolderLayout.CutsFolder, IncomingFolder.Name,
         MemberFile.Name,
     ];
 

@@ -1,6 +1,7 @@
-using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Broker.Hosting;
 

@@ -1,9 +1,7 @@
-using HarakaMQ.Broker.Hosting;
-using HarakaMQ.Broker.Links;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
-using HarakaMQ.UdpTransport.Sessions;
+using HarakaMQ.UdpTransport.Arq;
 
 namespace HarakaMQ.Broker.Management;
 
@@ -15,12 +13,12 @@ internal static class ClientReport
     private const int ClientsPerLook = 512;
     private static readonly TimeSpan ActiveWithin = TimeSpan.FromSeconds(5);
 
-    public static Page<ClientRow> List(StateReader window, PageQuery query)
+    public static Page<ClientRow> List(StateReader reader, PageQuery query)
     {
-        using Ranking<ClientRecord> ranking = window.Look((board, _) =>
+        using Ranking<IClientView> ranking = reader.Look((view, _) =>
         {
-            var all = new Ranking<ClientRecord>(client => client.Name);
-            foreach (ClientRecord client in board.Journal.State.Clients.Values)
+            var all = new Ranking<IClientView>(client => client.Name);
+            foreach (IClientView client in view.State.Clients)
                 all.Add(client, 0);
             return all;
         });
@@ -31,59 +29,40 @@ internal static class ClientReport
         Instant? start = null;
         for (int next = 0; next < ranking.Count && query.Sort != "name";)
         {
-            next = window.Look((board, now) =>
+            next = reader.Look((view, now) =>
             {
                 int end = Math.Min(next + ClientsPerLook, ranking.Count);
                 for (int index = next; index < end; index++)
-                    ranking[index].Key = KeyOf(board, start ??= now, ranking[index].Item, query.Sort);
+                    ranking[index].Key = KeyOf(view, start ??= now, ranking[index].Item, query.Sort);
                 return end;
             });
         }
 
-        ClientRecord[] page = ranking.Select(query);
+        IClientView[] page = ranking.Select(query);
         return new Page<ClientRow>(
-            ranking.Count, query.Offset, window.Look((board, now) => Array.ConvertAll(page, client => Describe(board, now, client))));
+            ranking.Count, query.Offset, reader.Look((view, now) => Array.ConvertAll(page, client => Describe(view, now, client))));
     }
 
-    private static double KeyOf(Switchboard board, Instant now, ClientRecord client, string sort) => sort switch
+    private static double KeyOf(BrokerView view, Instant now, IClientView client, string sort) => sort switch
     {
-        "seen" => board.SilenceOf(client, now).TotalSeconds,
-        "roundTrip" => MeasuredSession(board, client)?.RoundTrip.TotalSeconds ?? -1,
-        "loss" => MeasuredSession(board, client)?.Loss ?? -1,
-        _ => Waiting(client) + Unacked(client),
+        "seen" => view.Engine.SilenceOf(client, now).TotalSeconds,
+        "roundTrip" => MeasuredPath(view, client)?.RoundTrip.TotalSeconds ?? -1,
+        "loss" => MeasuredPath(view, client)?.Loss ?? -1,
+        _ => client.Waiting + client.Unacked,
     };
 
-    private static ClientRow Describe(Switchboard board, Instant now, ClientRecord client)
+    private static ClientRow Describe(BrokerView view, Instant now, IClientView client)
     {
-        (Session? session, Session? measured) = (board.Find(client.Name)?.Session, MeasuredSession(board, client));
-        TimeSpan silence = board.SilenceOf(client, now);
+        NetworkPath? measured = MeasuredPath(view, client);
+        PeerAddress address = view.Engine.PathOf(client)?.Peer ?? client.Address;
+        TimeSpan silence = view.Engine.SilenceOf(client, now);
         return new ClientRow(
-            client.Label, client.Consumers.Count > 0 ? "listening" : silence < ActiveWithin ? "active" : "away",
-            Math.Round(silence.TotalSeconds, 3), (session?.Peer ?? client.Address) is { Port: not 0 } address ? address.ToString() : null,
-            board.Journal.ClusterConfig?.Members.FirstOrDefault(member => member.Id == client.Host)?.Name, measured?.RoundTrip.TotalMilliseconds,
-            measured?.Loss, Waiting(client), Unacked(client),
-            client.Subscriptions.Count + client.ExclusiveQueues.Values.Count(queue => queue.Filter is not null));
+            client.Label, client.ConsumerCount > 0 ? "listening" : silence < ActiveWithin ? "active" : "away",
+            Math.Round(silence.TotalSeconds, 3), address.Port == 0 ? null : address.ToString(), view.Engine.HostOf(client),
+            measured?.RoundTrip.TotalMilliseconds, measured?.Loss, client.Waiting, client.Unacked, client.SubscriptionCount);
     }
 
     // A client that only publishes may never acknowledge a packet of the broker's.
-    private static Session? MeasuredSession(Switchboard board, ClientRecord client) =>
-        board.Find(client.Name)?.Session is { RoundTrip.Ticks: > 0 } session ? session : null;
-
-    private static long Waiting(ClientRecord client)
-    {
-        long waiting = 0;
-        foreach ((_, SmartQueue queue) in client.Subscriptions)
-            waiting += queue.Ready;
-        foreach ((_, SmartQueue queue) in client.ExclusiveQueues)
-            waiting += queue.Ready;
-        return waiting;
-    }
-
-    private static long Unacked(ClientRecord client)
-    {
-        long held = 0;
-        foreach ((_, Consumer consumer) in client.Consumers)
-            held += consumer.HeldMessages;
-        return held;
-    }
+    private static NetworkPath? MeasuredPath(BrokerView view, IClientView client) =>
+        view.Engine.PathOf(client) is { RoundTrip.Ticks: > 0 } path ? path : null;
 }

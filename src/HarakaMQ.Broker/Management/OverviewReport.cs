@@ -1,6 +1,4 @@
-using HarakaMQ.Broker.Links;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Sessions;
@@ -10,51 +8,49 @@ namespace HarakaMQ.Broker.Management;
 /// <summary>The broker's totals and health. It reads no file, and its size does not grow with the clients.</summary>
 internal static class OverviewReport
 {
-    public static Overview Take(Switchboard board, Instant now)
+    public static Overview Take(BrokerView view, Instant now)
     {
-        (BrokerOptions options, Journal journal, TrafficCounters traffic) = (board.Options, board.Journal, board.Listener.Traffic);
-        (BrokerState state, MessageCounts counts) = (journal.State, journal.State.Context.Counts);
+        BrokerOptions options = view.Options;
+        TrafficCounters traffic = view.Traffic;
+        IStateView state = view.State;
+        MessageCounts counts = state.Counts;
         return new Overview(
-            options.Name, options.Address, Trouble(board), options.Keyring is not null, now.Microseconds / 1e6,
+            options.Name, options.Address, Trouble(view), options.Keyring is not null, now.Microseconds / 1e6,
             new MessageTotals(counts.Published, counts.Unrouted, counts.Delivered, counts.Acknowledged, counts.GivenUp),
-            SumQueues(state), state.Clients.Count, board.Listener.SessionCount, state.Retained.All.Count,
-            new DiskUse(journal.Logs.Bytes, options.MaxDiskBytes, board.Disk.FreeBytes, board.Disk.Check() != StatusCode.Welcome),
+            SumQueues(state), state.Clients.Count, view.Traffic.Sessions, state.RetainedCount,
+            new DiskUse(view.Engine.LogBytes, options.MaxDiskBytes, view.Engine.FreeDiskBytes, view.Engine.DiskStatus != StatusCode.Welcome),
             new DatagramTotals(traffic.Received, traffic.Sent, traffic.Dropped),
-            Members(board, now),
-            [.. state.Strays.All.Select(stray => new StrayRow(
-                stray.Exchange.ToString(), stray.Key.ToString(), stray.Count, journal.SecondsSince(stray.Time, now)))]);
+            Members(view, now),
+            [.. state.Unrouted.Select(it => new UnroutedRow(it.Exchange, it.Topic, it.Count, view.SecondsSince(it.Time, now)))]);
     }
 
-    public static MemberRow[] Members(Switchboard board, Instant now) => [.. board.Cluster.Describe(now).Select(
+    public static MemberRow[] Members(BrokerView view, Instant now) => [.. view.DescribeMembers(now).Select(
         it => new MemberRow(it.Name, it.Address, it.State, it.IsVoter, it.Lag, it.ClockOffset?.TotalMilliseconds, it.Clients))];
 
     /// <summary>Why publishes are not being confirmed here, or null if they are.</summary>
-    public static string? Trouble(Switchboard board) =>
-        board.Cluster.QuorumState == QuorumState.Leaving ? "This broker is stopping, or leaving its cluster."
-        : !board.Cluster.IsCurrent ? "This broker is not in step with a majority of its cluster. Publishes are stored, and not confirmed."
-        : board.Disk.Check() switch
+    public static string? Trouble(BrokerView view) =>
+        view.Engine.QuorumState == QuorumState.Leaving ? "This broker is stopping, or leaving its cluster."
+        : !view.Engine.IsCurrent ? "This broker is not in step with a majority of its cluster. Publishes are stored, and not confirmed."
+        : view.Engine.DiskStatus switch
         {
             StatusCode.DiskLimit => "Publishes wait: the log has reached MaxDiskBytes. Drain, purge or delete the fullest queues.",
             StatusCode.DiskFull => "Publishes wait: the disk is nearly full. Free some space, or purge or delete the fullest queues.",
             _ => null,
         };
 
-    public static double SecondsSince(this Journal journal, long logTime, Instant now) =>
-        Math.Round(Math.Max(0, journal.Clock.TimeAt(now) - logTime) / 1e6, 3);
-
-    private static QueueTotals SumQueues(BrokerState state)
+    private static QueueTotals SumQueues(IStateView state)
     {
         (long ready, long unacked, long parked, int consumers, int unattended) = (0, 0, 0, 0, 0);
-        foreach (SmartQueue queue in state.Queues.Values)
+        foreach (IQueueView queue in state.Queues)
         {
-            (unacked, consumers) = (unacked + queue.Unacked, consumers + queue.Consumers.Count);
+            (unacked, consumers) = (unacked + queue.Unacked, consumers + queue.ConsumerCount);
             if (queue.Ready == 0)
                 continue;
 
             if (QueueReport.IsParked(queue))
                 parked += queue.Ready;
             else
-                (ready, unattended) = (ready + queue.Ready, unattended + (queue.Consumers.Count == 0 ? 1 : 0));
+                (ready, unattended) = (ready + queue.Ready, unattended + (queue.ConsumerCount == 0 ? 1 : 0));
         }
 
         return new QueueTotals(state.Queues.Count, ready, unacked, parked, consumers, unattended);

@@ -1,9 +1,8 @@
 using System.Buffers;
 using System.Text.Unicode;
-using HarakaMQ.Broker.Hosting;
-using HarakaMQ.Broker.Links;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
@@ -13,7 +12,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Broker.Management;
 
 /// <summary>Shows the first messages of a queue without changing it. For one caller at a time.</summary>
-internal sealed class PeekReport(StateReader window, QueueReport queues)
+internal sealed class PeekReport(StateReader reader, QueueReport queues)
 {
     public const int MaxMessages = 10;
     public const int MaxTextBytes = 1024;
@@ -28,56 +27,56 @@ internal sealed class PeekReport(StateReader window, QueueReport queues)
     /// <param name="id">The queue.</param>
     /// <param name="withhold">Says why a queue's bodies may not be shown, or gives null.</param>
     /// <returns>Null if there is no such queue.</returns>
-    public QueuePeek? Peek(long id, Func<SmartQueue, string?> withhold) => window.Look((board, now) =>
+    public QueuePeek? Peek(long id, Func<IQueueView, string?> withhold) => reader.Look((view, now, sampler) =>
     {
-        if (!board.Journal.State.Queues.TryGetValue(id, out SmartQueue? queue))
+        if (view.State.FindQueue(id) is not { } queue)
             return null;
 
-        SmartQueue? parked = QueueReport.ParkedOf(queue, board.Journal.State);
-        return new QueuePeek(queues.Describe(board, now, queue), List(queue), parked is null ? null : List(parked));
+        IQueueView? parked = QueueReport.ParkedOf(queue, view.State);
+        return new QueuePeek(queues.Describe(view, now, queue, sampler), List(queue), parked is null ? null : List(parked));
 
-        MessageList List(SmartQueue from)
+        MessageList List(IQueueView from)
         {
             string? withheld = withhold(from);
-            IEnumerable<MessageRow> rows = from.InOrder().SelectMany(
-                delivery => Enumerable.Range(0, delivery.Span.Count).Select(index => Read(board, now, delivery, index, withheld is null)));
-            return new MessageList(from.Name, from.Ready + from.Unacked, withheld, [.. rows.Take(MaxMessages)]);
+            IEnumerable<MessageRow> rows = sampler.Oldest(from, MaxMessages).SelectMany(delivery => Enumerable.Range(0, delivery.Span.Count)
+                .Select(index => Read(view, now, sampler, delivery, index, withheld is null)));
+            return new MessageList(from.Name, from.Ready + from.Unacked, withheld, [.. rows]);
         }
     });
 
     private static MessageRow WithBody(MessageRow row, ReadOnlySpan<byte> body)
     {
         body = body[..Math.Min(body.Length, MaxTextBytes)];
-        bool isCut = body.Length < row.Bytes;
+        bool isTruncated = body.Length < row.Bytes;
         Span<char> text = stackalloc char[MaxTextBytes];
-        OperationStatus status = Utf8.ToUtf16(body, text, out _, out int length, replaceInvalidSequences: false, isFinalBlock: !isCut);
+        OperationStatus status = Utf8.ToUtf16(body, text, out _, out int length, replaceInvalidSequences: false, isFinalBlock: !isTruncated);
         return status != OperationStatus.InvalidData && !body.ContainsAnyInRange((byte)0, (byte)8)
-            ? row with { Text = text[..length].ToString(), Cut = isCut }
+            ? row with { Text = text[..length].ToString(), Cut = isTruncated }
             : row with { Hex = Convert.ToHexStringLower(body[..Math.Min(body.Length, MaxHexBytes)]), Cut = row.Bytes > MaxHexBytes };
     }
 
     // What lies beyond the part of the record that is read stays unknown, and is null.
-    private MessageRow Read(Switchboard board, Instant now, Delivery delivery, int index, bool showsBody)
+    private MessageRow Read(BrokerView view, Instant now, MessageSampler sampler, QueuedMessages delivery, int index, bool showsBody)
     {
         MessageSpan span = delivery.Span.After(index);
         Death? death = DeadLetterHistory.Read(span.Trail)?.Deaths[0];
         var row = new MessageRow(
-            null, null, null, span.Bytes / span.Count, delivery.Holder?.Client.Label, delivery.DeliveryCount, death?.Queue, death?.Reason,
+            null, null, null, span.Bytes / span.Count, delivery.Holder?.Label, delivery.DeliveryCount, death?.Queue, death?.Reason,
             null, null, Cut: true);
-        ReadOnlySpan<byte> payload = board.Journal.Messages.PeekAt(span.Record, MaxRecordBytes);
+        ReadOnlySpan<byte> payload = sampler.StartOf(view.Engine.Messages, span.Record, MaxRecordBytes);
         if (payload.IsEmpty)
             return row;
 
         LogRecord record = LogRecord.Read(_buffer, payload);
-        row = row with { Publisher = Scope.Label(record.Client.ToString()), AgeSeconds = board.Journal.SecondsSince(record.Stamp, now) };
+        row = row with { Publisher = Scope.Label(record.Client.ToString()), AgeSeconds = view.SecondsSince(record.Stamp, now) };
         ReadOnlySpan<byte> series = record.Bundle[Math.Min(span.SeriesOffset, record.Bundle.Length)..];
-        BundleReader reader = MessageStore.At(span, series);
-        if (!EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope))
+        BundleReader messages = span.ReaderIn(series);
+        if (!EnvelopeView.TryRead(_buffer, messages.Head, out EnvelopeView envelope))
             return row;
 
         row = row with { Topic = envelope.RoutingKey.ToString() };
-        var rest = new WireReader(series[reader.Offset..]);
-        int bytes = reader.Bookmark.HasBodies ? (int)rest.ReadVarint() : 0;
+        var rest = new WireReader(series[messages.Offset..]);
+        int bytes = messages.Bookmark.HasBodies ? (int)rest.ReadVarint() : 0;
         if (rest.Failed)
             return row;
 

@@ -2,12 +2,9 @@ using System.Globalization;
 using System.Text;
 using System.Text.Json;
 using HarakaMQ.Broker.Cluster;
-using HarakaMQ.Broker.Links;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
-using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management;
 
@@ -17,34 +14,37 @@ internal static class StatusReport
     // The reply must fit one message. The queues with the most waiting come first, so the ones left out are the quiet ones.
     private const int MaxQueueBytes = 8 * 1024 * 1024;
 
-    public static string ToJson(Switchboard board, Instant now)
+    public static string ToJson(BrokerView view, Instant now)
     {
-        (BrokerOptions options, Journal journal, Listener listener) = (board.Options, board.Journal, board.Listener);
-        IReadOnlyList<MemberStatus> members = board.Cluster.Describe(now);
+        BrokerOptions options = view.Options;
+        IReadOnlyList<MemberStatus> members = view.DescribeMembers(now);
         using var stream = new MemoryStream();
         using (var json = new Utf8JsonWriter(stream))
         {
             json.WriteStartObject();
             json.WriteString("name", options.Name);
             json.WriteString("master", members.FirstOrDefault(member => member.State == MemberStatus.Master)?.Name);
+            json.WriteNumber("formatVersion", view.State.Version.Number);
+            json.WriteNumber("maxFormatVersion", options.MaxVersion);
+            WriteOptional(json, "stateVerifiedAtCut", view.VerifiedCut);
             WriteMembers(json, members);
-            WriteQueues(json, board, now);
+            WriteQueues(json, view, now);
             json.WriteBoolean("encrypted", options.Keyring is not null);
-            json.WriteNumber("revoked", journal.State.Revoked.Count);
-            json.WriteNumber("retained", journal.State.Retained.All.Count);
-            json.WriteNumber("clients", journal.State.Clients.Count);
-            json.WriteNumber("sessions", listener.SessionCount);
+            json.WriteNumber("revoked", view.State.Revoked.Count);
+            json.WriteNumber("retained", view.State.RetainedCount);
+            json.WriteNumber("clients", view.State.Clients.Count);
+            json.WriteNumber("sessions", view.Traffic.Sessions);
 
             json.WriteStartObject("disk");
-            json.WriteNumber("usedBytes", journal.Logs.Bytes);
+            json.WriteNumber("usedBytes", view.Engine.LogBytes);
             json.WriteNumber("maxBytes", options.MaxDiskBytes);
-            json.WriteBoolean("blocked", board.Disk.Check() != StatusCode.Welcome);
+            json.WriteBoolean("blocked", view.Engine.DiskStatus != StatusCode.Welcome);
             json.WriteEndObject();
 
             json.WriteStartObject("datagrams");
-            json.WriteNumber("received", listener.Traffic.Received);
-            json.WriteNumber("sent", listener.Traffic.Sent);
-            json.WriteNumber("dropped", listener.Traffic.Dropped);
+            json.WriteNumber("received", view.Traffic.Received);
+            json.WriteNumber("sent", view.Traffic.Sent);
+            json.WriteNumber("dropped", view.Traffic.Dropped);
             json.WriteEndObject();
             json.WriteEndObject();
         }
@@ -65,6 +65,7 @@ internal static class StatusReport
             WriteOptional(json, "lag", member.Lag);
             WriteOptional(json, "clockOffsetMs", member.ClockOffset?.TotalMilliseconds);
             WriteOptional(json, "clients", member.Clients);
+            WriteOptional(json, "maxFormatVersion", member.MaxVersion);
             json.WriteEndObject();
         }
 
@@ -79,12 +80,12 @@ internal static class StatusReport
             json.WriteNull(name);
     }
 
-    private static void WriteQueues(Utf8JsonWriter json, Switchboard board, Instant now)
+    private static void WriteQueues(Utf8JsonWriter json, BrokerView view, Instant now)
     {
-        BrokerState state = board.Journal.State;
+        IStateView state = view.State;
         json.WriteNumber("queueCount", state.Queues.Count);
         json.WriteStartArray("queues");
-        foreach (SmartQueue queue in state.Queues.Values.OrderByDescending(queue => queue.Ready + queue.Unacked).ThenBy(queue => queue.Id))
+        foreach (IQueueView queue in state.Queues.OrderByDescending(queue => queue.Ready + queue.Unacked).ThenBy(queue => queue.Id))
         {
             if (json.BytesCommitted + json.BytesPending > MaxQueueBytes)
                 break;
@@ -93,13 +94,13 @@ internal static class StatusReport
             json.WriteString("name", queue.Name);
             json.WriteNumber("ready", queue.Ready);
             json.WriteNumber("unacked", queue.Unacked);
-            json.WriteNumber("consumers", queue.Consumers.Count);
+            json.WriteNumber("consumers", queue.ConsumerCount);
             json.WriteString("client", queue.Owner?.Label);
             json.WriteString("filter", queue.Filter);
             json.WriteBoolean("durable", queue.Settings.Durable);
             json.WriteString("id", queue.Id.ToString(CultureInfo.InvariantCulture));
             WriteOptional(
-                json, "clientSeenSeconds", queue.Owner is { } owner ? Math.Round(board.SilenceOf(owner, now).TotalSeconds) : null);
+                json, "clientSeenSeconds", queue.Owner is { } owner ? Math.Round(view.Engine.SilenceOf(owner, now).TotalSeconds) : null);
             json.WriteEndObject();
         }
 

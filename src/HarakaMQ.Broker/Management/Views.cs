@@ -1,4 +1,6 @@
 using System.Text.Json.Serialization;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.State;
 
 namespace HarakaMQ.Broker.Management;
 
@@ -6,7 +8,7 @@ namespace HarakaMQ.Broker.Management;
 
 internal sealed record Overview(
     string Name, string Address, string? Trouble, bool Encrypted, double ClockSeconds, MessageTotals Messages, QueueTotals Queues,
-    int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, StrayRow[] Unrouted);
+    int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, UnroutedRow[] Unrouted);
 
 internal sealed record MessageTotals(long Published, long Unrouted, long Delivered, long Acknowledged, long GivenUp);
 
@@ -18,7 +20,7 @@ internal sealed record DatagramTotals(long Received, long Sent, long Dropped);
 
 internal sealed record MemberRow(string Name, string Address, string State, bool Voter, long? Lag, double? ClockOffsetMs, int? Clients);
 
-internal sealed record StrayRow(string Exchange, string Topic, long Count, double AgoSeconds);
+internal sealed record UnroutedRow(string Exchange, string Topic, long Count, double AgoSeconds);
 
 internal sealed record Page<T>(int Total, int Offset, T[] Items);
 

@@ -1,9 +1,9 @@
-using HarakaMQ.Broker.Checkpoints;
-using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Membership;
+using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.Hosting;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
@@ -25,21 +25,21 @@ internal sealed class BrokerSalvage(Findings findings, long date)
 
     private IFileSystem Files => findings.Files;
 
-    private string LogPath => LogSet.OwnPath(findings.Directory);
+    private string LogPath => FolderLayout.OwnPath(findings.Directory);
 
-    private string IndexPath => LogSet.IndexPath(findings.Directory);
+    private string IndexPath => FolderLayout.IndexPath(findings.Directory);
 
     private IEnumerable<string> CheckpointPaths => new CheckpointStore(Files, _options, NullLogger.Instance).Paths;
 
     /// <param name="scratch">An empty folder, for the pages of backlogs.</param>
     public void Check(string scratch)
     {
-        string foreign = Path.Combine(findings.Directory, LogSet.ForeignFolder);
-        string[] logs = [LogPath, IndexPath, CutLog.PathIn(findings.Directory)];
+        string foreign = Path.Combine(findings.Directory, FolderLayout.ForeignFolder);
+        string[] logs = [LogPath, IndexPath, FolderLayout.CutsPath(findings.Directory)];
         foreach (string path in logs.Concat(Files.ListDirectories(foreign).Select(name => Path.Combine(foreign, name))))
         {
-            using var survey = new LogScanner(Files, path);
-            findings.Check(survey);
+            using var scanner = new LogScanner(Files, path);
+            findings.Check(scanner);
         }
 
         if (IsMember)
@@ -68,7 +68,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         using var index = new LogScanner(Files, IndexPath);
         findings.Kept.UnionWith(
             [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
-        RepairJournal.Run(findings, [LogSet.OwnFolder, LogSet.IndexFolder, CheckpointStore.Folder], () => SaveCheckpoints(log, index));
+        RepairJournal.Run(findings, [FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder], () => SaveCheckpoints(log, index));
 
         foreach (int number in index.Numbers)
             Files.Delete(Path.Combine(IndexPath, LogFormat.FileName(number)));
@@ -93,7 +93,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             default, null, new() { [0] = new LogNeeds(log.Beyond, state.Context.LogUse.In(0)) },
             new LogNeeds(pages.End, state.Context.Pages.Use.In(0)));
         var store = new CheckpointStore(Files, _options, NullLogger.Instance);
-        store.LoadNewest();
+        store.LoadNewest(self: 0);
         store.Save(Snapshot.Take(state, needs));
         store.Save(Snapshot.Take(state, needs));
     }
@@ -108,9 +108,9 @@ internal sealed class BrokerSalvage(Findings findings, long date)
     {
         foreach ((ulong origin, LogNeeds log) in needs?.Logs.Where(log => !needs.IsRetired(log.Key)) ?? [])
         {
-            string copy = LogSet.ForeignPath(findings.Directory, origin);
-            using var survey = new LogScanner(Files, Files.ListFiles(copy).Count > 0 ? copy : LogPath);
-            CheckNeeds(survey, log);
+            string copy = FolderLayout.ForeignPath(findings.Directory, origin);
+            using var scanner = new LogScanner(Files, Files.ListFiles(copy).Count > 0 ? copy : LogPath);
+            CheckNeeds(scanner, log);
         }
     }
 
@@ -125,7 +125,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
 
     private BrokerState Rebuild(LogScanner log, LogScanner index, SegmentLog pages, bool reports)
     {
-        var state = new BrokerState(new BacklogPages(pages, _options.PageSpans));
+        var state = new BrokerState(new BacklogPages(pages, new RecordCache(_options.Cache), _options.PageSpans));
         Snapshot? snapshot = LoadCheckpoint();
         snapshot?.Restore(state);
         var queues = new QueueSalvage(state, findings);

@@ -1,6 +1,6 @@
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.Routing;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Model.Commands;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
@@ -8,7 +8,7 @@ using HarakaMQ.Storage.Repair;
 
 namespace HarakaMQ.Broker.Repair;
 
-/// <summary>Takes the messages that can no longer be read out of the state, and counts them.</summary>
+/// <summary>Takes the messages that can no longer be read out of the state, and counts them. Its pages load inline.</summary>
 internal sealed class QueueSalvage(BrokerState state, Findings findings)
 {
     private (long Position, bool IsWhole) _lastChecked;
@@ -66,13 +66,13 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         }
 
         Context.LogUse.Clear();
-        foreach (MessageSpan span in state.SpansInMemory().Concat(state.Queues.Values.SelectMany(queue => queue.Backlog.PagedSpans())))
+        foreach (MessageSpan span in state.SpansInMemory().Concat(state.Queues.Values.SelectMany(PagedSpans)))
             Context.LogUse.Retain(span.Record, span.Count);
 
         // Dropping has freed credit, and a checkpoint must be of queues at rest.
         foreach (SmartQueue queue in state.Queues.Values)
-            state.Touch(queue);
-        new Router(state, new SurvivingMessages(log)).Settle();
+            state.ScheduleDispatch(queue);
+        new Router(state, new SurvivingMessages(log)).TryDrain();
     }
 
     private void DropUnreadable(LogScanner log, SmartQueue queue)
@@ -80,7 +80,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         long before = queue.Ready + queue.Unacked;
         foreach (Delivery delivery in queue.Deliveries.Unsettled.Where(delivery => !IsWhole(log, delivery.Span)).ToList())
             queue.Settle(null, delivery.Offset, delivery.Span.Count, new Settlement(queue.Id, 0, Disposition.Acknowledge));
-        for (long left = queue.Backlog.Count; left > 0;)
+        for (long left = queue.Backlog.Count; left > 0 && queue.Backlog.TryLoadHead();)
         {
             MessageSpan span = queue.Backlog.Take(int.MaxValue);
             left -= span.Count;
@@ -90,6 +90,13 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
 
         Lose(queue, before - queue.Ready - queue.Unacked);
     }
+
+    private IEnumerable<MessageSpan> PagedSpans(SmartQueue queue) => queue.Backlog.Pages.Items().SelectMany(page =>
+    {
+        var spans = new Deque<MessageSpan>();
+        Context.Pages.TryPeek(page, spans, waiter: null);
+        return spans.Items();
+    });
 
     private bool IsWhole(LogScanner log, MessageSpan span)
     {

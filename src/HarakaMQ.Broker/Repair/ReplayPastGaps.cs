@@ -1,4 +1,6 @@
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Model.Commands;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
@@ -56,7 +58,9 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
     {
         if (_firstGap is not null && LogRecord.Read(_buffer, payload) is { Kind: RecordKind.Hello or RecordKind.Bundle } record)
             Bridge(record);
-        _machine.Apply(new LogPosition(0, position), payload, cutTime: 0);
+        int steps = int.MaxValue;
+        _machine.Begin(new LogPosition(0, position), payload, cutTime: 0);
+        _machine.Resume(ref steps);
         _machine.Effects.Clear();
     }
 

@@ -1,7 +1,6 @@
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Model.Commands;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Storage.Repair;
 
 namespace HarakaMQ.Broker.Repair;
@@ -11,8 +10,10 @@ internal sealed class SurvivingMessages(LogScanner log) : IMessageSource
 {
     private readonly PackBuffer _buffer = new();
 
-    public BundleReader Open(MessageSpan span) =>
-        log.TryRead(span.Record.Position, out ReadOnlySpan<byte> payload)
-            ? MessageStore.At(span, LogRecord.Read(_buffer, payload).Bundle[span.SeriesOffset..])
-            : default;
+    public bool TryRead(MessageSpan span, out ReadOnlySpan<byte> series)
+    {
+        bool isWhole = log.TryRead(span.Record.Position, out ReadOnlySpan<byte> payload);
+        series = isWhole ? LogRecord.Read(_buffer, payload).Bundle[span.SeriesOffset..] : default;
+        return true;
+    }
 }

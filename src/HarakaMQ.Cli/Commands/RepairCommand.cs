@@ -1,9 +1,9 @@
 using System.CommandLine;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Repair;
-using HarakaMQ.Broker.State;
 using HarakaMQ.Cli.Errors;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;
@@ -37,7 +37,7 @@ internal static class RepairCommand
         // Check the format first: a newer version's folder may lack the subfolders that are looked for next.
         FolderFormat.Check(Files, directory);
         bool isOutbox = Directory.Exists(Path.Combine(directory, Outbox.PublishesName));
-        if (!isOutbox && !Directory.Exists(LogSet.OwnPath(directory)) && !Directory.Exists(LogSet.IndexPath(directory)))
+        if (!isOutbox && !Directory.Exists(FolderLayout.OwnPath(directory)) && !Directory.Exists(FolderLayout.IndexPath(directory)))
             return Exit.With(Exit.Usage, $"'{directory}' is not a broker's or a client's data folder: it has no 'log' and no 'publishes'.");
         using IDisposable? folderLock = Lock(directory);
         if (folderLock is null)

@@ -68,6 +68,9 @@ internal sealed class ClientCore : IEndpoint
 
     public string? KeyName { get; }
 
+    /// <summary>What it offers the broker. Tests offer less, as an older release would.</summary>
+    public Features Features { get; init; } = Features.Supported;
+
     public Dialer Dialer { get; }
 
     public CommandWriter Commands { get; }
@@ -267,7 +270,7 @@ internal sealed class ClientCore : IEndpoint
         long confirmed = Math.Max(0, Outbox.Control.ConfirmedNumber);
         var hello = new Hello(
             Outbox.ClientId, Outbox.Run, Outbox.WelcomedRun, _attempt, LeaseSeconds, _announcedEarlierAcks, confirmed, _router.MembersTag);
-        session.Sender(Lane.Urgent).Write(hello.Write(_buffer));
+        session.Sender(Lane.Urgent).Write((hello with { Features = Features }).Write(_buffer));
     }
 
     private void UpdateSession(Session session, bool checksIn)
@@ -311,13 +314,17 @@ internal sealed class ClientCore : IEndpoint
         // A status can overtake results. Its confirms wait for them, or a refused command would pass for a successful one.
         SessionStatus status = SessionStatus.Read(_buffer, session.PeerStatus);
         _quorum = status.QuorumState;
-        if (status.StatusCode != StatusCode.None && status.Results <= _results.SeenInSession)
-            HandleStatus(status);
+        bool holds = status.StatusCode != StatusCode.None && status.Results <= _results.SeenInSession;
+        bool mustReconnect = holds && status.StatusCode == StatusCode.Reconnect && status.Features.HasFlag(Features.Reconnect);
+        if (holds)
+            HandleStatus(mustReconnect ? status with { StatusCode = StatusCode.Welcome } : status);
         if (Tentative.Read(session.Receiver(Lane.Control)) is > 0 and var missed)
             Warn(WarningKind.TentativeMessagesMissed, Explanations.Missed(missed));
 
         for (LaneReceiver lane = session.Receiver(Lane.Bulk); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
             Consumers.HandleDelivery(session, bytes);
+        if (mustReconnect)
+            Dialer.Close();
     }
 
     private void HandleStatus(SessionStatus status)

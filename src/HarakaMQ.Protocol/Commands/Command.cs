@@ -31,6 +31,7 @@ internal enum CommandKind
     Will = 16,
     Close = 17,
     Forbidden = 18,
+    Refused = 19,
 }
 
 /// <summary>
@@ -39,7 +40,10 @@ internal enum CommandKind
 /// </summary>
 internal static class Command
 {
-    private const int MaxArrayBytes = 1024;
+    /// <summary>The longest head, but for the properties that follow a message's.</summary>
+    public const int MaxArrayBytes = 1024;
+
+    public const int MaxHeadBytes = MaxArrayBytes + Limits.MaxPropertiesBytes;
 
     /// <summary>Looks without parsing: the array has fewer than 16 fields and the kind is below 128, so each is one byte.</summary>
     public static CommandKind KindOf(ReadOnlySpan<byte> head) => head.Length >= 2 ? (CommandKind)head[1] : CommandKind.Unknown;

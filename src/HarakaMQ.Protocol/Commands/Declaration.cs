@@ -40,6 +40,7 @@ internal abstract record Declaration
                 (CommandKind.Unbind, 3) => new Unbind(buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from)),
                 (CommandKind.Forbidden, 3) =>
                     new Forbidden(new Rule((Right)from.ReadByte(), (Resource)from.ReadByte(), buffer.ReadText(ref from))),
+                (CommandKind.Refused, 1) => new Refused((RefusalReason)from.ReadByte()),
                 _ => null,
             };
         }
@@ -65,6 +66,7 @@ internal abstract record Declaration
         Bind it => Pack(buffer, CommandKind.Bind, it.Queue, it.Exchange, it.Key),
         Unbind it => Pack(buffer, CommandKind.Unbind, it.Queue, it.Exchange, it.Key),
         Forbidden { Lacking: var it } => Pack(buffer, CommandKind.Forbidden, (int)it.Right, (int)it.Resource, it.Filter),
+        Refused it => Pack(buffer, CommandKind.Refused, (int)it.Reason),
         _ => throw new InvalidOperationException($"{GetType().Name} has no wire form."),
     };
 
@@ -112,6 +114,19 @@ internal sealed record Close(bool ForGood) : Declaration;
 
 /// <summary>What a broker logs in place of a command that the client's key does not allow.</summary>
 internal sealed record Forbidden(Rule Lacking) : Declaration;
+
+/// <summary>What a broker logs in place of a command that is unfit for the log, whatever the client's rights.</summary>
+internal sealed record Refused(RefusalReason Reason) : Declaration;
+
+internal enum RefusalReason
+{
+    /// <summary>Malformed, of a kind that only brokers write, or from a newer client.</summary>
+    Unknown = 0,
+    TooLarge = 1,
+
+    /// <summary>It has bytes after its fields, or a body that its kind has no use for.</summary>
+    Padded = 2,
+}
 
 internal sealed record DeclareExchange(string Name, ExchangeKind Kind, bool Durable, bool AutoDelete, bool Passive) : Declaration
 {

@@ -49,6 +49,9 @@ internal readonly ref struct EnvelopeView
 
     public ReadOnlySpan<byte> Properties { get; private init; }
 
+    /// <summary>Whether bytes follow a head that has no properties.</summary>
+    public bool IsPadded { get; private init; }
+
     /// <summary>Reads the untrusted head of a publish or a will.</summary>
     public static bool TryRead(PackBuffer buffer, ReadOnlySpan<byte> head, out EnvelopeView envelope)
     {
@@ -57,7 +60,11 @@ internal readonly ref struct EnvelopeView
         {
             MessagePackReader reader = Command.Open(buffer, head, out _, out int fields);
             envelope = new EnvelopeView { RoutingKey = buffer.ReadName(ref reader), Exchange = Names.TopicExchange, IsTopicCall = true };
-            if (fields == 5)
+            if (fields == 1)
+            {
+                envelope = envelope with { IsPadded = reader.Consumed < head.Length };
+            }
+            else if (fields == 5)
             {
                 if (!reader.TryReadNil())
                     envelope = envelope with { Exchange = buffer.ReadName(ref reader), IsTopicCall = false };

@@ -18,9 +18,11 @@ internal sealed record Hello(
     string ClientId, ulong Run, ulong Predecessor, long Attempt, int LeaseSeconds, bool HasEarlierAcks, long ControlConfirmed, uint Members)
     : SessionMessage
 {
+    public Features Features { get; init; }
+
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Hello, 8);
+        MessagePackWriter writer = Begin(buffer, Kind.Hello, Features == Features.None ? 8 : 9);
         writer.Write(ClientId);
         writer.Write(Run);
         writer.Write(Predecessor);
@@ -29,6 +31,8 @@ internal sealed record Hello(
         writer.Write(HasEarlierAcks);
         writer.Write(ControlConfirmed);
         writer.Write(Members);
+        if (Features != Features.None)
+            writer.Write((ulong)Features);
         return buffer.End(ref writer);
     }
 }

@@ -17,8 +17,9 @@ internal readonly record struct DeliveryHeader(
     long Consumer, long Queue = 0, long Offset = 0, int DeliveryCount = 0, long Sequence = 0, long ExpiresAt = 0, bool Retained = false,
     byte[]? Trail = null)
 {
+    public const int MaxArrayBytes = 128;
+
     private const int Fields = 8;
-    private const int MaxArrayBytes = 128;
 
     public static bool TryRead(PackBuffer buffer, ReadOnlySpan<byte> message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
     {

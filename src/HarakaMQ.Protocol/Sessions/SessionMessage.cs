@@ -31,12 +31,15 @@ internal abstract record SessionMessage
     {
         try
         {
-            MessagePackReader reader = buffer.Open(bytes, out _);
+            MessagePackReader reader = buffer.Open(bytes, out int fields);
             return (Kind)reader.ReadInt32() switch
             {
                 Kind.Hello => new Hello(
                     buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
-                    reader.ReadInt64(), reader.ReadInt32(), reader.ReadBoolean(), reader.ReadInt64(), reader.ReadUInt32()),
+                    reader.ReadInt64(), reader.ReadInt32(), reader.ReadBoolean(), reader.ReadInt64(), reader.ReadUInt32())
+                {
+                    Features = fields > 9 ? (Features)reader.ReadUInt64() : Features.None,
+                },
                 Kind.Result => new ResultMessage(CommandResult.Read(ref reader)),
                 Kind.StatusRequest => new StatusRequest(),
                 Kind.AdminReply => new AdminReply(reader.ReadString() ?? "", reader.ReadBoolean()),

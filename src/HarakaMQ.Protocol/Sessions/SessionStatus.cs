@@ -22,6 +22,12 @@ internal enum StatusCode
 
     /// <summary>The name of the client's key has been shut out.</summary>
     Revoked = 6,
+
+    /// <summary>
+    /// The client's unread results have filled their quota, and nothing more is applied. It takes the results and confirms of this
+    /// status, and then opens a new session. Only a client that has that feature bit is told this.
+    /// </summary>
+    Reconnect = 7,
 }
 
 /// <summary>Whether a broker can get anything committed.</summary>
@@ -49,6 +55,7 @@ internal enum QuorumState
 /// <param name="ControlConfirmed">The number through which that run's control commands are committed.</param>
 /// <param name="PublishRun">The same for publishes. The runs that the session sent before it are committed whole.</param>
 /// <param name="PublishConfirmed">The number through which that run's publishes are committed.</param>
+/// <param name="Features">What both the client and the broker support.</param>
 internal readonly record struct SessionStatus(
     StatusCode StatusCode,
     QuorumState QuorumState = QuorumState.Majority,
@@ -58,7 +65,8 @@ internal readonly record struct SessionStatus(
     ulong ControlRun = 0,
     long ControlConfirmed = 0,
     ulong PublishRun = 0,
-    long PublishConfirmed = 0)
+    long PublishConfirmed = 0,
+    Features Features = Features.None)
 {
     /// <summary>The default if there is none, or it is malformed.</summary>
     public static SessionStatus Read(PackBuffer buffer, ReadOnlySpan<byte> bytes)
@@ -68,10 +76,11 @@ internal readonly record struct SessionStatus(
 
         try
         {
-            MessagePackReader reader = buffer.Open(bytes, out _);
+            MessagePackReader reader = buffer.Open(bytes, out int fields);
             return new SessionStatus(
                 (StatusCode)reader.ReadInt32(), (QuorumState)reader.ReadInt32(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(),
-                reader.ReadUInt64(), reader.ReadInt64(), reader.ReadUInt64(), reader.ReadInt64());
+                reader.ReadUInt64(), reader.ReadInt64(), reader.ReadUInt64(), reader.ReadInt64(),
+                fields > 9 ? (Features)reader.ReadUInt64() : Features.None);
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
@@ -81,7 +90,7 @@ internal readonly record struct SessionStatus(
 
     public ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = buffer.Begin(9);
+        MessagePackWriter writer = buffer.Begin(Features == Features.None ? 9 : 10);
         writer.Write((int)StatusCode);
         writer.Write((int)QuorumState);
         writer.Write(ResetAt);
@@ -91,6 +100,8 @@ internal readonly record struct SessionStatus(
         writer.Write(ControlConfirmed);
         writer.Write(PublishRun);
         writer.Write(PublishConfirmed);
+        if (Features != Features.None)
+            writer.Write((ulong)Features);
         return buffer.End(ref writer);
     }
 }

@@ -23,7 +23,7 @@ internal static class FolderFormat
     /// <exception cref="IOException">The folder, or one of those files, is of a newer version.</exception>
     public static void Check(IFileSystem files, string directory, params IEnumerable<string> contents)
     {
-        CheckStamp(files, Path.Combine(directory, StampName));
+        FormatVersion.Check(ReadStamp(files, directory), Path.Combine(directory, StampName), FormatVersion.NewestFolder);
         foreach (string name in contents.Append(RepairJournal.Name))
             CheckTree(files, Path.Combine(directory, name));
     }
@@ -40,27 +40,40 @@ internal static class FolderFormat
         try
         {
             using IFile file = files.Open(path);
-            file.Write(0, Encoding.ASCII.GetBytes($"{StampPrefix}{FormatVersion.Current}\n"));
+            file.Write(0, StampOf(1));
         }
         catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
         {
         }
     }
 
-    private static void CheckStamp(IFileSystem files, string path)
+    /// <summary>The version that a folder is stamped with. Without a stamp that can be read, it is 1.</summary>
+    public static int ReadStamp(IFileSystem files, string directory)
     {
+        string path = Path.Combine(directory, StampName);
         if (files.LengthOf(path) is null)
-            return;
+            return 1;
 
         Span<byte> start = stackalloc byte[64];
         using IFile file = files.Open(path);
         string line = Encoding.ASCII.GetString(start[..file.Read(0, start)]).Split('\n')[0];
-        if (line.StartsWith(StampPrefix, StringComparison.Ordinal)
-            && int.TryParse(line.AsSpan(StampPrefix.Length), CultureInfo.InvariantCulture, out int version))
-        {
-            FormatVersion.Check(version, path);
-        }
+        return line.StartsWith(StampPrefix, StringComparison.Ordinal)
+            && int.TryParse(line.AsSpan(StampPrefix.Length), CultureInfo.InvariantCulture, out int version) ? version : 1;
     }
+
+    /// <summary>Durably shuts older releases out of a folder. It writes in place, so that it works on a full disk.</summary>
+    public static void Stamp(IFileSystem files, string directory, int version)
+    {
+        using (IFile file = files.Open(Path.Combine(directory, StampName)))
+        {
+            file.Write(0, StampOf(version));
+            file.Sync();
+        }
+
+        files.SyncDirectory(directory);
+    }
+
+    private static byte[] StampOf(int version) => Encoding.ASCII.GetBytes($"{StampPrefix}{version}\n");
 
     private static void CheckTree(IFileSystem files, string path)
     {

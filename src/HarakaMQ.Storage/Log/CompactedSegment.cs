@@ -99,7 +99,10 @@ internal sealed class CompactedSegment : IFile
         target.Sync();
     }
 
-    public bool Has(int offset) => Locate(offset).Length > 0;
+    /// <summary>Where an offset is stored, and the extents that are stored end to end from there. None if it was dropped.</summary>
+    public (int StoredAt, IEnumerable<Extent> Extents) ExtentsFrom(int offset) => Locate(offset) is { Length: > 0 } rest
+        ? (rest.Offset, Extents.SkipWhile(extent => extent.Offset <= offset).Prepend(new Extent(offset, rest.Length)))
+        : (0, []);
 
     public int Read(long offset, Span<byte> destination) =>
         Locate((int)offset) is { Length: > 0 } rest ? _file.Read(rest.Offset, destination[..Math.Min(destination.Length, rest.Length)]) : 0;

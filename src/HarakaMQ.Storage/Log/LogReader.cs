@@ -15,17 +15,8 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
     private long _verified;
 
     /// <summary>Reads the record that is known to start at <paramref name="position"/>.</summary>
-    public ReadOnlySpan<byte> Read(long position)
-    {
-        if (TryRead(position, out ReadOnlySpan<byte> payload))
-            return payload;
-
-        int number = LogFormat.SegmentOf(position);
-        throw new StorageDamagedException(
-            segments.PathOf(number),
-            LogFormat.OffsetOf(position),
-            segments.Find(number) is null ? "the file is missing" : "the record there fails its checksum");
-    }
+    public ReadOnlySpan<byte> Read(long position) =>
+        TryRead(position, out ReadOnlySpan<byte> payload) ? payload : throw segments.DamageAt(position);
 
     /// <summary>
     /// Reads the record at or after <paramref name="cursor"/> and moves the cursor past it. False at <paramref name="end"/>.
@@ -75,12 +66,6 @@ internal sealed class LogReader(SegmentSet segments, int readAheadBytes)
             && position + LogFormat.RecordHeaderBytes + length <= segments.Find(LogFormat.SegmentOf(position))?.EndPosition
             && TryBuffer(position, LogFormat.RecordHeaderBytes + Math.Min(length, maxBytes), out record);
     }
-
-    /// <summary>Reads part of a payload that is verified elsewhere. False if its segment has been deleted since.</summary>
-    public bool TryReadPart(long position, int start, Span<byte> destination) =>
-        segments.Find(LogFormat.SegmentOf(position)) is { } segment
-        && segments.OpenForReading(segment).Read(
-            LogFormat.OffsetOf(position) + LogFormat.RecordHeaderBytes + start, destination) == destination.Length;
 
     /// <summary>Frees the buffer if a large record has made it grow.</summary>
     public void Trim()

@@ -120,6 +120,7 @@ internal sealed class SegmentLog : IDisposable
         if (!unstaged.IsEmpty)
             _tail.File.Write(_tail.End + staged.Length, unstaged);
 
+        _options.Cache?.Add(this, position, staged, unstaged);
         _tail.End += total;
         Bytes += total;
         UnsyncedBytes += total;
@@ -139,32 +140,21 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>The length of a segment's file, or zero if there is none.</summary>
     public long StoredBytesOf(int segment) => _segments.Find(segment)?.StoredBytes ?? 0;
 
-    /// <summary>Whether the record that was appended there is still stored.</summary>
-    public bool Has(long position) =>
-        _segments.Find(LogFormat.SegmentOf(position)) is { } segment
-        && (_segments.OpenForReading(segment) is not CompactedSegment compacted || compacted.Has(LogFormat.OffsetOf(position)));
-
-    /// <summary>Checks the records of a segment that lie before a position.</summary>
-    /// <exception cref="StorageDamagedException">One is bad.</exception>
-    public void Verify(int number, long before)
+    /// <summary>Skips the ends of segments, to where the record at or after <paramref name="cursor"/> starts or will start.</summary>
+    public long SkipSegmentEnds(long cursor, long end)
     {
-        LogReader reader = CreateReader(readAheadBytes: 64 * 1024);
-        foreach (Extent extent in _segments.Find(number) is { } segment ? _segments.ExtentsOf(segment) : [])
-        {
-            long position = LogFormat.Position(number, extent.Offset);
-            long end = Math.Min(before, LogFormat.Position(number, extent.End));
-            while (position < end)
-                position += LogFormat.RecordHeaderBytes + reader.Read(position).Length;
-        }
+        while (cursor < end && EndOf(LogFormat.SegmentOf(cursor)) == cursor)
+            cursor = LogFormat.SegmentStart(LogFormat.SegmentOf(cursor) + 1);
+        return cursor;
     }
 
-    /// <summary>Reads a segment's file as it is, header included.</summary>
-    public void ReadRaw(int number, int offset, Span<byte> destination)
-    {
-        IFile? file = _segments.Find(number) is { } segment ? _segments.OpenForReading(segment) : null;
-        if ((file is CompactedSegment compacted ? compacted.Raw : file)?.Read(offset, destination) != destination.Length)
-            throw new StorageDamagedException(_segments.PathOf(number), offset, "the file is missing or cut short");
-    }
+    /// <summary>The error for a record that must exist and cannot be read.</summary>
+    public StorageDamagedException DamageAt(long position) => _segments.DamageAt(position);
+
+    /// <summary>A segment as it is now, with a handle that a deletion or compaction leaves valid. Null if there is none.</summary>
+    public Segment? OpenForLoad(int number) => _segments.Find(number) is { } it
+        ? new Segment(number, it.Path, it.End) { CompactedBytes = it.CompactedBytes, File = _segments.Files.Open(it.Path) }
+        : null;
 
     /// <inheritdoc cref="SegmentSet.OpenAgain"/>
     public SegmentSet OpenAgain(IEnumerable<int> segments) => _segments.OpenAgain(segments);

@@ -71,14 +71,41 @@ internal sealed class SegmentSet : IDisposable
     /// <summary>Opens some of the segments with separate handles, for a disk job. May be called on another thread.</summary>
     public SegmentSet OpenAgain(IEnumerable<int> numbers) => new(Files, _directory, numbers);
 
-    /// <summary>Puts a synced file in a segment's place.</summary>
+    /// <summary>Puts a compacted and synced file in a segment's place.</summary>
     public Segment Replace(Segment segment, string replacement)
     {
         Close(segment);
+        int length = (int)Files.LengthOf(replacement)!;
         Files.Rename(replacement, segment.Path);
-        Load(segment.Number);
-        return _segments[segment.Number];
+        return _segments[segment.Number] = new Segment(segment.Number, segment.Path, segment.End) { CompactedBytes = length };
     }
+
+    /// <summary>Checks the records of a segment that lie before a position.</summary>
+    /// <exception cref="StorageDamagedException">One is bad.</exception>
+    public void Verify(int number, long before)
+    {
+        var reader = new LogReader(this, readAheadBytes: 1024 * 1024);
+        foreach (Extent extent in Find(number) is { } segment ? ExtentsOf(segment) : [])
+        {
+            long position = LogFormat.Position(number, extent.Offset);
+            long end = Math.Min(before, LogFormat.Position(number, extent.End));
+            while (position < end)
+                position += LogFormat.RecordHeaderBytes + reader.Read(position).Length;
+        }
+    }
+
+    /// <summary>Reads a segment's file as it is, header included.</summary>
+    public void ReadRaw(int number, int offset, Span<byte> destination)
+    {
+        IFile? file = Find(number) is { } segment ? OpenForReading(segment) : null;
+        if ((file is CompactedSegment compacted ? compacted.Raw : file)?.Read(offset, destination) != destination.Length)
+            throw new StorageDamagedException(PathOf(number), offset, "the file is missing or cut short");
+    }
+
+    public StorageDamagedException DamageAt(long position) => new(
+        PathOf(LogFormat.SegmentOf(position)),
+        LogFormat.OffsetOf(position),
+        Find(LogFormat.SegmentOf(position)) is null ? "the file is missing" : "the record there fails its checksum");
 
     /// <summary>Opens a segment, new or old, and keeps it open until <see cref="Close"/>.</summary>
     public Segment OpenForWriting(int number, int end, int? mappedLength)
@@ -109,6 +136,7 @@ internal sealed class SegmentSet : IDisposable
     {
         foreach (Segment segment in _segments.Values)
             segment.Close();
+        _segments.Clear();
     }
 
     private void Load(int number)

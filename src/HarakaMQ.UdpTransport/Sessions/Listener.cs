@@ -72,6 +72,7 @@ internal sealed class Listener(
             entry.IsUnread = false;
             if (!entry.IsClosed)
                 entry.Handler.Receive(now);
+            ScheduleSend(entry);
         }
     }
 
@@ -241,12 +242,17 @@ internal sealed class Listener(
 
     private void Wake(SessionEntry entry)
     {
-        if (!entry.IsReady)
-            _ready.Enqueue(entry);
         if (!entry.IsUnread)
             _unread.Enqueue(entry);
-        entry.IsReady = true;
         entry.IsUnread = true;
+        ScheduleSend(entry);
+    }
+
+    private void ScheduleSend(SessionEntry entry)
+    {
+        if (!entry.IsReady)
+            _ready.Enqueue(entry);
+        entry.IsReady = true;
     }
 
     private bool TryStartTurn(Instant now)

@@ -1,6 +1,5 @@
-using HarakaMQ.Broker.Checkpoints;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
@@ -22,7 +21,7 @@ internal static class Checkpoints
         device.Run(() =>
         {
             foreach (byte[] head in Commands.Heads().TakeWhile(head => Command.KindOf(head) != CommandKind.Ack))
-                device.Core.Outbox.Control.Save(head, "body"u8);
+                device.Core.Outbox.Control.Save(head, Command.KindOf(head) == CommandKind.Will ? "body"u8 : []);
             device.Core.Commands.Publish(new Envelope("a.b", Retain: true), "body"u8);
         });
         world.RunUntil(() => device.IsSettled, "the broker had something of every kind");
@@ -33,7 +32,7 @@ internal static class Checkpoints
     private static bool Restore(byte[] input)
     {
         using var index = SegmentLog.Open(new Disk(new SeededRandom(1)), "index", new LogOptions(4096));
-        var state = new BrokerState(new BacklogPages(index, pageSpans: 2));
+        var state = new BrokerState(new BacklogPages(index, new RecordCache(new CacheOptions()), pageSpans: 2));
         try
         {
             foreach ((int section, byte[] bytes) in Step.Split(input))

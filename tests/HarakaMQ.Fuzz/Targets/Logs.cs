@@ -1,6 +1,6 @@
 using System.Buffers.Binary;
-using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;

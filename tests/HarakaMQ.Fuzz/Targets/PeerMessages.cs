@@ -1,8 +1,6 @@
-using HarakaMQ.Broker.Cluster.Clock;
-using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
@@ -34,7 +32,7 @@ internal static class PeerMessages
             Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true,
             QuorumState = QuorumState.Majority,
             Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
-            Starts = Positions, Synced = Positions, Wish = new Wish(1, new MemberChange("d", "d:1")),
+            Starts = Positions, Synced = Positions, MembershipRequest = new MembershipRequest(1, new MemberChange("d", "d:1")),
         },
     }.Select(message => message.Write(new PackBuffer()).ToArray());
 

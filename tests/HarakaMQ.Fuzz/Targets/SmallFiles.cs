@@ -1,10 +1,13 @@
 using System.Text;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Queues;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Broker.Management;
 using HarakaMQ.Client.Routing;
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
@@ -78,7 +81,7 @@ internal static class SmallFiles
     }
 
     private static SegmentLog OpenCuts(Disk disk, RecordVisitor? visit = null) =>
-        SegmentLog.Open(disk, CutLog.PathIn(Options.Directory), new LogOptions(4096), visit: visit);
+        SegmentLog.Open(disk, FolderLayout.CutsPath(Options.Directory), new LogOptions(4096), visit: visit);
 
     private static void ReplayCuts(byte[] input)
     {
@@ -99,7 +102,7 @@ internal static class SmallFiles
         var spans = new Deque<MessageSpan>();
         spans.Add(new MessageSpan(new LogPosition(7, 24), 0, 1, 2, 30));
         spans.Add(new MessageSpan(new LogPosition(7, 90), 5, 0, 1, 9, ExpiresAt: 4, Retained: true, Trail: [1]));
-        long position = new BacklogPages(index, pageSpans: 2).Store(spans);
+        long position = new BacklogPages(index, new RecordCache(new CacheOptions()), pageSpans: 2).Store(spans);
         return [.. index.CreateReader(readAheadBytes: 0).Read(position)];
     }
 

@@ -1,14 +1,19 @@
 using HarakaMQ.Broker;
-using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Broker.Cluster;
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Links;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Broker.FrontEnds.Native;
+using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Broker.Management;
+using HarakaMQ.Engine;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Sessions;
 using Microsoft.Extensions.Logging;
-using Microsoft.Extensions.Logging.Abstractions;
 
 namespace HarakaMQ.Simulator.Machines;
 
@@ -30,11 +35,15 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
 
     public Journal Journal { get; private set; } = null!;
 
-    public Switchboard Board { get; private set; } = null!;
+    public MessageEngine Engine { get; private set; } = null!;
+
+    public Listener Listener { get; private set; } = null!;
+
+    public IQuorum Quorum { get; private set; } = null!;
 
     public BrokerState State => Journal.State;
 
-    public ClusterNode Node => (ClusterNode)Core.Cluster;
+    public ClusterNode Node => (ClusterNode)Core.Replication;
 
     /// <summary>How far its date is ahead of its monotonic clock, in microseconds.</summary>
     public long DateShift { get; set; } = 1_800_000_000_000_000;
@@ -49,6 +58,14 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
 
     public int CheckpointsFetched { get; private set; }
 
+    /// <summary>What it has logged, in all of its runs.</summary>
+    public EventLog Events { get; } = new();
+
+    protected override bool MayWaitForDisk => false;
+
+    /// <summary>The transport's session of a client that is connected here.</summary>
+    public Session? SessionOf(string client) => (Engine.Sessions.Find(client)?.Client as NativeSession)?.Session;
+
     /// <summary>The way from here to another broker. The way back is that one's.</summary>
     public Link LinkTo(BrokerMachine other) =>
         _links.TryGetValue(other, out Link? link) ? link : _links[other] = new Link { Delay = TimeSpan.FromMilliseconds(0.2) };
@@ -56,7 +73,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
     /// <summary>Has an operator ask for a change, until it replies or dies.</summary>
     public void Ask(MemberChange change, Action<AdminReply> replied, bool isUnderWay = false) => Run(() =>
     {
-        if (Node.Change(Now, change, ref isUnderWay) is { } reply)
+        if (Node.Membership.Change(Now, change, ref isUnderWay) is { } reply)
             replied(reply);
         else
             RunAfter(TimeSpan.FromSeconds(1), () => Ask(change, replied, isUnderWay));
@@ -66,13 +83,14 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
     public void Restart(TimeSpan downtime) => Run(() =>
     {
         _downtime = downtime;
-        Core.Cluster.Leave();
+        Core.Replication.Leave();
         RunAfter(TimeSpan.FromSeconds(2), () => StopFor(downtime));
     });
 
     public string Describe() => !IsRunning ? $"\n{Name} is stopped: {Refusal?.Message}"
         : $"\n{Name} has applied {Journal.AppliedCut.Index}, committed {Node.Cuts.Committed.Index} of {Node.Cuts.Last.Index} "
-            + $"in term {Node.Cuts.Term:x}, and sees {string.Join(", ", Node.Describe(Now).Select(it => $"{it.Name} {it.State}"))}";
+            + $"in term {Node.Cuts.Term:x}, and sees "
+            + string.Join(", ", Node.Membership.Describe(Now).Select(it => $"{it.Name} {it.State}"));
 
     protected override IEndpoint Boot()
     {
@@ -80,21 +98,30 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
             throw Refusal;
 
         _downtime = null;
-        ILogger logger = NullLogger.Instance;
+        ILogger logger = Events;
         RandomSource random = Network.Random.NextId;
         BrokerOptions options = Options with { StartDate = Date };
         var member = new MemberFile(Disk, options, random);
         var checkpoints = new CheckpointStore(Disk, options, logger);
-        Journal = new Journal(Disk, options, member, checkpoints, logger);
+        Journal = new Journal(Disk, options, member.Id, checkpoints, logger);
         var guard = new DiskGuard(Disk, options, Journal, logger);
         var checkpointer = new Checkpointer(Journal, checkpoints, options);
-        var services = new ClusterServices(Network, () => DateShift, electorate => new TwinRaft(electorate, Network.Random));
-        ICluster cluster = options.Cluster is null
-            ? new Standalone(Journal, options)
-            : new ClusterNode(Disk, options, member, Journal, checkpointer, guard, services, random, logger);
-        Board = new Switchboard(Journal, cluster, guard, options, random);
-        var leases = new LeaseKeeper(Journal, cluster, Board, options, logger);
-        return Core = new BrokerCore(Journal, cluster, Board, leases, new ExpiryTimer(Journal, cluster), checkpointer, guard);
+        var tentative = new TentativeSubscriptions(Journal);
+        var ingress = new Ingress(Journal, guard, tentative);
+        var services = new ClusterServices(Network, () => DateShift, group => new TwinRaft(group, Network.Random));
+        ClusterNode? node = options.IsClustered
+            ? new ClusterNode(Disk, options, member, Journal, ingress, checkpointer, guard, services, random, logger)
+            : null;
+
+        Quorum = node?.Quorum ?? new SingleNode();
+        IMembership membership = node?.Membership ?? new Standalone(options);
+        IReplication replication = node ?? (IReplication)membership;
+        ILogRetention retention = node?.Retention ?? (ILogRetention)Quorum;
+        Engine = new MessageEngine(Journal, checkpointer, guard, ingress, tentative, Quorum, retention, options, logger);
+        var view = new BrokerView(Engine, membership, new TrafficCounters(), options);
+        var native = new NativeFrontEnd(Engine, view, membership, replication, options, random);
+        Listener = native.Listener;
+        return Core = new BrokerCore(Engine, replication, native, view);
     }
 
     protected override void Guard(Action action)
@@ -117,7 +144,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         {
             StopFor(downtime);
         }
-        else if (Core.Cluster.WantsRestart)
+        else if (Core.Replication.WantsRestart)
         {
             CheckpointsFetched++;
             StopFor(TimeSpan.Zero);

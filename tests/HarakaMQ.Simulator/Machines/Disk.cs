@@ -1,3 +1,4 @@
+using HarakaMQ.Primitives;
 using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Simulator.Machines;
@@ -14,6 +15,9 @@ internal sealed class Disk(SeededRandom random) : IFileSystem
 
     /// <summary>How many more changes succeed before the process dies in one. Negative for no end.</summary>
     public int OperationsUntilCrash { get; set; } = -1;
+
+    /// <summary>Set while the process holds the lock that Raft's heartbeats need. A read or a sync then fails the run.</summary>
+    public bool RefusesWaiting { get; set; }
 
     public bool FailNextSync { get; set; }
 
@@ -61,6 +65,7 @@ internal sealed class Disk(SeededRandom random) : IFileSystem
 
     public void SyncDirectory(string path)
     {
+        CheckMayWait();
         CountOperation();
         bool IsHere(NameChange change) => Path.GetDirectoryName(change.Added ?? change.Removed) == path;
         _unsyncedNames.Where(IsHere).ToList().ForEach(change => change.ApplyTo(_durableNames));
@@ -97,6 +102,8 @@ internal sealed class Disk(SeededRandom random) : IFileSystem
     }
 
     public void FlipBit(string path, long offset) => _names[path].FlipBit(offset);
+
+    public void CheckMayWait() => Invariant.Assert(!RefusesWaiting, "A broker reads and syncs only in disk jobs.");
 
     public void CountOperation()
     {

@@ -79,8 +79,11 @@ internal sealed class DiskFile(Disk disk)
         Length = keepLength ? oldLength : length;
     }
 
+    private void CheckMayWait() => disk.CheckMayWait();
+
     private void Sync()
     {
+        CheckMayWait();
         disk.CountOperation();
         bool fails = disk.FailNextSync && _dirtySectors.Count > 0;
         foreach (int sector in _dirtySectors.Where(_ => !fails))
@@ -105,6 +108,7 @@ internal sealed class DiskFile(Disk disk)
 
         public int Read(long offset, Span<byte> destination)
         {
+            file.CheckMayWait();
             Span<byte> rest = Open._cached.AsSpan(0, file.Length)[(int)Math.Min(offset, file.Length)..];
             int count = Math.Min(rest.Length, destination.Length);
             rest[..count].CopyTo(destination);

@@ -38,6 +38,9 @@ internal abstract class Machine(Network network, string name)
     /// <summary>Its own monotonic clock.</summary>
     public Instant Now => _pace.Own + ((network.Clock.Now - _pace.Shared) * _pace.Rate);
 
+    /// <summary>Whether its endpoint may read or sync a file itself, outside a disk job.</summary>
+    protected virtual bool MayWaitForDisk => true;
+
     public void SetDrift(double partsPerMillion) => _pace = (network.Clock.Now, Now, 1 + (partsPerMillion / 1e6));
 
     /// <summary>All that would happen in the process waits until afterwards.</summary>
@@ -151,20 +154,38 @@ internal abstract class Machine(Network network, string name)
             return;
 
         WakeUps++;
+        UnderLock(() => Step(endpoint));
+        ArmTimer(Instant.Max(Now, endpoint.NextDeadline));
+        Pumped();
+    }
+
+    private void UnderLock(Action action)
+    {
+        Disk.RefusesWaiting = !MayWaitForDisk;
+        try
+        {
+            action();
+        }
+        finally
+        {
+            Disk.RefusesWaiting = false;
+        }
+    }
+
+    private void Step(IEndpoint endpoint)
+    {
         endpoint.Advance(Now);
         while (endpoint.PollTransmit(Now, _datagram, out PeerAddress to, out int written))
             Transmit(to, _datagram[..written]);
         while (endpoint.PollDiskJob(Now) is { } job)
             StartJob(job);
-        ArmTimer(Instant.Max(Now, endpoint.NextDeadline));
-        Pumped();
     }
 
     // The process goes on both before a job takes effect and between that and hearing of it.
     private void StartJob(IDiskJob job) => RunAfter(network.Random.Between(TimeSpan.Zero, DiskDelay / 2), () =>
     {
         job.Run();
-        RunAfter(network.Random.Between(TimeSpan.Zero, DiskDelay / 2), job.Complete);
+        RunAfter(network.Random.Between(TimeSpan.Zero, DiskDelay / 2), () => UnderLock(job.Complete));
     });
 
     private void ArmTimer(Instant deadline)

@@ -25,10 +25,11 @@ internal abstract class Network(int seed) : INameService
         AllBrokers.Exists(it => it.Refusal is not null) ? AllBrokers.FindAll(it => it.Refusal is null) : AllBrokers;
 
     /// <summary>The master, or the first broker while there is none.</summary>
-    public BrokerMachine Broker => AllBrokers.Find(broker => broker.IsRunning && broker.Core.Cluster.IsMaster) ?? Brokers[0];
+    public BrokerMachine Broker => AllBrokers.Find(broker => broker.IsRunning && broker.Quorum.IsMaster) ?? Brokers[0];
 
     /// <summary>A broker that has applied all that any ever has, if there is one.</summary>
-    public BrokerMachine? Foremost => AllBrokers.Find(broker => broker.IsRunning && broker.Journal.AppliedCut.Index == FurthestCut);
+    public BrokerMachine? Foremost =>
+        AllBrokers.Find(broker => broker.IsRunning && (!broker.Options.IsClustered || broker.Journal.AppliedTime == FurthestTime));
 
     /// <summary>While set, what every name resolves to.</summary>
     public PeerAddress[]? Resolved { get; set; }
@@ -42,6 +43,9 @@ internal abstract class Network(int seed) : INameService
 
     /// <summary>The index of the last cut that any broker has ever applied.</summary>
     protected long FurthestCut { get; set; }
+
+    /// <summary>The log time of the last record that any broker has ever applied.</summary>
+    protected long FurthestTime { get; set; }
 
     /// <summary>A key with rules as <c>haraka key issue</c> takes them.</summary>
     public AccessKey Issue(string name, string[] publish, string[] subscribe, Secret? secret = null) => (secret ?? Secret!).Issue(

@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Simulator.Machines;
@@ -7,10 +8,10 @@ namespace HarakaMQ.Simulator.Machines;
 /// <summary>
 /// Stands in for DotNext, whose threads and timers no seed can replay: plain Raft with pre-votes, on the real log and calls.
 /// </summary>
-internal sealed class TwinRaft(Electorate electorate, SeededRandom random) : IRaftEngine
+internal sealed class TwinRaft(RaftGroup group, SeededRandom random) : IRaftEngine
 {
-    private readonly CutLog _log = electorate.Log;
-    private readonly int _epoch = electorate.Log.Epoch;
+    private readonly CutLog _log = group.Log;
+    private readonly int _epoch = group.Log.Epoch;
     private Follower[] _followers = [];
     private long _leadTerm = -1;
     private Instant _now;
@@ -27,14 +28,14 @@ internal sealed class TwinRaft(Electorate electorate, SeededRandom random) : IRa
         ? _followers.Where(it => !it.IsBusy).Select(it => it.DueAt).DefaultIfEmpty(Instant.Never).Min()
         : _standAt;
 
-    private TimeSpan Timeout => electorate.ElectionTimeout;
+    private TimeSpan Timeout => group.ElectionTimeout;
 
     public void Advance(Instant now)
     {
         _now = now;
         if (_standAt == Instant.LongAgo)
             Wait();
-        if (IsLeader && now - _heardAt > 2 * Timeout)
+        if (IsLeader && Array.TrueForAll(_followers, follower => follower.HasFailed))
             _leadTerm = -1;
         if (IsLeader)
         {
@@ -108,20 +109,20 @@ internal sealed class TwinRaft(Electorate electorate, SeededRandom random) : IRa
 
     private void Stand()
     {
-        _log.SetTerm(_log.Term + 1, electorate.Self);
+        _log.SetTerm(_log.Term + 1, group.Self);
         Wait();
         Canvass(RaftVerb.Vote, () =>
         {
             (_leadTerm, _heardAt) = (_log.Term, _now);
             _log.Append(new LoggedCut(new CutId(_log.Last.Index + 1, _log.Term), Cut.Empty));
-            _followers = [.. electorate.Others.Select(id => new Follower(id) { Next = _log.Last.Index })];
+            _followers = [.. group.Others.Select(id => new Follower(id) { Next = _log.Last.Index })];
         });
     }
 
     private void Canvass(RaftVerb verb, Action won)
     {
         bool hasWon = false;
-        foreach (ulong other in electorate.Others)
+        foreach (ulong other in group.Others)
         {
             Call(other, new RaftCall(verb, _log.Term, _log.Last, 0, []), Timeout, answer =>
             {
@@ -139,9 +140,11 @@ internal sealed class TwinRaft(Electorate electorate, SeededRandom random) : IRa
         LoggedCut[] cuts =
             [.. Enumerable.Range(1, (int)Math.Min(RaftCall.MaxCuts, _log.Last.Index - previous)).Select(it => _log[previous + it])];
         (follower.IsBusy, follower.DueAt) = (true, _now + (0.3 * Timeout));
-        Call(follower.Id, new RaftCall(RaftVerb.Append, _log.Term, _log.IdAt(previous), _log.Committed.Index, cuts), 2 * Timeout, answer =>
+        var append = new RaftCall(RaftVerb.Append, _log.Term, _log.IdAt(previous), _log.Committed.Index, cuts);
+        Call(follower.Id, append, group.AppendTimeout, answer =>
         {
             (follower.IsBusy, follower.IsInStep) = (false, answer?.Result == RaftResult.Granted);
+            follower.HasFailed = answer is null;
             if (answer is null)
                 return;
 
@@ -152,7 +155,7 @@ internal sealed class TwinRaft(Electorate electorate, SeededRandom random) : IRa
         });
     }
 
-    private void Call(ulong to, RaftCall call, TimeSpan timeout, Action<RaftAnswer?> done) => electorate.Call(to, call, timeout, answer =>
+    private void Call(ulong to, RaftCall call, TimeSpan timeout, Action<RaftAnswer?> done) => group.Call(to, call, timeout, answer =>
     {
         if (_isDisposed || _log.Epoch != _epoch)
             return;
@@ -169,6 +172,9 @@ internal sealed class TwinRaft(Electorate electorate, SeededRandom random) : IRa
         public long Next { get; set; }
 
         public bool IsBusy { get; set; }
+
+        /// <summary>Whether the last call to it went unanswered. As in DotNext, a leader steps down when both did.</summary>
+        public bool HasFailed { get; set; }
 
         public bool IsInStep { get; set; }
 

@@ -23,7 +23,7 @@ public sealed class BadInputTests
             world.Broker.Receive(Stranger, garbage);
         }
 
-        var listener = world.Broker.Board.Listener;
+        var listener = world.Broker.Listener;
         Assert.Equal((2000, 0, 0), (listener.Traffic.Dropped, listener.Traffic.Sent, listener.SessionCount));
     }
 

@@ -1,4 +1,4 @@
-using HarakaMQ.Broker.Checkpoints;
+using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Storage;

@@ -70,7 +70,7 @@ public sealed class HostedServiceTests : IAsyncDisposable
         using IHost host = Build();
         await host.StartAsync();
 
-        host.Services.GetRequiredService<BrokerService>().Broker.Life.Field<TaskCompletionSource<Exception>>()
+        host.Services.GetRequiredService<BrokerService>().Broker.Instance.Field<TaskCompletionSource<Exception>>()
             .SetResult(new IOException("The disk is on fire."));
         await host.WaitForShutdownAsync().InTime();
 

@@ -6,6 +6,7 @@ using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
 using HarakaMQ.Storage.Repair;
 
 namespace HarakaMQ.Tests.Broker;
@@ -159,9 +160,13 @@ public sealed class RepairTests
         wiped.Start();
         world.RunFor(TimeSpan.FromMinutes(1));
 
-        Assert.True(wiped.Core.Cluster.IsCurrent);
-        Assert.Equal(0, damaged.Node.MakePong(damaged.Now).Checkpoint);
-        Assert.All(wiped.Journal.Logs.All, copy => Assert.All(copy.Log.SegmentNumbers.ToList(), it => copy.Log.Verify(it, copy.Log.End)));
+        Assert.True(wiped.Quorum.IsCurrent);
+        Assert.Equal(0, damaged.Node.Pongs.Make(damaged.Now).Checkpoint);
+        Assert.All(wiped.Journal.Logs.All, copy =>
+        {
+            using SegmentSet files = copy.Log.OpenAgain(copy.Log.SegmentNumbers);
+            Assert.All(copy.Log.SegmentNumbers, it => files.Verify(it, copy.Log.End));
+        });
     }
 
     /// <summary>The first try may lose power at any step. Returns what the user was first told.</summary>

@@ -1,5 +1,5 @@
 using CsCheck;
-using HarakaMQ.Broker.Routing;
+using HarakaMQ.Engine.Model.State;
 
 namespace HarakaMQ.Tests.Broker;
 

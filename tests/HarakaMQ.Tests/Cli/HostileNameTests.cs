@@ -1,4 +1,5 @@
 using HarakaMQ.Broker;
+using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Simulator;
@@ -63,7 +64,7 @@ public sealed class HostileNameTests
         device.Run(() => device.Core.Consumers.OpenSubscription("#"));
         world.RunFor(TimeSpan.FromSeconds(5));
 
-        Assert.NotEqual(0, world.Broker.Board.Listener.Traffic.Received);
+        Assert.NotEqual(0, world.Broker.Listener.Traffic.Received);
         Assert.Empty(world.Broker.State.Clients);
     }
 

@@ -54,7 +54,7 @@ public sealed class NetworkTests
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
         (IConnection connection, IChannel channel) = await rig.ConnectAsync("phone");
         Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "t");
-        Socket[] sockets = [.. new object[] { rig.Field<BrokerHost>().Life, ((Connection)connection).Runtime }
+        Socket[] sockets = [.. new object[] { rig.Field<BrokerHost>().Instance, ((Connection)connection).Runtime }
             .SelectMany(owner => owner.Field<EndpointDriver>().Field<SocketSet>().All).Select(socket => socket.Field<Socket>())];
         Assert.Equal(2, sockets.Length);
 

@@ -1,6 +1,5 @@
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster;
-using HarakaMQ.Broker.State;
 using HarakaMQ.Client;
 using static HarakaMQ.Tests.Rigs.ClusterRig;
 
@@ -97,7 +96,7 @@ public sealed class EngineFaultTests
         rig.Isolate(old, andThen: node =>
         {
             for (int count = 0; count < 600; count++)
-                node.Cuts.Append(new(new(node.Cuts.Last.Index + 1, node.Cuts.Last.Term), Cut.Empty));
+                node.Cuts.Append(new(new(node.Cuts.Last.Index + 1, node.Cuts.Last.Term), Engine.Log.Cuts.Cut.Empty));
         });
         int second = await rig.MasterAsync(others);
         int survivor = others.Single(index => index != second);
@@ -172,7 +171,7 @@ public sealed class EngineFaultTests
         public async Task<int> MasterAsync(params int[] among) =>
             _rig.Members.IndexOf(await MasterAmongAsync(among is [] ? _rig.Members : [.. among.Select(index => _rig.Members[index])]));
 
-        public T Look<T>(int index, Func<ClusterNode, T> look) => _hosts[index].Life.Inspect(core => look((ClusterNode)core.Cluster));
+        public T Look<T>(int index, Func<ClusterNode, T> look) => _hosts[index].Instance.Inspect(core => look((ClusterNode)core.Replication));
 
         public void Isolate(int index, Action<ClusterNode> andThen) => Look(index, node =>
         {

@@ -21,8 +21,9 @@ namespace HarakaMQ.Tests.Formats;
 public sealed class NewerVersionTests : IDisposable
 {
     private const byte Newer = FormatVersion.Current + 1;
+    private const int NewerFolder = FormatVersion.NewestFolder + 1;
 
-    private static readonly string Refusal = $"has format version {Newer} and this HarakaMQ reads up to {Newer - 1}. Upgrade HarakaMQ.";
+    private static readonly string Refusal = RefusalOf(Newer);
 
     private readonly ProcessRig _rig = new();
 
@@ -47,7 +48,7 @@ public sealed class NewerVersionTests : IDisposable
                 ? await Assert.ThrowsAsync<OutboxException>(ConnectAsync)
                 : await Assert.ThrowsAsync<BrokerException>(() => StartBrokerAsync(isMember: sample != "broker"));
 
-            Assert.EndsWith($"'{path}' {Refusal}", error.Message);
+            Assert.EndsWith($"'{path}' {RefusalOf(Path.GetFileName(path) == FolderFormat.StampName ? NewerFolder : Newer)}", error.Message);
             Assert.Equal(before, Fingerprint());
             File.WriteAllBytes(path, bytes);
         }
@@ -73,12 +74,13 @@ public sealed class NewerVersionTests : IDisposable
     public async Task A_newer_folder_with_another_layout_is_not_taken_for_an_empty_one()
     {
         Directory.CreateDirectory(Folder);
-        File.WriteAllText(Path.Combine(Folder, "format"), $"HarakaMQ data format {Newer}\r\nand more\r\n");
+        File.WriteAllText(Path.Combine(Folder, "format"), $"HarakaMQ data format {NewerFolder}\r\nand more\r\n");
         File.WriteAllText(Path.Combine(Folder, "lock"), "");
         string[] before = Fingerprint();
 
-        Assert.EndsWith(Refusal, await _rig.FailAsync(1, "broker", "--data", Folder, "--listen", _rig.Address, "--http", "off"));
-        Assert.EndsWith(Refusal, await _rig.FailAsync(1, "verify", Folder));
+        Assert.EndsWith(
+            RefusalOf(NewerFolder), await _rig.FailAsync(1, "broker", "--data", Folder, "--listen", _rig.Address, "--http", "off"));
+        Assert.EndsWith(RefusalOf(NewerFolder), await _rig.FailAsync(1, "verify", Folder));
 
         Assert.Equal(before, Fingerprint());
     }
@@ -104,8 +106,10 @@ public sealed class NewerVersionTests : IDisposable
         await using var rig = await EmbeddedRig.StartAsync();
         await rig.ConnectAsync("client");
 
-        Assert.All(["broker", "client"], name => Assert.Equal(
-            $"HarakaMQ data format {FormatVersion.Current}\n", File.ReadAllText(Path.Combine(rig.Folder[name], "format"))));
+        await Eventually.Until(() => StampOf("broker") == "HarakaMQ data format 2\n", "the broker had raised its version");
+        Assert.Equal("HarakaMQ data format 1\n", StampOf("client"));
+
+        string StampOf(string name) => File.ReadAllText(Path.Combine(rig.Folder[name], "format"));
     }
 
     [Fact]
@@ -168,6 +172,9 @@ public sealed class NewerVersionTests : IDisposable
         return block;
     }
 
+    private static string RefusalOf(int version) =>
+        $"has format version {version} and this HarakaMQ reads up to {version - 1}. Upgrade HarakaMQ.";
+
     private static byte[] MakeNewer(byte[] datagram) =>
         Sealed([(byte)(datagram[0] + 0x10), .. datagram[1..^PacketHeader.TrailerBytes]]);
 
@@ -175,7 +182,7 @@ public sealed class NewerVersionTests : IDisposable
     private static byte[] MakeNewer(string name, byte[] original, bool seals = true)
     {
         if (Path.GetFileName(name) == "format")
-            return Encoding.ASCII.GetBytes($"HarakaMQ data format {Newer}\n");
+            return Encoding.ASCII.GetBytes($"HarakaMQ data format {NewerFolder}\n");
 
         byte[] bytes = [.. original];
         (Range block, Index version) = Path.GetFileName(name) switch

@@ -1,10 +1,10 @@
 using System.Text;
 using HarakaMQ.Broker.Hosting;
-using HarakaMQ.Broker.State;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Contracts.Properties;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Fuzz;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;

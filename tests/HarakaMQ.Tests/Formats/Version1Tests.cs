@@ -109,7 +109,7 @@ public sealed class Version1Tests
         // What the first brokers had sent must not reach these.
         world.RunFor(TimeSpan.FromSeconds(1));
         Assert.All(world.Brokers, broker => broker.Start());
-        world.RunUntil(() => world.Brokers.All(broker => broker.Core.Cluster.IsCurrent), "the brokers were up to date");
+        world.RunUntil(() => world.Brokers.All(broker => broker.Quorum.IsCurrent), "the brokers were up to date");
         return world;
     }
 

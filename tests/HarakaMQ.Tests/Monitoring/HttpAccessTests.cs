@@ -3,6 +3,7 @@ using System.Text.Json;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Http;
+using HarakaMQ.Broker.Management;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Sessions;
@@ -71,7 +72,7 @@ public sealed class HttpAccessTests : IAsyncLifetime
     [Fact]
     public void Beyond_loopback_a_key_is_needed_and_any_host_name_will_do()
     {
-        var doorman = new HttpAuthenticator(new StateReader(() => _rig.Broker.Life), SecretFile.Read(_rig.Folder["secret"]), isLoopback: false);
+        var doorman = new HttpAuthenticator(new StateReader(_rig.Broker.Instance.TryLook), SecretFile.Read(_rig.Folder["secret"]), isLoopback: false);
 
         doorman.CheckHost("raspberrypi.local");
         Assert.Equal(HttpStatusCode.Unauthorized, Assert.Throws<HttpRefusal>(() => doorman.Admit("")).Status);

@@ -1,6 +1,7 @@
 using System.Net;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Broker.Management;
 using HarakaMQ.Client;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -52,15 +53,15 @@ public sealed class HttpLifeTests
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync(settings => settings.Http = "127.0.0.1:0");
         await rig.SubscribeAndLeaveAsync("away", null, "t");
         Assert.Equal(["away:t"], await rig.Web.NamesAsync("api/queues"));
-        BrokerInstance first = rig.Broker.Life;
+        BrokerInstance first = rig.Broker.Instance;
 
         EndpointDriver driver = first.Field<EndpointDriver>();
         lock (driver.Gate)
             driver.Fail(new IOException("No space left on device", hresult: 28));
 
-        Assert.Throws<BrokerAwayException>(() => new StateReader(() => first).Look((_, _) => 0));
+        Assert.Throws<BrokerAwayException>(() => new StateReader(first.TryLook).Look((_, _) => 0));
         await Eventually.Until(async () => (await rig.Web.SendAsync("healthz")).IsSuccessStatusCode, "it was back");
-        Assert.NotSame(first, rig.Broker.Life);
+        Assert.NotSame(first, rig.Broker.Instance);
         Assert.Equal(["away:t"], await rig.Web.NamesAsync("api/queues"));
     }
 

@@ -1,4 +1,4 @@
-using HarakaMQ.Broker.State;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
@@ -22,7 +22,7 @@ public sealed class SimulatedTests
             world.RunFor(TimeSpan.FromMilliseconds(200));
         }
 
-        Assert.InRange(world.Broker.Board.Find(subscriber.ScopedId).Session.Loss, least, most);
+        Assert.InRange(world.Broker.SessionOf(subscriber.ScopedId).Loss, least, most);
     }
 
     [Theory]

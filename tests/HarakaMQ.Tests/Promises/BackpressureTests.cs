@@ -1,4 +1,4 @@
-using HarakaMQ.Broker.Links;
+using HarakaMQ.Broker.FrontEnds.Native;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Protocol;
 using HarakaMQ.Simulator;
@@ -70,8 +70,8 @@ public sealed class BackpressureTests
             () =>
             {
                 mostComing = Math.Max(
-                    mostComing, publishers.Count(it => world.Broker.Board.Find(it.Name)?.Session.Receiver(Lane.Bulk).TakesLarge == true));
-                mostBuffered = Math.Max(mostBuffered, world.Broker.Board.Find(subscriber.Name).Session.Sender(Lane.Bulk).UnsentBytes);
+                    mostComing, publishers.Count(it => world.Broker.SessionOf(it.Name)?.Receiver(Lane.Bulk).TakesLarge == true));
+                mostBuffered = Math.Max(mostBuffered, world.Broker.SessionOf(subscriber.Name).Sender(Lane.Bulk).UnsentBytes);
                 return subscriber.Received.Count == publishers.Length;
             },
             "all arrived");

@@ -56,7 +56,7 @@ public sealed class ClusterTests
             BrokerMachine master = world.Broker;
             foreach (BrokerMachine viewer in world.Brokers)
             {
-                foreach ((MemberStatus member, BrokerMachine machine) in viewer.Node.Describe(viewer.Now).Zip(world.Brokers))
+                foreach ((MemberStatus member, BrokerMachine machine) in viewer.Node.Membership.Describe(viewer.Now).Zip(world.Brokers))
                     Assert.InRange(member.ClockOffset.Value.TotalMicroseconds - (machine.Date - master.Date), -1000, 1000);
                 Assert.InRange(viewer.Journal.Clock.TimeAt(viewer.Now) - master.Journal.Clock.TimeAt(master.Now), -1000, 1000);
             }
@@ -118,9 +118,9 @@ public sealed class ClusterTests
             BrokerMachine heir = world.AddBroker($"{founder.Name}2");
             Ask(world, new MemberChange(heir.Name, $"{heir.Host}"));
             heir.Start();
-            world.RunUntil(() => heir.IsRunning && heir.Node.IsCurrent, "the replica had caught up");
+            world.RunUntil(() => heir.IsRunning && heir.Quorum.IsCurrent, "the replica had caught up");
             Ask(world, new MemberChange(founder.Name, null));
-            world.RunUntil(() => founder.Refusal is not null && world.Broker.Node.IsMaster, "the founder had stopped");
+            world.RunUntil(() => founder.Refusal is not null && world.Broker.Quorum.IsMaster, "the founder had stopped");
             Assert.Equal(1, heir.CheckpointsFetched);
         }
 
@@ -130,7 +130,7 @@ public sealed class ClusterTests
         wiped.Kill();
         wiped.Disk.Wipe();
         wiped.Start();
-        world.RunUntil(() => wiped.IsRunning && wiped.Node.Raft.IsSeated, "it had a vote again");
+        world.RunUntil(() => wiped.IsRunning && wiped.Node.Raft.IsActiveVoter, "it had a vote again");
 
         away.Given = [world.Broker.Host];
         away.Start();
@@ -151,7 +151,7 @@ public sealed class ClusterTests
         Ask(world, new MemberChange(member.Name, null));
         member.Start();
         world.RunFor(TimeSpan.FromSeconds(10));
-        Assert.Equal(QuorumState.Majority, member.Node.QuorumState);
+        Assert.Equal(QuorumState.Majority, member.Quorum.QuorumState);
         Assert.True(world.Broker.Journal.ClusterConfig.Find(member.Journal.Self) is { IsVoter: true, IsLeaving: true });
         Ask(world, new MemberChange(member.Name, $"{member.Host}"));
         world.Settle();
@@ -170,7 +170,7 @@ public sealed class ClusterTests
         world.RunFor(TimeSpan.FromSeconds(10));
 
         Assert.Equal((3, 2), (world.Broker.Node.Peers.All.Count(peer => peer.IsUp), world.Broker.Node.Peers.Up.Count));
-        Assert.True(doubled.Node.IsCurrent);
+        Assert.True(doubled.Quorum.IsCurrent);
     }
 
     // For a moment after a restart, the others still report the member's former self at its address.

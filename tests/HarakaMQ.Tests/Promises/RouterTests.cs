@@ -52,7 +52,7 @@ public sealed class RouterTests
         _world.RunUntil(() => !master.IsRunning, "it had stopped");
 
         Assert.NotEqual(master, _world.Broker);
-        Assert.True(_world.Broker.Node.IsMaster);
+        Assert.True(_world.Broker.Quorum.IsMaster);
         Assert.Equal(subscriber.Broker.Journal.Self, _world.Broker.State.FindClient(subscriber.Name).Host);
         Assert.NotEqual(master, subscriber.Broker);
     }

@@ -1,6 +1,6 @@
-using HarakaMQ.Broker.Checkpoints;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Events;
+using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
@@ -35,7 +35,7 @@ public sealed class RunTests
         PublishInRuns(publisher, 200);
 
         Assert.InRange(Snapshot.Take(_world.Broker.State, _world.Broker.Journal.Needs()).Sections["clients"].Length, 0, bytes + 4);
-        Assert.InRange(_world.Broker.Board.Listener.SessionCount, 0, 1);
+        Assert.InRange(_world.Broker.Listener.SessionCount, 0, 1);
     }
 
     [Fact]

@@ -85,7 +85,7 @@ public sealed class FloodTests
         Assert.Equal(publishers.Length, subscriber.Received.Count);
         Assert.True(cookies > 0);
         Assert.InRange(
-            world.Broker.Board.Listener.SessionCount, SessionTable.MaxUnconfirmed, SessionTable.MaxUnconfirmed + world.Devices.Count);
+            world.Broker.Listener.SessionCount, SessionTable.MaxUnconfirmed, SessionTable.MaxUnconfirmed + world.Devices.Count);
         world.RunFor(TimeSpan.FromMinutes(2));
     }
 

@@ -1,5 +1,6 @@
-using HarakaMQ.Broker.State;
 using HarakaMQ.Client.Core;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
@@ -154,8 +155,8 @@ public sealed class KeyLifeTests
 
         world.RunFor(TimeSpan.FromSeconds(1));
 
-        Assert.DoesNotContain(intruder.Broker.Board.Listener.Sessions, session => session.Caller.Name == "intruder");
-        Assert.Equal(1, intruder.Broker.Board.Listener.Traffic.Dropped);
+        Assert.DoesNotContain(intruder.Broker.Listener.Sessions, session => session.Caller.Name == "intruder");
+        Assert.Equal(1, intruder.Broker.Listener.Traffic.Dropped);
     }
 
     [Fact]

@@ -1,8 +1,8 @@
 using System.Text;
 using CsCheck;
-using HarakaMQ.Broker.Routing;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol.Access;
 
 namespace HarakaMQ.Tests.Security;

@@ -118,7 +118,7 @@ public sealed class SessionRenewalTests
         wiped.Start();
         world.RunFor(TimeSpan.FromMinutes(1));
 
-        Assert.Equal((1, true), (wiped.CheckpointsFetched, wiped.Node.IsCurrent));
+        Assert.Equal((1, true), (wiped.CheckpointsFetched, wiped.Quorum.IsCurrent));
         Assert.InRange(_largestNumber, MostPackets + 1, Small.PostponedPackets);
         sleeper.Start();
         world.Settle();

@@ -1,5 +1,7 @@
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
@@ -15,8 +17,6 @@ namespace HarakaMQ.Broker.Cluster.Consensus;
 /// </summary>
 internal sealed class CutLog : IDisposable
 {
-    public const string Folder = "cuts";
-
     private const int SegmentBytes = 1024 * 1024;
 
     private readonly PackBuffer _buffer = new();
@@ -24,11 +24,13 @@ internal sealed class CutLog : IDisposable
     private readonly WatermarkFile _first;
     private readonly SegmentLog _log;
     private CutId _awaitingSync;
+    private Watermark? _unsavedFirst;
+    private bool _isSavingFirst;
 
     /// <summary>Opens the log, and brings it in line with the checkpoint that the broker starts from.</summary>
     public CutLog(IFileSystem files, BrokerOptions options, CutId checkpoint, int checkpointEpoch)
     {
-        string directory = PathIn(options.Directory);
+        string directory = FolderLayout.CutsPath(options.Directory);
         files.CreateDirectory(directory);
         _first = new WatermarkFile(files, Path.Combine(directory, "first"), rewrite: true);
         try
@@ -88,8 +90,6 @@ internal sealed class CutLog : IDisposable
 
     public LoggedCut this[long index] => Slot(index).Entry;
 
-    public static string PathIn(string dataDirectory) => Path.Combine(dataDirectory, Folder);
-
     public static int EpochOf(long term) => (int)(term >> 32);
 
     public bool IsSynced(long written) => _log.Synced >= written;
@@ -118,6 +118,7 @@ internal sealed class CutLog : IDisposable
         if (entry.Id.Index <= Committed.Index || entry.Id.Index > Last.Index + 1)
             throw new InvalidOperationException($"{entry.Id} does not fit a log that is committed to {Committed} and ends at {Last}.");
 
+        Invariant.Assert(entry.Id.Term >= IdAt(entry.Id.Index - 1).Term, "Terms never fall along the log of cuts.");
         DropAfter(entry.Id.Index - 1);
         _entries.Add((entry, Write(Change.Append, entry.Id, entry.Cut)));
     }
@@ -170,16 +171,11 @@ internal sealed class CutLog : IDisposable
         long position = 0;
         while (Base.Index < Math.Min(through, Committed.Index) && _entries[0].Position < _log.Synced)
             (Base, position) = (_entries[0].Entry.Id, _entries.RemoveFirst().Position);
-        if (LogFormat.SegmentOf(position) <= LogFormat.SegmentOf(Math.Max(_first.Value.Position, LogFormat.FirstPosition)))
-            return;
-
-        _first.Write(new Watermark(position, (ulong)Base.Term, Base.Index));
-        _first.Freeze();
-        _first.Sync();
-        _log.DeleteBefore(position);
+        if (LogFormat.SegmentOf(position) > LogFormat.SegmentOf(Math.Max(_first.Value.Position, LogFormat.FirstPosition)))
+            _unsavedFirst = new Watermark(position, (ulong)Base.Term, Base.Index);
     }
 
-    public IDiskJob? PollSync() => _log.PollSync();
+    public IDiskJob? PollDiskJob() => _log.PollSync() ?? (!_isSavingFirst && _unsavedFirst is { } first ? BeginSaveFirst(first) : null);
 
     /// <summary>Stores the commit index too, which otherwise waits for the next record.</summary>
     public void SyncNow()
@@ -192,6 +188,20 @@ internal sealed class CutLog : IDisposable
     {
         _log.Dispose();
         _first.Dispose();
+    }
+
+    // Segments go only once a restart will no longer look for them.
+    private DiskJob BeginSaveFirst(Watermark first)
+    {
+        _unsavedFirst = null;
+        _isSavingFirst = true;
+        _first.Write(first);
+        _first.Freeze();
+        return new DiskJob(_first.Sync, () =>
+        {
+            _isSavingFirst = false;
+            _log.DeleteBefore(first.Position);
+        });
     }
 
     private ref (LoggedCut Entry, long Position) Slot(long index)

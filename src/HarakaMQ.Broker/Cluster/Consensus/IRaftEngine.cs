@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Broker.Cluster.Consensus;
@@ -32,4 +33,8 @@ internal interface IRaftEngine : IDisposable
 internal delegate void RaftCaller(ulong to, RaftCall call, TimeSpan timeout, Action<RaftAnswer?> done);
 
 /// <summary>What an engine works with.</summary>
-internal sealed record Electorate(ulong Self, ulong[] Others, CutLog Log, RaftCaller Call, TimeSpan ElectionTimeout);
+internal sealed record RaftGroup(ulong Self, ulong[] Others, CutLog Log, RaftCaller Call, TimeSpan ElectionTimeout)
+{
+    /// <summary>Long, because the answer waits for the follower's disk. A call to a follower that goes down fails at once.</summary>
+    public TimeSpan AppendTimeout => Durations.Max(2 * ElectionTimeout, TimeSpan.FromSeconds(5));
+}

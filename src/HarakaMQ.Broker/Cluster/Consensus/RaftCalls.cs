@@ -1,4 +1,5 @@
-using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport;
@@ -8,7 +9,7 @@ using HarakaMQ.UdpTransport.Sessions;
 namespace HarakaMQ.Broker.Cluster.Consensus;
 
 /// <summary>The engine's calls to other voters. One to a voter that is down fails at once, so that no election waits for it.</summary>
-internal sealed class RaftCalls(CutLog log, Peers peers)
+internal sealed class RaftCalls(CutLog log, Peers peers, ClusterOptions options)
 {
     private readonly PackBuffer _buffer = new();
     private readonly List<Pending> _pending = [];
@@ -56,6 +57,12 @@ internal sealed class RaftCalls(CutLog log, Peers peers)
                 peer.Send(Lane.Control, pending.Call);
                 (pending.SentOn, pending.Deadline) = (peer.Session, now + pending.Timeout);
             }
+            else if (pending.Call.Verb == RaftVerb.Append && peer is null && FindReconnectDeadline(pending.To) is var until && now < until)
+            {
+                // A session that is being renewed must not cost the leader its place, so the call is sent again on the next.
+                pending.SentOn = null;
+                pending.Deadline = until;
+            }
             else if (now >= pending.Deadline || pending.SentOn != peer?.Session)
             {
                 Finish(pending, null);
@@ -69,6 +76,9 @@ internal sealed class RaftCalls(CutLog log, Peers peers)
         while (_pending is [var first, ..])
             Finish(first, null);
     }
+
+    private Instant FindReconnectDeadline(ulong member) =>
+        peers.All.Find(peer => peer.Member?.Id == member) is { } known ? known.PongAt + options.DownAfter : Instant.LongAgo;
 
     private void Finish(Pending pending, RaftAnswer? answer)
     {

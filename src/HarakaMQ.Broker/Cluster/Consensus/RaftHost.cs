@@ -1,6 +1,6 @@
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.Cluster.PingPong;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Broker.Cluster.Consensus;
@@ -9,18 +9,22 @@ namespace HarakaMQ.Broker.Cluster.Consensus;
 /// Runs an engine for as long as this broker is a voter of the latest epoch. No vote and no acknowledgement leaves here before the
 /// log is synced, whatever the engine does.
 /// </summary>
-internal sealed class RaftHost(CutLog log, Registrar registrar, Peers peers, ClusterOptions options, Func<Electorate, IRaftEngine> start)
+internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, ClusterOptions options, Func<RaftGroup, IRaftEngine> start)
     : IDisposable
 {
-    private readonly RaftCalls _calls = new(log, peers);
+    private readonly RaftCalls _calls = new(log, peers, options);
     private readonly Queue<(long Written, RaftAnswer Answer, Action<RaftAnswer> Send)> _unsynced = new();
     private IRaftEngine? _engine;
     private int _epoch;
     private bool _hasResigned;
 
-    public bool IsSeated => _engine is not null && _epoch == log.Epoch;
+    // The ticket of the last append that had to wait for a sync, and until when the leader may still be waiting because of it.
+    private long _heldAppend;
+    private Instant _leaderWaitsUntil = Instant.LongAgo;
 
-    public bool IsLeader => IsSeated && !_hasResigned && _engine!.IsLeader;
+    public bool IsActiveVoter => _engine is not null && _epoch == log.Epoch;
+
+    public bool IsLeader => IsActiveVoter && !_hasResigned && _engine!.IsLeader;
 
     public Instant NextDeadline => Instant.Min(_calls.NextDeadline, _engine?.NextDeadline ?? Instant.Never);
 
@@ -30,10 +34,14 @@ internal sealed class RaftHost(CutLog log, Registrar registrar, Peers peers, Clu
         log.CommitIfSynced();
 
         // A roster names the cut that made it, so it is a commit notice that outlasts a power cut.
-        log.Learn(registrar.ClusterConfig?.Cut ?? default);
-        registrar.Consider(log.ClusterConfig);
-        TakeOrLeaveSeat();
+        log.Learn(local.ClusterConfig?.Cut ?? default);
+        local.Consider(log.ClusterConfig);
+        StartOrStopEngine();
         _engine?.Advance(now);
+        if (_heldAppend != 0)
+            _leaderWaitsUntil = now + (options.ElectionTimeout / 2);
+        if (log.IsSynced(_heldAppend))
+            _heldAppend = 0;
         SendSyncedAnswers();
     }
 
@@ -47,15 +55,25 @@ internal sealed class RaftHost(CutLog log, Registrar registrar, Peers peers, Clu
 
     public void HandleCall(Instant now, ulong from, RaftCall call, Action<RaftAnswer> send)
     {
-        if (!IsSeated || CutLog.EpochOf(call.Term) != _epoch || registrar.ClusterConfig!.Find(from)?.IsVoter != true || !Enum.IsDefined(call.Verb))
+        bool isFromVoter = IsActiveVoter && CutLog.EpochOf(call.Term) == _epoch && local.ClusterConfig!.Find(from)?.IsVoter == true;
+        if (!isFromVoter || !Enum.IsDefined(call.Verb))
         {
             send(new RaftAnswer(RaftResult.Unavailable));
+            return;
+        }
+
+        // A leader sends no heartbeat while it waits for this voter's disk, so that silence is no reason to replace it.
+        if (call.Verb == RaftVerb.PreVote && (_heldAppend != 0 || now < _leaderWaitsUntil))
+        {
+            send(new RaftAnswer(RaftResult.Refused, log.Term, log.Committed.Index));
             return;
         }
 
         _engine!.HandleCall(now, from, call, answer =>
         {
             bool endedEpoch = log.Epoch != CutLog.EpochOf(call.Term);
+            if (call.Verb == RaftVerb.Append && answer.Result == RaftResult.Granted && !log.IsSynced(log.Written))
+                _heldAppend = log.Written;
             _unsynced.Enqueue((log.Written, endedEpoch ? new RaftAnswer(RaftResult.Unavailable) : answer, send));
             SendSyncedAnswers();
         });
@@ -69,10 +87,10 @@ internal sealed class RaftHost(CutLog log, Registrar registrar, Peers peers, Clu
 
     public void Dispose() => _engine?.Dispose();
 
-    private void TakeOrLeaveSeat()
+    private void StartOrStopEngine()
     {
-        bool isVoter = registrar.Self?.IsVoter == true && registrar.ClusterConfig!.Epoch == log.Epoch;
-        if (_engine is not null && (!isVoter || !IsSeated || _engine.HasFailed))
+        bool isVoter = local.Self?.IsVoter == true && local.ClusterConfig!.Epoch == log.Epoch;
+        if (_engine is not null && (!isVoter || !IsActiveVoter || _engine.HasFailed))
         {
             _engine.Dispose();
             _engine = null;
@@ -82,9 +100,9 @@ internal sealed class RaftHost(CutLog log, Registrar registrar, Peers peers, Clu
         if (_engine is not null || !isVoter)
             return;
 
-        ulong self = registrar.NodeInfo.Id;
-        ulong[] others = [.. registrar.ClusterConfig!.Members.Where(member => member.IsVoter && member.Id != self).Select(member => member.Id)];
-        (_epoch, _engine) = (log.Epoch, start(new Electorate(self, others, log, _calls.Add, options.ElectionTimeout)));
+        ulong self = local.NodeInfo.Id;
+        ulong[] others = [.. local.ClusterConfig!.Members.Where(it => it.IsVoter && it.Id != self).Select(it => it.Id)];
+        (_epoch, _engine) = (log.Epoch, start(new RaftGroup(self, others, log, _calls.Add, options.ElectionTimeout)));
         if (_hasResigned)
             _engine.Resign();
     }

@@ -1,4 +1,5 @@
 using System.Net;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 

@@ -1,57 +1,59 @@
-using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
 
-/// <summary>A change that an operator has asked for. It holds only for the roster that it was checked against.</summary>
-internal sealed record Wish(long RosterIndex, MemberChange Change);
-
 /// <summary>Checks an operator's changes, holds one for the master to find, and answers when the roster shows it.</summary>
-internal sealed class MembershipRequests(Registrar registrar, Peers peers)
+internal sealed class MembershipRequests(LocalNode local, Peers peers)
 {
-    private static readonly TimeSpan WishLife = TimeSpan.FromSeconds(2);
+    private static readonly TimeSpan RequestLife = TimeSpan.FromSeconds(2);
 
     private Instant _expiresAt;
 
-    public Wish? Wish { get; private set; }
+    public MembershipRequest? Pending { get; private set; }
 
     public void Advance(Instant now)
     {
-        if (now >= _expiresAt || Wish?.RosterIndex != registrar.ClusterConfig?.Cut.Index)
-            Wish = null;
+        if (now >= _expiresAt || Pending?.ConfigIndex != local.ClusterConfig?.Cut.Index)
+            Pending = null;
     }
 
     /// <summary>Null while the answer is not known yet.</summary>
-    public AdminReply? Ask(Instant now, ClusterConfig roster, MemberChange change, ref bool isUnderWay)
+    public AdminReply? Ask(Instant now, ClusterConfig config, MemberChange change, ref bool isUnderWay)
     {
         if (change.Address is not null)
         {
             if (MemberNames.Check(change.Name, change.Address, out Listing listing) is { } problem)
                 return AdminReply.Refuse($"Not added: {problem}.");
-            if (JudgeAdd(roster, listing, isUnderWay) is { } reply)
+            if (JudgeAdd(config, listing, isUnderWay) is { } reply)
                 return reply;
             change = change with { Address = listing.Address };
         }
-        else if (roster.FindStaying(change.Name) is not { } member)
+        else if (config.FindStaying(change.Name) is not { } member)
         {
-            return ReportRemoval(roster, change.Name, isUnderWay);
+            return ReportRemoval(config, change.Name, isUnderWay);
         }
-        else if (member.IsVoter && IsUp(member) && roster.Staying.Count() <= ClusterConfig.Voters)
+        else if (member.IsVoter && IsUp(member) && config.Staying.Count() <= ClusterConfig.Voters)
         {
             return AdminReply.Refuse(
                 $"Not removed: '{change.Name}' is running, and a cluster needs three voters. "
                 + "First add the member that will take its place.");
         }
 
-        (Wish, _expiresAt, isUnderWay) = (new Wish(roster.Cut.Index, change), now + WishLife, true);
+        Pending = new MembershipRequest(config.Cut.Index, change);
+        _expiresAt = now + RequestLife;
+        isUnderWay = true;
         return null;
     }
 
-    private AdminReply? JudgeAdd(ClusterConfig roster, Listing listing, bool isUnderWay)
+    private AdminReply? JudgeAdd(ClusterConfig config, Listing listing, bool isUnderWay)
     {
-        Member? namesake = roster.FindStaying(listing.Name);
+        Member? namesake = config.FindStaying(listing.Name);
         if (namesake?.Listing == listing)
         {
             return new AdminReply(!isUnderWay ? $"{listing} is a member already."
@@ -59,34 +61,34 @@ internal sealed class MembershipRequests(Registrar registrar, Peers peers)
                 : $"Added {listing}. Start it with an empty data folder, and with itself in Cluster.Members.");
         }
 
-        if (namesake is null && roster.Members.Any(leaving => leaving.Listing == listing))
+        if (namesake is null && config.Members.Any(leaving => leaving.Listing == listing))
             return null;
 
-        string? problem = roster.Members.FirstOrDefault(it => it.Address == listing.Address && (!it.IsLeaving || IsUp(it))) is { } holder
+        string? problem = config.Members.FirstOrDefault(it => it.Address == listing.Address && (!it.IsLeaving || IsUp(it))) is { } holder
             ? $"that address is the member '{holder.Name}'"
             : namesake is not null && IsUp(namesake) ? $"the member {namesake.Listing} is running. Choose another name, or stop it first"
 
             // One place stays free, for a wiped voter's new self.
-            : roster.Members.Length >= Limits.MaxMembers - 1 ? $"a cluster has at most {Limits.MaxMembers - 1} members"
+            : config.Members.Length >= Limits.MaxMembers - 1 ? $"a cluster has at most {Limits.MaxMembers - 1} members"
             : null;
         return problem is null ? null : AdminReply.Refuse($"Not added: {problem}.");
     }
 
-    private AdminReply? ReportRemoval(ClusterConfig roster, string name, bool isUnderWay)
+    private AdminReply? ReportRemoval(ClusterConfig config, string name, bool isUnderWay)
     {
-        if (roster.Members.All(member => member.Name != name))
+        if (config.Members.All(member => member.Name != name))
         {
             return isUnderWay ? new AdminReply($"Removed '{name}'.") : AdminReply.Refuse(
                 $"Not removed: there is no member '{Names.Show(name)}'. "
-                + $"There are {string.Join(", ", roster.Members.Select(it => it.Name))}.");
+                + $"There are {string.Join(", ", config.Members.Select(it => it.Name))}.");
         }
 
-        bool isAboutToGo = registrar.Self is { IsVoter: false }
+        bool isAboutToGo = local.Self is { IsVoter: false }
             || peers.Up.Any(peer => peer is { Member.IsVoter: false, Pong.IsCurrent: true });
         return isAboutToGo ? null : new AdminReply(
             $"'{name}' will be removed when another member has caught up and can take its vote. "
             + "If there is none, run 'haraka member add'.");
     }
 
-    private bool IsUp(Member member) => member == registrar.Self || peers.FindUp(member.Id) is not null;
+    private bool IsUp(Member member) => member == local.Self || peers.FindUp(member.Id) is not null;
 }

@@ -1,4 +1,8 @@
-using HarakaMQ.Broker.Cluster.PingPong;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Packets;
 using Microsoft.Extensions.Logging;
@@ -9,18 +13,18 @@ namespace HarakaMQ.Broker.Cluster.Membership;
 /// Stops a broker that does not belong in the cluster that it finds, and says what one is waiting for. Only the odd one out stops,
 /// so that a mistake on one machine cannot take the others down.
 /// </summary>
-internal sealed class MembershipValidator(Registrar registrar, Peers peers, BrokerOptions options, ILogger logger)
+internal sealed class MembershipValidator(Journal journal, LocalNode local, Peers peers, BrokerOptions options, ILogger logger)
 {
     public static readonly TimeSpan CheckInterval = TimeSpan.FromMilliseconds(250);
 
     // Long enough for the others to notice a restart, and for a removed master to pass its last commit on. It is counted in checks,
     // because a broker that has stood still has heard nothing new.
-    private readonly int _patience = (int)Math.Ceiling(1.5 * options.Cluster!.CutOffAfter / CheckInterval);
+    private readonly int _patience = (int)Math.Ceiling(1.5 * options.Cluster!.IsolatedAfter / CheckInterval);
     private (string? Text, int Checks) _objection;
     private (string? Text, int Checks) _notice;
     private bool _hasServed;
 
-    private NodeInfo Mine => registrar.NodeInfo;
+    private NodeInfo Mine => local.NodeInfo;
 
     /// <exception cref="BrokerException">An objection has lasted.</exception>
     public void Check(Instant now, bool isCurrent)
@@ -44,9 +48,9 @@ internal sealed class MembershipValidator(Registrar registrar, Peers peers, Brok
 
     private BrokerException? FindFolderObjection()
     {
-        if (registrar.ClusterConfig is not { } roster)
+        if (local.ClusterConfig is not { } config)
             return null;
-        if (registrar.Self is null)
+        if (local.Self is null)
         {
             return new BrokerException(
                 $"The member '{Mine.Name}' was removed from its cluster, or replaced. To bring it back, empty '{options.Directory}' "
@@ -57,7 +61,7 @@ internal sealed class MembershipValidator(Registrar registrar, Peers peers, Brok
         }
 
         Peer[] strangers = [.. peers.All.Where(IsStranger)];
-        bool allVotersAreStrangers = roster.Members.All(
+        bool allVotersAreStrangers = config.Members.All(
             member => !member.IsVoter || member.Id == Mine.Id || strangers.Any(peer => peer.Address == member.Address));
         return !allVotersAreStrangers ? null : new BrokerException(
             $"The data folder '{options.Directory}' belongs to another cluster than the brokers at "
@@ -70,22 +74,22 @@ internal sealed class MembershipValidator(Registrar registrar, Peers peers, Brok
         if (peers.All.Exists(peer => SeesAnotherInMyPlace(now, peer)))
             return $"Another running broker is the member '{Mine.Name}' already. Give each broker its own Name and its own data folder.";
 
-        ClusterConfig? roster = registrar.ClusterConfig is null
+        ClusterConfig? config = local.ClusterConfig is null
             ? peers.All.Select(peer => peer.NodeInfo?.ClusterConfig).OfType<ClusterConfig>().MaxBy(offered => offered.Cut.Index)
-            : peers.Up.Count > 0 ? registrar.ClusterConfig : null;
-        if (roster is not null)
+            : peers.Up.Count > 0 ? local.ClusterConfig : null;
+        if (config is not null)
         {
-            Listing[] unknown = [.. Mine.Listed.Where(listed => listed.Name == Mine.Name && registrar.ClusterConfig is null
-                ? roster.FindStaying(listed.Name)?.Listing != listed
-                : !roster.Knows(listed))];
+            Listing[] unknown = [.. Mine.Listed.Where(listed => listed.Name == Mine.Name && local.ClusterConfig is null
+                ? config.FindStaying(listed.Name)?.Listing != listed
+                : !config.Knows(listed))];
             return unknown is not [var first, ..] ? null
                 : $"The member lists disagree: Cluster.Members has {Show(unknown)}, and the running cluster has only "
-                    + $"{Show(roster.Staying.Select(member => member.Listing))}. Correct the list"
-                    + (roster.FindStaying(first.Name) is null ? $", or first run 'haraka member add {first.Name} {first.Address}'." : ".");
+                    + $"{Show(config.Staying.Select(member => member.Listing))}. Correct the list"
+                    + (config.FindStaying(first.Name) is null ? $", or first run 'haraka member add {first.Name} {first.Address}'." : ".");
         }
 
-        NodeInfo[] cards = [.. peers.All.Select(peer => peer.NodeInfo).OfType<NodeInfo>()];
-        return registrar.ClusterConfig is null && cards is [var other, ..] && !cards.Any(Mine.AgreesWith) ? DescribeDisagreement(other) : null;
+        NodeInfo[] infos = [.. peers.All.Select(peer => peer.NodeInfo).OfType<NodeInfo>()];
+        return local.ClusterConfig is null && infos is [var other, ..] && !infos.Any(Mine.AgreesWith) ? DescribeDisagreement(other) : null;
     }
 
     private string? FindNotice()
@@ -94,9 +98,15 @@ internal sealed class MembershipValidator(Registrar registrar, Peers peers, Brok
             return $"The broker at {foreigner.Address} speaks another version of the protocol. Upgrade whichever of the two is older.";
         if (peers.All.Find(peer => peer.Dialer.RejectReason != RejectReason.None) is { } refuser)
             return $"The broker at {refuser.Address} does not share a secret with this one. Give all members the same SecretFile.";
+        if (peers.All.Find(peer => peer.IsUp && peer.NodeInfo!.MaxVersion < journal.Version.Number) is { } outdated)
+        {
+            return $"The broker at {outdated.Address} is not admitted: it supports format version {outdated.NodeInfo!.MaxVersion}, "
+                + $"and the cluster has {journal.Version.Number}. Upgrade it.";
+        }
+
         if (peers.Up.Find(peer => peer.Pong is { MasterTerm: > 0, YourInstance: 0 }) is not null)
-            return $"The master cannot reach this broker at {registrar.Self?.Address}. Check Listen and firewalls.";
-        if (registrar.ClusterConfig is not null)
+            return $"The master cannot reach this broker at {local.Self?.Address}. Check Listen and firewalls.";
+        if (local.ClusterConfig is not null)
         {
             return peers.All.FirstOrDefault(IsStranger) is { } stranger
                 ? $"The broker at {stranger.Address} belongs to another cluster, and is ignored."
@@ -120,7 +130,7 @@ internal sealed class MembershipValidator(Registrar registrar, Peers peers, Brok
         && now < peer.PongAt + options.Cluster!.DownAfter;
 
     private bool IsStranger(Peer peer) =>
-        peer is { IsUp: true, NodeInfo.ClusterConfig: { } theirs } && theirs.ClusterId != registrar.ClusterConfig?.ClusterId;
+        peer is { IsUp: true, NodeInfo.ClusterConfig: { } theirs } && theirs.ClusterId != local.ClusterConfig?.ClusterId;
 
     private string DescribeDisagreement(NodeInfo other) =>
         $"The member lists disagree: this broker has {Show(Mine.Listed)}, and '{other.Name}' has {Show(other.Listed)}. "

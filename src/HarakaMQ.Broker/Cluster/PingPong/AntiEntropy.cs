@@ -1,6 +1,10 @@
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
@@ -13,7 +17,7 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 /// Brings this broker the others' records: chooses whom to ping for each log, and appends what comes. All goes through the master
 /// while there is one, so that a record crosses each link once.
 /// </summary>
-internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, RaftHost raft)
+internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts, Peers peers, RaftHost raft)
 {
     private readonly PackBuffer _buffer = new();
     private Dictionary<ulong, Peer> _sources = [];
@@ -25,11 +29,11 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
     {
         for (LaneReceiver? lane = peer.Session?.Receiver(Lane.Bulk); lane?.TryPeek(out ReadOnlySpan<byte> bytes) == true; lane.Consume())
         {
-            ReplicationFrame parcel = ReplicationFrame.Read(bytes);
-            MemberLog? copy = parcel.At.Origin == journal.Self ? null : journal.Logs.Find(parcel.At.Origin);
+            ReplicationFrame frame = ReplicationFrame.Read(bytes);
+            MemberLog? copy = frame.At.Origin == journal.Self ? null : journal.Logs.Find(frame.At.Origin);
             if (copy?.Log.UnsyncedBytes >= Journal.MaxUnsyncedBytes)
                 return;
-            if (!TryTake(parcel, copy))
+            if (!TryTake(frame, copy))
             {
                 peer.Reconnect();
                 return;
@@ -37,15 +41,15 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
         }
     }
 
-    /// <param name="roster">Whose logs to copy.</param>
+    /// <param name="config">Whose logs to copy.</param>
     /// <param name="missing">What keeps the next cut from being applied, which may be in a former member's log.</param>
     /// <param name="master">The master, if it is another broker.</param>
     /// <param name="isMaster">Whether it is this one.</param>
-    public void ChooseSources(ClusterConfig roster, LogPosition? missing, Peer? master, bool isMaster)
+    public void ChooseSources(ClusterConfig config, LogPosition? missing, Peer? master, bool isMaster)
     {
         (_earlier, _sources) = (_sources, _earlier);
         _sources.Clear();
-        foreach (Member member in roster.Members)
+        foreach (Member member in config.Members)
             ChooseSource(member.Id, master);
         ChooseSource(missing?.Origin ?? 0, master);
         foreach ((ulong origin, Peer source) in _sources)
@@ -57,7 +61,7 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
             }
         }
 
-        (Peer?, bool, Peer?) roles = (master, isMaster, raft.IsSeated ? null : ChooseCutSource(master));
+        (Peer?, bool, Peer?) roles = (master, isMaster, raft.IsActiveVoter ? null : ChooseCutSource(master));
         if (roles != _roles)
             peers.All.ForEach(peer => peer.PingSoon());
         _roles = roles;
@@ -73,13 +77,13 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
     }
 
     /// <summary>The peer whose checkpoint is the only way on, because what comes next has been purged everywhere. Usually null.</summary>
-    public Peer? FindRescuer(LogPosition? missing, Peer? master)
+    public Peer? FindCheckpointSource(LogPosition? missing, Peer? master)
     {
         bool lacksRecords = missing is { Origin: var origin, Position: var position } && origin != journal.Self
-            && journal.Logs[origin].Log.End < position && FindBestHolder(origin) is null;
+            && journal.Logs.Find(origin)?.Log.End < position && FindBestHolder(origin) is null;
 
         // A voter takes its cuts from the leader alone, which may need this very voter to become master.
-        bool lacksCuts = raft.IsSeated && master is not null ? master.Pong!.Base.Index > cuts.Committed.Index
+        bool lacksCuts = raft.IsActiveVoter && master is not null ? master.Pong!.Base.Index > cuts.Committed.Index
             : _roles.CutSource is null && peers.Up.Exists(peer => peer.Pong!.Base.Index > cuts.Committed.Index);
         if (!lacksRecords && !lacksCuts)
             return null;
@@ -90,24 +94,25 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
     private Ping MakePing(Instant now, Peer peer) => new(
         now.Microseconds,
         _roles.IsMaster ? Interest.Syncs : peer == _roles.Master ? Interest.Commits : Interest.None,
-        [.. _sources.Where(it => it.Value == peer).Select(it => new LogPosition(it.Key, journal.Logs.FindOrCreate(it.Key).Log.End))],
+        [.. journal.Logs.All.Where(it => _sources.GetValueOrDefault(it.Origin) == peer).Select(it => new LogPosition(it.Origin, it.Log.End))],
         peer == _roles.CutSource ? cuts.Committed.Index + 1 : 0);
 
     // False if it is damaged, or something before it is missing. Repeats are normal, after a change of source.
-    private bool TryTake(ReplicationFrame parcel, MemberLog? copy)
+    private bool TryTake(ReplicationFrame frame, MemberLog? copy)
     {
-        if (parcel.Kind == ReplicationFrameKind.Cut && !raft.IsSeated)
-            return LoggedCut.TryRead(_buffer, parcel.Content) is { } cut && cuts.TryAppendCommitted(cut);
-        if (parcel.Kind is not (ReplicationFrameKind.Record or ReplicationFrameKind.SegmentEnd) || copy is null || parcel.At.Position < copy.Log.End)
+        if (frame.Kind == ReplicationFrameKind.Cut && !raft.IsActiveVoter)
+            return LoggedCut.TryRead(_buffer, frame.Content) is { } cut && cuts.TryAppendCommitted(cut);
+        bool isOfLog = frame.Kind is ReplicationFrameKind.Record or ReplicationFrameKind.SegmentEnd;
+        if (!isOfLog || copy is null || frame.At.Position < copy.Log.End)
             return true;
-        if (parcel.At.Position > copy.Log.End
-            || (parcel.Kind == ReplicationFrameKind.Record && !LogFormat.IsRecord(parcel.At.Position, parcel.Content)))
+        if (frame.At.Position > copy.Log.End
+            || (frame.Kind == ReplicationFrameKind.Record && !LogFormat.IsRecord(frame.At.Position, frame.Content)))
         {
             return false;
         }
 
-        if (parcel.Kind == ReplicationFrameKind.Record)
-            journal.AppendCopy(copy, parcel.Content[LogFormat.RecordHeaderBytes..]);
+        if (frame.Kind == ReplicationFrameKind.Record)
+            ingress.AppendCopy(copy, frame.Content[LogFormat.RecordHeaderBytes..]);
         else
             copy.Log.CloseSegment();
         return true;
@@ -115,12 +120,12 @@ internal sealed class AntiEntropy(Journal journal, CutLog cuts, Peers peers, Raf
 
     private void ChooseSource(ulong origin, Peer? master)
     {
-        if (origin == 0 || origin == journal.Self)
+        if (origin == 0 || origin == journal.Self || journal.Logs.FindOrOpen(origin)?.Log.End is not { } end)
             return;
 
-        long end = journal.Logs.FindOrCreate(origin).Log.End;
-        Peer? source = master?.Pong!.StartOf(origin) <= end && (master.NodeInfo!.ClusterConfig!.Find(origin) is not null || Holds(master, origin, end))
-            ? master
+        bool masterHasIt = master?.Pong!.StartOf(origin) <= end
+            && (master.NodeInfo!.ClusterConfig!.Find(origin) is not null || Holds(master, origin, end));
+        Peer? source = masterHasIt ? master
             : peers.FindUp(origin) is { } owner && owner.Pong!.StartOf(origin) <= end ? owner
             : FindBestHolder(origin);
         if (source is not null)

@@ -1,74 +1,139 @@
-using HarakaMQ.Broker.Checkpoints;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Storage;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport.Arq;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
-/// <summary>Sends a member that is far behind the live segments that it lacks, and then the newest checkpoint.</summary>
+/// <summary>Sends a member the live segments that it lacks, and then a checkpoint. Disk jobs read and check them a block at a time.</summary>
 internal sealed class CheckpointFeed : IDisposable
 {
-    private const int PieceBytes = 64 * 1024;
+    private const int BlockBytes = 1024 * 1024;
+    private const int FrameBytes = 64 * 1024;
 
-    private readonly Checkpointer _checkpointer;
-    private readonly Queue<(ulong Origin, SegmentLog Log, long Start, long End, long Needed)> _segments = new();
-    private readonly byte[] _piece = new byte[PieceBytes];
-    private ReadOnlyMemory<byte> _checkpoint;
-    private long _sentOfSegment;
-    private bool _isDone;
+    private readonly PinnedCheckpoint _pinned;
+    private readonly Action _wake;
+    private readonly Action<string> _damaged;
+    private readonly Queue<SegmentRange> _segments = new();
+    private byte[] _buffer = [];
+    private bool _isReading;
 
-    public CheckpointFeed(Journal journal, Checkpointer checkpointer, CheckpointRequest request, ulong receiver)
+    // What has been read and not yet sent. With no position, it is the checkpoint itself.
+    private (ReadOnlyMemory<byte> Bytes, LogPosition? At)? _block;
+    private int _readOfSegment;
+
+    public CheckpointFeed(LogSet logs, PinnedCheckpoint pinned, CheckpointRequest request, ulong receiver, Action wake, Action<string> damaged)
     {
-        CheckpointNeeds needs = checkpointer.Newest!;
-        (_checkpointer, _checkpoint) = (checkpointer, checkpointer.ReadNewest());
-        checkpointer.Readers++;
-        AddSegments(IncomingFolder.Index, journal.Logs.Index, needs.Index, has: 0);
-        foreach ((ulong origin, LogNeeds log) in needs.Logs.Where(log => log.Key != receiver && !needs.IsRetired(log.Key)))
-            AddSegments(origin, journal.Logs[origin].Log, log, LogPosition.Find(request.Ends, origin) ?? 0);
+        _pinned = pinned;
+        _wake = wake;
+        _damaged = damaged;
+        CheckpointNeeds needs = pinned.Needs;
+        AddSegments(IncomingFolder.Index, logs.Index, needs.Index, hasFrom: 0, hasUntil: 0);
+        foreach ((ulong origin, LogNeeds log) in needs.Logs.Where(log => !needs.IsRetired(log.Key)))
+        {
+            long hasUntil = origin == receiver ? long.MaxValue : LogPosition.Find(request.Ends, origin) ?? 0;
+            AddSegments(origin, logs[origin].Log, log, LogPosition.Find(request.Starts, origin) ?? 0, hasUntil);
+        }
     }
 
-    /// <exception cref="Storage.StorageDamagedException">A segment has a bad record.</exception>
+    public bool IsDone { get; private set; }
+
+    public IDiskJob? PollRead()
+    {
+        if (_isReading || _block is not null || IsDone)
+            return null;
+
+        _isReading = true;
+        (ReadOnlyMemory<byte>, LogPosition?)? block = null;
+        string? damage = null;
+        return new DiskJob(Read, Finish);
+
+        void Read()
+        {
+            try
+            {
+                block = _segments.Count > 0 ? ReadNextBlock() : (_pinned.Read(), null);
+            }
+            catch (StorageDamagedException error)
+            {
+                damage = error.Finding;
+            }
+        }
+
+        void Finish()
+        {
+            _isReading = false;
+            _block = block;
+            if (damage is not null)
+                _damaged(damage);
+            if (damage is not null || IsDone)
+                Dispose();
+            _wake();
+        }
+    }
+
     public void Fill(LaneSender lane)
     {
-        while (lane.HasRoom && _segments.TryPeek(out var segment))
+        while (lane.HasRoom && _block is var (bytes, at))
         {
-            // The other would store bad records unread, and then count as a good copy of them.
-            if (_sentOfSegment == 0)
-                segment.Log.Verify(LogFormat.SegmentOf(segment.Start), segment.Needed);
+            ReadOnlySpan<byte> piece = bytes.Span[..Math.Min(FrameBytes, bytes.Length)];
+            ReplicationFrameKind kind = at is null ? ReplicationFrameKind.CheckpointPart : ReplicationFrameKind.SegmentPart;
+            new ReplicationFrame(kind, at ?? default, piece).WriteTo(lane);
 
-            long position = segment.Start + _sentOfSegment;
-            Span<byte> piece = _piece.AsSpan(0, (int)Math.Min(PieceBytes, segment.End - position));
-            segment.Log.ReadRaw(LogFormat.SegmentOf(position), LogFormat.OffsetOf(position), piece);
-            new ReplicationFrame(ReplicationFrameKind.SegmentPart, new LogPosition(segment.Origin, position), piece).WriteTo(lane);
-            _sentOfSegment = position + piece.Length < segment.End ? _sentOfSegment + piece.Length : 0;
-            if (_sentOfSegment == 0)
-                _segments.Dequeue();
-        }
-
-        while (lane.HasRoom && !_isDone)
-        {
-            int length = Math.Min(PieceBytes, _checkpoint.Length);
-            new ReplicationFrame(ReplicationFrameKind.CheckpointPart, default, _checkpoint.Span[..length]).WriteTo(lane);
-            _checkpoint = _checkpoint[length..];
-            if (length == 0)
+            // An empty frame ends the checkpoint.
+            if (at is { } place)
+                _block = piece.Length == bytes.Length ? null : (bytes[piece.Length..], place with { Position = place.Position + piece.Length });
+            else if (piece.IsEmpty)
                 Dispose();
+            else
+                _block = (bytes[piece.Length..], null);
         }
     }
 
+    /// <summary>The checkpoint stays pinned until a read that is under way has ended.</summary>
     public void Dispose()
     {
-        if (!_isDone)
-            _checkpointer.Readers--;
-        (_isDone, _checkpoint) = (true, default);
+        IsDone = true;
+        _block = null;
+        if (!_isReading)
+            _pinned.Dispose();
     }
 
-    // A copy that reaches further stays as it is: a cut may have been committed on the strength of it.
-    private void AddSegments(ulong origin, SegmentLog log, LogNeeds needs, long has)
+    // A copy that goes further than the checkpoint stays as it is: a cut may have been committed on the strength of it.
+    private void AddSegments(ulong origin, SegmentLog log, LogNeeds needs, long hasFrom, long hasUntil)
     {
-        foreach (int segment in needs.Segments.Where(segment => has < needs.From && segment >= LogFormat.SegmentOf(has)))
+        foreach (int segment in needs.Segments)
         {
-            long start = LogFormat.Position(segment, 0);
-            _segments.Enqueue((origin, log, start, Math.Min(needs.From, start + log.StoredBytesOf(segment)), needs.From));
+            bool wasDeleted = segment < LogFormat.SegmentOf(Math.Min(hasFrom, needs.From));
+            bool wasNotCopied = hasUntil < needs.From && segment >= LogFormat.SegmentOf(hasUntil);
+            long length = Math.Min(needs.From - LogFormat.Position(segment, 0), log.StoredBytesOf(segment));
+            if (wasDeleted || wasNotCopied)
+                _segments.Enqueue(new SegmentRange(origin, log, segment, (int)length, needs.From));
         }
     }
+
+    private (ReadOnlyMemory<byte>, LogPosition?) ReadNextBlock()
+    {
+        SegmentRange range = _segments.Peek();
+        using SegmentSet files = range.Log.OpenAgain([range.Segment]);
+
+        // The receiver stores records unread, and would then count as a good copy of bad ones.
+        if (_readOfSegment == 0)
+            files.Verify(range.Segment, range.VerifyBefore);
+
+        int offset = _readOfSegment;
+        int length = Math.Min(BlockBytes, range.Length - offset);
+        if (length > _buffer.Length)
+            _buffer = new byte[length];
+        files.ReadRaw(range.Segment, offset, _buffer.AsSpan(0, length));
+        _readOfSegment = offset + length < range.Length ? offset + length : 0;
+        if (_readOfSegment == 0)
+            _segments.Dequeue();
+        return (_buffer.AsMemory(0, length), new LogPosition(range.Origin, LogFormat.Position(range.Segment, offset)));
+    }
+
+    private readonly record struct SegmentRange(ulong Origin, SegmentLog Log, int Segment, int Length, long VerifyBefore);
 }

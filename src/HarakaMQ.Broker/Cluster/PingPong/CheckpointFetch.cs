@@ -1,6 +1,9 @@
 using System.Buffers;
-using HarakaMQ.Broker.Checkpoints;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
@@ -11,10 +14,14 @@ using HarakaMQ.UdpTransport.Sessions;
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
 /// <summary>
-/// Copies another member's checkpoint into the incoming folder. Nothing may be applied or copied meanwhile. However it ends, the
+/// Copies another member's checkpoint into the incoming folder. No cut is begun and no record copied meanwhile. However it ends, the
 /// broker is then built anew from its folder.
 /// </summary>
-internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Peer source) : IDiskJob
+/// <param name="journal">This member's logs.</param>
+/// <param name="folder">Where the copy gathers.</param>
+/// <param name="source">The member that is asked.</param>
+/// <param name="replacesState">Whether this member's state is wrong, rather than behind. It may then have deleted live segments.</param>
+internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Peer source, bool replacesState)
 {
     private readonly Session _session = source.Session!;
     private readonly ArrayBufferWriter<byte> _checkpoint = new();
@@ -22,6 +29,8 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
 
     private enum Stage
     {
+        New,
+        Preparing,
         Syncing,
         Copying,
         Copied,
@@ -31,17 +40,18 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
 
     public bool HasEnded => _stage == Stage.Ended;
 
+    // The request says what need not be sent. Neither a power cut nor a later cut may make that untrue.
+    private bool IsSteady => journal.IsAtRest && journal.Logs.All.All(it => it.Origin == journal.Self || it.Log.Synced == it.Log.End);
+
     public void Advance()
     {
-        if (_stage < Stage.Copied && source.Session != _session)
+        if (_stage is Stage.Syncing or Stage.Copying && source.Session != _session)
             _stage = Stage.Ended;
 
-        // The request says what need not be sent, and a power cut must not make that untrue.
-        if (_stage == Stage.Syncing && journal.Logs.All.All(member => member.Origin == journal.Self || member.Log.Synced == member.Log.End))
+        if (_stage == Stage.Syncing && IsSteady)
         {
-            folder.Clear();
-            source.Send(Lane.Urgent, new CheckpointRequest([.. journal.Logs.All.Select(it => new LogPosition(it.Origin, it.Log.Synced))]));
             _session.PostponesRenewal = true;
+            source.Send(Lane.Urgent, MakeRequest());
             _stage = Stage.Copying;
         }
 
@@ -50,30 +60,42 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
             Take(ReplicationFrame.Read(bytes));
     }
 
-    public IDiskJob? PollSeal()
+    public IDiskJob? PollDiskJob() => _stage switch
     {
-        if (_stage != Stage.Copied)
-            return null;
+        Stage.New => Begin(Stage.Preparing, folder.Prepare, next: Stage.Syncing),
+        Stage.Copied => Begin(Stage.Sealing, () => folder.Seal(_checkpoint.WrittenSpan.ToArray()), next: Stage.Ended),
+        _ => null,
+    };
 
-        _stage = Stage.Sealing;
-        return this;
+    private DiskJob Begin(Stage stage, Action work, Stage next)
+    {
+        _stage = stage;
+        return new DiskJob(work, () => _stage = next);
     }
 
-    void IDiskJob.Run() => folder.Seal(_checkpoint.WrittenSpan.ToArray());
-
-    void IDiskJob.Complete() => _stage = Stage.Ended;
-
-    private void Take(ReplicationFrame parcel)
+    private CheckpointRequest MakeRequest()
     {
-        if (parcel.Kind == ReplicationFrameKind.SegmentPart)
+        var request = new CheckpointRequest([.. journal.Logs.All.Select(it => new LogPosition(it.Origin, it.Log.Synced))]);
+
+        // A wrong state may go on deleting and compacting all before what it has applied. It keeps what follows, and the cuts.
+        return !replacesState ? request : request with
         {
-            using IFile file = folder.OpenSegment(parcel.At.Origin, LogFormat.SegmentOf(parcel.At.Position));
-            file.Write(LogFormat.OffsetOf(parcel.At.Position), parcel.Content);
+            Starts = [.. journal.Logs.All.Select(it => new LogPosition(it.Origin, journal.AppliedIn(it.Origin)))],
+            MinCut = journal.AppliedCut.Index,
+        };
+    }
+
+    private void Take(ReplicationFrame frame)
+    {
+        if (frame.Kind == ReplicationFrameKind.SegmentPart)
+        {
+            using IFile file = folder.OpenSegment(frame.At.Origin, LogFormat.SegmentOf(frame.At.Position));
+            file.Write(LogFormat.OffsetOf(frame.At.Position), frame.Content);
         }
-        else if (parcel.Kind == ReplicationFrameKind.CheckpointPart)
+        else if (frame.Kind == ReplicationFrameKind.CheckpointPart)
         {
-            _checkpoint.Write(parcel.Content);
-            _stage = parcel.Content.IsEmpty ? Stage.Copied : _stage;
+            _checkpoint.Write(frame.Content);
+            _stage = frame.Content.IsEmpty ? Stage.Copied : _stage;
         }
     }
 }

@@ -1,13 +1,16 @@
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Membership;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
 /// <summary>The master's part: one cut at a time, which takes in all that was synced while the last was in flight.</summary>
-internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, ReconfigurationPlanner succession)
+internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, ReconfigurationPlanner planner)
 {
     // Bounds the time that applying one cut takes, when a long tentative log arrives at once.
     private const int MaxSegmentsPerLog = 2;
@@ -19,13 +22,13 @@ internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Rec
     {
         if (journal.AppliedCut != cuts.Last)
             return null;
-        if (journal.ClusterConfig is not { } roster)
+        if (journal.ClusterConfig is not { } config)
             return new Cut(journal.Clock.TimeAt(now), [], founding);
 
         // It names every log, so that one that was never in a cut is still known as a former member's, and deleted.
-        if (succession.Next(roster) is { } changed)
+        if (planner.Next(config) is { } changed)
         {
-            IEnumerable<ulong> origins = roster.Members.Select(member => member.Id).Where(id => id != 0);
+            IEnumerable<ulong> origins = config.Members.Select(member => member.Id).Where(id => id != 0);
             return new Cut(
                 journal.Clock.TimeAt(now),
                 [.. origins.Select(origin => new LogPosition(origin, journal.AppliedIn(origin)))],
@@ -33,7 +36,7 @@ internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Rec
         }
 
         List<LogPosition>? positions = null;
-        foreach (Member member in roster.Members)
+        foreach (Member member in config.Members)
         {
             long applied = journal.AppliedIn(member.Id);
             long end = Math.Min(SyncedByMajority(member.Id), LogFormat.SegmentStart(LogFormat.SegmentOf(applied) + MaxSegmentsPerLog));

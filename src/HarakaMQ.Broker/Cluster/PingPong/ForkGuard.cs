@@ -1,4 +1,5 @@
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Engine.Log;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 

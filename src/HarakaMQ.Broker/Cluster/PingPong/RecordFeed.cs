@@ -1,5 +1,8 @@
+using System.Buffers.Binary;
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
 using HarakaMQ.UdpTransport.Arq;
@@ -7,7 +10,7 @@ using HarakaMQ.UdpTransport.Arq;
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
 /// <summary>Sends one member the records and cuts that its pings ask for, a record of each log in turn.</summary>
-internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
+internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks, Action wake)
 {
     private const int PieceBytes = 64 * 1024;
 
@@ -47,9 +50,12 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
         {
             if (IsBusy)
             {
-                int piece = Math.Min(_rest.Length, PieceBytes);
-                if (!journal.Messages.TryReadPart(_rest.Record, _rest.Start, lane.Extend(piece)))
-                    return false;
+                Lookup lookup = journal.Messages.FindPart(_rest.Record, _rest.Start, wake, out ReadOnlySpan<byte> bytes);
+                if (lookup != Lookup.Found)
+                    return lookup == Lookup.Loading;
+
+                int piece = Math.Min(bytes.Length, Math.Min(_rest.Length, PieceBytes));
+                bytes[..piece].CopyTo(lane.Extend(piece));
                 _rest = _rest with { Start = _rest.Start + piece, Length = _rest.Length - piece };
             }
             else if (_nextCut > cuts.Base.Index && _nextCut <= cuts.Committed.Index)
@@ -89,13 +95,14 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
         else
         {
             // Not damage for sure: the position is the other's word. If it is, applying or delivering the record will say so.
-            cursor.Reader ??= log.CreateReader(readAheadBytes: PieceBytes);
-            if (!cursor.Reader.TryPeek(cursor.Position, PieceBytes, out int length, out ReadOnlySpan<byte> start))
+            if (journal.Messages.FindPart(at, start: 0, wake, out ReadOnlySpan<byte> start) != Lookup.Found)
                 return false;
 
-            _rest = (at, PieceBytes, Math.Max(0, length - PieceBytes));
+            int length = LogFormat.RecordHeaderBytes + BinaryPrimitives.ReadInt32LittleEndian(start);
+            start = start[..Math.Min(start.Length, PieceBytes)];
+            _rest = (at, start.Length, length - start.Length);
             new ReplicationFrame(ReplicationFrameKind.Record, at, start).WriteTo(lane, bytesToFollow: _rest.Length);
-            cursor.Position += LogFormat.RecordHeaderBytes + length;
+            cursor.Position += length;
         }
 
         if (isOwn)
@@ -108,7 +115,5 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks)
         public ulong Origin => origin;
 
         public long Position { get; set; }
-
-        public LogReader? Reader { get; set; }
     }
 }

@@ -1,6 +1,7 @@
 using System.Net;
 using System.Security.Cryptography;
-using HarakaMQ.Broker.Queues;
+using HarakaMQ.Broker.Management;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.UdpTransport.Security;
@@ -14,7 +15,7 @@ internal sealed class HttpRefusal(HttpStatusCode status, string message) : Excep
 }
 
 /// <summary>Decides who may see what over HTTP.</summary>
-internal sealed class HttpAuthenticator(StateReader window, Keyring? keyring, bool isLoopback)
+internal sealed class HttpAuthenticator(StateReader reader, Keyring? keyring, bool isLoopback)
 {
     private const string Bearer = "Bearer ";
 
@@ -51,7 +52,7 @@ internal sealed class HttpAuthenticator(StateReader window, Keyring? keyring, bo
             throw new HttpRefusal(HttpStatusCode.Unauthorized, "The access key is not from this broker's secret. Issue one from that.");
         }
 
-        if (window.Look((board, _) => board.Journal.State.Revoked.Contains(name)))
+        if (reader.Look((view, _) => view.State.Revoked.Contains(name)))
             throw new HttpRefusal(HttpStatusCode.Unauthorized, $"The access key '{name}' has been revoked.");
         return Rights.Read(holder.Rights).IsAdmin
             ? holder
@@ -63,7 +64,7 @@ internal sealed class HttpAuthenticator(StateReader window, Keyring? keyring, bo
     /// Why a caller may not see a queue's bodies, or null. With a secret, neither a login on this machine nor the admin right is a
     /// right to read messages.
     /// </summary>
-    public string? Withhold(Identity? caller, SmartQueue queue)
+    public string? Withhold(Identity? caller, IQueueView queue)
     {
         if (keyring is null)
             return null;

@@ -1,6 +1,7 @@
 using System.Net;
 using System.Net.Sockets;
 using System.Runtime.CompilerServices;
+using HarakaMQ.Broker.Management;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using Microsoft.Extensions.Logging;
@@ -74,7 +75,7 @@ internal sealed class HttpPort : IDisposable
     }
 
     /// <summary>Ends after <see cref="Dispose"/>, and never fails: the broker matters more than its dashboard.</summary>
-    public async Task ServeAsync(StateReader window, BrokerOptions options)
+    public async Task ServeAsync(StateReader reader, BrokerOptions options)
     {
         if (EndPoint is null)
         {
@@ -86,7 +87,7 @@ internal sealed class HttpPort : IDisposable
         try
         {
             if (await AcceptAsync().ConfigureAwait(false) is { } first)
-                await RunServerAsync(first, window, options).ConfigureAwait(false);
+                await RunServerAsync(first, reader, options).ConfigureAwait(false);
         }
         catch (Exception error)
         {
@@ -130,9 +131,9 @@ internal sealed class HttpPort : IDisposable
     };
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    private Task RunServerAsync(Socket first, StateReader window, BrokerOptions options)
+    private Task RunServerAsync(Socket first, StateReader reader, BrokerOptions options)
     {
-        var doorman = new HttpAuthenticator(window, options.Keyring, IPAddress.IsLoopback(EndPoint!.Address));
-        return WebServer.RunAsync(this, first, new Routes(window, doorman, _logger), _closed.Task);
+        var authenticator = new HttpAuthenticator(reader, options.Keyring, IPAddress.IsLoopback(EndPoint!.Address));
+        return WebServer.RunAsync(this, first, new Routes(reader, authenticator, _logger), _closed.Task);
     }
 }

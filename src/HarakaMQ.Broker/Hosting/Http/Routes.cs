@@ -25,16 +25,16 @@ internal sealed class Routes
 
     // However many are watching, the broker has at most one of them to wait for.
     private readonly SemaphoreSlim _turn = new(1);
-    private readonly StateReader _window;
-    private readonly HttpAuthenticator _doorman;
+    private readonly StateReader _reader;
+    private readonly HttpAuthenticator _authenticator;
     private readonly ILogger _logger;
     private readonly QueueReport _queues;
     private readonly PeekReport _peeks;
 
-    public Routes(StateReader window, HttpAuthenticator doorman, ILogger logger)
+    public Routes(StateReader reader, HttpAuthenticator authenticator, ILogger logger)
     {
-        (_window, _doorman, _logger, _queues) = (window, doorman, logger, new QueueReport(window));
-        _peeks = new PeekReport(window, _queues);
+        (_reader, _authenticator, _logger, _queues) = (reader, authenticator, logger, new QueueReport(reader));
+        _peeks = new PeekReport(reader, _queues);
     }
 
     public async Task ServeAsync(HttpContext context)
@@ -97,7 +97,7 @@ internal sealed class Routes
 
     private Answer Route(HttpRequest request)
     {
-        _doorman.CheckHost(request.Host.Host);
+        _authenticator.CheckHost(request.Host.Host);
         if (request.Method is not ("GET" or "HEAD"))
             throw new HttpRefusal(HttpStatusCode.MethodNotAllowed, "Nothing can be changed over HTTP. See 'haraka queue --help'.");
 
@@ -109,28 +109,28 @@ internal sealed class Routes
             "/icon.svg" => File("icon.svg", "image/svg+xml"),
             "/page.js" or "/show.js" or "/chart.js" or "/table.js" or "/peek.js" => File(request.Path.Value[1..], "text/javascript"),
             "/healthz" => Health(),
-            var path => Data(path ?? "", request.Query, _doorman.Admit(request.Headers.Authorization.ToString())),
+            var path => Data(path ?? "", request.Query, _authenticator.Admit(request.Headers.Authorization.ToString())),
         };
     }
 
     private Answer Health()
     {
-        string? trouble = _window.Look((board, _) => OverviewReport.Trouble(board));
+        string? trouble = _reader.Look((view, _) => OverviewReport.Trouble(view));
         HttpStatusCode status = trouble is null ? HttpStatusCode.OK : HttpStatusCode.ServiceUnavailable;
         return new Answer(PlainText, Encoding.UTF8.GetBytes($"{trouble ?? "ok"}\n"), status);
     }
 
     private Answer Data(string path, IQueryCollection query, Identity? caller) => path switch
     {
-        "/api" or "/api/overview" => Json(_window.Look(OverviewReport.Take), ViewsJson.Default.Overview),
-        "/api/members" => Json(_window.Look(OverviewReport.Members), ViewsJson.Default.MemberRowArray),
+        "/api" or "/api/overview" => Json(_reader.Look(OverviewReport.Take), ViewsJson.Default.Overview),
+        "/api/members" => Json(_reader.Look(OverviewReport.Members), ViewsJson.Default.MemberRowArray),
         "/api/queues" => Json(_queues.List(ReadQuery(query, QueueReport.Sorts)), ViewsJson.Default.PageQueueRow),
-        "/api/clients" => Json(ClientReport.List(_window, ReadQuery(query, ClientReport.Sorts)), ViewsJson.Default.PageClientRow),
+        "/api/clients" => Json(ClientReport.List(_reader, ReadQuery(query, ClientReport.Sorts)), ViewsJson.Default.PageClientRow),
         "/metrics" => new Answer(PrometheusText.ContentType, Encoding.UTF8.GetBytes(
-            PrometheusText.Write(_window.Look(OverviewReport.Take), _queues.List(PrometheusText.Fullest).Items))),
+            PrometheusText.Write(_reader.Look(OverviewReport.Take), _queues.List(PrometheusText.Fullest).Items))),
         _ when path.StartsWith(QueuePath, StringComparison.Ordinal) =>
             long.TryParse(path.AsSpan(QueuePath.Length), NumberStyles.None, CultureInfo.InvariantCulture, out long id)
-            && _peeks.Peek(id, queue => _doorman.Withhold(caller, queue)) is { } peek
+            && _peeks.Peek(id, queue => _authenticator.Withhold(caller, queue)) is { } peek
                 ? Json(peek, ViewsJson.Default.QueuePeek)
                 : throw new HttpRefusal(HttpStatusCode.NotFound, "No queue has this id. It may have been deleted."),
         _ => throw new HttpRefusal(

@@ -1,4 +1,5 @@
 using DotNext.Net.Cluster.Consensus.Raft;
+using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Primitives;
 using Microsoft.Extensions.Logging;
 
@@ -10,7 +11,7 @@ namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 /// </summary>
 internal sealed class DotNextEngine : IRaftEngine
 {
-    private readonly Electorate _electorate;
+    private readonly RaftGroup _electorate;
     private readonly EngineGate _gate;
     private readonly ILogger _logger;
     private readonly EngineLog _log;
@@ -18,7 +19,7 @@ internal sealed class DotNextEngine : IRaftEngine
     private readonly Task _started;
     private bool _hasResigned;
 
-    public DotNextEngine(Electorate electorate, EngineGate gate, ILogger logger)
+    public DotNextEngine(RaftGroup electorate, EngineGate gate, ILogger logger)
     {
         (_electorate, _gate, _logger) = (electorate, gate, logger);
         _log = EngineLog.Create(electorate, gate);

@@ -1,7 +1,9 @@
+using HarakaMQ.Broker.Cluster.Messages;
+
 namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 
 /// <summary>Carries DotNext's calls to the other two voters, and ends its waiting as soon as one of them makes a majority.</summary>
-internal sealed class EngineBallot(Electorate electorate, EngineGate gate)
+internal sealed class EngineBallot(RaftGroup electorate, EngineGate gate)
 {
     private readonly List<(RaftVerb Verb, TaskCompletionSource<RaftAnswer?> Done)> _open = [];
 
@@ -9,7 +11,9 @@ internal sealed class EngineBallot(Electorate electorate, EngineGate gate)
     public Task<RaftAnswer?> CallAsync(ulong to, RaftCall call)
     {
         // A candidate gives up after one election timeout, so a vote must be settled before that.
-        TimeSpan timeout = electorate.ElectionTimeout * call.Verb switch { RaftVerb.PreVote => 0.5, RaftVerb.Vote => 0.8, _ => 2 };
+        TimeSpan timeout = call.Verb == RaftVerb.Append
+            ? electorate.AppendTimeout
+            : electorate.ElectionTimeout * (call.Verb == RaftVerb.PreVote ? 0.5 : 0.8);
         var done = new TaskCompletionSource<RaftAnswer?>(TaskCreationOptions.RunContinuationsAsynchronously);
         bool isOpen = gate.Change(() =>
         {

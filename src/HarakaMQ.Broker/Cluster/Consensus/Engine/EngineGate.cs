@@ -1,3 +1,4 @@
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Cluster.Consensus.Engine;

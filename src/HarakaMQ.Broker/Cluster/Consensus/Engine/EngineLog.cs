@@ -4,7 +4,8 @@ using DotNext.IO.Log;
 using DotNext.Net.Cluster;
 using DotNext.Net.Cluster.Consensus.Raft;
 using DotNext.Net.Cluster.Consensus.Raft.StateMachine;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Engine.Log.Cuts;
 
 namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 
@@ -21,7 +22,7 @@ namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 /// </remarks>
 internal sealed class EngineLog : WriteAheadLog, IPersistentState
 {
-    private Electorate _electorate = null!;
+    private RaftGroup _electorate = null!;
     private EngineGate _gate = null!;
 
     private EngineLog()
@@ -45,7 +46,7 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
     private CutLog Log => _electorate.Log;
 
     [SuppressMessage("Usage", "CA1816", Justification = "The base's finalizer must not run on fields that were never set.")]
-    public static EngineLog Create(Electorate electorate, EngineGate gate)
+    public static EngineLog Create(RaftGroup electorate, EngineGate gate)
     {
         var log = (EngineLog)RuntimeHelpers.GetUninitializedObject(typeof(EngineLog));
         GC.SuppressFinalize(log);

@@ -3,7 +3,8 @@ using System.Net;
 using DotNext.IO;
 using DotNext.Net.Cluster;
 using DotNext.Net.Cluster.Consensus.Raft;
-using HarakaMQ.Broker.State;
+using HarakaMQ.Broker.Cluster.Messages;
+using HarakaMQ.Engine.Log.Cuts;
 
 namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 

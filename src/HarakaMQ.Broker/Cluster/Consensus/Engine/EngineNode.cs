@@ -2,6 +2,7 @@ using System.Diagnostics;
 using DotNext.IO.Log;
 using DotNext.Net.Cluster;
 using DotNext.Net.Cluster.Consensus.Raft;
+using HarakaMQ.Broker.Cluster.Messages;
 
 namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 

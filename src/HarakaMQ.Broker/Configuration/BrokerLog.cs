@@ -1,0 +1,57 @@
+using System.Net;
+using HarakaMQ.Protocol;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Broker;
+
+/// <summary>Everything that the broker logs. What a client or a peer may have chosen is <see cref="Printable"/>.</summary>
+internal static partial class BrokerLog
+{
+    [LoggerMessage(LogLevel.Information, "The master is '{Master}'.")]
+    public static partial void LogMaster(this ILogger logger, Printable master);
+
+    [LoggerMessage(LogLevel.Warning, "Cut off from the majority, or far behind it. Publishes are stored as tentative, and not confirmed.")]
+    public static partial void LogIsolated(this ILogger logger);
+
+    [LoggerMessage(LogLevel.Information, "In step with the majority.")]
+    public static partial void LogRejoined(this ILogger logger);
+
+    [LoggerMessage(LogLevel.Information, "Too far behind to catch up from the logs. Fetching a checkpoint from '{Member}'.")]
+    public static partial void LogFetchingCheckpoint(this ILogger logger, Printable member);
+
+    [LoggerMessage(LogLevel.Warning, "The state of '{Member}' differs from this member's after cut {Cut}. A third voter's will tell which is right.")]
+    public static partial void LogStatesDiffer(this ILogger logger, Printable member, long cut);
+
+    [LoggerMessage(LogLevel.Error, "This member's state differs from the majority's after cut {Cut}. Fetching a checkpoint from '{Member}'.")]
+    public static partial void LogStateDiverged(this ILogger logger, long cut, Printable member);
+
+    [LoggerMessage(LogLevel.Warning, "The Raft engine failed, and is started again.")]
+    public static partial void LogEngineFailed(this ILogger logger, Exception? error);
+
+    [LoggerMessage(LogLevel.Warning, "{Notice}")]
+    public static partial void LogClusterTrouble(this ILogger logger, Printable notice);
+
+    [LoggerMessage(LogLevel.Warning, "Other users can read the secret file '{Path}', and so make any key. Run 'chmod 600' on it.")]
+    public static partial void LogSecretOpenToOthers(this ILogger logger, string path);
+
+    [LoggerMessage(LogLevel.Warning, "AllowAnonymous has no effect: with a SecretFile, every client needs an access key.")]
+    public static partial void LogAnonymousIgnored(this ILogger logger);
+
+    [LoggerMessage(LogLevel.Error, "The disk that holds '{Directory}' is full. Going on from the last sync as soon as there is room.")]
+    public static partial void LogNoRoomAtAll(this ILogger logger, string directory);
+
+    [LoggerMessage(LogLevel.Error, "{Finding}. Moving the data to '{Aside}', and fetching it anew from the other members.")]
+    public static partial void LogSettingDamageAside(this ILogger logger, string finding, string aside);
+
+    [LoggerMessage(LogLevel.Information, "The dashboard is at http://{Address}/")]
+    public static partial void LogDashboard(this ILogger logger, IPEndPoint address);
+
+    [LoggerMessage(LogLevel.Warning, "Running without a dashboard. {Reason}")]
+    public static partial void LogNoDashboard(this ILogger logger, string reason);
+
+    [LoggerMessage(LogLevel.Error, "The dashboard failed. The broker goes on.")]
+    public static partial void LogDashboardFailed(this ILogger logger, Exception error);
+
+    [LoggerMessage(LogLevel.Critical, "{Reason}")]
+    public static partial void LogStopped(this ILogger logger, Printable reason);
+}

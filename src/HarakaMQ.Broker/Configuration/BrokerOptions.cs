@@ -1,0 +1,25 @@
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.UdpTransport.Security;
+
+namespace HarakaMQ.Broker;
+
+/// <summary>The broker's checked settings.</summary>
+internal sealed record BrokerOptions(string Directory) : EngineOptions(Directory)
+{
+    public string Name { get; init; } = "broker";
+
+    /// <summary>The address that status shows.</summary>
+    public string Address { get; init; } = "";
+
+    /// <summary>Null for a standalone broker.</summary>
+    public ClusterOptions? Cluster { get; init; }
+
+    public override bool IsClustered => Cluster is not null;
+
+    /// <summary>Null for a broker that takes anyone.</summary>
+    public Keyring? Keyring { get; init; }
+
+    /// <summary>The disk of a hosted broker's logs and checkpoints. Tests slow it down.</summary>
+    public IFileSystem Files { get; init; } = PhysicalFileSystem.Instance;
+}

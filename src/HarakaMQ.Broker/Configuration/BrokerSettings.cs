@@ -1,0 +1,53 @@
+using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Engine.Configuration;
+
+namespace HarakaMQ.Broker;
+
+/// <summary>How a broker runs. Every setting is optional.</summary>
+public sealed class BrokerSettings
+{
+    /// <summary>The broker's name in its status. The default is the machine's.</summary>
+    public string Name { get; set; } = Environment.MachineName;
+
+    /// <summary>
+    /// The UDP address to listen on, as <c>ADDRESS:PORT</c>. The default, <c>localhost:11100</c>, is both loopback
+    /// addresses. Port 0 takes a free one.
+    /// </summary>
+    /// <remarks>A member of a cluster listens by default at its address in <see cref="ClusterSettings.Members"/>.</remarks>
+    public string Listen
+    {
+        get => HasListen ? field : "localhost:11100";
+        set => (field, HasListen) = (value, true);
+    } = "";
+
+    /// <summary>
+    /// The TCP address of the dashboard, <c>/api</c>, <c>/metrics</c> and <c>/healthz</c>, as <c>ADDRESS:PORT</c>. With null, the
+    /// default, or <c>off</c>, there are none. Any address but loopback needs a <see cref="SecretFile"/>.
+    /// </summary>
+    public string? Http { get; set; }
+
+    /// <summary>The folder for the log and the checkpoints.</summary>
+    public string DataDirectory { get; set; } = "data";
+
+    /// <summary>
+    /// The file that <c>haraka key init</c> wrote. With one, every session is encrypted and every client needs an access key.
+    /// </summary>
+    public string? SecretFile { get; set; }
+
+    /// <summary>Allows listening beyond loopback without a secret, where anyone who reaches the port can publish and subscribe.</summary>
+    public bool AllowAnonymous { get; set; }
+
+    /// <summary>The size of the log at which publishes wait until subscribers have drained some of it. The default is 10 GiB.</summary>
+    public long MaxDiskBytes { get; set; } = EngineOptions.DefaultMaxDiskBytes;
+
+    /// <summary>How long a silent client and its subscriptions are remembered, not counting downtime. The default is 30 days.</summary>
+    public TimeSpan ClientValidity { get; set; } = EngineOptions.DefaultClientValidity;
+
+    /// <summary>The cluster that this broker is a member of. The default is none: it stands alone.</summary>
+    public ClusterSettings? Cluster { get; set; }
+
+    /// <summary>Stands in while <see cref="Http"/> is null. Nobody asked for it, so the broker also runs if it is taken.</summary>
+    internal string? DefaultHttp { get; set; }
+
+    internal bool HasListen { get; private set; }
+}

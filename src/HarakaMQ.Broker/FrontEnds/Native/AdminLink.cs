@@ -1,0 +1,62 @@
+using HarakaMQ.Broker.Management;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Broker.FrontEnds.Native;
+
+/// <summary>A session on which an operator asks one thing.</summary>
+internal sealed class AdminLink : ISessionHandler
+{
+    // A caller that waits keeps asking. Once it has given up, its request must not take effect much later.
+    private static readonly TimeSpan GivenUpAfter = TimeSpan.FromSeconds(7);
+
+    private readonly Session _session;
+    private readonly SessionResources _shared;
+    private readonly IStateView _state;
+    private readonly HashSet<AdminLink> _waiting;
+    private AdminOperation? _operation;
+
+    /// <summary>A link that has no reply yet adds itself to <paramref name="waiting"/>, to be woken at the next sweep.</summary>
+    public AdminLink(Session session, SessionResources shared, IStateView state, HashSet<AdminLink> waiting, Func<Action, AdminOperation> begin)
+    {
+        _session = session;
+        _shared = shared;
+        _state = state;
+        _waiting = waiting;
+        _operation = begin(Wake);
+    }
+
+    public void Wake() => _shared.Listener.Wake(_session);
+
+    public void Receive(Instant now)
+    {
+        if (_operation is null || now - _session.LastHeard > GivenUpAfter)
+            return;
+
+        if (((_operation.IsUnderWay ? null : CheckCaller()) ?? _operation.Pursue(now)) is not { } reply)
+        {
+            _waiting.Add(this);
+            return;
+        }
+
+        _session.Sender(Lane.Urgent).Write(reply.Write(new PackBuffer()));
+        _operation = null;
+    }
+
+    public void Send(Instant now)
+    {
+    }
+
+    public void HandleClosed() => _waiting.Remove(this);
+
+    private AdminReply? CheckCaller() => _session.Caller is not { Name: { } key } caller ? null
+        : _state.Revoked.Contains(key) ? AdminReply.Refuse($"The access key '{key}' has been revoked.")
+        : !Rights.Read(caller.Rights).IsAdmin
+            ? AdminReply.Refuse($"The access key '{key}' lacks the admin right. Use one issued with --admin.")
+        : null;
+}

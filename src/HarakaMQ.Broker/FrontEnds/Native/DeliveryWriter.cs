@@ -1,0 +1,130 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Sessions;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Storage.Log;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Arq;
+
+namespace HarakaMQ.Broker.FrontEnds.Native;
+
+/// <summary>Packs one session's deliveries into bundles on its lanes, a bundle for each consumer in turn.</summary>
+internal sealed class DeliveryWriter(SessionResources shared)
+{
+    /// <summary>Asserts, when it is compiled, that a lane takes the largest delivery: a negative number is no uint.</summary>
+    public const uint SpareLaneBytes = Lanes.MaxMessageBytes - DeliveryHeader.MaxArrayBytes - Ingress.MaxDeliveryBytes;
+
+    // What is left of a large message. It is sent a piece at a time, so that many subscribers cost no more memory than one.
+    private (LogPosition Record, int Start, int Length) _rest;
+
+    /// <summary>Whether any message sent so far can expire, so that the client needs the broker's clock.</summary>
+    public bool HasSentExpiring { get; private set; }
+
+    /// <summary>Call for every session before any is filled, so that the first do not take the whole budget.</summary>
+    public void ClaimShare(DeliveryFeed? feed)
+    {
+        if (feed is { IsEmpty: false })
+            shared.SendBudget.Note(this, isBusy: true);
+    }
+
+    /// <summary>False if the session cannot go on, because a message that is partly sent has left the log.</summary>
+    public bool TryFill(DeliveryFeed feed, LaneSender lane)
+    {
+        int share = shared.SendBudget.ShareBytes;
+        Lookup lookup = Lookup.Found;
+        while (lookup == Lookup.Found && lane.BufferedBytes < share)
+        {
+            if (_rest.Length > 0)
+                lookup = SendPiece(feed, lane, share - (int)lane.BufferedBytes);
+            else if (!TrySendBundle(feed, lane, Math.Min(share, BundleWriter.TargetBytes)))
+                break;
+        }
+
+        shared.SendBudget.Note(this, isBusy: !lane.IsDrained);
+        return lookup != Lookup.Missing;
+    }
+
+    public void Fill(TentativeFeed feed, LaneSender lane)
+    {
+        while (lane.HasRoom && feed.TryTake(out TentativeBatch batch, out BundleReader reader))
+        {
+            for (int copied = 0; copied < batch.Span.Count; copied++)
+                shared.Bundle.Add(reader.Head, reader.NextBody());
+            var header = new TentativeHeader(batch.Subscription, batch.Run, batch.First, feed.TakeMissed());
+            lane.Write(header.Write(shared.Buffer), shared.Bundle.Written);
+            shared.Bundle.Clear();
+        }
+
+        if (lane.HasRoom && feed.TakeMissed() is > 0 and var missed)
+            lane.Write(new TentativeHeader(0, 0, 0, missed).Write(shared.Buffer));
+    }
+
+    public void Close() => shared.SendBudget.Note(this, isBusy: false);
+
+    private Lookup SendPiece(DeliveryFeed feed, LaneSender lane, int maxBytes)
+    {
+        Lookup lookup = feed.FindPart(_rest.Record, _rest.Start, out ReadOnlySpan<byte> bytes);
+        if (lookup != Lookup.Found)
+            return lookup;
+
+        int length = Math.Min(bytes.Length, Math.Min(_rest.Length, maxBytes));
+        bytes[..length].CopyTo(lane.Extend(length));
+        _rest = (_rest.Record, _rest.Start + length, _rest.Length - length);
+        return lookup;
+    }
+
+    private bool TrySendBundle(DeliveryFeed feed, LaneSender lane, int targetBytes)
+    {
+        BundleWriter bundle = shared.Bundle;
+        DeliveryHeader? first = null;
+        while (_rest.Length == 0 && feed.TryPeek(out DeliveryBatch batch))
+        {
+            // A batch joins the bundle if the header that the bundle would need for it is the one that it has.
+            MessageSpan span = batch.Span;
+            var header = new DeliveryHeader(
+                batch.Consumer, batch.Queue, batch.Offset - bundle.Count, batch.DeliveryCount, batch.Sequence - bundle.Count,
+                span.ExpiresAt, span.Retained, span.Trail);
+            if (first is not null && (header != first || bundle.Written.Length + span.Bytes > targetBytes))
+                break;
+
+            first = header;
+            feed.Advance(batch, Copy(batch, bundle, targetBytes));
+        }
+
+        if (first is not { } sent)
+            return false;
+
+        lane.Write(sent.Write(shared.Buffer), bundle.Written, bytesToFollow: _rest.Length);
+        HasSentExpiring |= sent.ExpiresAt != 0;
+        bundle.Clear();
+        feed.EndTurn(sent.Consumer);
+        return true;
+    }
+
+    /// <summary>Returns how many of the messages it took: at least one, and no more than fill a bundle.</summary>
+    private int Copy(in DeliveryBatch batch, BundleWriter bundle, int targetBytes)
+    {
+        BundleReader reader = batch.Messages;
+
+        // Release 1 logged heads with any amount of padding. Their fields are all at the start.
+        ReadOnlySpan<byte> head = reader.Head.Length > Command.MaxHeadBytes ? reader.Head[..Command.MaxArrayBytes] : reader.Head;
+        for (int copied = 0; copied < batch.Span.Count; copied++)
+        {
+            ReadOnlySpan<byte> body = reader.NextBody();
+            if (copied > 0 && bundle.Written.Length + body.Length > targetBytes)
+                return copied;
+
+            if (bundle.Count == 0 && body.Length > 2 * targetBytes)
+            {
+                bundle.AddLoneHead(head, body.Length);
+                _rest = (batch.Span.Record, batch.Start + reader.Offset - body.Length, body.Length);
+                return 1;
+            }
+
+            bundle.Add(head, body);
+        }
+
+        return batch.Span.Count;
+    }
+}

@@ -1,0 +1,248 @@
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Engine;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Engine.Sessions;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Arq;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Broker.FrontEnds.Native;
+
+/// <summary>A client's session in the native protocol: submits the bundles of its lanes, and sends its status and deliveries.</summary>
+internal sealed class NativeSession : ISessionHandler, IClientSession
+{
+    private const int MaxRevokedBytes = 32 * 1024;
+
+    private readonly SessionResources _shared;
+    private readonly EngineView _view;
+    private readonly TentativeSubscriptions _subscriptions;
+    private readonly IMembership _membership;
+    private readonly EngineSession _engine;
+    private readonly DeliveryWriter _deliveries;
+    private readonly Features _features;
+    private TentativeFeed? _tentative;
+    private bool _isConnected;
+    private long _resultsSent;
+    private uint _membersTold;
+    private bool _isStatusPinged;
+
+    private NativeSession(Session session, Hello hello, Instant now, SessionResources shared, MessageEngine engine, IMembership membership)
+    {
+        Session = session;
+        OpenedAt = now;
+        _shared = shared;
+        _view = engine.View;
+        _subscriptions = engine.Tentative;
+        _membership = membership;
+        _deliveries = new DeliveryWriter(shared);
+        _features = hello.Features & Features.Supported;
+        _membersTold = hello.Members;
+        Permissions? permissions = session.Caller is { Name: { } key } caller ? new Permissions(key, Rights.Read(caller.Rights)) : null;
+        _engine = engine.Sessions.Open(this, ToRequest(hello), permissions);
+    }
+
+    public Session Session { get; }
+
+    /// <summary>The client's id, scoped by its key.</summary>
+    public string Name => _engine.Name;
+
+    public Instant OpenedAt { get; }
+
+    /// <summary>Whether it may be asked to move. Each is asked once, and one with a tentative subscription chose this broker.</summary>
+    public bool IsMovable { get; private set; } = true;
+
+    public Instant LastHeard => Session.LastHeard;
+
+    public bool IsConfirmed => Session.IsConfirmed;
+
+    public NetworkPath Path => new(Session.Peer, Session.IsAddressValidated, Session.RoundTrip, Session.Loss);
+
+    private LaneSender Urgent => Session.Sender(Lane.Urgent);
+
+    /// <summary>Null if the hello names no valid client.</summary>
+    public static NativeSession? TryOpen(
+        Session session, Hello hello, Instant now, SessionResources shared, MessageEngine engine, IMembership membership) =>
+        ToRequest(hello).IsValid ? new NativeSession(session, hello, now, shared, engine, membership) : null;
+
+    public bool RequireConfirmation() => Session.RequireConfirmation();
+
+    public void Wake() => _shared.Listener.Wake(Session);
+
+    public void End(bool reconnect)
+    {
+        if (reconnect)
+            _shared.Listener.Reset(Session);
+        else
+            _shared.Listener.Close(Session);
+    }
+
+    public void Receive(Instant now)
+    {
+        bool isRevoked = _engine.Permissions is { } permissions && _view.State.Revoked.Contains(permissions.Key);
+        if (!isRevoked)
+            ReadSessionMessages();
+
+        _isConnected = _engine.TryConnect(now);
+        if (_isConnected)
+        {
+            // Control commands go first: a client may rely on those that have arrived being logged before later publishes.
+            SubmitBundles(now, StreamKind.Control, Session.Receiver(Lane.Control));
+            SubmitBundles(now, StreamKind.Publishes, Session.Receiver(Lane.Bulk));
+            _deliveries.ClaimShare(_engine.Deliveries);
+        }
+
+        // A client stops when it hears that it is revoked. One that goes on sending must not fill the lanes.
+        if (isRevoked && Enum.GetValues<Lane>().Sum(lane => Session.Receiver(lane).End) > MaxRevokedBytes)
+            End(reconnect: false);
+        else if (_isStatusPinged && !Session.IsWaiting)
+            End(reconnect: true);
+    }
+
+    public void Send(Instant now)
+    {
+        QuorumState quorum = _view.QuorumState;
+        Session.HoldsAck = _isConnected && quorum == QuorumState.Majority && _engine.AwaitsCommit;
+        if (_engine.Refusal != StatusCode.None)
+            SetStatus(new SessionStatus(_engine.Refusal));
+        if (!_isConnected)
+            return;
+
+        TellMembers();
+        if (_tentative is not null && Session.RequireConfirmation())
+            _deliveries.Fill(_tentative, Session.Sender(Lane.Control));
+
+        if (_engine.IsEstablished)
+            SendState(now, quorum);
+        else if (quorum != QuorumState.Majority || Session.HasStatus)
+            SetStatus(new SessionStatus(StatusCode.None, quorum));
+    }
+
+    public void AskToMove(string address)
+    {
+        IsMovable = false;
+        Urgent.Write(new MoveHint(address).Write(_shared.Buffer));
+        Wake();
+    }
+
+    public void HandleClosed()
+    {
+        _isConnected = false;
+        _engine.Close();
+        _shared.LargeMessages.Release(Session);
+        _tentative?.Close();
+        _deliveries.Close();
+    }
+
+    private static ConnectRequest ToRequest(Hello hello) =>
+        new(hello.ClientId, hello.Run, hello.LeaseSeconds, hello.Predecessor, hello.Attempt, hello.HasEarlierAcks, hello.ControlConfirmed);
+
+    private void ReadSessionMessages()
+    {
+        LaneReceiver lane = Session.Receiver(Lane.Urgent);
+        for (; !_engine.IsClosed && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
+        {
+            bool isValid = (bytes.Length > HandshakeDispatcher.MaxGreetingBytes ? null : SessionMessage.Read(_shared.Buffer, bytes)) switch
+            {
+                Hello again => _engine.TryUpdate(ToRequest(again)),
+                Watch watch => TryWatch(watch),
+                _ => false,
+            };
+            if (!isValid)
+                _shared.CloseAsMalformed(Session);
+        }
+    }
+
+    private bool TryWatch(Watch watch)
+    {
+        if (watch.Filter is not null && _engine.Permissions?.ToSubscribe(watch.Filter) is { } lacking)
+        {
+            if (Urgent.HasRoom)
+                Urgent.Write(new WatchRefusal(watch.Id, Refusals.Forbidden(_engine.Permissions.Key, lacking).Text).Write(_shared.Buffer));
+            return true;
+        }
+
+        IsMovable = false;
+        return (_tentative ??= _subscriptions.OpenFeed(Wake)).TryChange(watch.Id, watch.Filter);
+    }
+
+    // A lane that is not read fills up, and that stops the client's sending.
+    private void SubmitBundles(Instant now, StreamKind stream, LaneReceiver lane)
+    {
+        for (; lane.TryPeek(out ReadOnlySpan<byte> message); lane.Consume())
+        {
+            var reader = new WireReader(message);
+            BundleHeader header = BundleHeader.Read(ref reader);
+            Submission submission = _engine.Submit(now, stream, header, reader.Rest);
+            if (submission == Submission.Malformed)
+                _shared.CloseAsMalformed(Session);
+            if (submission != Submission.Accepted)
+                return;
+
+            if (lane.TakesLarge)
+                _shared.LargeMessages.Release(Session);
+            lane.TakesLarge = false;
+        }
+
+        // A message larger than the window is let in only when it can be stored, and only a few at a time.
+        bool awaitsSlot = stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true };
+        if (awaitsSlot && _engine.HasRoom(stream) && Session.RequireConfirmation())
+        {
+            lane.TakesLarge = _shared.LargeMessages.TryAcquire(Session);
+            lane.TryPeek(out _);
+        }
+    }
+
+    private void TellMembers()
+    {
+        if (_membership.Members is { } members && members.Tag != _membersTold && Urgent.HasRoom)
+        {
+            Urgent.Write(members.Write(_shared.Buffer));
+            _membersTold = members.Tag;
+        }
+    }
+
+    private void SendState(Instant now, QuorumState quorum)
+    {
+        // With a commit on its way and nothing new to say, one packet will do for the ack and the confirm.
+        bool hasReported = (_engine.HasNews || !Session.HoldsAck) && TryReport(quorum);
+        if (hasReported && _engine.IsThrottled)
+            AskToReconnect();
+        else if (_engine.Deliveries is { } feed && !_deliveries.TryFill(feed, Session.Sender(Lane.Bulk)))
+            End(reconnect: false);
+
+        if (Session.Clock != 0 || _deliveries.HasSentExpiring)
+            Session.Clock = _view.LogTimeAt(now);
+    }
+
+    private bool TryReport(QuorumState quorum)
+    {
+        if (!_engine.TryReport(_shared.Results, out ClientStatus it))
+            return false;
+
+        foreach (CommandResult result in _shared.Results)
+            Urgent.Write(new ResultMessage(result).Write(_shared.Buffer));
+        _resultsSent += _shared.Results.Count;
+        _shared.Results.Clear();
+
+        StatusCode code = _features.HasFlag(Features.Reconnect) && _engine.IsThrottled ? StatusCode.Reconnect : it.Code;
+        SetStatus(new SessionStatus(
+            code, quorum, it.ResetAt, it.LeaseExpiredAt, _resultsSent, it.Control.Run, it.Control.Applied, it.Publishes.Run, it.Publishes.Applied));
+        return true;
+    }
+
+    // A client without the feature is reset instead, once it has acknowledged its results and then a packet with its status.
+    private void AskToReconnect()
+    {
+        if (_features.HasFlag(Features.Reconnect) || _isStatusPinged || !Urgent.IsDrained || Session.IsWaiting)
+            return;
+        Session.Ping();
+        _isStatusPinged = true;
+    }
+
+    private void SetStatus(SessionStatus status) => Session.SetStatus((status with { Features = _features }).Write(_shared.Buffer));
+}

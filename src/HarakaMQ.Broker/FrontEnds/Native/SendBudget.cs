@@ -1,0 +1,19 @@
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Broker.FrontEnds.Native;
+
+/// <summary>
+/// Shares out the memory for deliveries that are on their way, so that a message to a whole fleet is not copied for all at once. No
+/// session waits for another: with many, each merely gets less.
+/// </summary>
+internal sealed class SendBudget
+{
+    private const int TotalBytes = 4 * 1024 * 1024;
+    private const int LeastShareBytes = 2 * 1024;
+
+    private readonly HashSet<DeliveryWriter> _busy = [];
+
+    public int ShareBytes => Math.Clamp(TotalBytes / Math.Max(1, _busy.Count), LeastShareBytes, Lanes.WindowBytes);
+
+    public void Note(DeliveryWriter writer, bool isBusy) => _ = isBusy ? _busy.Add(writer) : _busy.Remove(writer);
+}

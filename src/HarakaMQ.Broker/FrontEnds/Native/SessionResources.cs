@@ -1,0 +1,28 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Broker.FrontEnds.Native;
+
+/// <summary>What all native sessions share: the listener, two memory budgets, and buffers that each uses in its turn.</summary>
+internal sealed class SessionResources(Listener listener)
+{
+    public Listener Listener => listener;
+
+    public LargeMessageSlots LargeMessages { get; } = new(listener);
+
+    public SendBudget SendBudget { get; } = new();
+
+    public PackBuffer Buffer { get; } = new();
+
+    public BundleWriter Bundle { get; } = new();
+
+    public List<CommandResult> Results { get; } = [];
+
+    public void CloseAsMalformed(Session session)
+    {
+        listener.Traffic.Dropped++;
+        listener.Close(session);
+    }
+}

@@ -1,0 +1,57 @@
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.FrontEnds.Native;
+using HarakaMQ.Broker.Management;
+using HarakaMQ.Engine;
+using HarakaMQ.Primitives;
+using HarakaMQ.Storage;
+using HarakaMQ.UdpTransport;
+
+namespace HarakaMQ.Broker.Hosting;
+
+/// <summary>The whole broker, without its sockets, threads and clock. Each turn goes from the cluster to the engine to the front ends.</summary>
+internal sealed class BrokerCore(MessageEngine engine, IReplication replication, NativeFrontEnd native, BrokerView view) : IEndpoint
+{
+    public IReplication Replication => replication;
+
+    public BrokerView View => view;
+
+    /// <summary>Whether it has been told to leave, and nobody depends on it any more.</summary>
+    public bool HasHandedOver => replication.HasHandedOver && (!view.Options.IsClustered || !native.HasLastingClients);
+
+    public Instant NextDeadline => Instant.Min(engine.NextDeadline, Instant.Min(native.NextDeadline, replication.NextDeadline));
+
+    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
+    {
+        if (replication.TryHandleDatagram(now, from, datagram))
+            view.Traffic.Received++;
+        else
+            native.Listener.HandleDatagram(now, from, datagram);
+    }
+
+    public void Advance(Instant now)
+    {
+        replication.Advance(now);
+        engine.Advance(now);
+        native.Advance(now);
+    }
+
+    public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)
+    {
+        if (native.Listener.PollTransmit(now, destination, out to, out written))
+            return true;
+        if (!replication.PollTransmit(now, destination, out to, out written))
+            return false;
+
+        view.Traffic.Sent++;
+        return true;
+    }
+
+    public IDiskJob? PollDiskJob(Instant now) => replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob();
+
+    /// <summary>Leaves the folder so that the next start has nothing to replay. No disk job may be under way.</summary>
+    public void Shutdown()
+    {
+        replication.Shutdown();
+        engine.Shutdown();
+    }
+}

@@ -1,0 +1,27 @@
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Engine;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Engine.Sessions;
+using HarakaMQ.Primitives;
+using HarakaMQ.UdpTransport.Sessions;
+
+namespace HarakaMQ.Broker.Management;
+
+/// <summary>All that reports may read of a running broker.</summary>
+internal sealed class BrokerView(MessageEngine engine, IMembership membership, TrafficCounters traffic, BrokerOptions options)
+{
+    public EngineView Engine { get; } = engine.View;
+
+    public IStateView State => Engine.State;
+
+    public TrafficCounters Traffic => traffic;
+
+    public BrokerOptions Options => options;
+
+    /// <inheritdoc cref="IMembership.VerifiedCut"/>
+    public long? VerifiedCut => membership.VerifiedCut;
+
+    public IReadOnlyList<MemberStatus> DescribeMembers(Instant now) => membership.Describe(now);
+
+    public double SecondsSince(long logTime, Instant now) => Math.Round(Engine.AgeOf(logTime, now).TotalSeconds, 3);
+}

@@ -1,0 +1,50 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Storage.Log;
+
+namespace HarakaMQ.Broker.Management;
+
+/// <summary>Reads a few stored messages for one report. What is not in memory is left out of a look, and loaded for the next.</summary>
+internal sealed class MessageSampler
+{
+    private static readonly TimeSpan LoadLimit = TimeSpan.FromSeconds(2);
+
+    // Copies, because the cache need not hold all of them at once.
+    private readonly Dictionary<LogPosition, byte[]> _starts = [];
+    private TaskCompletionSource? _loading;
+
+    /// <summary>A queue's oldest messages, or as many of them as are loaded.</summary>
+    public List<QueuedMessages> Oldest(IQueueView queue, int maxMessages)
+    {
+        List<QueuedMessages> oldest = [];
+        var loading = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        if (!queue.TryListOldest(maxMessages, oldest, () => loading.TrySetResult()))
+            _loading ??= loading;
+        return oldest;
+    }
+
+    /// <summary>The start of a record's payload, so that a large one is not loaded whole. Empty if it is not loaded, or damaged.</summary>
+    public ReadOnlySpan<byte> StartOf(MessageStore messages, LogPosition record, int maxBytes)
+    {
+        if (_starts.TryGetValue(record, out byte[]? known) && known.Length >= maxBytes)
+            return known;
+
+        var loading = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        Lookup lookup = messages.FindPart(record, 0, () => loading.TrySetResult(), out ReadOnlySpan<byte> bytes);
+        if (lookup == Lookup.Found)
+            return _starts[record] = bytes[LogFormat.RecordHeaderBytes..Math.Min(bytes.Length, LogFormat.RecordHeaderBytes + maxBytes)].ToArray();
+
+        if (lookup == Lookup.Loading && known is null)
+            _loading ??= loading;
+        return known;
+    }
+
+    /// <summary>Call off the lock. False if the last look lacked nothing.</summary>
+    public bool WaitForLoad()
+    {
+        (Task? loading, _loading) = (_loading?.Task, null);
+        loading?.Wait(LoadLimit);
+        return loading is not null;
+    }
+}

@@ -1,0 +1,30 @@
+using HarakaMQ.Protocol;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Engine.Configuration;
+
+/// <summary>Everything that the engine tells the operator. What a client may have chosen is <see cref="Printable"/>.</summary>
+internal static partial class EngineEvents
+{
+    [LoggerMessage(LogLevel.Warning, "{Notice}")]
+    public static partial void LogTailTruncated(this ILogger logger, string notice);
+
+    [LoggerMessage(LogLevel.Warning, "The checkpoint '{Path}' is damaged. Recovering from an earlier point in the log.")]
+    public static partial void LogCheckpointDamaged(this ILogger logger, string path);
+
+    [LoggerMessage(
+        LogLevel.Warning, "Publishes wait: the log has reached MaxDiskBytes ({Limit}). Subscribers go on, and free space as they do.")]
+    public static partial void LogDiskLimit(this ILogger logger, long limit);
+
+    [LoggerMessage(LogLevel.Warning, "Publishes wait: the disk that holds '{Directory}' is nearly full. Subscribers go on.")]
+    public static partial void LogDiskFull(this ILogger logger, string directory);
+
+    [LoggerMessage(LogLevel.Information, "There is room on disk again, and publishes go on.")]
+    public static partial void LogDiskFreed(this ILogger logger);
+
+    [LoggerMessage(LogLevel.Warning, "Removing the client '{Client}' and its {Queues} subscriptions: it has been silent for {Validity}.")]
+    public static partial void LogClientForgotten(this ILogger logger, Printable client, int queues, TimeSpan validity);
+
+    [LoggerMessage(LogLevel.Information, "The format version is now {Version}. Older releases can no longer use this data.")]
+    public static partial void LogVersionRaised(this ILogger logger, int version);
+}

@@ -1,0 +1,179 @@
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
+
+namespace HarakaMQ.Engine.Log;
+
+/// <summary>
+/// Takes checkpoints to bound the time of a restart, and frees the disk that neither of the last two needs. It runs one disk job at a
+/// time, the compactor's included.
+/// </summary>
+internal sealed class Checkpointer(Journal journal, CheckpointStore store, EngineOptions options)
+{
+    private readonly Compactor _compactor = new(journal, options);
+    private int _stampedVersion = store.ReadFolderVersion();
+    private (Snapshot Snapshot, long ReplayBytes)? _unsaved;
+    private long _replayBytesAtNewest;
+    private long _newestSize;
+    private string? _newestPath = store.LastGood;
+    private long _wantedCut;
+    private int _pins;
+    private bool _isBusy;
+    private bool _wantsSpace;
+
+    public CheckpointNeeds? Newest { get; private set; } = journal.Restored;
+
+    /// <summary>Whatever the newer checkpoint refers to, this one either refers to as well or gets to by replay.</summary>
+    public CheckpointNeeds? Older { get; private set; }
+
+    /// <summary>Whether another member is copying a checkpoint. Nothing is deleted or compacted meanwhile.</summary>
+    public bool IsPinned => _pins > 0;
+
+    private bool IsDue
+    {
+        get
+        {
+            // A large state is stored less often, so that bytes written stay in line with bytes published.
+            bool isReplayLong = journal.ReplayBytes - _replayBytesAtNewest >= Math.Max(options.CheckpointBytes, 4 * _newestSize);
+            bool isRequested = (Newest?.Cut.Index ?? 0) < _wantedCut && _wantedCut <= journal.AppliedCut.Index;
+            return isReplayLong || isRequested || _wantsSpace || _compactor.WantsCheckpoint;
+        }
+    }
+
+    /// <summary>Has a checkpoint taken that includes this cut, once it is applied.</summary>
+    public void Request(long cut) => _wantedCut = cut;
+
+    /// <summary>Keeps <see cref="Newest"/> and its segments on disk until the result is disposed.</summary>
+    public PinnedCheckpoint Pin()
+    {
+        _pins++;
+        return new PinnedCheckpoint(Newest!, store.Open(_newestPath!), _newestPath!, unpin: () => _pins--);
+    }
+
+    /// <summary>Frees what can go, and asks for a checkpoint if more would then. It takes two to free a segment.</summary>
+    public void Sweep(ILogRetention retention)
+    {
+        DeleteUnneeded(retention);
+        if (_isBusy || _unsaved is not null)
+            return;
+
+        CheckpointNeeds now = journal.Needs();
+        _compactor.Look(now, retention, _newestSize);
+        _wantsSpace =
+            journal.Logs.Index.SegmentNumbers.Any(segment => !now.Index.Includes(segment) && Older?.Index.Includes(segment) != false)
+            || journal.Logs.All.Any(member => member.Log.SegmentNumbers.Any(
+                segment => !now.Includes(member.Origin, segment) && Older?.Includes(member.Origin, segment) != false));
+    }
+
+    public IDiskJob? PollDiskJob(ILogRetention retention)
+    {
+        if (_isBusy || NextJob(retention) is not { } job)
+            return null;
+
+        _isBusy = true;
+        return Then(job, () => _isBusy = false);
+    }
+
+    /// <summary>Takes a checkpoint on this thread, unless the newest is up to date. No disk job may be under way.</summary>
+    public void CheckpointInline(ILogRetention retention)
+    {
+        PollStamp()?.RunInline();
+        if (journal.ReplayBytes == _replayBytesAtNewest)
+            return;
+
+        PollSnapshot()!.RunInline();
+        BeginSave(retention).RunInline();
+    }
+
+    private static DiskJob Then(IDiskJob job, Action completed) => new(job.Run, () =>
+    {
+        job.Complete();
+        completed();
+    });
+
+    private IDiskJob? NextJob(ILogRetention retention)
+    {
+        if (_unsaved is not null)
+            return BeginSave(retention);
+        if (PollStamp() is { } stamp)
+            return stamp;
+        if (IsDue && !_compactor.IsScanning)
+            return PollSnapshot();
+        return _compactor.HasWork && (!IsPinned || _compactor.IsScanning) ? _compactor.Poll(Older, () => !IsPinned) : null;
+    }
+
+    // Older releases are shut out of the folder before it has a checkpoint that they would misread.
+    private DiskJob? PollStamp() => journal.Version.Number > _stampedVersion ? BeginStamp(journal.Version.Number) : null;
+
+    private DiskJob BeginStamp(int version) => new(() => store.StampFolder(version), () => _stampedVersion = version);
+
+    private IDiskJob? PollSnapshot()
+    {
+        CheckpointNeeds needs = journal.Needs();
+        Snapshot? snapshot = null;
+        return journal.PollStateRead(() => snapshot = Snapshot.Take(journal.State, needs), () =>
+        {
+            _unsaved = (snapshot!, journal.ReplayBytes);
+            _wantsSpace = false;
+        });
+    }
+
+    private DiskJob BeginSave(ILogRetention retention)
+    {
+        (Snapshot snapshot, long replayBytes) = _unsaved!.Value;
+        _unsaved = null;
+        IDiskJob indexSync = journal.Logs.Index.BeginSync(withMark: true);
+        return new DiskJob(Save, Finish);
+
+        void Save()
+        {
+            indexSync.Run();
+            store.Save(snapshot);
+        }
+
+        void Finish()
+        {
+            indexSync.Complete();
+            _compactor.HandleCheckpoint();
+            Older = Newest;
+            Newest = snapshot.Needs;
+            _newestPath = store.LastGood;
+            _newestSize = snapshot.Sections.Values.Sum(bytes => (long)bytes.Length);
+            _replayBytesAtNewest = replayBytes;
+            DeleteUnneeded(retention);
+        }
+    }
+
+    private void DeleteUnneeded(ILogRetention retention)
+    {
+        if (Older is not { } older || IsPinned)
+            return;
+
+        journal.Logs.Index.DeleteBefore(older.Index.From, keep: older.Index.Includes);
+        journal.Logs.DeleteRetired(older);
+        foreach ((ulong origin, LogNeeds needs) in older.Logs)
+            journal.Logs.Find(origin)?.Log.DeleteBefore(Math.Min(needs.From, retention.NeededFrom(origin)), keep: needs.Includes);
+    }
+}
+
+/// <summary>A checkpoint that another member is copying.</summary>
+internal sealed class PinnedCheckpoint(CheckpointNeeds needs, IFile file, string path, Action unpin) : IDisposable
+{
+    private bool _isDisposed;
+
+    public CheckpointNeeds Needs => needs;
+
+    /// <summary>For a disk job. The file was opened at once, because later checkpoints delete it.</summary>
+    /// <exception cref="StorageDamagedException">It fails its checksum.</exception>
+    public byte[] Read() => ChecksummedFile.Read(file, path);
+
+    public void Dispose()
+    {
+        if (_isDisposed)
+            return;
+        _isDisposed = true;
+        file.Dispose();
+        unpin();
+    }
+}

@@ -1,0 +1,92 @@
+using System.IO.Compression;
+using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.Records;
+using LiteDB;
+
+namespace HarakaMQ.Engine.Log.Checkpoints;
+
+/// <summary>Turns a snapshot into the bytes of a LiteDB database and back. In memory, because LiteDB neither syncs nor checksums.</summary>
+internal static class CheckpointDatabase
+{
+    // LiteDB limits the size of a document.
+    private const int PartBytes = 64 * 1024;
+
+    public static byte[] Write(Snapshot snapshot)
+    {
+        using var stream = new MemoryStream();
+        using (var database = new LiteDatabase(stream))
+        {
+            database.GetCollection("state").Insert(new BsonDocument
+            {
+                ["_id"] = 1,
+                ["version"] = snapshot.Version.Number,
+                ["time"] = snapshot.Time,
+                ["lastQueueId"] = snapshot.LastQueueId,
+                ["floor"] = snapshot.Floor,
+                ["cut"] = snapshot.Needs.Cut.Index,
+                ["term"] = snapshot.Needs.Cut.Term,
+                ["roster"] = snapshot.Needs.ClusterConfig?.ToBytes(),
+                ["logs"] = new BsonArray(snapshot.Needs.Logs.Select(log => ToDocument(log.Key, log.Value))),
+                ["index"] = ToDocument(0, snapshot.Needs.Index),
+            });
+            foreach ((string name, byte[] bytes) in snapshot.Sections)
+                WriteParts(database, name, bytes);
+            database.Checkpoint();
+        }
+
+        return stream.ToArray();
+    }
+
+    public static Snapshot Read(byte[] bytes)
+    {
+        using var stream = new MemoryStream(bytes);
+        using var database = new LiteDatabase(stream);
+        BsonDocument state = database.GetCollection("state").FindById(1);
+        return new Snapshot(
+            new CheckpointNeeds(
+                new CutId(state["cut"].AsInt64, state["term"].AsInt64),
+                state["roster"].IsNull ? null : ClusterConfig.FromBytes(state["roster"].AsBinary),
+                state["logs"].AsArray.ToDictionary(log => (ulong)log["origin"].AsInt64, ToNeeds),
+                ToNeeds(state["index"])),
+            state["version"].IsNull ? MachineVersion.First : MachineVersion.Supported(state["version"].AsInt32),
+            state["time"].AsInt64,
+            state["lastQueueId"].AsInt64,
+            state["floor"].AsInt64,
+            SnapshotSections.All.ToDictionary(section => section.Name, section => ReadParts(database, section.Name)));
+    }
+
+    private static BsonDocument ToDocument(ulong origin, LogNeeds needs) => new()
+    {
+        ["origin"] = (long)origin,
+        ["from"] = needs.From,
+        ["references"] = new BsonArray(needs.References.Select(use => new BsonArray(use.Key, use.Value))),
+    };
+
+    private static LogNeeds ToNeeds(BsonValue document) =>
+        new(document["from"].AsInt64, document["references"].AsArray.ToDictionary(use => use[0].AsInt32, use => use[1].AsInt64));
+
+    // Compressed first, because LiteDB holds several copies of all that it is given.
+    private static void WriteParts(LiteDatabase database, string collection, byte[] bytes)
+    {
+        using var packed = new MemoryStream();
+        using (var deflate = new DeflateStream(packed, CompressionLevel.Fastest, leaveOpen: true))
+            deflate.Write(bytes);
+        for (int start = 0; start < packed.Length; start += PartBytes)
+        {
+            byte[] part = packed.GetBuffer()[start..Math.Min(start + PartBytes, (int)packed.Length)];
+            database.GetCollection(collection).Insert(new BsonDocument { ["_id"] = 1 + (start / PartBytes), ["bytes"] = part });
+        }
+    }
+
+    // Documents come in the order of their ids.
+    private static byte[] ReadParts(LiteDatabase database, string collection)
+    {
+        using MemoryStream packed = new(), bytes = new();
+        foreach (BsonDocument part in database.GetCollection(collection).FindAll())
+            packed.Write(part["bytes"].AsBinary);
+        packed.Position = 0;
+        using (var inflate = new DeflateStream(packed, CompressionMode.Decompress))
+            inflate.CopyTo(bytes);
+        return bytes.ToArray();
+    }
+}

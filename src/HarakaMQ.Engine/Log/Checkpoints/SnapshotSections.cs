@@ -1,0 +1,338 @@
+using System.Buffers;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using MessagePack;
+
+namespace HarakaMQ.Engine.Log.Checkpoints;
+
+/// <summary>How each table of the state is stored: a plain sequence of MessagePack values. A section refers only to earlier ones.</summary>
+internal static class SnapshotSections
+{
+    public static readonly Section[] All =
+    [
+        Section.Of("clients", state => state.Clients.Values, WriteClient, ReadClient, canonical: HashClient),
+        Section.Of("exchanges", state => state.Exchanges.Values, WriteExchange, ReadExchange),
+        Section.Of("queues", state => state.Queues.Values, WriteQueue, ReadQueue, canonical: HashQueue),
+        Section.Of("consumers", AllConsumers, WriteConsumer, ReadConsumer),
+        Section.Of("messages", QueuesWithMessages, WriteMessages, ReadMessages, canonical: HashMessages),
+        Section.Of("retained", state => state.Retained.All, WriteRetained, ReadRetained),
+        Section.Of("revoked", state => state.Revoked, (ref to, key) => to.Write(key),
+            (ref from, state, _) => state.Revoked.Add(from.ReadString()!)),
+        Section.Of("throttled", state => state.Clients.Values.Where(client => client.ThrottledAt != 0), WriteThrottle, ReadThrottle),
+    ];
+
+    // A result is stored as the native protocol sent it in release 1: an array that begins with this kind.
+    private const int ResultKind = 2;
+
+    private static readonly StreamKind[] Streams = [StreamKind.Control, StreamKind.Publishes];
+
+    public delegate void Writer<in T>(ref MessagePackWriter writer, T item);
+
+    public delegate void Reader(ref MessagePackReader reader, BrokerState state, PackBuffer buffer);
+
+    // The active ones first and in their turns, which is how they are put back.
+    private static IEnumerable<Consumer> AllConsumers(BrokerState state) => state.Queues.Values.SelectMany(queue => queue.Consumers).Concat(
+        state.Clients.Values.SelectMany(client => client.Consumers.Values).Where(consumer => consumer.State != ConsumerState.Active));
+
+    private static IEnumerable<SmartQueue> QueuesWithMessages(BrokerState state) =>
+        state.Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0);
+
+    private static void WriteList<T>(ref MessagePackWriter writer, IEnumerable<T> items, Writer<T> write)
+    {
+        foreach (T item in items)
+            write(ref writer, item);
+        writer.WriteNil();
+    }
+
+    private static void WriteClient(ref MessagePackWriter writer, ClientRecord client)
+    {
+        WriteClientFields(ref writer, client);
+        PackBuffer? buffer = client.Results.Count > 0 ? new PackBuffer() : null;
+        foreach (CommandResult result in client.Results)
+        {
+            MessagePackWriter nested = buffer!.Begin(1 + CommandResult.Fields);
+            nested.Write(ResultKind);
+            result.Write(ref nested);
+            writer.Write(buffer.End(ref nested));
+        }
+
+        writer.WriteNil();
+    }
+
+    // Without the replies' texts, which another release may word differently.
+    private static void HashClient(ref MessagePackWriter writer, ClientRecord client)
+    {
+        WriteClientFields(ref writer, client);
+        foreach (CommandResult result in client.Results)
+            (result with { Reply = result.Reply with { Text = "" } }).Write(ref writer);
+    }
+
+    private static void WriteClientFields(ref MessagePackWriter writer, ClientRecord client)
+    {
+        writer.Write(client.Name);
+        writer.Write(client.Run);
+        writer.Write(client.Host);
+        writer.Write(client.Attempt);
+        writer.Write(client.ArrivedAt);
+        writer.Write(client.PresentRun);
+        ConnectRecord.WriteAddress(ref writer, client.Address);
+        writer.Write(client.LeaseSeconds);
+        writer.Write(client.LastSeen);
+        writer.Write(client.ResetAt);
+        writer.Write(client.LapsedAt);
+        writer.Write(client.IsGoneForGood);
+        if (client.Will is { } will)
+            will.Write(ref writer);
+        else
+            writer.WriteNil();
+
+        WriteList(ref writer, client.SupersededRuns, (ref to, run) => to.Write(run));
+        foreach (StreamKind stream in Streams)
+        {
+            WriteList(ref writer, client.Receiver(stream).Runs, (ref to, run) =>
+            {
+                to.Write(run.Run);
+                to.Write(run.Applied);
+            });
+        }
+
+        WriteList(ref writer, client.ReadQueues.Order(), (ref to, queue) => to.Write(queue));
+    }
+
+    private static void ReadClient(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        var client = new ClientRecord(reader.ReadString()!)
+        {
+            Run = reader.ReadUInt64(),
+            Host = reader.ReadUInt64(),
+            Attempt = reader.ReadInt64(),
+            ArrivedAt = reader.ReadInt64(),
+            PresentRun = reader.ReadUInt64(),
+            Address = ConnectRecord.ReadAddress(ref reader),
+            LeaseSeconds = reader.ReadInt32(),
+            LastSeen = reader.ReadInt64(),
+            ResetAt = reader.ReadInt64(),
+            LapsedAt = reader.ReadInt64(),
+            IsGoneForGood = reader.ReadBoolean(),
+            Will = reader.TryReadNil() ? null : MessageSpan.Read(ref reader),
+        };
+        while (!reader.TryReadNil())
+            client.SupersededRuns.Add(reader.ReadUInt64());
+        foreach (StreamKind stream in Streams)
+        {
+            while (!reader.TryReadNil())
+                client.Receiver(stream).Remember(new RunCount(reader.ReadUInt64(), reader.ReadInt64()));
+        }
+
+        while (!reader.TryReadNil())
+            client.ReadQueues.Add(reader.ReadInt64());
+        while (!reader.TryReadNil())
+        {
+            MessagePackReader nested = buffer.Open(reader.ReadBytes()!.Value.FirstSpan, out _);
+            nested.ReadInt32();
+            client.AddResult(CommandResult.Read(ref nested));
+        }
+
+        state.AddClient(client);
+    }
+
+    private static void WriteExchange(ref MessagePackWriter writer, Exchange exchange)
+    {
+        writer.Write(exchange.Name);
+        writer.Write((int)exchange.Kind);
+        writer.Write(exchange.Durable);
+        writer.Write(exchange.AutoDelete);
+        writer.Write(exchange.Account);
+    }
+
+    private static void ReadExchange(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        var exchange = new Exchange(reader.ReadString()!, (ExchangeKind)reader.ReadInt32(), reader.ReadBoolean(), reader.ReadBoolean())
+        {
+            Account = reader.ReadString(),
+        };
+        state.AddExchange(exchange);
+    }
+
+    private static void WriteQueue(ref MessagePackWriter writer, SmartQueue queue) => WriteQueue(ref writer, queue, queue.Bindings);
+
+    private static void HashQueue(ref MessagePackWriter writer, SmartQueue queue) => WriteQueue(
+        ref writer,
+        queue,
+        queue.Bindings.OrderBy(it => it.Exchange.Name, StringComparer.Ordinal).ThenBy(it => it.Key, StringComparer.Ordinal));
+
+    private static void WriteQueue(ref MessagePackWriter writer, SmartQueue queue, IEnumerable<Binding> bindings)
+    {
+        writer.Write(queue.Id);
+        writer.Write(queue.Name);
+        queue.Settings.Write(ref writer);
+        writer.Write(queue.Owner?.Name);
+        writer.Write(queue.Filter);
+        writer.Write(queue.Account);
+        writer.Write(queue.NextOffset);
+        WriteList(ref writer, bindings, (ref to, binding) =>
+        {
+            to.Write(binding.Exchange.Name);
+            to.Write(binding.Key);
+        });
+    }
+
+    private static void ReadQueue(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        SmartQueue queue = state.AddQueue(
+            new SmartQueue(reader.ReadInt64(), reader.ReadString()!, QueueSettings.Read(buffer, ref reader), state.Context)
+            {
+                Owner = reader.ReadString() is { } owner ? state.Clients[owner] : null,
+                Filter = reader.ReadString(),
+                Account = reader.ReadString()!,
+                NextOffset = reader.ReadInt64(),
+            });
+        while (!reader.TryReadNil())
+            state.Bind(new Binding(state.Exchanges[reader.ReadString()!], reader.ReadString()!, queue));
+    }
+
+    private static void WriteConsumer(ref MessagePackWriter writer, Consumer consumer)
+    {
+        writer.Write(consumer.Client.Name);
+        writer.Write(consumer.Id);
+        writer.Write(consumer.Queue?.Id ?? 0);
+        writer.Write((int)consumer.State);
+        writer.Write(consumer.MaxMessages);
+        writer.Write(consumer.MaxBytes);
+        writer.Write(consumer.Exclusive);
+        writer.Write(consumer.Sequence);
+    }
+
+    private static void ReadConsumer(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        var consumer = new Consumer(
+            state.Clients[reader.ReadString()!], reader.ReadInt64(), state.Queues.GetValueOrDefault(reader.ReadInt64()))
+        {
+            State = (ConsumerState)reader.ReadInt32(),
+            MaxMessages = reader.ReadInt32(),
+            MaxBytes = reader.ReadInt32(),
+            Exclusive = reader.ReadBoolean(),
+            Sequence = reader.ReadInt64(),
+        };
+        consumer.Client.Consumers.Add(consumer.Id, consumer);
+        if (consumer.State == ConsumerState.Active)
+            consumer.Queue!.Consumers.Add(consumer);
+    }
+
+    private static void WriteDeliveries(ref MessagePackWriter writer, SmartQueue queue)
+    {
+        writer.Write(queue.Id);
+        WriteList(ref writer, queue.Deliveries.Unsettled, (ref to, delivery) =>
+        {
+            to.Write(delivery.Offset);
+            delivery.Span.Write(ref to);
+            to.Write(delivery.DeliveryCount);
+            to.Write(delivery.Holder?.Client.Name);
+            if (delivery.Holder is { } holder)
+                to.Write(holder.Id);
+            to.Write(delivery.Sequence);
+        });
+        writer.Write(queue.Backlog.Count);
+    }
+
+    // Each member has its own pages, so only the next message stands for the backlog. It is in memory unless one was returned.
+    private static void HashMessages(ref MessagePackWriter writer, SmartQueue queue)
+    {
+        WriteDeliveries(ref writer, queue);
+        if (queue is { Deliveries.Returned: 0, Backlog.Head.Count: > 0 })
+            queue.Backlog.Head[0].Write(ref writer);
+    }
+
+    private static void WriteMessages(ref MessagePackWriter writer, SmartQueue queue)
+    {
+        WriteDeliveries(ref writer, queue);
+        Backlog backlog = queue.Backlog;
+        WriteList(ref writer, backlog.Head.Items(), (ref to, span) => span.Write(ref to));
+        WriteList(ref writer, backlog.Pages.Items(), (ref to, page) => to.Write(page));
+        WriteList(ref writer, backlog.Tail.Items(), (ref to, span) => span.Write(ref to));
+    }
+
+    private static void ReadMessages(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
+    {
+        SmartQueue queue = state.Queues[reader.ReadInt64()];
+        while (!reader.TryReadNil())
+        {
+            queue.Deliveries.Add(new Delivery(
+                reader.ReadInt64(), MessageSpan.Read(ref reader), reader.ReadInt32(),
+                reader.ReadString() is { } client ? state.Clients[client].Consumers[reader.ReadInt64()] : null, reader.ReadInt64()));
+        }
+
+        queue.Backlog.Count = reader.ReadInt64();
+        ReadSpans(ref reader, queue.Backlog.Head);
+        while (!reader.TryReadNil())
+            queue.Backlog.Pages.Add(reader.ReadInt64());
+        ReadSpans(ref reader, queue.Backlog.Tail);
+    }
+
+    private static void ReadSpans(ref MessagePackReader reader, Deque<MessageSpan> spans)
+    {
+        while (!reader.TryReadNil())
+            spans.Add(MessageSpan.Read(ref reader));
+    }
+
+    private static void WriteRetained(ref MessagePackWriter writer, KeyValuePair<string, RetainedValue> retained)
+    {
+        writer.Write(retained.Key);
+        retained.Value.Span.Write(ref writer);
+        writer.Write(retained.Value.SetAt);
+    }
+
+    private static void ReadRetained(ref MessagePackReader reader, BrokerState state, PackBuffer buffer) =>
+        state.Retained.Restore(reader.ReadString()!, new RetainedValue(MessageSpan.Read(ref reader), reader.ReadInt64()));
+
+    private static void WriteThrottle(ref MessagePackWriter writer, ClientRecord client)
+    {
+        writer.Write(client.Name);
+        writer.Write(client.ThrottledAt);
+    }
+
+    private static void ReadThrottle(ref MessagePackReader reader, BrokerState state, PackBuffer buffer) =>
+        state.Clients[reader.ReadString()!].ThrottledAt = reader.ReadInt64();
+
+    public sealed record Section(
+        string Name,
+        Func<BrokerState, ArrayBufferWriter<byte>, byte[]> Pack,
+        Func<BrokerState, ArrayBufferWriter<byte>, ulong> Hash,
+        Reader Read)
+    {
+        /// <summary><paramref name="canonical"/> writes an item for its hash, if the stored form may differ between members.</summary>
+        public static Section Of<T>(
+            string name, Func<BrokerState, IEnumerable<T>> items, Writer<T> write, Reader read, Writer<T>? canonical = null) => new(
+            name,
+            (state, bytes) =>
+            {
+                bytes.ResetWrittenCount();
+                var writer = new MessagePackWriter(bytes);
+                foreach (T item in items(state))
+                    write(ref writer, item);
+                writer.Flush();
+                return bytes.WrittenSpan.ToArray();
+            },
+            (state, room) => StateHash.Sum(items(state), canonical ?? write, room),
+            read);
+
+        public void Unpack(byte[] bytes, BrokerState state)
+        {
+            var buffer = new PackBuffer();
+            try
+            {
+                for (var reader = new MessagePackReader(bytes); !reader.End;)
+                    Read(ref reader, state, buffer);
+            }
+            catch (Exception error) when (error is not (IOException or OutOfMemoryException) || PackBuffer.IsMalformed(error))
+            {
+                // The file passed its checksum, so a missing or repeated name is not looked for: it fails where it is used.
+                throw new IOException($"The checkpoint's table '{Name}' is malformed. Restore a backup, or remove that checkpoint.", error);
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+using System.Buffers;
+using System.IO.Hashing;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Storage.Log;
+using MessagePack;
+
+namespace HarakaMQ.Engine.Log.Checkpoints;
+
+/// <summary>
+/// A hash that is equal on all members that have applied the same cuts. It is a sum over what a checkpoint stores, so the order of a
+/// table does not matter. It reads no file: the paged middle of a backlog counts by its length and the segments that it refers to.
+/// </summary>
+internal static class StateHash
+{
+    public static ulong Of(BrokerState state)
+    {
+        var room = new ArrayBufferWriter<byte>();
+        ulong hash = Sum([state], WriteTotals, room) + Sum(state.Context.LogUse.All, WriteUse, room);
+        foreach (SnapshotSections.Section section in SnapshotSections.All)
+            hash = unchecked((hash * 31) + section.Hash(state, room));
+        return hash;
+    }
+
+    public static ulong Sum<T>(IEnumerable<T> items, SnapshotSections.Writer<T> write, ArrayBufferWriter<byte> room)
+    {
+        ulong sum = 0;
+        foreach (T item in items)
+        {
+            room.ResetWrittenCount();
+            var writer = new MessagePackWriter(room);
+            write(ref writer, item);
+            writer.Flush();
+            sum = unchecked(sum + XxHash64.HashToUInt64(room.WrittenSpan));
+        }
+
+        return sum;
+    }
+
+    private static void WriteTotals(ref MessagePackWriter writer, BrokerState state)
+    {
+        writer.Write(state.Version.Number);
+        writer.Write(state.Time);
+        writer.Write(state.LastQueueId);
+        writer.Write(state.Context.Floor);
+    }
+
+    private static void WriteUse(ref MessagePackWriter writer, KeyValuePair<(ulong Origin, int Segment), long> use)
+    {
+        writer.Write(use.Key.Origin);
+        writer.Write(use.Key.Segment);
+        writer.Write(use.Value);
+    }
+}

@@ -1,0 +1,51 @@
+using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Storage.Files;
+using Microsoft.Extensions.Logging;
+
+namespace HarakaMQ.Engine.Log;
+
+/// <summary>Decides when publishes must wait for disk space. Acks never wait: they are what frees it.</summary>
+internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journal journal, ILogger logger)
+{
+    // Asking the system costs a call, so it is asked again only after this much has been written, and at each sweep.
+    private const long BytesPerMeasurement = 4 * 1024 * 1024;
+
+    private long _freeBytes;
+    private long _measuredAtBytes = -BytesPerMeasurement;
+    private StatusCode _logged = StatusCode.Welcome;
+
+    /// <summary>As last measured.</summary>
+    public long FreeBytes => _freeBytes;
+
+    public bool HasRoom => Check() == StatusCode.Welcome;
+
+    /// <summary><see cref="StatusCode.Welcome"/> if there is room, or else why not.</summary>
+    public StatusCode Check()
+    {
+        if (Math.Abs(journal.Logs.Bytes - _measuredAtBytes) >= BytesPerMeasurement)
+            Measure();
+
+        return journal.Logs.Bytes >= options.MaxDiskBytes ? StatusCode.DiskLimit
+            : _freeBytes < options.ReservedDiskBytes ? StatusCode.DiskFull
+            : StatusCode.Welcome;
+    }
+
+    public void Sweep()
+    {
+        Measure();
+        StatusCode status = Check();
+        if (status == _logged)
+            return;
+
+        _logged = status;
+        if (status == StatusCode.DiskLimit)
+            logger.LogDiskLimit(options.MaxDiskBytes);
+        else if (status == StatusCode.DiskFull)
+            logger.LogDiskFull(options.Directory);
+        else
+            logger.LogDiskFreed();
+    }
+
+    private void Measure() => (_freeBytes, _measuredAtBytes) = (files.FreeBytes(options.Directory), journal.Logs.Bytes);
+}

@@ -1,0 +1,180 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Engine.Model.Commands;
+
+/// <summary>Applies the commands of one bundle a step at a time: a series of messages or acks, or one declaration.</summary>
+internal sealed class BundleApplier(
+    BrokerState state, Router router, TopologyCommands topology, ConsumerCommands consumers, ClientRuns runs, Effects effects)
+{
+    private readonly PackBuffer _buffer = new();
+    private ClientRecord _client = null!;
+    private LogPosition _at;
+    private StreamKind _stream;
+    private ulong _run;
+
+    // The number of the next command, the number after the last, and where the next series starts.
+    private long _number;
+    private long _end;
+    private int _offset;
+
+    // The commands before this number were applied from an earlier copy.
+    private long _firstNew;
+    private Declaration? _declaration;
+    private int _declarationsLeft;
+
+    public bool IsDone => _number == _end;
+
+    private bool IsLiveRun => _run == _client.Run;
+
+    public void Begin(ClientRecord client, LogPosition at, in LogRecord record)
+    {
+        IdempotentReceiver receiver = client.Receiver(record.Stream);
+        Admission admission = receiver.Admit(record.Header, record.Count);
+        _client = client;
+        _at = at;
+        _stream = record.Stream;
+        _run = record.Header.Run;
+        _number = record.Header.First;
+        _end = _number + record.Count;
+        _firstNew = _number + admission.Repeats;
+        _offset = 0;
+        _declarationsLeft = 0;
+
+        bool followsGap = receiver.Applied(_run) < record.Header.First;
+        if (followsGap)
+            effects.Fenced.Add((client.Name, at));
+        runs.NoteBundle(client, record.Stream, record.Header, admission);
+    }
+
+    /// <summary>False if the step needs something from disk first. It has then changed nothing that a second try would repeat.</summary>
+    public bool TryApplyNext(ReadOnlySpan<byte> bundle)
+    {
+        if (_declarationsLeft == 0)
+            ApplyNextSeries(bundle);
+        else if (!state.HasResultRoom(_client, _stream))
+            Throttle();
+        else
+            return TryDeclare(_declaration!);
+        return true;
+    }
+
+    private void ApplyNextSeries(ReadOnlySpan<byte> bundle)
+    {
+        var reader = new BundleReader(bundle, new Bookmark(_offset, Remaining: 0, HasBodies: false));
+        if (!reader.NextSeries())
+        {
+            _number = _end;
+            return;
+        }
+
+        int repeats = (int)Math.Clamp(_firstNew - _number, 0, reader.Remaining);
+        int count = reader.Remaining - repeats;
+        reader.Skip(repeats);
+        int start = reader.Offset;
+        reader.Skip(count);
+        _number += repeats;
+        _offset = reader.Offset;
+        if (count == 0)
+            return;
+
+        var span = new MessageSpan(_at, reader.SeriesOffset, repeats, count, reader.Head.Length + reader.Offset - start);
+        if (state.HasResultRoom(_client, _stream))
+            ApplySeries(reader.Head, span, bundle[reader.SeriesOffset..]);
+        else
+            Throttle();
+    }
+
+    private void ApplySeries(ReadOnlySpan<byte> head, MessageSpan span, ReadOnlySpan<byte> series)
+    {
+        Reply? reply = null;
+        switch (Command.KindOf(head))
+        {
+            case CommandKind.Publish when _stream == StreamKind.Publishes:
+                reply = router.Publish(head, span, series);
+                break;
+            case CommandKind.Ack or CommandKind.Nack when Settlement.Read(_buffer, head) is { } settlement:
+                consumers.Apply(_client, settlement, _number, span.Count);
+                break;
+            case CommandKind.Will:
+                reply = router.Check(head, out _);
+                if (reply is null && IsLiveRun)
+                    runs.SetWill(_client, span.After(span.Count - 1));
+                break;
+            case CommandKind.Forbidden when Declaration.Read(_buffer, head) is Forbidden forbidden:
+                reply = Refusals.Forbidden(_client.Key, forbidden.Lacking);
+                break;
+            case CommandKind.Refused:
+                reply = state.Version.ExplainsRefusals && Declaration.Read(_buffer, head) is Refused refused
+                    ? Refusals.For(refused.Reason)
+                    : Reply.UnknownCommand;
+                break;
+            case var _ when Declaration.Read(_buffer, head) is { } declaration:
+                _declaration = declaration;
+                _declarationsLeft = span.Count;
+                return;
+            default:
+                reply = Reply.UnknownCommand;
+                break;
+        }
+
+        Finish(span.Count, reply);
+    }
+
+    private bool TryDeclare(Declaration declaration)
+    {
+        if (declaration is Get get && IsLiveRun && !consumers.TryPrepare(_client, get))
+            return false;
+
+        _declarationsLeft--;
+        Finish(count: 1, Declare(declaration));
+        return true;
+    }
+
+    // Declarations that wait for no answer travel among the publishes, in their order, and get a result only if they fail.
+    private void Finish(int count, Reply? reply)
+    {
+        _number += count;
+        bool awaitsAnswer = IsLiveRun && _stream == StreamKind.Control;
+        if (reply is not null && (reply.Code != ReplyCode.Success || awaitsAnswer))
+            state.AddResult(_client, new CommandResult(_stream, _run, _number - 1, count, reply));
+    }
+
+    // The rest stays unconfirmed, so nothing is lost: the client sends it again on a new session, once it has read its results.
+    private void Throttle()
+    {
+        Invariant.Assert(_number - _firstNew >= 0, "Throttling takes back no command that was applied.");
+        _client.Receiver(_stream).Remember(new RunCount(_run, _number - 1));
+        _client.ThrottledAt = state.Time;
+        effects.Fenced.Add((_client.Name, _at));
+        _number = _end;
+    }
+
+    private Reply? Declare(Declaration declaration) => declaration switch
+    {
+        Subscribe command => consumers.Apply(_client, command, IsLiveRun),
+        Unsubscribe command => consumers.Apply(_client, command),
+        Cancel command => _run == _client.PresentRun ? consumers.Apply(_client, command) : null,
+        Close command => _run == _client.PresentRun ? runs.Close(_client, command) : null,
+
+        // A run that has ended holds nothing, and a call that it waited for in vain is not made up for by a later one.
+        ConsumerRequest or DeclareQueue { Settings: null or { Exclusive: true } } or DeclareExchange { Passive: true }
+            when !IsLiveRun => null,
+        PurgeQueue or DeleteQueue or DeleteExchange when !IsLiveRun && _stream == StreamKind.Control => null,
+
+        Consume command => consumers.Apply(_client, command),
+        Get command => consumers.Apply(_client, command),
+        DeclareExchange command => topology.Apply(_client, command),
+        DeleteExchange command => topology.Apply(command),
+        DeclareQueue command => topology.Apply(_client, command),
+        DeleteQueue command => topology.Apply(_client, command),
+        PurgeQueue command => topology.Apply(_client, command),
+        Bind command => topology.Apply(_client, command),
+        Unbind command => topology.Apply(_client, command),
+        _ => Reply.UnknownCommand,
+    };
+}

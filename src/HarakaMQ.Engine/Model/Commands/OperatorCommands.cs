@@ -1,0 +1,37 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+
+namespace HarakaMQ.Engine.Model.Commands;
+
+/// <summary>Applies an operator's purges and deletes, which reach any queue.</summary>
+internal sealed class OperatorCommands(BrokerState state, ConsumerCommands consumers, Effects effects)
+{
+    // A record that was stranded on a broker that was cut off must not discard messages days after its operator gave up.
+    private const long ValidMicroseconds = 60_000_000;
+
+    /// <summary>Returns how many messages were discarded, or null if the queue is gone or the record came too late.</summary>
+    public long? Apply(in LogRecord record)
+    {
+        if (state.Time - record.Stamp > ValidMicroseconds || !state.Queues.TryGetValue(record.Queue, out SmartQueue? queue))
+            return null;
+
+        if (record.Kind == RecordKind.Purge)
+        {
+            state.ScheduleDispatch(queue);
+            return queue.Purge();
+        }
+
+        long count = queue.Ready + queue.Unacked;
+        if (queue is { Filter: not null, Owner: { } subscriber })
+        {
+            // A subscription whose consumer is ended would go quiet. Told of a reset, its client warns and subscribes anew.
+            queue.Consumers.ToList().ForEach(consumers.Release);
+            subscriber.ResetAt = state.Time;
+            effects.SubscriptionsDeleted.Add(subscriber.Name);
+        }
+
+        if (state.Queues.ContainsKey(queue.Id))
+            state.RemoveQueue(queue);
+        return count;
+    }
+}

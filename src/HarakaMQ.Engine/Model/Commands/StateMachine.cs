@@ -1,0 +1,196 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Engine.Model.Commands;
+
+/// <summary>
+/// Applies committed records. The same records give the same state, on replay and on every member. It pauses within a record where it
+/// needs something from disk or has used up its turn, and where it pauses does not change the result.
+/// </summary>
+internal sealed class StateMachine
+{
+    private const int MaxKeptBufferBytes = 256 * 1024;
+
+    // A raise that was stranded on an isolated master must not take effect after a member has gone back to an older release.
+    private const long RaiseValidMicroseconds = 10_000_000;
+
+    private readonly BrokerState _state;
+    private readonly Router _router;
+    private readonly ClientRuns _runs;
+    private readonly OperatorCommands _operator;
+    private readonly BundleApplier _bundle;
+    private readonly PackBuffer _buffer = new();
+
+    // The record is copied, because the cache may drop it while the machine is paused.
+    private byte[] _payload = [];
+    private int _payloadLength;
+    private int _bundleStart;
+    private LogPosition _at;
+    private Stage _stage;
+    private bool _isStepPaused;
+
+    public StateMachine(BrokerState state, IMessageSource messages)
+    {
+        _state = state;
+        _router = new Router(state, messages);
+        Effects = new Effects([], state.Context.Assignments);
+        var topology = new TopologyCommands(state);
+        var consumers = new ConsumerCommands(state, topology);
+        _runs = new ClientRuns(state, consumers, _router);
+        _operator = new OperatorCommands(state, consumers, Effects);
+        _bundle = new BundleApplier(state, _router, topology, consumers, _runs, Effects);
+    }
+
+    // The queues are drained before each step of each stage.
+    private enum Stage
+    {
+        AtRest,
+        Header,
+        Commands,
+        Ending,
+    }
+
+    public Effects Effects { get; }
+
+    public bool IsAtRest => _stage == Stage.AtRest;
+
+    /// <summary>The client whose record is half applied. Its numbers are ahead of its results, so it must not be told them yet.</summary>
+    public ClientRecord? BusyClient { get; private set; }
+
+    /// <summary>Takes the next record. <see cref="Resume"/> applies it.</summary>
+    /// <param name="at">Where the record is.</param>
+    /// <param name="payload">The record.</param>
+    /// <param name="cutTime">Stands in for its stamp unless zero, so that a member's bad clock expires nothing.</param>
+    public void Begin(LogPosition at, ReadOnlySpan<byte> payload, long cutTime)
+    {
+        Invariant.Assert(IsAtRest, "Records are applied one at a time.");
+        if (payload.Length > _payload.Length)
+            _payload = GC.AllocateUninitializedArray<byte>(Math.Max(payload.Length, Math.Min(2 * _payload.Length, MaxKeptBufferBytes)));
+        payload.CopyTo(_payload);
+        _payloadLength = payload.Length;
+        _at = at;
+        _stage = Stage.Header;
+
+        LogRecord record = LogRecord.Read(_buffer, payload);
+        _bundleStart = payload.Length - record.Bundle.Length;
+        _state.Time = Math.Max(_state.Time + 1, cutTime == 0 ? record.Stamp : cutTime);
+        _state.Context.Floor = Math.Max(_state.Context.Floor, record.Floor);
+        _state.ScheduleExpired();
+    }
+
+    /// <summary>Goes on with the record. False if it paused: for the disk, or with no <paramref name="steps"/> left.</summary>
+    public bool Resume(ref int steps)
+    {
+        for (; _stage != Stage.AtRest; steps--)
+        {
+            // Nothing is drained in the middle of a step, which would happen only on a member that had to wait there.
+            if (steps <= 0 || !(_isStepPaused || _router.TryDrain()))
+                return false;
+            _isStepPaused = !TryStep();
+            if (_isStepPaused)
+                return false;
+        }
+
+        return true;
+    }
+
+    /// <summary>Lets go of a buffer that a large record made grow.</summary>
+    public void Trim()
+    {
+        if (IsAtRest && _payload.Length > MaxKeptBufferBytes)
+            _payload = [];
+    }
+
+    private bool TryStep()
+    {
+        if (_stage == Stage.Header)
+            return TryApply(LogRecord.Read(_buffer, _payload.AsSpan(0, _payloadLength)));
+
+        if (_stage == Stage.Commands)
+        {
+            bool hasApplied = _bundle.TryApplyNext(_payload.AsSpan(_bundleStart.._payloadLength));
+            _stage = _bundle.IsDone ? Stage.Ending : Stage.Commands;
+            return hasApplied;
+        }
+
+        if (BusyClient is { } client)
+            Effects.Clients.Add(client);
+        BusyClient = null;
+        _stage = Stage.AtRest;
+        return true;
+    }
+
+    private bool TryApply(in LogRecord record)
+    {
+        ClientRecord? client = _state.FindClient(record.Client);
+        if (client is not null && !_runs.TryLoadWill(client, record.Kind))
+            return false;
+
+        _stage = Stage.Ending;
+        switch (record.Kind)
+        {
+            case RecordKind.Revoke or RecordKind.Unrevoke:
+                ChangeKey(record.Client.ToString(), record.Kind);
+                break;
+            case RecordKind.Purge or RecordKind.Delete:
+                Effects.QueueChanges.Add((_at, _operator.Apply(record)));
+                break;
+            case RecordKind.Tick or RecordKind.Start or RecordKind.VerifyState:
+                ApplyVersion(record);
+                break;
+            default:
+                ApplyToClient(record, client);
+                break;
+        }
+
+        return true;
+    }
+
+    private void ApplyVersion(in LogRecord record)
+    {
+        bool isStaleRaise = record.Kind == RecordKind.Tick && _state.Time - record.Stamp > RaiseValidMicroseconds;
+        if (record.Version > _state.Version.Number && !isStaleRaise)
+            _state.Version = MachineVersion.Supported(record.Version);
+        if (record.Kind == RecordKind.VerifyState)
+            _state.VerifyRequestedAt = _state.Time;
+    }
+
+    private void ApplyToClient(in LogRecord record, ClientRecord? client)
+    {
+        bool isRevoked = record.Kind != RecordKind.Forget && _state.IsRevoked(record.Client);
+        if (isRevoked || !ClientRuns.Counts(record, _at.Origin, client))
+        {
+            if (record.Kind is RecordKind.Hello or RecordKind.Bundle)
+                Effects.Fenced.Add((record.Client.ToString(), _at));
+            return;
+        }
+
+        BusyClient = client = record.Kind == RecordKind.Hello ? _runs.Connect(record, _at.Origin) : client!;
+        client.LastSeen = _state.Time;
+        switch (record.Kind)
+        {
+            case RecordKind.Bundle:
+                _bundle.Begin(client, _at, record);
+                _stage = Stage.Commands;
+                break;
+            case RecordKind.ExpireLease:
+                _runs.ExpireLease(client);
+                Effects.ExpiredLeases.Add((client.Name, _at.Origin));
+                break;
+            case RecordKind.Forget:
+                _runs.Forget(client);
+                break;
+        }
+    }
+
+    private void ChangeKey(string key, RecordKind change)
+    {
+        if (change == RecordKind.Revoke)
+            _runs.Revoke(key);
+        else
+            _state.Revoked.Remove(key);
+        Effects.Keys.Add(key);
+    }
+}

@@ -1,0 +1,181 @@
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Engine.Model.Commands;
+
+/// <summary>
+/// Applies the commands on exchanges, queues and bindings, by RabbitMQ's rules. Each returns null if it has nothing to say.
+/// </summary>
+internal sealed class TopologyCommands(BrokerState state)
+{
+    private const int MaxQueues = 1_000_000;
+    private const int MaxExchanges = 100_000;
+    private const int MaxBindings = 2_000_000;
+
+    private static readonly Reply OnDefaultExchange = Reply.Refuse(
+        ReplyCode.AccessRefused, "operation not permitted on the default exchange. It reaches every queue by its name, with no binding.");
+
+    /// <summary>Null if the broker has room for another queue.</summary>
+    public Reply? CheckQueueRoom(ClientRecord client) =>
+        state.Queues.Count >= MaxQueues
+            ? Refusals.TooMany("queues", MaxQueues) : state.Quotas.CheckRoom(client.Account, QuotaKind.Queues);
+
+    /// <summary>Finds a queue that this client may use, or says why not.</summary>
+    public Reply? FindUsableQueue(ClientRecord client, string name, out SmartQueue queue)
+    {
+        queue = state.FindQueue(name)!;
+        return queue is null ? Refusals.NoQueue(name) : queue.Owner is { } owner && owner != client ? Refusals.Locked(name) : null;
+    }
+
+    public Reply? Apply(ClientRecord client, DeclareExchange command)
+    {
+        if (command.Name == "")
+            return OnDefaultExchange;
+
+        if (state.FindExchange(command.Name) is { } existing)
+        {
+            return command.Passive ? null : FirstDifference(
+                $"exchange '{command.Name}'",
+                [("type", command.Kind), ("durable", command.Durable), ("auto_delete", command.AutoDelete)],
+                [("type", existing.Kind), ("durable", existing.Durable), ("auto_delete", existing.AutoDelete)]);
+        }
+
+        Reply? refusal = command.Passive ? Refusals.NoExchange(command.Name)
+            : !Enum.IsDefined(command.Kind) ? Reply.UnknownCommand
+            : state.Exchanges.Count >= MaxExchanges ? Refusals.TooMany("exchanges", MaxExchanges)
+            : state.Quotas.CheckRoom(client.Account, QuotaKind.Exchanges) ?? CheckNewName("exchange", command.Name, isGenerated: false);
+        if (refusal is null)
+            state.AddExchange(new Exchange(command.Name, command.Kind, command.Durable, command.AutoDelete) { Account = client.Account });
+        return refusal;
+    }
+
+    public Reply? Apply(DeleteExchange command)
+    {
+        if (command.Name == "")
+            return OnDefaultExchange;
+        if (command.Name.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal))
+            return Reply.Refuse(ReplyCode.AccessRefused, $"deletion of system exchange '{Names.Show(command.Name)}' not allowed.");
+        if (state.FindExchange(command.Name) is not { } exchange)
+            return null;
+        if (command.IfUnused && exchange.Bindings.Count > 0)
+        {
+            return Reply.Refuse(
+                ReplyCode.PreconditionFailed, $"exchange '{command.Name}' in use. Unbind its queues, or delete it without ifUnused.");
+        }
+
+        exchange.Bindings.ToList().ForEach(state.Unbind);
+        state.RemoveExchange(exchange);
+        return null;
+    }
+
+    public Reply Apply(ClientRecord client, DeclareQueue command)
+    {
+        Reply? refusal = FindUsableQueue(client, command.Name, out SmartQueue queue);
+        if (command.Settings is { } settings && queue is null)
+        {
+            refusal = CheckQueueRoom(client) ?? CheckNewName("queue", command.Name, command.IsGenerated);
+            if (refusal is null)
+            {
+                state.AddQueue(new SmartQueue(state.NextQueueId(), command.Name, settings, state.Context)
+                {
+                    Account = client.Account,
+                    Owner = settings.Exclusive ? client : null,
+                });
+            }
+
+            return refusal ?? Reply.Success;
+        }
+
+        if (command.Settings is { } again)
+        {
+            refusal ??= again.Exclusive != queue.Settings.Exclusive
+                ? Refusals.Locked(command.Name)
+                : FirstDifference($"queue '{command.Name}'", again.Describe(), queue.Settings.Describe());
+        }
+
+        return refusal ?? Reply.Success with { Messages = queue.Ready, Consumers = queue.Consumers.Count };
+    }
+
+    public Reply Apply(ClientRecord client, DeleteQueue command)
+    {
+        if (FindUsableQueue(client, command.Name, out SmartQueue queue) is { } refusal)
+            return queue is null ? Reply.Success : refusal;
+        if (command.IfUnused && queue.Consumers.Count > 0)
+        {
+            return Reply.Refuse(
+                ReplyCode.PreconditionFailed, $"queue '{command.Name}' in use. Cancel its consumers, or delete it without ifUnused.");
+        }
+
+        if (command.IfEmpty && queue.Ready > 0)
+            return Reply.Refuse(ReplyCode.PreconditionFailed, $"queue '{command.Name}' not empty. Purge it, or delete it without ifEmpty.");
+
+        Reply reply = Reply.Success with { Messages = queue.Ready };
+        state.RemoveQueue(queue);
+        return reply;
+    }
+
+    public Reply Apply(ClientRecord client, PurgeQueue command)
+    {
+        if (FindUsableQueue(client, command.Name, out SmartQueue queue) is { } refusal)
+            return refusal;
+
+        state.ScheduleDispatch(queue);
+        return Reply.Success with { Messages = queue.Purge() };
+    }
+
+    public Reply? Apply(ClientRecord client, Bind command)
+    {
+        if (command.Exchange == "")
+            return OnDefaultExchange;
+        if (state.FindExchange(command.Exchange) is not { } exchange)
+            return Refusals.NoExchange(command.Exchange);
+        if (FindUsableQueue(client, command.Queue, out SmartQueue queue) is { } refusal)
+            return refusal;
+        if (state.BindingCount >= MaxBindings)
+            return Refusals.TooMany("bindings", MaxBindings);
+        if (state.Quotas.CheckRoom(queue.Account, QuotaKind.Bindings) is { } full)
+            return full;
+
+        state.Bind(new Binding(exchange, command.Key, queue));
+        return null;
+    }
+
+    public Reply? Apply(ClientRecord client, Unbind command)
+    {
+        if (command.Exchange == "")
+            return OnDefaultExchange;
+        if (FindUsableQueue(client, command.Queue, out SmartQueue queue) is { } refusal)
+            return queue is null ? null : refusal;
+
+        if (state.FindExchange(command.Exchange) is { } exchange)
+            state.Unbind(new Binding(exchange, command.Key, queue));
+        return null;
+    }
+
+    private static Reply? CheckNewName(string what, string name, bool isGenerated) =>
+        Names.CheckText($"{what} name", name) is { } problem ? Reply.Refuse(ReplyCode.PreconditionFailed, problem)
+        : name.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal)
+            && !(isGenerated && name.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal))
+            ? Reply.Refuse(ReplyCode.AccessRefused, $"{what} name '{name}' contains reserved prefix 'amq.*'. Choose another name.")
+        : null;
+
+    private static Reply? FirstDifference(string what, (string Name, object? Value)[] received, (string Name, object? Value)[] current)
+    {
+        foreach (((string name, object? wanted), (_, object? actual)) in received.Zip(current))
+        {
+            if (!Equals(wanted, actual))
+            {
+                return Reply.Refuse(
+                    ReplyCode.PreconditionFailed,
+                    $"inequivalent arg '{name}' for {what}: received {Show(wanted)} but current is {Show(actual)}. "
+                    + "Declare it as it is, or delete it first.");
+            }
+        }
+
+        return null;
+
+        static string Show(object? value) =>
+            value is null ? "none" : $"'{(value is string text ? Names.Show(text) : $"{value}".ToLowerInvariant())}'";
+    }
+}

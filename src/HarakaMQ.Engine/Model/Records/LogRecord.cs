@@ -1,0 +1,187 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
+using MessagePack;
+
+namespace HarakaMQ.Engine.Model.Records;
+
+internal enum RecordKind
+{
+    /// <summary>A run got in touch: for the first time, at another broker, from a new address, or with its earlier acks now in.</summary>
+    Hello = 1,
+
+    /// <summary>Commands of one stream, as they came.</summary>
+    Bundle = 2,
+
+    /// <summary>The client was silent past its lease.</summary>
+    ExpireLease = 3,
+
+    /// <summary>The client was silent past <c>ClientValidity</c>.</summary>
+    Forget = 4,
+
+    /// <summary>Moves log time on, so that messages expire. It names no client, and may raise the version.</summary>
+    Tick = 5,
+
+    /// <summary>The broker started. It names no client.</summary>
+    Start = 6,
+
+    /// <summary>An access key's name is shut out. That name stands in the client's place.</summary>
+    Revoke = 7,
+
+    /// <summary>It is let in again.</summary>
+    Unrevoke = 8,
+
+    /// <summary>An operator discards a queue's ready messages. It names no client.</summary>
+    Purge = 9,
+
+    /// <summary>An operator deletes a queue. It names no client.</summary>
+    Delete = 10,
+
+    /// <summary>Since version 2: every member hashes its state at the end of this record's cut. It names no client.</summary>
+    VerifyState = 11,
+}
+
+/// <summary>One input of the state machine: a MessagePack array, then for a bundle its bytes. Timeouts are records too.</summary>
+internal readonly ref struct LogRecord
+{
+    public const int MaxHeaderBytes = 448;
+
+    public required RecordKind Kind { get; init; }
+
+    /// <summary>The <see cref="LogClock"/> of the broker that appended it.</summary>
+    public long Stamp { get; init; }
+
+    public required ReadOnlySpan<char> Client { get; init; }
+
+    /// <summary>For a start, the number from which ids, offsets and sequences go on. See <c>QueueContext.Floor</c>.</summary>
+    public long Floor { get; init; }
+
+    /// <summary>For a hello, a lapse or a forget: the log time of the state that it was decided on, which may since have moved.</summary>
+    public long Seen { get; init; }
+
+    /// <summary>For a purge or a delete, the queue's id.</summary>
+    public long Queue { get; init; }
+
+    /// <summary>
+    /// For a tick or a verification, the <see cref="MachineVersion"/> from here on, or zero. It is a last field, which release 1 ignores.
+    /// </summary>
+    public int Version { get; init; }
+
+    public ConnectRecord ConnectRecord { get; init; }
+
+    public StreamKind Stream { get; init; }
+
+    public BundleHeader Header { get; init; }
+
+    public long Count { get; init; }
+
+    public ReadOnlySpan<byte> Bundle { get; init; }
+
+    /// <exception cref="IOException">It is malformed, or of a kind that this version does not know.</exception>
+    public static LogRecord Read(PackBuffer buffer, ReadOnlySpan<byte> payload)
+    {
+        try
+        {
+            return Parse(buffer, payload);
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            throw new MalformedRecordException("The log", error);
+        }
+    }
+
+    private static LogRecord Parse(PackBuffer buffer, ReadOnlySpan<byte> payload)
+    {
+        MessagePackReader reader = buffer.Open(payload[..Math.Min(payload.Length, MaxHeaderBytes)], out int fields);
+        var record = new LogRecord
+        {
+            Kind = (RecordKind)reader.ReadInt32(),
+            Stamp = reader.ReadInt64(),
+            Client = buffer.ReadName(ref reader),
+        };
+        return record.Kind switch
+        {
+            RecordKind.Hello => record with { Seen = reader.ReadInt64(), ConnectRecord = ConnectRecord.Read(ref reader) },
+            RecordKind.Bundle => record with
+            {
+                Stream = (StreamKind)reader.ReadInt32() is (StreamKind.Control or StreamKind.Publishes) and var stream
+                    ? stream
+                    : throw new MessagePackSerializationException("There is no such stream."),
+                Header = new BundleHeader(
+                    reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBoolean()),
+                Count = reader.ReadInt64(),
+                Bundle = payload[(int)reader.Consumed..],
+            },
+            RecordKind.Start => record with { Floor = reader.ReadInt64() },
+            RecordKind.ExpireLease or RecordKind.Forget => record with { Seen = reader.ReadInt64() },
+            RecordKind.Purge or RecordKind.Delete => record with { Queue = reader.ReadInt64() },
+            RecordKind.Tick or RecordKind.VerifyState => record with { Version = fields > 3 ? reader.ReadInt32() : 0 },
+            RecordKind.Revoke or RecordKind.Unrevoke => record,
+            _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
+        };
+    }
+
+    /// <summary>From the unverified start of a payload. Zero if it is malformed.</summary>
+    public static long ReadStamp(PackBuffer buffer, ReadOnlySpan<byte> start)
+    {
+        try
+        {
+            MessagePackReader reader = buffer.Open(start[..Math.Min(start.Length, MaxHeaderBytes)], out _);
+            reader.ReadInt32();
+            return reader.ReadInt64();
+        }
+        catch (Exception error) when (PackBuffer.IsMalformed(error))
+        {
+            return 0;
+        }
+    }
+
+    /// <summary>Everything but <see cref="Bundle"/>.</summary>
+    public ReadOnlySpan<byte> WriteHeader(PackBuffer buffer)
+    {
+        int further = Kind switch
+        {
+            RecordKind.Hello => 1 + ConnectRecord.Fields,
+            RecordKind.Bundle => 7,
+            RecordKind.Start or RecordKind.ExpireLease or RecordKind.Forget or RecordKind.Purge or RecordKind.Delete => 1,
+            _ => Version == 0 ? 0 : 1,
+        };
+        MessagePackWriter writer = buffer.Begin(3 + further);
+        writer.Write((int)Kind);
+        writer.Write(Stamp);
+
+        // MessagePack cannot write an empty span of characters.
+        if (Client.IsEmpty)
+            writer.Write("");
+        else
+            writer.Write(Client);
+
+        if (Kind == RecordKind.Hello)
+        {
+            writer.Write(Seen);
+            ConnectRecord.Write(ref writer);
+        }
+        else if (Kind == RecordKind.Bundle)
+        {
+            writer.Write((int)Stream);
+            writer.Write(Header.Run);
+            writer.Write(Header.First);
+            writer.Write(Header.Confirmed);
+            writer.Write(Header.IsAhead);
+            writer.Write(Header.HasDropped);
+            writer.Write(Count);
+        }
+        else if (Version != 0)
+        {
+            writer.Write(Version);
+        }
+        else if (further == 1)
+        {
+            writer.Write(Kind switch { RecordKind.Start => Floor, RecordKind.Purge or RecordKind.Delete => Queue, _ => Seen });
+        }
+
+        return buffer.End(ref writer);
+    }
+}

@@ -1,0 +1,29 @@
+using HarakaMQ.Storage;
+
+namespace HarakaMQ.Engine.Model.Records;
+
+/// <summary>
+/// The version of the state machine's rules. It is committed state, and rises only when every member supports it. All code that
+/// differs between versions asks one of these properties, and never goes by the version of the binary.
+/// </summary>
+internal readonly record struct MachineVersion(int Number)
+{
+    public static readonly MachineVersion First = new(1);
+
+    /// <summary>The highest that this binary supports.</summary>
+    public static readonly MachineVersion Newest = new(FormatVersion.NewestFolder);
+
+    /// <summary>Whether unread results count against a quota, and go when their key is revoked.</summary>
+    public bool HasResultQuota => Number >= 2;
+
+    /// <summary>Whether a command that <c>Ingress</c> refused is answered with the reason, rather than as an unknown one.</summary>
+    public bool ExplainsRefusals => Number >= 2;
+
+    /// <summary>Whether <see cref="RecordKind.VerifyState"/> may be logged.</summary>
+    public bool VerifiesState => Number >= 2;
+
+    /// <exception cref="IOException">This binary does not support it.</exception>
+    public static MachineVersion Supported(int number) => number <= Newest.Number
+        ? new MachineVersion(number)
+        : throw new IOException($"The data has format version {number} and this HarakaMQ reads up to {Newest.Number}. Upgrade HarakaMQ.");
+}

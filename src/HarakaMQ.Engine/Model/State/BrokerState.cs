@@ -1,0 +1,274 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Engine.Model.State;
+
+/// <summary>All that follows from the committed log, and the steps that keep its tables in line with each other.</summary>
+internal sealed class BrokerState : IStateView
+{
+    /// <summary>The most unread results of one stream of one client.</summary>
+    public const int MaxResults = 16_384;
+
+    // A stream may always have these, so that a key's other clients cannot stop it by filling the key's quota.
+    private const int ReservedResults = 8;
+
+    private readonly Dictionary<string, SmartQueue> _queuesByName = new(StringComparer.Ordinal);
+    private readonly Queue<SmartQueue> _toDispatch = new();
+    private readonly SortedSet<(long At, long Queue)> _expiries = [];
+    private readonly Dictionary<SmartQueue, long> _expiryOf = [];
+
+    // Whether the first queue to dispatch has assigned its messages, and paused while trimming.
+    private bool _isTrimming;
+
+    public BrokerState(BacklogPages pages)
+    {
+        Context = new QueueContext(pages);
+        Retained = new RetainedMessages(Context.LogUse);
+        foreach (ExchangeKind kind in Enum.GetValues<ExchangeKind>())
+        {
+            string name = Names.ReservedPrefix + kind.ToString().ToLowerInvariant();
+            Exchanges[name] = new Exchange(name, kind, durable: true, autoDelete: false);
+        }
+    }
+
+    /// <summary>The log time of the last record. No two records have the same.</summary>
+    public long Time { get; set; }
+
+    public MachineVersion Version { get; set; } = MachineVersion.First;
+
+    /// <summary>The log time of the last <see cref="RecordKind.VerifyState"/>. It is in no checkpoint.</summary>
+    public long VerifyRequestedAt { get; set; }
+
+    public long LastQueueId { get; set; }
+
+    public UnroutedTopics Unrouted { get; } = new();
+
+    public int BindingCount { get; private set; }
+
+    public Dictionary<string, ClientRecord> Clients { get; } = new(StringComparer.Ordinal);
+
+    public Dictionary<long, SmartQueue> Queues { get; } = [];
+
+    public Dictionary<string, Exchange> Exchanges { get; } = new(StringComparer.Ordinal);
+
+    public RetainedMessages Retained { get; }
+
+    /// <summary>The names of access keys that are shut out.</summary>
+    public HashSet<string> Revoked { get; } = new(StringComparer.Ordinal);
+
+    public Quotas Quotas { get; } = new();
+
+    public QueueContext Context { get; }
+
+    /// <summary>The log time after which some queue has a message to expire.</summary>
+    public long? NextExpiry => _expiries.Count > 0 ? _expiries.Min.At : null;
+
+    public bool HasQueuesToDispatch => _toDispatch.Count > 0;
+
+    IReadOnlyCollection<IClientView> IStateView.Clients => Clients.Values;
+
+    IReadOnlyCollection<IQueueView> IStateView.Queues => Queues.Values;
+
+    int IStateView.RetainedCount => Retained.All.Count;
+
+    IReadOnlySet<string> IStateView.Revoked => Revoked;
+
+    MessageCounts IStateView.Counts => Context.Counts;
+
+    IEnumerable<(string, string, long, long)> IStateView.Unrouted =>
+        Unrouted.All.Select(it => (it.Exchange.ToString(), it.Key.ToString(), it.Count, it.Time));
+
+    IClientView? IStateView.FindClient(string name) => FindClient(name);
+
+    IQueueView? IStateView.FindQueue(long id) => Queues.GetValueOrDefault(id);
+
+    IQueueView? IStateView.FindQueue(string name) => FindQueue(name);
+
+    IEnumerable<IQueueView> IStateView.QueuesFor(string topic)
+    {
+        List<Binding> matches = [];
+        Exchanges[Names.TopicExchange].Match(topic, matches);
+        return matches.Select(binding => binding.Queue).Distinct();
+    }
+
+    public ClientRecord? FindClient(ReadOnlySpan<char> name) => Find(Clients, name);
+
+    public SmartQueue? FindQueue(ReadOnlySpan<char> name) => Find(_queuesByName, name);
+
+    public Exchange? FindExchange(ReadOnlySpan<char> name) => Find(Exchanges, name);
+
+    public long NextQueueId() => LastQueueId = Math.Max(LastQueueId + 1, Context.Floor);
+
+    public bool IsRevoked(ReadOnlySpan<char> clientName) =>
+        Revoked.Count > 0 && Scope.KeyOf(clientName) is { } key && Revoked.Contains(key);
+
+    /// <summary>Every reference into the logs, but for those on the backlogs' pages.</summary>
+    public IEnumerable<MessageSpan> SpansInMemory() =>
+        Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0)
+            .SelectMany(queue =>
+                queue.Deliveries.Unsettled.Select(it => it.Span).Concat(queue.Backlog.Head.Items()).Concat(queue.Backlog.Tail.Items()))
+            .Concat(Retained.All.Values.Select(value => value.Span))
+            .Concat(Clients.Values.Select(client => client.Will).OfType<MessageSpan>());
+
+    public void AddClient(ClientRecord client)
+    {
+        Clients.Add(client.Name, client);
+        Quotas.Add(client.Key, QuotaKind.Clients, 1);
+        Quotas.Add(client.Account, QuotaKind.Results, ChargedResults(client));
+    }
+
+    public void RemoveClient(ClientRecord client)
+    {
+        Clients.Remove(client.Name);
+        Quotas.Add(client.Key, QuotaKind.Clients, -1);
+        RemoveResults(client, _ => true);
+    }
+
+    public bool HasResultRoom(ClientRecord client, StreamKind stream) =>
+        client.CountResults(stream) is var count && (count < ReservedResults || !Version.HasResultQuota
+            || (count < MaxResults && Quotas.HasRoom(client.Account, QuotaKind.Results)));
+
+    public void AddResult(ClientRecord client, CommandResult result)
+    {
+        Invariant.Assert(HasResultRoom(client, result.Stream), "A command is applied only if there is room for its result.");
+
+        // Version 1's only bound. A client that keeps to the protocol never has this many unread.
+        if (!Version.HasResultQuota && client.Results.Count == 3 * BundleHeader.MaxUnconfirmed)
+        {
+            int oldest = BundleHeader.MaxUnconfirmed;
+            RemoveResults(client, _ => oldest-- > 0);
+        }
+
+        int before = ChargedResults(client);
+        client.AddResult(result);
+        Quotas.Add(client.Account, QuotaKind.Results, ChargedResults(client) - before);
+    }
+
+    public void RemoveResults(ClientRecord client, Predicate<CommandResult> isDone)
+    {
+        int before = ChargedResults(client);
+        client.RemoveResults(isDone);
+        Quotas.Add(client.Account, QuotaKind.Results, ChargedResults(client) - before);
+    }
+
+    public void AddExchange(Exchange exchange)
+    {
+        Exchanges[exchange.Name] = exchange;
+        Quotas.Add(exchange.Account, QuotaKind.Exchanges, 1);
+    }
+
+    public void RemoveExchange(Exchange exchange)
+    {
+        if (Exchanges.Remove(exchange.Name))
+            Quotas.Add(exchange.Account, QuotaKind.Exchanges, -1);
+    }
+
+    public SmartQueue AddQueue(SmartQueue queue)
+    {
+        Quotas.Add(queue.Account, QuotaKind.Queues, 1);
+        Queues.Add(queue.Id, queue);
+        if (queue.Filter is null)
+            _queuesByName.Add(queue.Name, queue);
+        if (queue.Settings.Exclusive)
+            queue.Owner!.ExclusiveQueues.Add(queue.Id, queue);
+        else if (queue.Filter is not null)
+            queue.Owner!.Subscriptions.Add(queue.Filter, queue);
+        return queue;
+    }
+
+    /// <summary>Deletes a queue with its messages and bindings. Its consumers end, and are told.</summary>
+    public void RemoveQueue(SmartQueue queue)
+    {
+        queue.Clear();
+        foreach (Consumer consumer in queue.Consumers)
+        {
+            (consumer.State, consumer.Queue) = (ConsumerState.Ended, null);
+            Context.Assignments.Add(new Assignment(consumer));
+        }
+
+        queue.Consumers.Clear();
+        queue.Bindings.ToList().ForEach(Unbind);
+        Queues.Remove(queue.Id);
+        Quotas.Add(queue.Account, QuotaKind.Queues, -1);
+        if (queue.Filter is null)
+            _queuesByName.Remove(queue.Name);
+        if (queue.Settings.Exclusive)
+            queue.Owner!.ExclusiveQueues.Remove(queue.Id);
+        else if (queue.Filter is not null)
+            queue.Owner!.Subscriptions.Remove(queue.Filter);
+        ScheduleDispatch(queue);
+    }
+
+    public void Bind(Binding binding)
+    {
+        if (!binding.Queue.Bindings.Add(binding))
+            return;
+
+        binding.Exchange.Add(binding);
+        BindingCount++;
+        Quotas.Add(binding.Queue.Account, QuotaKind.Bindings, 1);
+    }
+
+    public void Unbind(Binding binding)
+    {
+        if (!binding.Queue.Bindings.Remove(binding))
+            return;
+
+        binding.Exchange.Remove(binding);
+        BindingCount--;
+        Quotas.Add(binding.Queue.Account, QuotaKind.Bindings, -1);
+        if (binding.Exchange is { AutoDelete: true, Bindings.Count: 0 })
+            RemoveExchange(binding.Exchange);
+    }
+
+    /// <summary>Has a queue dispatch before the current command ends.</summary>
+    public void ScheduleDispatch(SmartQueue queue) => _toDispatch.Enqueue(queue);
+
+    public void ScheduleExpired()
+    {
+        if (!(NextExpiry < Time))
+            return;
+
+        foreach ((_, long queue) in _expiries.TakeWhile(expiry => expiry.At < Time))
+            ScheduleDispatch(Queues[queue]);
+    }
+
+    /// <summary>After a checkpoint is restored: finds when each queue next has a message to expire. Pages must load inline.</summary>
+    public void FindExpiries()
+    {
+        foreach (SmartQueue queue in Queues.Values.Where(queue => queue.TryLoadHead()))
+            NoteExpiry(queue);
+    }
+
+    /// <summary>Dispatches the first of the scheduled queues. False if it waits for disk, and must be called again.</summary>
+    public bool TryDispatchNext()
+    {
+        SmartQueue queue = _toDispatch.Peek();
+        _isTrimming = _isTrimming || queue.TryAssign(Time);
+        if (!_isTrimming || !queue.TryTrim())
+            return false;
+
+        _isTrimming = false;
+        NoteExpiry(_toDispatch.Dequeue());
+        return true;
+    }
+
+    private static int ChargedResults(ClientRecord client) =>
+        Math.Max(0, client.CountResults(StreamKind.Control) - ReservedResults)
+        + Math.Max(0, client.CountResults(StreamKind.Publishes) - ReservedResults);
+
+    private void NoteExpiry(SmartQueue queue)
+    {
+        if (_expiryOf.Count > 0 && _expiryOf.Remove(queue, out long old))
+            _expiries.Remove((old, queue.Id));
+        if (queue.HeadExpiresAt is not 0 and var at)
+            _expiries.Add((_expiryOf[queue] = at, queue.Id));
+    }
+
+    private static T? Find<T>(Dictionary<string, T> table, ReadOnlySpan<char> name)
+        where T : class => table.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(name, out T? found) ? found : null;
+}

@@ -1,0 +1,18 @@
+namespace HarakaMQ.Engine.Model.State;
+
+/// <summary>What has become of messages since this state was loaded. Only for watching: it is in no checkpoint.</summary>
+internal record struct MessageCounts
+{
+    public long Published { get; set; }
+
+    /// <summary>Of those published, the ones that matched no queue.</summary>
+    public long Unrouted { get; set; }
+
+    /// <summary>Once for each queue and each attempt.</summary>
+    public long Delivered { get; set; }
+
+    public long Acknowledged { get; set; }
+
+    /// <summary>Expired, over a queue's limit, rejected or parked.</summary>
+    public long GivenUp { get; set; }
+}

@@ -1,0 +1,53 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Primitives;
+
+namespace HarakaMQ.Engine.Model.State;
+
+/// <summary>Says that a consumer was given messages, or with a <paramref name="Count"/> of zero, that it has ended.</summary>
+internal readonly record struct Assignment(Consumer Consumer, long Offset = 0, int Count = 0, long Sequence = 0);
+
+/// <summary>Messages that left a queue without an ack, and have yet to be passed on.</summary>
+/// <param name="From">The queue.</param>
+/// <param name="Span">The messages.</param>
+/// <param name="Reason">Why, in RabbitMQ's words.</param>
+/// <param name="ParkedBy">The client that parks them, or null if they go to the queue's dead-letter exchange.</param>
+internal readonly record struct DeadLetter(SmartQueue From, MessageSpan Span, string Reason, ClientRecord? ParkedBy = null);
+
+/// <summary>What all queues share: their storage, and the lists into which they put what others must act on.</summary>
+internal sealed class QueueContext(BacklogPages pages)
+{
+    private MessageCounts _counts;
+
+    public BacklogPages Pages => pages;
+
+    /// <summary>
+    /// No new queue id, offset or sequence is below this. Each start raises it by the date, so that a folder restored from a backup
+    /// does not give new messages the names that clients have already acknowledged.
+    /// </summary>
+    public long Floor { get; set; }
+
+    public ref MessageCounts Counts => ref _counts;
+
+    public SegmentUse LogUse { get; } = new();
+
+    public List<Assignment> Assignments { get; } = [];
+
+    public Queue<DeadLetter> DeadLetters { get; } = new();
+
+    /// <summary>The pages of purged backlogs. Each must still be read, to release what it refers to.</summary>
+    public Queue<long> PurgedPages { get; } = new();
+
+    /// <summary>False while a purged page is being loaded.</summary>
+    public bool TryReleasePurgedPages()
+    {
+        for (Deque<MessageSpan>? spans = null; PurgedPages.TryPeek(out long page); PurgedPages.Dequeue())
+        {
+            if (!pages.TryTake(page, spans ??= new Deque<MessageSpan>()))
+                return false;
+            while (spans.Count > 0 && spans.RemoveFirst() is var span)
+                LogUse.Release(span.Record, span.Count);
+        }
+
+        return true;
+    }
+}

@@ -1,0 +1,88 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Engine.Model.State;
+
+/// <summary>The state as front ends and reports see it. They cannot change it: only the state machine does.</summary>
+internal interface IStateView
+{
+    MachineVersion Version { get; }
+
+    IReadOnlyCollection<IClientView> Clients { get; }
+
+    IReadOnlyCollection<IQueueView> Queues { get; }
+
+    int RetainedCount { get; }
+
+    /// <summary>The names of access keys that are shut out.</summary>
+    IReadOnlySet<string> Revoked { get; }
+
+    MessageCounts Counts { get; }
+
+    /// <summary>The last few topics that matched no queue, the latest first.</summary>
+    IEnumerable<(string Exchange, string Topic, long Count, long Time)> Unrouted { get; }
+
+    IClientView? FindClient(string name);
+
+    IQueueView? FindQueue(long id);
+
+    IQueueView? FindQueue(string name);
+
+    /// <summary>The queues that a message to this topic would enter.</summary>
+    IEnumerable<IQueueView> QueuesFor(string topic);
+}
+
+/// <inheritdoc cref="ClientRecord"/>
+internal interface IClientView
+{
+    string Name { get; }
+
+    string Label { get; }
+
+    string? Key { get; }
+
+    ulong Host { get; }
+
+    PeerAddress Address { get; }
+
+    long LastSeen { get; }
+
+    bool IsPresent { get; }
+
+    int ConsumerCount { get; }
+
+    int SubscriptionCount { get; }
+
+    /// <summary>The messages that wait in the queues that it owns.</summary>
+    long Waiting { get; }
+
+    /// <summary>The messages that its consumers hold.</summary>
+    long Unacked { get; }
+}
+
+/// <inheritdoc cref="SmartQueue"/>
+internal interface IQueueView
+{
+    long Id { get; }
+
+    string Name { get; }
+
+    QueueSettings Settings { get; }
+
+    IClientView? Owner { get; }
+
+    string? Filter { get; }
+
+    long Ready { get; }
+
+    long Unacked { get; }
+
+    int ConsumerCount { get; }
+
+    /// <summary>Adds the oldest messages to a list, without moving any. False if a page of the backlog is still being loaded.</summary>
+    bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter);
+}
+
+/// <summary>Neighbouring messages of a queue, with how often they were given out, and who holds them now.</summary>
+internal readonly record struct QueuedMessages(MessageSpan Span, int DeliveryCount = 0, IClientView? Holder = null);

@@ -1,0 +1,77 @@
+using System.Buffers;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>
+/// Replaces the commands of a bundle that must not be logged. Each keeps its number and is refused in its turn, so it holds nothing
+/// up, and its body is never stored, replicated or shown.
+/// </summary>
+internal sealed class CommandFilter
+{
+    // Two numbers of nine bytes each, two of five, and the array's start.
+    private const int MaxSettlementBytes = 32;
+
+    private static readonly Refused Unknown = new(RefusalReason.Unknown);
+    private static readonly Refused TooLarge = new(RefusalReason.TooLarge);
+    private static readonly Refused Padded = new(RefusalReason.Padded);
+
+    private readonly PackBuffer _buffer = new();
+
+    /// <summary>The bundle itself if all of it is fit, and otherwise a copy.</summary>
+    public ReadOnlySpan<byte> Pass(StreamKind stream, ReadOnlySpan<byte> bundle, Permissions? permissions, out long declarations)
+    {
+        ArrayBufferWriter<byte>? copy = null;
+        int copied = 0;
+        declarations = 0;
+        for (var reader = new BundleReader(bundle); reader.NextSeries();)
+        {
+            (int bodiesStart, int count, bool hasBodies) = reader.Bookmark;
+            reader.Skip(count);
+            Declaration? refusal;
+            switch (Command.KindOf(reader.Head))
+            {
+                case CommandKind.Publish when stream == StreamKind.Publishes:
+                case CommandKind.Will:
+                    refusal = CheckMessages(reader.Head, reader.Offset - bodiesStart, permissions);
+                    break;
+                case CommandKind.Ack or CommandKind.Nack:
+                    refusal = hasBodies || reader.Head.Length > MaxSettlementBytes ? Padded : null;
+                    break;
+                default:
+                    refusal = CheckDeclaration(reader.Head, hasBodies, permissions);
+                    declarations += refusal is null ? count : 0;
+                    break;
+            }
+
+            if (refusal is null)
+                continue;
+            (copy ??= new ArrayBufferWriter<byte>()).Write(bundle[copied..reader.SeriesOffset]);
+            BundleWriter.WriteWithoutBodies(copy, refusal.Write(_buffer), count);
+            copied = reader.Offset;
+        }
+
+        copy?.Write(bundle[copied..]);
+        return copy is null ? bundle : copy.WrittenSpan;
+    }
+
+    private Declaration? CheckMessages(ReadOnlySpan<byte> head, int bodyBytes, Permissions? permissions)
+    {
+        if (!EnvelopeView.TryRead(_buffer, head, out EnvelopeView envelope))
+            return Unknown;
+        if (permissions?.ToPublish(envelope.Exchange, envelope.RoutingKey) is { } lacking)
+            return new Forbidden(lacking);
+        return envelope.IsPadded ? Padded : bodyBytes > Limits.MaxMessageBytes + sizeof(int) ? TooLarge : null;
+    }
+
+    private Declaration? CheckDeclaration(ReadOnlySpan<byte> head, bool hasBodies, Permissions? permissions)
+    {
+        if (Declaration.Read(_buffer, head) is not (not (Forbidden or Refused) and { } declaration))
+            return Unknown;
+        if (permissions?.To(declaration) is { } lacking)
+            return new Forbidden(lacking);
+        return hasBodies || head.Length > Command.MaxArrayBytes ? Padded : null;
+    }
+}

@@ -1,0 +1,103 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>Passes the bundles of one session's two streams to <see cref="Ingress"/>, and reports what has come of them.</summary>
+internal sealed class CommandIntake(string client, Permissions? permissions, Journal journal, Ingress ingress, IQuorum quorum)
+{
+    // A few bytes can hold thousands of declarations, so the limits on bytes do not bound the work that a session can queue.
+    private const int MaxUnappliedDeclarations = 4096;
+
+    // For each stream: the runs that the client awaits confirms of, each with the number through which its results are sent or seen.
+    private readonly List<RunCount>[] _runs = [[], []];
+    private StatusCode _disk = StatusCode.Welcome;
+    private long _declarations;
+    private long _declarationsPosition;
+
+    /// <summary>Whether the session must wait until the declarations that it has logged are applied.</summary>
+    public bool AwaitsDeclarations => _declarations > MaxUnappliedDeclarations && _declarationsPosition >= journal.Applied;
+
+    public bool HasRoom(StreamKind stream)
+    {
+        if (stream == StreamKind.Control)
+            return !journal.Pending.Has(client) || ingress.HasRoomForAcks(quorum.QuorumState);
+
+        _disk = ingress.DiskStatus;
+        return ingress.HasRoom;
+    }
+
+    /// <summary>False if the bundle is one that no honest client sends.</summary>
+    public bool TryAppend(Instant now, ClientRecord? record, StreamKind stream, in BundleHeader header, ReadOnlySpan<byte> bundle)
+    {
+        long count = Ingress.CountCommands(header, bundle);
+        List<RunCount> runs = _runs[(int)stream];
+        if (count == 0 || runs.Count > BundleHeader.MaxRunsAhead + 1)
+            return false;
+
+        if (runs.Count == 0 || runs[^1].Run != header.Run)
+            runs.Add(new RunCount(header.Run, header.Confirmed));
+        if (!header.IsAhead)
+            runs.RemoveRange(0, runs.Count - 1);
+
+        // While a record is half applied, a throttle may yet take its numbers back.
+        long last = header.First + count - 1;
+        bool isApplied = record != journal.BusyClient && last <= record?.Receiver(stream).Applied(header.Run);
+        if (isApplied || journal.Pending.Holds(client, stream, header.Run, last))
+            return true;
+
+        var logged = new LogRecord
+        {
+            Kind = RecordKind.Bundle,
+            Client = client,
+            Stream = stream,
+            Header = header,
+            Count = count,
+            Bundle = bundle,
+        };
+        if (ingress.AppendBundle(now, logged, permissions, out long declarations) is not { } position)
+            return false;
+
+        if (declarations > 0)
+        {
+            _declarations = declarations + (_declarationsPosition >= journal.Applied ? _declarations : 0);
+            _declarationsPosition = position;
+        }
+
+        return true;
+    }
+
+    public ClientStatus Report(ClientRecord record, List<CommandResult> newResults)
+    {
+        for (int next = 0; next < record.Results.Count; next++)
+        {
+            CommandResult result = record.Results[next];
+            List<RunCount> runs = _runs[(int)result.Stream];
+            if (RunCount.IndexOf(runs, result.Run) is >= 0 and var index && result.Last > runs[index].Applied)
+            {
+                newResults.Add(result);
+                runs[index] = new RunCount(result.Run, result.Last);
+            }
+        }
+
+        return new ClientStatus(
+            _disk, record.ResetAt, record.LapsedAt, Confirmed(record, StreamKind.Control), Confirmed(record, StreamKind.Publishes));
+    }
+
+    private RunCount Confirmed(ClientRecord record, StreamKind stream)
+    {
+        List<RunCount> runs = _runs[(int)stream];
+        for (int index = runs.Count - 1; index >= 0; index--)
+        {
+            if (record.Receiver(stream).Applied(runs[index].Run) is > 0 and var applied)
+                return runs[index] with { Applied = applied };
+        }
+
+        return default;
+    }
+}

@@ -1,0 +1,177 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Storage.Log;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>Messages for one consumer that are neighbours in their queue and in the log. Valid until the feed is used again.</summary>
+internal ref struct DeliveryBatch
+{
+    /// <summary>Has their common head, and gives their bodies in turn.</summary>
+    public BundleReader Messages;
+
+    /// <summary>The id that the client gave the consumer.</summary>
+    public long Consumer { get; init; }
+
+    /// <summary>The queue's id. Zero, with no messages, says that the consumer has ended.</summary>
+    public long Queue { get; init; }
+
+    /// <summary>The first message's place in the queue, which an ack names.</summary>
+    public long Offset { get; init; }
+
+    /// <summary>The first message's place among all that the consumer was given.</summary>
+    public long Sequence { get; init; }
+
+    /// <summary>How often these have been given out, this time included.</summary>
+    public int DeliveryCount { get; init; }
+
+    public MessageSpan Span { get; init; }
+
+    /// <summary>Where in the record the offsets of <see cref="Messages"/> count from.</summary>
+    public int Start { get; init; }
+}
+
+/// <summary>
+/// What a session has yet to send of all that its client's consumers hold. The consumers take turns. A new session starts from the
+/// oldest unsettled message, and the client drops what it already has.
+/// </summary>
+internal sealed class DeliveryFeed
+{
+    private readonly ClientRecord _client;
+    private readonly MessageStore _messages;
+    private readonly Action _wake;
+
+    // A consumer has an entry here exactly while it is among the turns.
+    private readonly Dictionary<Consumer, Deque<Assignment>> _unsent = [];
+    private readonly Queue<Consumer> _turns = new();
+    private Deque<Assignment>? _spare;
+
+    public DeliveryFeed(ClientRecord client, MessageStore messages, Action wake)
+    {
+        _client = client;
+        _messages = messages;
+        _wake = wake;
+        foreach (Consumer ended in client.Consumers.Values.Where(consumer => consumer.State == ConsumerState.Ended))
+            Add(new Assignment(ended));
+
+        IEnumerable<Delivery> held = client.Consumers.Values.Select(consumer => consumer.Queue).OfType<SmartQueue>().Distinct()
+            .SelectMany(queue => queue.Deliveries.Unsettled)
+            .Where(delivery => delivery.Holder?.Client == client);
+        foreach (Delivery delivery in held.OrderBy(delivery => delivery.Sequence))
+            Add(new Assignment(delivery.Holder!, delivery.Offset, delivery.Span.Count, delivery.Sequence));
+    }
+
+    public bool IsEmpty => _turns.Count == 0;
+
+    /// <summary>Whether more is unsent than credit explains, because the client settles without reading.</summary>
+    public bool IsOverfull { get; private set; }
+
+    public void Add(Assignment assignment)
+    {
+        if (!_unsent.TryGetValue(assignment.Consumer, out Deque<Assignment>? unsent))
+        {
+            (unsent, _spare) = (_spare ?? new Deque<Assignment>(), null);
+            _unsent[assignment.Consumer] = unsent;
+            _turns.Enqueue(assignment.Consumer);
+        }
+
+        unsent.Add(assignment);
+        IsOverfull |= unsent.Count > 2 * ushort.MaxValue || _unsent.Count > _client.Consumers.Count + Limits.MaxConsumersPerClient;
+    }
+
+    /// <summary>Shows the next messages. False if there are none, or they are being loaded: the session is then woken.</summary>
+    public bool TryPeek(out DeliveryBatch batch)
+    {
+        batch = default;
+        for (; _turns.TryPeek(out Consumer? consumer); RemoveCurrent())
+        {
+            // One that is gone is told too: it may be a get whose message left the queue before it was sent.
+            if (consumer.State is ConsumerState.Ended or ConsumerState.Gone)
+            {
+                batch = new DeliveryBatch { Consumer = consumer.Id };
+                return true;
+            }
+
+            if (!TryFindNext(consumer, _unsent[consumer], out Delivery next))
+                continue;
+            if (!_messages.TryRead(next.Span, _wake, out ReadOnlySpan<byte> series, out int start))
+                return false;
+
+            batch = new DeliveryBatch
+            {
+                Messages = next.Span.ReaderIn(series),
+                Consumer = consumer.Id,
+                Queue = consumer.Queue!.Id,
+                Offset = next.Offset,
+                Sequence = next.Sequence,
+                DeliveryCount = next.DeliveryCount,
+                Span = next.Span,
+                Start = start,
+            };
+            return true;
+        }
+
+        return false;
+    }
+
+    /// <summary>Takes the first <paramref name="count"/> messages of the batch that was last shown as sent.</summary>
+    public void Advance(in DeliveryBatch batch, int count)
+    {
+        Invariant.Assert(_turns.Peek().Id == batch.Consumer && count <= batch.Span.Count, "Only what was shown is sent.");
+        Deque<Assignment> unsent = _unsent[_turns.Peek()];
+        if (batch.Queue == 0)
+            unsent.Clear();
+        else
+            SkipTo(unsent, batch.Offset + count);
+        if (unsent.Count == 0)
+            RemoveCurrent();
+    }
+
+    /// <summary>Lets the next consumer go first, if it is still this one's turn.</summary>
+    public void EndTurn(long consumer)
+    {
+        if (_turns.TryPeek(out Consumer? current) && current.Id == consumer)
+            _turns.Enqueue(_turns.Dequeue());
+    }
+
+    /// <summary>Finds the next bytes of a large body, so that it can be sent a piece at a time after its batch has been advanced.</summary>
+    public Lookup FindPart(LogPosition record, int start, out ReadOnlySpan<byte> bytes) => _messages.FindPart(record, start, _wake, out bytes);
+
+    // Part of an assignment may have been settled or taken back since it was made.
+    private static bool TryFindNext(Consumer consumer, Deque<Assignment> unsent, out Delivery next)
+    {
+        DeliveryTable table = consumer.Queue!.Deliveries;
+        while (unsent.Count > 0)
+        {
+            Assignment assigned = unsent[0];
+            int index = table.FirstEndingAfter(assigned.Offset);
+            next = index < table.Count ? table[index] : default;
+            long sent = assigned.Offset - next.Offset;
+            if (next.Holder == consumer && sent >= 0 && next.Sequence + sent == assigned.Sequence)
+            {
+                next = next with { Offset = assigned.Offset, Span = next.Span.After((int)sent), Sequence = assigned.Sequence };
+                return true;
+            }
+
+            SkipTo(unsent, index == table.Count ? long.MaxValue : next.Offset > assigned.Offset ? next.Offset : next.End);
+        }
+
+        next = default;
+        return false;
+    }
+
+    private static void SkipTo(Deque<Assignment> unsent, long offset)
+    {
+        Assignment assigned = unsent[0];
+        if (offset - assigned.Offset is var done && done >= assigned.Count)
+            unsent.RemoveFirst();
+        else
+            unsent[0] = assigned with { Offset = offset, Count = assigned.Count - (int)done, Sequence = assigned.Sequence + done };
+    }
+
+    private void RemoveCurrent() => _unsent.Remove(_turns.Dequeue(), out _spare);
+}

@@ -1,0 +1,58 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Commands;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>Passes the state machine's effects on to the sessions and operators that they concern.</summary>
+internal sealed class EffectDispatcher(Journal journal, SessionRegistry sessions, OperatorRequests operators)
+{
+    public void Dispatch()
+    {
+        Effects effects = journal.Effects;
+        EndSessions(effects);
+        operators.HandleApplied(effects.QueueChanges);
+        foreach (ClientRecord client in effects.Clients)
+        {
+            // A session that began just as its client was forgotten must start over.
+            if (journal.State.FindClient(client.Name) != client)
+                sessions.Find(client.Name)?.End(reconnect: false);
+            else
+                sessions.Find(client.Name)?.HandleNews();
+        }
+
+        foreach (Assignment assignment in effects.Assignments)
+            sessions.Find(assignment.Consumer.Client.Name)?.HandleAssigned(assignment);
+        effects.Clear();
+    }
+
+    private void EndSessions(Effects effects)
+    {
+        // What is still waiting to be sent to a revoked client must not leave. Its next session is told why.
+        if (effects.Keys.Count > 0)
+            sessions.All.Where(session => journal.State.IsRevoked(session.Name)).ToList().ForEach(session => session.End(reconnect: true));
+
+        foreach ((string client, LogPosition at) in effects.Fenced)
+        {
+            if (at.Origin != journal.Self || !journal.Pending.Break(client, at.Position) || sessions.Find(client) is not { } session)
+                continue;
+
+            // A throttled client must first read its results, or its next session would get no further.
+            if (session.IsThrottled)
+                session.HandleNews();
+            else
+                session.End(reconnect: true);
+        }
+
+        // The client must hear that its lease expired before it hears that its consumers are gone.
+        foreach ((string client, ulong origin) in effects.ExpiredLeases)
+        {
+            if (origin != journal.Self)
+                sessions.Find(client)?.End(reconnect: true);
+        }
+
+        foreach (string client in effects.SubscriptionsDeleted)
+            sessions.Find(client)?.End(reconnect: true);
+    }
+}

@@ -1,0 +1,275 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>
+/// The engine's end of one client's session. Each time that it is woken, a front end calls <see cref="TryConnect"/>, then
+/// <see cref="Submit"/> with what has arrived, then <see cref="TryReport"/>, and sends what <see cref="Deliveries"/> has.
+/// </summary>
+internal sealed class EngineSession
+{
+    private const int MinLeaseSeconds = 3;
+    private const int MaxLeaseSeconds = 7 * 24 * 3600;
+
+    private readonly SessionRegistry _registry;
+    private readonly Journal _journal;
+    private readonly Ingress _ingress;
+    private readonly CommandIntake _intake;
+    private readonly long _seenAtStart;
+    private readonly long _logEndAtStart;
+    private ClientRecord? _record;
+    private DeliveryFeed? _deliveries;
+    private bool _isAdmitted;
+    private long _helloPosition;
+
+    public EngineSession(
+        IClientSession client, ConnectRequest request, Permissions? permissions, SessionRegistry registry, Journal journal, Ingress ingress,
+        IQuorum quorum)
+    {
+        Client = client;
+        Request = request;
+        Permissions = permissions;
+        Name = Scope.ClientName(permissions?.Key, request.ClientId);
+        _registry = registry;
+        _journal = journal;
+        _ingress = ingress;
+        _intake = new CommandIntake(Name, permissions, journal, ingress, quorum);
+        _seenAtStart = journal.AppliedTime;
+        _logEndAtStart = journal.Log.End;
+    }
+
+    public IClientSession Client { get; }
+
+    /// <summary>The client's id, scoped by its key.</summary>
+    public string Name { get; }
+
+    /// <summary>Null where everything is allowed.</summary>
+    public Permissions? Permissions { get; }
+
+    public ConnectRequest Request { get; private set; }
+
+    public bool IsClosed { get; private set; }
+
+    /// <summary>Why the last <see cref="TryConnect"/> failed, if the client is to be told. Otherwise none.</summary>
+    public StatusCode Refusal { get; private set; }
+
+    /// <summary>
+    /// Whether the state has this session's client. A member's state may be behind, but once it has this session's own hello, it has
+    /// all that the client was told elsewhere.
+    /// </summary>
+    public bool IsEstablished => _record?.Run == Request.Run && (!_registry.IsClustered || _record.Attempt == Request.Attempt);
+
+    /// <summary>Whether the client's unread results have filled their quota. It must read them and then open a new session.</summary>
+    public bool IsThrottled => _journal.State.FindClient(Name)?.ThrottledAt > _seenAtStart;
+
+    /// <summary>Whether some of the client's records in this broker's log are not applied yet.</summary>
+    public bool AwaitsCommit => _journal.Pending.Has(Name);
+
+    /// <summary>Whether the client's status may have changed since the last report.</summary>
+    public bool HasNews { get; private set; }
+
+    /// <summary>Null until the session is established, and the client's consumers are its run's.</summary>
+    public DeliveryFeed? Deliveries => IsEstablished ? _deliveries : null;
+
+    /// <summary>Whether the session waits for its turn at a full log. <see cref="SessionRegistry"/> wakes it.</summary>
+    public bool WaitsForRoom { get; private set; }
+
+    /// <summary>Takes a later request on the same session. False if it names another client, run or attempt.</summary>
+    public bool TryUpdate(ConnectRequest again)
+    {
+        bool isSame = (again.ClientId, again.Run, again.Attempt) == (Request.ClientId, Request.Run, Request.Attempt);
+        Request = isSame ? again : Request;
+        return isSame;
+    }
+
+    /// <summary>Admits the session, and logs its hello if the state lacks that. False if it may not go on, for now or for good.</summary>
+    public bool TryConnect(Instant now)
+    {
+        _record = _journal.State.FindClient(Name);
+        Refusal = _journal.State.IsRevoked(Name) ? StatusCode.Revoked
+            : _record?.SupersededRuns.Contains(Request.Run) == true ? StatusCode.Superseded
+            : StatusCode.None;
+        if (IsClosed || Refusal != StatusCode.None)
+            return false;
+
+        if (HasMovedOn())
+        {
+            ReconnectIfConfirmed();
+            return false;
+        }
+
+        if (!_isAdmitted && !TryAdmit())
+            return false;
+
+        LogHelloIfNeeded(now);
+        if (IsEstablished && _record!.PresentRun == Request.Run && (Client.IsConfirmed || (_record.IsPresent && Client.RequireConfirmation())))
+            _deliveries ??= new DeliveryFeed(_record, _journal.Messages, Client.Wake);
+        return true;
+    }
+
+    /// <summary>Whether a bundle of this stream would be taken now. If not, the session is woken when one may be.</summary>
+    public bool HasRoom(StreamKind stream)
+    {
+        if (IsClosed || IsThrottled || _intake.AwaitsDeclarations)
+            return false;
+
+        bool hasRoom = _intake.HasRoom(stream) && !(WaitsForRoom && stream == StreamKind.Publishes);
+        if (!hasRoom && !WaitsForRoom)
+            _registry.WaitForRoom(this);
+        WaitsForRoom |= !hasRoom;
+        return hasRoom;
+    }
+
+    /// <summary>Takes an untrusted bundle of commands. Call only after a <see cref="TryConnect"/> that succeeded.</summary>
+    public Submission Submit(Instant now, StreamKind stream, in BundleHeader header, ReadOnlySpan<byte> bundle)
+    {
+        Invariant.Assert(_isAdmitted, "Only a client's one admitted session logs its commands.");
+
+        // A finished run is forgotten in time, and a replayed first packet must not bring it back as new.
+        if (!HasRoom(stream) || (header.Run != Request.Run && !Client.RequireConfirmation()))
+            return Submission.Later;
+        return _intake.TryAppend(now, _record, stream, header, bundle) ? Submission.Accepted : Submission.Malformed;
+    }
+
+    /// <summary>
+    /// Adds the results that are new to a list, and gives the status that holds once the client has them. False while the session is
+    /// not established, or the client's record is half applied.
+    /// </summary>
+    public bool TryReport(List<CommandResult> results, out ClientStatus status)
+    {
+        bool canReport = IsEstablished && _journal.BusyClient != _record;
+        status = canReport ? _intake.Report(_record!, results) : default;
+        HasNews &= !canReport;
+        return canReport;
+    }
+
+    /// <summary>Ends the session from the front end's side. The client keeps what it has until its lease expires.</summary>
+    public void Close()
+    {
+        if (_isAdmitted && !IsClosed)
+            _registry.Remove(this);
+        IsClosed = true;
+    }
+
+    /// <summary>Ends the session from the engine's side.</summary>
+    public void End(bool reconnect)
+    {
+        if (IsClosed)
+            return;
+        Close();
+        Client.End(reconnect);
+    }
+
+    public void HandleNews()
+    {
+        HasNews = true;
+        Client.Wake();
+    }
+
+    public void HandleAssigned(Assignment assignment)
+    {
+        _deliveries?.Add(assignment);
+        if (_deliveries is { IsOverfull: true })
+            End(reconnect: false);
+        else
+            Client.Wake();
+    }
+
+    public void HandleRoom()
+    {
+        WaitsForRoom = false;
+        if (!IsClosed)
+            Client.Wake();
+    }
+
+    // The client has had a later session, or this one's first packet went to another broker too.
+    private bool HasMovedOn() => _record?.Run == Request.Run
+        && (_record.Attempt > Request.Attempt || (_record.Attempt == Request.Attempt && _record.Host != _journal.Self));
+
+    // A client cannot be told to reconnect before it has heard of this session.
+    private void ReconnectIfConfirmed()
+    {
+        if (Client.RequireConfirmation())
+            End(reconnect: true);
+    }
+
+    private bool TryAdmit()
+    {
+        if (_registry.Find(Name)?.Request is { } current && current.Run == Request.Run && current.Attempt >= Request.Attempt)
+        {
+            End(reconnect: false);
+            return false;
+        }
+
+        // Only the latest run or its successor may act on its first packet. Any other could be a replay or a forgery.
+        (ulong Run, long Position)? pending = _journal.Pending.LastHello(Name);
+        ulong? latest = pending?.Run ?? _record?.Run;
+        if (latest != Request.Run && latest != Request.Predecessor)
+        {
+            // Confirmation shows only that this run lived after its session began. One that connected since may be its successor.
+            bool hasRival = pending?.Position >= _logEndAtStart || (_record?.Run == latest && _record?.ArrivedAt > _seenAtStart);
+            if (hasRival)
+                ReconnectIfConfirmed();
+            if (hasRival || !Client.RequireConfirmation())
+                return false;
+        }
+
+        if (_record is null && !AwaitsCommit && !_registry.HasRoomForClient(Permissions?.Key))
+        {
+            Refusal = StatusCode.TooManyClients;
+            return false;
+        }
+
+        _registry.Admit(this);
+        return _isAdmitted = true;
+    }
+
+    private void LogHelloIfNeeded(Instant now)
+    {
+        if (_helloPosition >= _journal.Applied)
+            return;
+
+        // Wake-ups go to this address unasked, so it must not be one that was merely claimed.
+        NetworkPath path = Client.Path;
+        var connect = new ConnectRecord(
+            Request.Run, Request.Predecessor, Request.Attempt, Request.ControlConfirmed, Request.HasEarlierAcks,
+            Math.Clamp(Request.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds), path.TakesWakeUps ? path.Peer : _record?.Address ?? default);
+        if (IsEstablished && !WouldChangeState(_record!, connect))
+            return;
+
+        _helloPosition = _ingress.Append(now, new LogRecord
+        {
+            Kind = RecordKind.Hello,
+            Client = Name,
+            Seen = _seenAtStart,
+            ConnectRecord = connect with { WasKnown = _record is not null, Continues = AwaitsCommit },
+        });
+    }
+
+    private bool WouldChangeState(ClientRecord record, in ConnectRecord connect)
+    {
+        bool takesOverConsumers = record.PresentRun != Request.Run && !Request.HasEarlierAcks;
+        bool hasNewAddress = record.IsPresent && record.Address != connect.Address;
+        bool liftsThrottle = record.ThrottledAt != 0 && !IsThrottled;
+        return takesOverConsumers || hasNewAddress || liftsThrottle || ClientRecord.HasLostState(record, connect);
+    }
+}
+
+internal enum Submission
+{
+    /// <summary>It is in the log, now or from before. The session is woken when it is committed.</summary>
+    Accepted,
+
+    /// <summary>Nothing was done. Submit it again when the session is woken, and nothing else of that stream before it.</summary>
+    Later,
+
+    /// <summary>No honest client sends this. Close the session.</summary>
+    Malformed,
+}

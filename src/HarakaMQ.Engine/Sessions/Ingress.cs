@@ -1,0 +1,86 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Storage.Log;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>The one way into the logs. What it lets in can be applied by every member, replicated and delivered.</summary>
+internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscriptions tentative)
+{
+    /// <summary>The largest message with the longest head, and their lengths.</summary>
+    public const int MaxBundleBytes = Limits.MaxMessageBytes + Command.MaxHeadBytes + 32;
+
+    /// <summary>What a carrier between members must be able to take in one message, beside its own header.</summary>
+    public const int MaxRecordBytes = LogFormat.RecordHeaderBytes + LogRecord.MaxHeaderBytes + MaxBundleBytes;
+
+    /// <summary>What a front end must be able to send in one message, beside its own header.</summary>
+    public const int MaxDeliveryBytes = MaxBundleBytes + DeadLetterHistory.MaxBytes;
+
+    /// <summary>Asserts, when it is compiled, that the log takes the largest record: a negative number is no uint.</summary>
+    public const uint SpareLogBytes = LogFormat.MaxRecordBytes - MaxRecordBytes;
+
+    // Far beyond any run, and far from an overflow.
+    private const long MaxCommandNumber = long.MaxValue / 4;
+
+    private readonly CommandFilter _filter = new();
+    private readonly PackBuffer _buffer = new();
+
+    /// <summary>Whether publishes may be appended now.</summary>
+    public bool HasRoom => journal.HasRoom && disk.HasRoom;
+
+    /// <summary><see cref="StatusCode.Welcome"/>, or why publishes wait for disk space.</summary>
+    public StatusCode DiskStatus => disk.Check();
+
+    /// <summary>The number of commands in an untrusted bundle, or zero if it or its header is malformed.</summary>
+    public static long CountCommands(in BundleHeader header, ReadOnlySpan<byte> bundle)
+    {
+        long count = BundleReader.CountCommands(bundle);
+        bool isNumbered = header.Confirmed >= 0 && header.First > header.Confirmed && header.First < MaxCommandNumber;
+        return isNumbered && header.First + count - 1 - header.Confirmed <= BundleHeader.MaxUnconfirmed ? count : 0;
+    }
+
+    /// <summary>Acks pass a full disk because they free it, which they cannot do until they are committed.</summary>
+    public bool HasRoomForAcks(QuorumState quorum) => journal.HasRoom && (quorum == QuorumState.Majority || disk.HasRoom);
+
+    /// <summary>Logs a client's bundle, with a refusal in place of each command that is unfit or that its key does not allow.</summary>
+    /// <param name="now">The time.</param>
+    /// <param name="record">A bundle that passed <see cref="CountCommands"/>.</param>
+    /// <param name="permissions">Null where everything is allowed.</param>
+    /// <param name="declarations">How many of its commands are declarations, each of which costs the state machine a step.</param>
+    /// <returns>Its position, or null if it is too large even so.</returns>
+    public long? AppendBundle(Instant now, in LogRecord record, Permissions? permissions, out long declarations)
+    {
+        ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, out declarations);
+        Invariant.Assert(!Invariant.AreChecked || BundleReader.CountCommands(fit) == record.Count, "A refused command keeps its number.");
+        if (fit.Length > MaxBundleBytes)
+            return null;
+
+        LogRecord filtered = record with { Bundle = fit };
+        long position = journal.Append(now, filtered);
+        if (!tentative.IsEmpty)
+            tentative.Show(new LogPosition(journal.Self, position), filtered);
+        return position;
+    }
+
+    /// <summary>Logs a record that the broker itself made. It has been applied when <see cref="Journal.Applied"/> is past it.</summary>
+    public long Append(Instant now, in LogRecord record)
+    {
+        Invariant.Assert(record.Kind != RecordKind.Bundle, "A client's commands are filtered before they are logged.");
+        Invariant.Assert(
+            record.Kind != RecordKind.VerifyState || journal.Version.VerifiesState, "No record is logged that a member may not know.");
+        return journal.Append(now, record);
+    }
+
+    /// <summary>Appends the next record of another member's log. That member's ingress has checked it.</summary>
+    public void AppendCopy(MemberLog copy, ReadOnlySpan<byte> payload)
+    {
+        long position = copy.Log.Append(default, payload);
+        if (!tentative.IsEmpty)
+            tentative.Show(new LogPosition(copy.Origin, position), LogRecord.Read(_buffer, payload));
+    }
+}

@@ -1,0 +1,57 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Primitives;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>An operator's record on its way through the log.</summary>
+internal sealed class OperatorRequest(long position, Action applied)
+{
+    public long Position => position;
+
+    public bool IsApplied { get; private set; }
+
+    /// <summary>How many messages a purge or a delete discarded. Null if its queue was gone, or it came too late to count.</summary>
+    public long? Discarded { get; set; }
+
+    public void HandleApplied()
+    {
+        IsApplied = true;
+        applied();
+    }
+}
+
+/// <summary>Logs what operators ask for, and tells each when it has been applied. The caller has checked their rights.</summary>
+internal sealed class OperatorRequests(Journal journal, Ingress ingress)
+{
+    private const int MaxPending = 4096;
+
+    private readonly Queue<OperatorRequest> _pending = new();
+
+    /// <summary>False while so many are uncommitted that another must wait.</summary>
+    public bool HasRoom => _pending.Count < MaxPending;
+
+    public OperatorRequest Revoke(Instant now, string key, bool isUndo, Action applied) =>
+        Append(now, new LogRecord { Kind = isUndo ? RecordKind.Unrevoke : RecordKind.Revoke, Client = key }, applied);
+
+    public OperatorRequest PurgeOrDelete(Instant now, long queue, bool isDelete, Action applied) =>
+        Append(now, new LogRecord { Kind = isDelete ? RecordKind.Delete : RecordKind.Purge, Client = "", Queue = queue }, applied);
+
+    public void HandleApplied(List<(LogPosition At, long? Discarded)> queueChanges)
+    {
+        foreach ((LogPosition at, long? discarded) in queueChanges)
+            FindPending(at)?.Discarded = discarded;
+        while (_pending.TryPeek(out OperatorRequest? request) && request.Position < journal.Applied)
+            _pending.Dequeue().HandleApplied();
+    }
+
+    private OperatorRequest? FindPending(LogPosition at) =>
+        at.Origin == journal.Self ? _pending.FirstOrDefault(request => request.Position == at.Position) : null;
+
+    private OperatorRequest Append(Instant now, in LogRecord record, Action applied)
+    {
+        var request = new OperatorRequest(ingress.Append(now, record), applied);
+        _pending.Enqueue(request);
+        return request;
+    }
+}

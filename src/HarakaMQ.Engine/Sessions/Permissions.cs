@@ -1,0 +1,70 @@
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Commands;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>
+/// The table of docs/security.md: which right each command needs. It goes by names alone, so that any broker can decide before it
+/// stores anything, also one that is cut off. Each check gives the rule that is lacking, or null.
+/// </summary>
+internal sealed class Permissions(string key, Rights rights)
+{
+    /// <summary>The name of the access key.</summary>
+    public string Key => key;
+
+    public Rule? ToPublish(ReadOnlySpan<char> exchange, ReadOnlySpan<char> routingKey) => exchange switch
+    {
+        Names.TopicExchange => Lacking(Right.Publish, Resource.Topic, routingKey),
+
+        // Nobody can guess a generated name, so whoever was told it may reply there.
+        "" => routingKey.StartsWith(Names.GeneratedPrefix) ? null : Lacking(Right.Publish, Resource.Queue, routingKey),
+        _ => Lacking(Right.Publish, Resource.Exchange, exchange),
+    };
+
+    public Rule? ToSubscribe(string filter) => Lacking(Right.Subscribe, Resource.Topic, filter);
+
+    public Rule? To(Declaration declaration) => declaration switch
+    {
+        Unsubscribe or Cancel or Close or Forbidden or Refused => null,
+        Subscribe it => ToSubscribe(it.Filter),
+        Consume it => ToRead(it.Queue),
+        Get it => ToRead(it.Queue),
+        PurgeQueue it => ToRead(it.Name),
+        DeleteQueue it => ToRead(it.Name),
+        DeclareQueue it => ToDeclare(it),
+
+        // Binding a queue to an exchange of one's own is a way to publish to it.
+        Bind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key)
+            ?? (Scope.Owns(key, it.Exchange) ? Lacking(Right.Publish, Resource.Queue, it.Queue) : null),
+        Unbind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key),
+        DeclareExchange { Name: Names.TopicExchange } => null,
+        DeclareExchange it =>
+            Lacking(Right.Publish, Resource.Exchange, it.Name) is null ? null : Lacking(Right.Subscribe, Resource.Exchange, it.Name),
+        DeleteExchange it => Lacking(Right.Publish, Resource.Exchange, it.Name) ?? Lacking(Right.Subscribe, Resource.Exchange, it.Name),
+        _ => throw new InvalidOperationException($"No right is defined for {declaration.GetType().Name}."),
+    };
+
+    private Rule? ToRead(string queue) => Lacking(Right.Subscribe, Resource.Queue, queue);
+
+    private Rule? ToBind(string exchange, string bindingKey) =>
+        exchange == Names.TopicExchange ? ToSubscribe(bindingKey) : Lacking(Right.Subscribe, Resource.Exchange, exchange);
+
+    private Rule? ToDeclare(DeclareQueue command)
+    {
+        // A sender may make sure that its queue exists, but not give it settings that would lose or divert the messages of others.
+        bool isPlain = command.Settings is not { } plain
+            || plain == new QueueSettings(plain.Durable, false, false) { Quorum = plain.Quorum };
+        if (isPlain && Lacking(Right.Publish, Resource.Queue, command.Name) is null)
+            return null;
+
+        // Dead-lettering publishes. Without a key of its own it may do so under any.
+        return ToRead(command.Name)
+            ?? (command.Settings is { DeadLetterExchange: { } exchange } settings
+            ? ToPublish(exchange, settings.DeadLetterRoutingKey ?? "#") : null);
+    }
+
+    private Rule? Lacking(Right right, Resource resource, ReadOnlySpan<char> name) =>
+        (resource != Resource.Topic && Scope.Owns(key, name)) || rights.Allow(right, resource, name)
+            ? null : new Rule(right, resource, name.ToString());
+}

@@ -1,0 +1,17 @@
+namespace HarakaMQ.Protocol.Sessions;
+
+/// <summary>
+/// What a session may use beyond release 1's protocol. A <see cref="Hello"/> has the client's bits, and each
+/// <see cref="SessionStatus"/> those that the broker has too. Unknown bits are ignored, and no field means none.
+/// </summary>
+[Flags]
+internal enum Features : ulong
+{
+    None = 0,
+
+    /// <summary>The client understands <see cref="StatusCode.Reconnect"/>.</summary>
+    Reconnect = 1,
+
+    /// <summary>All that this release has.</summary>
+    Supported = Reconnect,
+}
