@@ -2,7 +2,7 @@ using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
 using Microsoft.Extensions.Logging;
 

@@ -72,7 +72,7 @@ internal sealed class Agreement(World world)
         .. state.Queues.Values.OrderBy(queue => queue.Id).Select(Describe)]);
 
     private static string Describe(ClientRecord client) =>
-        $"{client.Name} {client.Run} {client.Host} {client.Attempt} {client.LapsedAt} {client.ResetAt} "
+        $"{client.Name} {client.Run} {client.Host} {client.Attempt} {client.LeaseExpiredAt} {client.ResetAt} "
         + $"{client.Results.Count} {client.Will is null} "
         + $"{client.Receiver(StreamKind.Control).Applied(client.Run)} {client.Receiver(StreamKind.Publishes).Applied(client.Run)} "
         + string.Join(

@@ -2,7 +2,7 @@ using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Broker.Cluster;
 

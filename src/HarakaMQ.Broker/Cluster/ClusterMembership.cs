@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 

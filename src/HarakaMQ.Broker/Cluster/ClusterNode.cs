@@ -10,7 +10,6 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.UdpTransport;

@@ -2,7 +2,7 @@ using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Sessions;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Broker.Cluster;
 

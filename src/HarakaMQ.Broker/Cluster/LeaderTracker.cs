@@ -3,7 +3,7 @@ using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Cluster;

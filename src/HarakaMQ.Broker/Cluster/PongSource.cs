@@ -7,7 +7,6 @@ using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Cluster;
 

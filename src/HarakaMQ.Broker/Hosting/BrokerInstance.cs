@@ -1,7 +1,7 @@
 using System.Diagnostics.CodeAnalysis;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Consensus.Engine;
+using HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Sockets;
@@ -102,7 +102,7 @@ internal sealed class BrokerInstance
     // DotNext is loaded only when this is first called, which a standalone broker never does.
     [SuppressMessage("Performance", "CA1859", Justification = "Naming the engine's type here would load it.")]
     private IRaftEngine StartEngine(RaftGroup group) =>
-        new DotNextEngine(group, new EngineGate(_driver, group.Log), _logger);
+        new DotNextEngine(group, new DotNextGate(_driver, group.Log), _logger);
 
     private void Pumped(EndpointDriver driver)
     {

@@ -1,6 +1,6 @@
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management;

@@ -59,7 +59,7 @@ internal sealed class PeekReport(StateReader reader, QueueReport queues)
     private MessageRow Read(BrokerView view, Instant now, MessageSampler sampler, QueuedMessages delivery, int index, bool showsBody)
     {
         MessageSpan span = delivery.Span.After(index);
-        Death? death = DeadLetterHistory.Read(span.Trail)?.Deaths[0];
+        Death? death = DeadLetterHistory.Read(span.History)?.Deaths[0];
         var row = new MessageRow(
             null, null, null, span.Bytes / span.Count, delivery.Holder?.Label, delivery.DeliveryCount, death?.Queue, death?.Reason,
             null, null, Cut: true);

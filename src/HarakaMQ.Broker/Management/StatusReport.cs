@@ -4,7 +4,7 @@ using System.Text.Json;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Broker.Management;
 

@@ -349,7 +349,7 @@ internal sealed class ClientCore : IEndpoint
         Consumers.HandleConfirmed(Outbox.Control.ConfirmedNumber);
 
         bool wasReset = status.ResetAt != 0 && status.ResetAt != before.ResetAt;
-        bool leaseExpired = status.LapsedAt != 0 && status.LapsedAt != before.LapsedAt;
+        bool leaseExpired = status.LeaseExpiredAt != 0 && status.LeaseExpiredAt != before.LeaseExpiredAt;
         if (wasReset || leaseExpired)
             HandleLostState(wasReset, leaseExpired);
     }

@@ -1,5 +1,5 @@
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 

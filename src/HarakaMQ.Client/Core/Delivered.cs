@@ -19,7 +19,7 @@ internal readonly record struct Receipt(long Queue, long Offset, int DeliveryCou
 
 /// <summary>A message on its way to the app.</summary>
 internal readonly record struct Delivered(
-    MessageMetadata Metadata, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? Trail, Instant ExpiresAt)
+    MessageMetadata Metadata, ReadOnlyMemory<byte> Body, Receipt Receipt, bool Retained, byte[]? History, Instant ExpiresAt)
 {
     public bool Redelivered => Receipt.DeliveryCount > 1;
 

@@ -1,5 +1,5 @@
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Client.Core;

@@ -104,7 +104,7 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
                 Unsettled += IsTentative ? 0 : 1;
                 var receipt = new Receipt(header.Queue, header.Offset + _index - 1, header.DeliveryCount, length);
                 ReadOnlyMemory<byte> body = batch.Bundle.AsMemory(reader.Offset - length, length);
-                delivered = new Delivered(_metadata, body, receipt, header.Retained, header.Trail, batch.ExpiresAt);
+                delivered = new Delivered(_metadata, body, receipt, header.Retained, header.History, batch.ExpiresAt);
                 _bookmark = reader.Bookmark;
                 return true;
             }

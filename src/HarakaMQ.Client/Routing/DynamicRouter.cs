@@ -1,4 +1,5 @@
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;

@@ -1,5 +1,5 @@
 using HarakaMQ.Engine.Configuration;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
 using Microsoft.Extensions.Logging;
 

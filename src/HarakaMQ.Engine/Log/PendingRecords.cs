@@ -1,7 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Log;
 

@@ -2,9 +2,9 @@ using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Sessions;
 
@@ -86,7 +86,7 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
         }
 
         return new ClientStatus(
-            _disk, record.ResetAt, record.LapsedAt, Confirmed(record, StreamKind.Control), Confirmed(record, StreamKind.Publishes));
+            _disk, record.ResetAt, record.LeaseExpiredAt, Confirmed(record, StreamKind.Control), Confirmed(record, StreamKind.Publishes));
     }
 
     private RunCount Confirmed(ClientRecord record, StreamKind stream)

@@ -2,10 +2,10 @@ using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Sessions;
 

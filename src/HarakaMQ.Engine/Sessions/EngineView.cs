@@ -1,7 +1,7 @@
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Sessions;
 

@@ -1,7 +1,6 @@
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
-using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Sessions;
 

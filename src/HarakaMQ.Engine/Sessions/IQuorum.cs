@@ -1,5 +1,5 @@
 using HarakaMQ.Engine.Log;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Sessions;
 

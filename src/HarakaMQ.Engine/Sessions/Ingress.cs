@@ -4,7 +4,6 @@ using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Sessions;

@@ -50,7 +50,7 @@ internal sealed class LeaseKeeper(
 
     // A subscriber that sends no keep-alives cannot know that it lapsed. It is nudged each time its silence has grown by a tenth.
     private static bool IsWorthWaking(ClientRecord client, TimeSpan silence, TimeSpan sinceLastSweep) =>
-        client.LastSeen == client.LapsedAt
+        client.LastSeen == client.LeaseExpiredAt
         && (int)Math.Log(1 + silence.TotalSeconds, 1.1) != (int)Math.Log(1 + Math.Max(0, (silence - sinceLastSweep).TotalSeconds), 1.1)
         && client.Subscriptions.Values.Any(queue => queue.Ready > 0);
 

@@ -12,10 +12,10 @@ namespace HarakaMQ.Protocol.Sessions;
 /// <param name="Sequence">How many messages the consumer was given before these.</param>
 /// <param name="ExpiresAt">The log time after which they are stale, or zero.</param>
 /// <param name="Retained">Whether they are last values from before the subscription.</param>
-/// <param name="Trail">The bytes of their <see cref="DeadLetterHistory"/>, if they have one.</param>
+/// <param name="History">The bytes of their <see cref="DeadLetterHistory"/>, if they have one.</param>
 internal readonly record struct DeliveryHeader(
     long Consumer, long Queue = 0, long Offset = 0, int DeliveryCount = 0, long Sequence = 0, long ExpiresAt = 0, bool Retained = false,
-    byte[]? Trail = null)
+    byte[]? History = null)
 {
     public const int MaxArrayBytes = 128;
 
@@ -31,15 +31,15 @@ internal readonly record struct DeliveryHeader(
             header = new DeliveryHeader(
                 reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt32(),
                 reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean());
-            int trailBytes = reader.ReadUInt16();
+            int historyBytes = reader.ReadUInt16();
             PackBuffer.SkipFields(ref reader, fields - Fields);
 
             ReadOnlySpan<byte> rest = message[(int)reader.Consumed..];
-            if (trailBytes > rest.Length)
+            if (historyBytes > rest.Length)
                 return false;
 
-            header = header with { Trail = trailBytes == 0 ? null : rest[..trailBytes].ToArray() };
-            bundle = rest[trailBytes..];
+            header = header with { History = historyBytes == 0 ? null : rest[..historyBytes].ToArray() };
+            bundle = rest[historyBytes..];
             return true;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
@@ -58,8 +58,8 @@ internal readonly record struct DeliveryHeader(
         writer.Write(Sequence);
         writer.Write(ExpiresAt);
         writer.Write(Retained);
-        writer.Write(Trail?.Length ?? 0);
-        writer.WriteRaw(Trail);
+        writer.Write(History?.Length ?? 0);
+        writer.WriteRaw(History);
         return buffer.End(ref writer);
     }
 }

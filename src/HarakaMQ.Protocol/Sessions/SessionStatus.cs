@@ -2,46 +2,6 @@ using MessagePack;
 
 namespace HarakaMQ.Protocol.Sessions;
 
-internal enum StatusCode
-{
-    /// <summary>The broker has said nothing yet, or only its reach: it has not committed this session's hello.</summary>
-    None = 0,
-    Welcome = 1,
-
-    /// <summary>Welcome, but publishes wait: the broker's log is at <c>MaxDiskBytes</c>.</summary>
-    DiskLimit = 2,
-
-    /// <summary>Welcome, but publishes wait: the broker's disk is nearly full.</summary>
-    DiskFull = 3,
-
-    /// <summary>Everything waits: the broker can remember no more clients, or no more of this key.</summary>
-    TooManyClients = 4,
-
-    /// <summary>A newer run has this client's id.</summary>
-    Superseded = 5,
-
-    /// <summary>The name of the client's key has been shut out.</summary>
-    Revoked = 6,
-
-    /// <summary>
-    /// The client's unread results have filled their quota, and nothing more is applied. It takes the results and confirms of this
-    /// status, and then opens a new session. Only a client that has that feature bit is told this.
-    /// </summary>
-    Reconnect = 7,
-}
-
-/// <summary>Whether a broker can get anything committed.</summary>
-internal enum QuorumState
-{
-    Majority = 0,
-
-    /// <summary>It is cut off from the cluster's majority, or far behind it. It stores publishes as tentative.</summary>
-    Minority = 1,
-
-    /// <summary>It is stopping, and its clients should move.</summary>
-    Leaving = 2,
-}
-
 /// <summary>
 /// How a client stands with the broker. It is state, not a message: it rides on acks, the newest copy wins, and a client
 /// that misses it asks again.
@@ -49,7 +9,7 @@ internal enum QuorumState
 /// <param name="StatusCode">Whether the run is served.</param>
 /// <param name="QuorumState">Whether the broker can commit.</param>
 /// <param name="ResetAt">Changes when the broker finds that it has forgotten this client.</param>
-/// <param name="LapsedAt">Changes when the run's consumers are dropped for silence.</param>
+/// <param name="LeaseExpiredAt">Changes when the run's consumers are dropped for silence.</param>
 /// <param name="Results">How many outcomes this session was sent. The confirms hold only once that many have been seen.</param>
 /// <param name="ControlRun">The latest run of which this session sent control commands and some are committed.</param>
 /// <param name="ControlConfirmed">The number through which that run's control commands are committed.</param>
@@ -60,7 +20,7 @@ internal readonly record struct SessionStatus(
     StatusCode StatusCode,
     QuorumState QuorumState = QuorumState.Majority,
     long ResetAt = 0,
-    long LapsedAt = 0,
+    long LeaseExpiredAt = 0,
     long Results = 0,
     ulong ControlRun = 0,
     long ControlConfirmed = 0,
@@ -94,7 +54,7 @@ internal readonly record struct SessionStatus(
         writer.Write((int)StatusCode);
         writer.Write((int)QuorumState);
         writer.Write(ResetAt);
-        writer.Write(LapsedAt);
+        writer.Write(LeaseExpiredAt);
         writer.Write(Results);
         writer.Write(ControlRun);
         writer.Write(ControlConfirmed);

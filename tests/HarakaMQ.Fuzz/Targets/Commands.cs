@@ -17,7 +17,7 @@ internal static class Commands
         new("bundle", ReadBundle, () => [[.. "run-name"u8, 3, 1, .. Bundle(Heads())]]),
         new("command", ReadCommand, Heads),
         new("properties", ReadProperties, () => [Properties()]),
-        new("death-trail", input => Target.RoundTrips(input, RewriteTrail), () => [Trail()]),
+        new("death-trail", input => Target.RoundTrips(input, RewriteHistory), () => [History()]),
     ];
 
     /// <summary>One of each kind, in an order in which a broker can carry them out.</summary>
@@ -56,7 +56,7 @@ internal static class Commands
         return [.. writer.Written];
     }
 
-    public static byte[] Trail() =>
+    public static byte[] History() =>
         DeadLetterHistory.After(null, new Death("q", Death.Expired, "x", "a.b", 1, 1_800_000_000), "y", "c").ToBytes();
 
     public static byte[] Properties() => PropertiesCodec.Write(new BasicProperties
@@ -100,11 +100,11 @@ internal static class Commands
 
     private static bool ReadProperties(byte[] input)
     {
-        PropertiesCodec.Read(input, DeadLetterHistory.Read(Trail()), out bool isMalformed);
+        PropertiesCodec.Read(input, DeadLetterHistory.Read(History()), out bool isMalformed);
         return !isMalformed;
     }
 
-    private static byte[]? RewriteTrail(byte[] bytes)
+    private static byte[]? RewriteHistory(byte[] bytes)
     {
         DeadLetterHistory? trail = DeadLetterHistory.Read(bytes);
         PropertiesCodec.Read([], trail, out _);

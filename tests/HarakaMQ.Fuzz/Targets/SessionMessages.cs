@@ -23,7 +23,8 @@ internal static class SessionMessages
         new QueueChange("client:filter", 7, true),
     }.Select(message => message.Write(new PackBuffer()).ToArray());
 
-    public static byte[] Delivery() => [.. new DeliveryHeader(1, 1, 0, 1, Trail: Commands.Trail()).Write(new PackBuffer()), .. Published()];
+    public static byte[] Delivery() =>
+        [.. new DeliveryHeader(1, 1, 0, 1, History: Commands.History()).Write(new PackBuffer()), .. Published()];
 
     public static byte[] Tentative() => [.. new TentativeHeader(1, 7, 1, 0).Write(new PackBuffer()), .. Published()];
 

@@ -101,7 +101,7 @@ internal static class SmallFiles
         using var index = SegmentLog.Open(new Disk(new SeededRandom(1)), "index", new LogOptions(4096));
         var spans = new Deque<MessageSpan>();
         spans.Add(new MessageSpan(new LogPosition(7, 24), 0, 1, 2, 30));
-        spans.Add(new MessageSpan(new LogPosition(7, 90), 5, 0, 1, 9, ExpiresAt: 4, Retained: true, Trail: [1]));
+        spans.Add(new MessageSpan(new LogPosition(7, 90), 5, 0, 1, 9, ExpiresAt: 4, Retained: true, History: [1]));
         long position = new BacklogPages(index, new RecordCache(new CacheOptions()), pageSpans: 2).Store(spans);
         return [.. index.CreateReader(readAheadBytes: 0).Read(position)];
     }

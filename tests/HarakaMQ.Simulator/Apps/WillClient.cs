@@ -25,8 +25,8 @@ internal sealed class WillClient(Network network) : Device(network, $"testator-{
     /// <summary>Notes the lapses that the broker has applied to this device.</summary>
     public void NoteLapse()
     {
-        if (Network.Broker.State.FindClient(ScopedId) is { LapsedAt: not 0 } record)
-            Lives.GetValueOrDefault(record.PresentRun)?.LapsedAt.Add(record.LapsedAt);
+        if (Network.Broker.State.FindClient(ScopedId) is { LeaseExpiredAt: not 0 } record)
+            Lives.GetValueOrDefault(record.PresentRun)?.LeaseExpiredAt.Add(record.LeaseExpiredAt);
     }
 
     protected override IEndpoint Boot()
@@ -60,9 +60,9 @@ internal sealed class WillClient(Network network) : Device(network, $"testator-{
     {
         public bool Closed { get; set; }
 
-        public HashSet<long> LapsedAt { get; } = [];
+        public HashSet<long> LeaseExpiredAt { get; } = [];
 
-        public int Lapses => LapsedAt.Count;
+        public int Lapses => LeaseExpiredAt.Count;
 
         public override string ToString() => $"{Lapses} lapses that {(Closed ? "closed" : "did not close")}";
     }

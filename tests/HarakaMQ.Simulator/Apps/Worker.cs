@@ -49,7 +49,7 @@ internal sealed class Worker(Network network, JobBook book, string queue, Declar
         SeededRandom random = Network.Random;
         Letter letter = Letter.Read(delivered.Body.Span) ?? throw Network.Broken($"{Name} got a damaged body.");
         if (queue == "dead")
-            book.NoteDeath(letter, delivered.Receipt, DeadLetterHistory.Read(delivered.Trail));
+            book.NoteDeath(letter, delivered.Receipt, DeadLetterHistory.Read(delivered.History));
         else
             book.NoteDelivery(letter, delivered.Receipt);
 

@@ -36,7 +36,7 @@ public sealed class Version1Tests
 
         Delivered dead = Assert.Single(Drain(newcomer, core => core.Consumers.Open(Consume("dead"))));
         Assert.Equal(["job 1"], Bodies([dead]));
-        Assert.True(DeadLetterHistory.Read(dead.Trail).First is { Queue: "jobs", Reason: Death.Rejected, Exchange: "orders" });
+        Assert.True(DeadLetterHistory.Read(dead.History).First is { Queue: "jobs", Reason: Death.Rejected, Exchange: "orders" });
 
         Assert.Equal(["retained", "expiring", "after the checkpoint"], Bodies(ReadDisplay(world)));
         Assert.True(Assert.Single(Drain(newcomer, core => core.Consumers.OpenSubscription("sensors.*"))).Retained);

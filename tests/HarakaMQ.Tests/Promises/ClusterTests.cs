@@ -1,5 +1,6 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Client.Core;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator;

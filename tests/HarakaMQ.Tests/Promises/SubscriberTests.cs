@@ -128,6 +128,6 @@ public sealed class SubscriberTests
             Assert.Equal(publisher.Sent, subscriber.Received);
         }
 
-        Assert.Equal(0, _world.Broker.State.FindClient(subscriber.Name).LapsedAt);
+        Assert.Equal(0, _world.Broker.State.FindClient(subscriber.Name).LeaseExpiredAt);
     }
 }

@@ -84,7 +84,7 @@ internal sealed class DeliveryWriter(SessionResources shared)
             MessageSpan span = batch.Span;
             var header = new DeliveryHeader(
                 batch.Consumer, batch.Queue, batch.Offset - bundle.Count, batch.DeliveryCount, batch.Sequence - bundle.Count,
-                span.ExpiresAt, span.Retained, span.Trail);
+                span.ExpiresAt, span.Retained, span.History);
             if (first is not null && (header != first || bundle.Written.Length + span.Bytes > targetBytes))
                 break;
 

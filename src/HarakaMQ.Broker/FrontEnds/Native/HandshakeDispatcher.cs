@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;

@@ -3,6 +3,7 @@ using HarakaMQ.Engine;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;

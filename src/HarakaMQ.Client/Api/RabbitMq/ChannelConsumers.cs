@@ -113,7 +113,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
 
     public (string Exchange, string RoutingKey, BasicProperties Properties) Describe(PrefetchBuffer buffer, in Delivered delivered)
     {
-        DeadLetterHistory? history = DeadLetterHistory.Read(delivered.Trail);
+        DeadLetterHistory? history = DeadLetterHistory.Read(delivered.History);
         BasicProperties properties = PropertiesCodec.Read(delivered.Metadata.Properties, history, out bool isMalformed);
         if (isMalformed)
         {

@@ -83,7 +83,7 @@ internal static class SnapshotSections
         writer.Write(client.LeaseSeconds);
         writer.Write(client.LastSeen);
         writer.Write(client.ResetAt);
-        writer.Write(client.LapsedAt);
+        writer.Write(client.LeaseExpiredAt);
         writer.Write(client.IsGoneForGood);
         if (client.Will is { } will)
             will.Write(ref writer);
@@ -116,7 +116,7 @@ internal static class SnapshotSections
             LeaseSeconds = reader.ReadInt32(),
             LastSeen = reader.ReadInt64(),
             ResetAt = reader.ReadInt64(),
-            LapsedAt = reader.ReadInt64(),
+            LeaseExpiredAt = reader.ReadInt64(),
             IsGoneForGood = reader.ReadBoolean(),
             Will = reader.TryReadNil() ? null : MessageSpan.Read(ref reader),
         };

@@ -56,7 +56,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             client.SupersededRuns.Add(client.Run);
 
             // A loss that the last run never heard of is told to this one.
-            (client.Run, client.ResetAt, client.LapsedAt) = (connect.Run, client.ResetAt > client.LastSeen ? client.ResetAt : 0, 0);
+            (client.Run, client.ResetAt, client.LeaseExpiredAt) = (connect.Run, client.ResetAt > client.LastSeen ? client.ResetAt : 0, 0);
         }
 
         // A session that began before the throttle may have sent bundles that follow the gap.
@@ -103,7 +103,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     public void ExpireLease(ClientRecord client)
     {
         EndPresence(client);
-        client.LapsedAt = state.Time;
+        client.LeaseExpiredAt = state.Time;
     }
 
     /// <summary>Ends all that a key's clients have, without their wills. One that is let in again is told of the loss.</summary>

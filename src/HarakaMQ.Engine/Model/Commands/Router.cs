@@ -141,7 +141,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
 
     private void PassOn(DeadLetter letter, ReadOnlySpan<byte> head)
     {
-        DeadLetterHistory? before = DeadLetterHistory.Read(letter.Span.Trail);
+        DeadLetterHistory? before = DeadLetterHistory.Read(letter.Span.History);
         EnvelopeView.TryRead(_buffer, head, out EnvelopeView published);
         var death = new Death(
             letter.From.Name, letter.Reason, before?.Exchange ?? published.Exchange.ToString(),
@@ -151,7 +151,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         QueueSettings settings = letter.From.Settings;
         string routingKey = settings.DeadLetterRoutingKey ?? death.RoutingKey;
         if (letter.ParkedBy is { } client)
-            Park(client, span with { Trail = DeadLetterHistory.After(before, death, death.Exchange, death.RoutingKey).ToBytes() });
+            Park(client, span with { History = DeadLetterHistory.After(before, death, death.Exchange, death.RoutingKey).ToBytes() });
         else
             Forward(span, DeadLetterHistory.After(before, death, settings.DeadLetterExchange!, routingKey));
     }
@@ -172,7 +172,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         if (history.Copies > 1 && _targets.Count > 1 && copies > DeadLetterHistory.MaxCopies)
             return;
 
-        span = span with { Trail = (history with { Copies = copies }).ToBytes() };
+        span = span with { History = (history with { Copies = copies }).ToBytes() };
         _targets.ForEach(queue => Enqueue(queue, span));
     }
 }

@@ -1,10 +1,9 @@
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol.Sessions;
 using MessagePack;
 
 namespace HarakaMQ.Engine.Model.Records;
 
-/// <summary>What the log keeps of a <see cref="Hello"/>, and what the broker that took it knew at the time.</summary>
+/// <summary>What the log keeps of a client's connect request, and what the broker that took it knew at the time.</summary>
 internal readonly record struct ConnectRecord(
     ulong Run, ulong Predecessor, long Attempt, long ControlConfirmed, bool HasEarlierAcks, int LeaseSeconds, PeerAddress Address)
 {

@@ -2,7 +2,6 @@ using HarakaMQ.Engine.Log;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 using MessagePack;
 
 namespace HarakaMQ.Engine.Model.Records;

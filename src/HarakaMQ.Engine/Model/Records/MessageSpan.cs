@@ -12,9 +12,9 @@ namespace HarakaMQ.Engine.Model.Records;
 /// <param name="Bytes">Their size, shared out evenly when a span is split.</param>
 /// <param name="ExpiresAt">The log time after which they are stale, or zero.</param>
 /// <param name="Retained">Whether they come from the store of last values.</param>
-/// <param name="Trail">The bytes of their death trail, if they were dead-lettered.</param>
+/// <param name="History">The bytes of their death trail, if they were dead-lettered.</param>
 internal readonly record struct MessageSpan(
-    LogPosition Record, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false, byte[]? Trail = null)
+    LogPosition Record, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false, byte[]? History = null)
 {
     public const int Fields = 9;
 
@@ -53,6 +53,6 @@ internal readonly record struct MessageSpan(
         writer.Write(Bytes);
         writer.Write(ExpiresAt);
         writer.Write(Retained);
-        writer.Write(Trail);
+        writer.Write(History);
     }
 }

@@ -85,7 +85,7 @@ internal sealed class ClientRecord(string name) : IClientView
 
     public long ResetAt { get; set; }
 
-    public long LapsedAt { get; set; }
+    public long LeaseExpiredAt { get; set; }
 
     int IClientView.ConsumerCount => Consumers.Count;
 

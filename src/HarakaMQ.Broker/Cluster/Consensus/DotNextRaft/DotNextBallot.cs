@@ -1,9 +1,9 @@
 using HarakaMQ.Broker.Cluster.Messages;
 
-namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>Carries DotNext's calls to the other two voters, and ends its waiting as soon as one of them makes a majority.</summary>
-internal sealed class EngineBallot(RaftGroup electorate, EngineGate gate)
+internal sealed class DotNextBallot(RaftGroup electorate, DotNextGate gate)
 {
     private readonly List<(RaftVerb Verb, TaskCompletionSource<RaftAnswer?> Done)> _open = [];
 

@@ -3,31 +3,31 @@ using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Primitives;
 using Microsoft.Extensions.Logging;
 
-namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>
 /// DotNext's Raft behind our interface. It has threads and timers of its own, so each call into it leaves the broker's thread, and
-/// each call out of it comes back through the <see cref="EngineGate"/>.
+/// each call out of it comes back through the <see cref="DotNextGate"/>.
 /// </summary>
 internal sealed class DotNextEngine : IRaftEngine
 {
     private readonly RaftGroup _electorate;
-    private readonly EngineGate _gate;
+    private readonly DotNextGate _gate;
     private readonly ILogger _logger;
-    private readonly EngineLog _log;
-    private readonly EngineNode _node;
+    private readonly DotNextLog _log;
+    private readonly DotNextCluster _node;
     private readonly Task _started;
     private bool _hasResigned;
 
-    public DotNextEngine(RaftGroup electorate, EngineGate gate, ILogger logger)
+    public DotNextEngine(RaftGroup electorate, DotNextGate gate, ILogger logger)
     {
         (_electorate, _gate, _logger) = (electorate, gate, logger);
-        _log = EngineLog.Create(electorate, gate);
-        _node = new EngineNode(electorate.ElectionTimeout) { AuditTrail = _log };
+        _log = DotNextLog.Create(electorate, gate);
+        _node = new DotNextCluster(electorate.ElectionTimeout) { AuditTrail = _log };
         _node.LeaderChanged += (_, _) => gate.Change(() => { });
-        var ballot = new EngineBallot(electorate, gate);
-        EngineMember[] members =
-            [.. electorate.Others.Append(electorate.Self).Select(id => new EngineMember(id, id != electorate.Self, ballot))];
+        var ballot = new DotNextBallot(electorate, gate);
+        DotNextMember[] members =
+            [.. electorate.Others.Append(electorate.Self).Select(id => new DotNextMember(id, id != electorate.Self, ballot))];
         _started = Task.Run(() => _node.StartAsync(members));
     }
 
@@ -59,7 +59,7 @@ internal sealed class DotNextEngine : IRaftEngine
             : call;
         Run(async () =>
         {
-            RaftResult result = await _node.AnswerAsync(EngineMember.IdOf(from), trimmed).ConfigureAwait(false);
+            RaftResult result = await _node.AnswerAsync(DotNextMember.IdOf(from), trimmed).ConfigureAwait(false);
             _gate.Change(() => answer(new RaftAnswer(result, log.Term, log.Committed.Index)));
         });
     }

@@ -6,10 +6,10 @@ using DotNext.Net.Cluster.Consensus.Raft;
 using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Engine.Log.Cuts;
 
-namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>A voter as DotNext sees it: named by the id in its data folder, not by an address, and called over our sessions.</summary>
-internal sealed class EngineMember(ulong id, bool isRemote, EngineBallot ballot) : IRaftClusterMember, IDisposable
+internal sealed class DotNextMember(ulong id, bool isRemote, DotNextBallot ballot) : IRaftClusterMember, IDisposable
 {
     private IRaftClusterMember.ReplicationState _state;
 
@@ -66,7 +66,7 @@ internal sealed class EngineMember(ulong id, bool isRemote, EngineBallot ballot)
         where TEntry : IRaftLogEntry
         where TList : IReadOnlyList<TEntry>
     {
-        LoggedCut[] cuts = [.. entries.Cast<EngineEntry>().Select(entry => entry.Cut)];
+        LoggedCut[] cuts = [.. entries.Cast<DotNextEntry>().Select(entry => entry.Cut)];
         return AppendAsync(new RaftCall(RaftVerb.Append, term, new CutId(prevLogIndex, prevLogTerm), commitIndex, cuts), token);
     }
 

@@ -3,10 +3,10 @@ using DotNext.Net.Cluster.Consensus.Raft;
 using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Engine.Log.Cuts;
 
-namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>A cut on its way through DotNext, which looks only at its term.</summary>
-internal sealed class EngineEntry(LoggedCut cut, bool isSnapshot = false) : IRaftLogEntry
+internal sealed class DotNextEntry(LoggedCut cut, bool isSnapshot = false) : IRaftLogEntry
 {
     public LoggedCut Cut => cut;
 

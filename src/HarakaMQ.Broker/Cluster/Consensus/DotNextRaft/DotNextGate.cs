@@ -1,13 +1,13 @@
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
-namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>
 /// The way from the engine's threads into the broker. DotNext takes its time to stop, so from the moment that its epoch ends or it
 /// is closed, nothing that it does has any effect.
 /// </summary>
-internal sealed class EngineGate(EndpointDriver driver, CutLog log)
+internal sealed class DotNextGate(EndpointDriver driver, CutLog log)
 {
     private readonly int _epoch = log.Epoch;
     private bool _isClosed;

@@ -4,12 +4,13 @@ using DotNext.Net.Cluster;
 using DotNext.Net.Cluster.Consensus.Raft;
 using HarakaMQ.Broker.Cluster.Messages;
 
-namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>DotNext's state machine with no transport of its own, and three members that never change.</summary>
-internal sealed class EngineNode(TimeSpan electionTimeout) : RaftCluster<EngineMember>(new Timing((int)electionTimeout.TotalMilliseconds))
+internal sealed class DotNextCluster(TimeSpan electionTimeout)
+    : RaftCluster<DotNextMember>(new Timing((int)electionTimeout.TotalMilliseconds))
 {
-    public async Task StartAsync(EngineMember[] members)
+    public async Task StartAsync(DotNextMember[] members)
     {
         ConfigurationChangeScope change = await ChangeConfigurationAsync(CancellationToken.None).ConfigureAwait(false);
         Array.ForEach(members, change.MarkAsAdded);
@@ -53,7 +54,7 @@ internal sealed class EngineNode(TimeSpan electionTimeout) : RaftCluster<EngineM
             return vote.Value ? RaftResult.Granted : RaftResult.Refused;
         }
 
-        var entries = new LogEntryProducer<EngineEntry>([.. call.Cuts.Select(cut => new EngineEntry(cut))]);
+        var entries = new LogEntryProducer<DotNextEntry>([.. call.Cuts.Select(cut => new DotNextEntry(cut))]);
         Result<ReplicationStatus> appended =
             await AppendEntriesAsync(from, call.Term, entries, index, term, call.Committed, 0, default).ConfigureAwait(false);
         return appended.Value.Result is HeartbeatResult.Replicated or HeartbeatResult.ReplicatedWithLeaderTerm

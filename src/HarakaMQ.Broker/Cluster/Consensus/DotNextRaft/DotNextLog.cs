@@ -7,7 +7,7 @@ using DotNext.Net.Cluster.Consensus.Raft.StateMachine;
 using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Engine.Log.Cuts;
 
-namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
+namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>
 /// Presents the <see cref="CutLog"/> to DotNext as its Raft log. Every member that DotNext calls is implemented here.
@@ -20,12 +20,12 @@ namespace HarakaMQ.Broker.Cluster.Consensus.Engine;
 /// that a full disk could make fail. So this class derives from it and skips the constructor. Once the setter is public or has a default,
 /// drop the base class and <c>GetUninitializedObject</c>.
 /// </remarks>
-internal sealed class EngineLog : WriteAheadLog, IPersistentState
+internal sealed class DotNextLog : WriteAheadLog, IPersistentState
 {
     private RaftGroup _electorate = null!;
-    private EngineGate _gate = null!;
+    private DotNextGate _gate = null!;
 
-    private EngineLog()
+    private DotNextLog()
         : base(null!, null!)
     {
     }
@@ -46,9 +46,9 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
     private CutLog Log => _electorate.Log;
 
     [SuppressMessage("Usage", "CA1816", Justification = "The base's finalizer must not run on fields that were never set.")]
-    public static EngineLog Create(RaftGroup electorate, EngineGate gate)
+    public static DotNextLog Create(RaftGroup electorate, DotNextGate gate)
     {
-        var log = (EngineLog)RuntimeHelpers.GetUninitializedObject(typeof(EngineLog));
+        var log = (DotNextLog)RuntimeHelpers.GetUninitializedObject(typeof(DotNextLog));
         GC.SuppressFinalize(log);
         log._electorate = electorate;
         log._gate = gate;
@@ -63,7 +63,7 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
     ValueTask IAuditTrail.WaitForApplyAsync(long index, CancellationToken token) => ValueTask.CompletedTask;
 
     bool IPersistentState.IsVotedFor(in ClusterMemberId id) =>
-        _gate.Read(static log => log.Vote) is var vote && (vote == 0 || EngineMember.IdOf(vote) == id);
+        _gate.Read(static log => log.Vote) is var vote && (vote == 0 || DotNextMember.IdOf(vote) == id);
 
     ValueTask<long> IPersistentState.IncrementTermAsync(ClusterMemberId member, CancellationToken token)
     {
@@ -80,7 +80,7 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
     });
 
     ValueTask IPersistentState.UpdateVotedForAsync(ClusterMemberId member, CancellationToken token) =>
-        Change(() => Log.SetTerm(Log.Term, _electorate.Others.Append(_electorate.Self).First(id => EngineMember.IdOf(id) == member)));
+        Change(() => Log.SetTerm(Log.Term, _electorate.Others.Append(_electorate.Self).First(id => DotNextMember.IdOf(id) == member)));
 
     ValueTask<long> IAuditTrail.CommitAsync(long endIndex, CancellationToken token)
     {
@@ -111,7 +111,7 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
     {
         List<LoggedCut> cuts = [];
         while (await entries.MoveNextAsync().ConfigureAwait(false))
-            cuts.Add(((EngineEntry)(object)entries.Current).Cut);
+            cuts.Add(((DotNextEntry)(object)entries.Current).Cut);
         if (cuts.Count > 0)
             _gate.Change(() => cuts.ForEach(Log.Append));
     }
@@ -124,12 +124,12 @@ internal sealed class EngineLog : WriteAheadLog, IPersistentState
     ValueTask<TResult> IAuditTrail<IRaftLogEntry>.ReadAsync<TResult>(
         ILogEntryConsumer<IRaftLogEntry, TResult> reader, long startIndex, long endIndex, CancellationToken token)
     {
-        EngineEntry[] entries = _gate.Read<EngineEntry[]>(log => startIndex <= log.Base.Index
-            ? [new EngineEntry(new LoggedCut(log.Base, Cut.Empty), isSnapshot: true)]
+        DotNextEntry[] entries = _gate.Read<DotNextEntry[]>(log => startIndex <= log.Base.Index
+            ? [new DotNextEntry(new LoggedCut(log.Base, Cut.Empty), isSnapshot: true)]
             : [.. Enumerable.Range(0, (int)Math.Clamp(Math.Min(endIndex, log.Last.Index) - startIndex + 1, 0, RaftCall.MaxCuts))
-                .Select(offset => new EngineEntry(log[startIndex + offset]))]);
+                .Select(offset => new DotNextEntry(log[startIndex + offset]))]);
         long? snapshotIndex = entries is [{ IsSnapshot: true } only] ? only.Cut.Id.Index : null;
-        return reader.ReadAsync<EngineEntry, EngineEntry[]>(entries, snapshotIndex, token);
+        return reader.ReadAsync<DotNextEntry, DotNextEntry[]>(entries, snapshotIndex, token);
     }
 
     private ValueTask Change(Action change)
