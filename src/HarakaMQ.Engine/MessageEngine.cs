@@ -45,7 +45,7 @@ internal sealed class MessageEngine
         _effects = new EffectDispatcher(journal, Sessions, Operators);
         _leases = new LeaseKeeper(journal, ingress, quorum, Sessions, options, logger);
         _expiry = new ExpiryTimer(journal, ingress, quorum);
-        _version = new VersionRaiser(journal, ingress, quorum, options, logger);
+        _version = new VersionRaiser(journal, ingress, quorum, options);
     }
 
     public SessionRegistry Sessions { get; }

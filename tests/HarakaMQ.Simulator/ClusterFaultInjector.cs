@@ -7,6 +7,11 @@ namespace HarakaMQ.Simulator;
 /// <summary>The part of the fault model that only a cluster has.</summary>
 internal sealed class ClusterFaultInjector(World world, Faults faults)
 {
+    private readonly VersionFaultInjector _versions = new(world);
+
+    // Only some runs, so that in the others any difference between two hashes is a bug.
+    private bool _diverges;
+
     private SeededRandom Random => world.Random;
 
     private IEnumerable<Link> Links => world.Brokers.SelectMany(from => world.Brokers.Select(from.LinkTo));
@@ -20,6 +25,7 @@ internal sealed class ClusterFaultInjector(World world, Faults faults)
     // Members need a better network and better disks than devices do: an election must fit into its timeout.
     public void Begin()
     {
+        _diverges = Random.Chance(0.3);
         foreach (Link link in Links)
         {
             link.Delay = Random.Milliseconds(0.05, 20);
@@ -33,8 +39,12 @@ internal sealed class ClusterFaultInjector(World world, Faults faults)
             broker.DiskDelay = Random.Milliseconds(0.2, 100);
     }
 
+    public void CheckHealed() => _versions.CheckHealed();
+
     public void Heal()
     {
+        if (faults.HasFlag(Faults.Upgrade))
+            _versions.Heal();
         foreach (Link link in Links)
             link.Heal();
         foreach (Device device in world.Devices)
@@ -46,7 +56,8 @@ internal sealed class ClusterFaultInjector(World world, Faults faults)
         BrokerMachine victim = Random.Chance(0.4) ? world.Broker : Random.Pick(world.Brokers);
         TimeSpan duration = Random.Milliseconds(100, 40_000);
         switch (faults & Random.Pick(
-            Faults.Partition, Faults.Partition, Faults.Wipe, Faults.BadClocks, Faults.Freeze, Faults.PowerCut, Faults.Upkeep))
+            Faults.Partition, Faults.Partition, Faults.Wipe, Faults.BadClocks, Faults.Freeze, Faults.PowerCut, Faults.Upkeep,
+            Faults.Upgrade, Faults.Upgrade, Faults.Divergence))
         {
             case Faults.Partition:
                 Partition(victim, duration);
@@ -65,6 +76,12 @@ internal sealed class ClusterFaultInjector(World world, Faults faults)
                 break;
             case Faults.PowerCut when Random.Chance(0.3):
                 world.Brokers.ToList().ForEach(broker => broker.KillAndRestart(cutPower: true));
+                break;
+            case Faults.Upgrade when world.Brokers.Any(broker => broker.Options.MaxVersion == 1):
+                _versions.Reinstall(victim, duration / 20);
+                break;
+            case Faults.Divergence when _diverges:
+                _versions.Diverge(victim);
                 break;
             case Faults.Upkeep when Random.Chance(0.7):
                 victim.Restart(duration / 10);

@@ -46,6 +46,13 @@ internal sealed class FaultInjector(World world, Faults faults)
         }
     }
 
+    /// <summary>Call once all has settled after <see cref="Heal"/>.</summary>
+    public void CheckHealed()
+    {
+        if (world.IsCluster && Has(Faults.Upgrade | Faults.Divergence))
+            _cluster.CheckHealed();
+    }
+
     /// <summary>
     /// Now and then cuts the power at the worst moment: just as someone was told that their data is safe on that machine.
     /// </summary>

@@ -48,7 +48,13 @@ public enum Faults
     /// <summary>A broker is stopped cleanly and started again, or is removed if there are more than three.</summary>
     Upkeep = 8192,
 
+    /// <summary>The cluster begins at version 1. Members are upgraded one by one, and some go back while another has not been.</summary>
+    Upgrade = 16_384,
+
+    /// <summary>A member's state comes to differ from the others'.</summary>
+    Divergence = 32_768,
+
     Network = Loss | BurstLoss | Repeats | Reordering | Corruption | AddressChange,
     All = Network | Kill | PowerCut | SyncFailure,
-    AllInCluster = All | Partition | Wipe | BadClocks | Freeze | Upkeep,
+    AllInCluster = All | Partition | Wipe | BadClocks | Freeze | Upkeep | Upgrade | Divergence,
 }

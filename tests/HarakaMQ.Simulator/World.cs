@@ -52,6 +52,7 @@ internal sealed class World : Network
                     KeepForAbsent = TimeSpan.FromSeconds(faults == Faults.None ? 30 : Random.Pick(0, 2, 30)),
                     VerifyInterval = TimeSpan.FromSeconds(faults == Faults.None ? 60 : 2),
                 },
+                MaxVersion = faults.HasFlag(Faults.Upgrade) && Random.Chance(0.3) ? 1 : options.MaxVersion,
             };
         }
 
@@ -151,6 +152,7 @@ internal sealed class World : Network
     {
         FaultInjector.Heal();
         Settle();
+        FaultInjector.CheckHealed();
         foreach (BrokerMachine broker in AllBrokers.Where(broker => broker.Refusal is not null))
             Require(Broker.Journal.ClusterConfig!.FindStaying(broker.Name) is null, $"{broker.Name} stopped: {broker.Refusal!.Message}");
     }

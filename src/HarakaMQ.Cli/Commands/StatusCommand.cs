@@ -30,6 +30,8 @@ internal static class StatusCommand
         Line(status.GetProperty("encrypted").GetBoolean()
             ? $"Access     by key, encrypted; {Number(status, "revoked")} name(s) revoked"
             : "Access     open to all who reach it, not encrypted");
+        if (status.TryGetProperty("formatVersion", out JsonElement version))
+            Line($"Format     version {version}{DescribeHoldouts(status, version.GetInt32())}");
         Line($"Clients    {Number(status, "clients")} known, {Number(status, "sessions")} sessions");
         Line(
             $"Disk       {Mebibytes(disk, "usedBytes")} of {Mebibytes(disk, "maxBytes")}"
@@ -52,6 +54,19 @@ internal static class StatusCommand
 
         if (status.GetProperty("queueCount").GetInt32() - queues.GetArrayLength() is > 0 and var more)
             Line($"and {more} more with fewer messages");
+    }
+
+    // A member that is down has no known version, and holds the cluster's back too.
+    private static string DescribeHoldouts(JsonElement status, int version)
+    {
+        string[] names =
+        [
+            .. status.GetProperty("members").EnumerateArray()
+                .Where(it => it.GetProperty("maxFormatVersion") is not { ValueKind: JsonValueKind.Number } max || max.GetInt32() <= version)
+                .Select(it => $"{it.GetProperty("name")}"),
+        ];
+        bool couldRise = status.GetProperty("maxFormatVersion").GetInt32() > version;
+        return couldRise && names.Length > 0 ? $", until these are up and upgraded: {string.Join(", ", names)}" : "";
     }
 
     private static void PrintMembers(JsonElement members)

@@ -2,6 +2,7 @@ using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Log;
 
@@ -12,6 +13,7 @@ namespace HarakaMQ.Engine.Log;
 internal sealed class Checkpointer(Journal journal, CheckpointStore store, EngineOptions options)
 {
     private readonly Compactor _compactor = new(journal, options);
+    private readonly bool _isNewFolder = journal.Restored is null && journal.Logs.All.All(it => it.Log.End == LogFormat.FirstPosition);
     private int _stampedVersion = store.ReadFolderVersion();
     private (Snapshot Snapshot, long ReplayBytes)? _unsaved;
     private long _replayBytesAtNewest;
@@ -106,7 +108,7 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
     // Older releases are shut out of the folder before it has a checkpoint that they would misread.
     private DiskJob? PollStamp() => journal.Version.Number > _stampedVersion ? BeginStamp(journal.Version.Number) : null;
 
-    private DiskJob BeginStamp(int version) => new(() => store.StampFolder(version), () => _stampedVersion = version);
+    private DiskJob BeginStamp(int version) => new(() => store.StampFolder(version, _isNewFolder), () => _stampedVersion = version);
 
     private IDiskJob? PollSnapshot()
     {

@@ -2,6 +2,7 @@ using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Security;
 
@@ -29,6 +30,8 @@ internal class Device : Machine
     public string? ClientId { get; set; }
 
     public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
+
+    public Features Features { get; set; } = Features.Supported;
 
     public PeerAddress Address { get; set; }
 
@@ -73,7 +76,10 @@ internal class Device : Machine
         // A new process gets a new port.
         Address = Address with { Port = Network.NextAddress().Port };
         var outbox = new Outbox(Disk, Folder, ClientId, Network.Random.NextId, Network.SegmentBytes);
-        return Core = new ClientCore(outbox, Given, Key, Network, Network.Random.NextId, durable: ClientId is not null, KeepAlive);
+        return Core = new ClientCore(outbox, Given, Key, Network, Network.Random.NextId, durable: ClientId is not null, KeepAlive)
+        {
+            Features = Features,
+        };
     }
 
     protected override void Transmit(PeerAddress to, byte[] datagram)

@@ -74,7 +74,7 @@ internal sealed class TwinRaft(RaftGroup group, SeededRandom random) : IRaftEngi
 
     private bool Vote(ulong from, RaftCall call)
     {
-        if (call.Term < _log.Term || _now - _heardAt < Timeout)
+        if (call.Term < _log.Term || IsLeader || _now - _heardAt < Timeout)
             return false;
 
         bool isUpToDate = (call.Previous.Term, call.Previous.Index).CompareTo((_log.Last.Term, _log.Last.Index)) >= 0;

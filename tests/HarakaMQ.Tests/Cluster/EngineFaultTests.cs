@@ -1,7 +1,7 @@
-using HarakaMQ.Broker;
-using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Client;
+using HarakaMQ.Engine.Log.Cuts;
 using static HarakaMQ.Tests.Rigs.ClusterRig;
+using Member = HarakaMQ.Tests.Rigs.ClusterRig.Member;
 
 namespace HarakaMQ.Tests.Cluster;
 
@@ -96,7 +96,7 @@ public sealed class EngineFaultTests
         rig.Isolate(old, andThen: node =>
         {
             for (int count = 0; count < 600; count++)
-                node.Cuts.Append(new(new(node.Cuts.Last.Index + 1, node.Cuts.Last.Term), Engine.Log.Cuts.Cut.Empty));
+                node.Cuts.Append(new(new(node.Cuts.Last.Index + 1, node.Cuts.Last.Term), Cut.Empty));
         });
         int second = await rig.MasterAsync(others);
         int survivor = others.Single(index => index != second);
@@ -130,73 +130,5 @@ public sealed class EngineFaultTests
 
         Assert.Equal("last", await rig.ReadRetainedAsync(behind));
         Assert.True(rig.Look(behind, node => node.Cuts.Base.Index) > left);
-    }
-
-    /// <summary>Three brokers in this process, with small logs and with their cluster logic open to view.</summary>
-    private sealed class EmbeddedCluster : IAsyncDisposable
-    {
-        private readonly ClusterRig _rig = new();
-        private readonly BrokerHost[] _hosts = new BrokerHost[3];
-        private int _clients;
-
-        public Crossbar Crossbar => _rig.Crossbar;
-
-        public static async Task<EmbeddedCluster> StartAsync()
-        {
-            var cluster = new EmbeddedCluster();
-            await Task.WhenAll(Enumerable.Range(0, 3).Select(cluster.StartAsync));
-            return cluster;
-        }
-
-        public async Task StartAsync(int index)
-        {
-            Member self = _rig.Members[index];
-            var settings = new BrokerSettings { Name = self.Name, Listen = $"127.0.0.1:{self.Port}", DataDirectory = _rig.DataOf(self) };
-            (settings.Cluster, settings.SecretFile) = (new ClusterSettings(), _rig.SecretFile);
-            _rig.Members.ForEach(member => settings.Cluster.Members.Add(new ClusterMember(member.Name, member.Address)));
-            _hosts[index] = await BrokerHost.StartAsync(settings, options => options with
-            {
-                MaxSegmentBytes = 32 * 1024,
-                CheckpointBytes = 64 * 1024,
-                Cluster = options.Cluster with { KeepForAbsent = TimeSpan.Zero },
-            });
-        }
-
-        public async Task StopAsync(int index)
-        {
-            await _hosts[index].DisposeAsync();
-            await _hosts[index].Completion;
-        }
-
-        public async Task<int> MasterAsync(params int[] among) =>
-            _rig.Members.IndexOf(await MasterAmongAsync(among is [] ? _rig.Members : [.. among.Select(index => _rig.Members[index])]));
-
-        public T Look<T>(int index, Func<ClusterNode, T> look) => _hosts[index].Instance.Inspect(core => look((ClusterNode)core.Replication));
-
-        public void Isolate(int index, Action<ClusterNode> andThen) => Look(index, node =>
-        {
-            _rig.Isolate(_rig.Members[index]);
-            andThen(node);
-            return true;
-        });
-
-        public async Task ConfirmAsync(int index, string retained)
-        {
-            IChannel channel = await _rig.ConnectAsync($"client-{_clients++}", _rig.Members[index]);
-            await channel.PublishAsync("t", System.Text.Encoding.UTF8.GetBytes(retained), new PublishOptions { Retain = true });
-            await channel.WaitForConfirmsAsync();
-        }
-
-        public async Task<string> ReadRetainedAsync(int index)
-        {
-            Mailbox mailbox = await Mailbox.SubscribeAsync(await _rig.ConnectAsync($"client-{_clients++}", _rig.Members[index]), "t");
-            return (await mailbox.TakeAsync(1))[0];
-        }
-
-        public async ValueTask DisposeAsync()
-        {
-            await Task.WhenAll(_hosts.Where(host => host is not null).Select(host => host.DisposeAsync().AsTask()));
-            await _rig.DisposeAsync();
-        }
     }
 }

@@ -32,7 +32,7 @@ public sealed class ParserTests
             .Select(Gen.OneOfConst([.. target.Samples()]), Gen.Select(Gen.Int[0, 9999], Gen.Int[0, 3], Insertions).Array[1, 3])
             .Select((sample, changes) => changes.Aggregate(sample, Change));
         Gen<byte[]> inputs = Gen.Frequency((9, changed), (1, Gen.Byte.Array[0, 200]));
-        int count = target.FixedBytes > 512 * 1024 ? 300 : 2000;
+        int count = target.FixedBytes switch { > 64 * 1024 * 1024 => 100, > 512 * 1024 => 300, _ => 2000 };
         byte[] input = [];
 
         // Sample would seed only its first input.

@@ -106,10 +106,10 @@ internal sealed class ClusterRig : IAsyncDisposable
     public void Isolate(Member member) => Crossbar.Cut(member.Port, Others(member).Select(other => other.Port));
 
     /// <summary>A client that is given one member's address.</summary>
-    public async Task<IChannel> ConnectAsync(string id, Member member)
+    public async Task<IChannel> ConnectAsync(string id, Member member, string key = null)
     {
         var factory = new ConnectionFactory { ClientId = id, DataDirectory = Processes.Folder[id], ContinuationTimeout = Eventually.Limit };
-        factory.AccessKey = Keys.Admin;
+        factory.AccessKey = key ?? Keys.Admin;
         _connections.Add(await factory.CreateConnectionAsync([member.Address]));
         return await _connections[^1].CreateChannelAsync();
     }

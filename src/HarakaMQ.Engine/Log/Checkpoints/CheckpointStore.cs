@@ -56,8 +56,13 @@ internal sealed class CheckpointStore(IFileSystem files, EngineOptions options, 
 
     public int ReadFolderVersion() => FolderFormat.ReadStamp(files, options.Directory);
 
-    /// <summary>May run on another thread.</summary>
-    public void StampFolder(int version) => FolderFormat.Stamp(files, options.Directory, version);
+    /// <summary>May run on another thread. The operator of a new folder has no older release to go back to, and is not told.</summary>
+    public void StampFolder(int version, bool isNew)
+    {
+        FolderFormat.Stamp(files, options.Directory, version);
+        if (!isNew)
+            logger.LogVersionRaised(version);
+    }
 
     /// <summary>May run on another thread, one call at a time.</summary>
     public void Save(Snapshot snapshot)
