@@ -1,6 +1,4 @@
-using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Broker.Cluster.Nodes;
-using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 

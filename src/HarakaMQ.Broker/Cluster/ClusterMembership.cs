@@ -3,7 +3,6 @@ using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
-using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Broker.Cluster;
 

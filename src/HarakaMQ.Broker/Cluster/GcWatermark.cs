@@ -1,7 +1,6 @@
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Cuts;
-using HarakaMQ.Storage;
 
 namespace HarakaMQ.Broker.Cluster;
 

@@ -1,5 +1,4 @@
 using HarakaMQ.Broker.Cluster.Consensus;
-using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Primitives;

@@ -4,7 +4,6 @@ using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.Cluster.PingPong;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Sessions;

@@ -3,7 +3,6 @@ using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Broker.Cluster.PingPong;
 using HarakaMQ.Engine.Log;
-using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;

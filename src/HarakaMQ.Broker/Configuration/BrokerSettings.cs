@@ -1,4 +1,3 @@
-using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Engine.Configuration;
 
 namespace HarakaMQ.Broker;

@@ -2,7 +2,6 @@ using System.Net;
 using System.Net.Sockets;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Hosting;

@@ -1,7 +1,6 @@
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Protocol;
-using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Broker.Hosting;
 

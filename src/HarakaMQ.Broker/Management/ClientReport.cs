@@ -1,7 +1,6 @@
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
-using HarakaMQ.UdpTransport.Arq;
 
 namespace HarakaMQ.Broker.Management;
 

@@ -1,6 +1,5 @@
 using System.Buffers;
 using System.Text.Unicode;
-using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;

@@ -1,6 +1,4 @@
 using System.Text.Json.Serialization;
-using HarakaMQ.Engine.Log.Cuts;
-using HarakaMQ.Engine.Model.State;
 
 namespace HarakaMQ.Broker.Management;
 

@@ -2,7 +2,6 @@ using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Sessions;

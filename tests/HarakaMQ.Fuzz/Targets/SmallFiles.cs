@@ -2,7 +2,6 @@ using System.Text;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Nodes;
-using HarakaMQ.Broker.Management;
 using HarakaMQ.Client.Routing;
 using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log.Cuts;

@@ -1,7 +1,7 @@
 using HarakaMQ.Broker;
-using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
+using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 using Microsoft.Extensions.Logging;

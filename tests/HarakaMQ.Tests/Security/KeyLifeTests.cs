@@ -1,6 +1,5 @@
 using HarakaMQ.Client.Core;
 using HarakaMQ.Engine.Model.Records;
-using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;

@@ -4,7 +4,6 @@ using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
-using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
 

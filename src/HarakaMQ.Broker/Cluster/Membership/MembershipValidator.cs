@@ -1,6 +1,5 @@
 using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Broker.Cluster.Nodes;
-using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;

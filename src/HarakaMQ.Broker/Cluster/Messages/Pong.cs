@@ -1,4 +1,3 @@
-using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Protocol;

@@ -1,6 +1,5 @@
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
 namespace HarakaMQ.Broker.Cluster.Messages;

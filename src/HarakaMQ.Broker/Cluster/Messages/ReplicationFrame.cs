@@ -1,4 +1,3 @@
-using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;

@@ -1,7 +1,6 @@
 using System.Buffers;
 using System.IO.Hashing;
 using HarakaMQ.Engine.Model.State;
-using HarakaMQ.Storage.Log;
 using MessagePack;
 
 namespace HarakaMQ.Engine.Log.Checkpoints;

@@ -1,7 +1,6 @@
 using DotNext.IO;
 using DotNext.Net.Cluster.Consensus.Raft;
 using HarakaMQ.Broker.Cluster.Messages;
-using HarakaMQ.Engine.Log.Cuts;
 
 namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 

@@ -1,4 +1,3 @@
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
