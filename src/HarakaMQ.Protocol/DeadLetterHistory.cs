@@ -17,7 +17,7 @@ internal sealed record Death(string Queue, string Reason, string Exchange, strin
 /// <param name="RoutingKey">Its routing key now.</param>
 /// <param name="First">Its first death.</param>
 /// <param name="Deaths">One for each queue and reason, the latest first.</param>
-/// <param name="Copies">Into how many copies dead-lettering has multiplied it since a consumer last had a say.</param>
+/// <param name="Copies">Into how many copies dead-lettering has multiplied it since a consumer last rejected it.</param>
 internal sealed record DeadLetterHistory(string Exchange, string RoutingKey, Death First, Death[] Deaths, long Copies)
 {
     /// <summary>Queues that dead-letter to each other multiply a message factorially, without any one copy going in a circle.</summary>
@@ -37,7 +37,8 @@ internal sealed record DeadLetterHistory(string Exchange, string RoutingKey, Dea
         try
         {
             var reader = new MessagePackReader(bytes);
-            (string exchange, string routingKey) = (reader.ReadString() ?? "", reader.ReadString() ?? "");
+            string exchange = reader.ReadString() ?? "";
+            string routingKey = reader.ReadString() ?? "";
             long copies = reader.ReadInt64();
             List<Death> deaths = [];
             while (!reader.End && deaths.Count <= MaxDeaths)
@@ -65,7 +66,7 @@ internal sealed record DeadLetterHistory(string Exchange, string RoutingKey, Dea
         return new DeadLetterHistory(exchange, routingKey, before?.First ?? death, deaths, copies);
     }
 
-    /// <summary>Whether entering this queue would close a circle in which no consumer had a say, and which so would never end.</summary>
+    /// <summary>Whether entering this queue would close a dead-letter cycle with no rejection in it, which would never end.</summary>
     public bool WouldCircleAt(string queue) =>
         Deaths.TakeWhile(death => death.Reason != Death.Rejected).Where(
             (death, index) => death.Queue == queue || index == MaxDeaths - 1).Any();

@@ -4,13 +4,13 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Broker.Cluster;
 
-/// <summary>Spreads lasting clients over the members. A small difference is left alone, since every move costs a commit.</summary>
+/// <summary>Spreads long-lived clients over the members. A small difference is left alone, since every move costs a commit.</summary>
 internal sealed class Balancer(Peers peers)
 {
     private const int ToleratedExcess = 2;
     private const int MaxMovesPerTurn = 256;
 
-    // Those that were sent away must have come to count at their new brokers.
+    // Long enough for the clients that were moved to show in their new brokers' counts.
     private static readonly TimeSpan TurnInterval = TimeSpan.FromSeconds(5);
 
     private Instant _nextTurn = Instant.LongAgo;
@@ -24,10 +24,13 @@ internal sealed class Balancer(Peers peers)
         Dictionary<string, int> loads = peers.Up
             .Where(peer => peer is { Member.IsLeaving: false, Pong: { IsCurrent: true, QuorumState: QuorumState.Majority } })
             .ToDictionary(peer => peer.Address, peer => peer.Pong!.Clients);
-        while (now >= _nextTurn && loads.Count > 0 && moves.Count < MaxMovesPerTurn
-            && loads.MinBy(load => load.Value) is var (address, lightest)
-            && clients - moves.Count > lightest + ToleratedExcess + (lightest / 8))
+        while (now >= _nextTurn && loads.Count > 0 && moves.Count < MaxMovesPerTurn)
         {
+            (string address, int lightest) = loads.MinBy(load => load.Value);
+            bool isBalanced = clients - moves.Count <= lightest + ToleratedExcess + (lightest / 8);
+            if (isBalanced)
+                break;
+
             moves.Add(address);
             loads[address]++;
         }

@@ -8,8 +8,8 @@ namespace HarakaMQ.Broker.Cluster;
 
 /// <summary>Answers clients' and operators' questions about the cluster.</summary>
 internal sealed class ClusterMembership(
-    LocalNode local, Peers peers, LeaderTracker leader, MembershipRequests requests, Balancer balancer, PongSource pongs, StateVerifier verifier)
-    : IMembership
+    LocalNode local, Peers peers, LeaderTracker leader, MembershipRequests requests, Balancer balancer, PongSource pongs,
+    StateVerifier verifier) : IMembership
 {
     public MemberList? Members => local.Addresses;
 
@@ -20,13 +20,16 @@ internal sealed class ClusterMembership(
         if (leader.QuorumState == QuorumState.Minority && !isUnderWay)
         {
             return AdminReply.Refuse(
-                $"Nothing changed: '{local.NodeInfo.Name}' is cut off from the majority. Ask another member, or start those that are down.");
+                $"Nothing changed: '{local.NodeInfo.Name}' is cut off from the majority. "
+                + "Ask another member, or start those that are down.");
         }
 
-        return local.ClusterConfig is { } config && (leader.IsCurrent || isUnderWay) ? requests.Ask(now, config, change, ref isUnderWay) : null;
+        bool mayAsk = leader.IsCurrent || isUnderWay;
+        return local.ClusterConfig is { } config && mayAsk ? requests.Ask(now, config, change, ref isUnderWay) : null;
     }
 
-    public IReadOnlyList<MemberStatus> Describe(Instant now) => ClusterReport.Describe(local.NodeInfo, pongs.Make(now), peers, leader.Master);
+    public IReadOnlyList<MemberStatus> Describe(Instant now) =>
+        ClusterReport.Describe(local.NodeInfo, pongs.Make(now), peers, leader.Master);
 
     public IEnumerable<string> Spread(Instant now, int clients) => balancer.Spread(now, clients);
 }

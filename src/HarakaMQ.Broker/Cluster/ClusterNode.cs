@@ -39,7 +39,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private readonly LeaderTracker _leader;
     private readonly StateVerifier _verifier;
     private readonly CheckpointSource _checkpoints;
-    private readonly PeerLinks _links;
+    private readonly PeerSessions _sessions;
     private CheckpointFetch? _fetch;
     private LogPosition? _missing;
     private Instant _sweepAt = Instant.LongAgo;
@@ -69,7 +69,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         Quorum = new ClusterQuorum(journal, _local, Peers, _leader);
         Pongs = new PongSource(journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, services.DateShift);
         Membership = new ClusterMembership(_local, Peers, _leader, _requests, balancer, Pongs, _verifier);
-        _links = new PeerLinks(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints);
+        _sessions = new PeerSessions(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints);
     }
 
     public IQuorum Quorum { get; }
@@ -88,14 +88,18 @@ internal sealed class ClusterNode : IReplication, IDisposable
 
     public NodeInfo NodeInfo => _local.NodeInfo;
 
-    public bool HasHandedOver => _leader.IsLeaving && (_leader.Master?.Pong!.QuorumState == QuorumState.Majority
-        || Peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.QuorumState == QuorumState.Majority) <= ClusterConfig.Voters / 2);
+    public bool HasHandedOver => _leader.IsLeaving && (HasAnotherMaster || !CanOthersElect);
 
     public bool WantsRestart => _fetch?.HasEnded == true;
 
     public Instant NextDeadline => HasCutToApply && _journal.IsReady && _missing is null
         ? Instant.LongAgo
         : Instant.Min(_sweepAt, Instant.Min(Peers.NextDeadline, Raft.NextDeadline));
+
+    private bool HasAnotherMaster => _leader.Master?.Pong!.QuorumState == QuorumState.Majority;
+
+    private bool CanOthersElect =>
+        Peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.QuorumState == QuorumState.Majority) > ClusterConfig.Voters / 2;
 
     private bool HasCutToApply => _fetch is null && _journal.AppliedCut.Index < Cuts.Committed.Index;
 
@@ -104,7 +108,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
 
     public void Advance(Instant now)
     {
-        Listen(now);
+        ReceiveFromPeers(now);
         Raft.Advance(now);
         ApplyCommitted();
         _leader.Advance(now);
@@ -116,7 +120,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         Raft.SendCalls(now);
         if (now >= _sweepAt)
             Sweep(now);
-        _links.WakeForNews();
+        _sessions.WakeForNews();
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>
@@ -125,7 +129,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     public IDiskJob? PollDiskJob() =>
         Cuts.PollDiskJob() ?? _local.PollSave() ?? _verifier.PollDiskJob() ?? _checkpoints.PollDiskJob() ?? _fetch?.PollDiskJob();
 
-    public ISessionHandler? Accept(Session session, Listener listener) => _links.Accept(session, listener);
+    public ISessionHandler? Accept(Session session, Listener listener) => _sessions.Accept(session, listener);
 
     public void Leave()
     {
@@ -146,7 +150,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         _checkpoints.Dispose();
     }
 
-    private void Listen(Instant now)
+    private void ReceiveFromPeers(Instant now)
     {
         _local.FoundIfDue(Peers);
         Peers.Advance(now);
@@ -171,7 +175,8 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private void ApplyCommitted()
     {
         _missing = null;
-        for (_journal.StartTurn(); _journal.TryFinishCut();)
+        _journal.StartTurn();
+        while (_journal.TryFinishCut())
         {
             _verifier.HandleCutApplied();
             if (!HasCutToApply || !_journal.MayBegin())

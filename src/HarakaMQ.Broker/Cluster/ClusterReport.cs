@@ -8,7 +8,7 @@ namespace HarakaMQ.Broker.Cluster;
 /// <summary>Describes each member from its last pong.</summary>
 internal static class ClusterReport
 {
-    /// <param name="mine">This broker's card.</param>
+    /// <param name="mine">This broker's node info.</param>
     /// <param name="own">This broker's pong.</param>
     /// <param name="peers">The others.</param>
     /// <param name="master">The master, if it is another broker.</param>
@@ -38,7 +38,8 @@ internal static class ClusterReport
             long? ahead = (peer is null ? 0 : DateAhead(peer, own)) - masterAhead;
             return new MemberStatus(
                 member.Name, member.Address, state, member.IsVoter, committed - pong.Applied,
-                ahead is { } microseconds ? TimeSpan.FromMicroseconds(microseconds) : null, pong.Clients, (peer?.NodeInfo ?? mine).MaxVersion);
+                ahead is { } microseconds ? TimeSpan.FromMicroseconds(microseconds) : null, pong.Clients,
+                (peer?.NodeInfo ?? mine).MaxVersion);
         }
     }
 

@@ -6,7 +6,7 @@ namespace HarakaMQ.Broker.Cluster;
 
 /// <summary>
 /// Finds the log time up to which clients may be forgotten. A member whose state has passed that time marks a client's later hellos
-/// as those of a known client, which are void once it is forgotten. What it appended earlier must be committed first.
+/// as those of a known client, which are fenced once the client is forgotten. What it appended earlier must be committed first.
 /// </summary>
 internal sealed class GcWatermark(Journal journal, Peers peers)
 {

@@ -17,6 +17,6 @@ internal interface IMembership
 
     IReadOnlyList<MemberStatus> Describe(Instant now);
 
-    /// <summary>Notes how many lasting clients are here, and gives an address for each that would be better off elsewhere.</summary>
+    /// <summary>Notes how many long-lived clients are here, and gives an address for each that would be better off elsewhere.</summary>
     IEnumerable<string> Spread(Instant now, int clients);
 }

@@ -7,7 +7,7 @@ using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Cluster;
 
-/// <summary>Where this broker stands: who is master, whether it keeps up with that one, and what its log time is.</summary>
+/// <summary>Tracks who is master and whether this broker keeps up with it, and sets the log clock by the master's.</summary>
 internal sealed class LeaderTracker(
     Journal journal, CutLog cuts, LocalNode local, Peers peers, RaftHost raft, ClusterOptions options, ILogger logger)
 {
@@ -36,15 +36,15 @@ internal sealed class LeaderTracker(
         (Peer?, bool, bool, QuorumState) before = (Master, IsMaster, IsCurrent, QuorumState);
         _startedAt ??= now;
         FindMaster();
-        KeepUp(now);
+        TrackProgress(now);
         IsCurrent = now - _currentAt < options.IsolatedAfter;
 
         // A broker that has just started is given the time of an election, so that its clients are not sent away for nothing.
-        QuorumState reach = IsLeaving || (local.ClusterConfig is not null && local.Self is null) ? QuorumState.Leaving
+        QuorumState state = IsLeaving || (local.ClusterConfig is not null && local.Self is null) ? QuorumState.Leaving
             : IsCurrent || now - _startedAt.Value < options.IsolatedAfter ? QuorumState.Majority
             : QuorumState.Minority;
-        Report(reach);
-        QuorumState = reach;
+        Report(state);
+        QuorumState = state;
         if (before != (Master, IsMaster, IsCurrent, QuorumState))
             Changes++;
 
@@ -55,7 +55,8 @@ internal sealed class LeaderTracker(
 
     private void FindMaster()
     {
-        (Master, IsMaster) = (null, false);
+        Master = null;
+        IsMaster = false;
         foreach (Peer peer in peers.Up)
         {
             IsMaster |= peer.Member!.IsVoter && raft.IsLeader && cuts.Committed.Term == cuts.Term;
@@ -66,28 +67,37 @@ internal sealed class LeaderTracker(
         IsMaster &= Master is null;
     }
 
-    // A master that cannot reach this broker commits nothing of its log, however well this one hears it.
-    private void KeepUp(Instant now)
+    // This broker is current only if the master hears it too: otherwise nothing of its log is committed.
+    private void TrackProgress(Instant now)
     {
         (long Index, Instant At)? latest = IsMaster ? (cuts.Committed.Index, now)
             : Master is { Pong: { } pong } && pong.YourInstance == local.NodeInfo.Instance ? (pong.Committed.Index, Master.PongAt)
             : null;
         if (_goal?.Index <= journal.AppliedCut.Index)
-            (_currentAt, _goal) = (_goal.Value.At, null);
+        {
+            _currentAt = _goal.Value.At;
+            _goal = null;
+        }
+
         if (latest?.Index <= journal.AppliedCut.Index)
-            (_currentAt, _goal) = (latest.Value.At, null);
+        {
+            _currentAt = latest.Value.At;
+            _goal = null;
+        }
         else
+        {
             _goal ??= latest;
+        }
     }
 
-    private void Report(QuorumState reach)
+    private void Report(QuorumState state)
     {
         string? master = IsMaster ? local.NodeInfo.Name : Master?.Member!.Name;
         if (master is not null && master != _loggedMaster)
             logger.LogMaster(_loggedMaster = master);
-        if (reach == QuorumState.Minority && QuorumState != reach && local.ClusterConfig is not null)
+        if (state == QuorumState.Minority && QuorumState != state && local.ClusterConfig is not null)
             logger.LogIsolated();
-        else if (reach == QuorumState.Majority && QuorumState == QuorumState.Minority)
+        else if (state == QuorumState.Majority && QuorumState == QuorumState.Minority)
             logger.LogRejoined();
     }
 }

@@ -7,7 +7,7 @@ namespace HarakaMQ.Broker.Cluster;
 /// <param name="IsVoter">Whether it counts toward a majority.</param>
 /// <param name="Lag">How many committed cuts it has yet to apply.</param>
 /// <param name="ClockOffset">How far its date is ahead of the master's, or of this broker's while there is no master.</param>
-/// <param name="Clients">How many lasting clients it serves.</param>
+/// <param name="Clients">How many long-lived clients it serves.</param>
 /// <param name="MaxVersion">The highest format version that it supports.</param>
 internal sealed record MemberStatus(
     string Name, string Address, string State, bool IsVoter, long? Lag = null, TimeSpan? ClockOffset = null, int? Clients = null,

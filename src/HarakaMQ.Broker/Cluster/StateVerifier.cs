@@ -38,7 +38,7 @@ internal sealed class StateVerifier(Journal journal, Ingress ingress, CutLog cut
     /// <inheritdoc cref="IMembership.VerifiedCut"/>
     public long? VerifiedCut { get; private set; }
 
-    /// <summary>The master's part. It asks after a member has come or gone, and otherwise only if the state has changed.</summary>
+    /// <summary>On the master: asks for hashes after a member has come or gone, and otherwise only if the state has changed.</summary>
     public void RequestIfDue(Instant now, long memberChanges)
     {
         bool hasChanged = journal.AppliedTime > journal.State.VerifyRequestedAt;
@@ -49,7 +49,8 @@ internal sealed class StateVerifier(Journal journal, Ingress ingress, CutLog cut
 
         _requestedAt = now;
         _changesAtRequest = memberChanges;
-        _lastAppended = ingress.Append(now, new LogRecord { Kind = RecordKind.VerifyState, Client = "", Version = journal.Version.Number });
+        _lastAppended = ingress.Append(
+            now, new LogRecord { Kind = RecordKind.VerifyState, Client = "", Version = journal.Version.Number });
     }
 
     /// <summary>Call between any two cuts. If the last one asked for a hash, the next waits for that.</summary>
@@ -74,7 +75,8 @@ internal sealed class StateVerifier(Journal journal, Ingress ingress, CutLog cut
 
     public IDiskJob? PollDiskJob()
     {
-        (IDiskJob? job, _hashing) = (_hashing, null);
+        IDiskJob? job = _hashing;
+        _hashing = null;
         return job;
     }
 

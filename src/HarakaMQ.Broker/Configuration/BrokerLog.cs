@@ -19,10 +19,13 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Information, "Too far behind to catch up from the logs. Fetching a checkpoint from '{Member}'.")]
     public static partial void LogFetchingCheckpoint(this ILogger logger, Printable member);
 
-    [LoggerMessage(LogLevel.Warning, "The state of '{Member}' differs from this member's after cut {Cut}. A third voter's will tell which is right.")]
+    [LoggerMessage(
+        LogLevel.Warning,
+        "The state of '{Member}' differs from this member's after cut {Cut}. A third voter's will tell which is right.")]
     public static partial void LogStatesDiffer(this ILogger logger, Printable member, long cut);
 
-    [LoggerMessage(LogLevel.Error, "This member's state differs from the majority's after cut {Cut}. Fetching a checkpoint from '{Member}'.")]
+    [LoggerMessage(
+        LogLevel.Error, "This member's state differs from the majority's after cut {Cut}. Fetching a checkpoint from '{Member}'.")]
     public static partial void LogStateDiverged(this ILogger logger, long cut, Printable member);
 
     [LoggerMessage(LogLevel.Warning, "The Raft engine failed, and is started again.")]

@@ -16,7 +16,11 @@ public sealed class BrokerSettings
     public string Listen
     {
         get => HasListen ? field : "localhost:11100";
-        set => (field, HasListen) = (value, true);
+        set
+        {
+            field = value;
+            HasListen = true;
+        }
     } = "";
 
     /// <summary>
@@ -45,7 +49,7 @@ public sealed class BrokerSettings
     /// <summary>The cluster that this broker is a member of. The default is none: it stands alone.</summary>
     public ClusterSettings? Cluster { get; set; }
 
-    /// <summary>Stands in while <see cref="Http"/> is null. Nobody asked for it, so the broker also runs if it is taken.</summary>
+    /// <summary>The address to use while <see cref="Http"/> is null. The broker runs without a dashboard if that port is in use.</summary>
     internal string? DefaultHttp { get; set; }
 
     internal bool HasListen { get; private set; }

@@ -8,7 +8,9 @@ using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Hosting;
 
-/// <summary>The whole broker, without its sockets, threads and clock. Each turn goes from the cluster to the engine to the front ends.</summary>
+/// <summary>
+/// The whole broker, without its sockets, threads and clock. Each turn goes from the cluster to the engine to the front ends.
+/// </summary>
 internal sealed class BrokerCore(MessageEngine engine, IReplication replication, NativeFrontEnd native, BrokerView view) : IEndpoint
 {
     public IReplication Replication => replication;

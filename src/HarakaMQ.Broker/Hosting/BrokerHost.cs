@@ -13,7 +13,7 @@ namespace HarakaMQ.Broker;
 /// <example><code>await using var broker = await BrokerHost.StartAsync(new BrokerSettings { DataDirectory = "data" });</code></example>
 public sealed class BrokerHost : IAsyncDisposable
 {
-    private static readonly TimeSpan TendInterval = TimeSpan.FromSeconds(5);
+    private static readonly TimeSpan DiskCheckInterval = TimeSpan.FromSeconds(5);
 
     private readonly TaskCompletionSource _stopRequested = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly ILogger _logger;
@@ -79,7 +79,7 @@ public sealed class BrokerHost : IAsyncDisposable
 
     /// <summary>
     /// Stops the broker and takes a checkpoint. A member of a cluster first hands its clients and its role over. Clients keep what is
-    /// unconfirmed, and send it to the next broker that they reach.
+    /// unconfirmed, and send it to the next broker that they connect to.
     /// </summary>
     public async ValueTask DisposeAsync()
     {
@@ -87,7 +87,7 @@ public sealed class BrokerHost : IAsyncDisposable
         await Completion.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
     }
 
-    /// <summary>With sizes that no setting reaches, so that a short test takes every path.</summary>
+    /// <summary>For tests, which shrink sizes that have no setting, so that a short run takes every path.</summary>
     internal static Task<BrokerHost> StartAsync(BrokerSettings settings, Func<BrokerOptions, BrokerOptions> adjust) =>
         Task.Run(() => new BrokerHost(settings, NullLogger.Instance, adjust));
 
@@ -100,9 +100,9 @@ public sealed class BrokerHost : IAsyncDisposable
         {
             try
             {
-                var lifetime = new BrokerInstance(_folder.Options, sockets, _logger);
+                var instance = new BrokerInstance(_folder.Options, sockets, _logger);
                 _folder.KeepBallast();
-                return lifetime;
+                return instance;
             }
             catch (IOException error)
             {
@@ -135,7 +135,7 @@ public sealed class BrokerHost : IAsyncDisposable
         {
             do
             {
-                while (!await EndsWithinAsync(Task.WhenAny(_stopRequested.Task, Instance.Failed), TendInterval).ConfigureAwait(false))
+                while (!await EndsWithinAsync(Task.WhenAny(_stopRequested.Task, Instance.Failed), DiskCheckInterval).ConfigureAwait(false))
                     _folder.KeepBallast();
                 if (await Instance.StopAsync().ConfigureAwait(false) is not { } cause)
                     return;
@@ -158,7 +158,7 @@ public sealed class BrokerHost : IAsyncDisposable
         }
     }
 
-    /// <summary>Begins a new life if the failure allows one, however long that takes. Otherwise returns what stands in the way.</summary>
+    /// <summary>Starts a new instance if the failure allows one, however long that takes. Otherwise returns what prevents it.</summary>
     private async Task<Exception?> RecoverAsync(Exception failure)
     {
         if (DataFolder.IsFull(failure))
@@ -168,10 +168,11 @@ public sealed class BrokerHost : IAsyncDisposable
             UdpSocket[] sockets = [];
             try
             {
-                if (!_folder.TryRemedy(failure)
-                    && (!DataFolder.IsFull(failure) || await EndsWithinAsync(_stopRequested.Task, TendInterval).ConfigureAwait(false)))
+                if (!_folder.TryRemedy(failure))
                 {
-                    break;
+                    // Only a full disk can mend by itself, so only that is worth waiting for.
+                    if (!DataFolder.IsFull(failure) || await EndsWithinAsync(_stopRequested.Task, DiskCheckInterval).ConfigureAwait(false))
+                        break;
                 }
 
                 Instance = Begin(sockets = ListenSockets.Bind(_addresses));

@@ -28,7 +28,8 @@ internal sealed class BrokerInstance
     /// <summary>Takes over the sockets, unless it throws.</summary>
     public BrokerInstance(BrokerOptions options, UdpSocket[] sockets, ILogger logger)
     {
-        (_options, _logger) = (options, logger);
+        _options = options;
+        _logger = logger;
         (_parts, _core) = Build();
         _driver = new EndpointDriver("HarakaMQ broker", _core, _names, Pumped, error => _failed.TrySetResult(error));
         lock (_driver.Gate)

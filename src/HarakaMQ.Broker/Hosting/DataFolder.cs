@@ -13,11 +13,11 @@ namespace HarakaMQ.Broker.Hosting;
 /// </summary>
 internal sealed class DataFolder : IDisposable
 {
-    // The member file goes last. After a crash half way, it has the folder refused rather than used with logs missing.
+    // The member file is moved last, so that after a crash half way the folder is refused rather than used with logs missing.
     public static readonly string[] Contents =
     [
-        FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder, FolderLayout.ForeignFolder, FolderLayout.CutsFolder, IncomingFolder.Name,
-        MemberFile.Name,
+        FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder, FolderLayout.ForeignFolder, FolderLayout.CutsFolder,
+        IncomingFolder.Name, MemberFile.Name,
     ];
 
     private const string BallastName = "ballast";
@@ -46,11 +46,12 @@ internal sealed class DataFolder : IDisposable
 
         // A small disk cannot spare the usual reserve, and must hold several segments.
         long diskBytes = new DriveInfo(options.Directory).TotalSize is > 0 and var total ? total : long.MaxValue;
-        (_logger, Options) = (logger, options with
+        _logger = logger;
+        Options = options with
         {
             ReservedDiskBytes = Math.Min(options.ReservedDiskBytes, diskBytes / 8),
             MaxSegmentBytes = (int)Math.Min(options.MaxSegmentBytes, diskBytes / 32),
-        });
+        };
     }
 
     /// <summary>With the sizes that suit this disk.</summary>

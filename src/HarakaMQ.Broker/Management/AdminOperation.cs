@@ -8,13 +8,14 @@ using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Broker.Management;
 
-/// <summary>Carries out one request of an operator whose rights were checked, and words what came of it.</summary>
+/// <summary>Carries out one request of an operator whose rights were checked, and writes the reply.</summary>
 /// <param name="request">What is asked.</param>
 /// <param name="view">The broker.</param>
 /// <param name="membership">For a change of members.</param>
 /// <param name="operators">For a change of the state.</param>
 /// <param name="applied">Is called when a change of the state has been applied, so that there is a reply.</param>
-internal sealed class AdminOperation(AdminRequest request, BrokerView view, IMembership membership, OperatorRequests operators, Action applied)
+internal sealed class AdminOperation(
+    AdminRequest request, BrokerView view, IMembership membership, OperatorRequests operators, Action applied)
 {
     private const int MaxNamesakesShown = 4;
 
@@ -29,11 +30,12 @@ internal sealed class AdminOperation(AdminRequest request, BrokerView view, IMem
     public bool IsUnderWay => _logged is not null || _isChangingMembers;
 
     /// <summary>Call again until it gives the reply.</summary>
-    public AdminReply? Pursue(Instant now) => request switch
+    public AdminReply? Poll(Instant now) => request switch
     {
         MemberChange change => membership.Change(now, change, ref _isChangingMembers),
-        Revocation revocation => _logged is null ? Begin(now, revocation) : _logged.IsApplied ? Describe(revocation) : null,
-        QueueChange change => _logged is null ? Begin(now, change) : _logged.IsApplied ? Describe(change, _queue!, _logged.Discarded) : null,
+        Revocation or QueueChange when _logged is { IsApplied: false } => null,
+        Revocation revocation => _logged is null ? Begin(now, revocation) : Describe(revocation),
+        QueueChange change => _logged is null ? Begin(now, change) : Describe(change, _queue!, _logged.Discarded),
         _ => new AdminReply(StatusReport.ToJson(view, now)),
     };
 
@@ -41,12 +43,16 @@ internal sealed class AdminOperation(AdminRequest request, BrokerView view, IMem
     {
         string name = Names.Show(change.Name);
         if (discarded is null)
-            return AdminReply.Refuse($"Nothing changed: '{name}' was deleted meanwhile, or the cluster took over a minute to agree. Try again.");
+        {
+            return AdminReply.Refuse(
+                $"Nothing changed: '{name}' was deleted meanwhile, or the cluster took over a minute to agree. Try again.");
+        }
 
         return new AdminReply(change.IsDelete
             ? $"Deleted '{name}' and its {discarded} message(s)."
                 + (queue.Filter is null ? "" : " If its client comes back or is still there, it is warned and subscribes anew.")
-            : $"Purged {discarded} message(s) from '{name}'." + (queue.Unacked == 0 ? "" : $" {queue.Unacked} that consumers hold are left."));
+            : $"Purged {discarded} message(s) from '{name}'."
+                + (queue.Unacked == 0 ? "" : $" {queue.Unacked} that consumers hold are left."));
     }
 
     private AdminReply? Begin(Instant now, Revocation revocation)

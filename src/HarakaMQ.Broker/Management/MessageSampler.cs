@@ -33,7 +33,10 @@ internal sealed class MessageSampler
         var loading = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
         Lookup lookup = messages.FindPart(record, 0, () => loading.TrySetResult(), out ReadOnlySpan<byte> bytes);
         if (lookup == Lookup.Found)
-            return _starts[record] = bytes[LogFormat.RecordHeaderBytes..Math.Min(bytes.Length, LogFormat.RecordHeaderBytes + maxBytes)].ToArray();
+        {
+            int end = Math.Min(bytes.Length, LogFormat.RecordHeaderBytes + maxBytes);
+            return _starts[record] = bytes[LogFormat.RecordHeaderBytes..end].ToArray();
+        }
 
         if (lookup == Lookup.Loading && known is null)
             _loading ??= loading;
@@ -43,7 +46,8 @@ internal sealed class MessageSampler
     /// <summary>Call off the lock. False if the last look lacked nothing.</summary>
     public bool WaitForLoad()
     {
-        (Task? loading, _loading) = (_loading?.Task, null);
+        Task? loading = _loading?.Task;
+        _loading = null;
         loading?.Wait(LoadLimit);
         return loading is not null;
     }

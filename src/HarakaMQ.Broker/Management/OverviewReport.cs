@@ -1,4 +1,5 @@
 using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport.Sessions;
@@ -14,11 +15,12 @@ internal static class OverviewReport
         TrafficCounters traffic = view.Traffic;
         IStateView state = view.State;
         MessageCounts counts = state.Counts;
+        EngineView engine = view.Engine;
         return new Overview(
             options.Name, options.Address, Trouble(view), options.Keyring is not null, now.Microseconds / 1e6,
             new MessageTotals(counts.Published, counts.Unrouted, counts.Delivered, counts.Acknowledged, counts.GivenUp),
             SumQueues(state), state.Clients.Count, view.Traffic.Sessions, state.RetainedCount,
-            new DiskUse(view.Engine.LogBytes, options.MaxDiskBytes, view.Engine.FreeDiskBytes, view.Engine.DiskStatus != StatusCode.Welcome),
+            new DiskUse(engine.LogBytes, options.MaxDiskBytes, engine.FreeDiskBytes, engine.DiskStatus != StatusCode.Welcome),
             new DatagramTotals(traffic.Received, traffic.Sent, traffic.Dropped),
             Members(view, now),
             [.. state.Unrouted.Select(it => new UnroutedRow(it.Exchange, it.Topic, it.Count, view.SecondsSince(it.Time, now)))]);
@@ -40,17 +42,24 @@ internal static class OverviewReport
 
     private static QueueTotals SumQueues(IStateView state)
     {
-        (long ready, long unacked, long parked, int consumers, int unattended) = (0, 0, 0, 0, 0);
+        long ready = 0, unacked = 0, parked = 0;
+        int consumers = 0, unattended = 0;
         foreach (IQueueView queue in state.Queues)
         {
-            (unacked, consumers) = (unacked + queue.Unacked, consumers + queue.ConsumerCount);
+            unacked += queue.Unacked;
+            consumers += queue.ConsumerCount;
             if (queue.Ready == 0)
                 continue;
 
             if (QueueReport.IsParked(queue))
+            {
                 parked += queue.Ready;
+            }
             else
-                (ready, unattended) = (ready + queue.Ready, unattended + (queue.ConsumerCount == 0 ? 1 : 0));
+            {
+                ready += queue.Ready;
+                unattended += queue.ConsumerCount == 0 ? 1 : 0;
+            }
         }
 
         return new QueueTotals(state.Queues.Count, ready, unacked, parked, consumers, unattended);

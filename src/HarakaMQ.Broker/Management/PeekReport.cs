@@ -48,7 +48,8 @@ internal sealed class PeekReport(StateReader reader, QueueReport queues)
         body = body[..Math.Min(body.Length, MaxTextBytes)];
         bool isTruncated = body.Length < row.Bytes;
         Span<char> text = stackalloc char[MaxTextBytes];
-        OperationStatus status = Utf8.ToUtf16(body, text, out _, out int length, replaceInvalidSequences: false, isFinalBlock: !isTruncated);
+        OperationStatus status = Utf8.ToUtf16(
+            body, text, out _, out int length, replaceInvalidSequences: false, isFinalBlock: !isTruncated);
         return status != OperationStatus.InvalidData && !body.ContainsAnyInRange((byte)0, (byte)8)
             ? row with { Text = text[..length].ToString(), Cut = isTruncated }
             : row with { Hex = Convert.ToHexStringLower(body[..Math.Min(body.Length, MaxHexBytes)]), Cut = row.Bytes > MaxHexBytes };

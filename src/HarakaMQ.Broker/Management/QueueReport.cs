@@ -22,7 +22,7 @@ internal sealed class QueueReport(StateReader reader)
     public static IQueueView? ParkedOf(IQueueView queue, IStateView state) =>
         queue is { Filter: not null, Owner: { } owner } ? state.FindQueue(Names.ParkedQueue(owner.Label)) : null;
 
-    /// <summary>A search finds the queues that have the text in their names, and those that it would reach as a topic.</summary>
+    /// <summary>A search finds the queues that have the text in their names, and those that it matches as a topic.</summary>
     public Page<QueueRow> List(PageQuery query)
     {
         HashSet<IQueueView> matching = [];
@@ -95,6 +95,7 @@ internal sealed class QueueReport(StateReader reader)
             return null;
 
         ReadOnlySpan<byte> start = sampler.StartOf(view.Engine.Messages, oldest.Span.Record, LogRecord.MaxHeaderBytes);
-        return start.IsEmpty || LogRecord.ReadStamp(_buffer, start) is not (not 0 and var stamp) ? null : stamp;
+        long stamp = start.IsEmpty ? 0 : LogRecord.ReadStamp(_buffer, start);
+        return stamp == 0 ? null : stamp;
     }
 }

@@ -2,7 +2,7 @@ using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Broker.Management;
 
-/// <summary>Lets other threads look at a running broker. The broker stands still for each look, so keep them short.</summary>
+/// <summary>Lets other threads look at a running broker. Each look holds the broker's lock, so keep them short.</summary>
 /// <param name="tryLook">Runs an action under the broker's lock. False if the broker is not running.</param>
 internal sealed class StateReader(Func<Action<BrokerView, Instant>, bool> tryLook)
 {

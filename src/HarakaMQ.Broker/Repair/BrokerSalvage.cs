@@ -68,7 +68,8 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         using var index = new LogScanner(Files, IndexPath);
         findings.Kept.UnionWith(
             [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
-        RepairJournal.Run(findings, [FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder], () => SaveCheckpoints(log, index));
+        RepairJournal.Run(
+            findings, [FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder], () => SaveCheckpoints(log, index));
 
         foreach (int number in index.Numbers)
             Files.Delete(Path.Combine(IndexPath, LogFormat.FileName(number)));
@@ -131,7 +132,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
         var queues = new QueueSalvage(state, findings);
         var replay = new ReplayPastGaps(state, log, findings, Journal.FloorAt(date));
         if (!queues.CopyPages(index))
-            replay.RenameDeliveries();
+            replay.RenumberDeliveries();
         state.FindExpiries();
         LogNeeds? needs = snapshot?.Needs.Logs.GetValueOrDefault(0ul);
         replay.Run(needs?.From ?? LogFormat.FirstPosition);
@@ -143,10 +144,10 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             CheckNeeds(index, snapshot.Needs.Index);
         if (needs is not null)
             CheckNeeds(log, needs);
-        if (snapshot is null && replay.HasRenamed && !log.TryRead(LogFormat.FirstPosition, out _))
+        if (snapshot is null && replay.HasRenumbered && !log.TryRead(LogFormat.FirstPosition, out _))
             findings.Losses.Add("No checkpoint is left, so any queue or subscription from before the log's gaps, with its messages.");
         findings.Losses.AddRange([.. replay.Losses, .. queues.Losses]);
-        if (replay.HasRenamed)
+        if (replay.HasRenumbered)
             findings.Repeats.Add("Any message that was acknowledged since the damage or the last checkpoint.");
         return state;
     }

@@ -41,7 +41,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
                 backlog.Pages.Add(Context.Pages.Store(spans));
             }
 
-            Lose(queue, backlog.Count - count);
+            ReportLoss(queue, backlog.Count - count);
             backlog.Count = count;
         }
 
@@ -88,7 +88,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
                 queue.Backlog.Add(span);
         }
 
-        Lose(queue, before - queue.Ready - queue.Unacked);
+        ReportLoss(queue, before - queue.Ready - queue.Unacked);
     }
 
     private IEnumerable<MessageSpan> PagedSpans(SmartQueue queue) => queue.Backlog.Pages.Items().SelectMany(page =>
@@ -107,7 +107,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         return _lastChecked.IsWhole;
     }
 
-    private void Lose(SmartQueue queue, long count)
+    private void ReportLoss(SmartQueue queue, long count)
     {
         if (count > 0)
             Losses.Add($"{count} message(s) of the queue '{Names.Show(queue.Name)}'.");

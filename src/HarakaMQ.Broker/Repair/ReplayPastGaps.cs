@@ -22,11 +22,11 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
 
     public List<string> Losses { get; } = [];
 
-    public bool HasRenamed { get; private set; }
+    public bool HasRenumbered { get; private set; }
 
     public void Run(long from)
     {
-        log.Replay(from, Apply, Lose);
+        log.Replay(from, Apply, HandleGap);
         if (_firstGap is not null && state.Context.Counts.Unrouted is > 0 and var unrouted)
             Losses.Add($"{unrouted} later message(s) that matched no queue, as they would if their subscription was in the damage.");
 
@@ -39,10 +39,17 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
             client.ResetAt = state.Time;
     }
 
-    /// <summary>With messages missing, the offsets in later acks would name others. Under new ones, messages come again instead.</summary>
-    public void RenameDeliveries() => (state.Context.Floor, HasRenamed) = (Math.Max(state.Context.Floor, floor), true);
+    /// <summary>
+    /// With messages missing, the offsets in later acks would name other messages. New offsets make those acks miss, so that messages are
+    /// delivered again rather than lost.
+    /// </summary>
+    public void RenumberDeliveries()
+    {
+        state.Context.Floor = Math.Max(state.Context.Floor, floor);
+        HasRenumbered = true;
+    }
 
-    private void Lose(Gap gap)
+    private void HandleGap(Gap gap)
     {
         findings.Add(gap);
         if (LogFormat.OffsetOf(gap.Position) == 0)
@@ -50,21 +57,25 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
 
         Losses.Add($"What was logged at offset {LogFormat.OffsetOf(gap.Position)} of '{gap.Path}', as far as its damage goes.");
         if (_firstGap is null)
-            (_firstGap, state.Context.Counts.Unrouted) = (LogFormat.SegmentOf(gap.Position), 0);
-        RenameDeliveries();
+        {
+            _firstGap = LogFormat.SegmentOf(gap.Position);
+            state.Context.Counts.Unrouted = 0;
+        }
+        RenumberDeliveries();
     }
 
     private void Apply(long position, ReadOnlySpan<byte> payload)
     {
         if (_firstGap is not null && LogRecord.Read(_buffer, payload) is { Kind: RecordKind.Hello or RecordKind.Bundle } record)
-            Bridge(record);
+            BridgeGap(record);
         int steps = int.MaxValue;
         _machine.Begin(new LogPosition(0, position), payload, cutTime: 0);
         _machine.Resume(ref steps);
         _machine.Effects.Clear();
     }
 
-    private void Bridge(in LogRecord record)
+    // Restores the client and the command numbers that were in the gap, so that the state machine accepts this record.
+    private void BridgeGap(in LogRecord record)
     {
         if (state.FindClient(record.Client) is not { } client)
         {

@@ -3,7 +3,7 @@ using Microsoft.Extensions.Diagnostics.HealthChecks;
 
 namespace HarakaMQ.Broker.Services;
 
-/// <summary>Degraded is a broker that runs and confirms nothing, which a restart would not cure.</summary>
+/// <summary>Reports a broker that runs and confirms nothing as degraded, since a restart would not help it.</summary>
 internal sealed class BrokerHealthCheck(BrokerService? service) : IHealthCheck
 {
     public Task<HealthCheckResult> CheckHealthAsync(HealthCheckContext context, CancellationToken cancellationToken = default)

@@ -3,7 +3,7 @@ using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Engine.Configuration;
 
-/// <summary>Everything that the engine tells the operator. What a client may have chosen is <see cref="Printable"/>.</summary>
+/// <summary>The engine's log messages. Text that a client may have chosen is passed as <see cref="Printable"/>.</summary>
 internal static partial class EngineEvents
 {
     [LoggerMessage(LogLevel.Warning, "{Notice}")]

@@ -1,7 +1,6 @@
 using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Storage;
-using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Log;
@@ -26,7 +25,7 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
 
     public CheckpointNeeds? Newest { get; private set; } = journal.Restored;
 
-    /// <summary>Whatever the newer checkpoint refers to, this one either refers to as well or gets to by replay.</summary>
+    /// <summary>The fallback checkpoint. It needs, directly or by replay, every segment that <see cref="Newest"/> needs.</summary>
     public CheckpointNeeds? Older { get; private set; }
 
     /// <summary>Whether another member is copying a checkpoint. Nothing is deleted or compacted meanwhile.</summary>
@@ -53,7 +52,10 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
         return new PinnedCheckpoint(Newest!, store.Open(_newestPath!), _newestPath!, unpin: () => _pins--);
     }
 
-    /// <summary>Frees what can go, and asks for a checkpoint if more would then. It takes two to free a segment.</summary>
+    /// <summary>
+    /// Deletes unneeded segments, and asks for a checkpoint if that would free more. A segment is deleted only when neither of the last two
+    /// checkpoints needs it.
+    /// </summary>
     public void Sweep(ILogRetention retention)
     {
         DeleteUnneeded(retention);
@@ -61,11 +63,13 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
             return;
 
         CheckpointNeeds now = journal.Needs();
-        _compactor.Look(now, retention, _newestSize);
-        _wantsSpace =
-            journal.Logs.Index.SegmentNumbers.Any(segment => !now.Index.Includes(segment) && Older?.Index.Includes(segment) != false)
-            || journal.Logs.All.Any(member => member.Log.SegmentNumbers.Any(
-                segment => !now.Includes(member.Origin, segment) && Older?.Includes(member.Origin, segment) != false));
+        _compactor.FindCandidates(now, retention, _newestSize);
+        _wantsSpace = journal.Logs.Index.SegmentNumbers.Any(IsDeadIndexSegment)
+            || journal.Logs.All.Any(member => member.Log.SegmentNumbers.Any(segment => IsDeadLogSegment(member.Origin, segment)));
+
+        // A dead segment is one that the state no longer needs, and that only the older checkpoint keeps on disk.
+        bool IsDeadIndexSegment(int segment) => !now.Index.Includes(segment) && Older?.Index.Includes(segment) != false;
+        bool IsDeadLogSegment(ulong origin, int segment) => !now.Includes(origin, segment) && Older?.Includes(origin, segment) != false;
     }
 
     public IDiskJob? PollDiskJob(ILogRetention retention)
@@ -105,7 +109,7 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
         return _compactor.HasWork && (!IsPinned || _compactor.IsScanning) ? _compactor.Poll(Older, () => !IsPinned) : null;
     }
 
-    // Older releases are shut out of the folder before it has a checkpoint that they would misread.
+    // Stamp the folder first, so that an older release refuses it rather than misread a newer checkpoint.
     private DiskJob? PollStamp() => journal.Version.Number > _stampedVersion ? BeginStamp(journal.Version.Number) : null;
 
     private DiskJob BeginStamp(int version) => new(() => store.StampFolder(version, _isNewFolder), () => _stampedVersion = version);
@@ -156,26 +160,5 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
         journal.Logs.DeleteRetired(older);
         foreach ((ulong origin, LogNeeds needs) in older.Logs)
             journal.Logs.Find(origin)?.Log.DeleteBefore(Math.Min(needs.From, retention.NeededFrom(origin)), keep: needs.Includes);
-    }
-}
-
-/// <summary>A checkpoint that another member is copying.</summary>
-internal sealed class PinnedCheckpoint(CheckpointNeeds needs, IFile file, string path, Action unpin) : IDisposable
-{
-    private bool _isDisposed;
-
-    public CheckpointNeeds Needs => needs;
-
-    /// <summary>For a disk job. The file was opened at once, because later checkpoints delete it.</summary>
-    /// <exception cref="StorageDamagedException">It fails its checksum.</exception>
-    public byte[] Read() => ChecksummedFile.Read(file, path);
-
-    public void Dispose()
-    {
-        if (_isDisposed)
-            return;
-        _isDisposed = true;
-        file.Dispose();
-        unpin();
     }
 }

@@ -6,18 +6,18 @@ using HarakaMQ.Storage.Log;
 namespace HarakaMQ.Engine.Log;
 
 /// <summary>
-/// Makes disk use follow live data where a few waiting messages pin whole segments: takes a census, waits until both checkpoints are
-/// newer than it, and rewrites the segments that are mostly dead.
+/// Frees disk where a few waiting messages keep whole segments alive: runs a <see cref="LivenessScan"/>, waits until both checkpoints are
+/// newer than the scan, and rewrites the segments that are mostly dead.
 /// </summary>
 internal sealed class Compactor(Journal journal, EngineOptions options)
 {
-    // Bounds a census's memory, at 32 KiB a segment.
+    // Bounds a scan's memory, at 32 KiB a segment.
     private const int MaxSegmentsPerScan = 128;
 
     private readonly Queue<LiveRecords> _sparse = new();
 
-    // How many references each old segment had at its last census. It is worth another once half of them have gone.
-    private Dictionary<(SegmentLog Log, int Number), long> _counted = [];
+    // How many references each old segment had at its last scan. It is worth another scan once half of them have gone.
+    private Dictionary<(SegmentLog Log, int Number), long> _lastScanned = [];
     private List<(SegmentLog Log, int Number, long References)> _due = [];
     private LivenessScan? _scan;
     private int _checkpointsOwed;
@@ -31,27 +31,30 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
 
     public void HandleCheckpoint() => _checkpointsOwed = Math.Max(0, _checkpointsOwed - 1);
 
+    /// <summary>Chooses the segments for the next scan.</summary>
     /// <param name="now">What the state refers to.</param>
     /// <param name="retention">What other members still read.</param>
     /// <param name="stateBytes">The size of a checkpoint.</param>
-    public void Look(CheckpointNeeds now, ILogRetention retention, long stateBytes)
+    public void FindCandidates(CheckpointNeeds now, ILogRetention retention, long stateBytes)
     {
-        List<(SegmentLog Log, int Number, long References)> pinned = [.. Pinned(journal.Logs.Index, now.Index, long.MaxValue)];
+        List<(SegmentLog Log, int Number, long References)> referenced = [.. Referenced(journal.Logs.Index, now.Index, long.MaxValue)];
         foreach (MemberLog member in journal.Logs.All)
         {
             if (now.Logs.TryGetValue(member.Origin, out LogNeeds? needs))
-                pinned.AddRange(Pinned(member.Log, needs, retention.NeededFrom(member.Origin)));
+                referenced.AddRange(Referenced(member.Log, needs, retention.NeededFrom(member.Origin)));
         }
 
-        // One that is seen for the first time is probably being drained.
-        _due = [.. pinned.Where(it => 2 * it.References <= _counted.GetValueOrDefault((it.Log, it.Number)))
+        // A segment that is seen for the first time has no count yet and is skipped: it is probably being drained.
+        _due = [.. referenced.Where(it => 2 * it.References <= _lastScanned.GetValueOrDefault((it.Log, it.Number)))
             .OrderBy(it => it.References / (double)it.Log.StoredBytesOf(it.Number))
             .Take(MaxSegmentsPerScan)];
-        _counted = pinned.Select(it => (it.Log, it.Number)).ToDictionary(key => key, key => _counted.GetValueOrDefault(key, long.MaxValue));
+        _lastScanned = referenced.Select(it => (it.Log, it.Number))
+            .ToDictionary(key => key, key => _lastScanned.GetValueOrDefault(key, long.MaxValue));
 
-        // A census reads the whole index and may cost two checkpoints, so it waits until there is more to gain than that.
+        // A scan reads the whole index and may cost two checkpoints, so it waits until there is more to gain than that.
         long cost = Math.Max(options.SegmentBytes, journal.Logs.Index.Bytes + (2 * stateBytes));
-        if (_sparse.Count > 0 || (_due.Count < MaxSegmentsPerScan && _due.Sum(it => it.Log.StoredBytesOf(it.Number)) < cost))
+        bool isWorthScanning = _due.Count >= MaxSegmentsPerScan || _due.Sum(it => it.Log.StoredBytesOf(it.Number)) >= cost;
+        if (_sparse.Count > 0 || !isWorthScanning)
             _due.Clear();
     }
 
@@ -75,8 +78,8 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
         return null;
     }
 
-    // A segment that is small already has nothing to give.
-    private IEnumerable<(SegmentLog, int, long)> Pinned(SegmentLog log, LogNeeds needs, long before) =>
+    // The old segments that the state still refers to, but for those that are too small to be worth compacting.
+    private IEnumerable<(SegmentLog, int, long)> Referenced(SegmentLog log, LogNeeds needs, long before) =>
         needs.References
             .Where(use => use.Key < LogFormat.SegmentOf(Math.Min(before, needs.From)))
             .Where(use => log.StoredBytesOf(use.Key) > options.SegmentBytes / 64)
@@ -94,7 +97,7 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
             journal.Logs, _due.Where(it => it.Log.EndOf(it.Number) is not null).Select(it => new LiveRecords(it.Log, it.Number)));
         return journal.PollStateRead(() => scan.ReadState(journal.State), () =>
         {
-            _due.ForEach(it => _counted[(it.Log, it.Number)] = it.References);
+            _due.ForEach(it => _lastScanned[(it.Log, it.Number)] = it.References);
             _due.Clear();
             _scan = scan;
         });

@@ -14,7 +14,8 @@ internal sealed class CutMerger(RecordCache cache)
 
     public void Add(MemberLog log, long from, long end)
     {
-        if (log.Log.SkipSegmentEnds(from, end) is var position && position < end)
+        long position = log.Log.SkipSegmentEnds(from, end);
+        if (position < end)
             _heads.Add(new Head(log, position, end));
     }
 
@@ -53,7 +54,8 @@ internal sealed class CutMerger(RecordCache cache)
         return earliest;
     }
 
-    // Only the start, so that a large record in each log is not loaded at once. A damaged one sorts first, and taking it fails.
+    // Reads only the record's start, so that large records of several logs are not all in memory at once. A damaged record sorts first, and
+    // taking it fails.
     private long? PeekStamp(Head head) => cache.FindPart(head.Log.Log, head.Position, 0, waiter: null, out ReadOnlySpan<byte> start) switch
     {
         Lookup.Found => LogRecord.ReadStamp(_buffer, start[LogFormat.RecordHeaderBytes..]),

@@ -8,14 +8,14 @@ namespace HarakaMQ.Engine.Log;
 /// <summary>Decides when publishes must wait for disk space. Acks never wait: they are what frees it.</summary>
 internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journal journal, ILogger logger)
 {
-    // Asking the system costs a call, so it is asked again only after this much has been written, and at each sweep.
+    // Measuring free space costs a system call, so it is repeated only after this much has been written, and at each sweep.
     private const long BytesPerMeasurement = 4 * 1024 * 1024;
 
     private long _freeBytes;
     private long _measuredAtBytes = -BytesPerMeasurement;
     private StatusCode _logged = StatusCode.Welcome;
 
-    /// <summary>As last measured.</summary>
+    /// <summary>The disk's free space, as last measured.</summary>
     public long FreeBytes => _freeBytes;
 
     public bool HasRoom => Check() == StatusCode.Welcome;
@@ -47,5 +47,9 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
             logger.LogDiskFreed();
     }
 
-    private void Measure() => (_freeBytes, _measuredAtBytes) = (files.FreeBytes(options.Directory), journal.Logs.Bytes);
+    private void Measure()
+    {
+        _freeBytes = files.FreeBytes(options.Directory);
+        _measuredAtBytes = journal.Logs.Bytes;
+    }
 }

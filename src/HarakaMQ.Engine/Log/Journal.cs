@@ -15,8 +15,8 @@ using Microsoft.Extensions.Logging;
 namespace HarakaMQ.Engine.Log;
 
 /// <summary>
-/// The logs and the state that follows from them. A record gets to the state machine only when a cut has committed it. Since
-/// clients are confirmed nothing but state, nothing is confirmed or delivered that a power cut or a dead member could undo.
+/// The logs and the state that follows from them. A record is applied only when a cut has committed it. Confirms and deliveries come from
+/// the state alone, so a power failure or a dead member can undo none of them.
 /// </summary>
 internal sealed class Journal : IDisposable
 {
@@ -154,10 +154,11 @@ internal sealed class Journal : IDisposable
     /// <summary>Stamps and appends a record. It has been applied when <see cref="Applied"/> is past the position returned.</summary>
     public long Append(Instant now, in LogRecord record)
     {
-        // Not written at the start itself, so that a broker that is turned away by its cluster leaves its folder as it was.
+        // The start record waits for the first append, so that a broker that its cluster rejects leaves its folder as it was.
         if (_unloggedFloor != 0)
         {
-            (long floor, _unloggedFloor) = (_unloggedFloor, 0);
+            long floor = _unloggedFloor;
+            _unloggedFloor = 0;
             Append(now, new LogRecord { Kind = RecordKind.Start, Client = "", Floor = floor });
         }
 
@@ -230,11 +231,14 @@ internal sealed class Journal : IDisposable
     /// <summary>A standalone broker's turn. It is its own majority, so each sync is a cut.</summary>
     public void ApplySynced()
     {
-        for (StartTurn(); TryFinishCut() && MayBegin() && HasUnappliedSync;)
+        StartTurn();
+        while (TryFinishCut() && MayBegin() && HasUnappliedSync)
             BeginSyncedCut();
     }
 
-    /// <summary>Finishes the current cut, and applies a standalone broker's synced records, on this thread. For a start or a stop.</summary>
+    /// <summary>
+    /// Finishes the current cut, and applies a standalone broker's synced records, on this thread. For a start or a stop.
+    /// </summary>
     public void ApplyAllInline()
     {
         Logs.Cache.LoadsInline = true;
@@ -249,8 +253,8 @@ internal sealed class Journal : IDisposable
     }
 
     /// <summary>
-    /// A disk job that reads the whole state off the lock. No cut is applied until it ends. Null while a cut is half applied: the
-    /// next one then waits, so ask again after the next turn.
+    /// Makes a disk job that reads the whole state off the lock. No cut is applied until the job ends. Returns null while a cut is half
+    /// applied, and holds the next cut back: ask again after the next turn.
     /// </summary>
     public IDiskJob? PollStateRead(Action read, Action done)
     {

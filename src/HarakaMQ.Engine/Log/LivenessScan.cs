@@ -18,7 +18,7 @@ internal sealed class LiveRecords(SegmentLog log, int number)
 
     public int Number => number;
 
-    /// <summary>About their size, and more likely less than more.</summary>
+    /// <summary>An estimate of the live records' size, which tends to be low.</summary>
     public long Bytes { get; private set; }
 
     public bool Includes(int offset) => _grains[offset / GrainBytes];

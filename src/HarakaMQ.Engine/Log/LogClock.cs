@@ -20,7 +20,11 @@ internal sealed class LogClock(long start, bool isAnchored)
 
     public long Stamp(Instant now) => LastStamp = Math.Max(LastStamp, TimeAt(now));
 
-    public void Set(Instant now, long time) => (_shift, _isAnchored) = (time - now.Microseconds, true);
+    public void Set(Instant now, long time)
+    {
+        _shift = time - now.Microseconds;
+        _isAnchored = true;
+    }
 
     /// <summary>Keeps the clock from lagging a committed time, and from leading it by a date that the cluster never had.</summary>
     public void CatchUpWith(Instant now, long committed)

@@ -140,12 +140,13 @@ internal sealed class LogSet : IDisposable
 
     private SegmentLog OpenCopy(ulong origin, LogNeeds? needs) => Open(FolderLayout.ForeignPath(_directory, origin), _copyOptions, needs);
 
-    // Found now, a missing file stops the start. Found later, it would stop a broker that clients rely on.
+    // Check for missing segments at the start, rather than fail later while clients rely on the broker.
     private SegmentLog Open(string directory, LogOptions options, LogNeeds? needs)
     {
         foreach (int segment in needs?.Segments ?? [])
         {
-            if (Path.Combine(directory, LogFormat.FileName(segment)) is var path && _files.LengthOf(path) is null)
+            string path = Path.Combine(directory, LogFormat.FileName(segment));
+            if (_files.LengthOf(path) is null)
                 throw new StorageDamagedException(path, 0, "the file is missing");
         }
 

@@ -6,7 +6,7 @@ namespace HarakaMQ.Engine.Log;
 
 /// <summary>
 /// What this broker's own log holds of each client that is not committed yet, so that none of it is appended twice. A client's
-/// pending records form a chain: if one turns out void, so will all that follow it.
+/// pending records form a chain: if one is fenced when it is applied, so are all that follow it.
 /// </summary>
 internal sealed class PendingRecords(Journal journal)
 {
@@ -33,7 +33,8 @@ internal sealed class PendingRecords(Journal journal)
             chains[record.Client] = chain = new Chain();
         if (!IsPending(chain) || record is { Kind: RecordKind.Hello, ConnectRecord.Continues: false })
         {
-            (chain.First, chain.Hello) = (position, null);
+            chain.First = position;
+            chain.Hello = null;
             chain.Held.Clear();
         }
 
@@ -44,13 +45,13 @@ internal sealed class PendingRecords(Journal journal)
             return;
         }
 
-        // Forgetting costs only a second copy.
+        // Bounds the table. A bundle that is forgotten here may be logged twice, and is still applied once.
         if (chain.Held.Count > 4 * BundleHeader.MaxRunsAhead)
             chain.Held.Clear();
         chain.Held[(record.Stream, record.Header.Run)] = record.Header.First + record.Count - 1;
     }
 
-    /// <summary>Gives up a client's chain because a record was void. False if that record was of an earlier chain.</summary>
+    /// <summary>Drops a client's chain because a record was fenced. False if that record was of an earlier chain.</summary>
     public bool Break(string client, long position) =>
         !_chains.TryGetValue(client, out Chain? chain) || (position >= chain.First && _chains.Remove(client));
 

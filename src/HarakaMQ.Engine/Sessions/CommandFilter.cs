@@ -20,7 +20,7 @@ internal sealed class CommandFilter
 
     private readonly PackBuffer _buffer = new();
 
-    /// <summary>The bundle itself if all of it is fit, and otherwise a copy.</summary>
+    /// <summary>Returns the bundle itself if every command is allowed, and otherwise a copy with refusals in place.</summary>
     public ReadOnlySpan<byte> Pass(StreamKind stream, ReadOnlySpan<byte> bundle, Permissions? permissions, out long declarations)
     {
         ArrayBufferWriter<byte>? copy = null;
@@ -68,7 +68,9 @@ internal sealed class CommandFilter
 
     private Declaration? CheckDeclaration(ReadOnlySpan<byte> head, bool hasBodies, Permissions? permissions)
     {
-        if (Declaration.Read(_buffer, head) is not (not (Forbidden or Refused) and { } declaration))
+        // Only brokers may write refusals.
+        Declaration? declaration = Declaration.Read(_buffer, head);
+        if (declaration is null or Forbidden or Refused)
             return Unknown;
         if (permissions?.To(declaration) is { } lacking)
             return new Forbidden(lacking);

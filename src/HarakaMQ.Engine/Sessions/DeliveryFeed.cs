@@ -74,7 +74,8 @@ internal sealed class DeliveryFeed
     {
         if (!_unsent.TryGetValue(assignment.Consumer, out Deque<Assignment>? unsent))
         {
-            (unsent, _spare) = (_spare ?? new Deque<Assignment>(), null);
+            unsent = _spare ?? new Deque<Assignment>();
+            _spare = null;
             _unsent[assignment.Consumer] = unsent;
             _turns.Enqueue(assignment.Consumer);
         }
@@ -89,7 +90,7 @@ internal sealed class DeliveryFeed
         batch = default;
         for (; _turns.TryPeek(out Consumer? consumer); RemoveCurrent())
         {
-            // One that is gone is told too: it may be a get whose message left the queue before it was sent.
+            // Report the end of a consumer that is gone too: it may be a get whose message left the queue before it was sent.
             if (consumer.State is ConsumerState.Ended or ConsumerState.Gone)
             {
                 batch = new DeliveryBatch { Consumer = consumer.Id };
@@ -139,7 +140,8 @@ internal sealed class DeliveryFeed
     }
 
     /// <summary>Finds the next bytes of a large body, so that it can be sent a piece at a time after its batch has been advanced.</summary>
-    public Lookup FindPart(LogPosition record, int start, out ReadOnlySpan<byte> bytes) => _messages.FindPart(record, start, _wake, out bytes);
+    public Lookup FindPart(LogPosition record, int start, out ReadOnlySpan<byte> bytes) =>
+        _messages.FindPart(record, start, _wake, out bytes);
 
     // Part of an assignment may have been settled or taken back since it was made.
     private static bool TryFindNext(Consumer consumer, Deque<Assignment> unsent, out Delivery next)
@@ -167,7 +169,8 @@ internal sealed class DeliveryFeed
     private static void SkipTo(Deque<Assignment> unsent, long offset)
     {
         Assignment assigned = unsent[0];
-        if (offset - assigned.Offset is var done && done >= assigned.Count)
+        long done = offset - assigned.Offset;
+        if (done >= assigned.Count)
             unsent.RemoveFirst();
         else
             unsent[0] = assigned with { Offset = offset, Count = assigned.Count - (int)done, Sequence = assigned.Sequence + done };

@@ -109,8 +109,8 @@ internal sealed class EngineSession
             return false;
 
         LogHelloIfNeeded(now);
-        if (IsEstablished && _record!.PresentRun == Request.Run && (Client.IsConfirmed || (_record.IsPresent && Client.RequireConfirmation())))
-            _deliveries ??= new DeliveryFeed(_record, _journal.Messages, Client.Wake);
+        if (MayDeliver())
+            _deliveries ??= new DeliveryFeed(_record!, _journal.Messages, Client.Wake);
         return true;
     }
 
@@ -189,6 +189,13 @@ internal sealed class EngineSession
             Client.Wake();
     }
 
+    // Deliveries go only to a confirmed session. Ask for confirmation only if the client may have something to receive.
+    private bool MayDeliver()
+    {
+        bool ownsConsumers = IsEstablished && _record!.PresentRun == Request.Run;
+        return ownsConsumers && (Client.IsConfirmed || (_record!.IsPresent && Client.RequireConfirmation()));
+    }
+
     // The client has had a later session, or this one's first packet went to another broker too.
     private bool HasMovedOn() => _record?.Run == Request.Run
         && (_record.Attempt > Request.Attempt || (_record.Attempt == Request.Attempt && _record.Host != _journal.Self));
@@ -213,7 +220,7 @@ internal sealed class EngineSession
         ulong? latest = pending?.Run ?? _record?.Run;
         if (latest != Request.Run && latest != Request.Predecessor)
         {
-            // Confirmation shows only that this run lived after its session began. One that connected since may be its successor.
+            // Confirmation shows only that this run was alive after its session began. One that connected since may be its successor.
             bool hasRival = pending?.Position >= _logEndAtStart || (_record?.Run == latest && _record?.ArrivedAt > _seenAtStart);
             if (hasRival)
                 ReconnectIfConfirmed();
@@ -238,9 +245,10 @@ internal sealed class EngineSession
 
         // Wake-ups go to this address unasked, so it must not be one that was merely claimed.
         NetworkPath path = Client.Path;
+        PeerAddress address = path.TakesWakeUps ? path.Peer : _record?.Address ?? default;
         var connect = new ConnectRecord(
             Request.Run, Request.Predecessor, Request.Attempt, Request.ControlConfirmed, Request.HasEarlierAcks,
-            Math.Clamp(Request.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds), path.TakesWakeUps ? path.Peer : _record?.Address ?? default);
+            Math.Clamp(Request.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds), address);
         if (IsEstablished && !WouldChangeState(_record!, connect))
             return;
 

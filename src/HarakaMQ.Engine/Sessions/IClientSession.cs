@@ -10,7 +10,7 @@ namespace HarakaMQ.Engine.Sessions;
 /// </summary>
 internal interface IClientSession
 {
-    /// <summary>Keeps the client's lease.</summary>
+    /// <summary>When the client was last heard, which renews its lease.</summary>
     Instant LastHeard { get; }
 
     /// <summary>False while all that has arrived could be a replay.</summary>
@@ -33,26 +33,6 @@ internal interface IClientSession
 /// <param name="RoundTrip">Zero until it is measured.</param>
 /// <param name="Loss">The share of recent packets that were lost.</param>
 internal readonly record struct NetworkPath(PeerAddress Peer, bool TakesWakeUps, TimeSpan RoundTrip, double Loss);
-
-/// <summary>Who connects.</summary>
-/// <param name="ClientId">The client's name, which is scoped by its key.</param>
-/// <param name="Run">Names this start of the client. Its commands are numbered from 1 in each run.</param>
-/// <param name="LeaseSeconds">How long the run may be silent before its consumers and its will end.</param>
-/// <param name="Predecessor">The last run that a broker accepted from this client, or zero.</param>
-/// <param name="Attempt">Counts this run's sessions, so that a late one cannot displace a newer one.</param>
-/// <param name="HasEarlierAcks">Whether earlier runs' control commands are still to come.</param>
-/// <param name="ControlConfirmed">How many of this run's control commands the client has seen confirmed.</param>
-internal sealed record ConnectRequest(
-    string ClientId,
-    ulong Run,
-    int LeaseSeconds,
-    ulong Predecessor = 0,
-    long Attempt = 1,
-    bool HasEarlierAcks = false,
-    long ControlConfirmed = 0)
-{
-    public bool IsValid => Run != 0 && Names.CheckClientId(ClientId) is null;
-}
 
 /// <summary>What the committed state says of a client.</summary>
 /// <param name="Code">Whether its publishes are taken, or wait for disk space.</param>

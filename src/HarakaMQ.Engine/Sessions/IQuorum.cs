@@ -1,4 +1,3 @@
-using HarakaMQ.Engine.Log;
 using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Sessions;
@@ -23,24 +22,4 @@ internal interface IQuorum
 
     /// <summary>A log time such that no member holds an uncommitted record that could revive a client last seen by then.</summary>
     long FindGcWatermark();
-}
-
-/// <summary>A standalone broker: always its own master and its own majority.</summary>
-internal sealed class SingleNode : IQuorum, ILogRetention
-{
-    public QuorumState QuorumState => QuorumState.Majority;
-
-    public bool IsMaster => true;
-
-    public bool IsCurrent => true;
-
-    public long Changes => 0;
-
-    public bool IsUp(ulong member) => true;
-
-    public int FindCommonVersion() => int.MaxValue;
-
-    public long FindGcWatermark() => long.MaxValue;
-
-    public long NeededFrom(ulong origin) => long.MaxValue;
 }

@@ -8,18 +8,18 @@ using Microsoft.Extensions.Logging;
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>
-/// Turns silence into records: a lease lapses, and at last a client is forgotten. That falls to the client's host, or to the master
-/// while the host is down. Being heard is not logged, so that an idle broker writes nothing, and so a lease starts anew whenever
-/// a broker takes it over.
+/// Logs a lease expiry when a client has been silent past its lease, and a forget once it has been silent past its validity. The client's
+/// host does this, or the master while the host is down. Lease renewals are not logged, so that an idle broker writes nothing. A lease
+/// therefore starts anew whenever a broker takes it over.
 /// </summary>
 internal sealed class LeaseKeeper(
     Journal journal, Ingress ingress, IQuorum quorum, SessionRegistry sessions, EngineOptions options, ILogger logger)
 {
-    /// <summary>No more than the native front end lets new sessions in.</summary>
+    /// <summary>At most the rate at which the native front end accepts new sessions.</summary>
     public const int WakeUpsPerSecond = 1000;
 
-    private Dictionary<ClientRecord, Duty> _duties = [];
-    private Dictionary<ClientRecord, Duty> _earlier = [];
+    private Dictionary<ClientRecord, LeaseTimer> _timers = [];
+    private Dictionary<ClientRecord, LeaseTimer> _previousTimers = [];
     private int _wakeUpsWanted;
     private int _wakeUpStride = 1;
     private long _sweeps;
@@ -28,11 +28,13 @@ internal sealed class LeaseKeeper(
 
     public void Sweep(Instant now)
     {
-        (_earlier, _duties) = (_duties, _earlier);
-        _duties.Clear();
-        (_wakeUpStride, _wakeUpsWanted) = (1 + (_wakeUpsWanted / WakeUpsPerSecond), 0);
+        (_previousTimers, _timers) = (_timers, _previousTimers);
+        _timers.Clear();
+        _wakeUpStride = 1 + (_wakeUpsWanted / WakeUpsPerSecond);
+        _wakeUpsWanted = 0;
         _sweeps++;
-        (TimeSpan sinceLastSweep, _sweptAt) = (now - (_sweptAt ?? now), now);
+        TimeSpan sinceLastSweep = now - (_sweptAt ?? now);
+        _sweptAt = now;
         if (!quorum.IsCurrent)
             return;
 
@@ -42,50 +44,55 @@ internal sealed class LeaseKeeper(
         {
             bool isOrphan = client.Host != journal.Self && !quorum.IsUp(client.Host);
             if (client.Host == journal.Self || (isOrphan && quorum.IsMaster))
-                Tend(now, client, sinceLastSweep, mayAppend, gcWatermark);
+                CheckClient(now, client, sinceLastSweep, mayAppend, gcWatermark);
             if (isOrphan && client.IsPresent)
                 WakeUp(client);
         }
     }
 
-    // A subscriber that sends no keep-alives cannot know that it lapsed. It is nudged each time its silence has grown by a tenth.
+    // A subscriber that sends no keep-alives cannot know that its lease expired. While messages wait for it, wake it each time its silence
+    // has grown by a tenth.
     private static bool IsWorthWaking(ClientRecord client, TimeSpan silence, TimeSpan sinceLastSweep) =>
         client.LastSeen == client.LeaseExpiredAt
         && (int)Math.Log(1 + silence.TotalSeconds, 1.1) != (int)Math.Log(1 + Math.Max(0, (silence - sinceLastSweep).TotalSeconds), 1.1)
         && client.Subscriptions.Values.Any(queue => queue.Ready > 0);
 
-    private void Tend(Instant now, ClientRecord client, TimeSpan sinceLastSweep, bool mayAppend, long gcWatermark)
+    private static bool HasUnsettledMessages(ClientRecord client) => client.Consumers.Values.Any(consumer => consumer.HeldMessages > 0);
+
+    private void CheckClient(Instant now, ClientRecord client, TimeSpan sinceLastSweep, bool mayAppend, long gcWatermark)
     {
-        // An opening could be a replay, which must not keep a dead client's lease alive.
-        IClientSession? link = sessions.Find(client.Name)?.Client is { IsConfirmed: true } confirmed ? confirmed : null;
-        Duty duty = _earlier.TryGetValue(client, out Duty known) ? known : new Duty(now, Instant.LongAgo);
-        _duties[client] = duty = duty with { HeardAt = link?.LastHeard ?? duty.HeardAt };
+        // An unconfirmed session could be a replay, which must not keep a dead client's lease alive.
+        IClientSession? session = sessions.Find(client.Name)?.Client is { IsConfirmed: true } confirmed ? confirmed : null;
+        LeaseTimer timer = _previousTimers.TryGetValue(client, out LeaseTimer known) ? known : new LeaseTimer(now, Instant.LongAgo);
+        _timers[client] = timer = timer with { HeardAt = session?.LastHeard ?? timer.HeardAt };
 
         TimeSpan silence = Durations.Min(
-            now - duty.HeardAt, TimeSpan.FromMicroseconds(Math.Max(0, journal.Clock.TimeAt(now) - client.LastSeen)));
+            now - timer.HeardAt, TimeSpan.FromMicroseconds(Math.Max(0, journal.Clock.TimeAt(now) - client.LastSeen)));
         if (!client.IsPresent)
         {
             if (sessions.Find(client.Name) is not null)
                 return;
-            if (silence >= (client.IsGoneForGood ? TimeSpan.Zero : options.ClientValidity) && client.LastSeen <= gcWatermark && mayAppend)
+            bool hasOutlivedValidity = silence >= (client.IsGoneForGood ? TimeSpan.Zero : options.ClientValidity);
+            if (hasOutlivedValidity && client.LastSeen <= gcWatermark && mayAppend)
                 Forget(now, client);
             else if (IsWorthWaking(client, silence, sinceLastSweep))
                 WakeUp(client);
             return;
         }
 
-        silence = Durations.Min(silence, now - duty.Since);
+        silence = Durations.Min(silence, now - timer.Since);
         var lease = TimeSpan.FromSeconds(client.LeaseSeconds);
         if (silence >= lease && mayAppend)
         {
-            // With its session gone, the client can only come back through a hello, whose answer tells it of the lapse.
+            // With its session gone, the client can only come back through a hello, and so learns that its lease expired.
             sessions.Find(client.Name)?.End(reconnect: false);
             Append(now, RecordKind.ExpireLease, client);
         }
-        else if (client.Host == journal.Self && (silence >= lease / 2 || duty.HeardAt == Instant.LongAgo
-            || (link is null && client.Consumers.Values.Any(consumer => consumer.HeldMessages > 0))))
+        else if (client.Host == journal.Self)
         {
-            WakeUp(client);
+            bool isAtRisk = silence >= lease / 2 || timer.HeardAt == Instant.LongAgo;
+            if (isAtRisk || (session is null && HasUnsettledMessages(client)))
+                WakeUp(client);
         }
     }
 
@@ -96,7 +103,7 @@ internal sealed class LeaseKeeper(
         Append(now, RecordKind.Forget, client);
     }
 
-    // A fleet is called in turns, no faster than it can be let in.
+    // Spread a large fleet's wake-ups over several sweeps, so that its clients reconnect no faster than they are accepted.
     private void WakeUp(ClientRecord client)
     {
         if (++_wakeUpsWanted <= WakeUpsPerSecond * _wakeUpStride && (client.Run + (ulong)_sweeps) % (ulong)_wakeUpStride == 0)
@@ -107,5 +114,5 @@ internal sealed class LeaseKeeper(
         _lastAppended = ingress.Append(now, new LogRecord { Kind = kind, Client = client.Name, Seen = journal.AppliedTime });
 
     /// <summary>Since when this broker has been keeping a client's lease, and when it last heard from the client.</summary>
-    private readonly record struct Duty(Instant Since, Instant HeardAt);
+    private readonly record struct LeaseTimer(Instant Since, Instant HeardAt);
 }

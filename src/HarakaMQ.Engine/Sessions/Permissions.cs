@@ -6,7 +6,7 @@ namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>
 /// The table of docs/security.md: which right each command needs. It goes by names alone, so that any broker can decide before it
-/// stores anything, also one that is cut off. Each check gives the rule that is lacking, or null.
+/// stores anything, even an isolated one. Each check gives the rule that is lacking, or null.
 /// </summary>
 internal sealed class Permissions(string key, Rights rights)
 {
@@ -58,7 +58,7 @@ internal sealed class Permissions(string key, Rights rights)
         if (isPlain && Lacking(Right.Publish, Resource.Queue, command.Name) is null)
             return null;
 
-        // Dead-lettering publishes. Without a key of its own it may do so under any.
+        // Dead-lettering publishes. With no dead-letter routing key, the messages keep their own, which could be any.
         return ToRead(command.Name)
             ?? (command.Settings is { DeadLetterExchange: { } exchange } settings
             ? ToPublish(exchange, settings.DeadLetterRoutingKey ?? "#") : null);

@@ -44,8 +44,12 @@ internal sealed class TentativeFeed(TentativeSubscriptions subscriptions, Messag
     public bool TryTake(out TentativeBatch batch, out BundleReader reader)
     {
         reader = default;
-        while (_waiting.TryPeek(out batch) && messages.Find(batch.Span, wake, out ReadOnlySpan<byte> series) is not Lookup.Loading and var found)
+        while (_waiting.TryPeek(out batch))
         {
+            Lookup found = messages.Find(batch.Span, wake, out ReadOnlySpan<byte> series);
+            if (found == Lookup.Loading)
+                return false;
+
             _waiting.Dequeue();
             if (found == Lookup.Found)
             {
@@ -62,7 +66,8 @@ internal sealed class TentativeFeed(TentativeSubscriptions subscriptions, Messag
     /// <summary>How many messages the session was too slow for, since the last call.</summary>
     public long TakeMissed()
     {
-        (long missed, _missed) = (_missed, 0);
+        long missed = _missed;
+        _missed = 0;
         return missed;
     }
 

@@ -16,7 +16,8 @@ internal sealed class VersionRaiser(Journal journal, Ingress ingress, IQuorum qu
         if (version >= options.MaxVersion || !quorum.IsMaster || _lastAppended >= journal.Applied)
             return;
 
-        if (Math.Min(options.MaxVersion, quorum.FindCommonVersion()) is var common && common > version)
+        int common = Math.Min(options.MaxVersion, quorum.FindCommonVersion());
+        if (common > version)
             _lastAppended = ingress.Append(now, new LogRecord { Kind = RecordKind.Tick, Client = "", Version = common });
     }
 }

@@ -29,7 +29,8 @@ internal static class Scope
     public static string GeneratedPrefix(string? key) => key is null ? Names.GeneratedPrefix : $"{Names.GeneratedPrefix}{key}/";
 
     /// <summary>
-    /// Whether a queue or an exchange is a key's own, which needs no rule. A key's name has no slash, so it is only one's.
+    /// Whether a queue or an exchange belongs to a key, which then needs no rule for it. A key's name has no slash, so a name has at most
+    /// one owner.
     /// </summary>
     public static bool Owns(string key, ReadOnlySpan<char> name) => name.IndexOf('/') is >= 0 and var end && name[..end] is var stem
         && (stem.SequenceEqual(key) || Follows(stem, Names.GeneratedPrefix, key) || Follows(stem, Names.ParkedPrefix, key));

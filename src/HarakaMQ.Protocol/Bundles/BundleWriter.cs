@@ -57,8 +57,10 @@ internal sealed class BundleWriter
         if (!continues)
         {
             writer.WritePrefixed(head);
-            (_headStart, _headLength) = (_length + writer.Length - head.Length, head.Length);
-            (_seriesCount, _seriesHasBodies) = (0, !body.IsEmpty);
+            _headStart = _length + writer.Length - head.Length;
+            _headLength = head.Length;
+            _seriesCount = 0;
+            _seriesHasBodies = !body.IsEmpty;
             writer.Reserve(sizeof(ushort));
         }
 
@@ -72,7 +74,8 @@ internal sealed class BundleWriter
 
     public void Clear()
     {
-        (_length, Count) = (0, 0);
+        _length = 0;
+        Count = 0;
         if (_bytes.Length > 8 * TargetBytes)
             _bytes = [];
     }

@@ -36,7 +36,7 @@ internal enum CommandKind
 
 /// <summary>
 /// The head of a durable command is a MessagePack array of its kind and fields. A field too many makes it unknown, so that
-/// a newer client's wish is refused and never ignored.
+/// a newer client's option is refused and never ignored.
 /// </summary>
 internal static class Command
 {

@@ -101,8 +101,8 @@ internal sealed record Consume(long Consumer, string Queue, int MaxMessages, int
 internal sealed record Get(long Consumer, string Queue) : ConsumerRequest(Consumer);
 
 /// <summary>Stops a consumer.</summary>
-/// <param name="Consumer">Which.</param>
-/// <param name="Handed">How many of its deliveries reached the app. The later ones go back as if they had never been given out.</param>
+/// <param name="Consumer">The consumer's id.</param>
+/// <param name="Handed">How many of its deliveries the app was given. The later ones are requeued as never delivered.</param>
 /// <param name="Releases">Whether the unacknowledged ones among the earlier go back too. Otherwise they wait for their acks.</param>
 internal sealed record Cancel(long Consumer, long Handed, bool Releases) : Declaration;
 

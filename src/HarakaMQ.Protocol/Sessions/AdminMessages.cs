@@ -23,7 +23,7 @@ internal sealed record MemberChange(string Name, string? Address) : AdminRequest
     }
 }
 
-/// <summary>Shuts out every key of a name, or lets them in again. The reply comes when that is committed.</summary>
+/// <summary>Revokes every key of a name, or undoes that. The reply comes when that is committed.</summary>
 internal sealed record Revocation(string Key, bool IsUndo) : AdminRequest
 {
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
@@ -38,7 +38,7 @@ internal sealed record Revocation(string Key, bool IsUndo) : AdminRequest
 /// <summary>Purges or deletes any queue, a subscription too. The reply comes when that is committed.</summary>
 /// <param name="Name">As the status shows it.</param>
 /// <param name="Id">Tells queues of one name apart. Zero for any.</param>
-/// <param name="IsDelete">Which of the two.</param>
+/// <param name="IsDelete">Whether to delete the queue, rather than purge it.</param>
 internal sealed record QueueChange(string Name, long Id, bool IsDelete) : AdminRequest
 {
     /// <summary>A subscription's name is its client's, its filter and at most a number.</summary>
@@ -55,7 +55,7 @@ internal sealed record QueueChange(string Name, long Id, bool IsDelete) : AdminR
 }
 
 /// <param name="Text">The answer, or why the request was refused.</param>
-/// <param name="IsRefusal">Which of the two.</param>
+/// <param name="IsRefusal">Whether the request was refused.</param>
 internal sealed record AdminReply(string Text, bool IsRefusal = false) : SessionMessage
 {
     public static AdminReply Refuse(string why) => new(why, IsRefusal: true);

@@ -3,11 +3,11 @@ using MessagePack;
 
 namespace HarakaMQ.Protocol.Sessions;
 
-/// <summary>A client's first words on a session. Data follows at once, without waiting for an answer.</summary>
+/// <summary>A client's first message on a session. Data follows at once, without waiting for an answer.</summary>
 /// <param name="ClientId">The client's name, chosen or random.</param>
 /// <param name="Run">This run of the client.</param>
 /// <param name="Predecessor">The last run that a broker accepted from this folder, or zero.</param>
-/// <param name="Attempt">Counts this run's sessions, so that a late opening cannot displace a newer one.</param>
+/// <param name="Attempt">Counts this run's sessions, so that a late one cannot displace a newer one.</param>
 /// <param name="LeaseSeconds">How long the run may be silent before its consumers are taken as away.</param>
 /// <param name="HasEarlierAcks">Whether earlier runs' control commands are still to come. It says hello again once they are in.</param>
 /// <param name="ControlConfirmed">
@@ -75,7 +75,7 @@ internal sealed record MemberList(uint Tag, string[] Addresses) : SessionMessage
     }
 }
 
-/// <summary>Asks a client to move to a member that has fewer clients, if it can reach that one.</summary>
+/// <summary>Asks a client to move to a member that has fewer clients, if that one answers it.</summary>
 internal sealed record MoveHint(string Address) : SessionMessage
 {
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
@@ -86,7 +86,9 @@ internal sealed record MoveHint(string Address) : SessionMessage
     }
 }
 
-/// <summary>Asks only for a <see cref="SessionStatus"/> with the broker's <see cref="QuorumState"/>. It needs no hello and leaves no trace.</summary>
+/// <summary>
+/// Asks only for a <see cref="SessionStatus"/> with the broker's <see cref="QuorumState"/>. It needs no hello, and nothing is logged.
+/// </summary>
 internal sealed record HealthProbe : SessionMessage
 {
     public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.HealthProbe);

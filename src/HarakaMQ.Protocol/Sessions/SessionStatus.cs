@@ -3,14 +3,14 @@ using MessagePack;
 namespace HarakaMQ.Protocol.Sessions;
 
 /// <summary>
-/// How a client stands with the broker. It is state, not a message: it rides on acks, the newest copy wins, and a client
-/// that misses it asks again.
+/// What a broker tells a client about its session. It is state, not a message: it rides on acks, the newest copy wins, and a client that
+/// misses it asks again.
 /// </summary>
 /// <param name="StatusCode">Whether the run is served.</param>
 /// <param name="QuorumState">Whether the broker can commit.</param>
 /// <param name="ResetAt">Changes when the broker finds that it has forgotten this client.</param>
-/// <param name="LeaseExpiredAt">Changes when the run's consumers are dropped for silence.</param>
-/// <param name="Results">How many outcomes this session was sent. The confirms hold only once that many have been seen.</param>
+/// <param name="LeaseExpiredAt">Changes when the run's lease expires, which ends its consumers.</param>
+/// <param name="Results">How many results this session was sent. The confirms hold only once that many have been seen.</param>
 /// <param name="ControlRun">The latest run of which this session sent control commands and some are committed.</param>
 /// <param name="ControlConfirmed">The number through which that run's control commands are committed.</param>
 /// <param name="PublishRun">The same for publishes. The runs that the session sent before it are committed whole.</param>

@@ -3,7 +3,7 @@ using MessagePack;
 namespace HarakaMQ.Protocol.Sessions;
 
 /// <summary>Precedes messages that a tentative subscription is shown. They are consecutive in their publisher's run.</summary>
-/// <param name="Watch">The <see cref="Protocol.Watch"/> that they match.</param>
+/// <param name="Watch">The <see cref="Sessions.Watch"/> that they match.</param>
 /// <param name="Run">The run that published them.</param>
 /// <param name="First">The first one's number in that run.</param>
 /// <param name="Missed">How many messages the session's tentative subscriptions were too slow for, since the last header.</param>

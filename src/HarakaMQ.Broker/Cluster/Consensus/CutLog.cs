@@ -67,7 +67,7 @@ internal sealed class CutLog : IDisposable
         StartOver = 2,
     }
 
-    /// <summary>Its upper half is the epoch, so that terms rise across epochs.</summary>
+    /// <summary>Raft's current term. Its upper half is the epoch, so that terms rise across epochs.</summary>
     public long Term { get; private set; }
 
     /// <summary>Whom this broker voted for in <see cref="Term"/>, or zero.</summary>
@@ -75,14 +75,14 @@ internal sealed class CutLog : IDisposable
 
     public int Epoch => EpochOf(Term);
 
-    /// <summary>The last cut that is no longer here. It is committed.</summary>
+    /// <summary>The last cut that was compacted away. It is committed.</summary>
     public CutId Base { get; private set; }
 
     public CutId Committed { get; private set; }
 
     public CutId Last => _entries.Count == 0 ? Base : _entries.Last.Entry.Id;
 
-    /// <summary>The last roster that was committed since the log was opened, or found committed in it.</summary>
+    /// <summary>The last configuration that was committed since the log was opened, or found committed in it.</summary>
     public ClusterConfig? ClusterConfig { get; private set; }
 
     /// <summary>A ticket for <see cref="IsSynced"/> that covers every change so far.</summary>
@@ -106,7 +106,8 @@ internal sealed class CutLog : IDisposable
         if ((term, vote) == (Term, Vote))
             return;
 
-        (Term, Vote) = (term, vote);
+        Term = term;
+        Vote = vote;
         Write(Change.End, Last);
     }
 
@@ -151,7 +152,7 @@ internal sealed class CutLog : IDisposable
         }
     }
 
-    /// <summary>For the engine, which counts its own copy toward a majority before that is on the disk.</summary>
+    /// <summary>For the Raft engine, which counts its own copy toward a majority before that is on the disk.</summary>
     public void CommitOnceSynced(long index)
     {
         if (index > Committed.Index && index <= Last.Index)
@@ -170,7 +171,10 @@ internal sealed class CutLog : IDisposable
     {
         long position = 0;
         while (Base.Index < Math.Min(through, Committed.Index) && _entries[0].Position < _log.Synced)
-            (Base, position) = (_entries[0].Entry.Id, _entries.RemoveFirst().Position);
+        {
+            Base = _entries[0].Entry.Id;
+            position = _entries.RemoveFirst().Position;
+        }
         if (LogFormat.SegmentOf(position) > LogFormat.SegmentOf(Math.Max(_first.Value.Position, LogFormat.FirstPosition)))
             _unsavedFirst = new Watermark(position, (ulong)Base.Term, Base.Index);
     }
@@ -214,7 +218,8 @@ internal sealed class CutLog : IDisposable
     private void CommitNext()
     {
         LoggedCut next = this[Committed.Index + 1];
-        (Committed, ClusterConfig) = (next.Id, next.Cut.ClusterConfig ?? ClusterConfig);
+        Committed = next.Id;
+        ClusterConfig = next.Cut.ClusterConfig ?? ClusterConfig;
     }
 
     private void DropAfter(long index)
@@ -225,8 +230,12 @@ internal sealed class CutLog : IDisposable
 
     private void StartOverAt(CutId checkpoint, int epoch)
     {
-        if (Math.Max(checkpoint.Term, (long)epoch << 32) is var term && term > Term)
-            (Term, Vote) = (term, 0);
+        long term = Math.Max(checkpoint.Term, (long)epoch << 32);
+        if (term > Term)
+        {
+            Term = term;
+            Vote = 0;
+        }
         _entries.Clear();
         Committed = Base = checkpoint;
         Write(Change.StartOver, checkpoint);
@@ -247,8 +256,11 @@ internal sealed class CutLog : IDisposable
     private void Replay(long position, ReadOnlySpan<byte> record)
     {
         MessagePackReader reader = _buffer.Open(record, out _);
-        (Term, Vote) = (reader.ReadInt64(), reader.ReadUInt64());
-        (long committed, var change, CutId id) = (reader.ReadInt64(), (Change)reader.ReadInt32(), CutId.Read(ref reader));
+        Term = reader.ReadInt64();
+        Vote = reader.ReadUInt64();
+        long committed = reader.ReadInt64();
+        var change = (Change)reader.ReadInt32();
+        CutId id = CutId.Read(ref reader);
         DropAfter(change switch { Change.End => id.Index, Change.Append => id.Index - 1, _ => 0 });
         if (change == Change.StartOver)
             Committed = Base = id;

@@ -25,14 +25,14 @@ internal interface IRaftEngine : IDisposable
     /// <summary>Takes another voter's call, and answers it once, now or later.</summary>
     void HandleCall(Instant now, ulong from, RaftCall call, Action<RaftAnswer> answer);
 
-    /// <summary>Steps down if it leads, and never stands again. It still votes.</summary>
+    /// <summary>Steps down if it leads, and is never a candidate again. It still votes.</summary>
     void Resign();
 }
 
 /// <summary>Calls another voter. <paramref name="done"/> is called once, later, and with null if no answer came in time.</summary>
 internal delegate void RaftCaller(ulong to, RaftCall call, TimeSpan timeout, Action<RaftAnswer?> done);
 
-/// <summary>What an engine works with.</summary>
+/// <summary>What a Raft engine works with.</summary>
 internal sealed record RaftGroup(ulong Self, ulong[] Others, CutLog Log, RaftCaller Call, TimeSpan ElectionTimeout)
 {
     /// <summary>Long, because the answer waits for the follower's disk. A call to a follower that goes down fails at once.</summary>

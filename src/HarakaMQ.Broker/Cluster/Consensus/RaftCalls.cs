@@ -8,7 +8,9 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Cluster.Consensus;
 
-/// <summary>The engine's calls to other voters. One to a voter that is down fails at once, so that no election waits for it.</summary>
+/// <summary>
+/// The Raft engine's calls to other voters. A call to a voter that is down fails at once, so that no election waits for it.
+/// </summary>
 internal sealed class RaftCalls(CutLog log, Peers peers, ClusterOptions options)
 {
     private readonly PackBuffer _buffer = new();
@@ -41,7 +43,7 @@ internal sealed class RaftCalls(CutLog log, Peers peers, ClusterOptions options)
             }
         }
 
-        // A candidate counts its own vote, which it must not forget in a power cut. Its sync runs beside the voters'.
+        // A candidate counts its own vote, which it must not forget in a power failure. Its sync runs beside the voters'.
         while (_pending.Find(it => it.Answer is not null && (it.Call.Verb != RaftVerb.Vote || log.IsSynced(it.Written))) is { } answered)
             Finish(answered, answered.Answer!.Result == RaftResult.Unavailable ? null : answered.Answer);
     }
@@ -55,7 +57,8 @@ internal sealed class RaftCalls(CutLog log, Peers peers, ClusterOptions options)
             if (pending.SentOn is null && peer?.Session?.Sender(Lane.Control).HasRoom == true)
             {
                 peer.Send(Lane.Control, pending.Call);
-                (pending.SentOn, pending.Deadline) = (peer.Session, now + pending.Timeout);
+                pending.SentOn = peer.Session;
+                pending.Deadline = now + pending.Timeout;
             }
             else if (pending.Call.Verb == RaftVerb.Append && peer is null && FindReconnectDeadline(pending.To) is var until && now < until)
             {
@@ -100,7 +103,7 @@ internal sealed class RaftCalls(CutLog log, Peers peers, ClusterOptions options)
 
         public Session? SentOn { get; set; }
 
-        /// <summary>Until it is sent, at once.</summary>
+        /// <summary>When the call fails. It is due at once until the call is sent.</summary>
         public Instant Deadline { get; set; } = Instant.LongAgo;
 
         public RaftAnswer? Answer { get; set; }

@@ -6,8 +6,8 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.Broker.Cluster.Consensus;
 
 /// <summary>
-/// Runs an engine for as long as this broker is a voter of the latest epoch. No vote and no acknowledgement leaves here before the
-/// log is synced, whatever the engine does.
+/// Runs a Raft engine for as long as this broker is a voter of the latest epoch. No vote and no acknowledgement leaves here before the log
+/// is synced, whatever that engine does.
 /// </summary>
 internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, ClusterOptions options, Func<RaftGroup, IRaftEngine> start)
     : IDisposable
@@ -33,7 +33,7 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
         _calls.ReadAnswers();
         log.CommitIfSynced();
 
-        // A roster names the cut that made it, so it is a commit notice that outlasts a power cut.
+        // A configuration names the cut that made it, so it is a commit notice that survives a power failure.
         log.Learn(local.ClusterConfig?.Cut ?? default);
         local.Consider(log.ClusterConfig);
         StartOrStopEngine();
@@ -102,7 +102,8 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
 
         ulong self = local.NodeInfo.Id;
         ulong[] others = [.. local.ClusterConfig!.Members.Where(it => it.IsVoter && it.Id != self).Select(it => it.Id)];
-        (_epoch, _engine) = (log.Epoch, start(new RaftGroup(self, others, log, _calls.Add, options.ElectionTimeout)));
+        _epoch = log.Epoch;
+        _engine = start(new RaftGroup(self, others, log, _calls.Add, options.ElectionTimeout));
         if (_hasResigned)
             _engine.Resign();
     }

@@ -7,10 +7,10 @@ using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
 
-/// <summary>Checks an operator's changes, holds one for the master to find, and answers when the roster shows it.</summary>
+/// <summary>Checks an operator's changes, holds one for the master to find, and answers when the configuration shows it.</summary>
 internal sealed class MembershipRequests(LocalNode local, Peers peers)
 {
-    private static readonly TimeSpan RequestLife = TimeSpan.FromSeconds(2);
+    private static readonly TimeSpan RequestTimeout = TimeSpan.FromSeconds(2);
 
     private Instant _expiresAt;
 
@@ -29,7 +29,7 @@ internal sealed class MembershipRequests(LocalNode local, Peers peers)
         {
             if (MemberNames.Check(change.Name, change.Address, out Listing listing) is { } problem)
                 return AdminReply.Refuse($"Not added: {problem}.");
-            if (JudgeAdd(config, listing, isUnderWay) is { } reply)
+            if (CheckAdd(config, listing, isUnderWay) is { } reply)
                 return reply;
             change = change with { Address = listing.Address };
         }
@@ -45,12 +45,12 @@ internal sealed class MembershipRequests(LocalNode local, Peers peers)
         }
 
         Pending = new MembershipRequest(config.Cut.Index, change);
-        _expiresAt = now + RequestLife;
+        _expiresAt = now + RequestTimeout;
         isUnderWay = true;
         return null;
     }
 
-    private AdminReply? JudgeAdd(ClusterConfig config, Listing listing, bool isUnderWay)
+    private AdminReply? CheckAdd(ClusterConfig config, Listing listing, bool isUnderWay)
     {
         Member? namesake = config.FindStaying(listing.Name);
         if (namesake?.Listing == listing)
@@ -67,7 +67,7 @@ internal sealed class MembershipRequests(LocalNode local, Peers peers)
             ? $"that address is the member '{holder.Name}'"
             : namesake is not null && IsUp(namesake) ? $"the member {namesake.Listing} is running. Choose another name, or stop it first"
 
-            // One place stays free, for a wiped voter's new self.
+            // One slot stays free, so that a wiped voter can rejoin under a new id.
             : config.Members.Length >= Limits.MaxMembers - 1 ? $"a cluster has at most {Limits.MaxMembers - 1} members"
             : null;
         return problem is null ? null : AdminReply.Refuse($"Not added: {problem}.");

@@ -9,16 +9,16 @@ using Microsoft.Extensions.Logging;
 namespace HarakaMQ.Broker.Cluster.Membership;
 
 /// <summary>
-/// Stops a broker that does not belong in the cluster that it finds, and says what one is waiting for. Only the odd one out stops,
-/// so that a mistake on one machine cannot take the others down.
+/// Stops a broker that does not belong in the cluster that it finds, and logs what a joining broker is waiting for. Only the odd one out
+/// stops, so that a mistake on one machine cannot take the others down.
 /// </summary>
 internal sealed class MembershipValidator(Journal journal, LocalNode local, Peers peers, BrokerOptions options, ILogger logger)
 {
     public static readonly TimeSpan CheckInterval = TimeSpan.FromMilliseconds(250);
 
-    // Long enough for the others to notice a restart, and for a removed master to pass its last commit on. It is counted in checks,
-    // because a broker that has stood still has heard nothing new.
-    private readonly int _patience = (int)Math.Ceiling(1.5 * options.Cluster!.IsolatedAfter / CheckInterval);
+    // How long a problem must last: enough for the others to notice a restart, and for a removed master to pass its last commit on. It is
+    // counted in checks and not in time, because a broker that was paused has heard nothing new.
+    private readonly int _graceChecks = (int)Math.Ceiling(1.5 * options.Cluster!.IsolatedAfter / CheckInterval);
     private (string? Text, int Checks) _objection;
     private (string? Text, int Checks) _notice;
     private bool _hasServed;
@@ -41,8 +41,8 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
 
     private bool HasLasted(ref (string? Text, int Checks) seen, string? text)
     {
-        seen = (text, text == seen.Text ? Math.Min(seen.Checks, _patience) + 1 : 0);
-        return text is not null && seen.Checks == _patience;
+        seen = (text, text == seen.Text ? Math.Min(seen.Checks, _graceChecks) + 1 : 0);
+        return text is not null && seen.Checks == _graceChecks;
     }
 
     private BrokerException? FindFolderObjection()
@@ -123,7 +123,8 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
         return missing.Any() ? $"Waiting for {Show(missing)}. A new cluster starts when all of its members answer." : null;
     }
 
-    // Just after a restart a pong names the former self. Behind a one-way cut that one stays the latest, while probes keep the peer up.
+    // Just after a restart, a pong names this broker's previous instance. If traffic then fails in one direction, that pong stays the
+    // latest while probes keep the peer up, so only a recent pong counts.
     private bool SeesAnotherInMyPlace(Instant now, Peer peer) =>
         peer is { IsUp: true, Pong.YourInstance: not 0 and var seen } && seen != Mine.Instance
         && now < peer.PongAt + options.Cluster!.DownAfter;

@@ -6,10 +6,12 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Broker.Cluster.Membership;
 
-/// <summary>The master's decisions on members: it grants wishes, admits newcomers, and passes a leaving voter's vote on.</summary>
+/// <summary>
+/// The master's decisions on members: it grants operators' requests, admits newcomers, and passes a leaving voter's vote on.
+/// </summary>
 internal sealed class ReconfigurationPlanner(Journal journal, Peers peers, MembershipRequests requests)
 {
-    /// <summary>The next roster, one step at a time, or null if this one is right. Every committed cut must have been applied.</summary>
+    /// <summary>The next configuration, one step at a time, or null if none is due. Every committed cut must have been applied.</summary>
     public ClusterConfig? Next(ClusterConfig config)
     {
         if (Grant(config, requests.Pending) is { } own)
@@ -17,7 +19,10 @@ internal sealed class ReconfigurationPlanner(Journal journal, Peers peers, Membe
 
         foreach (Peer peer in peers.All.Where(peer => peer.IsUp))
         {
-            if ((peer.Member is null ? Admit(config, peer) : Grant(config, peer.Pong!.MembershipRequest) ?? Reinstate(config, peer)) is { } next)
+            ClusterConfig? next = peer.Member is null
+                ? Admit(config, peer)
+                : Grant(config, peer.Pong!.MembershipRequest) ?? Reinstate(config, peer);
+            if (next is not null)
                 return next;
         }
 
@@ -44,11 +49,11 @@ internal sealed class ReconfigurationPlanner(Journal journal, Peers peers, Membe
         if (info.MaxVersion < journal.Version.Number)
             return null;
 
-        if (info.ClusterConfig is not null || config.Find(info.Id) is not null || !info.Listed.All(config.Knows)
-            || config.FindStaying(info.Name) is not { } place || place.Address != peer.Address)
-        {
+        bool isNew = info.ClusterConfig is null && config.Find(info.Id) is null;
+        if (!isNew || !info.Listed.All(config.Knows))
             return null;
-        }
+        if (config.FindStaying(info.Name) is not { } place || place.Address != peer.Address)
+            return null;
 
         ClusterConfig admitted = config.Dismiss(place).With(new Member(place.Listing, info.Id));
         return admitted.Members.Length <= Limits.MaxMembers ? admitted : null;
@@ -56,22 +61,23 @@ internal sealed class ReconfigurationPlanner(Journal journal, Peers peers, Membe
 
     // A voter that was taken as wiped is back with its folder, as when a disk had only failed to mount.
     private static ClusterConfig? Reinstate(ClusterConfig config, Peer peer) =>
-        config.Find(peer.Member!.Id) is { IsLeaving: true } old && config.FindStaying(old.Name) is { IsVoter: false } heir
-            && heir.Listing == old.Listing
-            ? config.Without(heir).Replace(old, old with { IsLeaving = false })
+        config.Find(peer.Member!.Id) is { IsLeaving: true } old && config.FindStaying(old.Name) is { IsVoter: false } successor
+            && successor.Listing == old.Listing
+            ? config.Without(successor).Replace(old, old with { IsLeaving = false })
             : null;
 
     // Raft protects cuts and not bodies, so a majority of the new three must hold every committed record.
     private ClusterConfig? PassVoteOn(ClusterConfig config, Member leaving)
     {
-        // A leaving voter's namesake is its heir, so that a spare replica stays what the operator made it.
-        Member? heir = config.Members
+        // If a replica has the leaving voter's name, only it may take the vote, so that a spare replica stays a replica.
+        Member? successor = config.Members
             .Where(member => !member.IsVoter && (member.Name == leaving.Name || config.FindStaying(leaving.Name) is not { IsVoter: false }))
             .FirstOrDefault(member => peers.FindUp(member.Id)?.Pong!.IsCurrent == true);
-        if (heir is null)
+        if (successor is null)
             return null;
 
-        ClusterConfig next = config.Without(leaving).Replace(heir, heir with { IsVoter = true }) with { Epoch = config.Epoch + 1 };
+        Member promoted = successor with { IsVoter = true };
+        ClusterConfig next = config.Without(leaving).Replace(successor, promoted) with { Epoch = config.Epoch + 1 };
         return next.Members.Count(member => member.IsVoter && HoldsAll(member.Id)) > ClusterConfig.Voters / 2 ? next : null;
     }
 

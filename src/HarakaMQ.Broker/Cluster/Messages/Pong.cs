@@ -13,7 +13,7 @@ namespace HarakaMQ.Broker.Cluster.Messages;
 /// <param name="PongSent">T1, on the other's clock: the pong is the Sync.</param>
 internal readonly record struct PtpTimes(long PingSent, long PingReceived, long PongSent);
 
-/// <summary>A change that an operator has asked for. It holds only for the roster that it was checked against.</summary>
+/// <summary>A change that an operator has asked for. It holds only for the configuration that it was checked against.</summary>
 internal sealed record MembershipRequest(long ConfigIndex, MemberChange Change);
 
 /// <summary>The hash of a member's state after a cut.</summary>
@@ -48,7 +48,7 @@ internal sealed record Pong : PeerMessage
     /// <summary>The commit notice, which need not wait for Raft's next heartbeat.</summary>
     public required CutId Committed { get; init; }
 
-    /// <summary>The last cut that it no longer has.</summary>
+    /// <summary>The last cut that it has compacted away.</summary>
     public required CutId Base { get; init; }
 
     /// <summary>The index of the last cut that it has applied.</summary>
@@ -70,7 +70,7 @@ internal sealed record Pong : PeerMessage
 
     public required MembershipRequest? MembershipRequest { get; init; }
 
-    /// <summary>The last that it has computed. Null at version 1.</summary>
+    /// <summary>The latest hash of its state. Null at version 1.</summary>
     public CutHash? StateHash { get; init; }
 
     public static Pong Read(PackBuffer buffer, ref MessagePackReader reader, int fields) => new()
@@ -137,7 +137,8 @@ internal sealed record Pong : PeerMessage
     private static MembershipRequest ReadRequest(PackBuffer buffer, ref MessagePackReader reader)
     {
         reader.ReadArrayHeader();
-        return new MembershipRequest(reader.ReadInt64(), new MemberChange(buffer.ReadText(ref reader), buffer.ReadOptionalText(ref reader)));
+        return new MembershipRequest(
+            reader.ReadInt64(), new MemberChange(buffer.ReadText(ref reader), buffer.ReadOptionalText(ref reader)));
     }
 
     private void WriteTimes(ref MessagePackWriter writer)

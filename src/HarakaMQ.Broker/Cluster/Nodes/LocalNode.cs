@@ -7,7 +7,7 @@ using HarakaMQ.Storage;
 
 namespace HarakaMQ.Broker.Cluster.Nodes;
 
-/// <summary>Keeps the newest roster that this broker has heard of, and founds the cluster if nobody has one.</summary>
+/// <summary>Keeps the newest configuration that this broker has heard of, and founds the cluster if nobody has one.</summary>
 internal sealed class LocalNode
 {
     private readonly MemberFile _file;
@@ -27,7 +27,7 @@ internal sealed class LocalNode
         PollSave()?.RunInline();
     }
 
-    /// <summary>How this broker introduces itself. A new instance whenever the roster changes.</summary>
+    /// <summary>How this broker introduces itself. A new instance whenever the configuration changes.</summary>
     public NodeInfo NodeInfo { get; private set; }
 
     /// <summary>Null until this broker has been admitted. It may be newer than any cut that has been applied here.</summary>
@@ -68,7 +68,9 @@ internal sealed class LocalNode
         List<Member> members = [];
         foreach (Listing listed in NodeInfo.Listed)
         {
-            NodeInfo? info = listed.Name == NodeInfo.Name ? NodeInfo : peers.At(listed.Address) is { IsUp: true } peer ? peer.NodeInfo : null;
+            NodeInfo? info = listed.Name == NodeInfo.Name ? NodeInfo
+                : peers.At(listed.Address) is { IsUp: true } peer ? peer.NodeInfo
+                : null;
             if (info is not { ClusterConfig: null, MayFound: true } || info.Name != listed.Name || !info.AgreesWith(NodeInfo))
                 return;
             members.Add(new Member(listed, info.Id, IsVoter: members.Count < ClusterConfig.Voters));

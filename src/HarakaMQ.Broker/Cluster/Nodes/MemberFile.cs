@@ -22,7 +22,8 @@ internal sealed class MemberFile
     /// <exception cref="BrokerException">The folder does not fit the settings.</exception>
     public MemberFile(IFileSystem files, BrokerOptions options, RandomSource random)
     {
-        (_files, _directory) = (files, options.Directory);
+        _files = files;
+        _directory = options.Directory;
         if (ChecksummedFile.Read(files, FilePath) is { } bytes)
         {
             // A killed broker may have renamed the file without syncing the name.
@@ -30,8 +31,8 @@ internal sealed class MemberFile
             (Id, ClusterConfig) = Read(bytes);
         }
 
-        if (FindMisfit(options) is { } misfit)
-            throw new BrokerException($"The data folder '{_directory}' {misfit}");
+        if (FindMismatch(options) is { } mismatch)
+            throw new BrokerException($"The data folder '{_directory}' {mismatch}");
         if (options.Cluster is not null && Id == 0)
         {
             Id = random();
@@ -42,7 +43,7 @@ internal sealed class MemberFile
     /// <summary>The origin of this broker's log. Zero for a standalone broker.</summary>
     public ulong Id { get; }
 
-    /// <summary>The newest roster that this broker has seen itself in.</summary>
+    /// <summary>The newest configuration that this broker has seen itself in.</summary>
     public ClusterConfig? ClusterConfig { get; private set; }
 
     /// <summary>False once damaged data has been set aside here. If that befell all members, a new cluster would hide the loss.</summary>
@@ -75,7 +76,7 @@ internal sealed class MemberFile
         }
     }
 
-    private string? FindMisfit(BrokerOptions options)
+    private string? FindMismatch(BrokerOptions options)
     {
         bool hasLog = _files.ListFiles(FolderLayout.OwnPath(_directory)).Count > 0;
         if (options.Cluster is not { } cluster)
@@ -88,11 +89,12 @@ internal sealed class MemberFile
         if (!cluster.Members.Any(listed => listed == self.Listing && listed.Name == options.Name)
             || cluster.Members.Count(ClusterConfig.Knows) < 2)
         {
-            return $"belongs to the member {self.Listing} of the cluster of {string.Join(", ", ClusterConfig.Members.Select(it => it.Listing))}. "
+            string members = string.Join(", ", ClusterConfig.Members.Select(it => it.Listing));
+            return $"belongs to the member {self.Listing} of the cluster of {members}. "
                 + "The settings describe another member or another cluster. Correct them, or set another DataDirectory.";
         }
 
-        // Without its logs it would append and vote as its old self, against what it once promised.
+        // A member that lost its logs could append and vote under its old id, against what it promised before.
         return hasLog && _files.ListFiles(FolderLayout.CutsPath(_directory)).Count > 0
             ? null
             : "has lost its logs. Empty it, and this broker will join as a new member.";

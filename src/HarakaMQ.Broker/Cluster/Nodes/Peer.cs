@@ -25,7 +25,8 @@ internal sealed class Peer
 
     public Peer(string address, ClusterOptions options, INameService names, Credential[] credentials, RandomSource random)
     {
-        (Address, _options) = (address, options);
+        Address = address;
+        _options = options;
         Dialer = new Dialer(random, names, credentials);
         Dialer.Plan.Names = HostAndPort.TryParse(address, Limits.DefaultPort, out HostAndPort name) ? [name] : [];
     }
@@ -36,7 +37,7 @@ internal sealed class Peer
 
     public Session? Session => Dialer.Session;
 
-    /// <summary>The last one heard, also while it is down. Set whenever <see cref="IsUp"/> is.</summary>
+    /// <summary>The last that the peer sent, kept while it is down. Never null while <see cref="IsUp"/>.</summary>
     public NodeInfo? NodeInfo { get; private set; }
 
     /// <inheritdoc cref="NodeInfo"/>
@@ -48,13 +49,13 @@ internal sealed class Peer
 
     public bool IsUp { get; private set; }
 
-    /// <summary>Its place in this broker's roster. Null for a newcomer, and for a broker of another cluster.</summary>
+    /// <summary>Its entry in this broker's configuration. Null for a newcomer, and for a broker of another cluster.</summary>
     public Member? Member { get; set; }
 
     public Instant NextDeadline => Session is not { } session ? Dialer.NextDeadline : Instant.Min(
         Instant.Min(Dialer.NextDeadline, _pingAt), IsUp ? session.LastHeard + _options.DownAfter : Instant.Never);
 
-    /// <summary>Keeps a session open and reads its cards and pongs.</summary>
+    /// <summary>Keeps a session open and reads the peer's node info and pongs.</summary>
     public void Advance(Instant now, NodeInfo mine)
     {
         Dialer.HandleTimeout(now);
@@ -65,7 +66,9 @@ internal sealed class Peer
         if (Dialer.TryOpen(now, wanted: true))
         {
             Session!.Sender(Lane.Urgent).Write(new BrokerGreeting().Write(_buffer));
-            (_hasPongOnSession, _pingAt, _infoSent) = (false, Instant.LongAgo, null);
+            _hasPongOnSession = false;
+            _pingAt = Instant.LongAgo;
+            _infoSent = null;
         }
 
         if (Session is not null && !ReferenceEquals(_infoSent, mine))
@@ -92,7 +95,9 @@ internal sealed class Peer
 
     public void Send(Lane lane, PeerMessage message) => Session!.Sender(lane).Write(message.Write(_buffer));
 
-    /// <summary>Only once for each start of the caller, or two brokers would keep each other reconnecting.</summary>
+    /// <summary>
+    /// Reconnects to a peer that has dialed in. Only once for each of its starts, or two brokers would keep each other reconnecting.
+    /// </summary>
     public void HandleCall(ulong instance)
     {
         if (!IsUp && instance != _lastCaller && instance != NodeInfo?.Instance)
@@ -115,11 +120,17 @@ internal sealed class Peer
             {
                 case NodeInfo info:
                     if (info.Instance != NodeInfo?.Instance)
-                        (Pong, Clock, _hasPongOnSession) = (null, new PtpClock(), false);
+                    {
+                        Pong = null;
+                        Clock = new PtpClock();
+                        _hasPongOnSession = false;
+                    }
                     NodeInfo = info;
                     break;
                 case Pong pong when NodeInfo is not null:
-                    (Pong, PongAt, _hasPongOnSession) = (pong, now, true);
+                    Pong = pong;
+                    PongAt = now;
+                    _hasPongOnSession = true;
                     if (pong.Times is { } times)
                         Clock.Add(times, now.Microseconds);
                     break;

@@ -7,7 +7,7 @@ using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Broker.Cluster.Nodes;
 
-/// <summary>One <see cref="Peer"/> for each address in the roster, or until there is one, in the settings.</summary>
+/// <summary>One <see cref="Peer"/> for each address in the configuration, or until there is one, in the settings.</summary>
 internal sealed class Peers(LocalNode local, BrokerOptions options, INameService names, RandomSource random)
 {
     // While a secret is being changed, the others have this broker's newest or one of its older ones.
@@ -16,10 +16,10 @@ internal sealed class Peers(LocalNode local, BrokerOptions options, INameService
 
     public List<Peer> All { get; } = [];
 
-    /// <summary>The members of this broker's cluster that answer. Each has a card, a pong and a place in the roster.</summary>
+    /// <summary>The members of this broker's cluster that answer. Each has node info, a pong and an entry in the configuration.</summary>
     public List<Peer> Up { get; } = [];
 
-    /// <summary>Rises when the roster changes, or what answers at any of its addresses.</summary>
+    /// <summary>Rises when the configuration changes, or what answers at any of its addresses.</summary>
     public long Changes { get; private set; }
 
     public Instant NextDeadline
@@ -47,7 +47,7 @@ internal sealed class Peers(LocalNode local, BrokerOptions options, INameService
     }
 
     /// <summary>Whether a caller is the very process that answers at its member's address.</summary>
-    public bool Vouches(NodeInfo caller) => FindUp(caller.Id)?.NodeInfo!.Instance == caller.Instance;
+    public bool IsVerifiedMember(NodeInfo caller) => FindUp(caller.Id)?.NodeInfo!.Instance == caller.Instance;
 
     /// <summary>The instance that answers where a caller should be: at its own address as a member, or else at its name's.</summary>
     public ulong InstanceInPlaceOf(NodeInfo caller)
@@ -90,10 +90,11 @@ internal sealed class Peers(LocalNode local, BrokerOptions options, INameService
 
     public void Advance(Instant now)
     {
-        Follow();
+        MatchConfiguration();
         foreach (Peer peer in All)
         {
-            (bool wasUp, NodeInfo? info) = (peer.IsUp, peer.NodeInfo);
+            bool wasUp = peer.IsUp;
+            NodeInfo? info = peer.NodeInfo;
             peer.Advance(now, local.NodeInfo);
             if (wasUp != peer.IsUp || !ReferenceEquals(info, peer.NodeInfo))
                 Changes++;
@@ -103,8 +104,9 @@ internal sealed class Peers(LocalNode local, BrokerOptions options, INameService
         Up.Clear();
         foreach (Peer peer in All)
         {
-            // Only at its own address, or a broker that a mistake has given two would count twice toward a majority.
-            Member? member = peer.NodeInfo?.ClusterConfig?.ClusterId == local.ClusterConfig?.ClusterId ? local.ClusterConfig?.Find(peer.NodeInfo!.Id) : null;
+            // A member counts only at its own address, or a broker that answers at two would count twice toward a majority.
+            bool isSameCluster = peer.NodeInfo?.ClusterConfig?.ClusterId == local.ClusterConfig?.ClusterId;
+            Member? member = isSameCluster ? local.ClusterConfig?.Find(peer.NodeInfo!.Id) : null;
             peer.Member = member?.Address == peer.Address ? member : null;
             if (peer is { IsUp: true, Member: not null })
                 Up.Add(peer);
@@ -119,11 +121,12 @@ internal sealed class Peers(LocalNode local, BrokerOptions options, INameService
                 return true;
         }
 
-        (to, written) = (default, 0);
+        to = default;
+        written = 0;
         return false;
     }
 
-    private void Follow()
+    private void MatchConfiguration()
     {
         if (ReferenceEquals(_followed, local.NodeInfo))
             return;

@@ -24,7 +24,7 @@ internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts,
     private Dictionary<ulong, Peer> _earlier = [];
     private (Peer? Master, bool IsMaster, Peer? CutSource) _roles;
 
-    /// <summary>Takes a peer's parcels, for as long as the disk keeps up.</summary>
+    /// <summary>Takes a peer's replication frames, for as long as the disk keeps up.</summary>
     public void Receive(Peer peer)
     {
         for (LaneReceiver? lane = peer.Session?.Receiver(Lane.Bulk); lane?.TryPeek(out ReadOnlySpan<byte> bytes) == true; lane.Consume())
@@ -94,10 +94,12 @@ internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts,
     private Ping MakePing(Instant now, Peer peer) => new(
         now.Microseconds,
         _roles.IsMaster ? Interest.Syncs : peer == _roles.Master ? Interest.Commits : Interest.None,
-        [.. journal.Logs.All.Where(it => _sources.GetValueOrDefault(it.Origin) == peer).Select(it => new LogPosition(it.Origin, it.Log.End))],
+        [.. journal.Logs.All
+            .Where(it => _sources.GetValueOrDefault(it.Origin) == peer)
+            .Select(it => new LogPosition(it.Origin, it.Log.End))],
         peer == _roles.CutSource ? cuts.Committed.Index + 1 : 0);
 
-    // False if it is damaged, or something before it is missing. Repeats are normal, after a change of source.
+    // False if the frame is damaged, or something before it is missing. Repeats are normal, after a change of source.
     private bool TryTake(ReplicationFrame frame, MemberLog? copy)
     {
         if (frame.Kind == ReplicationFrameKind.Cut && !raft.IsActiveVoter)

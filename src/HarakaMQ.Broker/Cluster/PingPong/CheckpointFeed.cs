@@ -8,7 +8,9 @@ using HarakaMQ.UdpTransport.Arq;
 
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
-/// <summary>Sends a member the live segments that it lacks, and then a checkpoint. Disk jobs read and check them a block at a time.</summary>
+/// <summary>
+/// Sends a member the live segments that it lacks, and then a checkpoint. Disk jobs read and check them a block at a time.
+/// </summary>
 internal sealed class CheckpointFeed : IDisposable
 {
     private const int BlockBytes = 1024 * 1024;
@@ -25,7 +27,8 @@ internal sealed class CheckpointFeed : IDisposable
     private (ReadOnlyMemory<byte> Bytes, LogPosition? At)? _block;
     private int _readOfSegment;
 
-    public CheckpointFeed(LogSet logs, PinnedCheckpoint pinned, CheckpointRequest request, ulong receiver, Action wake, Action<string> damaged)
+    public CheckpointFeed(
+        LogSet logs, PinnedCheckpoint pinned, CheckpointRequest request, ulong receiver, Action wake, Action<string> damaged)
     {
         _pinned = pinned;
         _wake = wake;
@@ -83,13 +86,14 @@ internal sealed class CheckpointFeed : IDisposable
             ReplicationFrameKind kind = at is null ? ReplicationFrameKind.CheckpointPart : ReplicationFrameKind.SegmentPart;
             new ReplicationFrame(kind, at ?? default, piece).WriteTo(lane);
 
-            // An empty frame ends the checkpoint.
+            // An empty frame ends the checkpoint. A block of a segment needs none.
+            ReadOnlyMemory<byte> rest = bytes[piece.Length..];
             if (at is { } place)
-                _block = piece.Length == bytes.Length ? null : (bytes[piece.Length..], place with { Position = place.Position + piece.Length });
+                _block = rest.IsEmpty ? null : (rest, place with { Position = place.Position + piece.Length });
             else if (piece.IsEmpty)
                 Dispose();
             else
-                _block = (bytes[piece.Length..], null);
+                _block = (rest, null);
         }
     }
 
@@ -102,7 +106,7 @@ internal sealed class CheckpointFeed : IDisposable
             _pinned.Dispose();
     }
 
-    // A copy that goes further than the checkpoint stays as it is: a cut may have been committed on the strength of it.
+    // Send only what the receiver lacks. If its copy goes past the checkpoint, leave it: a committed cut may rely on that copy.
     private void AddSegments(ulong origin, SegmentLog log, LogNeeds needs, long hasFrom, long hasUntil)
     {
         foreach (int segment in needs.Segments)

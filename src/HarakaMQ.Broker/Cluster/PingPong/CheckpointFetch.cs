@@ -40,7 +40,7 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
 
     public bool HasEnded => _stage == Stage.Ended;
 
-    // The request says what need not be sent. Neither a power cut nor a later cut may make that untrue.
+    // The request says what need not be sent. Neither a power failure nor a later cut may make that untrue.
     private bool IsSteady => journal.IsAtRest && journal.Logs.All.All(it => it.Origin == journal.Self || it.Log.Synced == it.Log.End);
 
     public void Advance()
@@ -77,7 +77,7 @@ internal sealed class CheckpointFetch(Journal journal, IncomingFolder folder, Pe
     {
         var request = new CheckpointRequest([.. journal.Logs.All.Select(it => new LogPosition(it.Origin, it.Log.Synced))]);
 
-        // A wrong state may go on deleting and compacting all before what it has applied. It keeps what follows, and the cuts.
+        // A diverged member may have deleted or compacted live segments before its applied positions, so it asks for those again.
         return !replacesState ? request : request with
         {
             Starts = [.. journal.Logs.All.Select(it => new LogPosition(it.Origin, journal.AppliedIn(it.Origin)))],

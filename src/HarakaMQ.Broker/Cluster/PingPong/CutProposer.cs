@@ -17,7 +17,7 @@ internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Rec
 
     /// <summary>The cut to append next, or null if there is nothing new or the last is not applied yet.</summary>
     /// <param name="now">The time.</param>
-    /// <param name="founding">The roster for the first cut.</param>
+    /// <param name="founding">The configuration for the first cut.</param>
     public Cut? Next(Instant now, ClusterConfig founding)
     {
         if (journal.AppliedCut != cuts.Last)
@@ -25,7 +25,7 @@ internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Rec
         if (journal.ClusterConfig is not { } config)
             return new Cut(journal.Clock.TimeAt(now), [], founding);
 
-        // It names every log, so that one that was never in a cut is still known as a former member's, and deleted.
+        // A cut that changes the members names every log, so that one that was never in a cut can still be retired and deleted.
         if (planner.Next(config) is { } changed)
         {
             IEnumerable<ulong> origins = config.Members.Select(member => member.Id).Where(id => id != 0);
@@ -47,14 +47,16 @@ internal sealed class CutProposer(Journal journal, CutLog cuts, Peers peers, Rec
         return positions is null ? null : new Cut(journal.Clock.TimeAt(now), [.. positions]);
     }
 
-    // Of three voters, the second furthest.
+    // The position that two of the three voters have synced, which is the second highest.
     private long SyncedByMajority(ulong origin)
     {
-        (long first, long second) = (journal.Logs.Find(origin)?.Log.Synced ?? 0, 0);
+        long first = journal.Logs.Find(origin)?.Log.Synced ?? 0;
+        long second = 0;
         foreach (Peer peer in peers.Up)
         {
             long synced = peer.Member!.IsVoter ? peer.Pong!.SyncedIn(origin) : 0;
-            (first, second) = (Math.Max(first, synced), Math.Max(second, Math.Min(first, synced)));
+            second = Math.Max(second, Math.Min(first, synced));
+            first = Math.Max(first, synced);
         }
 
         return second;

@@ -34,13 +34,18 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks, 
                 cursors.Add(cursor);
         }
 
-        (_cursors, _nextCut) = (cursors, ping.CutsFrom == 0 ? 0 : Math.Max(_nextCut, ping.CutsFrom));
+        _cursors = cursors;
+        _nextCut = ping.CutsFrom == 0 ? 0 : Math.Max(_nextCut, ping.CutsFrom);
     }
 
     /// <summary>Sends nothing more, once the record that it has begun is out.</summary>
-    public void Stop() => (_cursors, _nextCut) = ([], 0);
+    public void Stop()
+    {
+        _cursors = [];
+        _nextCut = 0;
+    }
 
-    /// <summary>Whether it is in the middle of a parcel, so that nothing else may be written to the lane.</summary>
+    /// <summary>Whether it is in the middle of a frame, so that nothing else may be written to the lane.</summary>
     public bool IsBusy => _rest.Length > 0;
 
     /// <summary>False if the session cannot go on, because a record that is partly sent has left the log.</summary>
@@ -94,7 +99,8 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks, 
         }
         else
         {
-            // Not damage for sure: the position is the other's word. If it is, applying or delivering the record will say so.
+            // A missing record need not be damage, since the position came from the peer. Real damage shows when it is applied or
+            // delivered.
             if (journal.Messages.FindPart(at, start: 0, wake, out ReadOnlySpan<byte> start) != Lookup.Found)
                 return false;
 

@@ -21,8 +21,9 @@ internal sealed class AdminLink : ISessionHandler
     private readonly HashSet<AdminLink> _waiting;
     private AdminOperation? _operation;
 
-    /// <summary>A link that has no reply yet adds itself to <paramref name="waiting"/>, to be woken at the next sweep.</summary>
-    public AdminLink(Session session, SessionResources shared, IStateView state, HashSet<AdminLink> waiting, Func<Action, AdminOperation> begin)
+    /// <summary>While it has no reply, the handler adds itself to <paramref name="waiting"/>, to be woken at the next sweep.</summary>
+    public AdminLink(
+        Session session, SessionResources shared, IStateView state, HashSet<AdminLink> waiting, Func<Action, AdminOperation> begin)
     {
         _session = session;
         _shared = shared;
@@ -38,7 +39,8 @@ internal sealed class AdminLink : ISessionHandler
         if (_operation is null || now - _session.LastHeard > GivenUpAfter)
             return;
 
-        if (((_operation.IsUnderWay ? null : CheckCaller()) ?? _operation.Pursue(now)) is not { } reply)
+        AdminReply? refusal = _operation.IsUnderWay ? null : CheckCaller();
+        if ((refusal ?? _operation.Poll(now)) is not { } reply)
         {
             _waiting.Add(this);
             return;

@@ -25,7 +25,7 @@ internal sealed class DeliveryWriter(SessionResources shared)
     public void ClaimShare(DeliveryFeed? feed)
     {
         if (feed is { IsEmpty: false })
-            shared.SendBudget.Note(this, isBusy: true);
+            shared.SendBudget.SetBusy(this, isBusy: true);
     }
 
     /// <summary>False if the session cannot go on, because a message that is partly sent has left the log.</summary>
@@ -41,7 +41,7 @@ internal sealed class DeliveryWriter(SessionResources shared)
                 break;
         }
 
-        shared.SendBudget.Note(this, isBusy: !lane.IsDrained);
+        shared.SendBudget.SetBusy(this, isBusy: !lane.IsDrained);
         return lookup != Lookup.Missing;
     }
 
@@ -60,7 +60,7 @@ internal sealed class DeliveryWriter(SessionResources shared)
             lane.Write(new TentativeHeader(0, 0, 0, missed).Write(shared.Buffer));
     }
 
-    public void Close() => shared.SendBudget.Note(this, isBusy: false);
+    public void Close() => shared.SendBudget.SetBusy(this, isBusy: false);
 
     private Lookup SendPiece(DeliveryFeed feed, LaneSender lane, int maxBytes)
     {

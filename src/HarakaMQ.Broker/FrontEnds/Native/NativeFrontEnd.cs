@@ -26,12 +26,14 @@ internal sealed class NativeFrontEnd
     private Instant _sweepAt = Instant.LongAgo;
 
     public NativeFrontEnd(
-        MessageEngine engine, BrokerView view, IMembership membership, IReplication replication, BrokerOptions options, RandomSource random)
+        MessageEngine engine, BrokerView view, IMembership membership, IReplication replication, BrokerOptions options,
+        RandomSource random)
     {
         _sessions = engine.Sessions;
         _state = view.State;
         _membership = membership;
-        Listener = new Listener(random, options.Keyring, session => new HandshakeDispatcher(session, _shared!, view.Engine, Accept), view.Traffic);
+        Listener = new Listener(
+            random, options.Keyring, session => new HandshakeDispatcher(session, _shared!, view.Engine, Accept), view.Traffic);
         _shared = new SessionResources(Listener);
 
         ISessionHandler? Accept(Session session, SessionMessage greeting, Instant now) => greeting switch

@@ -54,7 +54,9 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     public Instant OpenedAt { get; }
 
-    /// <summary>Whether it may be asked to move. Each is asked once, and one with a tentative subscription chose this broker.</summary>
+    /// <summary>
+    /// Whether the client may be asked to move. It is asked only once, and never if it has a tentative subscription here.
+    /// </summary>
     public bool IsMovable { get; private set; } = true;
 
     public Instant LastHeard => Session.LastHeard;
@@ -222,7 +224,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     private bool TryReport(QuorumState quorum)
     {
-        if (!_engine.TryReport(_shared.Results, out ClientStatus it))
+        if (!_engine.TryReport(_shared.Results, out ClientStatus status))
             return false;
 
         foreach (CommandResult result in _shared.Results)
@@ -230,9 +232,10 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         _resultsSent += _shared.Results.Count;
         _shared.Results.Clear();
 
-        StatusCode code = _features.HasFlag(Features.Reconnect) && _engine.IsThrottled ? StatusCode.Reconnect : it.Code;
+        StatusCode code = _features.HasFlag(Features.Reconnect) && _engine.IsThrottled ? StatusCode.Reconnect : status.Code;
         SetStatus(new SessionStatus(
-            code, quorum, it.ResetAt, it.LeaseExpiredAt, _resultsSent, it.Control.Run, it.Control.Applied, it.Publishes.Run, it.Publishes.Applied));
+            code, quorum, status.ResetAt, status.LeaseExpiredAt, _resultsSent,
+            status.Control.Run, status.Control.Applied, status.Publishes.Run, status.Publishes.Applied));
         return true;
     }
 

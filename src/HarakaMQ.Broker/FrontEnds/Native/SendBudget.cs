@@ -15,5 +15,5 @@ internal sealed class SendBudget
 
     public int ShareBytes => Math.Clamp(TotalBytes / Math.Max(1, _busy.Count), LeastShareBytes, Lanes.WindowBytes);
 
-    public void Note(DeliveryWriter writer, bool isBusy) => _ = isBusy ? _busy.Add(writer) : _busy.Remove(writer);
+    public void SetBusy(DeliveryWriter writer, bool isBusy) => _ = isBusy ? _busy.Add(writer) : _busy.Remove(writer);
 }

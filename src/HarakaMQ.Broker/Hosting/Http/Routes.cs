@@ -33,7 +33,10 @@ internal sealed class Routes
 
     public Routes(StateReader reader, HttpAuthenticator authenticator, ILogger logger)
     {
-        (_reader, _authenticator, _logger, _queues) = (reader, authenticator, logger, new QueueReport(reader));
+        _reader = reader;
+        _authenticator = authenticator;
+        _logger = logger;
+        _queues = new QueueReport(reader);
         _peeks = new PeekReport(reader, _queues);
     }
 
@@ -55,7 +58,9 @@ internal sealed class Routes
         }
 
         HttpResponse response = context.Response;
-        (response.StatusCode, response.ContentType, response.ContentLength) = ((int)answer.Status, answer.Type, answer.Body.Length);
+        response.StatusCode = (int)answer.Status;
+        response.ContentType = answer.Type;
+        response.ContentLength = answer.Body.Length;
         response.Headers.ContentSecurityPolicy = Policy;
         response.Headers.XContentTypeOptions = "nosniff";
         response.Headers.CacheControl = "no-store";
@@ -80,7 +85,8 @@ internal sealed class Routes
 
     private static PageQuery ReadQuery(IQueryCollection query, string[] sorts)
     {
-        (string search, string sort) = (query["search"].ToString().Trim(), query["sort"].FirstOrDefault() ?? sorts[0]);
+        string search = query["search"].ToString().Trim();
+        string sort = query["sort"].FirstOrDefault() ?? sorts[0];
         bool reverse = sort.StartsWith('-');
         if (!sorts.Contains(sort = reverse ? sort[1..] : sort))
             throw Bad($"sort must be one of {string.Join(", ", sorts)}, with a '-' before it for the reverse order");

@@ -5,7 +5,10 @@ using LiteDB;
 
 namespace HarakaMQ.Engine.Log.Checkpoints;
 
-/// <summary>Turns a snapshot into the bytes of a LiteDB database and back. In memory, because LiteDB neither syncs nor checksums.</summary>
+/// <summary>
+/// Turns a snapshot into the bytes of a LiteDB database and back. The database is built in memory, because LiteDB neither syncs nor
+/// checksums its files.
+/// </summary>
 internal static class CheckpointDatabase
 {
     // LiteDB limits the size of a document.
@@ -25,6 +28,7 @@ internal static class CheckpointDatabase
                 ["floor"] = snapshot.Floor,
                 ["cut"] = snapshot.Needs.Cut.Index,
                 ["term"] = snapshot.Needs.Cut.Term,
+                // The stored name of the cluster's configuration.
                 ["roster"] = snapshot.Needs.ClusterConfig?.ToBytes(),
                 ["logs"] = new BsonArray(snapshot.Needs.Logs.Select(log => ToDocument(log.Key, log.Value))),
                 ["index"] = ToDocument(0, snapshot.Needs.Index),

@@ -12,7 +12,7 @@ internal sealed record LogNeeds(long From, IReadOnlyDictionary<int, long> Refere
     public bool Includes(int segment) => segment >= LogFormat.SegmentOf(From) || References.ContainsKey(segment);
 }
 
-/// <summary>Where a checkpoint stands in the committed log, and what it needs of the files.</summary>
+/// <summary>A checkpoint's position in the committed log, and the segments that it needs.</summary>
 /// <param name="Cut">The last cut that it includes. A standalone broker does not number its cuts.</param>
 /// <param name="ClusterConfig">The members as of that cut.</param>
 /// <param name="Logs">By origin, for every log that has been in a cut.</param>

@@ -8,8 +8,8 @@ using HarakaMQ.Storage.Log;
 namespace HarakaMQ.Engine.Log.Checkpoints;
 
 /// <summary>
-/// Where another member's checkpoint and its segments gather. The checkpoint is written last and makes the copy count. The next
-/// start moves everything into place, in steps that can be repeated after a crash.
+/// The staging folder for another member's checkpoint and its segments. The checkpoint file is written last, and marks the copy as
+/// complete. The next start moves everything into place, in steps that can be repeated after a crash.
 /// </summary>
 internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
 {
@@ -41,7 +41,8 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
         }
 
         files.SyncDirectory(_directory);
-        if (CheckpointDatabase.Read(checkpoint).Version.Number is var version && version > FolderFormat.ReadStamp(files, dataDirectory))
+        int version = CheckpointDatabase.Read(checkpoint).Version.Number;
+        if (version > FolderFormat.ReadStamp(files, dataDirectory))
             FolderFormat.Stamp(files, dataDirectory, version);
         ChecksummedFile.Write(files, CheckpointPath, checkpoint);
     }
@@ -70,7 +71,7 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
                 MoveIn(origin, log, FolderLayout.ForeignPath(dataDirectory, origin), keep: log.Includes);
         }
 
-        // Pages are each broker's own, so none of the old ones is of use, nor how far they were synced.
+        // Index positions differ between members, so the old index and its sync mark are useless with the new checkpoint.
         files.Delete(Path.Combine(FolderLayout.IndexPath(dataDirectory), SegmentLog.SyncMarkName));
         MoveIn(Index, needs.Index, FolderLayout.IndexPath(dataDirectory), keep: needs.Index.Segments.Contains);
 

@@ -16,8 +16,8 @@ internal sealed record Snapshot(
 {
     public static Snapshot Take(BrokerState state, CheckpointNeeds needs)
     {
-        var room = new ArrayBufferWriter<byte>();
-        Dictionary<string, byte[]> sections = SnapshotSections.All.ToDictionary(it => it.Name, it => it.Pack(state, room));
+        var scratch = new ArrayBufferWriter<byte>();
+        Dictionary<string, byte[]> sections = SnapshotSections.All.ToDictionary(it => it.Name, it => it.Pack(state, scratch));
         return new Snapshot(needs, state.Version, state.Time, state.LastQueueId, state.Context.Floor, sections);
     }
 

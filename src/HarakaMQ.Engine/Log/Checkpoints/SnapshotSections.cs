@@ -9,7 +9,9 @@ using MessagePack;
 
 namespace HarakaMQ.Engine.Log.Checkpoints;
 
-/// <summary>How each table of the state is stored: a plain sequence of MessagePack values. A section refers only to earlier ones.</summary>
+/// <summary>
+/// How each table of the state is stored: as a plain sequence of MessagePack values. A section refers only to earlier ones.
+/// </summary>
 internal static class SnapshotSections
 {
     public static readonly Section[] All =
@@ -34,7 +36,7 @@ internal static class SnapshotSections
 
     public delegate void Reader(ref MessagePackReader reader, BrokerState state, PackBuffer buffer);
 
-    // The active ones first and in their turns, which is how they are put back.
+    // Active consumers come first and in round-robin order, because a restore rebuilds each queue's rotation from this order.
     private static IEnumerable<Consumer> AllConsumers(BrokerState state) => state.Queues.Values.SelectMany(queue => queue.Consumers).Concat(
         state.Clients.Values.SelectMany(client => client.Consumers.Values).Where(consumer => consumer.State != ConsumerState.Active));
 
@@ -63,7 +65,7 @@ internal static class SnapshotSections
         writer.WriteNil();
     }
 
-    // Without the replies' texts, which another release may word differently.
+    // The hash leaves out the replies' texts, which another release may word differently.
     private static void HashClient(ref MessagePackWriter writer, ClientRecord client)
     {
         WriteClientFields(ref writer, client);
@@ -239,7 +241,8 @@ internal static class SnapshotSections
         writer.Write(queue.Backlog.Count);
     }
 
-    // Each member has its own pages, so only the next message stands for the backlog. It is in memory unless one was returned.
+    // Paging differs between members, so the hash covers only the backlog's first span. That is loaded unless a returned message goes
+    // before it.
     private static void HashMessages(ref MessagePackWriter writer, SmartQueue queue)
     {
         WriteDeliveries(ref writer, queue);
@@ -317,7 +320,7 @@ internal static class SnapshotSections
                 writer.Flush();
                 return bytes.WrittenSpan.ToArray();
             },
-            (state, room) => StateHash.Sum(items(state), canonical ?? write, room),
+            (state, scratch) => StateHash.Sum(items(state), canonical ?? write, scratch),
             read);
 
         public void Unpack(byte[] bytes, BrokerState state)

@@ -13,23 +13,23 @@ internal static class StateHash
 {
     public static ulong Of(BrokerState state)
     {
-        var room = new ArrayBufferWriter<byte>();
-        ulong hash = Sum([state], WriteTotals, room) + Sum(state.Context.LogUse.All, WriteUse, room);
+        var scratch = new ArrayBufferWriter<byte>();
+        ulong hash = Sum([state], WriteTotals, scratch) + Sum(state.Context.LogUse.All, WriteUse, scratch);
         foreach (SnapshotSections.Section section in SnapshotSections.All)
-            hash = unchecked((hash * 31) + section.Hash(state, room));
+            hash = unchecked((hash * 31) + section.Hash(state, scratch));
         return hash;
     }
 
-    public static ulong Sum<T>(IEnumerable<T> items, SnapshotSections.Writer<T> write, ArrayBufferWriter<byte> room)
+    public static ulong Sum<T>(IEnumerable<T> items, SnapshotSections.Writer<T> write, ArrayBufferWriter<byte> scratch)
     {
         ulong sum = 0;
         foreach (T item in items)
         {
-            room.ResetWrittenCount();
-            var writer = new MessagePackWriter(room);
+            scratch.ResetWrittenCount();
+            var writer = new MessagePackWriter(scratch);
             write(ref writer, item);
             writer.Flush();
-            sum = unchecked(sum + XxHash64.HashToUInt64(room.WrittenSpan));
+            sum = unchecked(sum + XxHash64.HashToUInt64(scratch.WrittenSpan));
         }
 
         return sum;

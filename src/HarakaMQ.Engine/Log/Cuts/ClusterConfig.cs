@@ -39,12 +39,14 @@ internal sealed record Member(Listing Listing, ulong Id, bool IsVoter = false, b
     public string Address => Listing.Address;
 }
 
-/// <summary>Who is in a cluster. Only a committed one is ever passed on, so the one with the later cut is the newer.</summary>
+/// <summary>
+/// The members of a cluster. Only a committed configuration is ever passed on, so the one with the later cut is the newer.
+/// </summary>
 /// <param name="ClusterId">Chosen at random by the founder.</param>
 /// <param name="Cut">The cut that made it, or none for the founding one.</param>
 /// <param name="Epoch">Counts the changes of voters. Each epoch is a Raft group of its own, of exactly three.</param>
 /// <param name="Members">The members.</param>
-/// <param name="Former">The latest that were removed, which a settings file may still list.</param>
+/// <param name="Former">The members that were removed most recently, which a settings file may still list.</param>
 internal sealed record ClusterConfig(ulong ClusterId, CutId Cut, int Epoch, Member[] Members, Listing[] Former)
 {
     public const int Voters = 3;
@@ -65,7 +67,9 @@ internal sealed record ClusterConfig(ulong ClusterId, CutId Cut, int Epoch, Memb
             return null;
 
         int fields = reader.ReadArrayHeader();
-        (ulong clusterId, CutId cut, int epoch) = (reader.ReadUInt64(), CutId.Read(ref reader), reader.ReadInt32());
+        ulong clusterId = reader.ReadUInt64();
+        CutId cut = CutId.Read(ref reader);
+        int epoch = reader.ReadInt32();
         var members = new Member[PackBuffer.ReadCount(ref reader, MemberFields * Limits.MaxMembers) / MemberFields];
         for (int index = 0; index < members.Length; index++)
         {
@@ -138,6 +142,6 @@ internal sealed record ClusterConfig(ulong ClusterId, CutId Cut, int Epoch, Memb
         Former = [.. Former.Where(listing => listing != removed.Listing).Append(removed.Listing).TakeLast(MaxFormer)],
     };
 
-    /// <summary>Removes a replica, or marks a voter to go as soon as it can.</summary>
+    /// <summary>Removes a replica, or marks a voter as leaving until a replica can take its vote.</summary>
     public ClusterConfig Dismiss(Member member) => member.IsVoter ? Replace(member, member with { IsLeaving = true }) : Without(member);
 }

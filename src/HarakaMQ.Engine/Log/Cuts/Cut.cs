@@ -24,7 +24,7 @@ internal sealed record Cut(long Time, LogPosition[] Positions, ClusterConfig? Cl
 {
     public const int Fields = 3;
 
-    /// <summary>What a new master commits first, to find out how far the earlier ones came.</summary>
+    /// <summary>Raft's no-op entry: a new master commits it first, to learn how far earlier terms are committed.</summary>
     public static readonly Cut Empty = new(0, []);
 
     public static Cut Read(PackBuffer buffer, ref MessagePackReader reader) =>

@@ -144,7 +144,7 @@ internal sealed class BundleApplier(
             state.AddResult(_client, new CommandResult(_stream, _run, _number - 1, count, reply));
     }
 
-    // The rest stays unconfirmed, so nothing is lost: the client sends it again on a new session, once it has read its results.
+    // The rest of the bundle stays unconfirmed: the client sends it again on a new session, once it has read its results.
     private void Throttle()
     {
         Invariant.Assert(_number - _firstNew >= 0, "Throttling takes back no command that was applied.");
@@ -161,7 +161,7 @@ internal sealed class BundleApplier(
         Cancel command => _run == _client.PresentRun ? consumers.Apply(_client, command) : null,
         Close command => _run == _client.PresentRun ? runs.Close(_client, command) : null,
 
-        // A run that has ended holds nothing, and a call that it waited for in vain is not made up for by a later one.
+        // Skip an ended run's commands that need a live run, and the destructive calls whose replies it never got.
         ConsumerRequest or DeclareQueue { Settings: null or { Exclusive: true } } or DeclareExchange { Passive: true }
             when !IsLiveRun => null,
         PurgeQueue or DeleteQueue or DeleteExchange when !IsLiveRun && _stream == StreamKind.Control => null,

@@ -7,14 +7,14 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.Commands;
 
-/// <summary>Applies the comings and goings of clients: which run is the latest, and what ends when a run does.</summary>
+/// <summary>Applies clients' connects, closes and lease expiries: tracks each client's latest run, and cleans up when a run ends.</summary>
 internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, Router router)
 {
     /// <summary>
-    /// Whether a record counts. One that a broker appended while it was cut off may be committed long after its client has moved
-    /// on, and must then neither repeat a command nor put an old run in a newer one's place.
+    /// Whether a record takes effect, rather than being fenced. One that an isolated broker appended may be committed long after its client
+    /// has moved on, and must then neither repeat a command nor put an old run in a newer one's place.
     /// </summary>
-    public static bool Counts(in LogRecord record, ulong origin, ClientRecord? client)
+    public static bool TakesEffect(in LogRecord record, ulong origin, ClientRecord? client)
     {
         ConnectRecord connect = record.ConnectRecord;
         if (client is null)
@@ -32,8 +32,11 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     }
 
     /// <summary>Loads a client's will if a record of this kind may publish it. False while it is being loaded.</summary>
-    public bool TryLoadWill(ClientRecord client, RecordKind kind) =>
-        client.Will is not { } will || (kind == RecordKind.Bundle && client.PresentRun == client.Run) || router.TryLoad(will);
+    public bool TryLoadWill(ClientRecord client, RecordKind kind)
+    {
+        bool mayEndPresence = kind != RecordKind.Bundle || client.PresentRun != client.Run;
+        return client.Will is not { } will || !mayEndPresence || router.TryLoad(will);
+    }
 
     public ClientRecord Connect(in LogRecord record, ulong origin)
     {
@@ -46,7 +49,8 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             state.AddClient(client);
         }
 
-        if (client.SupersededRuns.Contains(connect.Run) || (connect.Run == client.Run && connect.Attempt < client.Attempt))
+        bool isOlderAttempt = connect.Run == client.Run && connect.Attempt < client.Attempt;
+        if (client.SupersededRuns.Contains(connect.Run) || isOlderAttempt)
             return client;
 
         if (connect.Run != client.Run)
@@ -55,8 +59,11 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
                 client.SupersededRuns.RemoveAt(0);
             client.SupersededRuns.Add(client.Run);
 
-            // A loss that the last run never heard of is told to this one.
-            (client.Run, client.ResetAt, client.LeaseExpiredAt) = (connect.Run, client.ResetAt > client.LastSeen ? client.ResetAt : 0, 0);
+            client.Run = connect.Run;
+            client.LeaseExpiredAt = 0;
+
+            // Keep a reset that the previous run never heard of, so that this run is told.
+            client.ResetAt = client.ResetAt > client.LastSeen ? client.ResetAt : 0;
         }
 
         // A session that began before the throttle may have sent bundles that follow the gap.
@@ -64,10 +71,13 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             client.ThrottledAt = 0;
         if (showsLoss && client.ResetAt == 0)
             client.ResetAt = state.Time;
-        (client.Host, client.Attempt, client.ArrivedAt) = (origin, connect.Attempt, state.Time);
-        (client.Address, client.LeaseSeconds) = (connect.Address, connect.LeaseSeconds);
+        client.Host = origin;
+        client.Attempt = connect.Attempt;
+        client.ArrivedAt = state.Time;
+        client.Address = connect.Address;
+        client.LeaseSeconds = connect.LeaseSeconds;
         if (!connect.HasEarlierAcks)
-            HandOver(client);
+            TransferPresence(client);
         return client;
     }
 
@@ -78,7 +88,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
 
         // A run sends nothing of its own until the broker has the control commands of earlier ones.
         if (header.Run == client.Run)
-            HandOver(client);
+            TransferPresence(client);
         if (client.Results.Count > 0 && !header.IsAhead)
             ForgetSeenResults(client, stream, header);
     }
@@ -106,7 +116,9 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         client.LeaseExpiredAt = state.Time;
     }
 
-    /// <summary>Ends all that a key's clients have, without their wills. One that is let in again is told of the loss.</summary>
+    /// <summary>
+    /// Removes all that a key's clients have, without publishing their wills. If the key is allowed again, they are told of the loss.
+    /// </summary>
     public void Revoke(string key)
     {
         if (state.Revoked.Count >= Limits.MaxRevokedKeys || !state.Revoked.Add(key))
@@ -123,7 +135,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             client.ResetAt = state.Time;
         }
 
-        // A queue could go on collecting, and publish by dead-lettering.
+        // Remove the key's own queues too: they could go on collecting messages, and publish by dead-lettering.
         state.Queues.Values.Where(queue => queue.Filter is null && Scope.Owns(key, queue.Name)).OrderBy(queue => queue.Id).ToList()
             .ForEach(state.RemoveQueue);
         foreach (Exchange exchange in state.Exchanges.Values.Where(exchange => Scope.Owns(key, exchange.Name)).ToList())
@@ -145,8 +157,8 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         state.RemoveResults(client, result => result.Stream == stream
             && (result.Run == header.Run ? result.Last <= header.Confirmed : client.Receiver(stream).Precedes(result.Run, header.Run)));
 
-    // Not before the earlier run's acks are in, or messages that it had handled would be given out again.
-    private void HandOver(ClientRecord client)
+    // Ends the previous run's consumers. Call only once its acks are in, or messages that it had handled would be delivered again.
+    private void TransferPresence(ClientRecord client)
     {
         if (client.PresentRun != client.Run)
             EndPresence(client);

@@ -100,7 +100,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
         }
     }
 
-    /// <summary>Ends a consumer whose client did not say how far it had come, so that all it holds may have been seen.</summary>
+    /// <summary>Ends a consumer without a cancel from its client, so that all it holds counts as delivered and is requeued.</summary>
     public void Release(Consumer consumer) => Stop(consumer, handed: long.MaxValue, releases: true);
 
     private static Reply? CheckRoom(ClientRecord client, ConsumerRequest request) =>

@@ -3,10 +3,10 @@ using HarakaMQ.Engine.Model.State;
 
 namespace HarakaMQ.Engine.Model.Commands;
 
-/// <summary>Applies an operator's purges and deletes, which reach any queue.</summary>
+/// <summary>Applies an operator's purges and deletes, which may name any queue.</summary>
 internal sealed class OperatorCommands(BrokerState state, ConsumerCommands consumers, Effects effects)
 {
-    // A record that was stranded on a broker that was cut off must not discard messages days after its operator gave up.
+    // A record that was stranded on an isolated broker must not discard messages days after its operator gave up.
     private const long ValidMicroseconds = 60_000_000;
 
     /// <summary>Returns how many messages were discarded, or null if the queue is gone or the record came too late.</summary>
@@ -24,7 +24,7 @@ internal sealed class OperatorCommands(BrokerState state, ConsumerCommands consu
         long count = queue.Ready + queue.Unacked;
         if (queue is { Filter: not null, Owner: { } subscriber })
         {
-            // A subscription whose consumer is ended would go quiet. Told of a reset, its client warns and subscribes anew.
+            // Report a reset, so that the client warns and subscribes again. Merely ending its consumer would leave it silent.
             queue.Consumers.ToList().ForEach(consumers.Release);
             subscriber.ResetAt = state.Time;
             effects.SubscriptionsDeleted.Add(subscriber.Name);

@@ -13,7 +13,7 @@ internal interface IMessageSource
     bool TryRead(MessageSpan span, out ReadOnlySpan<byte> series);
 }
 
-/// <summary>Moves messages into queues: published ones, wills, and those that other queues gave up.</summary>
+/// <summary>Routes messages into queues: publishes, wills and dead letters.</summary>
 internal sealed class Router(BrokerState state, IMessageSource messages)
 {
     private static readonly QueueSettings ParkedSettings = new(Durable: true, Exclusive: false, AutoDelete: false);
@@ -80,7 +80,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     }
 
     /// <summary>
-    /// Lets the queues that changed dispatch, and passes on what they give up, until all are at rest. False if it waits for disk.
+    /// Dispatches the queues that changed and routes their dead letters, until nothing is left. False if it waits for disk.
     /// </summary>
     public bool TryDrain()
     {
@@ -90,7 +90,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
             {
                 if (!messages.TryRead(letter.Span, out ReadOnlySpan<byte> series))
                     return false;
-                PassOn(state.Context.DeadLetters.Dequeue(), letter.Span.ReaderIn(series).Head);
+                RouteDeadLetter(state.Context.DeadLetters.Dequeue(), letter.Span.ReaderIn(series).Head);
             }
             else if (state.HasQueuesToDispatch)
             {
@@ -139,7 +139,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         state.ScheduleDispatch(queue);
     }
 
-    private void PassOn(DeadLetter letter, ReadOnlySpan<byte> head)
+    private void RouteDeadLetter(DeadLetter letter, ReadOnlySpan<byte> head)
     {
         DeadLetterHistory? before = DeadLetterHistory.Read(letter.Span.History);
         EnvelopeView.TryRead(_buffer, head, out EnvelopeView published);

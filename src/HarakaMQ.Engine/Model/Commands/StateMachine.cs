@@ -56,7 +56,9 @@ internal sealed class StateMachine
 
     public bool IsAtRest => _stage == Stage.AtRest;
 
-    /// <summary>The client whose record is half applied. Its numbers are ahead of its results, so it must not be told them yet.</summary>
+    /// <summary>
+    /// The client whose record is half applied. Its command numbers are ahead of its results, so it must not be confirmed yet.
+    /// </summary>
     public ClientRecord? BusyClient { get; private set; }
 
     /// <summary>Takes the next record. <see cref="Resume"/> applies it.</summary>
@@ -85,8 +87,11 @@ internal sealed class StateMachine
     {
         for (; _stage != Stage.AtRest; steps--)
         {
-            // Nothing is drained in the middle of a step, which would happen only on a member that had to wait there.
-            if (steps <= 0 || !(_isStepPaused || _router.TryDrain()))
+            if (steps <= 0)
+                return false;
+
+            // Never drain before retrying a paused step: a member that did not pause there would get another state.
+            if (!_isStepPaused && !_router.TryDrain())
                 return false;
             _isStepPaused = !TryStep();
             if (_isStepPaused)
@@ -160,7 +165,7 @@ internal sealed class StateMachine
     private void ApplyToClient(in LogRecord record, ClientRecord? client)
     {
         bool isRevoked = record.Kind != RecordKind.Forget && _state.IsRevoked(record.Client);
-        if (isRevoked || !ClientRuns.Counts(record, _at.Origin, client))
+        if (isRevoked || !ClientRuns.TakesEffect(record, _at.Origin, client))
         {
             if (record.Kind is RecordKind.Hello or RecordKind.Bundle)
                 Effects.Fenced.Add((record.Client.ToString(), _at));

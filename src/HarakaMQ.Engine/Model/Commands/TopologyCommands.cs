@@ -17,9 +17,9 @@ internal sealed class TopologyCommands(BrokerState state)
         ReplyCode.AccessRefused, "operation not permitted on the default exchange. It reaches every queue by its name, with no binding.");
 
     /// <summary>Null if the broker has room for another queue.</summary>
-    public Reply? CheckQueueRoom(ClientRecord client) =>
-        state.Queues.Count >= MaxQueues
-            ? Refusals.TooMany("queues", MaxQueues) : state.Quotas.CheckRoom(client.Account, QuotaKind.Queues);
+    public Reply? CheckQueueRoom(ClientRecord client) => state.Queues.Count >= MaxQueues
+        ? Refusals.TooMany("queues", MaxQueues)
+        : state.Quotas.CheckRoom(client.Account, QuotaKind.Queues);
 
     /// <summary>Finds a queue that this client may use, or says why not.</summary>
     public Reply? FindUsableQueue(ClientRecord client, string name, out SmartQueue queue)
@@ -153,12 +153,17 @@ internal sealed class TopologyCommands(BrokerState state)
         return null;
     }
 
-    private static Reply? CheckNewName(string what, string name, bool isGenerated) =>
-        Names.CheckText($"{what} name", name) is { } problem ? Reply.Refuse(ReplyCode.PreconditionFailed, problem)
-        : name.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal)
-            && !(isGenerated && name.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal))
+    private static Reply? CheckNewName(string what, string name, bool isGenerated)
+    {
+        if (Names.CheckText($"{what} name", name) is { } problem)
+            return Reply.Refuse(ReplyCode.PreconditionFailed, problem);
+
+        bool isReserved = name.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal);
+        bool isExempt = isGenerated && name.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal);
+        return isReserved && !isExempt
             ? Reply.Refuse(ReplyCode.AccessRefused, $"{what} name '{name}' contains reserved prefix 'amq.*'. Choose another name.")
-        : null;
+            : null;
+    }
 
     private static Reply? FirstDifference(string what, (string Name, object? Value)[] received, (string Name, object? Value)[] current)
     {

@@ -6,42 +6,6 @@ using MessagePack;
 
 namespace HarakaMQ.Engine.Model.Records;
 
-internal enum RecordKind
-{
-    /// <summary>A run got in touch: for the first time, at another broker, from a new address, or with its earlier acks now in.</summary>
-    Hello = 1,
-
-    /// <summary>Commands of one stream, as they came.</summary>
-    Bundle = 2,
-
-    /// <summary>The client was silent past its lease.</summary>
-    ExpireLease = 3,
-
-    /// <summary>The client was silent past <c>ClientValidity</c>.</summary>
-    Forget = 4,
-
-    /// <summary>Moves log time on, so that messages expire. It names no client, and may raise the version.</summary>
-    Tick = 5,
-
-    /// <summary>The broker started. It names no client.</summary>
-    Start = 6,
-
-    /// <summary>An access key's name is shut out. That name stands in the client's place.</summary>
-    Revoke = 7,
-
-    /// <summary>It is let in again.</summary>
-    Unrevoke = 8,
-
-    /// <summary>An operator discards a queue's ready messages. It names no client.</summary>
-    Purge = 9,
-
-    /// <summary>An operator deletes a queue. It names no client.</summary>
-    Delete = 10,
-
-    /// <summary>Since version 2: every member hashes its state at the end of this record's cut. It names no client.</summary>
-    VerifyState = 11,
-}
-
 /// <summary>One input of the state machine: a MessagePack array, then for a bundle its bytes. Timeouts are records too.</summary>
 internal readonly ref struct LogRecord
 {
@@ -57,14 +21,15 @@ internal readonly ref struct LogRecord
     /// <summary>For a start, the number from which ids, offsets and sequences go on. See <c>QueueContext.Floor</c>.</summary>
     public long Floor { get; init; }
 
-    /// <summary>For a hello, a lapse or a forget: the log time of the state that it was decided on, which may since have moved.</summary>
+    /// <summary>For a hello, a lease expiry or a forget: the log time of the state that the decision was based on.</summary>
     public long Seen { get; init; }
 
     /// <summary>For a purge or a delete, the queue's id.</summary>
     public long Queue { get; init; }
 
     /// <summary>
-    /// For a tick or a verification, the <see cref="MachineVersion"/> from here on, or zero. It is a last field, which release 1 ignores.
+    /// For a tick or a verification, the <see cref="MachineVersion"/> from here on, or zero. It is a trailing field, which release 1
+    /// ignores.
     /// </summary>
     public int Version { get; init; }
 
@@ -140,14 +105,14 @@ internal readonly ref struct LogRecord
     /// <summary>Everything but <see cref="Bundle"/>.</summary>
     public ReadOnlySpan<byte> WriteHeader(PackBuffer buffer)
     {
-        int further = Kind switch
+        int extraFields = Kind switch
         {
             RecordKind.Hello => 1 + ConnectRecord.Fields,
             RecordKind.Bundle => 7,
             RecordKind.Start or RecordKind.ExpireLease or RecordKind.Forget or RecordKind.Purge or RecordKind.Delete => 1,
             _ => Version == 0 ? 0 : 1,
         };
-        MessagePackWriter writer = buffer.Begin(3 + further);
+        MessagePackWriter writer = buffer.Begin(3 + extraFields);
         writer.Write((int)Kind);
         writer.Write(Stamp);
 
@@ -176,7 +141,7 @@ internal readonly ref struct LogRecord
         {
             writer.Write(Version);
         }
-        else if (further == 1)
+        else if (extraFields == 1)
         {
             writer.Write(Kind switch { RecordKind.Start => Floor, RecordKind.Purge or RecordKind.Delete => Queue, _ => Seen });
         }

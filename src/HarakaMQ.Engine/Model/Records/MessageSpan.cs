@@ -12,9 +12,10 @@ namespace HarakaMQ.Engine.Model.Records;
 /// <param name="Bytes">Their size, shared out evenly when a span is split.</param>
 /// <param name="ExpiresAt">The log time after which they are stale, or zero.</param>
 /// <param name="Retained">Whether they come from the store of last values.</param>
-/// <param name="History">The bytes of their death trail, if they were dead-lettered.</param>
+/// <param name="History">The bytes of their <c>DeadLetterHistory</c>, if they were dead-lettered.</param>
 internal readonly record struct MessageSpan(
-    LogPosition Record, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false, byte[]? History = null)
+    LogPosition Record, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false,
+    byte[]? History = null)
 {
     public const int Fields = 9;
 

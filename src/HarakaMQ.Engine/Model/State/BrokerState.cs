@@ -57,7 +57,7 @@ internal sealed class BrokerState : IStateView
 
     public RetainedMessages Retained { get; }
 
-    /// <summary>The names of access keys that are shut out.</summary>
+    /// <summary>The names of access keys that are revoked.</summary>
     public HashSet<string> Revoked { get; } = new(StringComparer.Ordinal);
 
     public Quotas Quotas { get; } = new();
@@ -128,9 +128,13 @@ internal sealed class BrokerState : IStateView
         RemoveResults(client, _ => true);
     }
 
-    public bool HasResultRoom(ClientRecord client, StreamKind stream) =>
-        client.CountResults(stream) is var count && (count < ReservedResults || !Version.HasResultQuota
-            || (count < MaxResults && Quotas.HasRoom(client.Account, QuotaKind.Results)));
+    public bool HasResultRoom(ClientRecord client, StreamKind stream)
+    {
+        int count = client.CountResults(stream);
+        if (count < ReservedResults || !Version.HasResultQuota)
+            return true;
+        return count < MaxResults && Quotas.HasRoom(client.Account, QuotaKind.Results);
+    }
 
     public void AddResult(ClientRecord client, CommandResult result)
     {
@@ -186,7 +190,8 @@ internal sealed class BrokerState : IStateView
         queue.Clear();
         foreach (Consumer consumer in queue.Consumers)
         {
-            (consumer.State, consumer.Queue) = (ConsumerState.Ended, null);
+            consumer.State = ConsumerState.Ended;
+            consumer.Queue = null;
             Context.Assignments.Add(new Assignment(consumer));
         }
 

@@ -22,7 +22,7 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>The name of its access key, if it has one.</summary>
     public string? Key { get; } = Scope.KeyOf(name);
 
-    /// <summary>Whom the things that it makes count for.</summary>
+    /// <summary>The account whose quotas its queues, exchanges and results count against.</summary>
     public string Account => Key ?? Name;
 
     public string Label => Scope.Label(Name);
@@ -30,7 +30,7 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>The latest run.</summary>
     public ulong Run { get; set; }
 
-    /// <summary>The origin of the log that has its latest hello. Bundles in any other log are void.</summary>
+    /// <summary>The origin of the log that has its latest hello. Bundles in any other log are fenced.</summary>
     public ulong Host { get; set; }
 
     /// <summary>Which of the run's sessions said that hello.</summary>
@@ -39,11 +39,11 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>The log time of that hello.</summary>
     public long ArrivedAt { get; set; }
 
-    /// <summary>Oldest first. One of these that gets in touch again is told to stop.</summary>
+    /// <summary>Its earlier runs, oldest first. One that connects again is told to stop.</summary>
     public List<ulong> SupersededRuns { get; } = [];
 
     /// <summary>
-    /// The run that the consumers, exclusive queues and will belong to. It trails <see cref="Run"/> while that run still sends
+    /// The run that the consumers, exclusive queues and will belong to. It lags <see cref="Run"/> while that run still sends
     /// earlier acks.
     /// </summary>
     public ulong PresentRun { get; set; }
@@ -67,7 +67,7 @@ internal sealed class ClientRecord(string name) : IClientView
 
     public MessageSpan? Will { get; set; }
 
-    /// <summary>Kept until a later bundle shows that the client has seen them.</summary>
+    /// <summary>The results of its commands, kept until a later bundle shows that the client has seen them.</summary>
     public IReadOnlyList<CommandResult> Results => _results;
 
     /// <summary>
@@ -75,7 +75,7 @@ internal sealed class ClientRecord(string name) : IClientView
     /// </summary>
     public long ThrottledAt { get; set; }
 
-    /// <summary>Where a restarted broker nudges its consumers.</summary>
+    /// <summary>Where brokers send its wake-ups.</summary>
     public PeerAddress Address { get; set; }
 
     public int LeaseSeconds { get; set; }
@@ -83,8 +83,10 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>The log time of the last record about it.</summary>
     public long LastSeen { get; set; }
 
+    /// <summary>The log time at which the broker found that it had lost some of this client's state, or zero.</summary>
     public long ResetAt { get; set; }
 
+    /// <summary>The log time at which the latest run's lease last expired, or zero.</summary>
     public long LeaseExpiredAt { get; set; }
 
     int IClientView.ConsumerCount => Consumers.Count;
@@ -120,9 +122,16 @@ internal sealed class ClientRecord(string name) : IClientView
     /// Whether a client that connects knows of things that the state does not: it was silent past its validity, or the broker's folder
     /// was wiped or restored from a backup.
     /// </summary>
-    public static bool HasLostState(ClientRecord? client, in ConnectRecord connect) => client is null ? connect.Predecessor != 0
-        : client.Run != connect.Run ? connect.Predecessor == connect.Run
-        : client.ResetAt == 0 && connect.ControlConfirmed > client._control.Applied(connect.Run);
+    public static bool HasLostState(ClientRecord? client, in ConnectRecord connect)
+    {
+        if (client is null)
+            return connect.Predecessor != 0;
+
+        // A run is its own predecessor once a broker has accepted it.
+        if (client.Run != connect.Run)
+            return connect.Predecessor == connect.Run;
+        return client.ResetAt == 0 && connect.ControlConfirmed > client._control.Applied(connect.Run);
+    }
 
     public int CountResults(StreamKind stream) => stream == StreamKind.Control ? _controlResults : _results.Count - _controlResults;
 

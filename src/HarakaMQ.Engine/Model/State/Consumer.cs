@@ -46,11 +46,16 @@ internal sealed class Consumer(ClientRecord client, long id, SmartQueue? queue)
     /// <summary>How many more messages it may be given.</summary>
     public int Credit => HeldBytes < MaxBytes ? MaxMessages - HeldMessages : 0;
 
-    public void Hold(MessageSpan span) => (HeldMessages, HeldBytes) = (HeldMessages + span.Count, HeldBytes + span.Bytes);
+    public void Hold(MessageSpan span)
+    {
+        HeldMessages += span.Count;
+        HeldBytes += span.Bytes;
+    }
 
     public void Drop(MessageSpan span)
     {
-        (HeldMessages, HeldBytes) = (HeldMessages - span.Count, HeldBytes - span.Bytes);
+        HeldMessages -= span.Count;
+        HeldBytes -= span.Bytes;
         Invariant.Assert(HeldMessages >= 0 && (HeldMessages > 0 || HeldBytes == 0), "A consumer gets back all credit that it was charged.");
         if (State == ConsumerState.Holding && HeldMessages == 0)
             Leave();

@@ -82,7 +82,10 @@ internal sealed class DeliveryTable
         for (int high = _entries.Count; low < high;)
         {
             int middle = (low + high) / 2;
-            (low, high) = _entries[middle].End > offset ? (low, middle) : (middle + 1, high);
+            if (_entries[middle].End > offset)
+                high = middle;
+            else
+                low = middle + 1;
         }
 
         return low;
@@ -101,7 +104,7 @@ internal sealed class DeliveryTable
         return true;
     }
 
-    /// <summary>Changes the indexes.</summary>
+    /// <summary>Removes settled entries. This changes the indexes of the others.</summary>
     public void Tidy()
     {
         for (; _entries.Count > 0 && _entries[0].IsSettled; _settled--)
@@ -112,15 +115,20 @@ internal sealed class DeliveryTable
         var kept = new Deque<Delivery>();
         foreach (Delivery delivery in Unsettled)
             kept.Add(delivery);
-        (_entries, _settled) = (kept, 0);
+        _entries = kept;
+        _settled = 0;
     }
 
     private void Enter(in Delivery delivery)
     {
         delivery.Holder?.Hold(delivery.Span);
         if (delivery.Holder is not null)
+        {
             Held += delivery.Span.Count;
-        else
-            (Returned, _returnedFrom) = (Returned + delivery.Span.Count, Math.Min(_returnedFrom, delivery.Offset));
+            return;
+        }
+
+        Returned += delivery.Span.Count;
+        _returnedFrom = Math.Min(_returnedFrom, delivery.Offset);
     }
 }

@@ -44,8 +44,11 @@ internal sealed class QueueContext(BacklogPages pages)
         {
             if (!pages.TryTake(page, spans ??= new Deque<MessageSpan>()))
                 return false;
-            while (spans.Count > 0 && spans.RemoveFirst() is var span)
+            while (spans.Count > 0)
+            {
+                MessageSpan span = spans.RemoveFirst();
                 LogUse.Release(span.Record, span.Count);
+            }
         }
 
         return true;

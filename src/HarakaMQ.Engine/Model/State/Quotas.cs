@@ -11,7 +11,7 @@ internal enum QuotaKind
     Bindings = 2,
     Exchanges = 3,
 
-    /// <summary>Those that its clients have yet to read, beyond the few that each may always have.</summary>
+    /// <summary>The results that an account's clients have yet to read, beyond the few that each may always have.</summary>
     Results = 4,
 }
 

@@ -17,7 +17,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>The one client that may use it, if it is exclusive or a subscription.</summary>
     public ClientRecord? Owner { get; init; }
 
-    /// <summary>Set if it is a topic subscription, which cannot be reached by its name.</summary>
+    /// <summary>Set if it is a topic subscription, which cannot be addressed by its name.</summary>
     public string? Filter { get; init; }
 
     /// <summary>The account that it counts for.</summary>
@@ -192,7 +192,8 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     }
 
     /// <summary>
-    /// Takes back what a consumer holds from <paramref name="handed"/> on as never seen, and with <paramref name="all"/> the rest.
+    /// Requeues what a consumer holds from the sequence <paramref name="handed"/> on, as never delivered. With <paramref name="all"/>, also
+    /// requeues the earlier messages, as delivered.
     /// </summary>
     public void TakeBack(Consumer consumer, long handed, bool all)
     {
@@ -202,7 +203,8 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
             if (delivery.Holder != consumer)
                 continue;
 
-            if (handed > delivery.Sequence && handed - delivery.Sequence < delivery.Span.Count)
+            bool isPartlyHanded = handed > delivery.Sequence && handed - delivery.Sequence < delivery.Span.Count;
+            if (isPartlyHanded)
                 Deliveries.Split(index, delivery.Offset + handed - delivery.Sequence);
             if (all || delivery.Sequence >= handed)
                 Return(index, wasSeen: delivery.Sequence < handed);

@@ -71,12 +71,12 @@ internal sealed class TopicTrie<T>
         _step++;
     }
 
-    // '#' also matches no word at all, so reaching a node reaches its '#' child too.
+    // '#' also matches no word at all, so activating a node activates its '#' child too.
     private void Activate(Node? node)
     {
-        for (; node is not null && node.ReachedAt != _step; node = node.Child("#"))
+        for (; node is not null && node.ActiveAtStep != _step; node = node.Child("#"))
         {
-            node.ReachedAt = _step;
+            node.ActiveAtStep = _step;
             _next.Add(node);
         }
     }
@@ -91,7 +91,7 @@ internal sealed class TopicTrie<T>
 
         public HashSet<T>? Values { get; set; }
 
-        public long ReachedAt { get; set; }
+        public long ActiveAtStep { get; set; }
 
         public Node? Child(ReadOnlySpan<char> name) =>
             Children is not null && Children.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(name, out Node? child) ? child : null;

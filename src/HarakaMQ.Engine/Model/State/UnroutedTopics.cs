@@ -2,7 +2,7 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Model.State;
 
-/// <summary>The last few topics that matched no queue, so that an operator can spot a misspelt one. Noting one allocates nothing.</summary>
+/// <summary>The last few topics that matched no queue, so that an operator can spot a misspelt one. Adding one allocates nothing.</summary>
 internal sealed class UnroutedTopics
 {
     private const int Kept = 8;
@@ -19,7 +19,8 @@ internal sealed class UnroutedTopics
         {
             if (key.SequenceEqual(topic.Key) && exchange.SequenceEqual(topic.Exchange))
             {
-                (topic.Count, topic.Time) = (topic.Count + count, time);
+                topic.Count += count;
+                topic.Time = time;
                 return;
             }
 
@@ -27,7 +28,8 @@ internal sealed class UnroutedTopics
         }
 
         oldest.Rename(exchange, key);
-        (oldest.Count, oldest.Time) = (count, time);
+        oldest.Count = count;
+        oldest.Time = time;
     }
 
     internal sealed class UnroutedTopic
@@ -49,7 +51,8 @@ internal sealed class UnroutedTopics
         {
             exchange.CopyTo(_names);
             key.CopyTo(_names.AsSpan(exchange.Length));
-            (_exchangeLength, _keyLength) = (exchange.Length, key.Length);
+            _exchangeLength = exchange.Length;
+            _keyLength = key.Length;
         }
     }
 }

@@ -15,7 +15,7 @@ internal interface IStateView
 
     int RetainedCount { get; }
 
-    /// <summary>The names of access keys that are shut out.</summary>
+    /// <summary>The names of access keys that are revoked.</summary>
     IReadOnlySet<string> Revoked { get; }
 
     MessageCounts Counts { get; }

@@ -11,55 +11,57 @@ namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 /// </summary>
 internal sealed class DotNextEngine : IRaftEngine
 {
-    private readonly RaftGroup _electorate;
+    private readonly RaftGroup _group;
     private readonly DotNextGate _gate;
     private readonly ILogger _logger;
     private readonly DotNextLog _log;
-    private readonly DotNextCluster _node;
+    private readonly DotNextCluster _cluster;
     private readonly Task _started;
     private bool _hasResigned;
 
-    public DotNextEngine(RaftGroup electorate, DotNextGate gate, ILogger logger)
+    public DotNextEngine(RaftGroup group, DotNextGate gate, ILogger logger)
     {
-        (_electorate, _gate, _logger) = (electorate, gate, logger);
-        _log = DotNextLog.Create(electorate, gate);
-        _node = new DotNextCluster(electorate.ElectionTimeout) { AuditTrail = _log };
-        _node.LeaderChanged += (_, _) => gate.Change(() => { });
-        var ballot = new DotNextBallot(electorate, gate);
+        _group = group;
+        _gate = gate;
+        _logger = logger;
+        _log = DotNextLog.Create(group, gate);
+        _cluster = new DotNextCluster(group.ElectionTimeout) { AuditTrail = _log };
+        _cluster.LeaderChanged += (_, _) => gate.Change(() => { });
+        var ballot = new DotNextBallot(group, gate);
         DotNextMember[] members =
-            [.. electorate.Others.Append(electorate.Self).Select(id => new DotNextMember(id, id != electorate.Self, ballot))];
-        _started = Task.Run(() => _node.StartAsync(members));
+            [.. group.Others.Append(group.Self).Select(id => new DotNextMember(id, id != group.Self, ballot))];
+        _started = Task.Run(() => _cluster.StartAsync(members));
     }
 
-    public bool IsLeader => _log.WonTerm == _electorate.Log.Term && _node.Leader is { IsRemote: false };
+    public bool IsLeader => _log.WonTerm == _group.Log.Term && _cluster.Leader is { IsRemote: false };
 
     public bool HasFailed { get; private set; }
 
     public Instant NextDeadline => Instant.Never;
 
-    // After an error of its own DotNext stands by or plays dead for good, and tells only its logger.
+    // After an internal error DotNext goes to standby or stops for good, and reports that only to its logger.
     public void Advance(Instant now)
     {
         if (HasFailed || !_started.IsCompleted)
             return;
 
-        Exception? error = _started.Exception ?? _node.FindFailure();
-        HasFailed = error is not null || (_node.Standby && !_hasResigned);
+        Exception? error = _started.Exception ?? _cluster.FindFailure();
+        HasFailed = error is not null || (_cluster.Standby && !_hasResigned);
         if (HasFailed)
             _logger.LogEngineFailed(error);
     }
 
-    public void Replicate(Instant now) => Run(() => _node.ForceReplicationAsync().AsTask());
+    public void Replicate(Instant now) => Run(() => _cluster.ForceReplicationAsync().AsTask());
 
     public void HandleCall(Instant now, ulong from, RaftCall call, Action<RaftAnswer> answer)
     {
-        CutLog log = _electorate.Log;
+        CutLog log = _group.Log;
         RaftCall trimmed = call.Verb == RaftVerb.Append && call.Previous.Index < log.Base.Index
             ? call with { Previous = log.Base, Cuts = [.. call.Cuts.Where(cut => cut.Id.Index > log.Base.Index)] }
             : call;
         Run(async () =>
         {
-            RaftResult result = await _node.AnswerAsync(DotNextMember.IdOf(from), trimmed).ConfigureAwait(false);
+            RaftResult result = await _cluster.AnswerAsync(DotNextMember.IdOf(from), trimmed).ConfigureAwait(false);
             _gate.Change(() => answer(new RaftAnswer(result, log.Term, log.Committed.Index)));
         });
     }
@@ -67,16 +69,16 @@ internal sealed class DotNextEngine : IRaftEngine
     public void Resign()
     {
         _hasResigned = true;
-        Run(() => _node.EnableStandbyModeAsync().AsTask());
+        Run(() => _cluster.EnableStandbyModeAsync().AsTask());
     }
 
     public void Dispose()
     {
         _gate.Close();
-        Run(() => _node.DisposeAsync().AsTask());
+        Run(() => _cluster.DisposeAsync().AsTask());
     }
 
-    // These fail when the engine has lost its lead or is stopping. Raft makes up for a lost call by itself.
+    // Calls into DotNext throw when it has lost leadership or is stopping. That is harmless: Raft retries lost calls.
     private void Run(Func<Task> work) => _ = Task.Run(async () =>
     {
         await _started.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);

@@ -3,7 +3,7 @@ using HarakaMQ.UdpTransport.Sockets;
 namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 
 /// <summary>
-/// The way from the engine's threads into the broker. DotNext takes its time to stop, so from the moment that its epoch ends or it
+/// The way from DotNext's threads into the broker. DotNext takes its time to stop, so from the moment that its epoch ends or it
 /// is closed, nothing that it does has any effect.
 /// </summary>
 internal sealed class DotNextGate(EndpointDriver driver, CutLog log)

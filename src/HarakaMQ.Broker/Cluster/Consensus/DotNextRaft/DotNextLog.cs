@@ -22,7 +22,7 @@ namespace HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 /// </remarks>
 internal sealed class DotNextLog : WriteAheadLog, IPersistentState
 {
-    private RaftGroup _electorate = null!;
+    private RaftGroup _group = null!;
     private DotNextGate _gate = null!;
 
     private DotNextLog()
@@ -43,14 +43,14 @@ internal sealed class DotNextLog : WriteAheadLog, IPersistentState
 
     long IAuditTrail.LastEntryIndex => _gate.Read(static log => log.Last.Index);
 
-    private CutLog Log => _electorate.Log;
+    private CutLog Log => _group.Log;
 
     [SuppressMessage("Usage", "CA1816", Justification = "The base's finalizer must not run on fields that were never set.")]
-    public static DotNextLog Create(RaftGroup electorate, DotNextGate gate)
+    public static DotNextLog Create(RaftGroup group, DotNextGate gate)
     {
         var log = (DotNextLog)RuntimeHelpers.GetUninitializedObject(typeof(DotNextLog));
         GC.SuppressFinalize(log);
-        log._electorate = electorate;
+        log._group = group;
         log._gate = gate;
         return log;
     }
@@ -68,7 +68,7 @@ internal sealed class DotNextLog : WriteAheadLog, IPersistentState
     ValueTask<long> IPersistentState.IncrementTermAsync(ClusterMemberId member, CancellationToken token)
     {
         long term = 0;
-        _gate.Change(() => Log.SetTerm(term = Log.Term + 1, _electorate.Self));
+        _gate.Change(() => Log.SetTerm(term = Log.Term + 1, _group.Self));
         return new(term);
     }
 
@@ -80,7 +80,7 @@ internal sealed class DotNextLog : WriteAheadLog, IPersistentState
     });
 
     ValueTask IPersistentState.UpdateVotedForAsync(ClusterMemberId member, CancellationToken token) =>
-        Change(() => Log.SetTerm(Log.Term, _electorate.Others.Append(_electorate.Self).First(id => DotNextMember.IdOf(id) == member)));
+        Change(() => Log.SetTerm(Log.Term, _group.Others.Append(_group.Self).First(id => DotNextMember.IdOf(id) == member)));
 
     ValueTask<long> IAuditTrail.CommitAsync(long endIndex, CancellationToken token)
     {
@@ -94,7 +94,7 @@ internal sealed class DotNextLog : WriteAheadLog, IPersistentState
     {
         _gate.Change(() =>
         {
-            if (entry.Term == Log.Term && Log.Vote == _electorate.Self)
+            if (entry.Term == Log.Term && Log.Vote == _group.Self)
             {
                 Log.Append(new LoggedCut(new CutId(Log.Last.Index + 1, Log.Term), Cut.Empty));
                 WonTerm = Log.Term;

@@ -11,9 +11,9 @@ using HarakaMQ.UdpTransport.Sessions;
 namespace HarakaMQ.Broker.Cluster;
 
 /// <summary>A session that another broker dialed. Anyone gets node info and pongs; only a member gets records and a say in Raft.</summary>
-internal sealed class PeerLink(
-    Session session, Listener listener, PeerLinks links, LocalNode local, Peers peers, RaftHost raft, PongSource pongs, RecordFeed records,
-    CheckpointSource checkpoints) : ISessionHandler
+internal sealed class PeerSession(
+    Session session, Listener listener, PeerSessions sessions, LocalNode local, Peers peers, RaftHost raft, PongSource pongs,
+    RecordFeed records, CheckpointSource checkpoints) : ISessionHandler
 {
     private readonly PackBuffer _buffer = new();
     private CheckpointFeed? _checkpoint;
@@ -40,7 +40,7 @@ internal sealed class PeerLink(
         if (_isClosed || Caller is null)
             return;
 
-        bool isMember = peers.Vouches(Caller);
+        bool isMember = peers.IsVerifiedMember(Caller);
         ReadCalls(now, isMember);
         if (isMember && _requested is not null && _checkpoint is null)
             _checkpoint = checkpoints.TryOpen(_requested, Caller.Id, Wake);
@@ -57,7 +57,7 @@ internal sealed class PeerLink(
         SendPong(now);
         if (!ReferenceEquals(_infoSent, local.NodeInfo))
             Send(Lane.Urgent, _infoSent = local.NodeInfo);
-        if (peers.Vouches(Caller))
+        if (peers.IsVerifiedMember(Caller))
             Feed(session.Sender(Lane.Bulk));
     }
 
@@ -65,7 +65,7 @@ internal sealed class PeerLink(
     {
         _isClosed = true;
         _checkpoint?.Dispose();
-        links.Remove(this);
+        sessions.Remove(this);
     }
 
     private void ReadUrgent()
@@ -76,7 +76,7 @@ internal sealed class PeerLink(
             {
                 case NodeInfo info:
                     Caller = info;
-                    links.HandleCaller(this, info);
+                    sessions.HandleCaller(this, info);
                     break;
                 case Ping ping:
                     _unanswered = ping;
@@ -94,7 +94,8 @@ internal sealed class PeerLink(
     private void SendPong(Instant now)
     {
         LaneSender lane = session.Sender(Lane.Urgent);
-        (Ping? ping, _unanswered) = (_unanswered, null);
+        Ping? ping = _unanswered;
+        _unanswered = null;
         (long, long) news = pongs.NewsFor(_interest);
         bool answersPing = ping is not null && lane.HasRoom;
         bool tellsNews = news != _told && lane.IsDrained;

@@ -9,34 +9,35 @@ using HarakaMQ.UdpTransport.Sessions;
 namespace HarakaMQ.Broker.Cluster;
 
 /// <summary>The sessions that other brokers have dialed.</summary>
-internal sealed class PeerLinks(
-    Journal journal, CutLog cuts, LocalNode local, Peers peers, RaftHost raft, PongSource pongs, ForkGuard forks, CheckpointSource checkpoints)
+internal sealed class PeerSessions(
+    Journal journal, CutLog cuts, LocalNode local, Peers peers, RaftHost raft, PongSource pongs, ForkGuard forks,
+    CheckpointSource checkpoints)
 {
-    private const int MaxLinks = 4 * Limits.MaxMembers;
+    private const int MaxSessions = 4 * Limits.MaxMembers;
 
-    private readonly List<PeerLink> _links = [];
+    private readonly List<PeerSession> _sessions = [];
     private ((long, long) News, long Copied) _announced;
 
     public ISessionHandler Accept(Session session, Listener listener)
     {
-        if (_links.Count == MaxLinks)
-            _links.MinBy(link => (link.Caller is not null && peers.Vouches(link.Caller), link.LastHeard))!.Close();
+        if (_sessions.Count == MaxSessions)
+            _sessions.MinBy(inbound => (inbound.Caller is not null && peers.IsVerifiedMember(inbound.Caller), inbound.LastHeard))!.Close();
 
         var records = new RecordFeed(journal, cuts, forks, () => listener.Wake(session));
-        _links.Add(new PeerLink(session, listener, this, local, peers, raft, pongs, records, checkpoints));
-        return _links[^1];
+        _sessions.Add(new PeerSession(session, listener, this, local, peers, raft, pongs, records, checkpoints));
+        return _sessions[^1];
     }
 
     /// <summary>A broker that calls again has given its earlier session up, which must not pin a checkpoint any longer.</summary>
-    public void HandleCaller(PeerLink link, NodeInfo caller)
+    public void HandleCaller(PeerSession inbound, NodeInfo caller)
     {
-        _links.Find(other => other != link && other.PinsCheckpoint && other.Caller?.Instance == caller.Instance)?.Close();
+        _sessions.Find(other => other != inbound && other.PinsCheckpoint && other.Caller?.Instance == caller.Instance)?.Close();
         peers.HandleCaller(caller);
     }
 
-    public void Remove(PeerLink link) => _links.Remove(link);
+    public void Remove(PeerSession inbound) => _sessions.Remove(inbound);
 
-    /// <summary>Wakes the links if there is something new to tell or to pass on.</summary>
+    /// <summary>Wakes the sessions if there is something new to tell or to pass on.</summary>
     public void WakeForNews()
     {
         long copied = cuts.Committed.Index;
@@ -45,7 +46,7 @@ internal sealed class PeerLinks(
 
         ((long, long), long) latest = (pongs.NewsFor(Interest.Syncs), copied);
         if (latest != _announced)
-            _links.ForEach(link => link.Wake());
+            _sessions.ForEach(inbound => inbound.Wake());
         _announced = latest;
     }
 }

@@ -1,0 +1,24 @@
+using HarakaMQ.Engine.Log;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>A standalone broker: always its own master and its own majority.</summary>
+internal sealed class SingleNode : IQuorum, ILogRetention
+{
+    public QuorumState QuorumState => QuorumState.Majority;
+
+    public bool IsMaster => true;
+
+    public bool IsCurrent => true;
+
+    public long Changes => 0;
+
+    public bool IsUp(ulong member) => true;
+
+    public int FindCommonVersion() => int.MaxValue;
+
+    public long FindGcWatermark() => long.MaxValue;
+
+    public long NeededFrom(ulong origin) => long.MaxValue;
+}
