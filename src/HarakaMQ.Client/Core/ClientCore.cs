@@ -134,7 +134,7 @@ internal sealed class ClientCore : IEndpoint
     /// <summary>Saves one of the app's own declarations in the control stream, and returns its number.</summary>
     public long Declare(Declaration declaration)
     {
-        Commands.CheckControlRoom();
+        Commands.CheckControlRoom(declaration);
         _askedForExclusiveQueue |= declaration is DeclareQueue { Settings.Exclusive: true };
         return Commands.Declare(declaration);
     }

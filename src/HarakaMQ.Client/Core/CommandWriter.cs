@@ -129,12 +129,15 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
             ReleaseControl();
     }
 
+    /// <summary>Has a disk job make room for any declaration, so that <see cref="CheckControlRoom"/> knows of a full disk.</summary>
+    public void RequestControlRoom() => outbox.Control.RequestRoom(DeclarationBytes);
+
     /// <summary>Called before the app's own declarations. Acks need no such check, because the broker's credit bounds them.</summary>
-    public void CheckControlRoom()
+    public void CheckControlRoom(Declaration declaration)
     {
         if (outbox.Control.UnconfirmedBytes >= MaxControlBytes)
             throw new OutboxFullException("Not saved: 64 MiB of declarations are waiting for a broker. Try again when it is online.");
-        outbox.Control.ThrowIfOutOfSpace(DeclarationBytes);
+        outbox.Control.ThrowIfOutOfSpace(declaration.Write(_buffer));
     }
 
     /// <summary>Lets everything be sent now, because someone is waiting for it.</summary>

@@ -52,8 +52,9 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
                 $"Not done: a client may have {Limits.MaxConsumersPerClient} consumers and unacknowledged gets.");
         }
 
-        commands.CheckControlRoom();
-        var buffer = new PrefetchBuffer(request with { Consumer = ++_lastId }) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
+        request = request with { Consumer = ++_lastId };
+        commands.CheckControlRoom(request);
+        var buffer = new PrefetchBuffer(request) { CountsDeliveries = SettingsOf(request)?.Quorum == true };
         Request(buffer);
         return buffer;
     }

@@ -109,7 +109,28 @@ internal sealed class ClientRuntime : IDisposable
     public void WaitForAdmission(CancellationToken cancellationToken) => _admissionWait.Block(cancellationToken);
 
     /// <summary>Blocks while saved acks or declarations wait in memory for the outbox's next segment.</summary>
-    public void WaitUntilWritten() => _writeWait.Block();
+    /// <exception cref="AlreadyClosedException">The connection ended first.</exception>
+    public void WaitUntilWritten()
+    {
+        _writeWait.Block();
+        if (!IsOpen && Read(() => Outbox.HasUnwritten))
+            ThrowIfEnded();
+    }
+
+    /// <summary>As <see cref="Change"/>, for a declaration. Its segment is made first, so that a full disk fails only this call.</summary>
+    public T Declare<T>(Func<T> declare)
+    {
+        lock (Gate)
+        {
+            ThrowIfEnded();
+            Core.Commands.RequestControlRoom();
+            if (Outbox.Control.AwaitsSpare)
+                _driver.Pump();
+        }
+
+        WaitUntilWritten();
+        return Change(declare);
+    }
 
     /// <summary>Runs a call of the app's that saves commands, under the gate, and sends them.</summary>
     public T Change<T>(Func<T> change)
@@ -156,7 +177,7 @@ internal sealed class ClientRuntime : IDisposable
             PumpIfNeeded();
         }
 
-        WaitUntilWritten();
+        _writeWait.Block();
     }
 
     /// <summary>Saves an ack or nack, so that it holds even if the process is killed next.</summary>
@@ -223,7 +244,7 @@ internal sealed class ClientRuntime : IDisposable
     public Task WhenCallMayFollowAsync() => Change(_waiters.WhenCallMayFollow);
 
     /// <summary>Saves a control command with <paramref name="save"/>, which returns its number, and gives its reply.</summary>
-    public Task<Reply> CallAsync(Func<long> save) => Change(() => _calls.Add(save()));
+    public Task<Reply> CallAsync(Func<long> save) => Declare(() => _calls.Add(save()));
 
     /// <summary>Takes the last refusal that no call or channel was told of.</summary>
     public string? TakeUnreportedRefusal() => Interlocked.Exchange(ref _unreportedRefusal, null);
@@ -316,7 +337,7 @@ internal sealed class ClientRuntime : IDisposable
     private void UpdateSegmentWaits()
     {
         _admissionWait.Update(_admission.AwaitsSegment);
-        _writeWait.Update(IsOpen && Outbox.HasUnwritten);
+        _writeWait.Update(IsOpen && (Outbox.HasUnwritten || Outbox.Control.AwaitsSpare));
     }
 
     private void Route(ClientEvent clientEvent)

@@ -23,12 +23,20 @@ internal sealed class StalledDisk(DiskCall stalled) : IFileSystem
     private readonly TaskCompletionSource _blocked = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly TaskCompletionSource _released = new();
     private volatile Lock _gate;
+    private volatile bool _isFull;
     private int _openingThread;
 
     /// <summary>Ends when a call is blocked.</summary>
     public Task Blocked => _blocked.Task;
 
     public ConcurrentQueue<string> CallsUnderLock { get; } = new();
+
+    /// <summary>While set, no file can be created.</summary>
+    public bool IsFull
+    {
+        get => _isFull;
+        set => _isFull = value;
+    }
 
     private static PhysicalFileSystem Real => PhysicalFileSystem.Instance;
 
@@ -75,12 +83,17 @@ internal sealed class StalledDisk(DiskCall stalled) : IFileSystem
     {
         if (_gate?.IsHeldByCurrentThread == true)
             CallsUnderLock.Enqueue($"{kind} {Environment.StackTrace}");
-        if (kind == stalled && Environment.CurrentManagedThreadId != _openingThread)
+        if (Environment.CurrentManagedThreadId == _openingThread)
+            return target;
+
+        if (kind == stalled)
         {
             _blocked.TrySetResult();
             _released.Task.Wait(Eventually.Limit * 2);
         }
 
+        if (kind == DiskCall.Create && IsFull)
+            throw new IOException("No space left on device", OperatingSystem.IsWindows() ? unchecked((int)0x80070070) : 28);
         return target;
     }
 

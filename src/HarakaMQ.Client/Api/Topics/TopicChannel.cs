@@ -75,7 +75,7 @@ internal abstract class TopicChannel(
         IEnumerable<Subscription> readers = Channels.Readers().OfType<Subscription>();
         await Task.WhenAll(readers.Where(reader => reader.Filter == filter).Select(reader => reader.StopAsync(cancellationToken)))
             .ConfigureAwait(false);
-        Runtime.Change(() => Runtime.Core.Declare(new Unsubscribe(filter)));
+        Runtime.Declare(() => Runtime.Core.Declare(new Unsubscribe(filter)));
     }
 
     public Task FlushAsync(CancellationToken cancellationToken = default)
@@ -106,7 +106,7 @@ internal abstract class TopicChannel(
     {
         ArgumentNullException.ThrowIfNull(filter);
         Check(cancellationToken);
-        return Runtime.Change(() =>
+        return Runtime.Declare(() =>
         {
             if (ClosingReason is { } reason)
                 throw new AlreadyClosedException(reason);

@@ -118,6 +118,9 @@ internal sealed class OutboxStream : IDisposable
     /// <inheritdoc cref="OutboxLog.AwaitsLoad"/>
     public bool AwaitsLoad => _log.AwaitsLoad;
 
+    /// <inheritdoc cref="OutboxLog.AwaitsSpare"/>
+    public bool AwaitsSpare => _log.AwaitsSpare;
+
     /// <summary>Whether the next sync will free disk.</summary>
     public bool HasConfirmedSegments => LogFormat.SegmentOf(_log.Start) < LogFormat.SegmentOf(_watermark.Value.Position);
 
@@ -157,8 +160,11 @@ internal sealed class OutboxStream : IDisposable
             _unwritten.Dequeue();
     }
 
-    /// <inheritdoc cref="OutboxLog.ThrowIfOutOfSpace"/>
-    public void ThrowIfOutOfSpace(int bytes) => _log.ThrowIfOutOfSpace(bytes);
+    /// <inheritdoc cref="OutboxLog.RequestRoom"/>
+    public void RequestRoom(int bytes) => _log.RequestRoom(bytes);
+
+    /// <exception cref="IOException">A command with this head needs a new segment, and the last attempt to create one failed.</exception>
+    public void ThrowIfOutOfSpace(ReadOnlySpan<byte> head) => _log.ThrowIfOutOfSpace(BytesToWrite(PrefixOf(head).Length));
 
     /// <summary>Writes the next bundle to <paramref name="lane"/>, if any command may go.</summary>
     /// <param name="lane">The lane of the current session.</param>
@@ -301,14 +307,15 @@ internal sealed class OutboxStream : IDisposable
         return OutboxRecord.WritePrefix(_prefix, head);
     }
 
+    private int BytesToWrite(int payloadBytes) => LogFormat.RecordHeaderBytes + payloadBytes
+        + (_ownRunStart == long.MaxValue ? LogFormat.RecordHeaderBytes + OutboxRecord.RunStartBytes : 0);
+
     private bool TryWrite(ReadOnlySpan<byte> first, ReadOnlySpan<byte> second)
     {
-        bool startsRun = _ownRunStart == long.MaxValue;
-        int runStartBytes = startsRun ? LogFormat.RecordHeaderBytes + OutboxRecord.RunStartBytes : 0;
-        if (!_log.TryReserve(runStartBytes + LogFormat.RecordHeaderBytes + first.Length + second.Length))
+        if (!_log.TryReserve(BytesToWrite(first.Length + second.Length)))
             return false;
 
-        if (startsRun)
+        if (_ownRunStart == long.MaxValue)
             StartOwnRun();
         _log.Append(first, second);
         return true;

@@ -72,11 +72,21 @@ internal sealed class OutboxLog : IDisposable
     /// <summary>Whether a read has stopped at a segment that is still not mapped.</summary>
     public bool AwaitsLoad => _awaitedSegment == _cache.FirstUnmapped;
 
+    /// <inheritdoc cref="SpareSegment.IsRequested"/>
+    public bool AwaitsSpare => _spare.IsRequested;
+
     private int Tail => LogFormat.SegmentOf(End);
 
     /// <summary>Whether records of this total size, headers included, can be appended now. If not, ask again after a disk job.</summary>
     /// <exception cref="IOException">The segment that the previous call asked for could not be created.</exception>
     public bool TryReserve(int bytes) => bytes <= _tailRoom || _spare.TryReserve(LogFormat.SegmentHeaderBytes + bytes);
+
+    /// <summary>Has a disk job try to create the next segment, if the tail has less room than this.</summary>
+    public void RequestRoom(int bytes)
+    {
+        if (bytes > _tailRoom)
+            _spare.Request(LogFormat.SegmentHeaderBytes + bytes);
+    }
 
     /// <exception cref="IOException">The tail has less room than this, and the last attempt to create a segment failed.</exception>
     public void ThrowIfOutOfSpace(int bytes)

@@ -22,7 +22,11 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
     private bool _isPreparing;
     private bool _mayPrepareAhead = true;
     private Exception? _failure;
+    private bool _isReserved;
     private bool _mustReportFailure;
+
+    /// <summary>Whether a request has been neither met nor failed yet.</summary>
+    public bool IsRequested => _neededBytes > 0;
 
     /// <summary>Whether the spare is ready with at least this size. If not, a disk job will see to it: ask again after that.</summary>
     /// <exception cref="IOException">The job for the previous request failed.</exception>
@@ -37,18 +41,23 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
             ExceptionDispatchInfo.Throw(_failure!);
         }
 
+        _isReserved = true;
         _neededBytes = bytes;
         return false;
     }
 
-    /// <summary>Throws why the last attempt failed, if it did, and allows another.</summary>
+    /// <summary>Has a disk job try to make the spare. Its failure is told only by <see cref="ThrowIfFailed"/>.</summary>
+    public void Request(int bytes)
+    {
+        if (_file is null)
+            _neededBytes = Math.Max(_neededBytes, bytes);
+    }
+
+    /// <summary>Throws why the last attempt failed, if it did.</summary>
     public void ThrowIfFailed()
     {
-        if (_failure is null)
-            return;
-
-        _mayPrepareAhead = true;
-        ExceptionDispatchInfo.Throw(_failure);
+        if (_failure is not null)
+            ExceptionDispatchInfo.Throw(_failure);
     }
 
     /// <param name="isDue">Whether the log's tail is filling up, so that the spare should be made before anyone waits for it.</param>
@@ -95,7 +104,7 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
         _mustReportFailure = false;
         _mayPrepareAhead = true;
         if (file.Length >= _neededBytes)
-            _neededBytes = 0;
+            (_neededBytes, _isReserved) = (0, false);
     }
 
     private void HandleFailure(Exception failure, bool wasNeeded, long deletedAtStart)
@@ -107,8 +116,8 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
         bool hasFreedDisk = cache.IsDeleting || cache.Deleted != deletedAtStart;
         if (wasNeeded && !hasFreedDisk)
         {
-            _mustReportFailure = true;
-            _neededBytes = 0;
+            _mustReportFailure = _isReserved;
+            (_neededBytes, _isReserved) = (0, false);
         }
     }
 
