@@ -15,6 +15,9 @@ internal sealed class PackBuffer
     /// <summary>The value that was last written.</summary>
     public ReadOnlySpan<byte> Written => _bytes.WrittenSpan;
 
+    /// <summary>How many commands could not be parsed in this buffer. Each cost an exception.</summary>
+    public long MalformedCommands { get; set; }
+
     /// <summary>Whether an exception from reading means only that the bytes were not what they should be.</summary>
     /// <remarks>MessagePack reads a length of 2 GiB or more as negative, and then fails on it as an argument.</remarks>
     public static bool IsMalformed(Exception error) =>

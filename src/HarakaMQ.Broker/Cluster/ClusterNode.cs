@@ -217,6 +217,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         if (_fetch is null && _verifier.FindBetterState() is { } source)
         {
             _fetch = new CheckpointFetch(_journal, _incoming, source, replacesState: true);
+            _checkpoints.Withdraw();
             Leave();
         }
     }

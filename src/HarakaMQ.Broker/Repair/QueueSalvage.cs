@@ -72,7 +72,8 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         // Dropping has freed credit, and a checkpoint must be of queues at rest.
         foreach (SmartQueue queue in state.Queues.Values)
             state.ScheduleDispatch(queue);
-        new Router(state, new SurvivingMessages(log)).TryDrain();
+        int steps = int.MaxValue;
+        new Router(state, new SurvivingMessages(log)).TryDrain(ref steps);
     }
 
     private void DropUnreadable(LogScanner log, SmartQueue queue)

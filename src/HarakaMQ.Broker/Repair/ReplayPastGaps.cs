@@ -61,6 +61,10 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
             _firstGap = LogFormat.SegmentOf(gap.Position);
             state.Context.Counts.Unrouted = 0;
         }
+
+        // The gap may hold what freed these, and a quota that stayed full would refuse bundles that the broker took.
+        foreach (ClientRecord client in state.Clients.Values)
+            state.RemoveResults(client, _ => true);
         RenumberDeliveries();
     }
 
@@ -85,7 +89,12 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
 
         IdempotentReceiver receiver = client.Receiver(record.Stream);
         long missing = record.Header.First - 1 - receiver.Applied(record.Header.Run);
-        if (record.Kind != RecordKind.Bundle || missing <= 0)
+
+        // The gap may hold the hello that ended a throttle. A bundle that goes on where the throttle stopped shows that one did.
+        ulong sender = record.Header.Run;
+        if (record.Kind == RecordKind.Bundle && missing <= 0 && receiver.Runs.Any(run => run.Run == sender))
+            client.ThrottledAt = 0;
+        if (record.Kind != RecordKind.Bundle || missing <= 0 || client.ThrottledAt != 0)
             return;
 
         string what = record.Stream == StreamKind.Publishes ? "message(s)" : "ack(s) or declaration(s)";

@@ -28,7 +28,7 @@ internal sealed class CutMerger(RecordCache cache)
             return false;
 
         (MemberLog log, long position, long end, _) = _heads[first];
-        if (!cache.TryRead(log.Log, position, waiter: null, out payload, isUrgent: true))
+        if (!cache.TryRead(log.Log, position, waiter: null, out payload))
             return false;
 
         at = new LogPosition(log.Origin, position);

@@ -24,7 +24,7 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
     public bool TryRead(MessageSpan span, Action? waiter, out ReadOnlySpan<byte> series, out int start)
     {
         SegmentLog log = logs[span.Record.Origin].Log;
-        bool isLoaded = logs.Cache.TryRead(log, span.Record.Position, waiter, out ReadOnlySpan<byte> payload, isUrgent: waiter is null);
+        bool isLoaded = logs.Cache.TryRead(log, span.Record.Position, waiter, out ReadOnlySpan<byte> payload);
         series = isLoaded ? SeriesIn(payload, span) : default;
         start = LogFormat.RecordHeaderBytes + payload.Length - series.Length;
         return isLoaded;

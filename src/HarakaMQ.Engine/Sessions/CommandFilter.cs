@@ -11,6 +11,15 @@ namespace HarakaMQ.Engine.Sessions;
 /// </summary>
 internal sealed class CommandFilter
 {
+    /// <summary>
+    /// The cost past which a session waits for its bundles to be applied. A few bytes can hold thousands of declarations, so the limits
+    /// on bytes do not bound the work that a session can cause.
+    /// </summary>
+    public const int MaxUnappliedCost = 4096;
+
+    // A head that cannot be parsed costs an exception under the lock. No client means to send one, so the rest is refused unread.
+    private const int MaxMalformedHeads = 4;
+
     // Two numbers of nine bytes each, two of five, and the array's start.
     private const int MaxSettlementBytes = 32;
 
@@ -21,31 +30,24 @@ internal sealed class CommandFilter
     private readonly PackBuffer _buffer = new();
 
     /// <summary>Returns the bundle itself if every command is allowed, and otherwise a copy with refusals in place.</summary>
-    public ReadOnlySpan<byte> Pass(StreamKind stream, ReadOnlySpan<byte> bundle, Permissions? permissions, out long declarations)
+    public ReadOnlySpan<byte> Pass(StreamKind stream, ReadOnlySpan<byte> bundle, Permissions? permissions, out long cost)
     {
         ArrayBufferWriter<byte>? copy = null;
         int copied = 0;
-        declarations = 0;
+        cost = 0;
+        _buffer.MalformedCommands = 0;
         for (var reader = new BundleReader(bundle); reader.NextSeries();)
         {
             (int bodiesStart, int count, bool hasBodies) = reader.Bookmark;
             reader.Skip(count);
-            Declaration? refusal;
-            switch (Command.KindOf(reader.Head))
-            {
-                case CommandKind.Publish when stream == StreamKind.Publishes:
-                case CommandKind.Will:
-                    refusal = CheckMessages(reader.Head, reader.Offset - bodiesStart, permissions);
-                    break;
-                case CommandKind.Ack or CommandKind.Nack:
-                    refusal = hasBodies || reader.Head.Length > MaxSettlementBytes ? Padded : null;
-                    break;
-                default:
-                    refusal = CheckDeclaration(reader.Head, hasBodies, permissions);
-                    declarations += refusal is null ? count : 0;
-                    break;
-            }
-
+            CommandKind kind = Command.KindOf(reader.Head);
+            bool isMessage = kind == CommandKind.Will || (kind == CommandKind.Publish && stream == StreamKind.Publishes);
+            bool isSettlement = kind is CommandKind.Ack or CommandKind.Nack;
+            Declaration? refusal = _buffer.MalformedCommands >= MaxMalformedHeads ? Unknown
+                : isMessage ? CheckMessages(reader.Head, reader.Offset - bodiesStart, permissions)
+                : isSettlement ? CheckSettlement(reader.Head, hasBodies)
+                : CheckDeclaration(reader.Head, hasBodies, permissions);
+            cost += refusal is null && !isMessage && !isSettlement ? count : 0;
             if (refusal is null)
                 continue;
             (copy ??= new ArrayBufferWriter<byte>()).Write(bundle[copied..reader.SeriesOffset]);
@@ -53,6 +55,7 @@ internal sealed class CommandFilter
             copied = reader.Offset;
         }
 
+        cost += _buffer.MalformedCommands > 0 ? MaxUnappliedCost + 1 : 0;
         copy?.Write(bundle[copied..]);
         return copy is null ? bundle : copy.WrittenSpan;
     }
@@ -65,6 +68,9 @@ internal sealed class CommandFilter
             return new Forbidden(lacking);
         return envelope.IsPadded ? Padded : bodyBytes > Limits.MaxMessageBytes + sizeof(int) ? TooLarge : null;
     }
+
+    private Refused? CheckSettlement(ReadOnlySpan<byte> head, bool hasBodies) =>
+        hasBodies || head.Length > MaxSettlementBytes ? Padded : Settlement.Read(_buffer, head) is null ? Unknown : null;
 
     private Declaration? CheckDeclaration(ReadOnlySpan<byte> head, bool hasBodies, Permissions? permissions)
     {

@@ -11,17 +11,14 @@ namespace HarakaMQ.Engine.Sessions;
 /// <summary>Passes the bundles of one session's two streams to <see cref="Ingress"/>, and reports what has come of them.</summary>
 internal sealed class CommandIntake(string client, Permissions? permissions, Journal journal, Ingress ingress, IQuorum quorum)
 {
-    // A few bytes can hold thousands of declarations, so the limits on bytes do not bound the work that a session can queue.
-    private const int MaxUnappliedDeclarations = 4096;
-
     // For each stream: the runs that the client awaits confirms of, each with the number through which its results are sent or seen.
     private readonly List<RunCount>[] _runs = [[], []];
     private StatusCode _disk = StatusCode.Welcome;
-    private long _declarations;
-    private long _declarationsPosition;
+    private long _cost;
+    private long _costPosition;
 
-    /// <summary>Whether the session must wait until the declarations that it has logged are applied.</summary>
-    public bool AwaitsDeclarations => _declarations > MaxUnappliedDeclarations && _declarationsPosition >= journal.Applied;
+    /// <summary>Whether the session must wait until the costly bundles that it has logged are applied.</summary>
+    public bool HasSpentBudget => _cost > CommandFilter.MaxUnappliedCost && _costPosition >= journal.Applied;
 
     public bool HasRoom(StreamKind stream)
     {
@@ -60,13 +57,13 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
             Count = count,
             Bundle = bundle,
         };
-        if (ingress.AppendBundle(now, logged, permissions, out long declarations) is not { } position)
+        if (ingress.AppendBundle(now, logged, permissions, out long cost) is not { } position)
             return false;
 
-        if (declarations > 0)
+        if (cost > 0)
         {
-            _declarations = declarations + (_declarationsPosition >= journal.Applied ? _declarations : 0);
-            _declarationsPosition = position;
+            _cost = cost + (_costPosition >= journal.Applied ? _cost : 0);
+            _costPosition = position;
         }
 
         return true;
@@ -87,6 +84,20 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
 
         return new ClientStatus(
             _disk, record.ResetAt, record.LeaseExpiredAt, Confirmed(record, StreamKind.Control), Confirmed(record, StreamKind.Publishes));
+    }
+
+    /// <summary>Logs that the client has all the results that were reported to it.</summary>
+    public void ReleaseResults(Instant now, ClientRecord record)
+    {
+        foreach ((StreamKind stream, ulong run) in record.Results.Select(result => (result.Stream, result.Run)).Distinct())
+        {
+            List<RunCount> runs = _runs[(int)stream];
+            if (RunCount.IndexOf(runs, run) is not (>= 0 and var index))
+                continue;
+
+            var header = new BundleHeader(run, First: 0, Confirmed: runs[index].Applied);
+            ingress.Append(now, new LogRecord { Kind = RecordKind.ReleaseResults, Client = client, Stream = stream, Header = header });
+        }
     }
 
     private RunCount Confirmed(ClientRecord record, StreamKind stream)

@@ -24,7 +24,7 @@ internal sealed class EngineSession
     private readonly CommandIntake _intake;
     private readonly long _seenAtStart;
     private readonly long _logEndAtStart;
-    private ClientRecord? _record;
+    private ClientRecord? _client;
     private DeliveryFeed? _deliveries;
     private bool _isAdmitted;
     private long _helloPosition;
@@ -64,7 +64,7 @@ internal sealed class EngineSession
     /// Whether the state has this session's client. A member's state may be behind, but once it has this session's own hello, it has
     /// all that the client was told elsewhere.
     /// </summary>
-    public bool IsEstablished => _record?.Run == Request.Run && (!_registry.IsClustered || _record.Attempt == Request.Attempt);
+    public bool IsEstablished => _client?.Run == Request.Run && (!_registry.IsClustered || _client.Attempt == Request.Attempt);
 
     /// <summary>Whether the client's unread results have filled their quota. It must read them and then open a new session.</summary>
     public bool IsThrottled => _journal.State.FindClient(Name)?.ThrottledAt > _seenAtStart;
@@ -92,9 +92,9 @@ internal sealed class EngineSession
     /// <summary>Admits the session, and logs its hello if the state lacks that. False if it may not go on, for now or for good.</summary>
     public bool TryConnect(Instant now)
     {
-        _record = _journal.State.FindClient(Name);
+        _client = _journal.State.FindClient(Name);
         Refusal = _journal.State.IsRevoked(Name) ? StatusCode.Revoked
-            : _record?.SupersededRuns.Contains(Request.Run) == true ? StatusCode.Superseded
+            : _client?.SupersededRuns.Contains(Request.Run) == true ? StatusCode.Superseded
             : StatusCode.None;
         if (IsClosed || Refusal != StatusCode.None)
             return false;
@@ -110,14 +110,14 @@ internal sealed class EngineSession
 
         LogHelloIfNeeded(now);
         if (MayDeliver())
-            _deliveries ??= new DeliveryFeed(_record!, _journal.Messages, Client.Wake);
+            _deliveries ??= new DeliveryFeed(_client!, _journal.Messages, Client.Wake);
         return true;
     }
 
     /// <summary>Whether a bundle of this stream would be taken now. If not, the session is woken when one may be.</summary>
     public bool HasRoom(StreamKind stream)
     {
-        if (IsClosed || IsThrottled || _intake.AwaitsDeclarations)
+        if (IsClosed || IsThrottled || _intake.HasSpentBudget)
             return false;
 
         bool hasRoom = _intake.HasRoom(stream) && !(WaitsForRoom && stream == StreamKind.Publishes);
@@ -135,7 +135,7 @@ internal sealed class EngineSession
         // A finished run is forgotten in time, and a replayed first packet must not bring it back as new.
         if (!HasRoom(stream) || (header.Run != Request.Run && !Client.RequireConfirmation()))
             return Submission.Later;
-        return _intake.TryAppend(now, _record, stream, header, bundle) ? Submission.Accepted : Submission.Malformed;
+        return _intake.TryAppend(now, _client, stream, header, bundle) ? Submission.Accepted : Submission.Malformed;
     }
 
     /// <summary>
@@ -144,11 +144,14 @@ internal sealed class EngineSession
     /// </summary>
     public bool TryReport(List<CommandResult> results, out ClientStatus status)
     {
-        bool canReport = IsEstablished && _journal.BusyClient != _record;
-        status = canReport ? _intake.Report(_record!, results) : default;
+        bool canReport = IsEstablished && _journal.BusyClient != _client;
+        status = canReport ? _intake.Report(_client!, results) : default;
         HasNews &= !canReport;
         return canReport;
     }
+
+    /// <summary>Frees a throttled client's quota. Call once, when the client has received every result that was reported.</summary>
+    public void ReleaseResults(Instant now) => _intake.ReleaseResults(now, _client!);
 
     /// <summary>Ends the session from the front end's side. The client keeps what it has until its lease expires.</summary>
     public void Close()
@@ -192,13 +195,13 @@ internal sealed class EngineSession
     // Deliveries go only to a confirmed session. Ask for confirmation only if the client may have something to receive.
     private bool MayDeliver()
     {
-        bool ownsConsumers = IsEstablished && _record!.PresentRun == Request.Run;
-        return ownsConsumers && (Client.IsConfirmed || (_record!.IsPresent && Client.RequireConfirmation()));
+        bool ownsConsumers = IsEstablished && _client!.PresentRun == Request.Run;
+        return ownsConsumers && (Client.IsConfirmed || (_client!.IsPresent && Client.RequireConfirmation()));
     }
 
     // The client has had a later session, or this one's first packet went to another broker too.
-    private bool HasMovedOn() => _record?.Run == Request.Run
-        && (_record.Attempt > Request.Attempt || (_record.Attempt == Request.Attempt && _record.Host != _journal.Self));
+    private bool HasMovedOn() => _client?.Run == Request.Run
+        && (_client.Attempt > Request.Attempt || (_client.Attempt == Request.Attempt && _client.Host != _journal.Self));
 
     // A client cannot be told to reconnect before it has heard of this session.
     private void ReconnectIfConfirmed()
@@ -217,18 +220,18 @@ internal sealed class EngineSession
 
         // Only the latest run or its successor may act on its first packet. Any other could be a replay or a forgery.
         (ulong Run, long Position)? pending = _journal.Pending.LastHello(Name);
-        ulong? latest = pending?.Run ?? _record?.Run;
+        ulong? latest = pending?.Run ?? _client?.Run;
         if (latest != Request.Run && latest != Request.Predecessor)
         {
             // Confirmation shows only that this run was alive after its session began. One that connected since may be its successor.
-            bool hasRival = pending?.Position >= _logEndAtStart || (_record?.Run == latest && _record?.ArrivedAt > _seenAtStart);
+            bool hasRival = pending?.Position >= _logEndAtStart || (_client?.Run == latest && _client?.ArrivedAt > _seenAtStart);
             if (hasRival)
                 ReconnectIfConfirmed();
             if (hasRival || !Client.RequireConfirmation())
                 return false;
         }
 
-        if (_record is null && !AwaitsCommit && !_registry.HasRoomForClient(Permissions?.Key))
+        if (_client is null && !AwaitsCommit && !_registry.HasRoomForClient(Permissions?.Key))
         {
             Refusal = StatusCode.TooManyClients;
             return false;
@@ -245,11 +248,11 @@ internal sealed class EngineSession
 
         // Wake-ups go to this address unasked, so it must not be one that was merely claimed.
         NetworkPath path = Client.Path;
-        PeerAddress address = path.TakesWakeUps ? path.Peer : _record?.Address ?? default;
+        PeerAddress address = path.TakesWakeUps ? path.Peer : _client?.Address ?? default;
         var connect = new ConnectRecord(
             Request.Run, Request.Predecessor, Request.Attempt, Request.ControlConfirmed, Request.HasEarlierAcks,
             Math.Clamp(Request.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds), address);
-        if (IsEstablished && !WouldChangeState(_record!, connect))
+        if (IsEstablished && !WouldChangeState(_client!, connect))
             return;
 
         _helloPosition = _ingress.Append(now, new LogRecord
@@ -257,7 +260,7 @@ internal sealed class EngineSession
             Kind = RecordKind.Hello,
             Client = Name,
             Seen = _seenAtStart,
-            ConnectRecord = connect with { WasKnown = _record is not null, Continues = AwaitsCommit },
+            ConnectRecord = connect with { WasKnown = _client is not null, Continues = AwaitsCommit },
         });
     }
 

@@ -50,11 +50,11 @@ internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscrip
     /// <param name="now">The time.</param>
     /// <param name="record">A bundle that passed <see cref="CountCommands"/>.</param>
     /// <param name="permissions">Null where everything is allowed.</param>
-    /// <param name="declarations">How many of its commands are declarations, each of which costs the state machine a step.</param>
+    /// <param name="cost">The work that it causes beyond what its size shows, counted in declarations.</param>
     /// <returns>Its position, or null if it is too large even so.</returns>
-    public long? AppendBundle(Instant now, in LogRecord record, Permissions? permissions, out long declarations)
+    public long? AppendBundle(Instant now, in LogRecord record, Permissions? permissions, out long cost)
     {
-        ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, out declarations);
+        ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, out cost);
         Invariant.Assert(!Invariant.AreChecked || BundleReader.CountCommands(fit) == record.Count, "A refused command keeps its number.");
         if (fit.Length > MaxBundleBytes)
             return null;
@@ -70,8 +70,7 @@ internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscrip
     public long Append(Instant now, in LogRecord record)
     {
         Invariant.Assert(record.Kind != RecordKind.Bundle, "A client's commands are filtered before they are logged.");
-        Invariant.Assert(
-            record.Kind != RecordKind.VerifyState || journal.Version.VerifiesState, "No record is logged that a member may not know.");
+        Invariant.Assert(journal.Version.Knows(record.Kind), "No record is logged that a member may not know.");
         return journal.Append(now, record);
     }
 

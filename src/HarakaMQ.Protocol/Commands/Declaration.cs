@@ -31,7 +31,7 @@ internal abstract record Declaration
                 (CommandKind.DeclareExchange, 5) => new DeclareExchange(
                     buffer.ReadText(ref from), (ExchangeKind)from.ReadByte(), from.ReadBoolean(), from.ReadBoolean(), from.ReadBoolean()),
                 (CommandKind.DeleteExchange, 2) => new DeleteExchange(buffer.ReadText(ref from), from.ReadBoolean()),
-                (CommandKind.DeclareQueue, 3) =>
+                (CommandKind.DeclareQueue, 3) when !HasNewerSettings(from) =>
                     new DeclareQueue(
                         buffer.ReadText(ref from), from.TryReadNil() ? null : QueueSettings.Read(buffer, ref from), from.ReadBoolean()),
                 (CommandKind.DeleteQueue, 3) => new DeleteQueue(buffer.ReadText(ref from), from.ReadBoolean(), from.ReadBoolean()),
@@ -46,6 +46,7 @@ internal abstract record Declaration
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
+            buffer.MalformedCommands++;
             return null;
         }
     }
@@ -69,6 +70,13 @@ internal abstract record Declaration
         Refused it => Pack(buffer, CommandKind.Refused, (int)it.Reason),
         _ => throw new InvalidOperationException($"{GetType().Name} has no wire form."),
     };
+
+    // A newer client may send these, so they are unknown rather than malformed.
+    private static bool HasNewerSettings(MessagePackReader from)
+    {
+        from.ReadStringSequence();
+        return from.NextMessagePackType == MessagePackType.Array && from.ReadArrayHeader() > QueueSettings.Fields;
+    }
 
     private static ReadOnlySpan<byte> Pack(PackBuffer buffer, CommandKind kind, params scoped ReadOnlySpan<object?> fields)
     {

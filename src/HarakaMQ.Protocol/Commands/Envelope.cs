@@ -82,6 +82,7 @@ internal readonly ref struct EnvelopeView
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
+            buffer.MalformedCommands++;
             return false;
         }
     }

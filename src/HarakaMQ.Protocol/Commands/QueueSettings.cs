@@ -5,7 +5,7 @@ namespace HarakaMQ.Protocol.Commands;
 /// <summary>What a queue is declared with. Declaring it again must give the same.</summary>
 internal sealed record QueueSettings(bool Durable, bool Exclusive, bool AutoDelete)
 {
-    private const int Fields = 9;
+    public const int Fields = 9;
 
     /// <summary>Only compared: every queue is stored and replicated alike.</summary>
     public bool Quorum { get; init; }

@@ -39,6 +39,7 @@ internal readonly record struct Settlement(long Queue, long OffsetLessNumber, Di
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
+            buffer.MalformedCommands++;
             return null;
         }
     }

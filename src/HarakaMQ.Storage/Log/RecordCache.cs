@@ -1,5 +1,3 @@
-using HarakaMQ.Primitives;
-
 namespace HarakaMQ.Storage.Log;
 
 internal enum Lookup
@@ -28,14 +26,15 @@ internal sealed class RecordCache(CacheOptions options)
 
     private readonly Dictionary<RecordKey, Entry> _entries = [];
     private readonly Dictionary<RecordKey, HashSet<Action>> _waiters = [];
-    private readonly Deque<RecordKey> _requests = new();
+    private readonly Queue<RecordKey> _requests = new();
+    private readonly HashSet<RecordKey> _loading = [];
     private readonly Queue<CacheChunk> _appended = new();
     private readonly Queue<CacheChunk> _loaded = new();
     private readonly Stack<CacheChunk> _spare = new();
     private CacheChunk? _tail;
     private byte[]? _spareLarge;
     private long _loadedBytes;
-    private int _loadsRunning;
+    private RecordKey? _urgent;
     private bool _wasUsed;
 
     /// <summary>Whether a miss is read on the caller's thread. That suits a start, a stop and a repair, when nobody else waits.</summary>
@@ -44,12 +43,14 @@ internal sealed class RecordCache(CacheOptions options)
     /// <summary>Finds a record's verified payload.</summary>
     /// <param name="log">The log.</param>
     /// <param name="position">Where the record starts.</param>
-    /// <param name="waiter">Is called once when a load has ended. It must look the record up again before the next one ends.</param>
+    /// <param name="waiter">
+    /// Is called once when the load has ended, and must look again before the next ends. Null for the one reader that looks again after
+    /// every job, and that all others depend on: its load goes first.
+    /// </param>
     /// <param name="payload">The payload, if it is found.</param>
-    /// <param name="isUrgent">Whether its load goes before those that wait.</param>
-    public Lookup Find(SegmentLog log, long position, Action? waiter, out ReadOnlySpan<byte> payload, bool isUrgent = false)
+    public Lookup Find(SegmentLog log, long position, Action? waiter, out ReadOnlySpan<byte> payload)
     {
-        Lookup lookup = Find(new RecordKey(log, position, RecordKey.Whole), waiter, isUrgent, out payload);
+        Lookup lookup = Find(new RecordKey(log, position, RecordKey.Whole), waiter, out payload);
         payload = lookup == Lookup.Found ? payload[LogFormat.RecordHeaderBytes..] : default;
         return lookup;
     }
@@ -65,22 +66,22 @@ internal sealed class RecordCache(CacheOptions options)
         Lookup lookup = Lookup.Loading;
         bytes = default;
         if (!_entries.ContainsKey(whole))
-            lookup = Find(part, waiter, isUrgent: false, out bytes);
+            lookup = Find(part, waiter, out bytes);
 
         // The load of a first part brings a small record whole.
         bool isWhole = _entries.ContainsKey(whole);
         if (isWhole)
-            lookup = Find(whole, waiter, isUrgent: false, out bytes);
+            lookup = Find(whole, waiter, out bytes);
 
         int skip = isWhole ? start : start % options.ChunkBytes;
         bytes = bytes[Math.Min(skip, bytes.Length)..];
         return lookup == Lookup.Found && bytes.IsEmpty ? Lookup.Missing : lookup;
     }
 
-    /// <summary>As <see cref="Find(SegmentLog, long, Action?, out ReadOnlySpan{byte}, bool)"/>, for a record that must exist.</summary>
+    /// <summary>As <see cref="Find(SegmentLog, long, Action?, out ReadOnlySpan{byte})"/>, for a record that must exist.</summary>
     /// <exception cref="StorageDamagedException">It is missing or damaged.</exception>
-    public bool TryRead(SegmentLog log, long position, Action? waiter, out ReadOnlySpan<byte> payload, bool isUrgent = false) =>
-        Find(log, position, waiter, out payload, isUrgent) switch
+    public bool TryRead(SegmentLog log, long position, Action? waiter, out ReadOnlySpan<byte> payload) =>
+        Find(log, position, waiter, out payload) switch
         {
             Lookup.Missing => throw log.DamageAt(position),
             var lookup => lookup == Lookup.Found,
@@ -109,9 +110,13 @@ internal sealed class RecordCache(CacheOptions options)
 
     public IDiskJob? PollLoad()
     {
-        while (_loadsRunning < MaxConcurrentLoads && _requests.Count > 0)
+        (RecordKey? urgent, _urgent) = (_urgent, null);
+        if (urgent is { } first && IsWaiting(first))
+            return BeginLoad(first);
+
+        while (_loading.Count < MaxConcurrentLoads && _requests.TryDequeue(out RecordKey key))
         {
-            if (_requests.RemoveFirst() is var key && _waiters.ContainsKey(key))
+            if (IsWaiting(key))
                 return BeginLoad(key);
         }
 
@@ -137,7 +142,7 @@ internal sealed class RecordCache(CacheOptions options)
         _loadedBytes = 0;
     }
 
-    private Lookup Find(RecordKey key, Action? waiter, bool isUrgent, out ReadOnlySpan<byte> bytes)
+    private Lookup Find(RecordKey key, Action? waiter, out ReadOnlySpan<byte> bytes)
     {
         _wasUsed = true;
         bytes = default;
@@ -147,7 +152,7 @@ internal sealed class RecordCache(CacheOptions options)
                 return Lookup.Missing;
             if (!LoadsInline)
             {
-                Request(key, waiter, isUrgent);
+                Request(key, waiter);
                 return Lookup.Loading;
             }
 
@@ -159,28 +164,32 @@ internal sealed class RecordCache(CacheOptions options)
         return bytes.IsEmpty ? Lookup.Missing : Lookup.Found;
     }
 
-    private void Request(RecordKey key, Action? waiter, bool isUrgent)
+    private void Request(RecordKey key, Action? waiter)
     {
         if (!_waiters.TryGetValue(key, out HashSet<Action>? waiters))
         {
             _waiters[key] = waiters = [];
-            _requests.Insert(isUrgent ? 0 : _requests.Count, key);
+            _requests.Enqueue(key);
         }
 
         if (waiter is not null)
             waiters.Add(waiter);
+        else
+            _urgent = key;
     }
+
+    private bool IsWaiting(RecordKey key) => _waiters.ContainsKey(key) && !_loading.Contains(key);
 
     private RecordLoad BeginLoad(RecordKey key)
     {
-        _loadsRunning++;
+        _loading.Add(key);
         (byte[]? large, _spareLarge) = (_spareLarge, null);
         return new RecordLoad(key, key.Log.OpenForLoad(LogFormat.SegmentOf(key.Position)), TakeChunk(), large, Finish);
     }
 
     private void Finish(RecordKey requested, CacheChunk chunk)
     {
-        _loadsRunning--;
+        _loading.Remove(requested);
         _wasUsed = true;
         _loadedBytes += chunk.Bytes.Length;
         while (_loaded.Count > 0 && _loadedBytes > (long)options.LoadedChunks * options.ChunkBytes)

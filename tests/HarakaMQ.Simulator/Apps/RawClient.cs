@@ -23,6 +23,9 @@ internal sealed class RawClient(Network network, string name) : Device(network, 
     /// <summary>Every result that it was sent. It never says that it has read one.</summary>
     public List<CommandResult> Replies { get; } = [];
 
+    /// <summary>Whether it takes results off their lane. If not, the broker can send only one window of them.</summary>
+    public bool Reads { get; init; } = true;
+
     public SessionStatus Status { get; private set; }
 
     public Session? Session => _dialer.Session;
@@ -71,7 +74,8 @@ internal sealed class RawClient(Network network, string name) : Device(network, 
         if (Session is not { } session)
             return;
 
-        for (LaneReceiver lane = session.Receiver(Lane.Urgent); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
+        LaneReceiver lane = session.Receiver(Lane.Urgent);
+        for (; Reads && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
         {
             if (SessionMessage.Read(_buffer, bytes) is ResultMessage message)
                 Replies.Add(message.Result);

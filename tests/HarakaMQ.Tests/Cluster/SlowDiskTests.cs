@@ -34,8 +34,15 @@ public sealed class SlowDiskTests
         await channel.WaitForConfirmsAsync().InTime();
         Assert.True(await channel.MessageCountAsync("backlog") == Messages);
 
-        int master = await rig.MasterAsync();
-        long term = rig.Look(master, node => node.Cuts.Term);
+        // One look gives the master with its term, which two could not.
+        (int master, long term) = (-1, 0);
+        await Eventually.Until(
+            () => Enumerable.Range(0, 3).Any(index => rig.Look(index, node =>
+            {
+                (master, term) = (index, node.Cuts.Term);
+                return node.Quorum.IsMaster;
+            })),
+            "there was a master");
         Array.ForEach(disks, disk => disk.Delay = TimeSpan.FromMilliseconds(500));
         int received = 0;
         var consumer = new HarakaMQ.Client.Events.AsyncEventingBasicConsumer(channel);

@@ -1,7 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
@@ -119,7 +118,8 @@ public sealed class IngressTests
         var world = new World(1, brokers: 3, isEncrypted: true);
         Subscriber subscriber = world.Subscribe("#");
         var key = world.Issue("liar", ["queue:#"], ["queue:#"]);
-        RawClient[] liars = [.. Enumerable.Range(0, 5).Select(number => new RawClient(world, $"liar-{number}") { Key = key })];
+        RawClient[] liars =
+            [.. Enumerable.Range(0, 5).Select(number => new RawClient(world, $"liar-{number}") { Key = key, Reads = false })];
         byte[] flood = [.. Enumerable.Repeat(RawClient.Series(Passive, FullSeries), 3).SelectMany(series => series)];
 
         foreach (RawClient liar in liars)
@@ -181,6 +181,75 @@ public sealed class IngressTests
         Assert.Equal(Refused, publisher.Results.DistinctBy(report => report.Result.Last).Count());
         Assert.Equal(Refused, publisher.Results.Count);
         Assert.All(publisher.Events, happened => Assert.Equal("", happened.Text));
+    }
+
+    [Theory]
+    [InlineData(true)]
+    [InlineData(false)]
+    public void A_client_gets_through_one_bundle_of_many_results_while_others_hold_its_keys_whole_quota(bool hasFeature)
+    {
+        var world = new World(1, brokers: 3, isEncrypted: true);
+        Subscriber subscriber = world.Subscribe("#");
+        var key = world.Issue("fleet", ["#", "exchange:#", "queue:#"], ["queue:#"]);
+        foreach (RawClient sleeper in Enumerable.Range(0, 3).Select(number => new RawClient(world, $"sleeper-{number}") { Key = key }))
+        {
+            sleeper.Start();
+            sleeper.Write(Lane.Control, RawClient.Message(First, RawClient.Series(Passive, count: 16_000)));
+            world.RunUntil(() => world.Broker.State.FindClient($"fleet\n{sleeper.Name}")?.Results.Count > 0, "it had its results");
+            sleeper.Kill();
+        }
+
+        Publisher publisher = world.AddPublisher(it => (it.Key, it.Features) = (key, hasFeature ? Features.Supported : Features.None));
+        publisher.Run(() =>
+        {
+            for (int number = 0; number < 100; number++)
+                publisher.Core.Commands.Publish(new Envelope($"{number}", Exchange: "none"), "body"u8);
+        });
+        publisher.Publish("t");
+        world.Settle();
+
+        Assert.False(world.Broker.State.Quotas.HasRoom("fleet", QuotaKind.Results));
+        Assert.Equal(Enumerable.Range(1, 100), publisher.Results.Select(report => (int)report.Result.Last));
+        Assert.Equal(publisher.Sent, subscriber.Received);
+    }
+
+    [Fact]
+    public void A_client_that_reads_no_results_cannot_have_them_queued_again_and_again()
+    {
+        var world = new World(1);
+        var liar = new RawClient(world, "liar") { Reads = false };
+        liar.Start();
+        byte[] one = RawClient.Series(Passive, count: 1);
+        liar.Write(Lane.Control, RawClient.Message(First with { Run = 8 }, one));
+        liar.Write(Lane.Control, RawClient.Message(First, RawClient.Series(Passive, count: 16_000)));
+        world.RunFor(TimeSpan.FromSeconds(1));
+        long once = world.Broker.SessionOf("liar").Sender(Lane.Urgent).BufferedBytes;
+
+        for (int round = 0; round < 20; round++)
+        {
+            liar.Write(Lane.Control, RawClient.Message(First with { Run = 8 }, one));
+            liar.Write(Lane.Control, RawClient.Message(First, one));
+            world.RunFor(TimeSpan.FromMilliseconds(100));
+        }
+
+        Assert.InRange(world.Broker.SessionOf("liar").Sender(Lane.Urgent).BufferedBytes, 1, (2 * once) + (2 * Lanes.WindowBytes));
+    }
+
+    [Fact]
+    public void A_bundle_of_heads_that_cannot_be_parsed_costs_a_few_exceptions()
+    {
+        (World world, _, RawClient liar) = Begin();
+        byte[] garbage = [.. Enumerable.Repeat(RawClient.Series([0x93, 0x02], count: 1), 10_000).SelectMany(series => series)];
+        int thread = Environment.CurrentManagedThreadId;
+        int exceptions = 0;
+        void Count(object sender, EventArgs thrown) => Interlocked.Add(ref exceptions, Environment.CurrentManagedThreadId == thread ? 1 : 0);
+
+        AppDomain.CurrentDomain.FirstChanceException += Count;
+        liar.Write(Lane.Control, RawClient.Message(First, garbage));
+        world.RunUntil(() => liar.Replies.Count == 10_000, "each was refused");
+        AppDomain.CurrentDomain.FirstChanceException -= Count;
+
+        Assert.InRange(exceptions, 1, 16);
     }
 
     [Theory]

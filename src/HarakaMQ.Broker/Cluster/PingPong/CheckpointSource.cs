@@ -9,12 +9,13 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 internal sealed class CheckpointSource(Journal journal, Checkpointer checkpointer, ILogger logger) : IDisposable
 {
     private readonly List<CheckpointFeed> _feeds = [];
+    private bool _isWithdrawn;
 
     /// <summary>Whether a feed has found damage. This broker goes on: setting its data aside too could leave no majority.</summary>
     public bool IsDamaged { get; private set; }
 
     /// <summary>The last cut of the checkpoint on offer, or zero.</summary>
-    public long OfferedCut => IsDamaged ? 0 : checkpointer.Newest?.Cut.Index ?? 0;
+    public long OfferedCut => IsDamaged || _isWithdrawn ? 0 : checkpointer.Newest?.Cut.Index ?? 0;
 
     /// <summary>Null while there is no checkpoint that is new enough. One is then taken, so ask again.</summary>
     public CheckpointFeed? TryOpen(CheckpointRequest request, ulong receiver, Action wake)
@@ -28,6 +29,9 @@ internal sealed class CheckpointSource(Journal journal, Checkpointer checkpointe
         _feeds.Add(new CheckpointFeed(journal.Logs, checkpointer.Pin(), request, receiver, wake, HandleDamage));
         return _feeds[^1];
     }
+
+    /// <summary>For a member whose state is wrong, which must not spread.</summary>
+    public void Withdraw() => _isWithdrawn = true;
 
     public IDiskJob? PollDiskJob()
     {

@@ -23,14 +23,14 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private readonly EngineView _view;
     private readonly TentativeSubscriptions _subscriptions;
     private readonly IMembership _membership;
-    private readonly EngineSession _engine;
+    private readonly EngineSession _client;
     private readonly DeliveryWriter _deliveries;
     private readonly Features _features;
     private TentativeFeed? _tentative;
     private bool _isConnected;
     private long _resultsSent;
     private uint _membersTold;
-    private bool _isStatusPinged;
+    private Throttle _throttle;
 
     private NativeSession(Session session, Hello hello, Instant now, SessionResources shared, MessageEngine engine, IMembership membership)
     {
@@ -44,13 +44,22 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         _features = hello.Features & Features.Supported;
         _membersTold = hello.Members;
         Permissions? permissions = session.Caller is { Name: { } key } caller ? new Permissions(key, Rights.Read(caller.Rights)) : null;
-        _engine = engine.Sessions.Open(this, ToRequest(hello), permissions);
+        _client = engine.Sessions.Open(this, ToRequest(hello), permissions);
+    }
+
+    // The steps by which a session ends whose client's unread results have filled their quota.
+    private enum Throttle
+    {
+        None,
+        ResultsSent,
+        ResultsReleased,
+        StatusPinged,
     }
 
     public Session Session { get; }
 
     /// <summary>The client's id, scoped by its key.</summary>
-    public string Name => _engine.Name;
+    public string Name => _client.Name;
 
     public Instant OpenedAt { get; }
 
@@ -86,32 +95,33 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     public void Receive(Instant now)
     {
-        bool isRevoked = _engine.Permissions is { } permissions && _view.State.Revoked.Contains(permissions.Key);
+        bool isRevoked = _client.Permissions is { } permissions && _view.State.Revoked.Contains(permissions.Key);
         if (!isRevoked)
             ReadSessionMessages();
 
-        _isConnected = _engine.TryConnect(now);
+        _isConnected = _client.TryConnect(now);
         if (_isConnected)
         {
             // Control commands go first: a client may rely on those that have arrived being logged before later publishes.
             SubmitBundles(now, StreamKind.Control, Session.Receiver(Lane.Control));
             SubmitBundles(now, StreamKind.Publishes, Session.Receiver(Lane.Bulk));
-            _deliveries.ClaimShare(_engine.Deliveries);
+            _deliveries.ClaimShare(_client.Deliveries);
+            ReleaseResultsIfReceived(now);
         }
 
         // A client stops when it hears that it is revoked. One that goes on sending must not fill the lanes.
         if (isRevoked && Enum.GetValues<Lane>().Sum(lane => Session.Receiver(lane).End) > MaxRevokedBytes)
             End(reconnect: false);
-        else if (_isStatusPinged && !Session.IsWaiting)
+        else if (_throttle == Throttle.StatusPinged && !Session.IsWaiting)
             End(reconnect: true);
     }
 
     public void Send(Instant now)
     {
         QuorumState quorum = _view.QuorumState;
-        Session.HoldsAck = _isConnected && quorum == QuorumState.Majority && _engine.AwaitsCommit;
-        if (_engine.Refusal != StatusCode.None)
-            SetStatus(new SessionStatus(_engine.Refusal));
+        Session.HoldsAck = _isConnected && quorum == QuorumState.Majority && _client.AwaitsCommit;
+        if (_client.Refusal != StatusCode.None)
+            SetStatus(new SessionStatus(_client.Refusal));
         if (!_isConnected)
             return;
 
@@ -119,7 +129,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         if (_tentative is not null && Session.RequireConfirmation())
             _deliveries.Fill(_tentative, Session.Sender(Lane.Control));
 
-        if (_engine.IsEstablished)
+        if (_client.IsEstablished)
             SendState(now, quorum);
         else if (quorum != QuorumState.Majority || Session.HasStatus)
             SetStatus(new SessionStatus(StatusCode.None, quorum));
@@ -135,7 +145,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     public void HandleClosed()
     {
         _isConnected = false;
-        _engine.Close();
+        _client.Close();
         _shared.LargeMessages.Release(Session);
         _tentative?.Close();
         _deliveries.Close();
@@ -147,11 +157,11 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private void ReadSessionMessages()
     {
         LaneReceiver lane = Session.Receiver(Lane.Urgent);
-        for (; !_engine.IsClosed && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
+        for (; !_client.IsClosed && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
         {
             bool isValid = (bytes.Length > HandshakeDispatcher.MaxGreetingBytes ? null : SessionMessage.Read(_shared.Buffer, bytes)) switch
             {
-                Hello again => _engine.TryUpdate(ToRequest(again)),
+                Hello again => _client.TryUpdate(ToRequest(again)),
                 Watch watch => TryWatch(watch),
                 _ => false,
             };
@@ -162,10 +172,10 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     private bool TryWatch(Watch watch)
     {
-        if (watch.Filter is not null && _engine.Permissions?.ToSubscribe(watch.Filter) is { } lacking)
+        if (watch.Filter is not null && _client.Permissions?.ToSubscribe(watch.Filter) is { } lacking)
         {
             if (Urgent.HasRoom)
-                Urgent.Write(new WatchRefusal(watch.Id, Refusals.Forbidden(_engine.Permissions.Key, lacking).Text).Write(_shared.Buffer));
+                Urgent.Write(new WatchRefusal(watch.Id, Refusals.Forbidden(_client.Permissions.Key, lacking).Text).Write(_shared.Buffer));
             return true;
         }
 
@@ -173,14 +183,15 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         return (_tentative ??= _subscriptions.OpenFeed(Wake)).TryChange(watch.Id, watch.Filter);
     }
 
-    // A lane that is not read fills up, and that stops the client's sending.
+    // A lane that is not read fills up, and that stops the client's sending. So does one that the client does not read: any bundle may
+    // draw results.
     private void SubmitBundles(Instant now, StreamKind stream, LaneReceiver lane)
     {
-        for (; lane.TryPeek(out ReadOnlySpan<byte> message); lane.Consume())
+        for (; Urgent.HasRoom && lane.TryPeek(out ReadOnlySpan<byte> message); lane.Consume())
         {
             var reader = new WireReader(message);
             BundleHeader header = BundleHeader.Read(ref reader);
-            Submission submission = _engine.Submit(now, stream, header, reader.Rest);
+            Submission submission = _client.Submit(now, stream, header, reader.Rest);
             if (submission == Submission.Malformed)
                 _shared.CloseAsMalformed(Session);
             if (submission != Submission.Accepted)
@@ -193,7 +204,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
         // A message larger than the window is let in only when it can be stored, and only a few at a time.
         bool awaitsSlot = stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true };
-        if (awaitsSlot && _engine.HasRoom(stream) && Session.RequireConfirmation())
+        if (awaitsSlot && _client.HasRoom(stream) && Session.RequireConfirmation())
         {
             lane.TakesLarge = _shared.LargeMessages.TryAcquire(Session);
             lane.TryPeek(out _);
@@ -212,10 +223,10 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private void SendState(Instant now, QuorumState quorum)
     {
         // With a commit on its way and nothing new to say, one packet will do for the ack and the confirm.
-        bool hasReported = (_engine.HasNews || !Session.HoldsAck) && TryReport(quorum);
-        if (hasReported && _engine.IsThrottled)
-            AskToReconnect();
-        else if (_engine.Deliveries is { } feed && !_deliveries.TryFill(feed, Session.Sender(Lane.Bulk)))
+        bool hasReported = (_client.HasNews || !Session.HoldsAck || _throttle != Throttle.None) && TryReport(quorum);
+        if (hasReported && _client.IsThrottled)
+            AdvanceThrottle();
+        else if (_client.Deliveries is { } feed && !_deliveries.TryFill(feed, Session.Sender(Lane.Bulk)))
             End(reconnect: false);
 
         if (Session.Clock != 0 || _deliveries.HasSentExpiring)
@@ -224,7 +235,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     private bool TryReport(QuorumState quorum)
     {
-        if (!_engine.TryReport(_shared.Results, out ClientStatus status))
+        if (!_client.TryReport(_shared.Results, out ClientStatus status))
             return false;
 
         foreach (CommandResult result in _shared.Results)
@@ -232,20 +243,35 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         _resultsSent += _shared.Results.Count;
         _shared.Results.Clear();
 
-        StatusCode code = _features.HasFlag(Features.Reconnect) && _engine.IsThrottled ? StatusCode.Reconnect : status.Code;
+        bool mustReconnect = _features.HasFlag(Features.Reconnect) && _throttle >= Throttle.ResultsReleased;
+        StatusCode code = mustReconnect ? StatusCode.Reconnect : status.Code;
         SetStatus(new SessionStatus(
             code, quorum, status.ResetAt, status.LeaseExpiredAt, _resultsSent,
             status.Control.Run, status.Control.Applied, status.Publishes.Run, status.Publishes.Applied));
         return true;
     }
 
-    // A client without the feature is reset instead, once it has acknowledged its results and then a packet with its status.
-    private void AskToReconnect()
+    // A client without the feature is reset instead of being told to reconnect, once it has acknowledged a packet with its status.
+    private void AdvanceThrottle()
     {
-        if (_features.HasFlag(Features.Reconnect) || _isStatusPinged || !Urgent.IsDrained || Session.IsWaiting)
+        if (_throttle == Throttle.None)
+        {
+            _throttle = Throttle.ResultsSent;
+            Wake();
+        }
+        else if (_throttle == Throttle.ResultsReleased && !_features.HasFlag(Features.Reconnect) && !Session.IsWaiting)
+        {
+            _throttle = Throttle.StatusPinged;
+            Session.Ping();
+        }
+    }
+
+    private void ReleaseResultsIfReceived(Instant now)
+    {
+        if (_throttle != Throttle.ResultsSent || !Urgent.IsDrained)
             return;
-        Session.Ping();
-        _isStatusPinged = true;
+        _client.ReleaseResults(now);
+        _throttle = Throttle.ResultsReleased;
     }
 
     private void SetStatus(SessionStatus status) => Session.SetStatus((status with { Features = _features }).Write(_shared.Buffer));

@@ -113,7 +113,7 @@ internal sealed class BundleApplier(
                     ? Refusals.For(refused.Reason)
                     : Reply.UnknownCommand;
                 break;
-            case var _ when Declaration.Read(_buffer, head) is { } declaration:
+            case var _ when Declaration.Read(_buffer, head) is { } declaration and not Refused:
                 _declaration = declaration;
                 _declarationsLeft = span.Count;
                 return;

@@ -23,6 +23,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         return record.Kind switch
         {
             RecordKind.Bundle => origin == client.Host && client.ThrottledAt == 0,
+            RecordKind.ReleaseResults => true,
             RecordKind.Hello when origin == client.Host => true,
             RecordKind.Hello when connect.Continues => false,
             RecordKind.Hello when connect.Run == client.Run => connect.Attempt > client.Attempt,
@@ -92,6 +93,10 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         if (client.Results.Count > 0 && !header.IsAhead)
             ForgetSeenResults(client, stream, header);
     }
+
+    /// <summary>A client confirms only whole bundles, so one that was throttled within a bundle could never free its results itself.</summary>
+    public void ReleaseResults(ClientRecord client, StreamKind stream, ulong run, long through) =>
+        state.RemoveResults(client, result => result.Stream == stream && result.Run == run && result.Last <= through);
 
     public void SetWill(ClientRecord client, MessageSpan? will)
     {

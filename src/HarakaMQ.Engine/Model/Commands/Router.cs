@@ -80,11 +80,12 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     }
 
     /// <summary>
-    /// Dispatches the queues that changed and routes their dead letters, until nothing is left. False if it waits for disk.
+    /// Dispatches the queues that changed and routes their dead letters, until nothing is left. Each is one step.
+    /// False if it waits for disk, or has no steps left.
     /// </summary>
-    public bool TryDrain()
+    public bool TryDrain(ref int steps)
     {
-        while (true)
+        for (; steps > 0; steps--)
         {
             if (!_isDispatching && state.Context.DeadLetters.TryPeek(out DeadLetter letter))
             {
@@ -103,6 +104,8 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
                 return state.Context.TryReleasePurgedPages();
             }
         }
+
+        return false;
     }
 
     private bool Retain(string topic, MessageSpan span, ReadOnlySpan<byte> series)

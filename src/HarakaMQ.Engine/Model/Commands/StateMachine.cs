@@ -91,7 +91,7 @@ internal sealed class StateMachine
                 return false;
 
             // Never drain before retrying a paused step: a member that did not pause there would get another state.
-            if (!_isStepPaused && !_router.TryDrain())
+            if (!_isStepPaused && !_router.TryDrain(ref steps))
                 return false;
             _isStepPaused = !TryStep();
             if (_isStepPaused)
@@ -183,6 +183,9 @@ internal sealed class StateMachine
             case RecordKind.ExpireLease:
                 _runs.ExpireLease(client);
                 Effects.ExpiredLeases.Add((client.Name, _at.Origin));
+                break;
+            case RecordKind.ReleaseResults:
+                _runs.ReleaseResults(client, record.Stream, record.Header.Run, through: record.Header.Confirmed);
                 break;
             case RecordKind.Forget:
                 _runs.Forget(client);

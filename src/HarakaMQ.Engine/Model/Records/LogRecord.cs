@@ -70,13 +70,16 @@ internal readonly ref struct LogRecord
             RecordKind.Hello => record with { Seen = reader.ReadInt64(), ConnectRecord = ConnectRecord.Read(ref reader) },
             RecordKind.Bundle => record with
             {
-                Stream = (StreamKind)reader.ReadInt32() is (StreamKind.Control or StreamKind.Publishes) and var stream
-                    ? stream
-                    : throw new MessagePackSerializationException("There is no such stream."),
+                Stream = ReadStream(ref reader),
                 Header = new BundleHeader(
                     reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBoolean()),
                 Count = reader.ReadInt64(),
                 Bundle = payload[(int)reader.Consumed..],
+            },
+            RecordKind.ReleaseResults => record with
+            {
+                Stream = ReadStream(ref reader),
+                Header = new BundleHeader(reader.ReadUInt64(), First: 0, reader.ReadInt64()),
             },
             RecordKind.Start => record with { Floor = reader.ReadInt64() },
             RecordKind.ExpireLease or RecordKind.Forget => record with { Seen = reader.ReadInt64() },
@@ -86,6 +89,11 @@ internal readonly ref struct LogRecord
             _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
         };
     }
+
+    private static StreamKind ReadStream(ref MessagePackReader reader) =>
+        (StreamKind)reader.ReadInt32() is (StreamKind.Control or StreamKind.Publishes) and var stream
+            ? stream
+            : throw new MessagePackSerializationException("There is no such stream.");
 
     /// <summary>From the unverified start of a payload. Zero if it is malformed.</summary>
     public static long ReadStamp(PackBuffer buffer, ReadOnlySpan<byte> start)
@@ -109,6 +117,7 @@ internal readonly ref struct LogRecord
         {
             RecordKind.Hello => 1 + ConnectRecord.Fields,
             RecordKind.Bundle => 7,
+            RecordKind.ReleaseResults => 3,
             RecordKind.Start or RecordKind.ExpireLease or RecordKind.Forget or RecordKind.Purge or RecordKind.Delete => 1,
             _ => Version == 0 ? 0 : 1,
         };
@@ -136,6 +145,12 @@ internal readonly ref struct LogRecord
             writer.Write(Header.IsAhead);
             writer.Write(Header.HasDropped);
             writer.Write(Count);
+        }
+        else if (Kind == RecordKind.ReleaseResults)
+        {
+            writer.Write((int)Stream);
+            writer.Write(Header.Run);
+            writer.Write(Header.Confirmed);
         }
         else if (Version != 0)
         {

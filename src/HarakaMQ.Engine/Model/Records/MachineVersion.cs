@@ -22,6 +22,13 @@ internal readonly record struct MachineVersion(int Number)
     /// <summary>Whether <see cref="RecordKind.VerifyState"/> may be logged.</summary>
     public bool VerifiesState => Number >= 2;
 
+    public bool Knows(RecordKind kind) => kind switch
+    {
+        RecordKind.VerifyState => VerifiesState,
+        RecordKind.ReleaseResults => HasResultQuota,
+        _ => true,
+    };
+
     /// <exception cref="IOException">This binary does not support it.</exception>
     public static MachineVersion Supported(int number) => number <= Newest.Number
         ? new MachineVersion(number)

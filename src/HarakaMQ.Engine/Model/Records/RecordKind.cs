@@ -34,4 +34,7 @@ internal enum RecordKind
 
     /// <summary>Since version 2: every member hashes its state at the end of this record's cut. It names no client.</summary>
     VerifyState = 11,
+
+    /// <summary>Since version 2: a throttled client has received one run's results, up to the number in the record's header.</summary>
+    ReleaseResults = 12,
 }

@@ -46,7 +46,7 @@ internal sealed class BacklogPages(SegmentLog log, RecordCache cache, int pageSp
     /// <summary>Adds a page's spans to <paramref name="spans"/>, and keeps the page. False while it is being loaded.</summary>
     public bool TryPeek(long position, Deque<MessageSpan> spans, Action? waiter)
     {
-        if (!cache.TryRead(log, position, waiter, out ReadOnlySpan<byte> page, isUrgent: waiter is null))
+        if (!cache.TryRead(log, position, waiter, out ReadOnlySpan<byte> page))
             return false;
         Read(_buffer, page, spans);
         return true;
