@@ -31,6 +31,9 @@ internal sealed class RaftCalls(CutLog log, Peers peers, ClusterOptions options)
     public void Add(ulong to, RaftCall call, TimeSpan timeout, Action<RaftAnswer?> done) =>
         _pending.Add(new Pending(to, call with { Id = ++_lastId }, timeout, done, log.Written));
 
+    /// <summary>Has a call fail in the next turn without being sent. No member has the id zero.</summary>
+    public void AddFailed(RaftCall call, Action<RaftAnswer?> done) => Add(to: 0, call, TimeSpan.Zero, done);
+
     public void ReadAnswers()
     {
         foreach (Peer peer in peers.All)

@@ -13,14 +13,10 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
     : IDisposable
 {
     private readonly RaftCalls _calls = new(log, peers, options);
-    private readonly Queue<(long Written, RaftAnswer Answer, Action<RaftAnswer> Send)> _unsynced = new();
+    private readonly HeldAnswers _answers = new(log, options.ElectionTimeout);
     private IRaftEngine? _engine;
     private int _epoch;
     private bool _hasResigned;
-
-    // The ticket of the last append that had to wait for a sync, and until when the leader may still be waiting because of it.
-    private long _heldAppend;
-    private Instant _leaderWaitsUntil = Instant.LongAgo;
 
     public bool IsActiveVoter => _engine is not null && _epoch == log.Epoch;
 
@@ -37,12 +33,8 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
         log.Learn(local.ClusterConfig?.Cut ?? default);
         local.Consider(log.ClusterConfig);
         StartOrStopEngine();
+        _answers.Advance(now);
         _engine?.Advance(now);
-        if (_heldAppend != 0)
-            _leaderWaitsUntil = now + (options.ElectionTimeout / 2);
-        if (log.IsSynced(_heldAppend))
-            _heldAppend = 0;
-        SendSyncedAnswers();
     }
 
     public void SendCalls(Instant now) => _calls.Send(now);
@@ -62,8 +54,7 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
             return;
         }
 
-        // A leader sends no heartbeat while it waits for this voter's disk, so that silence is no reason to replace it.
-        if (call.Verb == RaftVerb.PreVote && (_heldAppend != 0 || now < _leaderWaitsUntil))
+        if (call.Verb == RaftVerb.PreVote && _answers.ExcusesSilence)
         {
             send(new RaftAnswer(RaftResult.Refused, log.Term, log.Committed.Index));
             return;
@@ -72,10 +63,7 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
         _engine!.HandleCall(now, from, call, answer =>
         {
             bool endedEpoch = log.Epoch != CutLog.EpochOf(call.Term);
-            if (call.Verb == RaftVerb.Append && answer.Result == RaftResult.Granted && !log.IsSynced(log.Written))
-                _heldAppend = log.Written;
-            _unsynced.Enqueue((log.Written, endedEpoch ? new RaftAnswer(RaftResult.Unavailable) : answer, send));
-            SendSyncedAnswers();
+            _answers.Add(call, endedEpoch ? new RaftAnswer(RaftResult.Unavailable) : answer, send);
         });
     }
 
@@ -103,14 +91,16 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
         ulong self = local.NodeInfo.Id;
         ulong[] others = [.. local.ClusterConfig!.Members.Where(it => it.IsVoter && it.Id != self).Select(it => it.Id)];
         _epoch = log.Epoch;
-        _engine = start(new RaftGroup(self, others, log, _calls.Add, options.ElectionTimeout));
+        _engine = start(new RaftGroup(self, others, log, Call, options.ElectionTimeout));
         if (_hasResigned)
             _engine.Resign();
     }
 
-    private void SendSyncedAnswers()
+    private void Call(ulong to, RaftCall call, TimeSpan timeout, Action<RaftAnswer?> done)
     {
-        while (_unsynced.TryPeek(out var held) && log.IsSynced(held.Written))
-            _unsynced.Dequeue().Send(held.Answer);
+        if (call.Verb == RaftVerb.PreVote && _answers.ExcusesSilence)
+            _calls.AddFailed(call, done);
+        else
+            _calls.Add(to, call, timeout, done);
     }
 }

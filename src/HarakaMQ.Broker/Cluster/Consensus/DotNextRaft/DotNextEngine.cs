@@ -14,6 +14,7 @@ internal sealed class DotNextEngine : IRaftEngine
     private readonly RaftGroup _group;
     private readonly DotNextGate _gate;
     private readonly ILogger _logger;
+    private readonly DotNextBallot _ballot;
     private readonly DotNextLog _log;
     private readonly DotNextCluster _cluster;
     private readonly Task _started;
@@ -24,12 +25,12 @@ internal sealed class DotNextEngine : IRaftEngine
         _group = group;
         _gate = gate;
         _logger = logger;
-        _log = DotNextLog.Create(group, gate);
+        _ballot = new DotNextBallot(group, gate);
+        _log = DotNextLog.Create(group, gate, _ballot);
         _cluster = new DotNextCluster(group.ElectionTimeout) { AuditTrail = _log };
         _cluster.LeaderChanged += (_, _) => gate.Change(() => { });
-        var ballot = new DotNextBallot(group, gate);
         DotNextMember[] members =
-            [.. group.Others.Append(group.Self).Select(id => new DotNextMember(id, id != group.Self, ballot))];
+            [.. group.Others.Append(group.Self).Select(id => new DotNextMember(id, id != group.Self, _ballot))];
         _started = Task.Run(() => _cluster.StartAsync(members));
     }
 
@@ -56,6 +57,18 @@ internal sealed class DotNextEngine : IRaftEngine
     public void HandleCall(Instant now, ulong from, RaftCall call, Action<RaftAnswer> answer)
     {
         CutLog log = _group.Log;
+        if (_ballot.IsCanvassing)
+        {
+            // Two candidates must not wait for each other.
+            if (call.Term < log.Term || (call.Term == log.Term && call.Verb != RaftVerb.Append))
+            {
+                answer(new RaftAnswer(RaftResult.Refused, log.Term, log.Committed.Index));
+                return;
+            }
+
+            _ballot.StopWaiting(RaftVerb.Vote);
+        }
+
         RaftCall trimmed = call.Verb == RaftVerb.Append && call.Previous.Index < log.Base.Index
             ? call with { Previous = log.Base, Cuts = [.. call.Cuts.Where(cut => cut.Id.Index > log.Base.Index)] }
             : call;

@@ -24,6 +24,7 @@ internal sealed class DotNextLog : WriteAheadLog, IPersistentState
 {
     private RaftGroup _group = null!;
     private DotNextGate _gate = null!;
+    private DotNextBallot _ballot = null!;
 
     private DotNextLog()
         : base(null!, null!)
@@ -46,12 +47,13 @@ internal sealed class DotNextLog : WriteAheadLog, IPersistentState
     private CutLog Log => _group.Log;
 
     [SuppressMessage("Usage", "CA1816", Justification = "The base's finalizer must not run on fields that were never set.")]
-    public static DotNextLog Create(RaftGroup group, DotNextGate gate)
+    public static DotNextLog Create(RaftGroup group, DotNextGate gate, DotNextBallot ballot)
     {
         var log = (DotNextLog)RuntimeHelpers.GetUninitializedObject(typeof(DotNextLog));
         GC.SuppressFinalize(log);
         log._group = group;
         log._gate = gate;
+        log._ballot = ballot;
         return log;
     }
 
@@ -65,11 +67,12 @@ internal sealed class DotNextLog : WriteAheadLog, IPersistentState
     bool IPersistentState.IsVotedFor(in ClusterMemberId id) =>
         _gate.Read(static log => log.Vote) is var vote && (vote == 0 || DotNextMember.IdOf(vote) == id);
 
-    ValueTask<long> IPersistentState.IncrementTermAsync(ClusterMemberId member, CancellationToken token)
+    async ValueTask<long> IPersistentState.IncrementTermAsync(ClusterMemberId member, CancellationToken token)
     {
         long term = 0;
         _gate.Change(() => Log.SetTerm(term = Log.Term + 1, _group.Self));
-        return new(term);
+        await _ballot.CanvassAsync(term).ConfigureAwait(false);
+        return term;
     }
 
     // A vote is given up only with its term, or one term could see two of them.
