@@ -46,6 +46,12 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Error, "{Finding}. Moving the data to '{Aside}', and fetching it anew from the other members.")]
     public static partial void LogSettingDamageAside(this ILogger logger, string finding, string aside);
 
+    [LoggerMessage(LogLevel.Error, "{Report} The broker goes on without that. The original files and the full report are in '{Aside}'.")]
+    public static partial void LogRecordsSetAside(this ILogger logger, Printable report, string aside);
+
+    [LoggerMessage(LogLevel.Error, "The damage could not be set aside: {Cause}")]
+    public static partial void LogNotRepaired(this ILogger logger, string cause);
+
     [LoggerMessage(LogLevel.Information, "The dashboard is at http://{Address}/")]
     public static partial void LogDashboard(this ILogger logger, IPEndPoint address);
 

@@ -4,6 +4,7 @@ using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Primitives;
+using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 
@@ -40,6 +41,9 @@ internal sealed class BrokerInstance
     }
 
     public Task<Exception> Failed => _failed.Task;
+
+    // A read that finds damage has changed nothing. With a checkpoint after that record, a repair loses only its messages.
+    private bool HasOnlyMisread => !_options.IsClustered && Failed is { IsCompleted: true, Result: StorageDamagedException };
 
     /// <summary>Looks at the broker between two of its steps.</summary>
     public T Inspect<T>(Func<BrokerCore, T> look)
@@ -79,7 +83,7 @@ internal sealed class BrokerInstance
         try
         {
             _driver.Dispose();
-            if (!Failed.IsCompleted && !_core.Replication.WantsRestart)
+            if ((!Failed.IsCompleted || HasOnlyMisread) && !_core.Replication.WantsRestart)
                 _core.Shutdown();
         }
         catch (Exception error)

@@ -1,26 +1,26 @@
 using HarakaMQ.Broker.Cluster.Nodes;
+using HarakaMQ.Broker.Repair;
 using HarakaMQ.Engine.Configuration;
-using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;
+using HarakaMQ.Storage.Repair;
+using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Hosting;
 
 /// <summary>
-/// Holds a broker's folder, and knows the two remedies that need no operator: for a full disk, and for a member's damage.
+/// Holds a broker's folder, and knows the remedies that need no operator: for a full disk, and for damage.
 /// </summary>
 internal sealed class DataFolder : IDisposable
 {
-    // The member file is moved last, so that after a crash half way the folder is refused rather than used with logs missing.
-    public static readonly string[] Contents =
-    [
-        FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder, FolderLayout.ForeignFolder, FolderLayout.CutsFolder,
-        IncomingFolder.Name, MemberFile.Name,
-    ];
-
     private const string BallastName = "ballast";
+    private const int MaxRecordsSetAside = 8;
+    private const int MaxLinesLogged = 16;
+
+    // Damage that keeps coming points to a failing disk, and each repair keeps copies.
+    private const int MaxRepairs = 8;
 
     private readonly ILogger _logger;
     private readonly IDisposable _lock;
@@ -36,7 +36,7 @@ internal sealed class DataFolder : IDisposable
             + "Stop that one, or set DataDirectory to another folder.");
         try
         {
-            FolderFormat.Adopt(Files, options.Directory, Contents);
+            FolderFormat.Adopt(Files, options.Directory, BrokerFolder.Contents);
         }
         catch
         {
@@ -62,17 +62,6 @@ internal sealed class DataFolder : IDisposable
     private string BallastPath => Path.Combine(Options.Directory, BallastName);
 
     public static bool IsFull(Exception error) => PhysicalFileSystem.IsDiskFull(error.GetBaseException());
-
-    /// <summary>Moves a member's data away, so that it joins as a new one. The operator's own files stay.</summary>
-    public static void SetAside(string directory, string aside)
-    {
-        Files.CreateDirectory(aside);
-        foreach (string name in Contents.Where(name => Path.Exists(Path.Combine(directory, name))))
-        {
-            Directory.Move(Path.Combine(directory, name), Path.Combine(aside, name));
-            Files.SyncDirectory(directory);
-        }
-    }
 
     /// <summary>
     /// Sets space aside while there is plenty. Publishes stop short of a full disk, but another program may fill it, and the acks
@@ -105,15 +94,54 @@ internal sealed class DataFolder : IDisposable
             return true;
         }
 
+        // Undone, an interrupted repair leaves the damage to be found again.
+        if (RepairJournal.IsUnfinished(Files, Options.Directory))
+        {
+            RepairJournal.Undo(Files, Options.Directory);
+            return true;
+        }
+
+        if (failure.GetBaseException() is not StorageDamagedException damage)
+            return false;
+        if (Options.Cluster is null)
+            return TrySetRecordsAside();
+
         // Once only: more damage points to a failing disk, and the first copy may still be needed.
         string aside = MemberFile.DamagedPathIn(Options.Directory);
-        if (failure.GetBaseException() is not StorageDamagedException damage || Options.Cluster is null || Directory.Exists(aside))
+        if (Directory.Exists(aside))
             return false;
 
         _logger.LogSettingDamageAside(damage.Finding, aside);
-        SetAside(Options.Directory, aside);
+        BrokerFolder.SetAside(Options.Directory, aside);
         return true;
     }
 
     public void Dispose() => _lock.Dispose();
+
+    // A few bad records cost only themselves. Anything more is for an operator to weigh against a backup.
+    private bool TrySetRecordsAside()
+    {
+        var findings = new Findings(Files, Options.Directory);
+        if (Files.ListDirectories(Path.Combine(Options.Directory, Findings.DamagedName)).Count >= MaxRepairs)
+            return false;
+
+        var salvage = new BrokerSalvage(findings, SystemServices.Date());
+        try
+        {
+            salvage.Check();
+            if (findings.LoneRecordsIn(FolderLayout.OwnPath(Options.Directory)) is not (> 0 and <= MaxRecordsSetAside))
+                return false;
+
+            RepairReport.Save(findings);
+            salvage.Repair();
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            _logger.LogNotRepaired(error.Message);
+            return false;
+        }
+
+        _logger.LogRecordsSetAside(string.Join(' ', RepairReport.LinesOf(findings).Take(MaxLinesLogged)), findings.Originals);
+        return true;
+    }
 }

@@ -1,5 +1,4 @@
 using HarakaMQ.Broker.Cluster.Nodes;
-using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Checkpoints;
@@ -31,6 +30,20 @@ internal sealed class BrokerSalvage(Findings findings, long date)
 
     private IEnumerable<string> CheckpointPaths => new CheckpointStore(Files, _options, NullLogger.Instance).Paths;
 
+    /// <summary>Checks with a scratch folder among the system's temporary ones.</summary>
+    public void Check()
+    {
+        DirectoryInfo scratch = Directory.CreateTempSubdirectory("haraka-verify-");
+        try
+        {
+            Check(scratch.FullName);
+        }
+        finally
+        {
+            scratch.Delete(recursive: true);
+        }
+    }
+
     /// <param name="scratch">An empty folder, for the pages of backlogs.</param>
     public void Check(string scratch)
     {
@@ -60,7 +73,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
     {
         if (IsMember)
         {
-            DataFolder.SetAside(findings.Directory, findings.Originals);
+            BrokerFolder.SetAside(findings.Directory, findings.Originals);
             return;
         }
 

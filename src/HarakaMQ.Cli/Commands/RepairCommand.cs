@@ -1,5 +1,4 @@
 using System.CommandLine;
-using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Repair;
 using HarakaMQ.Cli.Errors;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
@@ -43,7 +42,7 @@ internal static class RepairCommand
         if (folderLock is null)
             return Exit.With(Exit.Failed, $"The data folder '{directory}' is locked: another process is using it. Stop that one first.");
 
-        FolderFormat.Check(Files, directory, isOutbox ? Outbox.Contents : DataFolder.Contents);
+        FolderFormat.Check(Files, directory, isOutbox ? Outbox.Contents : BrokerFolder.Contents);
         if (repairs)
             RepairJournal.Undo(Files, directory);
         RepairJournal.CheckFinished(Files, directory);
@@ -55,20 +54,13 @@ internal static class RepairCommand
             return Exit.Done;
         }
 
-        string[] report =
-        [
-            .. findings.Damage,
-            .. findings.Losses.DefaultIfEmpty("Nothing.").Select(loss => $"Lost: {new Printable(loss)}"),
-            .. findings.Repeats.Select(repeat => $"May be repeated: {repeat}"),
-        ];
-        Array.ForEach(report, Console.WriteLine);
+        Array.ForEach(RepairReport.LinesOf(findings), Console.WriteLine);
         if (!repairs)
             return Exit.With(Exit.Failed, "The folder is damaged. Restore a backup, or run 'haraka repair' on it at the cost shown.");
 
         try
         {
-            Files.CreateDirectory(findings.Originals);
-            File.WriteAllLines(Path.Combine(findings.Originals, "report.txt"), report);
+            RepairReport.Save(findings);
             repair();
         }
         catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
@@ -103,16 +95,7 @@ internal static class RepairCommand
     private static Action CheckBroker(Findings findings)
     {
         var salvage = new BrokerSalvage(findings, SystemServices.Date());
-        DirectoryInfo scratch = Directory.CreateTempSubdirectory("haraka-verify-");
-        try
-        {
-            salvage.Check(scratch.FullName);
-        }
-        finally
-        {
-            scratch.Delete(recursive: true);
-        }
-
+        salvage.Check();
         return salvage.Repair;
     }
 }

@@ -11,6 +11,8 @@ internal sealed class Findings(IFileSystem files, string directory)
 
     private readonly List<string> _damage = [];
     private readonly HashSet<string> _damagedFiles = [];
+    private readonly List<Gap> _gaps = [];
+    private readonly HashSet<(string Path, long Position)> _gapStarts = [];
 
     public IFileSystem Files => files;
 
@@ -33,6 +35,13 @@ internal sealed class Findings(IFileSystem files, string directory)
         .Select(number => Path.Combine(directory, DamagedName, $"{number}"))
         .First(path => files.ListDirectories(path).Count + files.ListFiles(path).Count == 0);
 
+    /// <summary>How many records of a log are bad, each by itself. Null if anything else is damaged.</summary>
+    public int? LoneRecordsIn(string log) =>
+        _gaps.All(gap => gap.IsLoneRecord && Path.GetDirectoryName(gap.Path) == log)
+        && _damagedFiles.SetEquals(_gaps.Select(gap => gap.Path))
+            ? _gaps.Count
+            : null;
+
     public bool IsDamaged(string path) => _damagedFiles.Contains(path);
 
     /// <summary>Records damage to a file. Only its first finding is reported.</summary>
@@ -43,7 +52,15 @@ internal sealed class Findings(IFileSystem files, string directory)
             _damage.Add(finding);
     }
 
-    public void Add(Gap gap) => Add(gap.Path, gap.ToString());
+    public void Add(Gap gap)
+    {
+        // A reader that misses a record says only where it began, which a scan may have reported already.
+        if (!_gapStarts.Add((gap.Path, gap.Position)))
+            return;
+
+        _gaps.Add(gap);
+        Add(gap.Path, gap.ToString());
+    }
 
     /// <summary>Records the damage in the segments that exist, needed or not.</summary>
     public void Check(LogScanner log)

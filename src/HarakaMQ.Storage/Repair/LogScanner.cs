@@ -7,7 +7,8 @@ namespace HarakaMQ.Storage.Repair;
 /// <param name="Path">The segment's file.</param>
 /// <param name="Position">Where they start.</param>
 /// <param name="Bytes">How many, or null if all the rest of the file is gone and nothing says how long it was.</param>
-internal sealed record Gap(string Path, long Position, int? Bytes)
+/// <param name="IsLoneRecord">Whether they are exactly one record, going by its own length.</param>
+internal sealed record Gap(string Path, long Position, int? Bytes, bool IsLoneRecord = false)
 {
     public override string ToString() =>
         $"'{Path}' is damaged at offset {LogFormat.OffsetOf(Position)}: "
@@ -101,7 +102,9 @@ internal sealed class LogScanner : IDisposable
                 else if (position < Math.Min(limit, Synced))
                 {
                     long next = FindNextRecord(position, Math.Min(limit, Synced), LogFormat.Position(number, extent.End));
-                    onGap(new Gap(segment.Path, position, (int)(next - position)));
+                    bool isLone = _reader.TryPeek(position, 0, out int length, out _)
+                        && position + LogFormat.RecordHeaderBytes + length == next;
+                    onGap(new Gap(segment.Path, position, (int)(next - position), isLone));
                     position = next;
                 }
                 else

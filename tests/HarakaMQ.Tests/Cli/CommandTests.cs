@@ -112,53 +112,6 @@ public sealed class CommandTests : IDisposable
     }
 
     [Fact]
-    public async Task A_damaged_log_stops_the_start_and_is_named()
-    {
-        Haraka broker = await _rig.StartBrokerAsync();
-        await _rig.RunAsync("pub", "t", "x");
-        await broker.KillAsync();
-        using (FileStream log = File.OpenWrite(_rig.Folder["broker/log/0000000001.log"]))
-        {
-            log.Position = 40;
-            log.Write("damage"u8);
-        }
-
-        Assert.Contains(
-            "0000000001.log' is damaged at offset 24", await _rig.FailAsync(1, "broker", "--listen", _rig.Address, "--data", "broker"));
-    }
-
-    [Fact]
-    public async Task Damage_that_a_delivery_finds_is_named_and_a_repair_says_what_it_lost_and_keeps_the_original()
-    {
-        Haraka broker = await _rig.StartBrokerAsync();
-        await _rig.RunAsync("sub", "t", "--id", "reader", "--count", "0");
-        foreach (string text in (string[])["first", "second", "third"])
-            await _rig.RunAsync("pub", "t", text);
-        Assert.Contains("is locked", await _rig.FailAsync(1, "verify", "broker"));
-        await broker.TerminateAsync();
-        Assert.Equal(0, await _rig.Start("verify", "broker").ExitAsync());
-        byte[] damaged = File.ReadAllBytes(_rig.Folder["broker/log/0000000001.log"]);
-        damaged[damaged.AsSpan().IndexOf("second"u8)] ^= 1;
-        File.WriteAllBytes(_rig.Folder["broker/log/0000000001.log"], damaged);
-
-        broker = await _rig.StartBrokerAsync();
-        Haraka reader = _rig.Start("sub", "t", "--id", "reader", "--count", "2", "--broker", _rig.Address);
-        Assert.Equal(1, await broker.ExitAsync());
-        Assert.Matches("0000000001.log' is damaged at offset .* 'haraka repair'", broker.Errors);
-        Assert.Contains("haraka repair", await _rig.FailAsync(1, "verify", "broker"));
-        damaged = File.ReadAllBytes(_rig.Folder["broker/log/0000000001.log"]);
-        Haraka repair = _rig.Start("repair", "broker");
-
-        Assert.Equal(0, await repair.ExitAsync());
-        Assert.Equal(["Lost: 1 message(s) of the queue 'reader:t'."],
-            repair.Output.Where(line => line.StartsWith("Lost", StringComparison.Ordinal)));
-        Assert.Equal(damaged, File.ReadAllBytes(_rig.Folder["broker/damaged/1/log/0000000001.log"]));
-        await _rig.StartBrokerAsync();
-        Assert.Equal(0, await reader.ExitAsync());
-        Assert.Equal(["first", "third"], reader.Output);
-    }
-
-    [Fact]
     public async Task An_oversized_file_is_refused()
     {
         await File.WriteAllBytesAsync(_rig.Folder["large"], new byte[(16 * 1024 * 1024) + 1]);

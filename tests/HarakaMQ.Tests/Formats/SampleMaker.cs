@@ -72,7 +72,7 @@ public sealed class SampleMaker
 
     private static void Save(Samples samples, string name, BrokerMachine broker)
     {
-        FolderFormat.Adopt(broker.Disk, Samples.BrokerFolder, DataFolder.Contents);
+        FolderFormat.Adopt(broker.Disk, Samples.BrokerFolder, HarakaMQ.Broker.Repair.BrokerFolder.Contents);
         samples.Save(name, broker.Disk, Samples.BrokerFolder);
     }
 
