@@ -19,6 +19,8 @@ internal sealed class MessageEngine
     private readonly Journal _journal;
     private readonly Checkpointer _checkpointer;
     private readonly DiskGuard _disk;
+    private readonly QueueShares _shares;
+    private readonly ILogger _logger;
     private readonly IQuorum _quorum;
     private readonly ILogRetention _retention;
     private readonly EffectDispatcher _effects;
@@ -36,15 +38,17 @@ internal sealed class MessageEngine
         _journal = journal;
         _checkpointer = checkpointer;
         _disk = disk;
+        _shares = ingress.Shares;
+        _logger = logger;
         _quorum = quorum;
         _retention = retention;
         Tentative = tentative;
         Sessions = new SessionRegistry(journal, ingress, quorum, options);
         Operators = new OperatorRequests(journal, ingress);
-        View = new EngineView(journal, disk, Sessions, quorum);
+        View = new EngineView(journal, disk, _shares, Sessions, quorum);
         _effects = new EffectDispatcher(journal, Sessions, Operators);
         _leases = new LeaseKeeper(journal, ingress, quorum, Sessions, options, logger);
-        _expiry = new ExpiryTimer(journal, ingress, quorum);
+        _expiry = new ExpiryTimer(journal, checkpointer, ingress, quorum);
         _version = new VersionRaiser(journal, ingress, quorum, options);
     }
 
@@ -70,6 +74,7 @@ internal sealed class MessageEngine
         if (isSweepDue)
             Sweep(now);
         Sessions.WakeThoseWaitingForRoom(evenIfFull: isSweepDue);
+        _shares.WakeThoseWithRoom();
         _expiry.Advance(now);
         _version.Advance(now);
     }
@@ -102,6 +107,7 @@ internal sealed class MessageEngine
         _leases.Sweep(now);
         _checkpointer.Sweep(_retention);
         _disk.Sweep();
+        _shares.Sweep(_logger);
         _journal.Pending.Sweep();
         _journal.TrimBuffers();
     }

@@ -128,13 +128,16 @@ internal static class Scenarios
         return world;
     }
 
-    private static void CheckNothingIsLeft(World world)
+    /// <exception cref="BrokenPromiseException">A client was told of trouble, or space was not freed.</exception>
+    public static void CheckNothingIsLeft(World world, bool mayBlock = false)
     {
         foreach (ClientEvent happened in world.Devices.SelectMany(device => device.Events))
         {
             bool isOfMinority = world.IsCluster && (happened.Text == Explanations.Isolated || happened.Kind == ClientEventKind.Unblocked);
+            bool isOfFullDisk = mayBlock && happened.Kind is ClientEventKind.Blocked or ClientEventKind.Unblocked;
             world.Require(
-                happened.Kind is ClientEventKind.Online or ClientEventKind.Offline || isOfMinority, $"A client was told: {happened.Text}");
+                happened.Kind is ClientEventKind.Online or ClientEventKind.Offline || isOfMinority || isOfFullDisk,
+                $"A client was told: {happened.Text}");
         }
 
         foreach (ResultReport report in world.Devices.SelectMany(device => device.Results))

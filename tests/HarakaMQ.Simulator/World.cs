@@ -171,18 +171,19 @@ internal sealed class World : Network
             {
                 Letter[] due = [.. publisher.Attempted
                     .Where(
-                        sent => matches.IsMatch("." + sent.Topic)
+                        sent => matches.IsMatch("." + sent.Topic) && !publisher.Perishable.Contains(sent.Letter)
                             && (arrived.Contains(sent.Letter) || !publisher.Excused.Contains(sent.Letter)))
                     .Select(sent => sent.Letter)];
-                Letter[] got = [.. subscriber.Received.Where(letter => letter.Publisher == id)];
+                Letter[] got = [.. subscriber.Received.Where(letter => letter.Publisher == id && !publisher.Perishable.Contains(letter))];
                 Require(
                     due.SequenceEqual(got),
-                    $"{subscriber.Name} lacks [{First(due.Except(got))}] and has extra [{First(got.Except(due))}], or the order is wrong.");
+                    $"{subscriber.Name} lacks [{First(due.Except(got))}], has extra [{First(got.Except(due))}], "
+                    + $"and has [{First(got.SkipWhile((letter, index) => letter == due.ElementAtOrDefault(index)))}] out of place.");
             }
 
+            IEnumerable<Letter> lasting = subscriber.Received.Where(letter => !_publishers[letter.Publisher].Perishable.Contains(letter));
             Require(
-                subscriber.Received.Intersect(subscribers[0].Received).SequenceEqual(
-                    subscribers[0].Received.Intersect(subscriber.Received)),
+                lasting.Intersect(subscribers[0].Received).SequenceEqual(subscribers[0].Received.Intersect(lasting)),
                 $"{subscriber.Name} and {subscribers[0].Name} disagree on the order.");
         }
 

@@ -24,10 +24,14 @@ internal sealed class AdminOperation(
 
     private OperatorRequest? _logged;
     private IQueueView? _queue;
+    private StatusReport? _status;
     private bool _isChangingMembers;
 
     /// <summary>Whether it may take effect whatever happens now.</summary>
     public bool IsUnderWay => _logged is not null || _isChangingMembers;
+
+    /// <summary>Whether it waits for nothing but another turn.</summary>
+    public bool HasWorkLeft => _status is not null;
 
     /// <summary>Call again until it gives the reply.</summary>
     public AdminReply? Poll(Instant now) => request switch
@@ -36,7 +40,7 @@ internal sealed class AdminOperation(
         Revocation or QueueChange when _logged is { IsApplied: false } => null,
         Revocation revocation => _logged is null ? Begin(now, revocation) : Describe(revocation),
         QueueChange change => _logged is null ? Begin(now, change) : Describe(change, _queue!, _logged.Discarded),
-        _ => new AdminReply(StatusReport.ToJson(view, now)),
+        _ => (_status ??= new StatusReport(view, now)).Poll(now) is { } json ? new AdminReply(json) : null,
     };
 
     private static AdminReply Describe(QueueChange change, IQueueView queue, long? discarded)

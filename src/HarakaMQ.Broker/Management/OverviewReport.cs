@@ -9,6 +9,8 @@ namespace HarakaMQ.Broker.Management;
 /// <summary>The broker's totals and health. It reads no file, and its size does not grow with the clients.</summary>
 internal static class OverviewReport
 {
+    private const int MaxQueuesNamed = 5;
+
     public static Overview Take(BrokerView view, Instant now)
     {
         BrokerOptions options = view.Options;
@@ -17,7 +19,7 @@ internal static class OverviewReport
         MessageCounts counts = state.Counts;
         EngineView engine = view.Engine;
         return new Overview(
-            options.Name, options.Address, Trouble(view), options.Keyring is not null, now.Microseconds / 1e6,
+            options.Name, options.Address, Trouble(view) ?? NameFullQueues(engine), options.Keyring is not null, now.Microseconds / 1e6,
             new MessageTotals(counts.Published, counts.Unrouted, counts.Delivered, counts.Acknowledged, counts.GivenUp),
             SumQueues(state), state.Clients.Count, view.Traffic.Sessions, state.RetainedCount,
             new DiskUse(engine.LogBytes, options.MaxDiskBytes, engine.FreeDiskBytes, engine.DiskStatus != StatusCode.Welcome),
@@ -39,6 +41,12 @@ internal static class OverviewReport
             StatusCode.DiskFull => "Publishes wait: the disk is nearly full. Free some space, or purge or delete the fullest queues.",
             _ => null,
         };
+
+    // Not part of Trouble, because the broker is healthy and serves everyone else.
+    private static string? NameFullQueues(EngineView engine) => engine.FullQueues.Count == 0
+        ? null
+        : $"Publishes to {string.Join(", ", engine.FullQueues.Take(MaxQueuesNamed).Select(queue => $"'{queue.Name}'"))} wait. "
+            + "A queue that fills its share of the disk must be drained, purged or deleted. Other publishes go on.";
 
     private static QueueTotals SumQueues(IStateView state)
     {

@@ -70,6 +70,13 @@ internal sealed class PeekReport(StateReader reader, QueueReport queues)
         LogRecord record = LogRecord.Read(_buffer, payload);
         row = row with { Publisher = Scope.Label(record.Client.ToString()), AgeSeconds = view.SecondsSince(record.Stamp, now) };
         ReadOnlySpan<byte> series = record.Bundle[Math.Min(span.SeriesOffset, record.Bundle.Length)..];
+        if (span.Selection is not null)
+        {
+            if (!new SeriesReader(span, series, _buffer).TryRead(out span))
+                return row;
+            series = record.Bundle[span.SeriesOffset..];
+        }
+
         BundleReader messages = span.ReaderIn(series);
         if (!EnvelopeView.TryRead(_buffer, messages.Head, out EnvelopeView envelope))
             return row;

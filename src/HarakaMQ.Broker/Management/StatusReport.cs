@@ -1,3 +1,5 @@
+using System.Buffers;
+using System.Diagnostics.CodeAnalysis;
 using System.Globalization;
 using System.Text;
 using System.Text.Json;
@@ -8,48 +10,40 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Broker.Management;
 
-/// <summary>What <c>haraka status</c> shows.</summary>
-internal static class StatusReport
+/// <summary>What <c>haraka status</c> shows. A fleet's queues take several turns, so that the broker goes on meanwhile.</summary>
+[SuppressMessage("Design", "CA1001", Justification = "The writer holds only memory.")]
+internal sealed class StatusReport
 {
     // The reply must fit one message. The queues with the most waiting come first, so the ones left out are the quiet ones.
     private const int MaxQueueBytes = 8 * 1024 * 1024;
+    private const int QueuesPerTurn = 1024;
 
-    public static string ToJson(BrokerView view, Instant now)
+    private readonly ArrayBufferWriter<byte> _bytes = new();
+    private readonly Utf8JsonWriter _json;
+    private readonly PriorityQueue<IQueueView, (long NegatedCount, long Id)> _unwritten;
+    private readonly BrokerView _view;
+
+    public StatusReport(BrokerView view, Instant now)
     {
-        BrokerOptions options = view.Options;
-        IReadOnlyList<MemberStatus> members = view.DescribeMembers(now);
-        using var stream = new MemoryStream();
-        using (var json = new Utf8JsonWriter(stream))
+        _view = view;
+        _unwritten = new(view.State.Queues.Select(queue => (queue, (-queue.Ready - queue.Unacked, queue.Id))));
+        _json = new Utf8JsonWriter(_bytes);
+        WriteStart(view, now);
+    }
+
+    /// <summary>Writes some more. Null until it is whole.</summary>
+    public string? Poll(Instant now)
+    {
+        for (int written = 0; _unwritten.Count > 0 && _json.BytesCommitted + _json.BytesPending <= MaxQueueBytes; written++)
         {
-            json.WriteStartObject();
-            json.WriteString("name", options.Name);
-            json.WriteString("master", members.FirstOrDefault(member => member.State == MemberStatus.Master)?.Name);
-            json.WriteNumber("formatVersion", view.State.Version.Number);
-            json.WriteNumber("maxFormatVersion", options.MaxVersion);
-            WriteOptional(json, "stateVerifiedAtCut", view.VerifiedCut);
-            WriteMembers(json, members);
-            WriteQueues(json, view, now);
-            json.WriteBoolean("encrypted", options.Keyring is not null);
-            json.WriteNumber("revoked", view.State.Revoked.Count);
-            json.WriteNumber("retained", view.State.RetainedCount);
-            json.WriteNumber("clients", view.State.Clients.Count);
-            json.WriteNumber("sessions", view.Traffic.Sessions);
-
-            json.WriteStartObject("disk");
-            json.WriteNumber("usedBytes", view.Engine.LogBytes);
-            json.WriteNumber("maxBytes", options.MaxDiskBytes);
-            json.WriteBoolean("blocked", view.Engine.DiskStatus != StatusCode.Welcome);
-            json.WriteEndObject();
-
-            json.WriteStartObject("datagrams");
-            json.WriteNumber("received", view.Traffic.Received);
-            json.WriteNumber("sent", view.Traffic.Sent);
-            json.WriteNumber("dropped", view.Traffic.Dropped);
-            json.WriteEndObject();
-            json.WriteEndObject();
+            if (written == QueuesPerTurn)
+                return null;
+            WriteQueue(_json, _view, _unwritten.Dequeue(), now);
         }
 
-        return Encoding.UTF8.GetString(stream.GetBuffer(), 0, (int)stream.Length);
+        WriteEnd(_view);
+        _json.Dispose();
+        return Encoding.UTF8.GetString(_bytes.WrittenSpan);
     }
 
     private static void WriteMembers(Utf8JsonWriter json, IReadOnlyList<MemberStatus> members)
@@ -80,30 +74,60 @@ internal static class StatusReport
             json.WriteNull(name);
     }
 
-    private static void WriteQueues(Utf8JsonWriter json, BrokerView view, Instant now)
+    private static void WriteQueue(Utf8JsonWriter json, BrokerView view, IQueueView queue, Instant now)
     {
-        IStateView state = view.State;
-        json.WriteNumber("queueCount", state.Queues.Count);
-        json.WriteStartArray("queues");
-        foreach (IQueueView queue in state.Queues.OrderByDescending(queue => queue.Ready + queue.Unacked).ThenBy(queue => queue.Id))
-        {
-            if (json.BytesCommitted + json.BytesPending > MaxQueueBytes)
-                break;
+        json.WriteStartObject();
+        json.WriteString("name", queue.Name);
+        json.WriteNumber("ready", queue.Ready);
+        json.WriteNumber("unacked", queue.Unacked);
+        json.WriteNumber("consumers", queue.ConsumerCount);
+        json.WriteString("client", queue.Owner?.Label);
+        json.WriteString("filter", queue.Filter);
+        json.WriteBoolean("durable", queue.Settings.Durable);
+        json.WriteString("id", queue.Id.ToString(CultureInfo.InvariantCulture));
+        WriteOptional(
+            json, "clientSeenSeconds", queue.Owner is { } owner ? Math.Round(view.Engine.SilenceOf(owner, now).TotalSeconds) : null);
+        json.WriteEndObject();
+    }
 
-            json.WriteStartObject();
-            json.WriteString("name", queue.Name);
-            json.WriteNumber("ready", queue.Ready);
-            json.WriteNumber("unacked", queue.Unacked);
-            json.WriteNumber("consumers", queue.ConsumerCount);
-            json.WriteString("client", queue.Owner?.Label);
-            json.WriteString("filter", queue.Filter);
-            json.WriteBoolean("durable", queue.Settings.Durable);
-            json.WriteString("id", queue.Id.ToString(CultureInfo.InvariantCulture));
-            WriteOptional(
-                json, "clientSeenSeconds", queue.Owner is { } owner ? Math.Round(view.Engine.SilenceOf(owner, now).TotalSeconds) : null);
-            json.WriteEndObject();
-        }
+    private void WriteStart(BrokerView view, Instant now)
+    {
+        IReadOnlyList<MemberStatus> members = view.DescribeMembers(now);
+        _json.WriteStartObject();
+        _json.WriteString("name", view.Options.Name);
+        _json.WriteString("master", members.FirstOrDefault(member => member.State == MemberStatus.Master)?.Name);
+        _json.WriteNumber("formatVersion", view.State.Version.Number);
+        _json.WriteNumber("maxFormatVersion", view.Options.MaxVersion);
+        WriteOptional(_json, "stateVerifiedAtCut", view.VerifiedCut);
+        WriteMembers(_json, members);
+        _json.WriteNumber("queueCount", view.State.Queues.Count);
+        _json.WriteStartArray("queues");
+    }
 
-        json.WriteEndArray();
+    private void WriteEnd(BrokerView view)
+    {
+        _json.WriteEndArray();
+        _json.WriteBoolean("encrypted", view.Options.Keyring is not null);
+        _json.WriteNumber("revoked", view.State.Revoked.Count);
+        _json.WriteNumber("retained", view.State.RetainedCount);
+        _json.WriteNumber("clients", view.State.Clients.Count);
+        _json.WriteNumber("sessions", view.Traffic.Sessions);
+
+        _json.WriteStartObject("disk");
+        _json.WriteNumber("usedBytes", view.Engine.LogBytes);
+        _json.WriteNumber("maxBytes", view.Options.MaxDiskBytes);
+        _json.WriteBoolean("blocked", view.Engine.DiskStatus != StatusCode.Welcome);
+        _json.WriteStartArray("fullQueues");
+        foreach (IQueueView queue in view.Engine.FullQueues.Take(QueuesPerTurn))
+            _json.WriteStringValue(queue.Name);
+        _json.WriteEndArray();
+        _json.WriteEndObject();
+
+        _json.WriteStartObject("datagrams");
+        _json.WriteNumber("received", view.Traffic.Received);
+        _json.WriteNumber("sent", view.Traffic.Sent);
+        _json.WriteNumber("dropped", view.Traffic.Dropped);
+        _json.WriteEndObject();
+        _json.WriteEndObject();
     }
 }

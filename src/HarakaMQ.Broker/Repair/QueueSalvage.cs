@@ -21,12 +21,11 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
     public bool CopyPages(LogScanner index)
     {
         var buffer = new PackBuffer();
-        var spans = new Deque<MessageSpan>();
         Context.Pages.Use.Clear();
         foreach (SmartQueue queue in state.Queues.Values)
         {
             Backlog backlog = queue.Backlog;
-            long count = backlog.Head.Items().Concat(backlog.Tail.Items()).Sum(span => (long)span.Count);
+            long count = backlog.Head.Concat(backlog.Tail).Sum(span => (long)span.Count);
             for (int left = backlog.Pages.Count; left > 0; left--)
             {
                 long position = backlog.Pages.RemoveFirst();
@@ -36,13 +35,13 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
                     continue;
                 }
 
-                BacklogPages.Read(buffer, page, spans);
+                SpanList spans = BacklogPages.Read(buffer, page);
                 count += spans.Items().Sum(span => (long)span.Count);
-                backlog.Pages.Add(Context.Pages.Store(spans));
+                backlog.Pages.Add(Context.Pages.Store(spans, state.Version));
             }
 
             ReportLoss(queue, backlog.Count - count);
-            backlog.Count = count;
+            backlog.Recount(count);
         }
 
         return Losses.Count == 0;
@@ -66,7 +65,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         }
 
         Context.LogUse.Clear();
-        foreach (MessageSpan span in state.SpansInMemory().Concat(state.Queues.Values.SelectMany(PagedSpans)))
+        foreach (MessageSpan span in state.SpansOutsideBacklogs().Concat(state.Queues.Values.SelectMany(BacklogOf)))
             Context.LogUse.Retain(span.Record, span.Count);
 
         // Dropping has freed credit, and a checkpoint must be of queues at rest.
@@ -85,19 +84,21 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         {
             MessageSpan span = queue.Backlog.Take(int.MaxValue);
             left -= span.Count;
-            if (IsWhole(log, span))
+
+            // Nobody reads these again, so compaction may have dropped them.
+            if (queue.DiscardsExpired && span.IsExpired(state.Time))
+                before -= span.Count;
+            else if (IsWhole(log, span))
                 queue.Backlog.Add(span);
         }
 
         ReportLoss(queue, before - queue.Ready - queue.Unacked);
     }
 
-    private IEnumerable<MessageSpan> PagedSpans(SmartQueue queue) => queue.Backlog.Pages.Items().SelectMany(page =>
-    {
-        var spans = new Deque<MessageSpan>();
-        Context.Pages.TryPeek(page, spans, waiter: null);
-        return spans.Items();
-    });
+    private IEnumerable<MessageSpan> BacklogOf(SmartQueue queue) => queue.Backlog.Pages.Items()
+        .SelectMany(page => Context.Pages.TryPeek(page, waiter: null, out SpanList? spans) ? spans.Items() : [])
+        .Concat(queue.Backlog.Head)
+        .Concat(queue.Backlog.Tail);
 
     private bool IsWhole(LogScanner log, MessageSpan span)
     {

@@ -16,7 +16,6 @@ namespace HarakaMQ.Broker.Repair;
 /// <param name="floor">Above every offset that the broker has given out.</param>
 internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings findings, long floor)
 {
-    private readonly StateMachine _machine = new(state, new SurvivingMessages(log));
     private readonly PackBuffer _buffer = new();
     private int? _firstGap;
 
@@ -26,7 +25,8 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
 
     public void Run(long from)
     {
-        log.Replay(from, Apply, HandleGap);
+        var machine = new StateMachine(state, new SurvivingMessages(log, RenumberDeliveries));
+        log.Replay(from, (position, payload) => Apply(machine, position, payload), HandleGap);
         if (_firstGap is not null && state.Context.Counts.Unrouted is > 0 and var unrouted)
             Losses.Add($"{unrouted} later message(s) that matched no queue, as they would if their subscription was in the damage.");
 
@@ -68,14 +68,14 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
         RenumberDeliveries();
     }
 
-    private void Apply(long position, ReadOnlySpan<byte> payload)
+    private void Apply(StateMachine machine, long position, ReadOnlySpan<byte> payload)
     {
         if (_firstGap is not null && LogRecord.Read(_buffer, payload) is { Kind: RecordKind.Hello or RecordKind.Bundle } record)
             BridgeGap(record);
         int steps = int.MaxValue;
-        _machine.Begin(new LogPosition(0, position), payload, cutTime: 0);
-        _machine.Resume(ref steps);
-        _machine.Effects.Clear();
+        machine.Begin(new LogPosition(0, position), payload, cutTime: 0);
+        machine.Resume(ref steps);
+        machine.Effects.Clear();
     }
 
     // Restores the client and the command numbers that were in the gap, so that the state machine accepts this record.

@@ -1,12 +1,14 @@
-using HarakaMQ.Engine.Model.Commands;
 using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Repair;
 
 namespace HarakaMQ.Broker.Repair;
 
 /// <summary>Gives the state machine an empty message for one that is lost, so that replay goes on. It is dropped afterwards.</summary>
-internal sealed class SurvivingMessages(LogScanner log) : IMessageSource
+/// <param name="log">The log.</param>
+/// <param name="miscounted">Is called when a span of several series is lost. It then leaves its queue, and later offsets shift.</param>
+internal sealed class SurvivingMessages(LogScanner log, Action? miscounted = null) : IMessageSource
 {
     private readonly PackBuffer _buffer = new();
 
@@ -14,6 +16,8 @@ internal sealed class SurvivingMessages(LogScanner log) : IMessageSource
     {
         bool isWhole = log.TryRead(span.Record.Position, out ReadOnlySpan<byte> payload);
         series = isWhole ? LogRecord.Read(_buffer, payload).Bundle[span.SeriesOffset..] : default;
+        if (!isWhole && span.Selection is not null)
+            miscounted?.Invoke();
         return true;
     }
 }

@@ -305,6 +305,9 @@ internal sealed class ClientCore : IEndpoint
                     Events.Enqueue(
                         new ClientEvent(ClientEventKind.Refused, $"The broker refused a tentative subscription: {refusal.Text}"));
                     break;
+                case FullQueue queue:
+                    _connectivity.FullQueue = queue.Name;
+                    break;
                 case MoveHint hint:
                     _router.HandleHint(hint);
                     break;

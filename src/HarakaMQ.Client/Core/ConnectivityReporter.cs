@@ -16,6 +16,9 @@ internal sealed class ConnectivityReporter(Dialer dialer, Queue<ClientEvent> eve
     /// <summary>Why the broker takes no publishes, or null.</summary>
     public string? BlockedBy { get; private set; }
 
+    /// <summary>The queue that the broker last gave as the cause.</summary>
+    public string? FullQueue { get; set; }
+
     private string? Rejection => dialer.RejectReason == RejectReason.None ? null : Explanations.Of(dialer.RejectReason);
 
     public void ReportReachability()
@@ -29,7 +32,11 @@ internal sealed class ConnectivityReporter(Dialer dialer, Queue<ClientEvent> eve
     {
         IsolatedSince = isIsolated ? Instant.Min(IsolatedSince, now) : Instant.Never;
         bool isHeldBack = status is not (StatusCode.None or StatusCode.Welcome);
-        string? reason = Rejection ?? (isHeldBack ? Explanations.Of(status) : isIsolated ? Explanations.Isolated : null);
+        string? reason = Rejection ?? (isHeldBack ? Explanations.Of(status, FullQueue) : isIsolated ? Explanations.Isolated : null);
+
+        // The name and the status travel apart, and either may be first. A later cause must not be given this one's name.
+        if (!isHeldBack && BlockedBy is not null)
+            FullQueue = null;
         if (reason != BlockedBy)
             events.Enqueue(new ClientEvent(reason is null ? ClientEventKind.Unblocked : ClientEventKind.Blocked, reason ?? ""));
         BlockedBy = reason;

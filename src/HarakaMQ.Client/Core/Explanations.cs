@@ -44,8 +44,12 @@ internal static class Explanations
         _ => "The broker turns this client away. It may be of another version.",
     };
 
-    public static string Of(StatusCode code) => code switch
+    public static string Of(StatusCode code, string? fullQueue) => code switch
     {
+        StatusCode.DiskLimit or StatusCode.DiskFull when fullQueue is not null =>
+            $"The queue '{Names.Show(fullQueue)}' fills its share of "
+            + (code == StatusCode.DiskLimit ? "the broker's MaxDiskBytes" : "the broker's disk, which is nearly full")
+            + ". This client publishes to it, and waits until it is drained, purged or deleted.",
         StatusCode.DiskLimit =>
             "The broker's log has reached MaxDiskBytes. Publishes wait until subscribers drain it, or the limit is raised.",
         StatusCode.DiskFull => "The broker's disk is nearly full. Publishes wait until there is room.",

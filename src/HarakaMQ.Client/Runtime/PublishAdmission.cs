@@ -87,7 +87,8 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
         _waiting.Clear();
     }
 
-    private static OutboxFullException Full(FormattableString why) => new($"Not sent: {FormattableString.Invariant(why)}");
+    private OutboxFullException Full(FormattableString why) =>
+        new($"Not sent: {FormattableString.Invariant(why)} {core.BlockedBy}".TrimEnd());
 
     private void Check(in PublishRequest request)
     {

@@ -19,6 +19,11 @@ internal static partial class EngineEvents
     [LoggerMessage(LogLevel.Warning, "Publishes wait: the disk that holds '{Directory}' is nearly full. Subscribers go on.")]
     public static partial void LogDiskFull(this ILogger logger, string directory);
 
+    [LoggerMessage(
+        LogLevel.Warning,
+        "Publishes to the queue '{Queue}' wait: its {Count} messages ({Bytes} bytes) fill its share of the disk. Drain or delete it.")]
+    public static partial void LogQueueFull(this ILogger logger, Printable queue, long count, long bytes);
+
     [LoggerMessage(LogLevel.Information, "There is room on disk again, and publishes go on.")]
     public static partial void LogDiskFreed(this ILogger logger);
 

@@ -1,3 +1,4 @@
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Log;
 
@@ -35,8 +36,11 @@ internal record EngineOptions(string Directory)
     /// <summary>How much log a restart may have to read again.</summary>
     public long CheckpointBytes { get; init; } = 32 * 1024 * 1024;
 
-    /// <summary>How many entries of a backlog go to disk together.</summary>
-    public int PageSpans { get; init; } = 128;
+    /// <summary>The most entries of a backlog that go to disk together.</summary>
+    public int PageSpans { get; init; } = 256;
+
+    /// <inheritdoc cref="DeliveryBudget"/>
+    public int DeliveryEntries { get; init; } = DeliveryBudget.DefaultEntries;
 
     public CacheOptions Cache { get; init; } = new();
 

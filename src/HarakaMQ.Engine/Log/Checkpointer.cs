@@ -31,6 +31,9 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
     /// <summary>Whether another member is copying a checkpoint. Nothing is deleted or compacted meanwhile.</summary>
     public bool IsPinned => _pins > 0;
 
+    /// <inheritdoc cref="Compactor.NextExpiry"/>
+    public long? NextExpiry => _compactor.NextExpiry;
+
     private bool IsDue
     {
         get
@@ -58,6 +61,8 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
     /// </summary>
     public void Sweep(ILogRetention retention)
     {
+        // Draining cannot free the checkpoints, so a large state must leave some of a small limit for messages.
+        journal.Logs.CheckpointBytes = Math.Min(store.StoredBytes, options.MaxDiskBytes / 2);
         DeleteUnneeded(retention);
         if (_isBusy || _unsaved is not null)
             return;

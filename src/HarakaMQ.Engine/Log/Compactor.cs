@@ -16,8 +16,8 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
 
     private readonly Queue<LiveRecords> _sparse = new();
 
-    // How many references each old segment had at its last scan. It is worth another scan once half of them have gone.
-    private Dictionary<(SegmentLog Log, int Number), long> _lastScanned = [];
+    // Each old segment as of its last scan. It is worth another once half of its references have gone, or half of its bytes have expired.
+    private Dictionary<(SegmentLog Log, int Number), (long References, long? HalfExpiresAt)> _lastScanned = [];
     private List<(SegmentLog Log, int Number, long References)> _due = [];
     private LivenessScan? _scan;
     private int _checkpointsOwed;
@@ -28,6 +28,9 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
 
     /// <summary>Whether a scan is between its two jobs. A checkpoint could then delete the pages that it has yet to read.</summary>
     public bool IsScanning => _scan is not null;
+
+    /// <summary>The log time after which another scan may free a segment, as of the last sweep.</summary>
+    public long? NextExpiry { get; private set; }
 
     public void HandleCheckpoint() => _checkpointsOwed = Math.Max(0, _checkpointsOwed - 1);
 
@@ -44,12 +47,16 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
                 referenced.AddRange(Referenced(member.Log, needs, retention.NeededFrom(member.Origin)));
         }
 
+        long time = journal.State.Time;
+
         // A segment that is seen for the first time has no count yet and is skipped: it is probably being drained.
-        _due = [.. referenced.Where(it => 2 * it.References <= _lastScanned.GetValueOrDefault((it.Log, it.Number)))
+        _due = [.. referenced.Where(it => _lastScanned.TryGetValue((it.Log, it.Number), out (long References, long? HalfExpiresAt) last)
+                && (2 * it.References <= last.References || last.HalfExpiresAt < time))
             .OrderBy(it => it.References / (double)it.Log.StoredBytesOf(it.Number))
             .Take(MaxSegmentsPerScan)];
         _lastScanned = referenced.Select(it => (it.Log, it.Number))
-            .ToDictionary(key => key, key => _lastScanned.GetValueOrDefault(key, long.MaxValue));
+            .ToDictionary(key => key, key => _lastScanned.GetValueOrDefault(key, (long.MaxValue, null)));
+        NextExpiry = _lastScanned.Values.Select(it => it.HalfExpiresAt).Where(at => at >= time).Min();
 
         // A scan reads the whole index and may cost two checkpoints, so it waits until there is more to gain than that.
         long cost = Math.Max(options.SegmentBytes, journal.Logs.Index.Bytes + (2 * stateBytes));
@@ -97,7 +104,7 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
             journal.Logs, _due.Where(it => it.Log.EndOf(it.Number) is not null).Select(it => new LiveRecords(it.Log, it.Number)));
         return journal.PollStateRead(() => scan.ReadState(journal.State), () =>
         {
-            _due.ForEach(it => _lastScanned[(it.Log, it.Number)] = it.References);
+            _due.ForEach(it => _lastScanned[(it.Log, it.Number)] = (it.References, null));
             _due.Clear();
             _scan = scan;
         });
@@ -105,8 +112,14 @@ internal sealed class Compactor(Journal journal, EngineOptions options)
 
     private void FinishScan(LivenessScan scan)
     {
-        foreach (LiveRecords segment in scan.Segments.Where(it => it.Bytes > 0 && 2 * it.Bytes < it.Log.StoredBytesOf(it.Number)))
-            _sparse.Enqueue(segment);
+        foreach (LiveRecords segment in scan.Segments)
+        {
+            if (_lastScanned.TryGetValue((segment.Log, segment.Number), out (long References, long? HalfExpiresAt) last))
+                _lastScanned[(segment.Log, segment.Number)] = (last.References, segment.HalfExpiresAt);
+            if (2 * segment.Bytes < segment.Log.StoredBytesOf(segment.Number))
+                _sparse.Enqueue(segment);
+        }
+
         _checkpointsOwed = 2;
         _scan = null;
     }

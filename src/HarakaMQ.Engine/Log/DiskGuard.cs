@@ -18,7 +18,17 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
     /// <summary>The disk's free space, as last measured.</summary>
     public long FreeBytes => _freeBytes;
 
+    /// <summary>How much more may be stored before all publishes wait.</summary>
+    public long RoomBytes => Math.Max(0, Math.Min(RoomUnderLimit, RoomOnDisk));
+
+    /// <summary>The status that publishers will be given when <see cref="RoomBytes"/> is used up.</summary>
+    public StatusCode NearestBound => RoomUnderLimit <= RoomOnDisk ? StatusCode.DiskLimit : StatusCode.DiskFull;
+
     public bool HasRoom => Check() == StatusCode.Welcome;
+
+    private long RoomUnderLimit => options.MaxDiskBytes - journal.Logs.Bytes;
+
+    private long RoomOnDisk => _freeBytes - options.ReservedDiskBytes - (journal.Logs.Bytes - _measuredAtBytes);
 
     /// <summary><see cref="StatusCode.Welcome"/> if there is room, or else why not.</summary>
     public StatusCode Check()
@@ -27,7 +37,7 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
             Measure();
 
         return journal.Logs.Bytes >= options.MaxDiskBytes ? StatusCode.DiskLimit
-            : _freeBytes < options.ReservedDiskBytes ? StatusCode.DiskFull
+            : RoomOnDisk < 0 ? StatusCode.DiskFull
             : StatusCode.Welcome;
     }
 

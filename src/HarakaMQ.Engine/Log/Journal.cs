@@ -26,6 +26,8 @@ internal sealed class Journal : IDisposable
     // What a record and a cut cost a restart beyond their bytes.
     private const int RecordOverheadBytes = 64;
     private const int CutOverheadBytes = 1024;
+    // An entry of a page is a few bytes, and costs a restart about as much as a small record.
+    private const int PageCostFactor = 4;
     private const int BytesPerStep = 128;
 
     // More than a queue can give out, so that the floor of each start is above all offsets before it.
@@ -37,6 +39,7 @@ internal sealed class Journal : IDisposable
     private readonly CutMerger _merger;
     private readonly StateMachine _machine;
     private long _unloggedFloor;
+    private long _recordBytes;
 
     // The cut that is being applied, and the end of the record that the state machine has in hand.
     private (CutId Id, Cut Cut)? _applying;
@@ -52,10 +55,10 @@ internal sealed class Journal : IDisposable
         RepairJournal.CheckFinished(files, options.Directory);
         Snapshot? snapshot = checkpoints.LoadNewest(self);
         Restored = snapshot?.Needs;
-        Logs = new LogSet(files, options, self, Restored, logger);
+        Logs = new LogSet(files, options, self, Restored, rewindsIndex: !checkpoints.HasPassedOver, logger);
         try
         {
-            State = new BrokerState(new BacklogPages(Logs.Index, Logs.Cache, options.PageSpans));
+            State = new BrokerState(new BacklogPages(Logs.Index, Logs.Cache, options.PageSpans), options.DeliveryEntries);
             snapshot?.Restore(State);
             State.FindExpiries();
             Messages = new MessageStore(Logs);
@@ -124,7 +127,7 @@ internal sealed class Journal : IDisposable
     public long Applied => AppliedIn(Self);
 
     /// <summary>How much work replaying has to do for all that this run has applied, in bytes.</summary>
-    public long ReplayBytes { get; private set; }
+    public long ReplayBytes => _recordBytes + (PageCostFactor * State.Context.Pages.StoredBytes);
 
     /// <summary>Whether more publishes may be appended before the next sync ends.</summary>
     public bool HasRoom => Log.UnsyncedBytes < MaxUnsyncedBytes;
@@ -224,7 +227,7 @@ internal sealed class Journal : IDisposable
         _steps--;
         AppliedCut = id;
         ClusterConfig = cut.ClusterConfig ?? ClusterConfig;
-        ReplayBytes += _options.IsClustered ? CutOverheadBytes : 0;
+        _recordBytes += _options.IsClustered ? CutOverheadBytes : 0;
         return true;
     }
 
@@ -289,7 +292,7 @@ internal sealed class Journal : IDisposable
         _machine.Begin(at, payload, cutTime);
         _recordEnd = at with { Position = at.Position + LogFormat.RecordHeaderBytes + payload.Length };
         _steps -= payload.Length / BytesPerStep;
-        ReplayBytes += payload.Length + RecordOverheadBytes;
+        _recordBytes += payload.Length + RecordOverheadBytes;
         return true;
     }
 

@@ -22,7 +22,8 @@ internal sealed class LogSet : IDisposable
     private ulong _wantedOrigin;
     private ulong _openingOrigin;
 
-    public LogSet(IFileSystem files, EngineOptions options, ulong self, CheckpointNeeds? needs, ILogger logger)
+    /// <summary>With <paramref name="rewindsIndex"/>, it drops the pages after the checkpoint, which replay writes again.</summary>
+    public LogSet(IFileSystem files, EngineOptions options, ulong self, CheckpointNeeds? needs, bool rewindsIndex, ILogger logger)
     {
         _files = files;
         _directory = options.Directory;
@@ -32,7 +33,7 @@ internal sealed class LogSet : IDisposable
         var own = new LogOptions(options.SegmentBytes);
 
         // A page is written because it will not be needed soon, so it must not push fresh records out of the cache.
-        Index = Open(FolderLayout.IndexPath(_directory), own, needs?.Index);
+        Index = Open(FolderLayout.IndexPath(_directory), own with { EndsAtStart = rewindsIndex }, needs?.Index);
         try
         {
             Own = Add(self, Open(FolderLayout.OwnPath(_directory), own with { Cache = Cache }, needs?.Logs.GetValueOrDefault(self)));
@@ -57,11 +58,15 @@ internal sealed class LogSet : IDisposable
 
     public Dictionary<ulong, MemberLog>.ValueCollection All => _logs.Values;
 
+    /// <summary>What the checkpoints count for in <see cref="Bytes"/>.</summary>
+    public long CheckpointBytes { get; set; }
+
+    /// <summary>What counts against <c>MaxDiskBytes</c>.</summary>
     public long Bytes
     {
         get
         {
-            long bytes = Index.Bytes;
+            long bytes = Index.Bytes + CheckpointBytes;
             foreach (MemberLog member in _logs.Values)
                 bytes += member.Log.Bytes;
             return bytes;

@@ -1,5 +1,5 @@
-using HarakaMQ.Engine.Model.Commands;
 using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
 
@@ -11,7 +11,8 @@ namespace HarakaMQ.Engine.Log;
 /// </summary>
 internal sealed class MessageStore(LogSet logs) : IMessageSource
 {
-    private readonly PackBuffer _buffer = new();
+    /// <summary>Serves all sessions, which would otherwise have one each.</summary>
+    public PackBuffer Buffer { get; } = new();
 
     bool IMessageSource.TryRead(MessageSpan span, out ReadOnlySpan<byte> series) => TryRead(span, waiter: null, out series, out _);
 
@@ -52,5 +53,5 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
     }
 
     private ReadOnlySpan<byte> SeriesIn(ReadOnlySpan<byte> payload, MessageSpan span) =>
-        LogRecord.Read(_buffer, payload).Bundle[span.SeriesOffset..];
+        LogRecord.Read(Buffer, payload).Bundle[span.SeriesOffset..];
 }

@@ -11,6 +11,8 @@ namespace HarakaMQ.Engine.Sessions;
 /// <summary>Passes the bundles of one session's two streams to <see cref="Ingress"/>, and reports what has come of them.</summary>
 internal sealed class CommandIntake(string client, Permissions? permissions, Journal journal, Ingress ingress, IQuorum quorum)
 {
+    private const int WideFanOut = 64;
+
     // For each stream: the runs that the client awaits confirms of, each with the number through which its results are sent or seen.
     private readonly List<RunCount>[] _runs = [[], []];
     private StatusCode _disk = StatusCode.Welcome;
@@ -29,13 +31,12 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
         return ingress.HasRoom;
     }
 
-    /// <summary>False if the bundle is one that no honest client sends.</summary>
-    public bool TryAppend(Instant now, ClientRecord? record, StreamKind stream, in BundleHeader header, ReadOnlySpan<byte> bundle)
+    public Appended Append(Instant now, ClientRecord? record, StreamKind stream, in BundleHeader header, ReadOnlySpan<byte> bundle)
     {
         long count = Ingress.CountCommands(header, bundle);
         List<RunCount> runs = _runs[(int)stream];
         if (count == 0 || runs.Count > BundleHeader.MaxRunsAhead + 1)
-            return false;
+            return new Appended(Submission.Malformed);
 
         if (runs.Count == 0 || runs[^1].Run != header.Run)
             runs.Add(new RunCount(header.Run, header.Confirmed));
@@ -46,7 +47,7 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
         long last = header.First + count - 1;
         bool isApplied = record != journal.BusyClient && last <= record?.Receiver(stream).Applied(header.Run);
         if (isApplied || journal.Pending.Holds(client, stream, header.Run, last))
-            return true;
+            return new Appended(Submission.Accepted);
 
         var logged = new LogRecord
         {
@@ -57,16 +58,18 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
             Count = count,
             Bundle = bundle,
         };
-        if (ingress.AppendBundle(now, logged, permissions, out long cost) is not { } position)
-            return false;
+        Appended appended = ingress.AppendBundle(now, logged, permissions);
+        if (appended.FullQueue is not null)
+            _disk = ingress.NearestBound;
 
-        if (cost > 0)
+        long cost = appended.Cost + (stream == StreamKind.Publishes ? FanOutCost(record) : 0);
+        if (appended.Outcome == Submission.Accepted && cost > 0)
         {
             _cost = cost + (_costPosition >= journal.Applied ? _cost : 0);
-            _costPosition = position;
+            _costPosition = appended.Position;
         }
 
-        return true;
+        return appended;
     }
 
     public ClientStatus Report(ClientRecord record, List<CommandResult> newResults)
@@ -99,6 +102,13 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
             ingress.Append(now, new LogRecord { Kind = RecordKind.ReleaseResults, Client = client, Stream = stream, Header = header });
         }
     }
+
+    // A bundle for a whole fleet takes long to apply and grows the index, so few of them may wait ahead of other clients' and the disk
+    // guard. An isolated broker applies nothing, and must go on storing.
+    private int FanOutCost(ClientRecord? record) =>
+        (record?.QueuesReached ?? journal.State.Queues.Count) is >= WideFanOut and var queues && quorum.QuorumState == QuorumState.Majority
+            ? queues
+            : 0;
 
     private RunCount Confirmed(ClientRecord record, StreamKind stream)
     {

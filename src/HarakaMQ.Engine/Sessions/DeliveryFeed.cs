@@ -50,6 +50,9 @@ internal sealed class DeliveryFeed
     private readonly Queue<Consumer> _turns = new();
     private Deque<Assignment>? _spare;
 
+    // Where the last batch was found in a span of many series, so that the next need not be sought from the span's start.
+    private (MessageSpan Span, SeriesCursor At) _lastFound;
+
     public DeliveryFeed(ClientRecord client, MessageStore messages, Action wake)
     {
         _client = client;
@@ -102,16 +105,18 @@ internal sealed class DeliveryFeed
             if (!_messages.TryRead(next.Span, _wake, out ReadOnlySpan<byte> series, out int start))
                 return false;
 
+            MessageSpan span = next.Span.Selection is null ? next.Span : FirstSeriesOf(next.Span, series);
+            int skipped = span.SeriesOffset - next.Span.SeriesOffset;
             batch = new DeliveryBatch
             {
-                Messages = next.Span.ReaderIn(series),
+                Messages = span.ReaderIn(series[skipped..]),
                 Consumer = consumer.Id,
                 Queue = consumer.Queue!.Id,
                 Offset = next.Offset,
                 Sequence = next.Sequence,
                 DeliveryCount = next.DeliveryCount,
-                Span = next.Span,
-                Start = start,
+                Span = span,
+                Start = start + skipped,
             };
             return true;
         }
@@ -150,8 +155,7 @@ internal sealed class DeliveryFeed
         while (unsent.Count > 0)
         {
             Assignment assigned = unsent[0];
-            int index = table.FirstEndingAfter(assigned.Offset);
-            next = index < table.Count ? table[index] : default;
+            bool isFound = table.TryFind(assigned.Offset, out next);
             long sent = assigned.Offset - next.Offset;
             if (next.Holder == consumer && sent >= 0 && next.Sequence + sent == assigned.Sequence)
             {
@@ -159,7 +163,7 @@ internal sealed class DeliveryFeed
                 return true;
             }
 
-            SkipTo(unsent, index == table.Count ? long.MaxValue : next.Offset > assigned.Offset ? next.Offset : next.End);
+            SkipTo(unsent, !isFound ? long.MaxValue : next.Offset > assigned.Offset ? next.Offset : next.End);
         }
 
         next = default;
@@ -174,6 +178,18 @@ internal sealed class DeliveryFeed
             unsent.RemoveFirst();
         else
             unsent[0] = assigned with { Offset = offset, Count = assigned.Count - (int)done, Sequence = assigned.Sequence + done };
+    }
+
+    private MessageSpan FirstSeriesOf(MessageSpan span, ReadOnlySpan<byte> series)
+    {
+        (MessageSpan last, SeriesCursor at) = _lastFound;
+        bool goesOn = last.Record == span.Record && last.SeriesOffset == span.SeriesOffset
+            && ReferenceEquals(last.Selection, span.Selection) && at.Passed <= span.Skip;
+        var reader = new SeriesReader(span, series, _messages.Buffer, goesOn ? at : default);
+        bool isFound = reader.TryRead(out MessageSpan first);
+        Invariant.Assert(isFound, "A span names only messages that its record has.");
+        _lastFound = (span, reader.Cursor);
+        return first;
     }
 
     private void RemoveCurrent() => _unsent.Remove(_turns.Dequeue(), out _spare);

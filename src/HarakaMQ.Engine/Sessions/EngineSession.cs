@@ -26,6 +26,7 @@ internal sealed class EngineSession
     private readonly long _logEndAtStart;
     private ClientRecord? _client;
     private DeliveryFeed? _deliveries;
+    private SmartQueue? _fullQueue;
     private bool _isAdmitted;
     private long _helloPosition;
 
@@ -81,6 +82,9 @@ internal sealed class EngineSession
     /// <summary>Whether the session waits for its turn at a full log. <see cref="SessionRegistry"/> wakes it.</summary>
     public bool WaitsForRoom { get; private set; }
 
+    /// <summary>The queue past its share for which the client's publishes wait, if any.</summary>
+    public IQueueView? FullQueue => _fullQueue;
+
     /// <summary>Takes a later request on the same session. False if it names another client, run or attempt.</summary>
     public bool TryUpdate(ConnectRequest again)
     {
@@ -117,7 +121,7 @@ internal sealed class EngineSession
     /// <summary>Whether a bundle of this stream would be taken now. If not, the session is woken when one may be.</summary>
     public bool HasRoom(StreamKind stream)
     {
-        if (IsClosed || IsThrottled || _intake.HasSpentBudget)
+        if (IsClosed || IsThrottled || _intake.HasSpentBudget || (_fullQueue is not null && stream == StreamKind.Publishes))
             return false;
 
         bool hasRoom = _intake.HasRoom(stream) && !(WaitsForRoom && stream == StreamKind.Publishes);
@@ -135,7 +139,10 @@ internal sealed class EngineSession
         // A finished run is forgotten in time, and a replayed first packet must not bring it back as new.
         if (!HasRoom(stream) || (header.Run != Request.Run && !Client.RequireConfirmation()))
             return Submission.Later;
-        return _intake.TryAppend(now, _client, stream, header, bundle) ? Submission.Accepted : Submission.Malformed;
+        Appended appended = _intake.Append(now, _client, stream, header, bundle);
+        if (appended.FullQueue is { } full)
+            _ingress.Shares.Wait(_fullQueue = full, HandleQueueRoom);
+        return appended.Outcome;
     }
 
     /// <summary>
@@ -158,6 +165,8 @@ internal sealed class EngineSession
     {
         if (_isAdmitted && !IsClosed)
             _registry.Remove(this);
+        if (_fullQueue is not null)
+            _ingress.Shares.StopWaiting(_fullQueue, HandleQueueRoom);
         IsClosed = true;
     }
 
@@ -178,10 +187,12 @@ internal sealed class EngineSession
 
     public void HandleAssigned(Assignment assignment)
     {
+        // A front end that has left something in the feed waits for its client, a load or its turn, and comes back by itself.
+        bool isBehind = _deliveries is { IsEmpty: false };
         _deliveries?.Add(assignment);
         if (_deliveries is { IsOverfull: true })
             End(reconnect: false);
-        else
+        else if (!isBehind)
             Client.Wake();
     }
 
@@ -190,6 +201,12 @@ internal sealed class EngineSession
         WaitsForRoom = false;
         if (!IsClosed)
             Client.Wake();
+    }
+
+    private void HandleQueueRoom()
+    {
+        _fullQueue = null;
+        Client.Wake();
     }
 
     // Deliveries go only to a confirmed session. Ask for confirmation only if the client may have something to receive.

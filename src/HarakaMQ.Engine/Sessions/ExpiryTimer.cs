@@ -5,7 +5,7 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>Moves log time on when a message is due to expire and no other record does. One timer serves all queues.</summary>
-internal sealed class ExpiryTimer(Journal journal, Ingress ingress, IQuorum quorum)
+internal sealed class ExpiryTimer(Journal journal, Checkpointer checkpointer, Ingress ingress, IQuorum quorum)
 {
     // Each tick costs a sync, so expiries that lie close together share one.
     private static readonly TimeSpan MinInterval = TimeSpan.FromMilliseconds(20);
@@ -18,7 +18,9 @@ internal sealed class ExpiryTimer(Journal journal, Ingress ingress, IQuorum quor
     public void Advance(Instant now)
     {
         Deadline = Instant.Never;
-        if (journal.State.NextExpiry is not { } expiry || _lastAppended >= journal.Applied || !quorum.IsMaster)
+        long? freesDiskAt = checkpointer.NextExpiry >= journal.State.Time ? checkpointer.NextExpiry : null;
+        long expiry = Math.Min(journal.State.NextExpiry ?? long.MaxValue, freesDiskAt ?? long.MaxValue);
+        if (expiry == long.MaxValue || _lastAppended >= journal.Applied || !quorum.IsMaster)
             return;
 
         // The record that is being applied expires it.

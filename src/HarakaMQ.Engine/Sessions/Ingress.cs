@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
@@ -7,6 +8,13 @@ using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>What came of a bundle.</summary>
+/// <param name="Outcome">Whether it was logged.</param>
+/// <param name="Position">Where.</param>
+/// <param name="Cost">The work that it causes beyond what its size shows, counted in declarations.</param>
+/// <param name="FullQueue">The queue for which it must wait.</param>
+internal readonly record struct Appended(Submission Outcome, long Position = 0, long Cost = 0, SmartQueue? FullQueue = null);
 
 /// <summary>The one way into the logs. What it lets in can be applied by every member, replicated and delivered.</summary>
 internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscriptions tentative)
@@ -29,11 +37,16 @@ internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscrip
     private readonly CommandFilter _filter = new();
     private readonly PackBuffer _buffer = new();
 
+    public QueueShares Shares { get; } = new(journal, disk);
+
     /// <summary>Whether publishes may be appended now.</summary>
     public bool HasRoom => journal.HasRoom && disk.HasRoom;
 
     /// <summary><see cref="StatusCode.Welcome"/>, or why publishes wait for disk space.</summary>
     public StatusCode DiskStatus => disk.Check();
+
+    /// <inheritdoc cref="DiskGuard.NearestBound"/>
+    public StatusCode NearestBound => disk.NearestBound;
 
     /// <summary>The number of commands in an untrusted bundle, or zero if it or its header is malformed.</summary>
     public static long CountCommands(in BundleHeader header, ReadOnlySpan<byte> bundle)
@@ -50,20 +63,20 @@ internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscrip
     /// <param name="now">The time.</param>
     /// <param name="record">A bundle that passed <see cref="CountCommands"/>.</param>
     /// <param name="permissions">Null where everything is allowed.</param>
-    /// <param name="cost">The work that it causes beyond what its size shows, counted in declarations.</param>
-    /// <returns>Its position, or null if it is too large even so.</returns>
-    public long? AppendBundle(Instant now, in LogRecord record, Permissions? permissions, out long cost)
+    public Appended AppendBundle(Instant now, in LogRecord record, Permissions? permissions)
     {
-        ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, out cost);
+        ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, out long cost);
         Invariant.Assert(!Invariant.AreChecked || BundleReader.CountCommands(fit) == record.Count, "A refused command keeps its number.");
         if (fit.Length > MaxBundleBytes)
-            return null;
+            return new Appended(Submission.Malformed);
+        if (record.Stream == StreamKind.Publishes && Shares.FindFull(fit) is { } full)
+            return new Appended(Submission.Later, FullQueue: full);
 
         LogRecord filtered = record with { Bundle = fit };
         long position = journal.Append(now, filtered);
         if (!tentative.IsEmpty)
             tentative.Show(new LogPosition(journal.Self, position), filtered);
-        return position;
+        return new Appended(Submission.Accepted, position, cost);
     }
 
     /// <summary>Logs a record that the broker itself made. It has been applied when <see cref="Journal.Applied"/> is past it.</summary>

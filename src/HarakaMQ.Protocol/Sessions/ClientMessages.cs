@@ -117,3 +117,14 @@ internal sealed record WatchRefusal(long Id, string Text) : SessionMessage
         return buffer.End(ref writer);
     }
 }
+
+/// <summary>Names the queue past its share for which the client's publishes wait. With no name, they wait for none.</summary>
+internal sealed record FullQueue(string? Name) : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.FullQueue, 1);
+        writer.Write(Name);
+        return buffer.End(ref writer);
+    }
+}

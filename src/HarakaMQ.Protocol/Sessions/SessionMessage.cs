@@ -24,6 +24,7 @@ internal abstract record SessionMessage
         Revocation = 11,
         WatchRefusal = 12,
         QueueChange = 13,
+        FullQueue = 14,
     }
 
     /// <summary>Null if the bytes are malformed or of an unknown kind.</summary>
@@ -52,6 +53,7 @@ internal abstract record SessionMessage
                 Kind.Revocation => new Revocation(buffer.ReadText(ref reader), reader.ReadBoolean()),
                 Kind.WatchRefusal => new WatchRefusal(reader.ReadInt64(), reader.ReadString() ?? ""),
                 Kind.QueueChange => new QueueChange(reader.ReadString() ?? "", reader.ReadInt64(), reader.ReadBoolean()),
+                Kind.FullQueue => new FullQueue(reader.ReadString()),
                 _ => null,
             };
         }

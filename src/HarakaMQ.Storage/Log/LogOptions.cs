@@ -5,6 +5,9 @@ namespace HarakaMQ.Storage.Log;
 /// <param name="Cache">Is given each record as it is appended.</param>
 internal sealed record LogOptions(int SegmentBytes, bool Mapped = false, RecordCache? Cache = null)
 {
+    /// <summary>Whether opening drops all from the position that it is given, for a log that its owner writes again from there.</summary>
+    public bool EndsAtStart { get; init; }
+
     /// <summary>For a replica of another log, whose segments end where the original's do.</summary>
     public static readonly LogOptions Copy = new(int.MaxValue);
 }

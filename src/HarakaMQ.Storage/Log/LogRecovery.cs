@@ -17,7 +17,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
     public string? TruncationNotice { get; private set; }
 
     /// <summary>Passes every intact record to <paramref name="visit"/>. Changes nothing on disk.</summary>
-    public void Scan(RecordVisitor? visit)
+    public void Scan(RecordVisitor? visit, bool readsRecords)
     {
         End = from;
         Segment? segment = segments.Find(LogFormat.SegmentOf(from));
@@ -30,7 +30,7 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
         }
 
         var reader = new LogReader(segments, BlockBytes);
-        while (true)
+        while (readsRecords)
         {
             for (; reader.TryRead(End, out ReadOnlySpan<byte> payload); End += LogFormat.RecordHeaderBytes + payload.Length)
                 visit?.Invoke(End, payload);

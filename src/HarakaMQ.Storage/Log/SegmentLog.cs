@@ -221,10 +221,18 @@ internal sealed class SegmentLog : IDisposable
 
     private void Recover(long from, RecordVisitor? visit)
     {
+        // The mark goes back first, so that a crash while the rest is dropped leaves a torn tail, and not damage.
+        if (_options.EndsAtStart && Synced > from)
+        {
+            _syncMark.Write(new Watermark(from));
+            _syncMark.Freeze();
+            _syncMark.Sync();
+        }
+
         var recovery = new LogRecovery(_segments, from, Synced);
-        recovery.Scan(visit);
+        recovery.Scan(visit, readsRecords: !_options.EndsAtStart);
         bool hadNoMark = _syncMark.IsBlank;
-        if (hadNoMark)
+        if (hadNoMark && !_options.EndsAtStart)
             recovery.RefuseToTruncate();
         recovery.Repair();
         TruncationNotice = recovery.TruncationNotice;

@@ -1,4 +1,5 @@
 using HarakaMQ.Engine.Log.Checkpoints;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Protocol.Commands;
@@ -36,7 +37,11 @@ internal static class Checkpoints
         try
         {
             foreach ((int section, byte[] bytes) in Step.Split(input))
+            {
+                state.Version = section / SnapshotSections.All.Length % 2 == 0 ? MachineVersion.Newest : MachineVersion.First;
                 SnapshotSections.All[section % SnapshotSections.All.Length].Unpack(bytes, state);
+            }
+
             return state.Queues.Count > 0;
         }
         catch (IOException)

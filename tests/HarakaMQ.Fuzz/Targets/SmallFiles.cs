@@ -28,7 +28,7 @@ internal static class SmallFiles
     [
         new("member-file", input => Target.Tolerates(() => ReadMember(input)), () => [Member()]),
         new("cut-log", input => Target.Tolerates(() => ReplayCuts(input)), () => [Cuts()]) { FixedBytes = WithLogs },
-        new("backlog-page", input => Target.Tolerates(() => BacklogPages.Read(new PackBuffer(), input, new())), () => [Page()]),
+        new("backlog-page", input => Target.Tolerates(() => BacklogPages.Read(new PackBuffer(), input)), () => [Page(MachineVersion.First), Page(MachineVersion.Newest)]),
         new("known-brokers", ReadBrokers, () => [Encoding.UTF8.GetBytes("a:1\n7\nb:1\na:1\nb:1\n[::1]:2")]) { FixedBytes = WithLogs },
         new("repair-journal", input => Target.Tolerates(() => Undo(input)), () => [[.. "damaged/1\nkept log/a\nfolder log\nhad log/a"u8]])
         {
@@ -95,13 +95,13 @@ internal static class SmallFiles
         new CutLog(disk, Options, default, 0).Dispose();
     }
 
-    private static byte[] Page()
+    private static byte[] Page(MachineVersion version)
     {
         using var index = SegmentLog.Open(new Disk(new SeededRandom(1)), "index", new LogOptions(4096));
-        var spans = new Deque<MessageSpan>();
+        var spans = new SpanList();
         spans.Add(new MessageSpan(new LogPosition(7, 24), 0, 1, 2, 30));
         spans.Add(new MessageSpan(new LogPosition(7, 90), 5, 0, 1, 9, ExpiresAt: 4, Retained: true, History: [1]));
-        long position = new BacklogPages(index, new RecordCache(new CacheOptions()), pageSpans: 2).Store(spans);
+        long position = new BacklogPages(index, new RecordCache(new CacheOptions()), pageSpans: 2).Store(spans, version);
         return [.. index.CreateReader(readAheadBytes: 0).Read(position)];
     }
 

@@ -22,6 +22,15 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
 
     public TimeSpan LongestPause { get; init; } = TimeSpan.FromSeconds(2);
 
+    /// <summary>The chance that a letter of a burst has another topic than the one before.</summary>
+    public double TopicChanges { get; set; } = 0.2;
+
+    /// <summary>
+    /// The letters that expire within the run. They are in order within each of a subscriber's runs only: one that it dropped as stale
+    /// may be fresh again if a power cut takes the ack, and a restart sets log time back.
+    /// </summary>
+    public HashSet<Letter> Perishable { get; } = [];
+
     /// <summary>Every letter for which a publish call began, in order, with its topic.</summary>
     public List<(Letter Letter, string Topic)> Attempted { get; } = [];
 
@@ -36,6 +45,12 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
     {
         for (int published = 0; published < count; published++)
             Save(topic, bodyBytes);
+    });
+
+    public void PublishInTurn(string[] topics, int count) => Run(() =>
+    {
+        for (int published = 0; published < count; published++)
+            Save(topics[published % topics.Length], bodyBytes: 16);
     });
 
     /// <summary>Has the outbox give up its oldest, and excuses those that it says it did.</summary>
@@ -101,7 +116,7 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
         for (int burst = random.Pick(1, 1, 1, 3, 10, 40); burst > 0 && Remaining > 0 && !Core.Outbox.HasUnwritten; burst--)
         {
             Remaining--;
-            topic = random.Chance(0.2) ? random.Pick(Topics) : topic;
+            topic = random.Chance(TopicChanges) ? random.Pick(Topics) : topic;
             Save(
                 topic,
                 random.Chance(0.002) ? random.Next(30_000, 90_000)
@@ -120,7 +135,10 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
         Attempted.Add((letter, topic));
         Excused.Add(letter);
         _unreturned.Add(letter);
-        Core.Commands.Publish(Envelop(topic), letter.ToBody(bodyBytes));
+        Envelope envelope = Envelop(topic);
+        if (envelope.ExpiresAfterMs < TimeSpan.FromHours(1).TotalMilliseconds)
+            Perishable.Add(letter);
+        Core.Commands.Publish(envelope, letter.ToBody(bodyBytes));
         Excused.Remove(letter);
         _unreturned.Remove(letter);
         _atRisk.Add((letter, Core.Outbox.Publishes.Saved));

@@ -64,7 +64,7 @@ public sealed class CheckpointTests
         var backlog = _world.Broker.State.Queues.Values.Single(queue => queue.Filter == "#").Backlog;
 
         Assert.True(backlog.Pages.Count > 50);
-        Assert.InRange(backlog.Head.Count + backlog.Tail.Count, 0, 8);
+        Assert.InRange(backlog.Head.Count() + backlog.Tail.Count(), 0, 8);
     }
 
     [Fact]

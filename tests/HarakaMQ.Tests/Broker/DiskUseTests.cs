@@ -21,7 +21,7 @@ public sealed class DiskUseTests
 
         PassTraffic(world, rounds: 200);
 
-        Assert.All(world.Brokers, broker => Assert.InRange(broker.Journal.Logs.Bytes, 200 * 31, 5 * SegmentBytes));
+        Assert.All(world.Brokers, broker => Assert.InRange(LogBytesOf(broker), 200 * 31, 5 * SegmentBytes));
         foreach (BrokerMachine broker in world.Brokers)
         {
             broker.Kill(cutPower: true);
@@ -50,7 +50,7 @@ public sealed class DiskUseTests
         world.RunUntil(() => sleeper.Received.Count == 30, "the sleeper had its messages");
 
         Assert.Equal(1, wiped.CheckpointsFetched);
-        Assert.InRange(wiped.Journal.Logs.Bytes, 0, 5 * SegmentBytes);
+        Assert.InRange(LogBytesOf(wiped), 0, 5 * SegmentBytes);
         world.CheckDeliveries();
     }
 
@@ -61,12 +61,12 @@ public sealed class DiskUseTests
         Sleep(world, "rare");
         Subscriber busy = Sleep(world, "common");
         PassTraffic(world, rounds: 50);
-        Assert.InRange(world.Broker.Journal.Logs.Bytes, 50 * 40_000, long.MaxValue);
+        Assert.InRange(LogBytesOf(world.Broker), 50 * 40_000, long.MaxValue);
 
         busy.Start();
         world.RunFor(TimeSpan.FromSeconds(30));
 
-        Assert.InRange(world.Broker.Journal.Logs.Bytes, 0, 3 * SegmentBytes);
+        Assert.InRange(LogBytesOf(world.Broker), 0, 3 * SegmentBytes);
     }
 
     [Fact]
@@ -126,4 +126,6 @@ public sealed class DiskUseTests
 
         world.RunFor(TimeSpan.FromSeconds(10));
     }
+
+    private static long LogBytesOf(BrokerMachine broker) => broker.Journal.Logs.Bytes - broker.Journal.Logs.CheckpointBytes;
 }

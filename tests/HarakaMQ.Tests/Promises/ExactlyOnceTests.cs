@@ -37,6 +37,14 @@ public sealed class ExactlyOnceTests
     }
 
     [Theory, MemberData(nameof(FewSeeds))]
+    public void A_fleet_that_sleeps_and_stalls_gets_unkind_traffic_within_the_brokers_bounds_under_every_fault(int seed)
+    {
+        World world = FleetScenario.Run(seed, Faults.All);
+
+        Assert.All(world.Devices.OfType<Subscriber>(), subscriber => Assert.NotEmpty(subscriber.Received));
+    }
+
+    [Theory, MemberData(nameof(FewSeeds))]
     public void Network_faults_and_kills_excuse_no_saved_message(int seed)
     {
         var world = new World(seed, Faults.Network | Faults.Kill);

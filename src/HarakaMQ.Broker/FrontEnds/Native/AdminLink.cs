@@ -52,6 +52,9 @@ internal sealed class AdminLink : ISessionHandler
 
     public void Send(Instant now)
     {
+        // Woken from here and not while receiving, it goes on in the next turn.
+        if (_operation is { HasWorkLeft: true } && now - _session.LastHeard <= GivenUpAfter)
+            Wake();
     }
 
     public void HandleClosed() => _waiting.Remove(this);

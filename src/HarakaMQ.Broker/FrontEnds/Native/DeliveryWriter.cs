@@ -10,16 +10,19 @@ using HarakaMQ.UdpTransport.Arq;
 namespace HarakaMQ.Broker.FrontEnds.Native;
 
 /// <summary>Packs one session's deliveries into bundles on its lanes, a bundle for each consumer in turn.</summary>
-internal sealed class DeliveryWriter(SessionResources shared)
+internal sealed class DeliveryWriter(SessionResources shared, Action wake)
 {
     /// <summary>Asserts, when it is compiled, that a lane takes the largest delivery: a negative number is no uint.</summary>
     public const uint SpareLaneBytes = Lanes.MaxMessageBytes - DeliveryHeader.MaxArrayBytes - Ingress.MaxDeliveryBytes;
 
     // What is left of a large message. It is sent a piece at a time, so that many subscribers cost no more memory than one.
     private (LogPosition Record, int Start, int Length) _rest;
+    private bool _hasCaughtUp = true;
 
     /// <summary>Whether any message sent so far can expire, so that the client needs the broker's clock.</summary>
     public bool HasSentExpiring { get; private set; }
+
+    public void Wake() => wake();
 
     /// <summary>Call for every session before any is filled, so that the first do not take the whole budget.</summary>
     public void ClaimShare(DeliveryFeed? feed)
@@ -32,6 +35,14 @@ internal sealed class DeliveryWriter(SessionResources shared)
     public bool TryFill(DeliveryFeed feed, LaneSender lane)
     {
         int share = shared.SendBudget.ShareBytes;
+        long buffered = lane.BufferedBytes;
+        bool canSend = buffered < share && (_rest.Length > 0 || !feed.IsEmpty);
+        if (canSend && !shared.Scheduler.TryBegin(this, _hasCaughtUp))
+        {
+            _hasCaughtUp = false;
+            return true;
+        }
+
         Lookup lookup = Lookup.Found;
         while (lookup == Lookup.Found && lane.BufferedBytes < share)
         {
@@ -41,6 +52,9 @@ internal sealed class DeliveryWriter(SessionResources shared)
                 break;
         }
 
+        if (canSend)
+            shared.Scheduler.End(this, lane.BufferedBytes - buffered);
+        _hasCaughtUp = _rest.Length == 0 && feed.IsEmpty;
         shared.SendBudget.SetBusy(this, isBusy: !lane.IsDrained);
         return lookup != Lookup.Missing;
     }

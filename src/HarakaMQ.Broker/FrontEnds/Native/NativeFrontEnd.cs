@@ -48,7 +48,7 @@ internal sealed class NativeFrontEnd
 
     public Listener Listener { get; }
 
-    public Instant NextDeadline => Instant.Min(_sweepAt, Listener.NextDeadline);
+    public Instant NextDeadline => _shared.Scheduler.HasWorkLeft ? Instant.LongAgo : Instant.Min(_sweepAt, Listener.NextDeadline);
 
     /// <summary>Whether any client still has its consumers or its will here.</summary>
     public bool HasLastingClients => _sessions.All.Any(session => IsPresent(session.Name));
@@ -64,6 +64,7 @@ internal sealed class NativeFrontEnd
         if (haveMembersChanged || now >= _sweepAt)
             Sweep(now);
 
+        _shared.Scheduler.StartTurn();
         Listener.Advance(now);
         while (_sessions.TryTakeWakeUp(out (PeerAddress Address, ulong Run) wakeUp))
             Listener.WakeUp(wakeUp.Address, wakeUp.Run);

@@ -30,6 +30,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private bool _isConnected;
     private long _resultsSent;
     private uint _membersTold;
+    private string? _fullQueueTold;
     private Throttle _throttle;
 
     private NativeSession(Session session, Hello hello, Instant now, SessionResources shared, MessageEngine engine, IMembership membership)
@@ -40,7 +41,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         _view = engine.View;
         _subscriptions = engine.Tentative;
         _membership = membership;
-        _deliveries = new DeliveryWriter(shared);
+        _deliveries = new DeliveryWriter(shared, Wake);
         _features = hello.Features & Features.Supported;
         _membersTold = hello.Members;
         Permissions? permissions = session.Caller is { Name: { } key } caller ? new Permissions(key, Rights.Read(caller.Rights)) : null;
@@ -126,6 +127,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             return;
 
         TellMembers();
+        TellFullQueue();
         if (_tentative is not null && Session.RequireConfirmation())
             _deliveries.Fill(_tentative, Session.Sender(Lane.Control));
 
@@ -218,6 +220,12 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             Urgent.Write(members.Write(_shared.Buffer));
             _membersTold = members.Tag;
         }
+    }
+
+    private void TellFullQueue()
+    {
+        if (_client.FullQueue?.Name != _fullQueueTold && Urgent.HasRoom)
+            Urgent.Write(new FullQueue(_fullQueueTold = _client.FullQueue?.Name).Write(_shared.Buffer));
     }
 
     private void SendState(Instant now, QuorumState quorum)

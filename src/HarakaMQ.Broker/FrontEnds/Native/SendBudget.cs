@@ -10,10 +10,13 @@ internal sealed class SendBudget
 {
     private const int TotalBytes = 4 * 1024 * 1024;
     private const int LeastShareBytes = 2 * 1024;
+    private const int CrowdSessions = 64;
 
     private readonly HashSet<DeliveryWriter> _busy = [];
 
     public int ShareBytes => Math.Clamp(TotalBytes / Math.Max(1, _busy.Count), LeastShareBytes, Lanes.WindowBytes);
+
+    public bool IsCrowded => _busy.Count > CrowdSessions;
 
     public void SetBusy(DeliveryWriter writer, bool isBusy) => _ = isBusy ? _busy.Add(writer) : _busy.Remove(writer);
 }

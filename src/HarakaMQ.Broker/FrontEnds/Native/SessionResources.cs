@@ -5,7 +5,7 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.FrontEnds.Native;
 
-/// <summary>What all native sessions share: the listener, two memory budgets, and buffers that each uses in its turn.</summary>
+/// <summary>What all native sessions share: the listener, the budgets of memory and time, and buffers that each uses in its turn.</summary>
 internal sealed class SessionResources(Listener listener)
 {
     public Listener Listener => listener;
@@ -13,6 +13,8 @@ internal sealed class SessionResources(Listener listener)
     public LargeMessageSlots LargeMessages { get; } = new(listener);
 
     public SendBudget SendBudget { get; } = new();
+
+    public DeliveryScheduler Scheduler => field ??= new DeliveryScheduler(SendBudget);
 
     public PackBuffer Buffer { get; } = new();
 

@@ -16,9 +16,16 @@ internal sealed class CheckpointStore(IFileSystem files, EngineOptions options, 
 
     private readonly string _directory = Path.Combine(options.Directory, Folder);
     private long _lastNumber;
+    private long _storedBytes;
 
     /// <summary>The path of the checkpoint that was last loaded or saved.</summary>
     public string? LastGood { get; private set; }
+
+    /// <summary>The size of the files, as of the last load or save.</summary>
+    public long StoredBytes => Interlocked.Read(ref _storedBytes);
+
+    /// <summary>Whether a checkpoint newer than the one that was loaded could not be read.</summary>
+    public bool HasPassedOver { get; private set; }
 
     /// <summary>The files, newest first.</summary>
     public IEnumerable<string> Paths => Numbers.Select(PathOf);
@@ -34,6 +41,7 @@ internal sealed class CheckpointStore(IFileSystem files, EngineOptions options, 
 
         // A killed broker may have renamed a checkpoint without syncing the name.
         files.SyncDirectory(_directory);
+        Measure();
         foreach (long number in Numbers)
         {
             _lastNumber = Math.Max(_lastNumber, number);
@@ -45,6 +53,7 @@ internal sealed class CheckpointStore(IFileSystem files, EngineOptions options, 
             }
             catch (StorageDamagedException)
             {
+                HasPassedOver = true;
                 logger.LogCheckpointDamaged(PathOf(number));
             }
         }
@@ -78,7 +87,10 @@ internal sealed class CheckpointStore(IFileSystem files, EngineOptions options, 
         }
 
         LastGood = path;
+        Measure();
     }
+
+    private void Measure() => Interlocked.Exchange(ref _storedBytes, Paths.Sum(path => files.LengthOf(path) ?? 0));
 
     private byte[] Read(string path) =>
         ChecksummedFile.Read(files, path) ?? throw new StorageDamagedException(path, 0, "the file is missing");

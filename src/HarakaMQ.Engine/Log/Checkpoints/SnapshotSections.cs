@@ -246,17 +246,29 @@ internal static class SnapshotSections
     private static void HashMessages(ref MessagePackWriter writer, SmartQueue queue)
     {
         WriteDeliveries(ref writer, queue);
-        if (queue is { Deliveries.Returned: 0, Backlog.Head.Count: > 0 })
-            queue.Backlog.Head[0].Write(ref writer);
+        if (queue is { Deliveries.Returned: 0, Backlog.Oldest.Count: > 0 })
+            queue.Backlog.Oldest.Write(ref writer);
     }
 
     private static void WriteMessages(ref MessagePackWriter writer, SmartQueue queue)
     {
         WriteDeliveries(ref writer, queue);
         Backlog backlog = queue.Backlog;
-        WriteList(ref writer, backlog.Head.Items(), (ref to, span) => span.Write(ref to));
+        if (backlog.IsStoredAsLists)
+        {
+            writer.Write(backlog.Bytes);
+            writer.Write(SpanList.Of(backlog.Head).Encoded);
+        }
+        else
+        {
+            WriteList(ref writer, backlog.Head, (ref to, span) => span.Write(ref to));
+        }
+
         WriteList(ref writer, backlog.Pages.Items(), (ref to, page) => to.Write(page));
-        WriteList(ref writer, backlog.Tail.Items(), (ref to, span) => span.Write(ref to));
+        if (backlog.IsStoredAsLists)
+            writer.Write(backlog.EncodedTail);
+        else
+            WriteList(ref writer, backlog.Tail, (ref to, span) => span.Write(ref to));
     }
 
     private static void ReadMessages(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
@@ -269,17 +281,24 @@ internal static class SnapshotSections
                 reader.ReadString() is { } client ? state.Clients[client].Consumers[reader.ReadInt64()] : null, reader.ReadInt64()));
         }
 
-        queue.Backlog.Count = reader.ReadInt64();
-        ReadSpans(ref reader, queue.Backlog.Head);
+        Backlog backlog = queue.Backlog;
+        long count = reader.ReadInt64();
+        long? bytes = backlog.IsStoredAsLists ? reader.ReadInt64() : null;
+        SpanList head = ReadSpans(ref reader, backlog);
         while (!reader.TryReadNil())
-            queue.Backlog.Pages.Add(reader.ReadInt64());
-        ReadSpans(ref reader, queue.Backlog.Tail);
+            backlog.Pages.Add(reader.ReadInt64());
+        backlog.Restore(head, ReadSpans(ref reader, backlog), count, bytes);
     }
 
-    private static void ReadSpans(ref MessagePackReader reader, Deque<MessageSpan> spans)
+    private static SpanList ReadSpans(ref MessagePackReader reader, Backlog backlog)
     {
+        if (backlog.IsStoredAsLists)
+            return SpanList.Decode(MessageSpan.ReadBytes(ref reader) ?? []);
+
+        var spans = new SpanList();
         while (!reader.TryReadNil())
             spans.Add(MessageSpan.Read(ref reader));
+        return spans;
     }
 
     private static void WriteRetained(ref MessagePackWriter writer, KeyValuePair<string, RetainedValue> retained)

@@ -21,6 +21,7 @@ internal sealed class BundleApplier(
     private long _number;
     private long _end;
     private int _offset;
+    private int _seriesRead;
 
     // The commands before this number were applied from an earlier copy.
     private long _firstNew;
@@ -43,6 +44,7 @@ internal sealed class BundleApplier(
         _end = _number + record.Count;
         _firstNew = _number + admission.Repeats;
         _offset = 0;
+        _seriesRead = 0;
         _declarationsLeft = 0;
 
         bool followsGap = receiver.Applied(_run) < record.Header.First;
@@ -60,6 +62,9 @@ internal sealed class BundleApplier(
             Throttle();
         else
             return TryDeclare(_declaration!);
+
+        if (IsDone && _stream == StreamKind.Publishes)
+            _client.QueuesReached = router.EndBundle();
         return true;
     }
 
@@ -72,6 +77,14 @@ internal sealed class BundleApplier(
             return;
         }
 
+        // Any other command may look at the queues, so this step only lets them have the publishes before it.
+        if (router.IsGathering && Command.KindOf(reader.Head) is not (CommandKind.Publish or CommandKind.Forbidden or CommandKind.Refused))
+        {
+            router.Flush();
+            return;
+        }
+
+        _seriesRead++;
         int repeats = (int)Math.Clamp(_firstNew - _number, 0, reader.Remaining);
         int count = reader.Remaining - repeats;
         reader.Skip(repeats);
@@ -95,7 +108,7 @@ internal sealed class BundleApplier(
         switch (Command.KindOf(head))
         {
             case CommandKind.Publish when _stream == StreamKind.Publishes:
-                reply = router.Publish(head, span, series);
+                reply = router.Publish(_seriesRead, head, span, series);
                 break;
             case CommandKind.Ack or CommandKind.Nack when Settlement.Read(_buffer, head) is { } settlement:
                 consumers.Apply(_client, settlement, _number, span.Count);

@@ -120,7 +120,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
             Filter = command.Filter,
         });
         state.Bind(new Binding(state.Exchanges[Names.TopicExchange], command.Filter, queue));
-        state.Retained.Matching(command.Filter, state.Time).ForEach(value => queue.Enqueue(value, state.Time));
+        state.Retained.Matching(command.Filter).ForEach(value => queue.Enqueue(value, state.Time));
         state.ScheduleDispatch(queue);
         return queue;
     }

@@ -6,30 +6,28 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.Commands;
 
-/// <summary>Gives the state machine the stored messages that it must look into: wills and dead letters.</summary>
-internal interface IMessageSource
-{
-    /// <summary>The span's bundle from its series on, valid until a queue changes. False while it is being loaded.</summary>
-    bool TryRead(MessageSpan span, out ReadOnlySpan<byte> series);
-}
-
 /// <summary>Routes messages into queues: publishes, wills and dead letters.</summary>
 internal sealed class Router(BrokerState state, IMessageSource messages)
 {
     private static readonly QueueSettings ParkedSettings = new(Durable: true, Exclusive: false, AutoDelete: false);
 
     private readonly PackBuffer _buffer = new();
-    private readonly List<Binding> _matches = [];
-    private readonly List<SmartQueue> _targets = [];
+    private readonly FanOut _fanOut = new(state);
+    private readonly List<HashSet<Binding>> _matches = [];
 
     // Set while a dispatch waits for disk. Its dead letters wait too, so that the pause changes no order.
     private bool _isDispatching;
+    private long _queuesReached;
 
+    /// <summary>Whether some publishes are routed, and reach their queues only after <see cref="Flush"/>.</summary>
+    public bool IsGathering => !_fanOut.IsEmpty && !_fanOut.IsSealed;
+
+    /// <param name="index">Their series' place among those of its bundle.</param>
     /// <param name="head">The untrusted head of the messages.</param>
     /// <param name="span">The messages.</param>
     /// <param name="series">Their bundle from their series on.</param>
     /// <returns>Null if there is nothing to tell the publisher.</returns>
-    public Reply? Publish(ReadOnlySpan<byte> head, MessageSpan span, ReadOnlySpan<byte> series)
+    public Reply? Publish(int index, ReadOnlySpan<byte> head, MessageSpan span, ReadOnlySpan<byte> series)
     {
         if (Check(head, out EnvelopeView envelope) is { } refusal)
             return refusal;
@@ -44,18 +42,36 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
                 ReplyCode.ResourceError, $"the broker retains {RetainedMessages.MaxTopics} topics already. Clear some with an empty body.");
         }
 
-        if (!TryFindTargets(envelope.Exchange, envelope.RoutingKey))
+        if (!TryMatch(envelope.Exchange, envelope.RoutingKey, out SmartQueue? named))
             return Refusals.NoExchange(envelope.Exchange.ToString());
 
-        foreach (SmartQueue queue in _targets)
-            Enqueue(queue, span);
         state.Context.Counts.Published += span.Count;
-        if (_targets.Count > 0)
+        if (named is not null || _matches.Count > 0)
+        {
+            _fanOut.Add(index, span, _matches, named);
+            if (_fanOut.IsFull || !state.Version.IndexesBundles)
+                Flush();
             return null;
+        }
 
         state.Context.Counts.Unrouted += span.Count;
         state.Unrouted.Note(envelope.Exchange, envelope.RoutingKey, span.Count, state.Time);
         return envelope.Mandatory ? Reply.NoRoute : null;
+    }
+
+    /// <summary>Has the next <see cref="TryDrain"/> put the gathered publishes into their queues.</summary>
+    public void Flush()
+    {
+        if (IsGathering)
+            _queuesReached += _fanOut.Seal();
+    }
+
+    /// <summary>Flushes, and says how many queues were reached since the last call.</summary>
+    public int EndBundle()
+    {
+        Flush();
+        (long reached, _queuesReached) = (_queuesReached, 0);
+        return int.CreateSaturating(reached);
     }
 
     /// <summary>Null if the untrusted head of a publish or a will is good.</summary>
@@ -76,35 +92,47 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     {
         bool isLoaded = messages.TryRead(will, out ReadOnlySpan<byte> series);
         Invariant.Assert(isLoaded, "A will is loaded before the record that may publish it is applied.");
-        Publish(will.ReaderIn(series).Head, will, series);
+        Publish(index: 0, will.ReaderIn(series).Head, will, series);
+        for (Flush(); _fanOut.IsSealed;)
+            _fanOut.EnqueueNext();
     }
 
     /// <summary>
-    /// Dispatches the queues that changed and routes their dead letters, until nothing is left. Each is one step.
+    /// Fills and dispatches the queues that changed and routes their dead letters, until nothing is left. Each is one step.
     /// False if it waits for disk, or has no steps left.
     /// </summary>
     public bool TryDrain(ref int steps)
     {
-        for (; steps > 0; steps--)
+        QueueContext context = state.Context;
+        for (; (steps -= context.ExtraSteps) > 0; steps--)
         {
-            if (!_isDispatching && state.Context.DeadLetters.TryPeek(out DeadLetter letter))
+            context.ExtraSteps = 0;
+            if (_fanOut.IsSealed)
             {
-                if (!messages.TryRead(letter.Span, out ReadOnlySpan<byte> series))
+                _fanOut.EnqueueNext();
+            }
+            else if (context.DeadLetters.Count > 0 && (!_isDispatching || context.HasManyDeadLetters))
+            {
+                if (!TryRouteDeadLetter())
                     return false;
-                RouteDeadLetter(state.Context.DeadLetters.Dequeue(), letter.Span.ReaderIn(series).Head);
             }
             else if (state.HasQueuesToDispatch)
             {
-                _isDispatching = !state.TryDispatchNext();
-                if (_isDispatching)
+                _isDispatching = !state.TryDispatchNext(messages);
+                if (_isDispatching && !context.HasManyDeadLetters)
                     return false;
             }
-            else
+            else if (context.PurgedPages.Count == 0)
             {
-                return state.Context.TryReleasePurgedPages();
+                return true;
+            }
+            else if (!context.TryReleasePurgedPage())
+            {
+                return false;
             }
         }
 
+        context.ExtraSteps = 0;
         return false;
     }
 
@@ -114,25 +142,16 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         return state.Retained.TrySet(topic, last.ReaderIn(series).NextBody().IsEmpty ? null : last, state.Time);
     }
 
-    /// <summary>Fills <see cref="_targets"/>. False if there is no such exchange.</summary>
-    private bool TryFindTargets(ReadOnlySpan<char> exchangeName, ReadOnlySpan<char> key)
+    /// <summary>Fills <see cref="_matches"/>, or finds the default exchange's queue. False if there is no such exchange.</summary>
+    private bool TryMatch(ReadOnlySpan<char> exchangeName, ReadOnlySpan<char> key, out SmartQueue? named)
     {
-        _targets.Clear();
-        if (exchangeName.IsEmpty && state.FindQueue(key) is { } named)
-            _targets.Add(named);
+        _matches.Clear();
+        named = exchangeName.IsEmpty ? state.FindQueue(key) : null;
         if (exchangeName.IsEmpty || state.FindExchange(exchangeName) is not { } exchange)
             return exchangeName.IsEmpty;
 
-        // By id, so that a queue with several matching bindings gets one copy, and the order is the same on every replay.
-        _matches.Clear();
         exchange.Match(key, _matches);
-        _matches.Sort((left, right) => left.Queue.Id.CompareTo(right.Queue.Id));
-        foreach (Binding binding in _matches)
-        {
-            if (_targets.Count == 0 || _targets[^1] != binding.Queue)
-                _targets.Add(binding.Queue);
-        }
-
+        state.Context.ExtraSteps += _matches.Count / 8;
         return true;
     }
 
@@ -140,6 +159,28 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     {
         queue.Enqueue(span, state.Time);
         state.ScheduleDispatch(queue);
+    }
+
+    // Each series has its own topic and so its own way, so a span of several is first taken apart.
+    private bool TryRouteDeadLetter()
+    {
+        Deque<DeadLetter> letters = state.Context.DeadLetters;
+        if (!messages.TryRead(letters[0].Span, out ReadOnlySpan<byte> series))
+            return false;
+
+        DeadLetter letter = letters.RemoveFirst();
+        if (letter.Span.Selection is null)
+        {
+            RouteDeadLetter(letter, letter.Span.ReaderIn(series).Head);
+            return true;
+        }
+
+        List<MessageSpan> parts = [];
+        for (var reader = new SeriesReader(letter.Span, series, _buffer); reader.TryRead(out MessageSpan part);)
+            parts.Add(part);
+        for (int part = parts.Count - 1; part >= 0; part--)
+            letters.Insert(0, letter with { Span = parts[part] });
+        return true;
     }
 
     private void RouteDeadLetter(DeadLetter letter, ReadOnlySpan<byte> head)
@@ -169,13 +210,14 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
 
     private void Forward(MessageSpan span, DeadLetterHistory history)
     {
-        TryFindTargets(history.Exchange, history.RoutingKey);
-        _targets.RemoveAll(queue => history.WouldCircleAt(queue.Name));
-        long copies = history.Copies * _targets.Count;
-        if (history.Copies > 1 && _targets.Count > 1 && copies > DeadLetterHistory.MaxCopies)
+        TryMatch(history.Exchange, history.RoutingKey, out SmartQueue? named);
+        IEnumerable<SmartQueue> matched = named is null ? _matches.SelectMany(set => set).Select(binding => binding.Queue) : [named];
+        List<SmartQueue> targets = [.. matched.Distinct().Where(queue => !history.WouldCircleAt(queue.Name)).OrderBy(queue => queue.Id)];
+        long copies = history.Copies * targets.Count;
+        if (history.Copies > 1 && targets.Count > 1 && copies > DeadLetterHistory.MaxCopies)
             return;
 
         span = span with { History = (history with { Copies = copies }).ToBytes() };
-        _targets.ForEach(queue => Enqueue(queue, span));
+        targets.ForEach(queue => Enqueue(queue, span));
     }
 }

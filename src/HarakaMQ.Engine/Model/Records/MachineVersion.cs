@@ -22,6 +22,12 @@ internal readonly record struct MachineVersion(int Number)
     /// <summary>Whether <see cref="RecordKind.VerifyState"/> may be logged.</summary>
     public bool VerifiesState => Number >= 2;
 
+    /// <summary>Whether all that a bundle gives a queue is one span, and backlogs are stored as differences.</summary>
+    public bool IndexesBundles => Number >= 2;
+
+    /// <summary>Whether what is given out counts against the <c>DeliveryBudget</c>, and dead letters are passed on in batches.</summary>
+    public bool BoundsDispatch => Number >= 2;
+
     public bool Knows(RecordKind kind) => kind switch
     {
         RecordKind.VerifyState => VerifiesState,

@@ -4,26 +4,36 @@ using MessagePack;
 
 namespace HarakaMQ.Engine.Model.Records;
 
-/// <summary>Neighbouring messages of one series in the log. Queues hold these, so a message is stored once however many want it.</summary>
+/// <summary>Messages of one record in the log. Queues hold these, so a message is stored once however many want it.</summary>
 /// <param name="Record">The log record.</param>
-/// <param name="SeriesOffset">Where the series starts in the record's bundle.</param>
-/// <param name="Skip">How many messages of the series come before these.</param>
+/// <param name="SeriesOffset">Where their first series starts in the record's bundle.</param>
+/// <param name="Skip">How many messages of their series come before these.</param>
 /// <param name="Count">How many messages.</param>
 /// <param name="Bytes">Their size, shared out evenly when a span is split.</param>
-/// <param name="ExpiresAt">The log time after which they are stale, or zero.</param>
+/// <param name="ExpiresAt">The log time after which all of them are stale, or zero.</param>
 /// <param name="Retained">Whether they come from the store of last values.</param>
 /// <param name="History">The bytes of their <c>DeadLetterHistory</c>, if they were dead-lettered.</param>
+/// <param name="Selection">Their series, if they have several. <see cref="SeriesReader"/> takes such a span apart.</param>
 internal readonly record struct MessageSpan(
     LogPosition Record, int SeriesOffset, int Skip, int Count, int Bytes, long ExpiresAt = 0, bool Retained = false,
-    byte[]? History = null)
+    byte[]? History = null, Selection? Selection = null)
 {
     public const int Fields = 9;
 
-    public static MessageSpan Read(ref MessagePackReader reader) => new(
-        new LogPosition(reader.ReadUInt64(), reader.ReadInt64()), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(),
-        reader.ReadInt32(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBytes()?.ToArray());
+    public static MessageSpan Read(ref MessagePackReader reader)
+    {
+        var span = new MessageSpan(
+            new LogPosition(reader.ReadUInt64(), reader.ReadInt64()), reader.ReadInt32(), reader.ReadInt32(), reader.ReadInt32(),
+            reader.ReadInt32(), reader.ReadInt64());
+        span = reader.NextMessagePackType == MessagePackType.Array
+            ? span with { Selection = Selection.Read(ref reader) }
+            : span with { Retained = reader.ReadBoolean() };
+        return span with { History = ReadBytes(ref reader) };
+    }
 
-    /// <summary>A reader at the first of these messages.</summary>
+    public static byte[]? ReadBytes(ref MessagePackReader reader) => reader.ReadBytes()?.ToArray();
+
+    /// <summary>A reader at the first of these messages, which must be of one series.</summary>
     /// <param name="series">The record's bundle from <see cref="SeriesOffset"/> on.</param>
     public BundleReader ReaderIn(ReadOnlySpan<byte> series)
     {
@@ -53,7 +63,12 @@ internal readonly record struct MessageSpan(
         writer.Write(Count);
         writer.Write(Bytes);
         writer.Write(ExpiresAt);
-        writer.Write(Retained);
+
+        // A retained value is one message, so the two can share a field.
+        if (Selection is null)
+            writer.Write(Retained);
+        else
+            Selection.Write(ref writer);
         writer.Write(History);
     }
 }

@@ -4,60 +4,111 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.Engine.Model.State;
 
 /// <summary>A queue's messages that were never given out, oldest first. The two ends are in memory, and the middle is in pages.</summary>
-internal sealed class Backlog(BacklogPages pages)
+internal sealed class Backlog(QueueContext context)
 {
-    public Deque<MessageSpan> Head { get; private set; } = new();
+    // About what a record takes in the log beside its messages.
+    private const int EntryBytes = 64;
+
+    private MessageSpan _oldest;
+    private SpanList? _head;
+    private SpanList? _tail;
+
+    /// <summary>The oldest span. It has no messages until <see cref="TryLoadHead"/> has succeeded.</summary>
+    public ref readonly MessageSpan Oldest => ref _oldest;
+
+    /// <summary>The spans before the pages.</summary>
+    public IEnumerable<MessageSpan> Head => _oldest.Count == 0 ? _head?.Items() ?? [] : (_head?.Items() ?? []).Prepend(_oldest);
 
     /// <summary>The positions of its pages in the index log.</summary>
     public Deque<long> Pages { get; } = new();
 
-    public Deque<MessageSpan> Tail { get; private set; } = new();
+    /// <summary>The spans after the pages.</summary>
+    public IEnumerable<MessageSpan> Tail => _tail?.Items() ?? [];
 
-    public long Count { get; set; }
+    public ReadOnlySpan<byte> EncodedTail => _tail is null ? default : _tail.Encoded;
 
-    public void Add(MessageSpan span)
+    public bool IsStoredAsLists => context.Version.IndexesBundles;
+
+    public long Count { get; private set; }
+
+    /// <summary>About how much log it keeps. Members may differ in this, so the state machine never goes by it.</summary>
+    public long Bytes { get; private set; }
+
+    /// <summary>Without <paramref name="bytes"/>, which version 1 does not store, they are estimated from the two ends.</summary>
+    public void Restore(SpanList head, SpanList tail, long count, long? bytes)
     {
-        Count += span.Count;
-        Tail.Add(span);
-        if (Tail.Count >= pages.PageSpans)
-            Pages.Add(pages.Store(Tail));
+        _oldest = head.Count > 0 ? head.RemoveFirst() : default;
+        _head = head.Count > 0 ? head : null;
+        _tail = tail.Count > 0 ? tail : null;
+        Count = count;
+        Bytes = bytes ?? (long)(count * Head.Concat(Tail).Sum(span => (double)span.Bytes + EntryBytes)
+            / Math.Max(1, Head.Concat(Tail).Sum(span => (long)span.Count)));
     }
 
-    /// <summary>Brings the oldest span into <see cref="Head"/>, if there is one. False while its page is being loaded.</summary>
+    public void Add(in MessageSpan span)
+    {
+        if (Count == 0)
+            _oldest = span;
+        else
+            (_tail ??= new SpanList()).Add(span);
+        Count += span.Count;
+        Bytes += span.Bytes + EntryBytes;
+
+        if (_tail is not null && context.Pages.IsFull(_tail))
+        {
+            Pages.Add(context.Pages.Store(_tail, context.Version));
+            _tail = null;
+        }
+    }
+
+    /// <summary>Brings the oldest span into <see cref="Oldest"/>, if there is one. False while its page is being loaded.</summary>
     public bool TryLoadHead()
     {
-        if (Head.Count > 0)
+        if (_oldest.Count > 0 || Count == 0)
             return true;
 
-        if (Pages.Count == 0)
-            (Head, Tail) = (Tail, Head);
-        else if (pages.TryTake(Pages[0], Head))
-            Pages.RemoveFirst();
-        else
-            return false;
+        if (_head is null)
+        {
+            if (Pages.Count == 0)
+                (_head, _tail) = (_tail, null);
+            else if (context.Pages.TryTake(Pages[0], out _head))
+                Pages.RemoveFirst();
+            else
+                return false;
+        }
+
+        _oldest = _head!.RemoveFirst();
+        _head = _head.Count > 0 ? _head : null;
         return true;
     }
 
     /// <summary>Removes the oldest span, or its first <paramref name="maxCount"/> messages.</summary>
     public MessageSpan Take(int maxCount)
     {
-        Invariant.Assert(Head.Count > 0, "A backlog's head is loaded before it is taken.");
-        MessageSpan oldest = Head[0];
-        MessageSpan taken = oldest.First(Math.Min(maxCount, oldest.Count));
-        if (taken.Count == oldest.Count)
-            Head.RemoveFirst();
-        else
-            Head[0] = oldest.After(taken.Count);
-        Count -= taken.Count;
-        Invariant.Assert(Count == 0 == (Head.Count + Pages.Count + Tail.Count == 0), "A backlog counts the messages that it holds.");
+        MessageSpan taken = maxCount < _oldest.Count ? _oldest.First(maxCount) : _oldest;
+        ReduceOldest(taken.Count < _oldest.Count ? _oldest.After(taken.Count) : default);
         return taken;
     }
 
+    /// <summary>Puts some of the oldest span's messages, or none, in its place.</summary>
+    public void ReduceOldest(in MessageSpan rest)
+    {
+        Invariant.Assert(_oldest.Count > 0, "A backlog's head is loaded before it is taken.");
+        Count -= _oldest.Count - rest.Count;
+        Bytes = Count == 0 ? 0 : Math.Max(0, Bytes - _oldest.Bytes + (rest.Count > 0 ? rest.Bytes : -EntryBytes));
+        _oldest = rest;
+        Invariant.Assert(
+            Count == 0 == (rest.Count + Pages.Count == 0 && _head is null && _tail is null), "A backlog counts the messages that it holds.");
+    }
+
+    /// <summary>For a repair, which has found pages missing.</summary>
+    public void Recount(long count) => Count = count;
+
     public void Clear()
     {
-        Head.Clear();
+        _oldest = default;
+        _head = _tail = null;
         Pages.Clear();
-        Tail.Clear();
-        Count = 0;
+        Count = Bytes = 0;
     }
 }

@@ -1,5 +1,5 @@
+using System.Diagnostics.CodeAnalysis;
 using HarakaMQ.Engine.Model.Records;
-using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
 using MessagePack;
@@ -11,19 +11,31 @@ namespace HarakaMQ.Engine.Model.State;
 /// </summary>
 internal sealed class BacklogPages(SegmentLog log, RecordCache cache, int pageSpans)
 {
-    private readonly PackBuffer _buffer = new();
+    // Each sleeping subscriber has up to two pages in memory.
+    private const int PageBytes = 1024;
 
-    public int PageSpans => pageSpans;
+    // Begins a page that is a SpanList. One of version 1 begins as a MessagePack array does.
+    private const byte ListMark = 2;
+
+    private readonly PackBuffer _buffer = new();
 
     public SegmentUse Use { get; } = new();
 
-    public static void Read(PackBuffer buffer, ReadOnlySpan<byte> page, Deque<MessageSpan> spans)
+    /// <summary>The size of all pages that this run has stored.</summary>
+    public long StoredBytes { get; private set; }
+
+    public static SpanList Read(PackBuffer buffer, ReadOnlySpan<byte> page)
     {
         try
         {
+            if (page is [ListMark, .. var encoded])
+                return SpanList.Decode(encoded.ToArray());
+
+            var spans = new SpanList();
             MessagePackReader reader = buffer.Open(page, out int fields);
             for (; fields > 0; fields -= MessageSpan.Fields)
                 spans.Add(MessageSpan.Read(ref reader));
+            return spans;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
@@ -31,33 +43,40 @@ internal sealed class BacklogPages(SegmentLog log, RecordCache cache, int pageSp
         }
     }
 
-    /// <summary>Moves the spans to a page, and returns its position.</summary>
-    public long Store(Deque<MessageSpan> spans)
-    {
-        MessagePackWriter writer = _buffer.Begin(spans.Count * MessageSpan.Fields);
-        while (spans.Count > 0)
-            spans.RemoveFirst().Write(ref writer);
+    public bool IsFull(SpanList spans) => spans.Count >= pageSpans || spans.Encoded.Length >= PageBytes;
 
-        long position = log.Append(_buffer.End(ref writer));
+    /// <summary>Writes a page of a list from which nothing was removed, and returns its position.</summary>
+    public long Store(SpanList spans, MachineVersion version)
+    {
+        long bytesBefore = log.Bytes;
+        long position = version.IndexesBundles ? log.Append([ListMark], spans.Encoded) : log.Append(WriteAsVersion1(spans));
+        StoredBytes += log.Bytes - bytesBefore;
         Use.Retain(new LogPosition(0, position), 1);
         return position;
     }
 
-    /// <summary>Adds a page's spans to <paramref name="spans"/>, and keeps the page. False while it is being loaded.</summary>
-    public bool TryPeek(long position, Deque<MessageSpan> spans, Action? waiter)
+    /// <summary>Reads a page, and keeps it. False while it is being loaded.</summary>
+    public bool TryPeek(long position, Action? waiter, [NotNullWhen(true)] out SpanList? spans)
     {
-        if (!cache.TryRead(log, position, waiter, out ReadOnlySpan<byte> page))
-            return false;
-        Read(_buffer, page, spans);
-        return true;
+        spans = cache.TryRead(log, position, waiter, out ReadOnlySpan<byte> page) ? Read(_buffer, page) : null;
+        return spans is not null;
     }
 
     /// <summary>Moves a page's spans back to memory. False while it is being loaded.</summary>
-    public bool TryTake(long position, Deque<MessageSpan> spans)
+    public bool TryTake(long position, [NotNullWhen(true)] out SpanList? spans)
     {
-        if (!TryPeek(position, spans, waiter: null))
+        if (!TryPeek(position, waiter: null, out spans))
             return false;
+
         Use.Release(new LogPosition(0, position), 1);
         return true;
+    }
+
+    private ReadOnlySpan<byte> WriteAsVersion1(SpanList spans)
+    {
+        MessagePackWriter writer = _buffer.Begin(spans.Count * MessageSpan.Fields);
+        foreach (MessageSpan span in spans.Items())
+            span.Write(ref writer);
+        return _buffer.End(ref writer);
     }
 }

@@ -24,10 +24,10 @@ internal sealed class BrokerState : IStateView
     // Whether the first queue to dispatch has assigned its messages, and paused while trimming.
     private bool _isTrimming;
 
-    public BrokerState(BacklogPages pages)
+    public BrokerState(BacklogPages pages, int deliveryEntries = DeliveryBudget.DefaultEntries)
     {
-        Context = new QueueContext(pages);
-        Retained = new RetainedMessages(Context.LogUse);
+        Context = new QueueContext(pages, new DeliveryBudget(deliveryEntries));
+        Retained = new RetainedMessages(Context);
         foreach (ExchangeKind kind in Enum.GetValues<ExchangeKind>())
         {
             string name = Names.ReservedPrefix + kind.ToString().ToLowerInvariant();
@@ -38,7 +38,11 @@ internal sealed class BrokerState : IStateView
     /// <summary>The log time of the last record. No two records have the same.</summary>
     public long Time { get; set; }
 
-    public MachineVersion Version { get; set; } = MachineVersion.First;
+    public MachineVersion Version
+    {
+        get => Context.Version;
+        set => Context.Version = value;
+    }
 
     /// <summary>The log time of the last <see cref="RecordKind.VerifyState"/>. It is in no checkpoint.</summary>
     public long VerifyRequestedAt { get; set; }
@@ -64,8 +68,8 @@ internal sealed class BrokerState : IStateView
 
     public QueueContext Context { get; }
 
-    /// <summary>The log time after which some queue has a message to expire.</summary>
-    public long? NextExpiry => _expiries.Count > 0 ? _expiries.Min.At : null;
+    /// <summary>The log time after which some queue has a message to expire, or a retained value is stale.</summary>
+    public long? NextExpiry => _expiries.Count == 0 ? Retained.NextExpiry : Math.Min(_expiries.Min.At, Retained.NextExpiry ?? long.MaxValue);
 
     public bool HasQueuesToDispatch => _toDispatch.Count > 0;
 
@@ -90,9 +94,9 @@ internal sealed class BrokerState : IStateView
 
     IEnumerable<IQueueView> IStateView.QueuesFor(string topic)
     {
-        List<Binding> matches = [];
+        List<HashSet<Binding>> matches = [];
         Exchanges[Names.TopicExchange].Match(topic, matches);
-        return matches.Select(binding => binding.Queue).Distinct();
+        return matches.SelectMany(bindings => bindings).Select(binding => binding.Queue).Distinct();
     }
 
     public ClientRecord? FindClient(ReadOnlySpan<char> name) => Find(Clients, name);
@@ -106,11 +110,10 @@ internal sealed class BrokerState : IStateView
     public bool IsRevoked(ReadOnlySpan<char> clientName) =>
         Revoked.Count > 0 && Scope.KeyOf(clientName) is { } key && Revoked.Contains(key);
 
-    /// <summary>Every reference into the logs, but for those on the backlogs' pages.</summary>
-    public IEnumerable<MessageSpan> SpansInMemory() =>
-        Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0)
-            .SelectMany(queue =>
-                queue.Deliveries.Unsettled.Select(it => it.Span).Concat(queue.Backlog.Head.Items()).Concat(queue.Backlog.Tail.Items()))
+    /// <summary>The references into the logs that are in no backlog.</summary>
+    public IEnumerable<MessageSpan> SpansOutsideBacklogs() =>
+        Queues.Values.Where(queue => queue.Deliveries.Held + queue.Deliveries.Returned > 0)
+            .SelectMany(queue => queue.Deliveries.Unsettled.Select(it => it.Span))
             .Concat(Retained.All.Values.Select(value => value.Span))
             .Concat(Clients.Values.Select(client => client.Will).OfType<MessageSpan>());
 
@@ -238,6 +241,7 @@ internal sealed class BrokerState : IStateView
         if (!(NextExpiry < Time))
             return;
 
+        Retained.DropExpired(Time);
         foreach ((_, long queue) in _expiries.TakeWhile(expiry => expiry.At < Time))
             ScheduleDispatch(Queues[queue]);
     }
@@ -249,11 +253,11 @@ internal sealed class BrokerState : IStateView
             NoteExpiry(queue);
     }
 
-    /// <summary>Dispatches the first of the scheduled queues. False if it waits for disk, and must be called again.</summary>
-    public bool TryDispatchNext()
+    /// <summary>Dispatches the first of the scheduled queues. False if it must be called again.</summary>
+    public bool TryDispatchNext(IMessageSource messages)
     {
         SmartQueue queue = _toDispatch.Peek();
-        _isTrimming = _isTrimming || queue.TryAssign(Time);
+        _isTrimming = _isTrimming || queue.TryAssign(Time, messages);
         if (!_isTrimming || !queue.TryTrim())
             return false;
 

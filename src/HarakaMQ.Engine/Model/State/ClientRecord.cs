@@ -89,6 +89,9 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>The log time at which the latest run's lease last expired, or zero.</summary>
     public long LeaseExpiredAt { get; set; }
 
+    /// <summary>How many queues its last bundle of publishes reached. Only a hint, which is in no checkpoint.</summary>
+    public int? QueuesReached { get; set; }
+
     int IClientView.ConsumerCount => Consumers.Count;
 
     int IClientView.SubscriptionCount => Subscriptions.Count + ExclusiveQueues.Values.Count(queue => queue.Filter is not null);

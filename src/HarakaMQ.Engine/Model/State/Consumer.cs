@@ -1,4 +1,3 @@
-using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Engine.Model.State;
@@ -43,19 +42,27 @@ internal sealed class Consumer(ClientRecord client, long id, SmartQueue? queue)
 
     public long HeldBytes { get; private set; }
 
+    /// <summary>Its entries in the queue's <see cref="DeliveryTable"/>.</summary>
+    public int HeldEntries { get; private set; }
+
+    /// <summary>It holds nothing below this offset.</summary>
+    public long HeldFrom { get; private set; }
+
     /// <summary>How many more messages it may be given.</summary>
     public int Credit => HeldBytes < MaxBytes ? MaxMessages - HeldMessages : 0;
 
-    public void Hold(MessageSpan span)
+    public void Hold(in Delivery delivery)
     {
-        HeldMessages += span.Count;
-        HeldBytes += span.Bytes;
+        HeldFrom = HeldEntries++ == 0 ? delivery.Offset : Math.Min(HeldFrom, delivery.Offset);
+        HeldMessages += delivery.Span.Count;
+        HeldBytes += delivery.Span.Bytes;
     }
 
-    public void Drop(MessageSpan span)
+    public void Drop(in Delivery delivery)
     {
-        HeldMessages -= span.Count;
-        HeldBytes -= span.Bytes;
+        HeldEntries--;
+        HeldMessages -= delivery.Span.Count;
+        HeldBytes -= delivery.Span.Bytes;
         Invariant.Assert(HeldMessages >= 0 && (HeldMessages > 0 || HeldBytes == 0), "A consumer gets back all credit that it was charged.");
         if (State == ConsumerState.Holding && HeldMessages == 0)
             Leave();

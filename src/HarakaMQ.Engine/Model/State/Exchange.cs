@@ -41,13 +41,14 @@ internal sealed class Exchange(string name, ExchangeKind kind, bool durable, boo
             _byKey.Remove(binding.Key);
     }
 
-    public void Match(ReadOnlySpan<char> key, List<Binding> matches)
+    /// <summary>Adds sets that are not empty. They are the exchange's own, and change with its bindings.</summary>
+    public void Match(ReadOnlySpan<char> key, List<HashSet<Binding>> matches)
     {
         if (Kind == ExchangeKind.Topic)
             _topics.Match(key, matches);
-        else if (Kind == ExchangeKind.Fanout)
-            matches.AddRange(Bindings);
+        else if (Kind == ExchangeKind.Fanout && Bindings.Count > 0)
+            matches.Add(Bindings);
         else if (_byKey.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(key, out HashSet<Binding>? bound))
-            matches.AddRange(bound);
+            matches.Add(bound);
     }
 }

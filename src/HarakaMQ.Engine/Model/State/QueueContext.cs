@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Model.State;
 
@@ -14,11 +15,22 @@ internal readonly record struct Assignment(Consumer Consumer, long Offset = 0, i
 internal readonly record struct DeadLetter(SmartQueue From, MessageSpan Span, string Reason, ClientRecord? ParkedBy = null);
 
 /// <summary>What all queues share: their storage, and the lists into which they put what others must act on.</summary>
-internal sealed class QueueContext(BacklogPages pages)
+internal sealed class QueueContext(BacklogPages pages, DeliveryBudget budget)
 {
+    private const int MaxDeadLetters = 4096;
+
     private MessageCounts _counts;
 
     public BacklogPages Pages => pages;
+
+    public DeliveryBudget Budget => budget;
+
+    public MachineVersion Version { get; set; } = MachineVersion.First;
+
+    /// <summary>Work that the last step did beyond the usual. It only ends the state machine's turn sooner.</summary>
+    public int ExtraSteps { get; set; }
+
+    public PackBuffer Buffer { get; } = new();
 
     /// <summary>
     /// No new queue id, offset or sequence is below this. Each start raises it by the date, so that a folder restored from a backup
@@ -32,25 +44,24 @@ internal sealed class QueueContext(BacklogPages pages)
 
     public List<Assignment> Assignments { get; } = [];
 
-    public Queue<DeadLetter> DeadLetters { get; } = new();
+    public Deque<DeadLetter> DeadLetters { get; } = new();
+
+    /// <summary>Whether a dispatch must let dead letters be passed on before it makes more.</summary>
+    public bool HasManyDeadLetters => DeadLetters.Count >= MaxDeadLetters && Version.BoundsDispatch;
 
     /// <summary>The pages of purged backlogs. Each must still be read, to release what it refers to.</summary>
     public Queue<long> PurgedPages { get; } = new();
 
-    /// <summary>False while a purged page is being loaded.</summary>
-    public bool TryReleasePurgedPages()
+    /// <summary>False while the next purged page is being loaded.</summary>
+    public bool TryReleasePurgedPage()
     {
-        for (Deque<MessageSpan>? spans = null; PurgedPages.TryPeek(out long page); PurgedPages.Dequeue())
-        {
-            if (!pages.TryTake(page, spans ??= new Deque<MessageSpan>()))
-                return false;
-            while (spans.Count > 0)
-            {
-                MessageSpan span = spans.RemoveFirst();
-                LogUse.Release(span.Record, span.Count);
-            }
-        }
+        if (!pages.TryTake(PurgedPages.Peek(), out SpanList? spans))
+            return false;
 
+        PurgedPages.Dequeue();
+        ExtraSteps += spans.Count / 8;
+        foreach (MessageSpan span in spans.Items())
+            LogUse.Release(span.Record, span.Count);
         return true;
     }
 }

@@ -6,63 +6,89 @@ namespace HarakaMQ.Engine.Model.State;
 internal readonly record struct RetainedValue(MessageSpan Span, long SetAt);
 
 /// <summary>The last retained value of each topic.</summary>
-internal sealed class RetainedMessages(SegmentUse logUse)
+internal sealed class RetainedMessages(QueueContext context)
 {
     public const int MaxTopics = 100_000;
 
+    private static readonly Comparer<(long At, string Topic)> ByExpiry = Comparer<(long At, string Topic)>.Create(
+        (left, right) => left.At != right.At ? left.At.CompareTo(right.At) : string.CompareOrdinal(left.Topic, right.Topic));
+
     private readonly Dictionary<string, RetainedValue> _byTopic = new(StringComparer.Ordinal);
+    private readonly SortedSet<(long At, string Topic)> _expiries = new(ByExpiry);
+    private readonly WordIndex _words = new();
 
     public IReadOnlyDictionary<string, RetainedValue> All => _byTopic;
 
+    /// <summary>The log time after which some value is stale.</summary>
+    public long? NextExpiry => _expiries.Count > 0 ? _expiries.Min.At : null;
+
     /// <summary>For a checkpoint, whose counts of references include these.</summary>
-    public void Restore(string topic, RetainedValue value) => _byTopic.Add(topic, value);
+    public void Restore(string topic, RetainedValue value)
+    {
+        _byTopic.Add(topic, value);
+        _words.Add(topic);
+        NoteExpiry(topic, value.Span);
+    }
 
     /// <summary>Sets a topic's value, or clears it with null. False if there is no room for another topic.</summary>
     public bool TrySet(string topic, MessageSpan? value, long time)
     {
-        if (_byTopic.Remove(topic, out RetainedValue old))
-            logUse.Release(old.Span.Record, 1);
-        if (value is not { } span)
-            return true;
+        bool wasSet = _byTopic.Remove(topic, out RetainedValue old);
+        if (wasSet)
+        {
+            context.LogUse.Release(old.Span.Record, 1);
+            _expiries.Remove((old.Span.ExpiresAt, topic));
+        }
 
-        if (_byTopic.Count == MaxTopics)
-            DropExpired(time);
+        if (value is not { } span)
+        {
+            if (wasSet)
+                _words.Remove(topic);
+            return true;
+        }
+
         if (_byTopic.Count == MaxTopics)
             return false;
 
         _byTopic[topic] = new RetainedValue(span with { Retained = true }, time);
-        logUse.Retain(span.Record, 1);
+        context.LogUse.Retain(span.Record, 1);
+        NoteExpiry(topic, span);
+        if (!wasSet)
+            _words.Add(topic);
         return true;
     }
 
+    public void DropExpired(long time)
+    {
+        for (; NextExpiry < time; context.ExtraSteps++)
+            TrySet(_expiries.Min.Topic, null, time);
+    }
+
     /// <summary>The values whose topics match a filter, in the order in which they were published.</summary>
-    public List<MessageSpan> Matching(string filter, long time)
+    public List<MessageSpan> Matching(string filter)
     {
         if (!filter.AsSpan().ContainsAny('*', '#'))
-            return _byTopic.TryGetValue(filter, out RetainedValue only) && !only.Span.IsExpired(time) ? [only.Span] : [];
+            return _byTopic.TryGetValue(filter, out RetainedValue only) ? [only.Span] : [];
 
-        DropExpired(time);
         var trie = new TopicTrie<bool>();
         trie.Add(filter, true);
         List<bool> matched = [];
         List<RetainedValue> values = [];
-        foreach ((string topic, RetainedValue value) in _byTopic)
+        foreach (string topic in _words.CandidatesFor(filter) ?? _byTopic.Keys)
         {
             trie.Match(topic, matched);
             if (matched.Count > 0)
-                values.Add(value);
+                values.Add(_byTopic[topic]);
             matched.Clear();
+            context.ExtraSteps++;
         }
 
         return [.. values.OrderBy(value => (value.SetAt, value.Span.SeriesOffset)).Select(value => value.Span)];
     }
 
-    private void DropExpired(long time)
+    private void NoteExpiry(string topic, MessageSpan span)
     {
-        foreach ((string topic, RetainedValue value) in _byTopic)
-        {
-            if (value.Span.IsExpired(time))
-                TrySet(topic, null, time);
-        }
+        if (span.ExpiresAt != 0)
+            _expiries.Add((span.ExpiresAt, topic));
     }
 }

@@ -25,9 +25,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     public HashSet<Binding> Bindings { get; } = [];
 
-    public Backlog Backlog { get; } = new(context.Pages);
+    public Backlog Backlog { get; } = new(context);
 
-    public DeliveryTable Deliveries { get; } = new();
+    public DeliveryTable Deliveries { get; } = new(context.Budget);
 
     /// <summary>The active consumers. The first has the next turn.</summary>
     public List<Consumer> Consumers { get; } = [];
@@ -39,29 +39,34 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     public long Unacked => Deliveries.Held;
 
+    /// <inheritdoc cref="Backlog.Bytes"/>
+    public long Bytes => Backlog.Bytes + Deliveries.Bytes;
+
     /// <summary>When the next message to be given out expires, or zero. As in RabbitMQ, the ones behind it wait their turn.</summary>
     public long HeadExpiresAt => Ready == 0 ? 0 : Head.ExpiresAt;
+
+    /// <summary>Whether a message that expires in its backlog is never read again.</summary>
+    public bool DiscardsExpired => Settings.DeadLetterExchange is null;
 
     IClientView? IQueueView.Owner => Owner;
 
     int IQueueView.ConsumerCount => Consumers.Count;
 
     // The next to be given out. TryLoadHead must have succeeded since the last was taken.
-    private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries[Deliveries.FirstReturned()].Span : Backlog.Head[0];
+    private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries.FirstReturned().Span : Backlog.Oldest;
 
     public bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter)
     {
         Add(Deliveries.Unsettled.Select(it => new QueuedMessages(it.Span, it.DeliveryCount, it.Holder?.Client)));
-        Add(Backlog.Head.Items().Select(span => new QueuedMessages(span)));
+        Add(Backlog.Head.Select(span => new QueuedMessages(span)));
         for (int index = 0; index < Backlog.Pages.Count && maxMessages > 0; index++)
         {
-            var page = new Deque<MessageSpan>();
-            if (!context.Pages.TryPeek(Backlog.Pages[index], page, waiter))
+            if (!context.Pages.TryPeek(Backlog.Pages[index], waiter, out SpanList? page))
                 return false;
             Add(page.Items().Select(span => new QueuedMessages(span)));
         }
 
-        Add(Backlog.Tail.Items().Select(span => new QueuedMessages(span)));
+        Add(Backlog.Tail.Select(span => new QueuedMessages(span)));
         return true;
 
         void Add(IEnumerable<QueuedMessages> more)
@@ -80,14 +85,30 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         Backlog.Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
     }
 
-    /// <summary>The first half of a dispatch: gives the consumers in turn what their credit allows. False if it waits for disk.</summary>
-    public bool TryAssign(long time)
+    /// <summary>
+    /// The first half of a dispatch: gives the consumers in turn what their credit allows. False if it waits for disk, or for its dead
+    /// letters to be passed on.
+    /// </summary>
+    public bool TryAssign(long time, IMessageSource messages)
     {
-        while (TryDropExpired(time))
+        while (!context.HasManyDeadLetters && TryLoadHead())
         {
-            int turn = Ready == 0 ? -1 : Consumers.FindIndex(consumer => consumer.Credit > 0);
+            if (Ready > 0 && Head.IsExpired(time))
+            {
+                DropHead(long.MaxValue, Death.Expired);
+                continue;
+            }
+
+            int turn = Ready == 0 ? -1 : FindTurn();
             if (turn < 0)
                 return true;
+
+            if (Deliveries.Returned == 0 && Backlog.Oldest.Selection is { HasMixedLifetimes: true } mixed && mixed.FirstExpiry < time)
+            {
+                if (!TryDropExpiredSeries(time, messages))
+                    return false;
+                continue;
+            }
 
             Consumer consumer = Consumers[turn];
             Consumers.RemoveAt(turn);
@@ -103,14 +124,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     {
         while (TryLoadHead())
         {
-            if (Ready > Settings.MaxLength)
-            {
-                DropHead(Ready - Settings.MaxLength.Value, Death.MaxLength);
-                continue;
-            }
-
-            Deliveries.Tidy();
-            return true;
+            if (!(Ready > Settings.MaxLength))
+                return true;
+            DropHead(Ready - Settings.MaxLength.Value, Death.MaxLength);
         }
 
         return false;
@@ -141,14 +157,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         Delivery given;
         if (Deliveries.Returned > 0)
         {
-            int index = IsolateReturned(maxCount);
-            given = Deliveries[index] with
-            {
-                Holder = consumer,
-                DeliveryCount = Deliveries[index].DeliveryCount + 1,
-                Sequence = consumer.Sequence,
-            };
-            Deliveries.Replace(index, given);
+            given = IsolateReturned(maxCount);
+            given = given with { Holder = consumer, DeliveryCount = given.DeliveryCount + 1, Sequence = consumer.Sequence };
+            Deliveries.Replace(given);
         }
         else
         {
@@ -165,29 +176,23 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>An ack removes its messages whoever holds them now. A nack counts only for the delivery that it names.</summary>
     public void Settle(ClientRecord? client, long offset, long count, Settlement how)
     {
-        int index = Deliveries.FirstEndingAfter(offset);
-        if (index < Deliveries.Count && Deliveries.Split(index, offset))
-            index++;
-
-        for (; index < Deliveries.Count && Deliveries[index].Offset < offset + count; index++)
+        long end = offset + count;
+        Deliveries.Split(offset);
+        Deliveries.Split(end);
+        for (long next = offset; next < end && Deliveries.TryFind(next, out Delivery delivery) && delivery.Offset < end; next = delivery.End)
         {
-            Deliveries.Split(index, offset + count);
-            Delivery delivery = Deliveries[index];
-            if (delivery.IsSettled)
-                continue;
-
             if (how.Disposition == Disposition.Acknowledge)
                 context.Counts.Acknowledged += delivery.Span.Count;
 
             // Parking also counts late: a subscription has no other consumer, and its client has moved on.
             if (how.Disposition is Disposition.Acknowledge or Disposition.Park)
-                Remove(index, how.Disposition == Disposition.Park ? Death.Rejected : null, parkedBy: client);
+                Remove(delivery, how.Disposition == Disposition.Park ? Death.Rejected : null, parkedBy: client);
             else if (delivery.DeliveryCount != how.DeliveryCount)
                 continue;
             else if (how.Disposition == Disposition.Reject)
-                Remove(index, Death.Rejected);
+                Remove(delivery, Death.Rejected);
             else if (delivery.Holder is not null)
-                Return(index, wasSeen: true);
+                Return(delivery, wasSeen: true);
         }
     }
 
@@ -197,17 +202,18 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// </summary>
     public void TakeBack(Consumer consumer, long handed, bool all)
     {
-        for (int index = 0; index < Deliveries.Count && consumer.HeldMessages > 0; index++)
+        long next = consumer.HeldFrom;
+        for (; consumer.HeldMessages > 0 && Deliveries.TryFind(next, consumer, out Delivery delivery); next = delivery.End)
         {
-            Delivery delivery = Deliveries[index];
-            if (delivery.Holder != consumer)
-                continue;
-
             bool isPartlyHanded = handed > delivery.Sequence && handed - delivery.Sequence < delivery.Span.Count;
             if (isPartlyHanded)
-                Deliveries.Split(index, delivery.Offset + handed - delivery.Sequence);
+            {
+                Deliveries.Split(delivery.Offset + handed - delivery.Sequence);
+                Deliveries.TryFind(delivery.Offset, out delivery);
+            }
+
             if (all || delivery.Sequence >= handed)
-                Return(index, wasSeen: delivery.Sequence < handed);
+                Return(delivery, wasSeen: delivery.Sequence < handed);
         }
     }
 
@@ -217,7 +223,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         long count = Ready;
         while (Deliveries.Returned > 0)
             DropHead(long.MaxValue, reason: null);
-        foreach (MessageSpan span in Backlog.Head.Items().Concat(Backlog.Tail.Items()))
+        foreach (MessageSpan span in Backlog.Head.Concat(Backlog.Tail))
             context.LogUse.Release(span.Record, span.Count);
         foreach (long page in Backlog.Pages.Items())
             context.PurgedPages.Enqueue(page);
@@ -229,29 +235,61 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     public void Clear()
     {
         Purge();
-        for (int index = 0; index < Deliveries.Count; index++)
+        while (Deliveries.TryFind(long.MinValue, out Delivery held))
+            Remove(held, reason: null);
+    }
+
+    // The first consumer that may be given more. A returned message has its entry already, and so needs no budget.
+    private int FindTurn()
+    {
+        bool needsBudget = Deliveries.Returned == 0 && context.Version.BoundsDispatch;
+        for (int turn = 0; turn < Consumers.Count; turn++)
         {
-            if (!Deliveries[index].IsSettled)
-                Remove(index, reason: null);
+            if (Consumers[turn].Credit > 0 && (!needsBudget || context.Budget.HasRoom(Consumers[turn], isSubscription: Filter is not null)))
+                return turn;
         }
 
-        Deliveries.Tidy();
+        context.ExtraSteps += Consumers.Count / 64;
+        return -1;
     }
 
-    private int IsolateReturned(long maxCount)
+    // This reads the record, so it is put off until someone takes the span: a sleeping subscriber costs nothing.
+    private bool TryDropExpiredSeries(long time, IMessageSource messages)
     {
-        int index = Deliveries.FirstReturned();
-        Deliveries.Split(index, Deliveries[index].Offset + Math.Min(maxCount, int.MaxValue));
-        return index;
+        MessageSpan span = Backlog.Oldest;
+        if (!messages.TryRead(span, out ReadOnlySpan<byte> series))
+            return false;
+
+        var fresh = new SpanBuilder();
+        for (var reader = new SeriesReader(span, series, context.Buffer); reader.TryRead(out MessageSpan part); context.ExtraSteps++)
+        {
+            if (!part.IsExpired(time))
+                fresh.Add(reader.Cursor.Index, part);
+        }
+
+        MessageSpan rest = fresh.IsEmpty ? default : fresh.Take(span.Selection!.PublishedAt);
+        Backlog.ReduceOldest(rest);
+        if (rest.Count < span.Count)
+            Release(span.First(span.Count - rest.Count), Death.Expired, parkedBy: null);
+        return true;
     }
 
-    private void Return(int index, bool wasSeen)
+    private Delivery IsolateReturned(long maxCount)
     {
-        Delivery delivery = Deliveries[index];
+        Delivery first = Deliveries.FirstReturned();
+        if (maxCount >= first.Span.Count)
+            return first;
+
+        Deliveries.Split(first.Offset + maxCount);
+        return Deliveries.FirstReturned();
+    }
+
+    private void Return(in Delivery delivery, bool wasSeen)
+    {
         if (wasSeen && delivery.DeliveryCount > Settings.DeliveryLimit)
-            Remove(index, Death.DeliveryLimit);
+            Remove(delivery, Death.DeliveryLimit);
         else
-            Deliveries.Replace(index, delivery with { Holder = null, DeliveryCount = delivery.DeliveryCount - (wasSeen ? 0 : 1) });
+            Deliveries.Replace(delivery with { Holder = null, DeliveryCount = delivery.DeliveryCount - (wasSeen ? 0 : 1) });
     }
 
     private void DropHead(long maxCount, string? reason)
@@ -262,10 +300,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
             Release(Backlog.Take((int)Math.Min(maxCount, int.MaxValue)), reason, parkedBy: null);
     }
 
-    private void Remove(int index, string? reason, ClientRecord? parkedBy = null)
+    private void Remove(in Delivery delivery, string? reason, ClientRecord? parkedBy = null)
     {
-        Delivery delivery = Deliveries[index];
-        Deliveries.Replace(index, delivery with { Holder = null, IsSettled = true });
+        Deliveries.Remove(delivery);
         Release(delivery.Span, reason, parkedBy);
     }
 
@@ -277,6 +314,6 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
         context.Counts.GivenUp += span.Count;
         if (parkedBy is not null || Settings.DeadLetterExchange is not null)
-            context.DeadLetters.Enqueue(new DeadLetter(this, span, reason, parkedBy));
+            context.DeadLetters.Add(new DeadLetter(this, span, reason, parkedBy));
     }
 }

@@ -37,6 +37,28 @@ internal sealed class TopicTrie<T>
     /// <summary>Adds the value of each matching filter to <paramref name="matches"/>, once.</summary>
     public void Match(ReadOnlySpan<char> topic, List<T> matches)
     {
+        foreach (Node node in Walk(topic))
+        {
+            if (node.Values is not null)
+                matches.AddRange(node.Values);
+        }
+    }
+
+    /// <summary>The same with a set for each filter, so that the cost does not follow the number of values.</summary>
+    public void Match(ReadOnlySpan<char> topic, List<HashSet<T>> matches)
+    {
+        foreach (Node node in Walk(topic))
+        {
+            if (node.Values is { Count: > 0 })
+                matches.Add(node.Values);
+        }
+    }
+
+    // As in RabbitMQ, an empty key has no words, so '#' matches it and '*' does not.
+    private static string[] Words(string filter) => filter == "" ? [] : filter.Split('.');
+
+    private List<Node> Walk(ReadOnlySpan<char> topic)
+    {
         BeginStep();
         Activate(_root);
         foreach (Range word in topic.Split('.'))
@@ -54,15 +76,8 @@ internal sealed class TopicTrie<T>
             }
         }
 
-        foreach (Node node in _next)
-        {
-            if (node.Values is not null)
-                matches.AddRange(node.Values);
-        }
+        return _next;
     }
-
-    // As in RabbitMQ, an empty key has no words, so '#' matches it and '*' does not.
-    private static string[] Words(string filter) => filter == "" ? [] : filter.Split('.');
 
     private void BeginStep()
     {
