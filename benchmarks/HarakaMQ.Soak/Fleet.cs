@@ -24,10 +24,12 @@ internal sealed class Fleet : IEndpoint, IDisposable
     private readonly Queue<Device> _ready = new();
     private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: true));
     private readonly EndpointDriver _driver;
+    private readonly bool _reads;
     private Device? _sending;
 
-    public Fleet(IPAddress source)
+    public Fleet(IPAddress source, bool reads = true)
     {
+        _reads = reads;
         _driver = new EndpointDriver("fleet", this, _names, _ => { }, error => Environment.FailFast(null, error));
         lock (_driver.Gate)
             _driver.Add(UdpSocket.Bind(new IPEndPoint(source, 0)));
@@ -39,10 +41,10 @@ internal sealed class Fleet : IEndpoint, IDisposable
 
     public bool AreOutboxesEmpty => Change(() => _devices.TrueForAll(device => device.Core.Outbox.IsEmpty));
 
-    public void Add(string broker, AccessKey key, params string[] filters) => Change(() =>
+    public void Add(string broker, string id, AccessKey? key, params string[] filters) => Change(() =>
     {
         HostAndPort[] brokers = HostAndPort.TryParse(broker, 0, out HostAndPort address) ? [address] : [];
-        var outbox = new Outbox(new MemoryFileSystem(), "memory", "device", SystemServices.NextRandom);
+        var outbox = new Outbox(new MemoryFileSystem(), "memory", id, SystemServices.NextRandom);
         var core = new ClientCore(outbox, brokers, key, _names, SystemServices.NextRandom, durable: true, TimeSpan.FromSeconds(20));
         _devices.Add(_byId[outbox.Run] = new Device(core, [.. filters.Select(core.Consumers.OpenSubscription)]));
         return Wake(_devices[^1]);
@@ -52,6 +54,13 @@ internal sealed class Fleet : IEndpoint, IDisposable
     public void Resume() => Change(() => _devices.TrueForAll(device =>
     {
         device.Core.Resume(SystemServices.Now);
+        return Wake(device);
+    }));
+
+    /// <summary>Every device says that it leaves. Its subscriptions stay.</summary>
+    public void Close() => Change(() => _devices.TrueForAll(device =>
+    {
+        device.Core.Close(forGood: false);
         return Wake(device);
     }));
 
@@ -123,7 +132,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
         ClientCore core = device.Core;
         device.IsReady = false;
         core.Advance(now);
-        foreach (PrefetchBuffer buffer in device.Buffers)
+        foreach (PrefetchBuffer buffer in _reads ? device.Buffers : [])
         {
             for (; core.Consumers.TryTake(buffer, now, out Delivered delivered); Received++)
                 core.Consumers.Settle(buffer, delivered.Receipt, Disposition.Acknowledge);

@@ -39,7 +39,7 @@ internal static class FleetSoak
         for (int number = 0; number < devices; number++)
         {
             string[] filters = number % 10 == 0 ? [$"devices.{number}.#", "firmware"] : [$"devices.{number}.#"];
-            fleets[number / 10 % Sources].Add(testbed.Address, Issue($"device-{number}", Right.Subscribe, filters), filters);
+            fleets[number / 10 % Sources].Add(testbed.Address, "device", Issue($"device-{number}", Right.Subscribe, filters), filters);
         }
 
         await UntilReceivedAsync(0, "every device had subscribed");

@@ -1,6 +1,6 @@
 using HarakaMQ.Soak;
 
-// dotnet run -c Release --project benchmarks/HarakaMQ.Soak -- [alone] [bulk] [fleet] [stuck] [sleeper]
+// dotnet run -c Release --project benchmarks/HarakaMQ.Soak -- [alone] [bulk] [fleet] [stuck] [sleeper] [asleep] [unread] [retained] [acks]
 (string Name, string Title, long Size, Func<long, Task<Figure[]>> Run)[] soaks =
 [
     ("alone", "Queued messages, each sent alone", 10_000_000, size => BacklogSoak.RunAsync(size, alone: true)),
@@ -8,6 +8,10 @@ using HarakaMQ.Soak;
     ("fleet", "Connected devices, each with a key and a subscription", 10_000, size => FleetSoak.RunAsync((int)size)),
     ("stuck", "MB waiting for a stuck handler", 1000, StuckSoak.RunAsync),
     ("sleeper", "MB passing a subscriber that sleeps on one message in every 4 MB", 4000, SleeperSoak.RunAsync),
+    ("asleep", "Sleeping subscribers of 100,000 messages", 5000, size => CrowdSoak.RunAsync((int)size, 100_000, sleep: true)),
+    ("unread", "Connected subscribers that read none of 40,000", 2000, size => CrowdSoak.RunAsync((int)size, 40_000, sleep: false)),
+    ("retained", "Retained topics, and wildcard subscriptions", 100_000, CommandSoak.SubscribeAsync),
+    ("acks", "Messages held, and acknowledged in shuffled order", 60_000, CommandSoak.AckAsync),
 ];
 if (args.Except(soaks.Select(soak => soak.Name)).Any())
 {

@@ -16,6 +16,8 @@ internal sealed class Testbed : IDisposable
 
     public string? SecretFile { get; set; }
 
+    public long? HeapLimitBytes { get; init; }
+
     /// <summary>The peak resident memory of any broker started here.</summary>
     public double PeakMiB => field = Math.Max(field, _broker is null ? 0 : PeakOf(_broker));
 
@@ -46,6 +48,14 @@ internal sealed class Testbed : IDisposable
         return clock.Elapsed;
     }
 
+    /// <summary>Waits until the broker uses less than a third of a core.</summary>
+    public async Task UntilBrokerRestsAsync()
+    {
+        TimeSpan interval = TimeSpan.FromMilliseconds(300);
+        for (TimeSpan before = -interval; BrokerCpu - before > interval / 3; await Task.Delay(interval))
+            before = BrokerCpu;
+    }
+
     public void KillBroker()
     {
         _ = PeakMiB;
@@ -58,7 +68,10 @@ internal sealed class Testbed : IDisposable
     public Process Start(string[] arguments)
     {
         string[] command = [Path.Combine(AppContext.BaseDirectory, "haraka.dll"), .. arguments];
-        _started.Add(Process.Start(new ProcessStartInfo("dotnet", command) { RedirectStandardOutput = true })!);
+        var start = new ProcessStartInfo("dotnet", command) { RedirectStandardOutput = true };
+        if (HeapLimitBytes is { } limit)
+            start.Environment["DOTNET_GCHeapHardLimit"] = $"{limit:x}";
+        _started.Add(Process.Start(start)!);
         return _started[^1];
     }
 
