@@ -129,7 +129,8 @@ internal sealed class DataFolder : IDisposable
         try
         {
             salvage.Check();
-            if (findings.LoneRecordsIn(FolderLayout.OwnPath(Options.Directory)) is not (> 0 and <= MaxRecordsSetAside))
+            int? records = findings.LoneRecordsIn(FolderLayout.OwnPath(Options.Directory));
+            if (records is not (> 0 and <= MaxRecordsSetAside) || !salvage.LosesOnlyWhatIsDamaged)
                 return false;
 
             RepairReport.Save(findings);

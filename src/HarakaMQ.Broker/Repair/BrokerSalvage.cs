@@ -20,6 +20,9 @@ internal sealed class BrokerSalvage(Findings findings, long date)
 {
     private readonly BrokerOptions _options = new(findings.Directory);
 
+    /// <summary>After a check: whether a repair would lose no message but those in the damage.</summary>
+    public bool LosesOnlyWhatIsDamaged { get; private set; }
+
     private bool IsMember => Files.LengthOf(Path.Combine(findings.Directory, MemberFile.Name)) is not null;
 
     private IFileSystem Files => findings.Files;
@@ -159,6 +162,7 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             CheckNeeds(log, needs);
         if (snapshot is null && replay.HasRenumbered && !log.TryRead(LogFormat.FirstPosition, out _))
             findings.Losses.Add("No checkpoint is left, so any queue or subscription from before the log's gaps, with its messages.");
+        LosesOnlyWhatIsDamaged = !replay.MayLoseDeclarations;
         findings.Losses.AddRange([.. replay.Losses, .. queues.Losses]);
         if (replay.HasRenumbered)
             findings.Repeats.Add("Any message that was acknowledged since the damage or the last checkpoint.");

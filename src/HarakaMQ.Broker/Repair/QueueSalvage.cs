@@ -1,7 +1,6 @@
 using HarakaMQ.Engine.Model.Commands;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
-using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Repair;

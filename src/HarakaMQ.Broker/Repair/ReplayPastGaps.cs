@@ -23,6 +23,9 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
 
     public bool HasRenumbered { get; private set; }
 
+    /// <summary>Whether a gap may have held a subscription or the like, and so may cost messages that are themselves whole.</summary>
+    public bool MayLoseDeclarations { get; private set; }
+
     public void Run(long from)
     {
         var machine = new StateMachine(state, new SurvivingMessages(log, RenumberDeliveries));
@@ -55,6 +58,7 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
         if (LogFormat.OffsetOf(gap.Position) == 0)
             return;
 
+        MayLoseDeclarations |= !gap.IsLoneRecord || !LooksLikeMessages(log.PeekUnverified(gap.Position, 2 * BundleWriter.TargetBytes));
         Losses.Add($"What was logged at offset {LogFormat.OffsetOf(gap.Position)} of '{gap.Path}', as far as its damage goes.");
         if (_firstGap is null)
         {
@@ -66,6 +70,26 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
         foreach (ClientRecord client in state.Clients.Values)
             state.RemoveResults(client, _ => true);
         RenumberDeliveries();
+    }
+
+    private bool LooksLikeMessages(ReadOnlySpan<byte> payload)
+    {
+        try
+        {
+            LogRecord record = LogRecord.Read(_buffer, payload);
+            var reader = new BundleReader(record.Bundle);
+            long commands = 0;
+            while (reader.NextSeries() && IsHarmlessToLose(Command.KindOf(reader.Head)))
+                commands += reader.Remaining;
+            return record is { Kind: RecordKind.Bundle, Stream: StreamKind.Publishes } && commands == record.Count;
+        }
+        catch (MalformedRecordException)
+        {
+            return false;
+        }
+
+        // A client without an id says goodbye among its publishes.
+        static bool IsHarmlessToLose(CommandKind kind) => kind is CommandKind.Publish or CommandKind.Close;
     }
 
     private void Apply(StateMachine machine, long position, ReadOnlySpan<byte> payload)

@@ -3,7 +3,6 @@ using HarakaMQ.Broker.Repair;
 using HarakaMQ.Cli.Errors;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Engine.Configuration;
-using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;
 using HarakaMQ.Storage.Repair;

@@ -36,6 +36,14 @@ internal static class StatusCommand
         Line(
             $"Disk       {Mebibytes(disk, "usedBytes")} of {Mebibytes(disk, "maxBytes")}"
             + (disk.GetProperty("blocked").GetBoolean() ? ", publishes are waiting for room" : ""));
+
+        // Release 1 names none.
+        if (disk.TryGetProperty("fullQueues", out JsonElement full))
+        {
+            foreach (JsonElement queue in full.EnumerateArray())
+                Line($"           '{queue.GetString()}' fills its share, and its publishers are waiting");
+        }
+
         Line(
             $"Datagrams  {Number(datagrams, "received")} received ({Number(datagrams, "dropped")} dropped as bad), "
             + $"{Number(datagrams, "sent")} sent");

@@ -17,10 +17,12 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
     private readonly List<RunCount>[] _runs = [[], []];
     private StatusCode _disk = StatusCode.Welcome;
     private long _cost;
+    private long _fanOutCost;
     private long _costPosition;
 
     /// <summary>Whether the session must wait until the costly bundles that it has logged are applied.</summary>
-    public bool HasSpentBudget => _cost > CommandFilter.MaxUnappliedCost && _costPosition >= journal.Applied;
+    public bool HasSpentBudget => _costPosition >= journal.Applied
+        && _cost + (quorum.QuorumState == QuorumState.Majority ? _fanOutCost : 0) > CommandFilter.MaxUnappliedCost;
 
     public bool HasRoom(StreamKind stream)
     {
@@ -62,10 +64,12 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
         if (appended.FullQueue is not null)
             _disk = ingress.NearestBound;
 
-        long cost = appended.Cost + (stream == StreamKind.Publishes ? FanOutCost(record) : 0);
-        if (appended.Outcome == Submission.Accepted && cost > 0)
+        int fanOut = stream == StreamKind.Publishes ? FanOutCost(record) : 0;
+        if (appended.Outcome == Submission.Accepted && appended.Cost + fanOut > 0)
         {
-            _cost = cost + (_costPosition >= journal.Applied ? _cost : 0);
+            bool addsUp = _costPosition >= journal.Applied;
+            _cost = appended.Cost + (addsUp ? _cost : 0);
+            _fanOutCost = fanOut + (addsUp ? _fanOutCost : 0);
             _costPosition = appended.Position;
         }
 
@@ -104,11 +108,9 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
     }
 
     // A bundle for a whole fleet takes long to apply and grows the index, so few of them may wait ahead of other clients' and the disk
-    // guard. An isolated broker applies nothing, and must go on storing.
+    // guard. It does not count on an isolated broker, which applies nothing and must go on storing.
     private int FanOutCost(ClientRecord? record) =>
-        (record?.QueuesReached ?? journal.State.Queues.Count) is >= WideFanOut and var queues && quorum.QuorumState == QuorumState.Majority
-            ? queues
-            : 0;
+        (record?.QueuesReached ?? journal.State.Queues.Count) is >= WideFanOut and var queues ? queues : 0;
 
     private RunCount Confirmed(ClientRecord record, StreamKind stream)
     {

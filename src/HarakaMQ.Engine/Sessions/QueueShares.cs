@@ -20,6 +20,7 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
     private readonly PackBuffer _buffer = new();
     private readonly List<HashSet<Binding>> _matches = [];
     private readonly HashSet<HashSet<Binding>> _checked = [];
+    private readonly HashSet<Exchange> _followed = [];
     private readonly Dictionary<SmartQueue, HashSet<Action>> _waiters = [];
     private readonly HashSet<SmartQueue> _logged = [];
 
@@ -53,10 +54,11 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
         }
 
         _checked.Clear();
+        _followed.Clear();
         return full;
     }
 
-    /// <summary>Has <paramref name="wake"/> called once, when the queue is within its share again or is gone.</summary>
+    /// <summary>Has <paramref name="wake"/> called once, when the bundle is worth trying again.</summary>
     public void Wait(SmartQueue queue, Action wake)
     {
         if (!_waiters.TryAdd(queue, [wake]))
@@ -69,11 +71,24 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
             _waiters.Remove(queue);
     }
 
-    public void WakeThoseWithRoom()
+    public void WakeThoseWithRoom() => Wake(evenIfFull: false);
+
+    /// <summary>Names each full queue once, and again only after it has been well within its share.</summary>
+    public void Sweep(ILogger logger)
+    {
+        _logged.RemoveWhere(queue => queue.Bytes <= disk.RoomBytes);
+        foreach (SmartQueue queue in _waiters.Keys.Where(queue => queue.Bytes > disk.RoomBytes && _logged.Add(queue)))
+            logger.LogQueueFull(queue.Name, queue.Ready + queue.Unacked, queue.Bytes);
+
+        // A binding may have gone, so that a bundle no longer reaches the queue that it waits for.
+        Wake(evenIfFull: true);
+    }
+
+    private void Wake(bool evenIfFull)
     {
         foreach ((SmartQueue queue, HashSet<Action> waiters) in _waiters)
         {
-            if (IsPastShare(queue, disk.RoomBytes))
+            if (!evenIfFull && IsPastShare(queue, disk.RoomBytes))
                 continue;
 
             _waiters.Remove(queue);
@@ -82,29 +97,37 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
         }
     }
 
-    /// <summary>Names each full queue once, and again only after it has been well within its share.</summary>
-    public void Sweep(ILogger logger)
-    {
-        _logged.RemoveWhere(queue => queue.Bytes <= disk.RoomBytes);
-        foreach (SmartQueue queue in _waiters.Keys.Where(queue => queue.Bytes > disk.RoomBytes && _logged.Add(queue)))
-            logger.LogQueueFull(queue.Name, queue.Ready + queue.Unacked, queue.Bytes);
-    }
-
     private SmartQueue? FindFull(in EnvelopeView envelope, long room)
     {
         if (envelope.Exchange.IsEmpty)
-            return journal.State.FindQueue(envelope.RoutingKey) is { } named && IsPastShare(named, room) ? named : null;
+            return journal.State.FindQueue(envelope.RoutingKey) is { } named ? FindFull(named, room) : null;
 
         _matches.Clear();
         journal.State.FindExchange(envelope.Exchange)?.Match(envelope.RoutingKey, _matches);
         SmartQueue? fullest = null;
         foreach (HashSet<Binding> bindings in _matches.Where(_checked.Add))
         {
-            foreach ((_, _, SmartQueue queue) in bindings)
-                fullest = IsPastShare(queue, room) && !(fullest?.Bytes >= queue.Bytes) ? queue : fullest;
+            foreach (Binding binding in bindings)
+                fullest = FindFull(binding.Queue, room) is { } full && !(fullest?.Bytes >= full.Bytes) ? full : fullest;
         }
 
         return fullest;
+    }
+
+    // A queue that stays short may still fill another with its dead letters.
+    private SmartQueue? FindFull(SmartQueue queue, long room)
+    {
+        if (IsPastShare(queue, room))
+            return queue;
+
+        return queue.Settings switch
+        {
+            { DeadLetterExchange: "", DeadLetterRoutingKey: { } name } when journal.State.FindQueue(name) is { } next =>
+                IsPastShare(next, room) ? next : null,
+            { DeadLetterExchange: { } name } when journal.State.FindExchange(name) is { } exchange && _followed.Add(exchange) =>
+                exchange.Bindings.Select(binding => binding.Queue).FirstOrDefault(next => IsPastShare(next, room)),
+            _ => null,
+        };
     }
 
     // A queue at its length limit drops a message for each that it takes, and so does not grow.

@@ -61,6 +61,10 @@ internal sealed class LogScanner : IDisposable
         }
     }
 
+    /// <summary>The start of a record's payload, whatever its checksum says. Empty if there is none.</summary>
+    public ReadOnlySpan<byte> PeekUnverified(long position, int maxBytes) =>
+        _reader.TryPeek(position, maxBytes, out _, out ReadOnlySpan<byte> start) ? start[LogFormat.RecordHeaderBytes..] : default;
+
     /// <summary>Visits the records that recovery would, but reports damage as gaps and goes on past it.</summary>
     public void Replay(long from, RecordVisitor visit, Action<Gap> onGap)
     {

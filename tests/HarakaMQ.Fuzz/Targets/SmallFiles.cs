@@ -28,7 +28,8 @@ internal static class SmallFiles
     [
         new("member-file", input => Target.Tolerates(() => ReadMember(input)), () => [Member()]),
         new("cut-log", input => Target.Tolerates(() => ReplayCuts(input)), () => [Cuts()]) { FixedBytes = WithLogs },
-        new("backlog-page", input => Target.Tolerates(() => BacklogPages.Read(new PackBuffer(), input)), () => [Page(MachineVersion.First), Page(MachineVersion.Newest)]),
+        new("backlog-page", input => Target.Tolerates(() => BacklogPages.Read(new PackBuffer(), input)),
+            () => [Page(MachineVersion.First), Page(MachineVersion.Newest)]),
         new("known-brokers", ReadBrokers, () => [Encoding.UTF8.GetBytes("a:1\n7\nb:1\na:1\nb:1\n[::1]:2")]) { FixedBytes = WithLogs },
         new("repair-journal", input => Target.Tolerates(() => Undo(input)), () => [[.. "damaged/1\nkept log/a\nfolder log\nhad log/a"u8]])
         {

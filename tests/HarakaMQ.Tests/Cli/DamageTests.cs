@@ -23,19 +23,25 @@ public sealed class DamageTests : IDisposable
         broker = await _rig.StartBrokerAsync();
 
         Assert.Equal(["first", "third"], await ReadAsync("reader", "t", count: 2));
-        Assert.Equal(["other"], await ReadAsync("neighbour", "u", count: 1));
+        Assert.Equal(["other"], await ReadAsync("neighbour", "neighbour.#", count: 1));
         await Eventually.Until(() => broker.Errors.Contains("The broker goes on without that."), "the broker reported it");
         Assert.Contains("0000000001.log' is damaged at offset", broker.Errors);
         Assert.Contains(isKilled ? "Lost: What was logged at offset" : Loss, File.ReadAllText(_rig.Folder["broker/damaged/1/report.txt"]));
         Assert.Equal(damaged, File.ReadAllBytes(_rig.Folder["broker/damaged/1/log/0000000001.log"])[..damaged.Length]);
     }
 
-    [Fact]
-    public async Task A_log_that_is_cut_short_stops_the_start_and_is_named()
+    [Theory]
+    [InlineData("cut short")]
+    [InlineData("a subscription")]
+    public async Task Damage_that_would_cost_more_stops_the_start_and_is_named(string damage)
     {
         await (await FillAsync()).KillAsync();
         byte[] log = File.ReadAllBytes(LogPath);
-        File.WriteAllBytes(LogPath, log[..log.AsSpan().IndexOf("second"u8)]);
+        if (damage == "cut short")
+            log = log[..log.AsSpan().IndexOf("second"u8)];
+        else
+            log[log.AsSpan().IndexOf("neighbour.#"u8)] ^= 1;
+        File.WriteAllBytes(LogPath, log);
 
         string error = await _rig.FailAsync(1, "broker", "--listen", _rig.Address, "--data", "broker");
 
@@ -66,10 +72,10 @@ public sealed class DamageTests : IDisposable
     {
         Haraka broker = await _rig.StartBrokerAsync();
         await ReadAsync("reader", "t", count: 0);
-        await ReadAsync("neighbour", "u", count: 0);
+        await ReadAsync("neighbour", "neighbour.#", count: 0);
         foreach (string text in (string[])["first", "second", "third"])
             await _rig.RunAsync("pub", "t", text);
-        await _rig.RunAsync("pub", "u", "other");
+        await _rig.RunAsync("pub", "neighbour.news", "other");
         return broker;
     }
 

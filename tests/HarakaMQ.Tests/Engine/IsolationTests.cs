@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Client;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
@@ -46,5 +47,28 @@ public sealed class IsolationTests
         world.Settle();
         world.CheckDeliveries();
         Assert.Null(truck.Core.BlockedBy);
+    }
+
+    [Fact]
+    public async Task A_dead_letter_queue_holds_back_those_who_fill_it_until_it_is_unbound()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync(settings => settings.MaxDiskBytes = 8 * 1024 * 1024);
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync("app");
+        IChannel other = (await rig.ConnectAsync("other")).Channel;
+        var blocked = new TaskCompletionSource<string>();
+        connection.ConnectionBlockedAsync += (_, cause) =>
+            Task.FromResult(cause.Reason.Contains("'dead'") && blocked.TrySetResult(cause.Reason));
+        await other.QueueDeclareAsync("dead", durable: true, exclusive: false, autoDelete: false);
+        await other.QueueBindAsync("dead", "amq.fanout", "");
+        await other.QueueDeclareAsync(
+            "short", arguments: new Dictionary<string, object> { ["x-max-length"] = 1, ["x-dead-letter-exchange"] = "amq.fanout" });
+        for (int sent = 0; sent < 90; sent++)
+            await channel.BasicPublishAsync("", "short", new byte[100_000]);
+
+        Assert.Contains("fills its share", await blocked.Task.InTime());
+        await other.QueueUnbindAsync("dead", "amq.fanout", "");
+
+        await channel.WaitForConfirmsAsync().InTime();
+        Assert.InRange(await other.MessageCountAsync("dead"), 40u, 70u);
     }
 }

@@ -1,7 +1,7 @@
-using HarakaMQ.Simulator;
-using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Apps;
 
 namespace HarakaMQ.Tests.Engine;
 
@@ -89,6 +89,23 @@ public sealed class QueueIndexTests
         world.Settle();
         world.CheckDeliveries();
         Assert.Equal(0, world.Broker.State.Context.Budget.Used);
+    }
+
+    [Fact]
+    public void A_crowd_is_served_over_several_turns_and_nobody_is_left_out()
+    {
+        var world = new World(1);
+        Subscriber[] crowd = [.. Enumerable.Range(0, 150).Select(_ => world.Subscribe("#"))];
+        Publisher publisher = world.AddPublisher();
+        long mostSent = 0, sent = 0;
+        world.Broker.Sent = (_, datagram) => sent += datagram.Length;
+        world.Observers = () => (mostSent, sent) = (Math.Max(mostSent, sent), 0);
+
+        publisher.PublishInTurn(["a", "b"], count: 1000);
+        world.Settle();
+
+        Assert.All(crowd, subscriber => Assert.Equal(publisher.Sent, subscriber.Received));
+        Assert.InRange(mostSent, 1, 400_000);
     }
 
     [Theory]

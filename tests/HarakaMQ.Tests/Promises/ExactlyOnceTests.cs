@@ -36,10 +36,15 @@ public sealed class ExactlyOnceTests
         Assert.NotEmpty(world.Devices.OfType<WillSubscriber>().Single().Wills);
     }
 
-    [Theory, MemberData(nameof(FewSeeds))]
-    public void A_fleet_that_sleeps_and_stalls_gets_unkind_traffic_within_the_brokers_bounds_under_every_fault(int seed)
+    [Theory]
+    [InlineData(1, 1)]
+    [InlineData(2, 1)]
+    [InlineData(3, 1)]
+    [InlineData(5, 1)]
+    [InlineData(4, 3)]
+    public void A_fleet_that_sleeps_and_stalls_gets_unkind_traffic_within_the_brokers_bounds_under_every_fault(int seed, int brokers)
     {
-        World world = FleetScenario.Run(seed, Faults.All);
+        World world = FleetScenario.Run(seed, brokers > 1 ? Faults.AllInCluster : Faults.All, brokers);
 
         Assert.All(world.Devices.OfType<Subscriber>(), subscriber => Assert.NotEmpty(subscriber.Received));
     }

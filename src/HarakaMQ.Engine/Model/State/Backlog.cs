@@ -98,7 +98,8 @@ internal sealed class Backlog(QueueContext context)
         Bytes = Count == 0 ? 0 : Math.Max(0, Bytes - _oldest.Bytes + (rest.Count > 0 ? rest.Bytes : -EntryBytes));
         _oldest = rest;
         Invariant.Assert(
-            Count == 0 == (rest.Count + Pages.Count == 0 && _head is null && _tail is null), "A backlog counts the messages that it holds.");
+            Count == 0 == (rest.Count + Pages.Count == 0 && _head is null && _tail is null),
+            "A backlog counts the messages that it holds.");
     }
 
     /// <summary>For a repair, which has found pages missing.</summary>

@@ -69,7 +69,8 @@ internal sealed class BrokerState : IStateView
     public QueueContext Context { get; }
 
     /// <summary>The log time after which some queue has a message to expire, or a retained value is stale.</summary>
-    public long? NextExpiry => _expiries.Count == 0 ? Retained.NextExpiry : Math.Min(_expiries.Min.At, Retained.NextExpiry ?? long.MaxValue);
+    public long? NextExpiry =>
+        _expiries.Count == 0 ? Retained.NextExpiry : Math.Min(_expiries.Min.At, Retained.NextExpiry ?? long.MaxValue);
 
     public bool HasQueuesToDispatch => _toDispatch.Count > 0;
 

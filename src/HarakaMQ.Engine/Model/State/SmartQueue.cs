@@ -119,10 +119,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         return false;
     }
 
-    /// <summary>The second half: drops what is over the queue's limit, and leaves the head loaded. False if it waits for disk.</summary>
+    /// <summary>The second half: drops what is over the queue's limit, and leaves the head loaded. It waits likewise.</summary>
     public bool TryTrim()
     {
-        while (TryLoadHead())
+        while (!context.HasManyDeadLetters && TryLoadHead())
         {
             if (!(Ready > Settings.MaxLength))
                 return true;
@@ -179,7 +179,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         long end = offset + count;
         Deliveries.Split(offset);
         Deliveries.Split(end);
-        for (long next = offset; next < end && Deliveries.TryFind(next, out Delivery delivery) && delivery.Offset < end; next = delivery.End)
+        for (long at = offset; at < end && Deliveries.TryFind(at, out Delivery delivery) && delivery.Offset < end; at = delivery.End)
         {
             if (how.Disposition == Disposition.Acknowledge)
                 context.Counts.Acknowledged += delivery.Span.Count;
