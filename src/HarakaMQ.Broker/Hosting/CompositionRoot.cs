@@ -32,6 +32,7 @@ internal static class CompositionRoot
 
         // Before anything else can touch the folder.
         var member = new MemberFile(options.Files, options, SystemServices.NextRandom);
+        FolderCheck.RefuseEmptiedLogs(options.Files, options.Directory);
         container.Register<CheckpointStore>();
         container.Register(() => new Journal(options.Files, options, member.Id, container.GetInstance<CheckpointStore>(), logger));
         container.Register<Checkpointer>();

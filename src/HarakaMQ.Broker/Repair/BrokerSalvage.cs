@@ -146,6 +146,8 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             CheckNeeds(log, needs);
         if (snapshot is null && replay.HasRenumbered && !log.TryRead(LogFormat.FirstPosition, out _))
             findings.Losses.Add("No checkpoint is left, so any queue or subscription from before the log's gaps, with its messages.");
+        if (EmptiedLog.Find(Files, LogPath) is not null)
+            findings.Losses.Add("All that the emptied log held. Nothing is left to say how much that was.");
         findings.Losses.AddRange([.. replay.Losses, .. queues.Losses]);
         if (replay.HasRenumbered)
             findings.Repeats.Add("Any message that was acknowledged since the damage or the last checkpoint.");

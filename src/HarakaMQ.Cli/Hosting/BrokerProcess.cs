@@ -1,3 +1,4 @@
+using System.Runtime.InteropServices;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Services;
 using HarakaMQ.Cli.Errors;
@@ -8,7 +9,7 @@ using Microsoft.Extensions.Logging;
 namespace HarakaMQ.Cli.Hosting;
 
 /// <summary>Runs a broker in the generic host as this process's whole job: in a terminal, under systemd or as a Windows service.</summary>
-internal static class BrokerProcess
+internal static partial class BrokerProcess
 {
     /// <summary>Returns the exit code once the broker has stopped, or throws the broker's failure.</summary>
     /// <param name="readSettings">Called once errors can be seen, which in a Windows service needs the event log.</param>
@@ -24,6 +25,7 @@ internal static class BrokerProcess
         await using var disposal = (IAsyncDisposable)host;
         IHostApplicationLifetime lifetime = host.Services.GetRequiredService<IHostApplicationLifetime>();
         using CancellationTokenRegistration onStop = stop.Register(lifetime.StopApplication);
+        using PosixSignalRegistration? onHangUp = IgnoreHangUp(host.Services.GetRequiredService<ILoggerFactory>());
         try
         {
             await host.StartAsync(CancellationToken.None);
@@ -50,6 +52,20 @@ internal static class BrokerProcess
         await broker.Completion;
         return Exit.Done;
     }
+
+    // A closed terminal and log rotation both send it. On Windows it means that the console is closing, which cannot be refused.
+    private static PosixSignalRegistration? IgnoreHangUp(ILoggerFactory loggers)
+    {
+        ILogger logger = loggers.CreateLogger("HarakaMQ.Broker");
+        return OperatingSystem.IsWindows() ? null : PosixSignalRegistration.Create(PosixSignal.SIGHUP, signal =>
+        {
+            signal.Cancel = true;
+            LogHangUp(logger);
+        });
+    }
+
+    [LoggerMessage(LogLevel.Information, "SIGHUP is ignored. Settings are read only at the start, and SIGTERM stops the broker.")]
+    private static partial void LogHangUp(ILogger logger);
 
     private static HostApplicationBuilder CreateBuilder()
     {

@@ -67,6 +67,10 @@ internal sealed class LogRecovery(SegmentSet segments, long from, long synced)
                 $"Cut an unfinished write off '{segments.PathOf(last)}' at offset {LogFormat.OffsetOf(End)}. It was never synced.";
         }
 
+        // The sync mark's name must be durable before the first segment's: see EmptiedLog.
+        if (TailIsMissing)
+            segments.SyncDirectory();
+
         foreach (Segment segment in beyond)
             segments.Delete(segment);
 

@@ -29,7 +29,10 @@ internal sealed class LogScanner : IDisposable
         _scanner = new LogReader(_segments, readAheadBytes: 64 * 1024);
         Numbers = [.. _segments.All.Select(segment => segment.Number).Order()];
         if (Synced == 0 && Numbers is [.., var last])
-            Synced = EndOfData(_segments.Find(last)!);
+        {
+            long atLeast = EmptiedLog.Find(files, directory) is null ? 0 : LogFormat.SegmentStart(last);
+            Synced = Math.Max(atLeast, EndOfData(_segments.Find(last)!));
+        }
     }
 
     /// <summary>The sync watermark. If it is lost, all data counts as synced.</summary>

@@ -102,6 +102,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         RandomSource random = Network.Random.NextId;
         BrokerOptions options = Options with { StartDate = Date };
         var member = new MemberFile(Disk, options, random);
+        FolderCheck.RefuseEmptiedLogs(Disk, options.Directory);
         var checkpoints = new CheckpointStore(Disk, options, logger);
         Journal = new Journal(Disk, options, member.Id, checkpoints, logger);
         var guard = new DiskGuard(Disk, options, Journal, logger);

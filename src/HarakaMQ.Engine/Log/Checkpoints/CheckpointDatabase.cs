@@ -1,7 +1,10 @@
+using System.Buffers.Binary;
+using System.Globalization;
 using System.IO.Compression;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Model.Records;
 using LiteDB;
+using LiteDB.Engine;
 
 namespace HarakaMQ.Engine.Log.Checkpoints;
 
@@ -14,10 +17,15 @@ internal static class CheckpointDatabase
     // LiteDB limits the size of a document.
     private const int PartBytes = 64 * 1024;
 
+    // LiteDB stores the writer's culture at this offset, and cannot open the database in a process that lacks that culture.
+    private const int CultureOffset = 80;
+    private const int InvariantCultureId = 127;
+
     public static byte[] Write(Snapshot snapshot)
     {
         using var stream = new MemoryStream();
-        using (var database = new LiteDatabase(stream))
+        var settings = new EngineSettings { DataStream = stream, Collation = new Collation(InvariantCultureId, CompareOptions.IgnoreCase) };
+        using (var database = new LiteDatabase(new LiteEngine(settings)))
         {
             database.GetCollection("state").Insert(new BsonDocument
             {
@@ -43,7 +51,12 @@ internal static class CheckpointDatabase
 
     public static Snapshot Read(byte[] bytes)
     {
-        using var stream = new MemoryStream(bytes);
+        // Release 1 stored whatever culture it ran under. Every key is a number, so no order depends on that.
+        byte[] invariant = [.. bytes];
+        if (invariant.Length >= CultureOffset + sizeof(int))
+            BinaryPrimitives.WriteInt32LittleEndian(invariant.AsSpan(CultureOffset), InvariantCultureId);
+
+        using var stream = new MemoryStream(invariant);
         using var database = new LiteDatabase(stream);
         BsonDocument state = database.GetCollection("state").FindById(1);
         return new Snapshot(
