@@ -38,7 +38,7 @@ internal sealed class Agreement(World world)
         }
 
         CutId cut = broker.Journal.AppliedCut;
-        if (!broker.Journal.IsAtRest || _checked.GetValueOrDefault(broker) == cut)
+        if (!broker.Journal.IsAtRest || broker.Node.HasDiscardedState || _checked.GetValueOrDefault(broker) == cut)
             return;
 
         _checked[broker] = cut;

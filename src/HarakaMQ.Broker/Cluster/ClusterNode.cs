@@ -33,6 +33,8 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private readonly LocalNode _local;
     private readonly MembershipValidator _validator;
     private readonly MembershipRequests _requests;
+    private readonly CopyRoom _room;
+    private readonly MajorityRoom _majorityRoom;
     private readonly AntiEntropy _antiEntropy;
     private readonly CutProposer _proposer;
     private readonly ForkGuard _forks;
@@ -41,6 +43,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private readonly CheckpointSource _checkpoints;
     private readonly PeerSessions _sessions;
     private CheckpointFetch? _fetch;
+    private bool _lacksRoomToFetch;
     private LogPosition? _missing;
     private Instant _sweepAt = Instant.LongAgo;
 
@@ -58,7 +61,10 @@ internal sealed class ClusterNode : IReplication, IDisposable
         Raft = new RaftHost(Cuts, _local, Peers, cluster, services.StartEngine);
         _validator = new MembershipValidator(journal, _local, Peers, options, logger);
         _requests = new MembershipRequests(_local, Peers);
-        _antiEntropy = new AntiEntropy(journal, ingress, Cuts, Peers, Raft);
+        _room = new CopyRoom(journal, disk, Peers, options, _incoming.IsStateDiscarded, logger);
+        _majorityRoom = new MajorityRoom(journal, _local, Peers);
+        disk.CheckOthers = _majorityRoom.Check;
+        _antiEntropy = new AntiEntropy(journal, ingress, Cuts, Peers, Raft, _room);
         _proposer = new CutProposer(journal, Cuts, Peers, new ReconfigurationPlanner(journal, Peers, _requests));
         _forks = new ForkGuard(journal, options);
         _leader = new LeaderTracker(journal, Cuts, _local, Peers, Raft, cluster, logger);
@@ -67,9 +73,14 @@ internal sealed class ClusterNode : IReplication, IDisposable
         var balancer = new Balancer(Peers);
         Retention = new LogRetention(Cuts, Peers, checkpointer, disk, cluster);
         Quorum = new ClusterQuorum(journal, _local, Peers, _leader);
-        Pongs = new PongSource(journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, services.DateShift);
+        Pongs = new PongSource(journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, _room, services.DateShift);
         Membership = new ClusterMembership(_local, Peers, _leader, _requests, balancer, Pongs, _verifier);
         _sessions = new PeerSessions(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints);
+        if (HasDiscardedState)
+        {
+            logger.LogStateDiscarded();
+            _checkpoints.Withdraw();
+        }
     }
 
     public IQuorum Quorum { get; }
@@ -88,6 +99,9 @@ internal sealed class ClusterNode : IReplication, IDisposable
 
     public NodeInfo NodeInfo => _local.NodeInfo;
 
+    /// <inheritdoc cref="CopyRoom.HasDiscardedState"/>
+    public bool HasDiscardedState => _room.HasDiscardedState;
+
     public bool HasHandedOver => _leader.IsLeaving && (HasAnotherMaster || !CanOthersElect);
 
     public bool WantsRestart => _fetch?.HasEnded == true;
@@ -101,7 +115,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private bool CanOthersElect =>
         Peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.QuorumState == QuorumState.Majority) > ClusterConfig.Voters / 2;
 
-    private bool HasCutToApply => _fetch is null && _journal.AppliedCut.Index < Cuts.Committed.Index;
+    private bool HasCutToApply => _fetch is null && !HasDiscardedState && _journal.AppliedCut.Index < Cuts.Committed.Index;
 
     public bool TryHandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
         Peers.TryHandleDatagram(now, from, datagram);
@@ -109,13 +123,15 @@ internal sealed class ClusterNode : IReplication, IDisposable
     public void Advance(Instant now)
     {
         ReceiveFromPeers(now);
+        Raft.IsSuspended = _room.IsPaused || HasDiscardedState;
         Raft.Advance(now);
         ApplyCommitted();
         _leader.Advance(now);
         _requests.Advance(now);
         if (_fetch is null && _local.ClusterConfig is { } config)
             Replicate(now, config);
-        _fetch?.Advance();
+        _fetch?.Advance(now);
+        _majorityRoom.CloseSegmentIfTooLarge();
         _antiEntropy.SendPings(now);
         Raft.SendCalls(now);
         if (now >= _sweepAt)
@@ -164,6 +180,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
             }
         }
 
+        _room.Advance(now, _fetch?.AwaitsRoom, _lacksRoomToFetch);
         foreach (Peer peer in Peers.Up)
         {
             _forks.Check(peer);
@@ -197,10 +214,12 @@ internal sealed class ClusterNode : IReplication, IDisposable
             Raft.Propose(now, cut);
 
         _antiEntropy.ChooseSources(config, _missing, _leader.Master, _leader.IsMaster);
-        if (_antiEntropy.FindCheckpointSource(_missing, _leader.Master) is { } source)
+        Peer? source = _antiEntropy.FindCheckpointSource(_missing, _leader.Master);
+        _lacksRoomToFetch = source is not null && !_room.Fits(source);
+        if (source is not null && !_lacksRoomToFetch)
         {
             _logger.LogFetchingCheckpoint(source.Member!.Name);
-            _fetch = new CheckpointFetch(_journal, _incoming, source, replacesState: false);
+            _fetch = new CheckpointFetch(_journal, _incoming, _room, source, replacesState: HasDiscardedState);
             Raft.Resign();
         }
     }
@@ -216,7 +235,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         // Leaving sends the clients to members whose state is right.
         if (_fetch is null && _verifier.FindBetterState() is { } source)
         {
-            _fetch = new CheckpointFetch(_journal, _incoming, source, replacesState: true);
+            _fetch = new CheckpointFetch(_journal, _incoming, _room, source, replacesState: true);
             _checkpoints.Withdraw();
             Leave();
         }

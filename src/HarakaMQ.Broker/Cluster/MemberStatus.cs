@@ -19,6 +19,7 @@ internal sealed record MemberStatus(
     public const string Joining = "joining";
     public const string CatchingUp = "catching-up";
     public const string Isolated = "cut-off";
+    public const string DiskFull = "disk-full";
     public const string Leaving = "leaving";
     public const string Down = "down";
 }

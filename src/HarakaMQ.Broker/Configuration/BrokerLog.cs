@@ -20,6 +20,14 @@ internal static partial class BrokerLog
     public static partial void LogFetchingCheckpoint(this ILogger logger, Printable member);
 
     [LoggerMessage(
+        LogLevel.Error,
+        "The disk that holds '{Directory}' has no room for the cluster's data. This member rejoins once queues drain or space is freed.")]
+    public static partial void LogCopyingPaused(this ILogger logger, string directory);
+
+    [LoggerMessage(LogLevel.Warning, "This member gave up its old data, which the other voters had, to make room for a checkpoint.")]
+    public static partial void LogStateDiscarded(this ILogger logger);
+
+    [LoggerMessage(
         LogLevel.Warning,
         "The state of '{Member}' differs from this member's after cut {Cut}. A third voter's will tell which is right.")]
     public static partial void LogStatesDiffer(this ILogger logger, Printable member, long cut);

@@ -17,7 +17,7 @@ internal sealed class DataFolder : IDisposable
     public static readonly string[] Contents =
     [
         FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder, FolderLayout.ForeignFolder, FolderLayout.CutsFolder,
-        IncomingFolder.Name, MemberFile.Name,
+        IncomingFolder.Name, IncomingFolder.DiscardedName, MemberFile.Name,
     ];
 
     private const string BallastName = "ballast";

@@ -48,7 +48,7 @@ internal static class Explanations
     {
         StatusCode.DiskLimit =>
             "The broker's log has reached MaxDiskBytes. Publishes wait until subscribers drain it, or the limit is raised.",
-        StatusCode.DiskFull => "The broker's disk is nearly full. Publishes wait until there is room.",
+        StatusCode.DiskFull => "The broker's disk is nearly full, or those of other members are. Publishes wait until there is room.",
         StatusCode.TooManyClients =>
             "The broker remembers as many clients as it can, in all or of this key. This one waits until others are forgotten.",
         _ => "The broker is not taking publishes.",

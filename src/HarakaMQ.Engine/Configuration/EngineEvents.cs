@@ -19,6 +19,10 @@ internal static partial class EngineEvents
     [LoggerMessage(LogLevel.Warning, "Publishes wait: the disk that holds '{Directory}' is nearly full. Subscribers go on.")]
     public static partial void LogDiskFull(this ILogger logger, string directory);
 
+    [LoggerMessage(
+        LogLevel.Warning, "Publishes wait: too few other voters have room on their disks, or under MaxDiskBytes. Subscribers go on.")]
+    public static partial void LogOtherDisksFull(this ILogger logger);
+
     [LoggerMessage(LogLevel.Information, "There is room on disk again, and publishes go on.")]
     public static partial void LogDiskFreed(this ILogger logger);
 

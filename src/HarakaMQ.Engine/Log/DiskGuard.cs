@@ -13,39 +13,53 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
 
     private long _freeBytes;
     private long _measuredAtBytes = -BytesPerMeasurement;
-    private StatusCode _logged = StatusCode.Welcome;
+    private (StatusCode Status, bool IsOwn) _logged = (StatusCode.Welcome, false);
 
-    /// <summary>The disk's free space, as last measured.</summary>
-    public long FreeBytes => _freeBytes;
+    /// <summary>The disk's free space as last measured, less what the logs have grown by since.</summary>
+    public long FreeBytes
+    {
+        get
+        {
+            long grown = journal.Logs.Bytes - _measuredAtBytes;
+            if (Math.Abs(grown) < BytesPerMeasurement)
+                return Math.Max(0, _freeBytes - Math.Max(0, grown));
+
+            Measure();
+            return _freeBytes;
+        }
+    }
+
+    /// <summary>In a cluster, says whether enough other members have room for a commit.</summary>
+    public Func<StatusCode>? CheckOthers { get; set; }
 
     public bool HasRoom => Check() == StatusCode.Welcome;
 
     /// <summary><see cref="StatusCode.Welcome"/> if there is room, or else why not.</summary>
-    public StatusCode Check()
-    {
-        if (Math.Abs(journal.Logs.Bytes - _measuredAtBytes) >= BytesPerMeasurement)
-            Measure();
-
-        return journal.Logs.Bytes >= options.MaxDiskBytes ? StatusCode.DiskLimit
-            : _freeBytes < options.ReservedDiskBytes ? StatusCode.DiskFull
-            : StatusCode.Welcome;
-    }
+    public StatusCode Check() => CheckOwn() is not StatusCode.Welcome and var own ? own : CheckOthers?.Invoke() ?? StatusCode.Welcome;
 
     public void Sweep()
     {
         Measure();
         StatusCode status = Check();
-        if (status == _logged)
+        bool isOwn = CheckOwn() != StatusCode.Welcome;
+        if ((status, isOwn) == _logged)
             return;
 
-        _logged = status;
-        if (status == StatusCode.DiskLimit)
-            logger.LogDiskLimit(options.MaxDiskBytes);
-        else if (status == StatusCode.DiskFull)
-            logger.LogDiskFull(options.Directory);
-        else
+        _logged = (status, isOwn);
+        if (status == StatusCode.Welcome)
             logger.LogDiskFreed();
+        else if (!isOwn)
+            logger.LogOtherDisksFull();
+        else if (status == StatusCode.DiskLimit)
+            logger.LogDiskLimit(options.MaxDiskBytes);
+        else
+            logger.LogDiskFull(options.Directory);
     }
+
+    private StatusCode CheckOwn() =>
+        journal.Logs.Bytes >= options.MaxDiskBytes ? StatusCode.DiskLimit
+        : FreeBytes < options.ReservedDiskBytes ? StatusCode.DiskFull
+        : StatusCode.Welcome;
 
     private void Measure()
     {

@@ -33,6 +33,7 @@ internal static class PeerMessages
             QuorumState = QuorumState.Majority,
             Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
             Starts = Positions, Synced = Positions, MembershipRequest = new MembershipRequest(1, new MemberChange("d", "d:1")),
+            StateHash = new CutHash(2, 9), Disk = new DiskReport(1, 2, 3, 4096, DiskTrouble.Low),
         },
     }.Select(message => message.Write(new PackBuffer()).ToArray());
 

@@ -22,6 +22,9 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
     private long _heldAppend;
     private Instant _leaderWaitsUntil = Instant.LongAgo;
 
+    /// <summary>While set, this broker answers as a replica would, and so its log does not grow.</summary>
+    public bool IsSuspended { get; set; }
+
     public bool IsActiveVoter => _engine is not null && _epoch == log.Epoch;
 
     public bool IsLeader => IsActiveVoter && !_hasResigned && _engine!.IsLeader;
@@ -89,7 +92,7 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
 
     private void StartOrStopEngine()
     {
-        bool isVoter = local.Self?.IsVoter == true && local.ClusterConfig!.Epoch == log.Epoch;
+        bool isVoter = local.Self?.IsVoter == true && local.ClusterConfig!.Epoch == log.Epoch && !IsSuspended;
         if (_engine is not null && (!isVoter || !IsActiveVoter || _engine.HasFailed))
         {
             _engine.Dispose();

@@ -82,6 +82,6 @@ internal sealed class ReconfigurationPlanner(Journal journal, Peers peers, Membe
     }
 
     private bool HoldsAll(ulong member) => member == journal.Self
-        || (peers.FindUp(member)?.Pong is { } pong && (pong.Applied >= journal.AppliedCut.Index
+        || (peers.FindUp(member)?.Pong is { } pong && !pong.HasAny(DiskTrouble.Discarded) && (pong.Applied >= journal.AppliedCut.Index
             || journal.Logs.All.All(log => pong.SyncedIn(log.Origin) >= journal.AppliedIn(log.Origin))));
 }

@@ -23,6 +23,7 @@ internal readonly record struct CutHash(long Cut, ulong Hash);
 internal sealed record Pong : PeerMessage
 {
     private const int Version1Fields = 19;
+    private const int HashFields = 2;
 
     /// <summary>Null unless it answers a ping.</summary>
     public PtpTimes? Times { get; init; }
@@ -73,6 +74,9 @@ internal sealed record Pong : PeerMessage
     /// <summary>The latest hash of its state. Null at version 1.</summary>
     public CutHash? StateHash { get; init; }
 
+    /// <summary>Null from release 1, whose disk is taken to be ample.</summary>
+    public DiskReport? Disk { get; init; }
+
     public static Pong Read(PackBuffer buffer, ref MessagePackReader reader, int fields) => new()
     {
         Times = reader.TryReadNil() ? null : ReadTimes(ref reader),
@@ -92,8 +96,11 @@ internal sealed record Pong : PeerMessage
         Starts = LogPosition.ReadAll(ref reader, MaxLogs),
         Synced = LogPosition.ReadAll(ref reader, MaxLogs),
         MembershipRequest = reader.TryReadNil() ? null : ReadRequest(buffer, ref reader),
-        StateHash = fields >= Version1Fields + 2 ? new CutHash(reader.ReadInt64(), reader.ReadUInt64()) : null,
+        StateHash = fields >= Version1Fields + HashFields ? ReadHash(ref reader) : null,
+        Disk = fields >= Version1Fields + HashFields + DiskReport.Fields ? DiskReport.Read(ref reader) : null,
     };
+
+    public bool HasAny(DiskTrouble trouble) => Disk is { } disk && (disk.Trouble & trouble) != 0;
 
     public long StartOf(ulong origin) => LogPosition.Find(Starts, origin) ?? LogFormat.FirstPosition;
 
@@ -101,7 +108,8 @@ internal sealed record Pong : PeerMessage
 
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Pong, Version1Fields + (StateHash is null ? 0 : 2));
+        int laterFields = Disk is not null ? HashFields + DiskReport.Fields : StateHash is not null ? HashFields : 0;
+        MessagePackWriter writer = Begin(buffer, Kind.Pong, Version1Fields + laterFields);
         WriteTimes(ref writer);
         writer.Write(YourInstance);
         writer.Write(DateShift);
@@ -119,14 +127,19 @@ internal sealed record Pong : PeerMessage
         LogPosition.WriteAll(ref writer, Starts);
         LogPosition.WriteAll(ref writer, Synced);
         WriteRequest(ref writer);
-        if (StateHash is var (cut, hash))
+        if (laterFields > 0)
         {
-            writer.Write(cut);
-            writer.Write(hash);
+            writer.Write(StateHash?.Cut ?? 0);
+            writer.Write(StateHash?.Hash ?? 0);
         }
 
+        Disk?.Write(ref writer);
         return buffer.End(ref writer);
     }
+
+    // Cut zero stands for no hash, where later fields follow.
+    private static CutHash? ReadHash(ref MessagePackReader reader) =>
+        new CutHash(reader.ReadInt64(), reader.ReadUInt64()) is { Cut: not 0 } hash ? hash : null;
 
     private static PtpTimes ReadTimes(ref MessagePackReader reader)
     {

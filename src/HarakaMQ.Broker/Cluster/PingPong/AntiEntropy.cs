@@ -17,7 +17,7 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 /// Brings this broker the others' records: chooses whom to ping for each log, and appends what comes. All goes through the master
 /// while there is one, so that a record crosses each link once.
 /// </summary>
-internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts, Peers peers, RaftHost raft)
+internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts, Peers peers, RaftHost raft, CopyRoom room)
 {
     private readonly PackBuffer _buffer = new();
     private Dictionary<ulong, Peer> _sources = [];
@@ -31,7 +31,7 @@ internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts,
         {
             ReplicationFrame frame = ReplicationFrame.Read(bytes);
             MemberLog? copy = frame.At.Origin == journal.Self ? null : journal.Logs.Find(frame.At.Origin);
-            if (copy?.Log.UnsyncedBytes >= Journal.MaxUnsyncedBytes)
+            if (copy?.Log.UnsyncedBytes >= Journal.MaxUnsyncedBytes || !room.TryTake(bytes.Length))
                 return;
             if (!TryTake(frame, copy))
             {
@@ -76,16 +76,25 @@ internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts,
         }
     }
 
-    /// <summary>The peer whose checkpoint is the only way on, because what comes next has been purged everywhere. Usually null.</summary>
+    /// <summary>
+    /// The peer whose checkpoint is the only way on, because what comes next has been purged everywhere or has no room here. Usually null.
+    /// </summary>
     public Peer? FindCheckpointSource(LogPosition? missing, Peer? master)
     {
+        // Any member that has come as far will do: it takes a checkpoint when it is asked for one.
+        if (room.HasDiscardedState)
+        {
+            return peers.Up.Where(peer => peer.Pong!.Applied >= journal.AppliedCut.Index && !peer.Pong.HasAny(DiskTrouble.Discarded))
+                .MaxBy(peer => peer.Pong!.Checkpoint);
+        }
+
         bool lacksRecords = missing is { Origin: var origin, Position: var position } && origin != journal.Self
             && journal.Logs.Find(origin)?.Log.End < position && FindBestHolder(origin) is null;
 
         // A voter takes its cuts from the leader alone, which may need this very voter to become master.
         bool lacksCuts = raft.IsActiveVoter && master is not null ? master.Pong!.Base.Index > cuts.Committed.Index
             : _roles.CutSource is null && peers.Up.Exists(peer => peer.Pong!.Base.Index > cuts.Committed.Index);
-        if (!lacksRecords && !lacksCuts)
+        if (!lacksRecords && !lacksCuts && !room.IsPaused)
             return null;
 
         return peers.Up.MaxBy(peer => peer.Pong!.Checkpoint) is { } best && best.Pong!.Checkpoint > journal.AppliedCut.Index ? best : null;

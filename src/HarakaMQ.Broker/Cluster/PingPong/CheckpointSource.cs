@@ -30,7 +30,7 @@ internal sealed class CheckpointSource(Journal journal, Checkpointer checkpointe
         return _feeds[^1];
     }
 
-    /// <summary>For a member whose state is wrong, which must not spread.</summary>
+    /// <summary>For a member whose state is wrong or given up, which must not spread.</summary>
     public void Withdraw() => _isWithdrawn = true;
 
     public IDiskJob? PollDiskJob()

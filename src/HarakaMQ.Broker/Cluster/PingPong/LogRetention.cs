@@ -7,7 +7,7 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
 /// <summary>
-/// Holds back the purging of records and cuts that another member still lacks, unless it is long gone or the disk is full.
+/// Holds back the purging of records and cuts that another member still lacks, unless it is long gone or either's disk is full.
 /// </summary>
 internal sealed class LogRetention(CutLog cuts, Peers peers, Checkpointer checkpointer, DiskGuard disk, ClusterOptions options)
     : ILogRetention
@@ -26,7 +26,8 @@ internal sealed class LogRetention(CutLog cuts, Peers peers, Checkpointer checkp
             _waitedFor.AddRange(peers.All
                 .Where(peer => peer.NodeInfo is null ? now - _startedAt.Value < options.KeepForAbsent
                     : peer.Member is not null && now - peer.PongAt < options.KeepForAbsent)
-                .Select(peer => peer.Pong));
+                .Select(peer => peer.Pong)
+                .Where(pong => pong?.HasAny(DiskTrouble.Paused) != true));
         }
 
         // Whoever is sent a checkpoint needs the cuts after it.

@@ -1,5 +1,6 @@
 using System.Globalization;
 using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;
@@ -15,12 +16,19 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
 {
     public const string Name = "incoming";
 
+    /// <summary>While the data folder has this file, its checkpoint only stands in for a state that was given up.</summary>
+    public const string DiscardedName = "discarded";
+
     /// <summary>Stands for the index among the origins. No member has this id.</summary>
     public const ulong Index = 0;
 
     private readonly string _directory = Path.Combine(dataDirectory, Name);
 
+    public bool IsStateDiscarded => files.LengthOf(DiscardedPath) is not null;
+
     private string CheckpointPath => Path.Combine(_directory, "checkpoint");
+
+    private string DiscardedPath => Path.Combine(dataDirectory, DiscardedName);
 
     /// <summary>Makes the folder, empty. May run on another thread.</summary>
     public void Prepare()
@@ -34,17 +42,35 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
     /// <summary>May run on another thread.</summary>
     public void Seal(byte[] checkpoint)
     {
-        foreach (string name in files.ListFiles(_directory))
-        {
-            using IFile file = files.Open(Path.Combine(_directory, name));
-            file.Sync();
-        }
+        Store(checkpoint);
+        files.Delete(DiscardedPath);
+        files.SyncDirectory(dataDirectory);
+    }
 
-        files.SyncDirectory(_directory);
-        int version = CheckpointDatabase.Read(checkpoint).Version.Number;
-        if (version > FolderFormat.ReadStamp(files, dataDirectory))
-            FolderFormat.Stamp(files, dataDirectory, version);
-        ChecksummedFile.Write(files, CheckpointPath, checkpoint);
+    /// <summary>
+    /// Seals an empty state at the same cut, so that the next start frees the index and every segment before the applied positions.
+    /// A crash may leave the marker beside a real state, which costs only a fetch. May run on another thread.
+    /// </summary>
+    public void DiscardState(CheckpointNeeds applied, MachineVersion version)
+    {
+        files.Open(DiscardedPath).Dispose();
+        files.SyncDirectory(dataDirectory);
+
+        int first = LogFormat.SegmentOf(LogFormat.FirstPosition);
+        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
+        LogFormat.WriteSegmentHeader(header, first, previousEnd: 0);
+        using (IFile index = OpenSegment(Index, first))
+            index.Write(0, header);
+
+        Dictionary<int, long> none = [];
+        CheckpointNeeds needs = applied with
+        {
+            Logs = applied.Logs.ToDictionary(log => log.Key, log => new LogNeeds(log.Value.From, none)),
+            Index = new LogNeeds(LogFormat.FirstPosition, none),
+        };
+
+        // With no time, the member vouches for no client that it has forgotten, just as one with an empty folder.
+        Store(CheckpointDatabase.Write(new Snapshot(needs, version, Time: 0, LastQueueId: 0, Floor: 0, new Dictionary<string, byte[]>())));
     }
 
     /// <summary>Replaces the checkpoints with the sealed copy, if there is one.</summary>
@@ -64,9 +90,9 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
         CheckpointNeeds needs = CheckpointDatabase.Read(bytes).Needs;
         foreach ((ulong origin, LogNeeds log) in needs.Logs.Where(log => !needs.IsRetired(log.Key)))
         {
-            // Other members may still need any part of this broker's own log.
+            // Other members may still need any part of this broker's own log, unless a majority was seen to have it.
             if (origin == self)
-                MoveIn(origin, log, FolderLayout.OwnPath(dataDirectory), keep: _ => true);
+                MoveIn(origin, log, FolderLayout.OwnPath(dataDirectory), keep: IsStateDiscarded ? log.Includes : _ => true);
             else
                 MoveIn(origin, log, FolderLayout.ForeignPath(dataDirectory, origin), keep: log.Includes);
         }
@@ -78,6 +104,21 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
         files.Rename(CheckpointPath, checkpointPath);
         files.SyncDirectory(checkpointDirectory);
         files.SyncDirectory(_directory);
+    }
+
+    private void Store(byte[] checkpoint)
+    {
+        foreach (string name in files.ListFiles(_directory))
+        {
+            using IFile file = files.Open(Path.Combine(_directory, name));
+            file.Sync();
+        }
+
+        files.SyncDirectory(_directory);
+        int version = CheckpointDatabase.Read(checkpoint).Version.Number;
+        if (version > FolderFormat.ReadStamp(files, dataDirectory))
+            FolderFormat.Stamp(files, dataDirectory, version);
+        ChecksummedFile.Write(files, CheckpointPath, checkpoint);
     }
 
     private void Clear()

@@ -22,6 +22,9 @@ internal readonly record struct MachineVersion(int Number)
     /// <summary>Whether <see cref="RecordKind.VerifyState"/> may be logged.</summary>
     public bool VerifiesState => Number >= 2;
 
+    /// <summary>Whether a member may give up its state to make room for another's. Release 1 would go on from the empty one.</summary>
+    public bool MayDiscardState => Number >= 2;
+
     public bool Knows(RecordKind kind) => kind switch
     {
         RecordKind.VerifyState => VerifiesState,

@@ -1,0 +1,234 @@
+using HarakaMQ.Broker;
+using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Simulator;
+using HarakaMQ.Simulator.Apps;
+using HarakaMQ.Simulator.Machines;
+
+namespace HarakaMQ.Tests.Promises;
+
+/// <summary>A cluster minds every member's disk. A write to a full simulated disk fails the test.</summary>
+public sealed class ClusterDiskTests
+{
+    private const int Small = 8_000_000;
+    private const int Large = 800_000_000;
+    private const int BodyBytes = 20_000;
+    private const int FillsSmall = Small / BodyBytes;
+
+    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 6)];
+
+    public static TheoryData<int> MoreSeeds => [.. Enumerable.Range(1, 12)];
+
+    [Theory, MemberData(nameof(Seeds))]
+    public void With_one_large_disk_and_two_small_ones_publishers_wait_while_a_majority_can_still_drain(int seed)
+    {
+        World world = Cluster(seed, Large, Small, Small);
+        Subscriber away = Away(world);
+        Publisher[] publishers = [.. world.Brokers.Take(1 + (seed % 3)).Select(broker => PublisherAt(world, broker))];
+
+        Array.ForEach(publishers, publisher => publisher.Publish("t", BodyBytes, 3 * FillsSmall / publishers.Length));
+        world.RunFor(TimeSpan.FromMinutes(1));
+
+        Assert.InRange(publishers.Sum(publisher => publisher.Core.Outbox.Publishes.Confirmed), FillsSmall * 3 / 4, FillsSmall);
+        Assert.Contains("nearly full", publishers[0].Core.BlockedBy);
+        Assert.All(world.Brokers, broker => Assert.True(broker.Quorum.IsCurrent));
+        Drain(world, away);
+    }
+
+    [Fact]
+    public void Publishers_wait_when_the_other_voters_have_reached_a_lower_MaxDiskBytes()
+    {
+        World world = Cluster(1, Large, Large, Large);
+        foreach (BrokerMachine broker in world.Brokers.Skip(1))
+            Restart(world, broker, broker.Options with { MaxDiskBytes = Small });
+        Subscriber away = Away(world);
+        Publisher publisher = PublisherAt(world, world.Brokers[0]);
+
+        publisher.Publish("t", BodyBytes, 2 * FillsSmall);
+        world.RunFor(TimeSpan.FromMinutes(1));
+
+        Assert.InRange(publisher.Core.Outbox.Publishes.Confirmed, FillsSmall * 3 / 4, FillsSmall + 1);
+        Assert.Contains("MaxDiskBytes", publisher.Core.BlockedBy);
+        Drain(world, away);
+    }
+
+    [Theory, MemberData(nameof(Seeds))]
+    public void A_small_member_that_filled_holds_nobody_up_and_rejoins_once_the_backlog_is_drained(int seed)
+    {
+        World world = Cluster(seed, Large, Large, Small);
+        BrokerMachine small = world.Brokers[2];
+        Subscriber away = Away(world);
+        Publisher publisher = PublisherAt(world, world.Brokers[seed % 2]);
+
+        publisher.Publish("t", BodyBytes, 2 * FillsSmall);
+        world.RunUntil(() => publisher.IsSettled, "all was confirmed");
+        if (seed > 3)
+            small.KillAndRestart(cutPower: true);
+        world.RunFor(TimeSpan.FromMinutes(3));
+
+        Assert.Equal(MemberStatus.DiskFull, world.Broker.Node.Membership.Describe(world.Broker.Now)[2].State);
+        Assert.Equal(0, small.CheckpointsFetched);
+        Drain(world, away);
+        AssertCommitsWithout(world, world.Brokers[0], publisher);
+    }
+
+    [Fact]
+    public void A_member_whose_disk_another_program_fills_rejoins_when_that_lets_go()
+    {
+        World world = Cluster(1, Small, Small, Small);
+        Subscriber subscriber = world.Subscribe("t");
+        Publisher publisher = PublisherAt(world, world.Broker);
+        BrokerMachine master = world.Broker;
+
+        master.Disk.CapacityBytes = master.Disk.UsedBytes + 200_000;
+        world.RunFor(TimeSpan.FromSeconds(2));
+        publisher.Publish("t", BodyBytes, FillsSmall);
+        world.RunUntil(() => subscriber.Received.Count == FillsSmall, "the others had delivered all");
+        master.Disk.CapacityBytes = Small;
+
+        world.Settle();
+        AssertCommitsWithout(world, world.Broker, publisher);
+    }
+
+    [Theory, MemberData(nameof(MoreSeeds))]
+    public void A_member_that_was_away_while_the_backlog_turned_over_catches_up_without_room_for_both_copies(int seed)
+    {
+        (World world, BrokerMachine member, Subscriber away, Publisher publisher) = TurnOver(seed);
+
+        member.Start();
+
+        // Most runs crash it again and again, so that each step of the exchange is cut short in some.
+        for (int crash = 0; crash < (seed > 2 ? 12 : 0); crash++)
+        {
+            member.Disk.OperationsUntilCrash = world.Random.Next(member.Node.HasDiscardedState ? 150 : 120);
+            world.RunFor(world.Random.Milliseconds(100, 3000));
+            member.Kill(cutPower: world.Random.Chance(0.5));
+            member.Start();
+        }
+
+        ulong id = member.Journal.Self;
+        world.RunUntil(() => member.IsRunning && member.Quorum.IsCurrent, "it had caught up");
+        Assert.NotEqual(0, member.Events.Count("LogStateDiscarded"));
+        Assert.Equal(id, member.Journal.Self);
+
+        // The backlog is read from this member's copy.
+        away.Given = [member.Host];
+        away.OutOfReach.UnionWith(world.Brokers.Where(broker => broker != member));
+        Drain(world, away);
+        AssertCommitsWithout(world, world.Brokers.First(broker => broker != member), publisher);
+    }
+
+    [Theory, MemberData(nameof(Seeds))]
+    public void A_member_that_can_still_catch_up_from_the_logs_frees_the_old_backlog_before_the_new_one_fills_its_disk(int seed)
+    {
+        (World world, BrokerMachine member, Subscriber away, _) = TurnOver(seed, turns: 1);
+
+        member.Start();
+
+        world.RunUntil(() => member.IsRunning && member.Quorum.IsCurrent, "it had caught up");
+        Drain(world, away);
+    }
+
+    [Fact]
+    public void A_member_keeps_its_old_data_while_only_one_other_voter_is_there()
+    {
+        (World world, BrokerMachine member, Subscriber away, _) = TurnOver(1);
+        BrokerMachine other = world.Brokers.First(broker => broker != member);
+        long stored = member.Journal.Logs.Bytes;
+
+        other.Kill();
+        member.Start();
+        world.RunFor(TimeSpan.FromMinutes(2));
+
+        Assert.Equal(0, member.Events.Count("LogStateDiscarded"));
+        Assert.InRange(member.Journal.Logs.Bytes, stored, Small);
+        other.Start();
+        Drain(world, away);
+    }
+
+    [Fact]
+    public void A_member_that_has_given_up_its_old_data_restores_the_majority_when_another_then_dies_for_good()
+    {
+        (World world, BrokerMachine member, Subscriber away, Publisher publisher) = TurnOver(1);
+
+        member.Start();
+        world.RunUntil(() => member.IsRunning && member.Node.HasDiscardedState, "it had given up its data");
+        world.Broker.Kill();
+        away.Start();
+
+        world.RunUntil(() => away.Received.Count == publisher.Attempted.Count, "the backlog was delivered");
+        world.CheckDeliveries();
+    }
+
+    private static World Cluster(int seed, params int[] diskBytes)
+    {
+        var world = new World(seed, brokers: 3);
+
+        // The sizes that a hosted broker takes from its disk.
+        foreach ((BrokerMachine broker, int bytes) in world.Brokers.Zip(diskBytes))
+        {
+            broker.Disk.CapacityBytes = bytes;
+            BrokerOptions options = broker.Options with { ReservedDiskBytes = bytes / 8, MaxSegmentBytes = bytes / 32 };
+            Restart(world, broker, options with { CheckpointBytes = Small / 16 });
+        }
+
+        world.RunUntil(() => world.Brokers.All(broker => broker.Journal.Version.MayDiscardState), "the version was raised");
+        return world;
+    }
+
+    private static void Restart(World world, BrokerMachine broker, BrokerOptions options)
+    {
+        broker.Kill();
+        broker.Options = options;
+        broker.Start();
+        world.Settle();
+    }
+
+    private static Subscriber Away(World world)
+    {
+        Subscriber subscriber = world.Subscribe("t");
+        subscriber.Kill();
+        world.RunUntil(() => !world.Broker.State.FindClient(subscriber.Name).IsPresent, "its lease had expired");
+        return subscriber;
+    }
+
+    private static Publisher PublisherAt(World world, BrokerMachine broker) => world.AddPublisher(it => it.Given = [broker.Host]);
+
+    // Leaves three disks 56% full, and one member stopped with a backlog that the others have replaced.
+    private static (World, BrokerMachine Member, Subscriber Away, Publisher) TurnOver(int seed, int turns = 2)
+    {
+        World world = Cluster(seed, Small, Small, Small);
+        BrokerMachine member = world.Brokers[seed % 3];
+        Subscriber away = Away(world);
+        Publisher publisher = PublisherAt(world, world.Brokers[seed / 3 % 3]);
+        publisher.Publish("t", BodyBytes, FillsSmall * 56 / 100);
+        world.RunUntil(() => publisher.IsSettled, "the first backlog was confirmed");
+        world.RunFor(TimeSpan.FromSeconds(5));
+
+        member.Kill();
+        for (int turn = 0; turn < turns; turn++)
+        {
+            away.Start();
+            world.RunUntil(() => away.Received.Count == publisher.Attempted.Count && away.IsSettled, "it was drained");
+            away.Kill();
+            publisher.Publish("t", BodyBytes, FillsSmall * 56 / 100);
+            world.RunUntil(() => publisher.IsSettled, "the next backlog was confirmed");
+        }
+
+        world.RunFor(TimeSpan.FromSeconds(35));
+        return (world, member, away, publisher);
+    }
+
+    private static void Drain(World world, Subscriber away)
+    {
+        away.Start();
+        world.Settle();
+        world.CheckDeliveries();
+    }
+
+    private static void AssertCommitsWithout(World world, BrokerMachine broker, Publisher publisher)
+    {
+        broker.Kill();
+        publisher.Publish("t");
+        world.RunUntil(() => publisher.IsSettled, "the other two had confirmed a message");
+    }
+}
