@@ -39,6 +39,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private readonly CutProposer _proposer;
     private readonly ForkGuard _forks;
     private readonly LeaderTracker _leader;
+    private readonly SlowDiskDetector _speed;
     private readonly StateVerifier _verifier;
     private readonly CheckpointSource _checkpoints;
     private readonly PeerSessions _sessions;
@@ -68,12 +69,14 @@ internal sealed class ClusterNode : IReplication, IDisposable
         _proposer = new CutProposer(journal, Cuts, Peers, new ReconfigurationPlanner(journal, Peers, _requests));
         _forks = new ForkGuard(journal, options);
         _leader = new LeaderTracker(journal, Cuts, _local, Peers, Raft, cluster, logger);
+        _speed = new SlowDiskDetector(new SyncTimer(journal, Cuts), Peers, cluster, logger);
         _verifier = new StateVerifier(journal, ingress, Cuts, Peers, cluster, logger);
         _checkpoints = new CheckpointSource(journal, checkpointer, logger);
         var balancer = new Balancer(Peers);
         Retention = new LogRetention(Cuts, Peers, checkpointer, disk, cluster);
         Quorum = new ClusterQuorum(journal, _local, Peers, _leader);
-        Pongs = new PongSource(journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, _room, services.DateShift);
+        Pongs = new PongSource(
+            journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, _room, _speed, services.DateShift);
         Membership = new ClusterMembership(_local, Peers, _leader, _requests, balancer, Pongs, _verifier);
         _sessions = new PeerSessions(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints);
         if (HasDiscardedState)
@@ -123,6 +126,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     public void Advance(Instant now)
     {
         ReceiveFromPeers(now);
+        StandBackIfSlow(now);
         Raft.IsSuspended = _room.IsPaused || HasDiscardedState;
         Raft.Advance(now);
         ApplyCommitted();
@@ -187,6 +191,18 @@ internal sealed class ClusterNode : IReplication, IDisposable
             if (_fetch is null)
                 _antiEntropy.Receive(peer);
         }
+    }
+
+    private void StandBackIfSlow(Instant now)
+    {
+        _speed.Advance(now);
+        _leader.IsSlow = _speed.IsSlow;
+
+        // A new engine loses the call in hand, so it is not started while a master may depend on this voter's slow answers.
+        if (_speed.IsSlow)
+            Raft.StandBack();
+        else if (_speed.IsSound || _leader.Master is null)
+            Raft.StandAgain();
     }
 
     private void ApplyCommitted()

@@ -20,6 +20,7 @@ internal sealed record MemberStatus(
     public const string CatchingUp = "catching-up";
     public const string Isolated = "cut-off";
     public const string DiskFull = "disk-full";
+    public const string DiskSlow = "disk-slow";
     public const string Leaving = "leaving";
     public const string Down = "down";
 }

@@ -12,7 +12,7 @@ namespace HarakaMQ.Broker.Cluster;
 /// <summary>Gathers what this member tells the others of itself.</summary>
 internal sealed class PongSource(
     Journal journal, CutLog cuts, RaftHost raft, IQuorum quorum, MembershipRequests requests, Balancer balancer,
-    CheckpointSource checkpoints, StateVerifier verifier, CopyRoom room, Func<long> dateShift)
+    CheckpointSource checkpoints, StateVerifier verifier, CopyRoom room, SlowDiskDetector speed, Func<long> dateShift)
 {
     /// <summary>Changes whenever there is news of that kind, or of the members.</summary>
     public (long Changes, long Progress) NewsFor(Interest interest)
@@ -44,6 +44,12 @@ internal sealed class PongSource(
         Synced = [.. journal.Logs.All.Select(member => new LogPosition(member.Origin, member.Log.Synced))],
         MembershipRequest = requests.Pending,
         StateHash = verifier.Latest,
-        Disk = room.Report(),
+        Disk = ReportDisk(room.Report()),
+    };
+
+    private DiskReport ReportDisk(DiskReport space) => space with
+    {
+        Trouble = space.Trouble | (speed.IsSlow ? DiskTrouble.Slow : DiskTrouble.None),
+        SyncMicroseconds = (long)speed.SyncTime.TotalMicroseconds,
     };
 }

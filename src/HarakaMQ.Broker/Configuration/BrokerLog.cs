@@ -29,6 +29,11 @@ internal static partial class BrokerLog
 
     [LoggerMessage(
         LogLevel.Warning,
+        "Syncs take up to {Milliseconds} ms here, far longer than at the other voters, which lead and serve clients meanwhile.")]
+    public static partial void LogSlowDisk(this ILogger logger, long milliseconds);
+
+    [LoggerMessage(
+        LogLevel.Warning,
         "The state of '{Member}' differs from this member's after cut {Cut}. A third voter's will tell which is right.")]
     public static partial void LogStatesDiffer(this ILogger logger, Printable member, long cut);
 

@@ -22,19 +22,20 @@ internal static class PeerMessages
 
     private static LogPosition[] Positions => [new(7, 1L << 32), new(8, 24)];
 
+    private static Pong Pong => new()
+    {
+        Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true,
+        QuorumState = QuorumState.Majority,
+        Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
+        Starts = Positions, Synced = Positions, MembershipRequest = new MembershipRequest(1, new MemberChange("d", "d:1")),
+    };
+
     private static IEnumerable<byte[]> Messages() => new PeerMessage[]
     {
         new NodeInfo("a", 7, 8, [new("a", "a:1")], ClusterConfig, true), new Ping(1, Interest.Syncs, Positions, 2),
         new CheckpointRequest(Positions),
         new RaftCall(RaftVerb.Append, 1, new CutId(1, 1), 1, [LoggedCut]), new RaftAnswer(RaftResult.Granted, 1, 2),
-        new Pong
-        {
-            Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true,
-            QuorumState = QuorumState.Majority,
-            Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
-            Starts = Positions, Synced = Positions, MembershipRequest = new MembershipRequest(1, new MemberChange("d", "d:1")),
-            StateHash = new CutHash(2, 9), Disk = new DiskReport(1, 2, 3, 4096, DiskTrouble.Low),
-        },
+        Pong, Pong with { Disk = new DiskReport(1, 2, 3, 4096, DiskTrouble.Low, 5) },
     }.Select(message => message.Write(new PackBuffer()).ToArray());
 
     private static byte[]? Rewrite(byte[] bytes) =>

@@ -17,6 +17,8 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
     private IRaftEngine? _engine;
     private int _epoch;
     private bool _hasResigned;
+    private bool _standsBack;
+    private bool _needsNewEngine;
 
     // The ticket of the last append that had to wait for a sync, and until when the leader may still be waiting because of it.
     private long _heldAppend;
@@ -27,7 +29,7 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
 
     public bool IsActiveVoter => _engine is not null && _epoch == log.Epoch;
 
-    public bool IsLeader => IsActiveVoter && !_hasResigned && _engine!.IsLeader;
+    public bool IsLeader => IsActiveVoter && !_hasResigned && !_standsBack && _engine!.IsLeader;
 
     public Instant NextDeadline => Instant.Min(_calls.NextDeadline, _engine?.NextDeadline ?? Instant.Never);
 
@@ -75,6 +77,14 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
         _engine!.HandleCall(now, from, call, answer =>
         {
             bool endedEpoch = log.Epoch != CutLog.EpochOf(call.Term);
+
+            // A refusal promises nothing. A new leader's first append is always refused, and DotNext then waits for every follower.
+            if (call.Verb == RaftVerb.Append && answer.Result == RaftResult.Refused && !endedEpoch)
+            {
+                send(answer);
+                return;
+            }
+
             if (call.Verb == RaftVerb.Append && answer.Result == RaftResult.Granted && !log.IsSynced(log.Written))
                 _heldAppend = log.Written;
             _unsynced.Enqueue((log.Written, endedEpoch ? new RaftAnswer(RaftResult.Unavailable) : answer, send));
@@ -88,18 +98,34 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
         _engine?.Resign();
     }
 
+    /// <summary>As <see cref="Resign"/>, until <see cref="StandAgain"/>.</summary>
+    public void StandBack()
+    {
+        if (!_standsBack)
+            _engine?.Resign();
+        _standsBack = true;
+    }
+
+    /// <summary>An engine resigns for good, so a new one takes its place.</summary>
+    public void StandAgain()
+    {
+        _needsNewEngine |= _standsBack;
+        _standsBack = false;
+    }
+
     public void Dispose() => _engine?.Dispose();
 
     private void StartOrStopEngine()
     {
         bool isVoter = local.Self?.IsVoter == true && local.ClusterConfig!.Epoch == log.Epoch && !IsSuspended;
-        if (_engine is not null && (!isVoter || !IsActiveVoter || _engine.HasFailed))
+        if (_engine is not null && (!isVoter || !IsActiveVoter || _engine.HasFailed || _needsNewEngine))
         {
             _engine.Dispose();
             _engine = null;
             _calls.FailAll();
         }
 
+        _needsNewEngine = false;
         if (_engine is not null || !isVoter)
             return;
 
@@ -107,7 +133,7 @@ internal sealed class RaftHost(CutLog log, LocalNode local, Peers peers, Cluster
         ulong[] others = [.. local.ClusterConfig!.Members.Where(it => it.IsVoter && it.Id != self).Select(it => it.Id)];
         _epoch = log.Epoch;
         _engine = start(new RaftGroup(self, others, log, _calls.Add, options.ElectionTimeout));
-        if (_hasResigned)
+        if (_hasResigned || _standsBack)
             _engine.Resign();
     }
 

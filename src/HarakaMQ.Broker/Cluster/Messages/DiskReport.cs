@@ -15,6 +15,9 @@ internal enum DiskTrouble
 
     /// <summary>It has given up its state and the records before its applied positions, and needs a checkpoint.</summary>
     Discarded = 4,
+
+    /// <summary>Its syncs are far slower than the other voters', so it is no master and sends its clients away.</summary>
+    Slow = 8,
 }
 
 /// <summary>What a member tells the others of its disk.</summary>
@@ -23,12 +26,15 @@ internal enum DiskTrouble
 /// <param name="RoomInLimit">Its <c>MaxDiskBytes</c> less <paramref name="LogBytes"/>.</param>
 /// <param name="SegmentBytes">The size of segment that suits its disk.</param>
 /// <param name="Trouble">What keeps the others from counting on it.</param>
-internal readonly record struct DiskReport(long LogBytes, long RoomOnDisk, long RoomInLimit, int SegmentBytes, DiskTrouble Trouble)
+/// <param name="SyncMicroseconds">The longest of its recent syncs.</param>
+internal readonly record struct DiskReport(
+    long LogBytes, long RoomOnDisk, long RoomInLimit, int SegmentBytes, DiskTrouble Trouble, long SyncMicroseconds = 0)
 {
-    public const int Fields = 5;
+    public const int Fields = 6;
 
-    public static DiskReport Read(ref MessagePackReader reader) =>
-        new(reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt32(), (DiskTrouble)reader.ReadInt32());
+    public static DiskReport Read(ref MessagePackReader reader) => new(
+        reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt32(), (DiskTrouble)reader.ReadInt32(),
+        reader.ReadInt64());
 
     public void Write(ref MessagePackWriter writer)
     {
@@ -37,5 +43,6 @@ internal readonly record struct DiskReport(long LogBytes, long RoomOnDisk, long 
         writer.Write(RoomInLimit);
         writer.Write(SegmentBytes);
         writer.Write((int)Trouble);
+        writer.Write(SyncMicroseconds);
     }
 }
