@@ -231,7 +231,7 @@ internal sealed class EngineSession
                 return false;
         }
 
-        if (_client is null && !AwaitsCommit && !_registry.HasRoomForClient(Permissions?.Key))
+        if (_client is null && !AwaitsCommit && !_registry.TryMakeRoomForClient(Permissions?.Key))
         {
             Refusal = StatusCode.TooManyClients;
             return false;

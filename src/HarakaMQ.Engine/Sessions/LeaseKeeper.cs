@@ -43,11 +43,18 @@ internal sealed class LeaseKeeper(
         foreach (ClientRecord client in journal.State.Clients.Values)
         {
             bool isOrphan = client.Host != journal.Self && !quorum.IsUp(client.Host);
+            long appended = _lastAppended;
             if (client.Host == journal.Self || (isOrphan && quorum.IsMaster))
                 CheckClient(now, client, sinceLastSweep, mayAppend, gcWatermark);
+
+            bool isForgotten = !client.IsPresent && _lastAppended != appended;
+            if (!isForgotten)
+                sessions.IdleAnonymous.Count(client);
             if (isOrphan && client.IsPresent)
                 WakeUp(client);
         }
+
+        sessions.IdleAnonymous.FinishSweep();
     }
 
     // A subscriber that sends no keep-alives cannot know that its lease expired. While messages wait for it, wake it each time its silence
@@ -73,7 +80,8 @@ internal sealed class LeaseKeeper(
             if (sessions.Find(client.Name) is not null)
                 return;
             bool hasOutlivedValidity = silence >= (client.IsGoneForGood ? TimeSpan.Zero : options.ClientValidity);
-            if (hasOutlivedValidity && client.LastSeen <= gcWatermark && mayAppend)
+            bool mayForget = client.LastSeen <= gcWatermark && mayAppend;
+            if (mayForget && (hasOutlivedValidity || sessions.IdleAnonymous.TryEvict(client, silence)))
                 Forget(now, client);
             else if (IsWorthWaking(client, silence, sinceLastSweep))
                 WakeUp(client);

@@ -17,6 +17,8 @@ internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum 
 
     public Dictionary<string, EngineSession>.ValueCollection All => _sessions.Values;
 
+    public IdleAnonymousClients IdleAnonymous { get; } = new(options);
+
     public bool IsClustered => options.IsClustered;
 
     /// <summary>The request must be valid. With no <paramref name="permissions"/>, everything is allowed.</summary>
@@ -29,9 +31,9 @@ internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum 
     /// <summary>Takes the next client that has no session here and should be asked to open one.</summary>
     public bool TryTakeWakeUp(out (PeerAddress Address, ulong Run) wakeUp) => _wakeUps.TryDequeue(out wakeUp);
 
-    public bool HasRoomForClient(string? key) =>
+    public bool TryMakeRoomForClient(string? key) =>
         Math.Max(journal.State.Clients.Count, journal.Pending.Count) < options.MaxClients
-        && journal.State.Quotas.HasRoom(key, QuotaKind.Clients);
+        && (journal.State.Quotas.HasRoom(key, QuotaKind.Clients) || IdleAnonymous.TryAdmit(key!, journal.State.Clients.Count));
 
     /// <summary>Makes a session its client's only one, so that nothing of an older session can be applied after this one's.</summary>
     public void Admit(EngineSession session)

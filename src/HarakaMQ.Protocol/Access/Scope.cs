@@ -6,6 +6,9 @@ namespace HarakaMQ.Protocol.Access;
 /// <summary>How a key's name goes into the names of its clients and of what they own.</summary>
 internal static class Scope
 {
+    /// <summary>A made-up client id is this and 16 hexadecimal digits.</summary>
+    public const string AnonymousPrefix = "anonymous-";
+
     // No client id has a control character, so none can pass as another key's, or as scoped at all.
     private const char Separator = '\n';
 
@@ -21,6 +24,11 @@ internal static class Scope
     /// <summary>Null for a client that has no key.</summary>
     public static string? KeyOf(ReadOnlySpan<char> clientName) =>
         clientName.IndexOf(Separator) is >= 0 and var end ? clientName[..end].ToString() : null;
+
+    /// <summary>Whether a client's id is of the form that the library makes up when it is given none.</summary>
+    public static bool IsAnonymous(ReadOnlySpan<char> clientName) =>
+        clientName[(clientName.IndexOf(Separator) + 1)..] is var id
+        && id.Length == AnonymousPrefix.Length + (2 * sizeof(ulong)) && id.StartsWith(AnonymousPrefix);
 
     /// <summary>A client's name as people see it: <c>KEY/ID</c>.</summary>
     public static string Label(string clientName) => clientName.TrimEnd(Separator).Replace(Separator, '/');

@@ -1,6 +1,7 @@
 using System.Globalization;
 using System.Text;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Repair;
@@ -178,7 +179,7 @@ internal sealed class Outbox : IDisposable
         {
             return stored is not null && (stored[0] == Anonymous || !IsEmpty)
                 ? stored
-                : string.Create(CultureInfo.InvariantCulture, $"{Anonymous}anonymous-{Run:x16}");
+                : string.Create(CultureInfo.InvariantCulture, $"{Anonymous}{Scope.AnonymousPrefix}{Run:x16}");
         }
 
         if (stored is not null && stored[1..] != clientId && !IsEmpty)
