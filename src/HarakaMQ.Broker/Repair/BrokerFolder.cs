@@ -12,7 +12,7 @@ internal static class BrokerFolder
     public static readonly string[] Contents =
     [
         FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder, FolderLayout.ForeignFolder, FolderLayout.CutsFolder,
-        IncomingFolder.Name, MemberFile.Name,
+        IncomingFolder.Name, IncomingFolder.DiscardedName, MemberFile.Name,
     ];
 
     /// <summary>Moves a member's data away, so that it joins as a new one. The operator's own files stay.</summary>

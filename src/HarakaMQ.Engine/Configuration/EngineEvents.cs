@@ -24,6 +24,10 @@ internal static partial class EngineEvents
         "Publishes to the queue '{Queue}' wait: its {Count} messages ({Bytes} bytes) fill its share of the disk. Drain or delete it.")]
     public static partial void LogQueueFull(this ILogger logger, Printable queue, long count, long bytes);
 
+    [LoggerMessage(
+        LogLevel.Warning, "Publishes wait: too few other voters have room on their disks, or under MaxDiskBytes. Subscribers go on.")]
+    public static partial void LogOtherDisksFull(this ILogger logger);
+
     [LoggerMessage(LogLevel.Information, "There is room on disk again, and publishes go on.")]
     public static partial void LogDiskFreed(this ILogger logger);
 

@@ -28,6 +28,9 @@ internal readonly record struct MachineVersion(int Number)
     /// <summary>Whether what is given out counts against the <c>DeliveryBudget</c>, and dead letters are passed on in batches.</summary>
     public bool BoundsDispatch => Number >= 2;
 
+    /// <summary>Whether a member may give up its state to make room for another's. Release 1 would go on from the empty one.</summary>
+    public bool MayDiscardState => Number >= 2;
+
     public bool Knows(RecordKind kind) => kind switch
     {
         RecordKind.VerifyState => VerifiesState,
