@@ -19,7 +19,6 @@ internal sealed class MessageEngine
     private readonly Journal _journal;
     private readonly Checkpointer _checkpointer;
     private readonly DiskGuard _disk;
-    private readonly QueueShares _shares;
     private readonly ILogger _logger;
     private readonly IQuorum _quorum;
     private readonly ILogRetention _retention;
@@ -38,14 +37,13 @@ internal sealed class MessageEngine
         _journal = journal;
         _checkpointer = checkpointer;
         _disk = disk;
-        _shares = ingress.Shares;
         _logger = logger;
         _quorum = quorum;
         _retention = retention;
         Tentative = tentative;
-        Sessions = new SessionRegistry(journal, ingress, quorum, options);
+        Sessions = new SessionRegistry(journal, ingress, quorum, new DiskRoom(journal, disk, quorum), options);
         Operators = new OperatorRequests(journal, ingress);
-        View = new EngineView(journal, disk, _shares, Sessions, quorum);
+        View = new EngineView(journal, disk, Sessions, quorum);
         _effects = new EffectDispatcher(journal, Sessions, Operators);
         _leases = new LeaseKeeper(journal, ingress, quorum, Sessions, options, logger);
         _expiry = new ExpiryTimer(journal, checkpointer, ingress, quorum);
@@ -74,7 +72,7 @@ internal sealed class MessageEngine
         if (isSweepDue)
             Sweep(now);
         Sessions.WakeThoseWaitingForRoom(evenIfFull: isSweepDue);
-        _shares.WakeThoseWithRoom();
+        Sessions.Shares.WakeThoseWithRoom();
         _expiry.Advance(now);
         _version.Advance(now);
     }
@@ -106,8 +104,8 @@ internal sealed class MessageEngine
         _quorumChanges = _quorum.Changes;
         _leases.Sweep(now);
         _checkpointer.Sweep(_retention);
-        _disk.Sweep();
-        _shares.Sweep(_logger);
+        _disk.Sweep(_quorum.CheckOtherDisks());
+        Sessions.Shares.Sweep(_logger);
         _journal.Pending.Sweep();
         _journal.TrimBuffers();
     }

@@ -64,7 +64,6 @@ internal sealed class ClusterNode : IReplication, IDisposable
         _requests = new MembershipRequests(_local, Peers);
         _room = new CopyRoom(journal, disk, Peers, options, _incoming.IsStateDiscarded, logger);
         _majorityRoom = new MajorityRoom(journal, _local, Peers);
-        disk.CheckOthers = _majorityRoom.Check;
         _antiEntropy = new AntiEntropy(journal, ingress, Cuts, Peers, Raft, _room);
         _proposer = new CutProposer(journal, Cuts, Peers, new ReconfigurationPlanner(journal, Peers, _requests));
         _forks = new ForkGuard(journal, options);
@@ -74,7 +73,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         _checkpoints = new CheckpointSource(journal, checkpointer, logger);
         var balancer = new Balancer(Peers);
         Retention = new LogRetention(Cuts, Peers, checkpointer, disk, cluster);
-        Quorum = new ClusterQuorum(journal, _local, Peers, _leader);
+        Quorum = new ClusterQuorum(journal, _local, Peers, _leader, _majorityRoom);
         Pongs = new PongSource(
             journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, _room, _speed, services.DateShift);
         Membership = new ClusterMembership(_local, Peers, _leader, _requests, balancer, Pongs, _verifier);
@@ -244,7 +243,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     {
         _sweepAt = now + MembershipValidator.CheckInterval;
         _validator.Check(now, _leader.IsCurrent);
-        Retention.Sweep(now);
+        Retention.Sweep(now, othersHaveRoom: _majorityRoom.Check() == StatusCode.Welcome);
         if (_leader.IsMaster)
             _verifier.RequestIfDue(now, Quorum.Changes);
 

@@ -7,7 +7,7 @@ using HarakaMQ.Protocol;
 namespace HarakaMQ.Broker.Cluster;
 
 /// <summary>Answers the engine's questions about the cluster.</summary>
-internal sealed class ClusterQuorum(Journal journal, LocalNode local, Peers peers, LeaderTracker leader) : IQuorum
+internal sealed class ClusterQuorum(Journal journal, LocalNode local, Peers peers, LeaderTracker leader, MajorityRoom room) : IQuorum
 {
     private readonly GcWatermark _gcWatermark = new(journal, peers);
 
@@ -20,6 +20,10 @@ internal sealed class ClusterQuorum(Journal journal, LocalNode local, Peers peer
     public long Changes => peers.Changes + leader.Changes;
 
     public bool IsUp(ulong member) => peers.FindUp(member) is not null;
+
+    public StatusCode CheckOtherDisks() => room.Check();
+
+    public long FindRoomOnOtherDisks() => room.FindBytes();
 
     // A member that was added and has never been seen has no data yet. If it is too old, it is not admitted.
     public int FindCommonVersion()

@@ -42,6 +42,19 @@ internal sealed class MajorityRoom(Journal journal, LocalNode local, Peers peers
         return withRoom >= needed ? StatusCode.Welcome : shortage;
     }
 
+    /// <summary>The room of the other voter that has most, which is the least that a commit needs. Release 1 reports none.</summary>
+    public long FindBytes()
+    {
+        long? most = null;
+        foreach (Peer peer in peers.Up)
+        {
+            if (peer.Member!.IsVoter)
+                most = Math.Max(most ?? 0, peer.Pong!.Disk is { } disk ? Math.Min(disk.RoomInLimit, disk.RoomOnDisk) : long.MaxValue);
+        }
+
+        return most ?? long.MaxValue;
+    }
+
     /// <summary>A copy's segments end where the original's do, and are freed only whole, so the smallest disk sets their size.</summary>
     public void CloseSegmentIfTooLarge()
     {

@@ -29,10 +29,7 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
         }
     }
 
-    /// <summary>In a cluster, says whether enough other members have room for a commit.</summary>
-    public Func<StatusCode>? CheckOthers { get; set; }
-
-    /// <summary>How much more may be stored before all publishes wait.</summary>
+    /// <summary>How much more may be stored here.</summary>
     public long RoomBytes => Math.Max(0, Math.Min(RoomUnderLimit, RoomOnDisk));
 
     /// <summary>The status that publishers will be given when <see cref="RoomBytes"/> is used up.</summary>
@@ -42,16 +39,17 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
 
     private long RoomUnderLimit => options.MaxDiskBytes - journal.Logs.Bytes;
 
-    private long RoomOnDisk => _freeBytes - options.ReservedDiskBytes - (journal.Logs.Bytes - _measuredAtBytes);
+    private long RoomOnDisk => FreeBytes - options.ReservedDiskBytes;
 
     /// <summary><see cref="StatusCode.Welcome"/> if there is room, or else why not.</summary>
-    public StatusCode Check() => CheckOwn() is not StatusCode.Welcome and var own ? own : CheckOthers?.Invoke() ?? StatusCode.Welcome;
+    public StatusCode Check() => RoomUnderLimit <= 0 ? StatusCode.DiskLimit : RoomOnDisk < 0 ? StatusCode.DiskFull : StatusCode.Welcome;
 
-    public void Sweep()
+    /// <param name="others">Whether enough other members have room.</param>
+    public void Sweep(StatusCode others)
     {
         Measure();
-        StatusCode status = Check();
-        bool isOwn = CheckOwn() != StatusCode.Welcome;
+        bool isOwn = !HasRoom;
+        StatusCode status = isOwn ? Check() : others;
         if ((status, isOwn) == _logged)
             return;
 
@@ -65,11 +63,6 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
         else
             logger.LogDiskFull(options.Directory);
     }
-
-    private StatusCode CheckOwn() =>
-        journal.Logs.Bytes >= options.MaxDiskBytes ? StatusCode.DiskLimit
-        : FreeBytes < options.ReservedDiskBytes ? StatusCode.DiskFull
-        : StatusCode.Welcome;
 
     private void Measure()
     {

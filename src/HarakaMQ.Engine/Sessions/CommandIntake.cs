@@ -9,7 +9,8 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>Passes the bundles of one session's two streams to <see cref="Ingress"/>, and reports what has come of them.</summary>
-internal sealed class CommandIntake(string client, Permissions? permissions, Journal journal, Ingress ingress, IQuorum quorum)
+internal sealed class CommandIntake(
+    string client, Permissions? permissions, Journal journal, Ingress ingress, IQuorum quorum, DiskRoom room, QueueShares shares)
 {
     private const int WideFanOut = 64;
 
@@ -27,10 +28,10 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
     public bool HasRoom(StreamKind stream)
     {
         if (stream == StreamKind.Control)
-            return !journal.Pending.Has(client) || ingress.HasRoomForAcks(quorum.QuorumState);
+            return !journal.Pending.Has(client) || room.TakesAcks;
 
-        _disk = ingress.DiskStatus;
-        return ingress.HasRoom;
+        _disk = room.Status;
+        return room.TakesPublishes;
     }
 
     public Appended Append(Instant now, ClientRecord? record, StreamKind stream, in BundleHeader header, ReadOnlySpan<byte> bundle)
@@ -60,9 +61,9 @@ internal sealed class CommandIntake(string client, Permissions? permissions, Jou
             Count = count,
             Bundle = bundle,
         };
-        Appended appended = ingress.AppendBundle(now, logged, permissions);
+        Appended appended = ingress.AppendBundle(now, logged, permissions, shares);
         if (appended.FullQueue is not null)
-            _disk = ingress.NearestBound;
+            _disk = room.NearestBound;
 
         int fanOut = stream == StreamKind.Publishes ? FanOutCost(record) : 0;
         if (appended.Outcome == Submission.Accepted && appended.Cost + fanOut > 0)

@@ -41,7 +41,7 @@ internal sealed class EngineSession
         _registry = registry;
         _journal = journal;
         _ingress = ingress;
-        _intake = new CommandIntake(Name, permissions, journal, ingress, quorum);
+        _intake = new CommandIntake(Name, permissions, journal, ingress, quorum, registry.Room, registry.Shares);
         _seenAtStart = journal.AppliedTime;
         _logEndAtStart = journal.Log.End;
     }
@@ -141,7 +141,7 @@ internal sealed class EngineSession
             return Submission.Later;
         Appended appended = _intake.Append(now, _client, stream, header, bundle);
         if (appended.FullQueue is { } full)
-            _ingress.Shares.Wait(_fullQueue = full, HandleQueueRoom);
+            _registry.Shares.Wait(_fullQueue = full, HandleQueueRoom);
         return appended.Outcome;
     }
 
@@ -166,7 +166,7 @@ internal sealed class EngineSession
         if (_isAdmitted && !IsClosed)
             _registry.Remove(this);
         if (_fullQueue is not null)
-            _ingress.Shares.StopWaiting(_fullQueue, HandleQueueRoom);
+            _registry.Shares.StopWaiting(_fullQueue, HandleQueueRoom);
         IsClosed = true;
     }
 

@@ -6,7 +6,7 @@ using HarakaMQ.Protocol;
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>All that front ends and reports may read of the engine. Nothing can be changed through it.</summary>
-internal sealed class EngineView(Journal journal, DiskGuard disk, QueueShares shares, SessionRegistry sessions, IQuorum quorum)
+internal sealed class EngineView(Journal journal, DiskGuard disk, SessionRegistry sessions, IQuorum quorum)
 {
     public IStateView State => journal.State;
 
@@ -18,10 +18,10 @@ internal sealed class EngineView(Journal journal, DiskGuard disk, QueueShares sh
     public bool IsCurrent => quorum.IsCurrent;
 
     /// <summary><see cref="StatusCode.Welcome"/>, or why publishes wait for disk space.</summary>
-    public StatusCode DiskStatus => disk.Check();
+    public StatusCode DiskStatus => sessions.Room.Status;
 
     /// <inheritdoc cref="QueueShares.Full"/>
-    public IReadOnlyCollection<IQueueView> FullQueues => shares.Full;
+    public IReadOnlyCollection<IQueueView> FullQueues => sessions.Shares.Full;
 
     public long LogBytes => journal.Logs.Bytes;
 

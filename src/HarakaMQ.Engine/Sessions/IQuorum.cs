@@ -17,6 +17,12 @@ internal interface IQuorum
 
     bool IsUp(ulong member);
 
+    /// <summary><see cref="StatusCode.Welcome"/> if enough other members could store all that is logged here and more.</summary>
+    StatusCode CheckOtherDisks();
+
+    /// <summary>About how much more enough other members could store.</summary>
+    long FindRoomOnOtherDisks();
+
     /// <summary>The highest version that all other members support, or zero while one does not answer.</summary>
     int FindCommonVersion();
 

@@ -17,7 +17,7 @@ namespace HarakaMQ.Engine.Sessions;
 internal readonly record struct Appended(Submission Outcome, long Position = 0, long Cost = 0, SmartQueue? FullQueue = null);
 
 /// <summary>The one way into the logs. What it lets in can be applied by every member, replicated and delivered.</summary>
-internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscriptions tentative)
+internal sealed class Ingress(Journal journal, TentativeSubscriptions tentative)
 {
     /// <summary>The largest message with the longest head, and their lengths.</summary>
     public const int MaxBundleBytes = Limits.MaxMessageBytes + Command.MaxHeadBytes + 32;
@@ -37,17 +37,6 @@ internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscrip
     private readonly CommandFilter _filter = new();
     private readonly PackBuffer _buffer = new();
 
-    public QueueShares Shares { get; } = new(journal, disk);
-
-    /// <summary>Whether publishes may be appended now.</summary>
-    public bool HasRoom => journal.HasRoom && disk.HasRoom;
-
-    /// <summary><see cref="StatusCode.Welcome"/>, or why publishes wait for disk space.</summary>
-    public StatusCode DiskStatus => disk.Check();
-
-    /// <inheritdoc cref="DiskGuard.NearestBound"/>
-    public StatusCode NearestBound => disk.NearestBound;
-
     /// <summary>The number of commands in an untrusted bundle, or zero if it or its header is malformed.</summary>
     public static long CountCommands(in BundleHeader header, ReadOnlySpan<byte> bundle)
     {
@@ -56,20 +45,18 @@ internal sealed class Ingress(Journal journal, DiskGuard disk, TentativeSubscrip
         return isNumbered && header.First + count - 1 - header.Confirmed <= BundleHeader.MaxUnconfirmed ? count : 0;
     }
 
-    /// <summary>Acks pass a full disk because they free it, which they cannot do until they are committed.</summary>
-    public bool HasRoomForAcks(QuorumState quorum) => journal.HasRoom && (quorum == QuorumState.Majority || disk.HasRoom);
-
     /// <summary>Logs a client's bundle, with a refusal in place of each command that is unfit or that its key does not allow.</summary>
     /// <param name="now">The time.</param>
     /// <param name="record">A bundle that passed <see cref="CountCommands"/>.</param>
     /// <param name="permissions">Null where everything is allowed.</param>
-    public Appended AppendBundle(Instant now, in LogRecord record, Permissions? permissions)
+    /// <param name="shares">Holds it back if it is for a queue past its share.</param>
+    public Appended AppendBundle(Instant now, in LogRecord record, Permissions? permissions, QueueShares shares)
     {
         ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, out long cost);
         Invariant.Assert(!Invariant.AreChecked || BundleReader.CountCommands(fit) == record.Count, "A refused command keeps its number.");
         if (fit.Length > MaxBundleBytes)
             return new Appended(Submission.Malformed);
-        if (record.Stream == StreamKind.Publishes && Shares.FindFull(fit) is { } full)
+        if (record.Stream == StreamKind.Publishes && shares.FindFull(fit) is { } full)
             return new Appended(Submission.Later, FullQueue: full);
 
         LogRecord filtered = record with { Bundle = fit };

@@ -13,7 +13,7 @@ namespace HarakaMQ.Engine.Sessions;
 /// Holds back those who publish to a queue that has taken its share of the disk, so that the rest still find room. The share is three
 /// times the room that is left: a lone queue stops at three quarters, and each further one at three quarters of the rest.
 /// </summary>
-internal sealed class QueueShares(Journal journal, DiskGuard disk)
+internal sealed class QueueShares(Journal journal, DiskRoom disk)
 {
     private const int ShareOfRoom = 3;
 
@@ -42,8 +42,8 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
     /// <summary>A queue past its share that a message of this bundle would enter. Costs nothing while the disk is far from full.</summary>
     public SmartQueue? FindFull(ReadOnlySpan<byte> bundle)
     {
-        long room = disk.RoomBytes;
-        if (journal.Logs.Bytes <= ShareOfRoom * room)
+        long room = disk.Bytes;
+        if (journal.Logs.Bytes / ShareOfRoom <= room)
             return null;
 
         SmartQueue? full = null;
@@ -76,8 +76,8 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
     /// <summary>Names each full queue once, and again only after it has been well within its share.</summary>
     public void Sweep(ILogger logger)
     {
-        _logged.RemoveWhere(queue => queue.Bytes <= disk.RoomBytes);
-        foreach (SmartQueue queue in _waiters.Keys.Where(queue => queue.Bytes > disk.RoomBytes && _logged.Add(queue)))
+        _logged.RemoveWhere(queue => queue.Bytes <= disk.Bytes);
+        foreach (SmartQueue queue in _waiters.Keys.Where(queue => queue.Bytes > disk.Bytes && _logged.Add(queue)))
             logger.LogQueueFull(queue.Name, queue.Ready + queue.Unacked, queue.Bytes);
 
         // A binding may have gone, so that a bundle no longer reaches the queue that it waits for.
@@ -88,7 +88,7 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
     {
         foreach ((SmartQueue queue, HashSet<Action> waiters) in _waiters)
         {
-            if (!evenIfFull && IsPastShare(queue, disk.RoomBytes))
+            if (!evenIfFull && IsPastShare(queue, disk.Bytes))
                 continue;
 
             _waiters.Remove(queue);
@@ -132,5 +132,5 @@ internal sealed class QueueShares(Journal journal, DiskGuard disk)
 
     // A queue at its length limit drops a message for each that it takes, and so does not grow.
     private bool IsPastShare(SmartQueue queue, long room) =>
-        queue.Bytes > room / 4 && queue.Bytes + UnappliedBytes > ShareOfRoom * room && !(queue.Ready >= queue.Settings.MaxLength);
+        queue.Bytes > room / 4 && (queue.Bytes + UnappliedBytes) / ShareOfRoom > room && !(queue.Ready >= queue.Settings.MaxLength);
 }

@@ -6,7 +6,7 @@ using HarakaMQ.Primitives;
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>Opens sessions for front ends, and knows which one speaks for each client.</summary>
-internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum quorum, EngineOptions options)
+internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum quorum, DiskRoom room, EngineOptions options)
 {
     // Wake-ups are repeated, so some may be dropped.
     private const int MaxWakeUps = 16_384;
@@ -16,6 +16,10 @@ internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum 
     private readonly Queue<(PeerAddress Address, ulong Run)> _wakeUps = new();
 
     public Dictionary<string, EngineSession>.ValueCollection All => _sessions.Values;
+
+    public DiskRoom Room => room;
+
+    public QueueShares Shares { get; } = new(journal, room);
 
     public IdleAnonymousClients IdleAnonymous { get; } = new(options);
 
@@ -60,7 +64,7 @@ internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum 
     /// <param name="evenIfFull">Lets acks try again, and tells publishers why they wait.</param>
     public void WakeThoseWaitingForRoom(bool evenIfFull)
     {
-        if (_waitingForRoom.Count == 0 || !(evenIfFull || ingress.HasRoom))
+        if (_waitingForRoom.Count == 0 || !(evenIfFull || room.TakesPublishes))
             return;
         while (_waitingForRoom.TryDequeue(out EngineSession? session))
             session.HandleRoom();

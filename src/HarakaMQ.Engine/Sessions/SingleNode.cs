@@ -16,6 +16,10 @@ internal sealed class SingleNode : IQuorum, ILogRetention
 
     public bool IsUp(ulong member) => true;
 
+    public StatusCode CheckOtherDisks() => StatusCode.Welcome;
+
+    public long FindRoomOnOtherDisks() => long.MaxValue;
+
     public int FindCommonVersion() => int.MaxValue;
 
     public long FindGcWatermark() => long.MaxValue;

@@ -108,7 +108,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         var guard = new DiskGuard(Disk, options, Journal, logger);
         var checkpointer = new Checkpointer(Journal, checkpoints, options);
         var tentative = new TentativeSubscriptions(Journal);
-        var ingress = new Ingress(Journal, guard, tentative);
+        var ingress = new Ingress(Journal, tentative);
         var services = new ClusterServices(Network, () => DateShift, group => new TwinRaft(group, Network.Random));
         ClusterNode? node = options.IsClustered
             ? new ClusterNode(Disk, options, member, Journal, ingress, checkpointer, guard, services, random, logger)

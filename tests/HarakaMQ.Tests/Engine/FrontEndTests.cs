@@ -85,7 +85,7 @@ public sealed class FrontEndTests : IDisposable
         var alone = new SingleNode();
         _clients.Clear();
         _engine = new MessageEngine(
-            _journal, new Checkpointer(_journal, checkpoints, options), disk, new Ingress(_journal, disk, tentative), tentative, alone, alone,
+            _journal, new Checkpointer(_journal, checkpoints, options), disk, new Ingress(_journal, tentative), tentative, alone, alone,
             options, NullLogger.Instance);
     }
 

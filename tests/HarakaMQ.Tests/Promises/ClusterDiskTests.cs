@@ -22,16 +22,20 @@ public sealed class ClusterDiskTests
     public void With_one_large_disk_and_two_small_ones_publishers_wait_while_a_majority_can_still_drain(int seed)
     {
         World world = Cluster(seed, Large, Small, Small);
-        Subscriber away = Away(world);
         Publisher[] publishers = [.. world.Brokers.Take(1 + (seed % 3)).Select(broker => PublisherAt(world, broker))];
 
-        Array.ForEach(publishers, publisher => publisher.Publish("t", BodyBytes, 3 * FillsSmall / publishers.Length));
+        // Many queues, so that the disks fill before any of them has used up its share.
+        Subscriber[] away = [.. Enumerable.Range(0, 16).Select(number => world.Subscribe($"t{number}"))];
+        Array.ForEach(away, subscriber => subscriber.Kill());
+        for (int sent = 0; sent < 3 * FillsSmall; sent++)
+            publishers[sent % publishers.Length].Publish($"t{sent % away.Length}", BodyBytes);
         world.RunFor(TimeSpan.FromMinutes(1));
 
         Assert.InRange(publishers.Sum(publisher => publisher.Core.Outbox.Publishes.Confirmed), FillsSmall * 3 / 4, FillsSmall);
         Assert.Contains("nearly full", publishers[0].Core.BlockedBy);
         Assert.All(world.Brokers, broker => Assert.True(broker.Quorum.IsCurrent));
-        Drain(world, away);
+        Array.ForEach(away[1..], subscriber => subscriber.Start());
+        Drain(world, away[0]);
     }
 
     [Fact]

@@ -17,11 +17,11 @@ internal sealed class LogRetention(CutLog cuts, Peers peers, Checkpointer checkp
 
     public long NeededFrom(ulong origin) => _waitedFor.Select(pong => pong?.SyncedIn(origin) ?? 0).DefaultIfEmpty(long.MaxValue).Min();
 
-    public void Sweep(Instant now)
+    public void Sweep(Instant now, bool othersHaveRoom)
     {
         _startedAt ??= now;
         _waitedFor.Clear();
-        if (disk.HasRoom)
+        if (disk.HasRoom && othersHaveRoom)
         {
             _waitedFor.AddRange(peers.All
                 .Where(peer => peer.NodeInfo is null ? now - _startedAt.Value < options.KeepForAbsent
