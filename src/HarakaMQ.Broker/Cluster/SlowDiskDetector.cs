@@ -17,6 +17,8 @@ internal sealed class SlowDiskDetector(SyncTimer syncs, Peers peers, ClusterOpti
     // A disk that hangs finishes no sync to be judged by.
     private const int ElectionTimeoutsOfHang = 10;
 
+    private Instant _slowerSince = Instant.Never;
+
     public bool IsSlow { get; private set; }
 
     /// <summary>Whether none of its recent syncs was slow.</summary>
@@ -34,7 +36,11 @@ internal sealed class SlowDiskDetector(SyncTimer syncs, Peers peers, ClusterOpti
 
         // The others must be quick enough to elect one of them. Once they have, they need only stay the quicker.
         TimeSpan quick = wasSlow ? syncs.Slowest : Durations.Min(options.ElectionTimeout / 2, syncs.Slowest / SlowerBy);
-        IsSlow = lags && CountVoters(quickerThan: quick) > ClusterConfig.Voters / 2;
+        bool isSlower = lags && CountVoters(quickerThan: quick) > ClusterConfig.Voters / 2;
+
+        // When all disks slow down at once, the others find out only after a record from here has reached them.
+        _slowerSince = isSlower ? Instant.Min(_slowerSince, now) : Instant.Never;
+        IsSlow = now >= _slowerSince + options.IsolatedAfter;
         if (IsSlow && !wasSlow)
             logger.LogSlowDisk((long)syncs.Slowest.TotalMilliseconds);
     }
