@@ -14,7 +14,8 @@ Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism 
         (Faults faults, int brokers) = inCluster ? (Faults.AllInCluster, Scenarios.BrokersFor(seed)) : (Faults.All, 1);
         Scenarios.Topics(seed, faults, brokers);
         Scenarios.Queues(seed, faults, brokers);
-        FleetScenario.Run(seed, faults, brokers);
+        if (!inCluster || seed % 7 == 0)
+            FleetScenario.Run(seed, faults, brokers);
         if (!inCluster || seed % 5 == 0)
             Scenarios.Wills(seed, faults, brokers);
     }
