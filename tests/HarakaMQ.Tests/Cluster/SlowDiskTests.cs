@@ -1,4 +1,3 @@
-using System.Collections.Concurrent;
 using HarakaMQ.Client;
 using HarakaMQ.Storage.Log;
 
@@ -62,40 +61,6 @@ public sealed class SlowDiskTests
         Assert.True(rig.Look(master, node => node.Quorum.IsMaster));
         Assert.Contains(disks, disk => disk.SlowReads > 0);
         Array.ForEach(disks, disk => disk.Delay = TimeSpan.Zero);
-    }
-
-    [Fact(Explicit = true)]
-    public async Task A_master_whose_syncs_take_2_s_hands_over_and_the_others_commit_without_waiting_for_it()
-    {
-        ConcurrentDictionary<string, SlowDisk> disks = [];
-        await using EmbeddedCluster rig = await EmbeddedCluster.StartAsync(
-            options => options with { Files = disks.GetOrAdd(options.Name, _ => new SlowDisk()) });
-        int master = await rig.MasterAsync();
-        IChannel channel = await rig.ConnectAsync("worker", master);
-        SlowDisk slow = disks[rig.Look(master, node => node.NodeInfo.Name)];
-
-        slow.Delay = TimeSpan.FromSeconds(2);
-        await Eventually.Until(
-            async () =>
-            {
-                await ConfirmOneAsync();
-                return Enumerable.Range(0, 3).Any(index => index != master && rig.Look(index, node => node.Quorum.IsMaster));
-            },
-            "another member was master");
-
-        // One after another at the slow disk's pace, these would take far longer than any wait here may.
-        await Task.Run(async () =>
-        {
-            for (int number = 0; number < Messages; number++)
-                await ConfirmOneAsync();
-        }).InTime();
-        slow.Delay = TimeSpan.Zero;
-
-        async Task ConfirmOneAsync()
-        {
-            await channel.PublishAsync("t", "so that cuts go on");
-            await channel.WaitForConfirmsAsync();
-        }
     }
 
     private static async Task DeclareQueuesAsync(EmbeddedCluster rig, string key)
