@@ -33,12 +33,15 @@ internal static class OverviewReport
 
     /// <summary>Why publishes are not being confirmed here, or null if they are.</summary>
     public static string? Trouble(BrokerView view) =>
-        view.Engine.QuorumState == QuorumState.Leaving ? "This broker is stopping, or leaving its cluster."
+        view.Engine.QuorumState == QuorumState.Leaving
+            ? "This broker sends its clients away: it is stopping or leaving its cluster, or its disk is slow."
         : !view.Engine.IsCurrent ? "This broker is not in step with a majority of its cluster. Publishes are stored, and not confirmed."
         : view.Engine.DiskStatus switch
         {
             StatusCode.DiskLimit => "Publishes wait: the log has reached MaxDiskBytes. Drain, purge or delete the fullest queues.",
-            StatusCode.DiskFull => "Publishes wait: the disk is nearly full. Free some space, or purge or delete the fullest queues.",
+            StatusCode.DiskFull =>
+                $"Publishes wait: the disk is nearly full{(view.Options.IsClustered ? ", here or on other members" : "")}. "
+                + "Free some space, or purge or delete the fullest queues.",
             _ => null,
         };
 

@@ -62,7 +62,7 @@ const clients = new PagedTable(byId("clients"), {
   ],
 });
 
-const RoleTones = { master: "good", follower: "blue", replica: "blue", down: "bad", "cut-off": "bad" };
+const RoleTones = { master: "good", follower: "blue", replica: "blue", down: "bad", "cut-off": "bad", "disk-full": "bad", "disk-slow": "warn" };
 const members = new Table(byId("members"), [
   { title: "Member", cell: it => name(it.name) },
   { title: "Role", cell: it => pill(it.state, RoleTones[it.state] ?? "warn") },
