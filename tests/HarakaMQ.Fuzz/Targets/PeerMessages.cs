@@ -24,10 +24,22 @@ internal static class PeerMessages
 
     private static Pong Pong => new()
     {
-        Times = new PtpTimes(1, 2, 3), DateShift = 4, LogShift = 5, MasterTerm = 1, IsCurrent = true,
+        Times = new PtpTimes(1, 2, 3),
+        DateShift = 4,
+        LogShift = 5,
+        MasterTerm = 1,
+        IsCurrent = true,
         QuorumState = QuorumState.Majority,
-        Clients = 2, Committed = new(2, 1), Base = default, Applied = 2, AppliedTime = 5, Checkpoint = 1, OwnEnd = 24,
-        Starts = Positions, Synced = Positions, MembershipRequest = new MembershipRequest(1, new MemberChange("d", "d:1")),
+        Clients = 2,
+        Committed = new(2, 1),
+        Base = default,
+        Applied = 2,
+        AppliedTime = 5,
+        Checkpoint = 1,
+        OwnEnd = 24,
+        Starts = Positions,
+        Synced = Positions,
+        MembershipRequest = new MembershipRequest(1, new MemberChange("d", "d:1")),
     };
 
     private static IEnumerable<byte[]> Messages() => new PeerMessage[]
