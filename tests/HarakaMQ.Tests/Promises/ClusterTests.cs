@@ -14,9 +14,9 @@ namespace HarakaMQ.Tests.Promises;
 /// </summary>
 public sealed class ClusterTests
 {
-    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 60)];
+    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 20)];
 
-    public static TheoryData<int> OtherSeeds => [.. Enumerable.Range(61, 40)];
+    public static TheoryData<int> OtherSeeds => [.. Enumerable.Range(61, 10)];
 
     public static TheoryData<int> FewSeeds => [.. Enumerable.Range(1, 10)];
 

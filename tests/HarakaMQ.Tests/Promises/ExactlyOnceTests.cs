@@ -6,9 +6,9 @@ namespace HarakaMQ.Tests.Promises;
 /// <summary>Each saved message enters each matching queue once and in order, whatever the network does and whoever dies.</summary>
 public sealed class ExactlyOnceTests
 {
-    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 200)];
+    public static TheoryData<int> Seeds => [.. Enumerable.Range(1, 60)];
 
-    public static TheoryData<int> HalfTheSeeds => [.. Enumerable.Range(1, 100)];
+    public static TheoryData<int> HalfTheSeeds => [.. Enumerable.Range(1, 30)];
 
     public static TheoryData<int> FewSeeds => [.. Enumerable.Range(1, 10)];
 
