@@ -1,4 +1,4 @@
-using System.Diagnostics;
+using HarakaMQ.Client;
 
 namespace HarakaMQ.Tests.Cli;
 
@@ -6,21 +6,10 @@ namespace HarakaMQ.Tests.Cli;
 public sealed class FullDiskTests : IDisposable
 {
     private readonly ProcessRig _rig = new();
-    private readonly Process _holder;
 
-    public FullDiskTests()
-    {
-        Assert.SkipUnless(Namespaces.AreAvailable, "It needs Linux with user namespaces.");
-        Directory.CreateDirectory(Small);
-        string[] mount =
-            ["--user", "--map-root-user", "--mount", "sh", "-ec", $"mount -t tmpfs -o size=24m tmpfs '{Small}'; echo mounted; exec cat"];
-        _holder = Process.Start(new ProcessStartInfo("unshare", mount) { RedirectStandardInput = true, RedirectStandardOutput = true });
-        Assert.Equal("mounted", _holder.StandardOutput.ReadLine());
-    }
+    public FullDiskTests() => Assert.SkipUnless(SmallDisk.IsAvailable, "It needs Linux with user namespaces.");
 
-    private string Small => _rig.Folder["small"];
-
-    private string[] Inside => ["nsenter", $"--target={_holder.Id}", "--user", "--mount", "--preserve-credentials"];
+    private SmallDisk Disk => field ??= _rig.Own(new SmallDisk(_rig.Folder["small"], mebibytes: 24));
 
     [Fact]
     public async Task A_broker_that_fills_its_disk_and_is_restarted_confirms_nothing_falsely_is_drained_and_goes_on()
@@ -38,6 +27,36 @@ public sealed class FullDiskTests : IDisposable
         Assert.Equal(0, await publisher.ExitAsync());
     }
 
+    [Fact]
+    public async Task A_broker_that_is_killed_with_a_hundred_subscribers_away_and_two_topics_in_turn_starts_again_and_delivers_all()
+    {
+        Haraka broker = await StartBrokerAsync();
+        string[] lines = ProcessRig.Numbers(0, 20_000);
+        var factory = new ConnectionFactory { ClientId = "reader", DataDirectory = _rig.Folder["reader"] };
+        await using (IConnection connection = await factory.CreateConnectionAsync([_rig.Address]))
+        {
+            IChannel channel = await connection.CreateChannelAsync();
+            for (int away = 0; away < 100; away++)
+            {
+                await channel.QueueDeclareAsync($"away{away}", durable: true, exclusive: false, autoDelete: false);
+                await channel.QueueBindAsync($"away{away}", "amq.topic", "news.#");
+            }
+
+            await _rig.RunAsync("sub", "news.#", "--id", "witness", "--count", "0");
+            foreach ((int number, string line) in lines.Index())
+                await channel.PublishAsync($"news.{number % 2}", line);
+            await channel.WaitForConfirmsAsync().InTime();
+        }
+
+        await broker.KillAsync();
+        await StartBrokerAsync();
+
+        Assert.Equal(lines, await _rig.RunAsync("sub", "news.#", "--id", "witness", "--count", $"{lines.Length}", "--timeout", "110"));
+        Assert.All(
+            (await _rig.StatusAsync()).GetProperty("queues").EnumerateArray().Where(it => it.GetProperty("name").GetString()[0] == 'a'),
+            queue => Assert.Equal(lines.Length, queue.GetProperty("ready").GetInt32()));
+    }
+
     [Theory]
     [InlineData(false)]
     [InlineData(true)]
@@ -48,7 +67,7 @@ public sealed class FullDiskTests : IDisposable
         string[] lines = Lines(1200);
         Assert.Equal(0, await (await PublishAsync(lines[..1000])).ExitAsync());
 
-        await FillAsync();
+        Disk.Fill();
         if (isRestarted)
         {
             await broker.KillAsync();
@@ -68,13 +87,12 @@ public sealed class FullDiskTests : IDisposable
         Haraka first = await _rig.StartBrokerAsync();
         await _rig.RunAsync("sub", "t", "--id", "reader", "--count", "0");
         await first.TerminateAsync();
-        string[] outbox = ["--broker", _rig.Address, "--data", Path.Combine(Small, "outbox"), "--timeout", "110"];
+        string[] outbox = ["--broker", _rig.Address, "--data", Path.Combine(Disk.Path, "outbox"), "--timeout", "110"];
         File.WriteAllLines(_rig.Folder["lines"], Lines(4000));
-        string[] fromFile = [.. Inside, "sh", "-c", $"exec \"$0\" \"$@\" <'{_rig.Folder["lines"]}'"];
+        string[] fromFile = [.. Disk.Inside, "sh", "-c", $"exec \"$0\" \"$@\" <'{_rig.Folder["lines"]}'"];
         Haraka publisher = _rig.Own(new Haraka(_rig.Folder, ["pub", "t", "--lines", .. outbox], launcher: fromFile));
 
-        string inside = $"/proc/{_holder.Id}/root{Small}";
-        await Eventually.Until(() => new DriveInfo(inside).AvailableFreeSpace < 64 * 1024, "the disk was full");
+        await Eventually.Until(() => Disk.FreeBytes < 64 * 1024, "the disk was full");
 
         await _rig.StartBrokerAsync();
 
@@ -82,12 +100,7 @@ public sealed class FullDiskTests : IDisposable
         Assert.Equal(Lines(4000), await _rig.RunAsync("sub", "t", "--id", "reader", "--count", "4000", "--timeout", "110"));
     }
 
-    public void Dispose()
-    {
-        _holder.Kill();
-        _holder.Dispose();
-        _rig.Dispose();
-    }
+    public void Dispose() => _rig.Dispose();
 
     private static string[] Lines(int count) => [.. ProcessRig.Numbers(0, count).Select(line => line.PadRight(10_000, '.'))];
 
@@ -101,15 +114,9 @@ public sealed class FullDiskTests : IDisposable
 
     private async Task<Haraka> StartBrokerAsync()
     {
-        Haraka broker = _rig.Own(
-            new Haraka(_rig.Folder, ["broker", "--listen", _rig.Address, "--data", Path.Combine(Small, "data")], launcher: Inside));
+        string[] arguments = ["broker", "--listen", _rig.Address, "--data", Path.Combine(Disk.Path, "data")];
+        Haraka broker = _rig.Own(new Haraka(_rig.Folder, arguments, launcher: Disk.Inside));
         await broker.UntilAsync(it => it.Output.Any(line => line.Contains("ready")), "the broker was ready");
         return broker;
-    }
-
-    private async Task FillAsync()
-    {
-        using Process filler = Process.Start(Inside[0], [.. Inside[1..], "sh", "-c", $"cat /dev/zero >'{Small}/filler' 2>/dev/null"]);
-        await filler.WaitForExitAsync().InTime();
     }
 }

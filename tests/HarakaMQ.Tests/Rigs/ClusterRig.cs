@@ -96,10 +96,12 @@ internal sealed class ClusterRig : IAsyncDisposable
             DataDirectory = DataOf(member),
             Cluster = new { Members = (listed ?? Members).Select(it => new { it.Name, it.Address }), ElectionTimeout },
         }));
-        return member.Process = Processes.Start("broker", "--config", file);
+        return member.Process = Processes.Own(
+            new Haraka(Processes.Folder, ["broker", "--config", file], Processes.Variables, launcher: member.Disk?.Inside));
     }
 
-    public string DataOf(Member member) => Processes.Folder[$"data-{member.Name}-{member.Port}"];
+    public string DataOf(Member member) =>
+        member.Disk is { } disk ? Path.Combine(disk.Path, "data") : Processes.Folder[$"data-{member.Name}-{member.Port}"];
 
     public Task StartAsync(Member member) => Launch(member).UntilAsync(it => it.Output.Any(line => line.Contains("ready")), "it was ready");
 
@@ -130,6 +132,9 @@ internal sealed class ClusterRig : IAsyncDisposable
         public string Address => address;
 
         public Haraka Process { get; set; }
+
+        /// <summary>Null for one whose folder is on the machine's own disk.</summary>
+        public SmallDisk Disk { get; set; }
     }
 }
 

@@ -27,10 +27,15 @@ internal sealed class Crossbar : IDisposable
         return ((IPEndPoint)front.Client.LocalEndPoint).Port;
     }
 
-    public void Cut(int one, IEnumerable<int> others)
+    /// <summary>With <paramref name="isOneWay"/> the one still hears the others.</summary>
+    public void Cut(int one, IEnumerable<int> others, bool isOneWay = false)
     {
         foreach (int other in others)
-            _cut[(one, other)] = _cut[(other, one)] = true;
+        {
+            _cut[(one, other)] = true;
+            if (!isOneWay)
+                _cut[(other, one)] = true;
+        }
     }
 
     public void Heal() => _cut.Clear();

@@ -39,6 +39,8 @@ internal sealed class Haraka : IDisposable
 
     public int Id => _process.Id;
 
+    public bool HasEnded => _process.HasExited;
+
     public StreamWriter Input => _process.StandardInput;
 
     public StreamReader RawOutput => _process.StandardOutput;

@@ -5,7 +5,7 @@ namespace HarakaMQ.Tests.Rigs;
 /// <summary>A folder and a port of a test's own, and the processes that it started there.</summary>
 internal sealed class ProcessRig : IDisposable
 {
-    private readonly List<Haraka> _started = [];
+    private readonly List<IDisposable> _started = [];
 
     public TempFolder Folder { get; } = new();
 
@@ -19,7 +19,8 @@ internal sealed class ProcessRig : IDisposable
 
     public Haraka Start(params string[] arguments) => Own(new Haraka(Folder, arguments, Variables));
 
-    public Haraka Own(Haraka process)
+    public T Own<T>(T process)
+        where T : IDisposable
     {
         lock (_started)
             _started.Add(process);
