@@ -6,7 +6,7 @@ using HarakaMQ.Simulator.Machines;
 namespace HarakaMQ.Simulator;
 
 /// <summary>
-/// Unkind traffic on a small disk: topics, headers and lifetimes change with every message, and most subscribers sleep or are stuck.
+/// Unkind traffic on small, unequal disks: topics, headers and lifetimes change with every message, and most subscribers sleep or are stuck.
 /// Beside the deliveries it checks the brokers' bounds at every step, restarts included.
 /// </summary>
 internal static class FleetScenario
@@ -15,6 +15,8 @@ internal static class FleetScenario
 
     // What passes a full disk's guard: the bundle that fills it, acks, hellos, and the pages of what is applied afterwards.
     private const int DiskSlackBytes = 384 * 1024;
+
+    private const int ReservedBytes = 1024 * 1024;
 
     private static readonly string[] Topics =
         [.. Enumerable.Range(0, 12).Select(number => $"trucks.{number / 3}.{(number % 3 == 0 ? "alarm" : $"sensor{number % 3}")}")];
@@ -30,6 +32,8 @@ internal static class FleetScenario
             DeliveryEntries = seed % 5 == 0 ? options.DeliveryEntries : 512,
         });
         SeededRandom random = world.Random;
+        if (seed % 3 == 0)
+            GiveSmallDisks(world);
         world.Spared.Add(world.Subscribe("#"));
         Subscriber[] fleet = [.. Enumerable.Range(0, Subscribers).Select(_ => world.Subscribe(random.Pick(Filters)))];
         foreach (Subscriber subscriber in fleet)
@@ -63,6 +67,23 @@ internal static class FleetScenario
         Scenarios.CheckNothingIsLeft(world, mayBlock: true);
         world.Require(world.Brokers.All(broker => broker.State.Context.Budget.Used == 0), "Empty queues still use the delivery budget.");
         return world;
+    }
+
+    // A write past a disk's end fails the run, so a broker must live and start again within its reserve.
+    private static void GiveSmallDisks(World world)
+    {
+        foreach (BrokerMachine broker in world.Brokers)
+        {
+            broker.Kill();
+            broker.Disk.CapacityBytes = ReservedBytes + (world.Random.Pick(128, 256, 8192) * 1024);
+            broker.Options = broker.Options with
+            {
+                ReservedDiskBytes = ReservedBytes,
+                MaxSegmentBytes = Math.Min(broker.Options.MaxSegmentBytes, 32 * 1024),
+            };
+            broker.Start();
+            world.Settle();
+        }
     }
 
     private static Envelope Envelop(SeededRandom random, string topic)

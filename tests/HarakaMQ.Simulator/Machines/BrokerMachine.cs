@@ -63,6 +63,8 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
 
     protected override bool MayWaitForDisk => false;
 
+    protected override long WorkDone => Journal.ReplayBytes;
+
     /// <summary>The transport's session of a client that is connected here.</summary>
     public Session? SessionOf(string client) => (Engine.Sessions.Find(client)?.Client as NativeSession)?.Session;
 

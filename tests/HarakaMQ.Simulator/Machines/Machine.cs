@@ -14,6 +14,7 @@ internal abstract class Machine(Network network, string name)
     private IEndpoint? _endpoint;
     private Instant _timerAt = Instant.Never;
     private int _overdueWakeUps;
+    private long _workSeen;
     private int _life;
     private bool _crashCutsPower;
     private Instant _frozenUntil;
@@ -40,6 +41,9 @@ internal abstract class Machine(Network network, string name)
 
     /// <summary>Whether its endpoint may read or sync a file itself, outside a disk job.</summary>
     protected virtual bool MayWaitForDisk => true;
+
+    /// <summary>Grows while its endpoint gets on with long work, for which it may ask for one turn after another.</summary>
+    protected virtual long WorkDone => 0;
 
     public void SetDrift(double partsPerMillion) => _pace = (network.Clock.Now, Now, 1 + (partsPerMillion / 1e6));
 
@@ -190,7 +194,8 @@ internal abstract class Machine(Network network, string name)
 
     private void ArmTimer(Instant deadline)
     {
-        _overdueWakeUps = deadline <= Now ? _overdueWakeUps + 1 : 0;
+        _overdueWakeUps = deadline <= Now && WorkDone == _workSeen ? _overdueWakeUps + 1 : 0;
+        _workSeen = WorkDone;
         network.Require(_overdueWakeUps < MaxIdleWakeUps, $"{Name} spins: its deadline stays in the past.");
         if (deadline >= _timerAt)
             return;
