@@ -38,12 +38,12 @@ internal static class CrowdSoak
         Array.ForEach(sleep ? fleets : [], fleet => fleet.Close());
         await Testbed.UntilAsync(() => fleets.All(fleet => fleet.AreOutboxesEmpty), "all had left");
 
-        await using ConfirmProbe probe = await ConfirmProbe.ConnectAsync(testbed);
-        await probe.P99UntilAsync(Task.Delay(TimeSpan.FromSeconds(2)));
-        TimeSpan idle = await probe.P99UntilAsync(Task.Delay(TimeSpan.FromSeconds(3)));
+        var probe = new ConfirmProbe(testbed);
+        await probe.P99DuringAsync(() => Task.Delay(TimeSpan.FromSeconds(2)));
+        TimeSpan idle = await probe.P99DuringAsync(() => Task.Delay(TimeSpan.FromSeconds(3)));
         var news = new NumberedMessages(bodyBytes: 16);
         TimeSpan before = testbed.BrokerCpu;
-        TimeSpan busy = await probe.P99UntilAsync(Task.Run(PublishAsync));
+        TimeSpan busy = await probe.P99DuringAsync(PublishAsync);
         TimeSpan cpu = testbed.BrokerCpu - before;
         long diskBytes = testbed.DiskBytes;
 

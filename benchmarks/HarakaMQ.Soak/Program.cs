@@ -1,5 +1,8 @@
 using HarakaMQ.Soak;
 
+if (args is [ConfirmProbe.Command, string address, string folder])
+    return await ConfirmProbe.RunAsync(address, folder);
+
 // dotnet run -c Release --project benchmarks/HarakaMQ.Soak -- [alone] [bulk] [fleet] [stuck] [sleeper] [asleep] [unread] [retained] [acks]
 (string Name, string Title, long Size, Func<long, Task<Figure[]>> Run)[] soaks =
 [

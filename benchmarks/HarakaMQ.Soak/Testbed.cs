@@ -65,10 +65,12 @@ internal sealed class Testbed : IDisposable
     }
 
     /// <summary>Starts <c>haraka</c>. Nothing reads its output unless the caller does.</summary>
-    public Process Start(string[] arguments)
+    public Process Start(string[] arguments) => Start("haraka", arguments);
+
+    public Process Start(string program, string[] arguments)
     {
-        string[] command = [Path.Combine(AppContext.BaseDirectory, "haraka.dll"), .. arguments];
-        var start = new ProcessStartInfo("dotnet", command) { RedirectStandardOutput = true };
+        string[] command = [Path.Combine(AppContext.BaseDirectory, $"{program}.dll"), .. arguments];
+        var start = new ProcessStartInfo("dotnet", command) { RedirectStandardInput = true, RedirectStandardOutput = true };
         if (HeapLimitBytes is { } limit)
             start.Environment["DOTNET_GCHeapHardLimit"] = $"{limit:x}";
         _started.Add(Process.Start(start)!);
