@@ -41,7 +41,7 @@ internal sealed class MessageEngine
         _quorum = quorum;
         _retention = retention;
         Tentative = tentative;
-        Sessions = new SessionRegistry(journal, ingress, quorum, new DiskRoom(journal, disk, quorum), options);
+        Sessions = new SessionRegistry(journal, ingress, quorum, new DiskRoom(journal, disk, quorum, options), options);
         Operators = new OperatorRequests(journal, ingress);
         View = new EngineView(journal, disk, Sessions, quorum);
         _effects = new EffectDispatcher(journal, Sessions, Operators);
@@ -104,7 +104,8 @@ internal sealed class MessageEngine
         _quorumChanges = _quorum.Changes;
         _leases.Sweep(now);
         _checkpointer.Sweep(_retention);
-        _disk.Sweep(_quorum.CheckOtherDisks());
+        _disk.Sweep(_quorum.CheckOtherDisks(bundleBytes: 0));
+        Sessions.Room.Sweep();
         Sessions.Shares.Sweep(_logger);
         _journal.Pending.Sweep();
         _journal.TrimBuffers();

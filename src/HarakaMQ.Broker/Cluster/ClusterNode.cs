@@ -34,6 +34,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private readonly MembershipValidator _validator;
     private readonly MembershipRequests _requests;
     private readonly CopyRoom _room;
+    private readonly DeclinedLogs _declined;
     private readonly MajorityRoom _majorityRoom;
     private readonly AntiEntropy _antiEntropy;
     private readonly CutProposer _proposer;
@@ -64,7 +65,8 @@ internal sealed class ClusterNode : IReplication, IDisposable
         _requests = new MembershipRequests(_local, Peers);
         _room = new CopyRoom(journal, disk, Peers, options, _incoming.IsStateDiscarded, logger);
         _majorityRoom = new MajorityRoom(journal, _local, Peers);
-        _antiEntropy = new AntiEntropy(journal, ingress, Cuts, Peers, Raft, _room);
+        _declined = new DeclinedLogs(_room, Peers, logger);
+        _antiEntropy = new AntiEntropy(journal, ingress, Cuts, Peers, Raft, _room, _declined);
         _proposer = new CutProposer(journal, Cuts, Peers, new ReconfigurationPlanner(journal, Peers, _requests));
         _forks = new ForkGuard(journal, options);
         _leader = new LeaderTracker(journal, Cuts, _local, Peers, Raft, cluster, logger);
@@ -75,7 +77,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         Retention = new LogRetention(Cuts, Peers, checkpointer, disk, cluster);
         Quorum = new ClusterQuorum(journal, _local, Peers, _leader, _majorityRoom);
         Pongs = new PongSource(
-            journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, _room, _speed, services.DateShift);
+            journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, _room, _declined, _speed, services.DateShift);
         Membership = new ClusterMembership(_local, Peers, _leader, _requests, balancer, Pongs, _verifier);
         _sessions = new PeerSessions(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints);
         if (HasDiscardedState)
@@ -125,7 +127,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     public void Advance(Instant now)
     {
         ReceiveFromPeers(now);
-        StandBackIfSlow(now);
+        StandBackIfUnfit(now);
         Raft.IsSuspended = _room.IsPaused || HasDiscardedState;
         Raft.Advance(now);
         ApplyCommitted();
@@ -184,6 +186,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         }
 
         _room.Advance(now, _fetch?.AwaitsRoom, _lacksRoomToFetch);
+        _declined.Advance(_missing);
         foreach (Peer peer in Peers.Up)
         {
             _forks.Check(peer);
@@ -192,13 +195,13 @@ internal sealed class ClusterNode : IReplication, IDisposable
         }
     }
 
-    private void StandBackIfSlow(Instant now)
+    private void StandBackIfUnfit(Instant now)
     {
         _speed.Advance(now);
-        _leader.IsSlow = _speed.IsSlow;
+        _leader.SendsClientsAway = _speed.IsSlow || _declined.IsStranded;
 
         // A new engine loses the call in hand, so it is not started while a master may depend on this voter's slow answers.
-        if (_speed.IsSlow)
+        if (_leader.SendsClientsAway)
             Raft.StandBack();
         else if (_speed.IsSound || _leader.Master is null)
             Raft.StandAgain();

@@ -21,7 +21,7 @@ internal sealed class ClusterQuorum(Journal journal, LocalNode local, Peers peer
 
     public bool IsUp(ulong member) => peers.FindUp(member) is not null;
 
-    public StatusCode CheckOtherDisks() => room.Check();
+    public StatusCode CheckOtherDisks(int bundleBytes) => room.Check(bundleBytes);
 
     public long FindRoomOnOtherDisks() => room.FindBytes();
 

@@ -31,7 +31,8 @@ internal static class ClusterReport
 
             string state = mine.ClusterConfig is null ? MemberStatus.Joining
                 : (peer is null ? own.MasterTerm > 0 : peer == master) ? MemberStatus.Master
-                : pong.HasAny(DiskTrouble.Paused) ? MemberStatus.DiskFull
+                : pong.HasAny(DiskTrouble.Paused | DiskTrouble.Declines) ? MemberStatus.DiskFull
+                : pong.HasAny(DiskTrouble.Stranded) ? MemberStatus.Isolated
                 : pong.HasAny(DiskTrouble.Slow) ? MemberStatus.DiskSlow
                 : member.IsLeaving || pong.QuorumState == QuorumState.Leaving ? MemberStatus.Leaving
                 : pong.IsCurrent ? (member.IsVoter ? MemberStatus.Follower : MemberStatus.Replica)

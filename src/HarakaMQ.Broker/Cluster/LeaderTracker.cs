@@ -28,7 +28,7 @@ internal sealed class LeaderTracker(
     public bool IsLeaving { get; set; }
 
     /// <summary>Whether clients would be served sooner elsewhere. They are then told what they would be at a stop.</summary>
-    public bool IsSlow { get; set; }
+    public bool SendsClientsAway { get; set; }
 
     public QuorumState QuorumState { get; private set; }
 
@@ -43,7 +43,7 @@ internal sealed class LeaderTracker(
         IsCurrent = now - _currentAt < options.IsolatedAfter;
 
         // A broker that has just started is given the time of an election, so that its clients are not sent away for nothing.
-        QuorumState state = IsLeaving || IsSlow || (local.ClusterConfig is not null && local.Self is null) ? QuorumState.Leaving
+        QuorumState state = IsLeaving || SendsClientsAway || (local.ClusterConfig is not null && local.Self is null) ? QuorumState.Leaving
             : IsCurrent || now - _startedAt.Value < options.IsolatedAfter ? QuorumState.Majority
             : QuorumState.Minority;
         Report(state);

@@ -18,8 +18,8 @@ internal sealed class MajorityRoom(Journal journal, LocalNode local, Peers peers
     // Bounds the work for each bundle. A member that is further behind is taken to lack the whole log.
     private const int MaxSegmentsCounted = 64;
 
-    /// <summary><see cref="StatusCode.Welcome"/> if enough other voters could store all that is logged here and more.</summary>
-    public StatusCode Check()
+    /// <summary><see cref="StatusCode.Welcome"/> if enough other voters could store all that is logged here, and a bundle more.</summary>
+    public StatusCode Check(int bundleBytes = 0)
     {
         int needed = (ClusterConfig.Voters / 2) + (local.Self?.IsVoter == true ? 0 : 1);
         int up = 0;
@@ -34,7 +34,7 @@ internal sealed class MajorityRoom(Journal journal, LocalNode local, Peers peers
             if (peer.Member?.IsVoter != true || (up >= needed && !peer.IsUp))
                 continue;
 
-            StatusCode status = peer.Pong is { Disk: { } disk } pong ? CheckMember(pong, disk) : StatusCode.Welcome;
+            StatusCode status = peer.Pong is { Disk: { } disk } pong ? CheckMember(pong, disk, bundleBytes) : StatusCode.Welcome;
             withRoom += status == StatusCode.Welcome ? 1 : 0;
             shortage = status == StatusCode.Welcome ? shortage : status;
         }
@@ -42,17 +42,19 @@ internal sealed class MajorityRoom(Journal journal, LocalNode local, Peers peers
         return withRoom >= needed ? StatusCode.Welcome : shortage;
     }
 
-    /// <summary>The room of the other voter that has most, which is the least that a commit needs. Release 1 reports none.</summary>
+    /// <summary>The room that a commit can count on: a voter needs one other, and a replica two. Release 1 reports none.</summary>
     public long FindBytes()
     {
-        long? most = null;
+        (long most, long second) = (-1, -1);
         foreach (Peer peer in peers.Up)
         {
-            if (peer.Member!.IsVoter)
-                most = Math.Max(most ?? 0, peer.Pong!.Disk is { } disk ? Math.Min(disk.RoomInLimit, disk.RoomOnDisk) : long.MaxValue);
+            long room = !peer.Member!.IsVoter ? -1
+                : peer.Pong!.Disk is { } disk ? Math.Max(0, Math.Min(disk.RoomInLimit, disk.RoomOnDisk))
+                : long.MaxValue;
+            (most, second) = (Math.Max(most, room), Math.Max(second, Math.Min(most, room)));
         }
 
-        return most ?? long.MaxValue;
+        return (local.Self?.IsVoter == true ? most : second) is >= 0 and var bytes ? bytes : long.MaxValue;
     }
 
     /// <summary>A copy's segments end where the original's do, and are freed only whole, so the smallest disk sets their size.</summary>
@@ -65,25 +67,18 @@ internal sealed class MajorityRoom(Journal journal, LocalNode local, Peers peers
         }
     }
 
-    private static long BytesAfter(SegmentLog log, long position)
-    {
-        if (LogFormat.SegmentOf(log.End) - (long)LogFormat.SegmentOf(position) > MaxSegmentsCounted)
-            return log.Bytes;
+    private static long BytesAfter(SegmentLog log, long position) =>
+        LogFormat.SegmentOf(log.End) - (long)LogFormat.SegmentOf(position) > MaxSegmentsCounted ? log.Bytes : log.BytesAfter(position);
 
-        long bytes = Math.Max(0, log.StoredBytesOf(LogFormat.SegmentOf(position)) - LogFormat.OffsetOf(position));
-        for (int segment = LogFormat.SegmentOf(position); segment < LogFormat.SegmentOf(log.End); segment++)
-            bytes += log.StoredBytesOf(segment + 1);
-        return bytes;
-    }
-
-    private StatusCode CheckMember(Pong pong, DiskReport disk)
+    private StatusCode CheckMember(Pong pong, DiskReport disk, int bundleBytes)
     {
         if (pong.HasAny(DiskTrouble.Paused))
             return StatusCode.DiskFull;
 
         // The usual case, in which it has room even for all that is stored here.
         int members = peers.All.Count + 1;
-        if (journal.Logs.Bytes < Math.Min(disk.RoomInLimit, disk.RoomOnDisk / members))
+        long roomOnDisk = disk.RoomOnDisk - DiskGuard.RoomNeeded(bundleBytes, disk.SegmentBytes);
+        if (journal.Logs.Bytes < Math.Min(disk.RoomInLimit, roomOnDisk / members))
             return StatusCode.Welcome;
 
         long lag = 0;
@@ -93,7 +88,7 @@ internal sealed class MajorityRoom(Journal journal, LocalNode local, Peers peers
         // Every other member may be filling the same room with records that have not been seen here yet.
         long unseen = (members - 1) * BytesAfter(journal.Log, pong.SyncedIn(journal.Self));
         return lag >= disk.RoomInLimit ? StatusCode.DiskLimit
-            : lag + unseen > disk.RoomOnDisk ? StatusCode.DiskFull
+            : lag + unseen > roomOnDisk ? StatusCode.DiskFull
             : StatusCode.Welcome;
     }
 }

@@ -103,10 +103,10 @@ internal sealed class PeerSession(
             return;
 
         _told = news;
-        Send(Lane.Urgent, pongs.Make(now) with
+        Send(Lane.Urgent, pongs.Make(now, Caller!.Id) with
         {
             Times = ping is null ? null : new PtpTimes(ping.SentAt, now.Microseconds, now.Microseconds),
-            YourInstance = peers.InstanceInPlaceOf(Caller!),
+            YourInstance = peers.InstanceInPlaceOf(Caller),
         });
     }
 

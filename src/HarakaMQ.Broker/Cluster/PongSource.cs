@@ -12,7 +12,8 @@ namespace HarakaMQ.Broker.Cluster;
 /// <summary>Gathers what this member tells the others of itself.</summary>
 internal sealed class PongSource(
     Journal journal, CutLog cuts, RaftHost raft, IQuorum quorum, MembershipRequests requests, Balancer balancer,
-    CheckpointSource checkpoints, StateVerifier verifier, CopyRoom room, SlowDiskDetector speed, Func<long> dateShift)
+    CheckpointSource checkpoints, StateVerifier verifier, CopyRoom room, DeclinedLogs declined, SlowDiskDetector speed,
+    Func<long> dateShift)
 {
     /// <summary>Changes whenever there is news of that kind, or of the members.</summary>
     public (long Changes, long Progress) NewsFor(Interest interest)
@@ -26,7 +27,7 @@ internal sealed class PongSource(
         return (quorum.Changes, progress);
     }
 
-    public Pong Make(Instant now) => new()
+    public Pong Make(Instant now, ulong caller = 0) => new()
     {
         DateShift = dateShift(),
         LogShift = journal.Clock.TimeAt(now) - now.Microseconds,
@@ -44,12 +45,15 @@ internal sealed class PongSource(
         Synced = [.. journal.Logs.All.Select(member => new LogPosition(member.Origin, member.Log.Synced))],
         MembershipRequest = requests.Pending,
         StateHash = verifier.Latest,
-        Disk = ReportDisk(room.Report()),
+        Disk = ReportDisk(room.Report(), caller),
     };
 
-    private DiskReport ReportDisk(DiskReport space) => space with
+    private DiskReport ReportDisk(DiskReport space, ulong caller) => space with
     {
-        Trouble = space.Trouble | (speed.IsSlow ? DiskTrouble.Slow : DiskTrouble.None),
+        Trouble = space.Trouble | (speed.IsSlow ? DiskTrouble.Slow : DiskTrouble.None)
+            | (declined.IsEmpty ? DiskTrouble.None : DiskTrouble.Declines)
+            | (declined.Contains(caller) ? DiskTrouble.DeclinesYours : DiskTrouble.None)
+            | (declined.IsStranded ? DiskTrouble.Stranded : DiskTrouble.None),
         SyncMicroseconds = (long)speed.SyncTime.TotalMicroseconds,
     };
 }

@@ -24,6 +24,10 @@ internal static partial class BrokerLog
         "The disk that holds '{Directory}' has no room for the cluster's data. This member rejoins once queues drain or space is freed.")]
     public static partial void LogCopyingPaused(this ILogger logger, string directory);
 
+    [LoggerMessage(
+        LogLevel.Warning, "The other voters have no room for this member's tentative publishes. Its clients move until queues drain.")]
+    public static partial void LogStranded(this ILogger logger);
+
     [LoggerMessage(LogLevel.Warning, "This member gave up its old data, which the other voters had, to make room for a checkpoint.")]
     public static partial void LogStateDiscarded(this ILogger logger);
 

@@ -49,6 +49,7 @@ internal static class OverviewReport
     private static string? NameFullQueues(EngineView engine) => engine.FullQueues.Count == 0
         ? null
         : $"Publishes to {string.Join(", ", engine.FullQueues.Take(MaxQueuesNamed).Select(queue => $"'{queue.Name}'"))} wait. "
+            + (engine.FullQueues.Any(queue => queue is RetainedMessages) ? "Retained values are cleared with an empty body. " : "")
             + "A queue that fills its share of the disk must be drained, purged or deleted. Other publishes go on.";
 
     private static QueueTotals SumQueues(IStateView state)

@@ -118,7 +118,7 @@ internal sealed class StatusReport
         _json.WriteNumber("maxBytes", view.Options.MaxDiskBytes);
         _json.WriteBoolean("blocked", view.Engine.DiskStatus != StatusCode.Welcome);
         _json.WriteStartArray("fullQueues");
-        foreach (IQueueView queue in view.Engine.FullQueues.Take(QueuesPerTurn))
+        foreach (IDiskUser queue in view.Engine.FullQueues.Take(QueuesPerTurn))
             _json.WriteStringValue(queue.Name);
         _json.WriteEndArray();
         _json.WriteEndObject();

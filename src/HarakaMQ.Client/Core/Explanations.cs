@@ -1,5 +1,6 @@
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Client.Core;
@@ -46,6 +47,8 @@ internal static class Explanations
 
     public static string Of(StatusCode code, string? fullQueue) => code switch
     {
+        StatusCode.DiskLimit or StatusCode.DiskFull when fullQueue == FullQueue.Retained =>
+            "Retained values fill their share of the broker's disk. This client adds to them, and waits until some are cleared or expire.",
         StatusCode.DiskLimit or StatusCode.DiskFull when fullQueue is not null =>
             $"The queue '{Names.Show(fullQueue)}' fills its share of "
             + (code == StatusCode.DiskLimit ? "the broker's MaxDiskBytes" : "the broker's disk, which is nearly full")

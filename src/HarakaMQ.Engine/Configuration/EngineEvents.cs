@@ -25,6 +25,11 @@ internal static partial class EngineEvents
     public static partial void LogQueueFull(this ILogger logger, Printable queue, long count, long bytes);
 
     [LoggerMessage(
+        LogLevel.Warning,
+        "New retained values wait: {Count} of them ({Bytes} bytes) fill their share of the disk. Clear some with an empty body.")]
+    public static partial void LogRetainedFull(this ILogger logger, long count, long bytes);
+
+    [LoggerMessage(
         LogLevel.Warning, "Publishes wait: too few other voters have room on their disks, or under MaxDiskBytes. Subscribers go on.")]
     public static partial void LogOtherDisksFull(this ILogger logger);
 

@@ -29,6 +29,9 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
         }
     }
 
+    /// <summary>What is free for the logs. The next checkpoint is written beside the two that are kept.</summary>
+    public long UsableBytes => Math.Max(0, FreeBytes - (journal.Logs.CheckpointBytes / 2));
+
     /// <summary>How much more may be stored here.</summary>
     public long RoomBytes => Math.Max(0, Math.Min(RoomUnderLimit, RoomOnDisk));
 
@@ -39,10 +42,15 @@ internal sealed class DiskGuard(IFileSystem files, EngineOptions options, Journa
 
     private long RoomUnderLimit => options.MaxDiskBytes - journal.Logs.Bytes;
 
-    private long RoomOnDisk => FreeBytes - options.ReservedDiskBytes;
+    private long RoomOnDisk => UsableBytes - options.ReservedDiskBytes;
 
     /// <summary><see cref="StatusCode.Welcome"/> if there is room, or else why not.</summary>
-    public StatusCode Check() => RoomUnderLimit <= 0 ? StatusCode.DiskLimit : RoomOnDisk < 0 ? StatusCode.DiskFull : StatusCode.Welcome;
+    public StatusCode Check(int bundleBytes = 0) => RoomUnderLimit <= 0 ? StatusCode.DiskLimit
+        : RoomOnDisk < RoomNeeded(bundleBytes, options.SegmentBytes) ? StatusCode.DiskFull
+        : StatusCode.Welcome;
+
+    /// <summary>The last bundle may take half a segment of the reserve, so that all but the largest stop at one point.</summary>
+    public static int RoomNeeded(int bundleBytes, int segmentBytes) => Math.Max(0, bundleBytes - (segmentBytes / 2));
 
     /// <param name="others">Whether enough other members have room.</param>
     public void Sweep(StatusCode others)

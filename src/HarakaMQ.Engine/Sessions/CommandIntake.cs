@@ -17,6 +17,9 @@ internal sealed class CommandIntake(
     // For each stream: the runs that the client awaits confirms of, each with the number through which its results are sent or seen.
     private readonly List<RunCount>[] _runs = [[], []];
     private StatusCode _disk = StatusCode.Welcome;
+
+    // The size of the bundle that waits because it is too large for the room that is left.
+    private int _largeBytes;
     private long _cost;
     private long _fanOutCost;
     private long _costPosition;
@@ -30,8 +33,8 @@ internal sealed class CommandIntake(
         if (stream == StreamKind.Control)
             return !journal.Pending.Has(client) || room.TakesAcks;
 
-        _disk = room.Status;
-        return room.TakesPublishes;
+        _disk = room.Check(_largeBytes);
+        return journal.HasRoom && _disk == StatusCode.Welcome;
     }
 
     public Appended Append(Instant now, ClientRecord? record, StreamKind stream, in BundleHeader header, ReadOnlySpan<byte> bundle)
@@ -41,6 +44,7 @@ internal sealed class CommandIntake(
         if (count == 0 || runs.Count > BundleHeader.MaxRunsAhead + 1)
             return new Appended(Submission.Malformed);
 
+        _largeBytes = stream == StreamKind.Publishes ? 0 : _largeBytes;
         if (runs.Count == 0 || runs[^1].Run != header.Run)
             runs.Add(new RunCount(header.Run, header.Confirmed));
         if (!header.IsAhead)
@@ -51,6 +55,12 @@ internal sealed class CommandIntake(
         bool isApplied = record != journal.BusyClient && last <= record?.Receiver(stream).Applied(header.Run);
         if (isApplied || journal.Pending.Holds(client, stream, header.Run, last))
             return new Appended(Submission.Accepted);
+
+        if (stream == StreamKind.Publishes && bundle.Length > BundleWriter.TargetBytes && room.Check(bundle.Length) != StatusCode.Welcome)
+        {
+            (_largeBytes, _disk) = (bundle.Length, StatusCode.DiskFull);
+            return new Appended(Submission.Later);
+        }
 
         var logged = new LogRecord
         {

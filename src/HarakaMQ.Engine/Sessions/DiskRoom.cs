@@ -1,13 +1,15 @@
+using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>The room for clients' commands: on this broker's disk, and on those of the members that must commit them.</summary>
-internal sealed class DiskRoom(Journal journal, DiskGuard disk, IQuorum quorum)
+internal sealed class DiskRoom(Journal journal, DiskGuard disk, IQuorum quorum, EngineOptions options)
 {
     /// <summary><see cref="StatusCode.Welcome"/>, or why publishes wait for disk space.</summary>
-    public StatusCode Status => disk.Check() is not StatusCode.Welcome and var own ? own : quorum.CheckOtherDisks();
+    public StatusCode Status => Check(bundleBytes: 0);
 
     /// <summary>How much more may be stored before all publishes wait.</summary>
     public long Bytes => Math.Min(disk.RoomBytes, quorum.FindRoomOnOtherDisks());
@@ -19,4 +21,15 @@ internal sealed class DiskRoom(Journal journal, DiskGuard disk, IQuorum quorum)
 
     /// <summary>Acks pass a full disk because they free it, which they cannot do until they are committed.</summary>
     public bool TakesAcks => journal.HasRoom && (quorum.QuorumState == QuorumState.Majority || Status == StatusCode.Welcome);
+
+    /// <summary>As <see cref="Status"/>, for a bundle that may be too large for what is left.</summary>
+    public StatusCode Check(int bundleBytes) =>
+        disk.Check(bundleBytes) is not StatusCode.Welcome and var own ? own : quorum.CheckOtherDisks(bundleBytes);
+
+    /// <summary>Only a closed segment can be freed, so the open one must not take the last of the room.</summary>
+    public void Sweep()
+    {
+        if (LogFormat.OffsetOf(journal.Log.End) > Math.Max(options.SegmentBytes / 64, Bytes / 4) + LogFormat.SegmentHeaderBytes)
+            journal.Log.CloseSegment();
+    }
 }

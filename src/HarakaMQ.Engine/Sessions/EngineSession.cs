@@ -26,7 +26,7 @@ internal sealed class EngineSession
     private readonly long _logEndAtStart;
     private ClientRecord? _client;
     private DeliveryFeed? _deliveries;
-    private SmartQueue? _fullQueue;
+    private IDiskUser? _fullQueue;
     private bool _isAdmitted;
     private long _helloPosition;
 
@@ -83,7 +83,7 @@ internal sealed class EngineSession
     public bool WaitsForRoom { get; private set; }
 
     /// <summary>The queue past its share for which the client's publishes wait, if any.</summary>
-    public IQueueView? FullQueue => _fullQueue;
+    public IDiskUser? FullQueue => _fullQueue;
 
     /// <summary>Takes a later request on the same session. False if it names another client, run or attempt.</summary>
     public bool TryUpdate(ConnectRequest again)
@@ -125,9 +125,8 @@ internal sealed class EngineSession
             return false;
 
         bool hasRoom = _intake.HasRoom(stream) && !(WaitsForRoom && stream == StreamKind.Publishes);
-        if (!hasRoom && !WaitsForRoom)
-            _registry.WaitForRoom(this);
-        WaitsForRoom |= !hasRoom;
+        if (!hasRoom)
+            WaitForRoom();
         return hasRoom;
     }
 
@@ -142,6 +141,8 @@ internal sealed class EngineSession
         Appended appended = _intake.Append(now, _client, stream, header, bundle);
         if (appended.FullQueue is { } full)
             _registry.Shares.Wait(_fullQueue = full, HandleQueueRoom);
+        else if (appended.Outcome == Submission.Later)
+            WaitForRoom();
         return appended.Outcome;
     }
 
@@ -201,6 +202,13 @@ internal sealed class EngineSession
         WaitsForRoom = false;
         if (!IsClosed)
             Client.Wake();
+    }
+
+    private void WaitForRoom()
+    {
+        if (!WaitsForRoom)
+            _registry.WaitForRoom(this);
+        WaitsForRoom = true;
     }
 
     private void HandleQueueRoom()

@@ -21,7 +21,7 @@ internal sealed class EngineView(Journal journal, DiskGuard disk, SessionRegistr
     public StatusCode DiskStatus => sessions.Room.Status;
 
     /// <inheritdoc cref="QueueShares.Full"/>
-    public IReadOnlyCollection<IQueueView> FullQueues => sessions.Shares.Full;
+    public IReadOnlyCollection<IDiskUser> FullQueues => sessions.Shares.Full;
 
     public long LogBytes => journal.Logs.Bytes;
 

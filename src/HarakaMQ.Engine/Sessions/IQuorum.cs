@@ -17,8 +17,8 @@ internal interface IQuorum
 
     bool IsUp(ulong member);
 
-    /// <summary><see cref="StatusCode.Welcome"/> if enough other members could store all that is logged here and more.</summary>
-    StatusCode CheckOtherDisks();
+    /// <summary><see cref="StatusCode.Welcome"/> if enough other members could store all that is logged here, and a bundle more.</summary>
+    StatusCode CheckOtherDisks(int bundleBytes);
 
     /// <summary>About how much more enough other members could store.</summary>
     long FindRoomOnOtherDisks();

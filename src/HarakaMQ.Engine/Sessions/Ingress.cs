@@ -14,7 +14,7 @@ namespace HarakaMQ.Engine.Sessions;
 /// <param name="Position">Where.</param>
 /// <param name="Cost">The work that it causes beyond what its size shows, counted in declarations.</param>
 /// <param name="FullQueue">The queue for which it must wait.</param>
-internal readonly record struct Appended(Submission Outcome, long Position = 0, long Cost = 0, SmartQueue? FullQueue = null);
+internal readonly record struct Appended(Submission Outcome, long Position = 0, long Cost = 0, IDiskUser? FullQueue = null);
 
 /// <summary>The one way into the logs. What it lets in can be applied by every member, replicated and delivered.</summary>
 internal sealed class Ingress(Journal journal, TentativeSubscriptions tentative)

@@ -4,53 +4,55 @@ using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Storage.Log;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>
 /// Holds back those who publish to a queue that has taken its share of the disk, so that the rest still find room. The share is three
-/// times the room that is left: a lone queue stops at three quarters, and each further one at three quarters of the rest.
+/// times the room that is left: a lone queue stops at three quarters, and each further one at three quarters of the rest. The retained
+/// values count as one queue.
 /// </summary>
 internal sealed class QueueShares(Journal journal, DiskRoom disk)
 {
     private const int ShareOfRoom = 3;
 
+    // Bounds the work for each series.
+    private const int MaxExchangesFollowed = 16;
+
     private readonly PackBuffer _buffer = new();
     private readonly List<HashSet<Binding>> _matches = [];
     private readonly HashSet<HashSet<Binding>> _checked = [];
+
+    // The dead-letter exchanges in this bundle's way that route by each message's own key.
     private readonly HashSet<Exchange> _followed = [];
-    private readonly Dictionary<SmartQueue, HashSet<Action>> _waiters = [];
-    private readonly HashSet<SmartQueue> _logged = [];
+    private readonly Dictionary<IDiskUser, HashSet<Action>> _waiters = [];
+    private readonly HashSet<IDiskUser> _logged = [];
 
     /// <summary>The queues for which a publisher waits.</summary>
-    public IReadOnlyCollection<IQueueView> Full => _waiters.Keys;
-
-    // What is logged and in no queue yet. It may all be for the queue in question.
-    private long UnappliedBytes
-    {
-        get
-        {
-            long bytes = -LogFormat.OffsetOf(journal.Applied);
-            for (int segment = LogFormat.SegmentOf(journal.Applied); segment <= LogFormat.SegmentOf(journal.Log.End); segment++)
-                bytes += journal.Log.StoredBytesOf(segment);
-            return bytes;
-        }
-    }
+    public IReadOnlyCollection<IDiskUser> Full => _waiters.Keys;
 
     /// <summary>A queue past its share that a message of this bundle would enter. Costs nothing while the disk is far from full.</summary>
-    public SmartQueue? FindFull(ReadOnlySpan<byte> bundle)
+    public IDiskUser? FindFull(ReadOnlySpan<byte> bundle)
     {
         long room = disk.Bytes;
         if (journal.Logs.Bytes / ShareOfRoom <= room)
             return null;
 
-        SmartQueue? full = null;
+        IDiskUser? full = null;
+        RetainedMessages retained = journal.State.Retained;
         for (var reader = new BundleReader(bundle); full is null && reader.NextSeries();)
         {
-            if (Command.KindOf(reader.Head) == CommandKind.Publish && EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope))
-                full = FindFull(envelope, room);
+            if (Command.KindOf(reader.Head) != CommandKind.Publish || !EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope))
+                continue;
+
+            full = FindFull(envelope, room);
+            if (full is null && envelope.Retain && IsPastShare(retained, room))
+            {
+                // A value may still be cleared, or replaced by one that is no larger.
+                reader.Skip(reader.Remaining - 1);
+                full = reader.NextBody().Length > retained.BytesOf(envelope.RoutingKey) ? retained : null;
+            }
         }
 
         _checked.Clear();
@@ -59,13 +61,13 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     }
 
     /// <summary>Has <paramref name="wake"/> called once, when the bundle is worth trying again.</summary>
-    public void Wait(SmartQueue queue, Action wake)
+    public void Wait(IDiskUser queue, Action wake)
     {
         if (!_waiters.TryAdd(queue, [wake]))
             _waiters[queue].Add(wake);
     }
 
-    public void StopWaiting(SmartQueue queue, Action wake)
+    public void StopWaiting(IDiskUser queue, Action wake)
     {
         if (_waiters.TryGetValue(queue, out HashSet<Action>? waiters) && waiters.Remove(wake) && waiters.Count == 0)
             _waiters.Remove(queue);
@@ -77,8 +79,13 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     public void Sweep(ILogger logger)
     {
         _logged.RemoveWhere(queue => queue.Bytes <= disk.Bytes);
-        foreach (SmartQueue queue in _waiters.Keys.Where(queue => queue.Bytes > disk.Bytes && _logged.Add(queue)))
-            logger.LogQueueFull(queue.Name, queue.Ready + queue.Unacked, queue.Bytes);
+        foreach (IDiskUser queue in _waiters.Keys.Where(queue => queue.Bytes > disk.Bytes && _logged.Add(queue)))
+        {
+            if (queue is RetainedMessages)
+                logger.LogRetainedFull(queue.Messages, queue.Bytes);
+            else
+                logger.LogQueueFull(queue.Name, queue.Messages, queue.Bytes);
+        }
 
         // A binding may have gone, so that a bundle no longer reaches the queue that it waits for.
         Wake(evenIfFull: true);
@@ -86,7 +93,7 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
 
     private void Wake(bool evenIfFull)
     {
-        foreach ((SmartQueue queue, HashSet<Action> waiters) in _waiters)
+        foreach ((IDiskUser queue, HashSet<Action> waiters) in _waiters)
         {
             if (!evenIfFull && IsPastShare(queue, disk.Bytes))
                 continue;
@@ -99,38 +106,51 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
 
     private SmartQueue? FindFull(in EnvelopeView envelope, long room)
     {
-        if (envelope.Exchange.IsEmpty)
-            return journal.State.FindQueue(envelope.RoutingKey) is { } named ? FindFull(named, room) : null;
-
         _matches.Clear();
-        journal.State.FindExchange(envelope.Exchange)?.Match(envelope.RoutingKey, _matches);
+        foreach (Exchange followed in _followed)
+            followed.Match(envelope.RoutingKey, _matches);
+
         SmartQueue? fullest = null;
-        foreach (HashSet<Binding> bindings in _matches.Where(_checked.Add))
+        if (!envelope.Exchange.IsEmpty)
+            journal.State.FindExchange(envelope.Exchange)?.Match(envelope.RoutingKey, _matches);
+        else if (journal.State.FindQueue(envelope.RoutingKey) is { } named)
+            fullest = FindFull(named, envelope.RoutingKey, room);
+
+        // The list grows by the matches of dead letters.
+        for (int next = 0; next < _matches.Count; next++)
         {
-            foreach (Binding binding in bindings)
-                fullest = FindFull(binding.Queue, room) is { } full && !(fullest?.Bytes >= full.Bytes) ? full : fullest;
+            foreach (Binding binding in _checked.Add(_matches[next]) ? _matches[next] : [])
+            {
+                if (FindFull(binding.Queue, envelope.RoutingKey, room) is { } full && !(fullest?.Bytes >= full.Bytes))
+                    fullest = full;
+            }
         }
 
         return fullest;
     }
 
     // A queue that stays short may still fill another with its dead letters.
-    private SmartQueue? FindFull(SmartQueue queue, long room)
+    private SmartQueue? FindFull(SmartQueue queue, ReadOnlySpan<char> key, long room)
     {
         if (IsPastShare(queue, room))
             return queue;
+        if (queue.Settings is not { DeadLetterExchange: { } name, DeadLetterRoutingKey: var fixedKey })
+            return null;
 
-        return queue.Settings switch
+        key = fixedKey ?? key;
+        if (name == "")
+            return journal.State.FindQueue(key) is { } next && IsPastShare(next, room) ? next : null;
+        if (journal.State.FindExchange(name) is { } exchange
+            && (fixedKey is not null || (_followed.Count < MaxExchangesFollowed && _followed.Add(exchange))))
         {
-            { DeadLetterExchange: "", DeadLetterRoutingKey: { } name } when journal.State.FindQueue(name) is { } next =>
-                IsPastShare(next, room) ? next : null,
-            { DeadLetterExchange: { } name } when journal.State.FindExchange(name) is { } exchange && _followed.Add(exchange) =>
-                exchange.Bindings.Select(binding => binding.Queue).FirstOrDefault(next => IsPastShare(next, room)),
-            _ => null,
-        };
+            exchange.Match(key, _matches);
+        }
+
+        return null;
     }
 
-    // A queue at its length limit drops a message for each that it takes, and so does not grow.
-    private bool IsPastShare(SmartQueue queue, long room) =>
-        queue.Bytes > room / 4 && (queue.Bytes + UnappliedBytes) / ShareOfRoom > room && !(queue.Ready >= queue.Settings.MaxLength);
+    // What is logged and in no queue yet may all be for this one. A queue at its length limit drops a message for each that it takes.
+    private bool IsPastShare(IDiskUser user, long room) =>
+        user.Bytes > room / 4 && (user.Bytes + journal.Log.BytesAfter(journal.Applied)) / ShareOfRoom > room
+        && !(user is SmartQueue queue && queue.Ready >= queue.Settings.MaxLength);
 }

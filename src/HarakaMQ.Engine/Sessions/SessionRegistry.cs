@@ -13,6 +13,7 @@ internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum 
 
     private readonly Dictionary<string, EngineSession> _sessions = [];
     private readonly Queue<EngineSession> _waitingForRoom = new();
+    private readonly Queue<EngineSession> _waitingForMoreRoom = new();
     private readonly Queue<(PeerAddress Address, ulong Run)> _wakeUps = new();
 
     public Dictionary<string, EngineSession>.ValueCollection All => _sessions.Values;
@@ -58,12 +59,17 @@ internal sealed class SessionRegistry(Journal journal, Ingress ingress, IQuorum 
             _wakeUps.Enqueue((client.Address, client.Run));
     }
 
-    /// <summary>Sessions take turns at the log in the order in which they found it full.</summary>
-    public void WaitForRoom(EngineSession session) => _waitingForRoom.Enqueue(session);
+    /// <summary>
+    /// Sessions take turns at the log in the order in which they found it full. One whose bundle is too large for
+    /// the room that is left tries again at each sweep.
+    /// </summary>
+    public void WaitForRoom(EngineSession session) => (room.TakesPublishes ? _waitingForMoreRoom : _waitingForRoom).Enqueue(session);
 
     /// <param name="evenIfFull">Lets acks try again, and tells publishers why they wait.</param>
     public void WakeThoseWaitingForRoom(bool evenIfFull)
     {
+        while (evenIfFull && _waitingForMoreRoom.TryDequeue(out EngineSession? large))
+            _waitingForRoom.Enqueue(large);
         if (_waitingForRoom.Count == 0 || !(evenIfFull || room.TakesPublishes))
             return;
         while (_waitingForRoom.TryDequeue(out EngineSession? session))

@@ -16,7 +16,7 @@ internal sealed class SingleNode : IQuorum, ILogRetention
 
     public bool IsUp(ulong member) => true;
 
-    public StatusCode CheckOtherDisks() => StatusCode.Welcome;
+    public StatusCode CheckOtherDisks(int bundleBytes) => StatusCode.Welcome;
 
     public long FindRoomOnOtherDisks() => long.MaxValue;
 

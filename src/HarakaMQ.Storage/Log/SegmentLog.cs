@@ -140,6 +140,15 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>The length of a segment's file, or zero if there is none.</summary>
     public long StoredBytesOf(int segment) => _segments.Find(segment)?.StoredBytes ?? 0;
 
+    /// <summary>What is stored from a position on. The cost follows the number of segments between it and the end.</summary>
+    public long BytesAfter(long position)
+    {
+        long bytes = Math.Max(0, StoredBytesOf(LogFormat.SegmentOf(position)) - LogFormat.OffsetOf(position));
+        for (int segment = LogFormat.SegmentOf(position) + 1; segment <= _tail.Number; segment++)
+            bytes += StoredBytesOf(segment);
+        return bytes;
+    }
+
     /// <summary>Skips the ends of segments, to where the record at or after <paramref name="cursor"/> starts or will start.</summary>
     public long SkipSegmentEnds(long cursor, long end)
     {

@@ -142,9 +142,37 @@ public sealed class QueueIndexTests
 
         Assert.Empty(retained.Matching("cmd.7.#"));
         Assert.Empty(retained.Matching("state.8.*"));
+        Assert.Empty(retained.Matching("temp.#"));
+        Assert.Empty(retained.Matching("#.state"));
+        Assert.Empty(retained.Matching("*.*"));
         Assert.Equal([7, 10_000], retained.Matching("#.7.#").Select(span => span.Skip));
-        Assert.InRange(context.ExtraSteps, 1, 5);
+        Assert.InRange(context.ExtraSteps, 1, 8);
         Assert.Equal(9999, retained.Matching("*.*.*").Count);
+    }
+
+    [Fact]
+    public void The_index_of_retained_topics_gives_every_filter_all_that_it_matches_once()
+    {
+        var random = new Random(1);
+        string[] topics = [.. Enumerable.Range(0, 300).Select(_ => Draw("a", "b", "c")).Distinct()];
+        var index = new WordIndex();
+        Array.ForEach(topics, index.Add);
+        Array.ForEach(topics[..50], index.Remove);
+        foreach (string filter in Enumerable.Range(0, 1000).Select(_ => Draw("a", "b", "*", "#")))
+        {
+            var trie = new TopicTrie<string>();
+            trie.Add(filter, filter);
+            Assert.Equal(topics[50..].Where(Matches).Order(), index.CandidatesFor(filter).Where(Matches).Order());
+
+            bool Matches(string topic)
+            {
+                List<string> matches = [];
+                trie.Match(topic, matches);
+                return matches.Count > 0;
+            }
+        }
+
+        string Draw(params string[] words) => string.Join('.', random.GetItems(words, 1 + random.Next(random.Next(15))));
     }
 
     private static Subscriber[] Sleepers(World world, string filter, int count)

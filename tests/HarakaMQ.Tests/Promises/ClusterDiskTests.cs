@@ -1,5 +1,6 @@
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Protocol;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
@@ -36,6 +37,55 @@ public sealed class ClusterDiskTests
         Assert.All(world.Brokers, broker => Assert.True(broker.Quorum.IsCurrent));
         Array.ForEach(away[1..], subscriber => subscriber.Start());
         Drain(world, away[0]);
+    }
+
+    [Theory, MemberData(nameof(Seeds))]
+    public void A_long_tentative_log_does_not_fill_the_disks_of_a_majority_that_has_no_room_left_for_it(int seed)
+    {
+        World world = Cluster(seed, Small, Small, Small);
+        BrokerMachine apart = world.Brokers[seed % 3];
+        BrokerMachine[] majority = [.. world.Brokers.Except([apart])];
+        Subscriber[] away = [.. Enumerable.Range(0, 16).Select(number => world.Subscribe($"t{number}", it => it.Given = [apart.Host]))];
+        Array.ForEach(away, subscriber => subscriber.Kill());
+        Publisher[] publishers = [PublisherAt(world, apart), PublisherAt(world, majority[0])];
+        publishers[0].OutOfReach.UnionWith(majority);
+        publishers[1].OutOfReach.Add(apart);
+        Link[] links = [.. majority.Select(apart.LinkTo), .. majority.Select(broker => broker.LinkTo(apart))];
+        Array.ForEach(links, link => link.IsDown = true);
+        world.RunFor(TimeSpan.FromSeconds(10));
+        for (int sent = 0; sent < 2 * FillsSmall; sent++)
+            publishers[sent % 2].Publish($"t{sent / 2 % away.Length}", BodyBytes);
+        world.RunFor(TimeSpan.FromMinutes(1));
+
+        Array.ForEach(links, link => link.IsDown = false);
+        world.RunFor(TimeSpan.FromMinutes(1));
+
+        Assert.NotEqual(0, apart.Events.Count("LogStranded"));
+        Assert.All(majority, broker => Assert.True(broker.Quorum.IsCurrent));
+        Array.ForEach(away[1..], subscriber => subscriber.Start());
+        Drain(world, away[0]);
+        Assert.All(world.Brokers, broker => Assert.Equal(QuorumState.Majority, broker.Quorum.QuorumState));
+    }
+
+    [Theory]
+    [InlineData(Large)]
+    [InlineData(Small)]
+    public void A_message_that_is_larger_than_the_room_waits_for_it_and_holds_nobody_else_up(int ownDiskBytes)
+    {
+        World world = Cluster(1, ownDiskBytes, Small, Small);
+        Subscriber away = Away(world);
+        Subscriber other = world.Subscribe("other");
+        (Publisher large, Publisher small) = (PublisherAt(world, world.Brokers[0]), PublisherAt(world, world.Brokers[0]));
+        small.Publish("t", BodyBytes, FillsSmall / 2);
+        world.RunUntil(() => small.IsSettled, "half of the disks was full");
+
+        large.Publish("other", bodyBytes: Small * 6 / 10);
+        world.RunFor(TimeSpan.FromSeconds(30));
+        small.Publish("other");
+        world.RunUntil(() => other.Received.Count == 1, "the small message had come");
+
+        Assert.Contains("nearly full", large.Core.BlockedBy);
+        Drain(world, away);
     }
 
     [Fact]

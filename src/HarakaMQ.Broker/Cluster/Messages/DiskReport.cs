@@ -18,6 +18,17 @@ internal enum DiskTrouble
 
     /// <summary>Its syncs are far slower than the other voters', so it is no master and sends its clients away.</summary>
     Slow = 8,
+
+    /// <summary>It copies no more of some member's uncommitted publishes until it has room, and still votes.</summary>
+    Declines = 16,
+
+    /// <summary>That member is the one to which this report goes.</summary>
+    DeclinesYours = 32,
+
+    /// <summary>A voter declines its log, so it is no master and sends its clients away.</summary>
+    Stranded = 64,
+
+    ShortOfRoom = Low | Paused | Discarded | Declines,
 }
 
 /// <summary>What a member tells the others of its disk.</summary>

@@ -17,7 +17,8 @@ namespace HarakaMQ.Broker.Cluster.PingPong;
 /// Brings this broker the others' records: chooses whom to ping for each log, and appends what comes. All goes through the master
 /// while there is one, so that a record crosses each link once.
 /// </summary>
-internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts, Peers peers, RaftHost raft, CopyRoom room)
+internal sealed class AntiEntropy(
+    Journal journal, Ingress ingress, CutLog cuts, Peers peers, RaftHost raft, CopyRoom room, DeclinedLogs declined)
 {
     private readonly PackBuffer _buffer = new();
     private Dictionary<ulong, Peer> _sources = [];
@@ -31,6 +32,8 @@ internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts,
         {
             ReplicationFrame frame = ReplicationFrame.Read(bytes);
             MemberLog? copy = frame.At.Origin == journal.Self ? null : journal.Logs.Find(frame.At.Origin);
+            if (copy is not null && declined.Declines(frame, copy))
+                continue;
             if (copy?.Log.UnsyncedBytes >= Journal.MaxUnsyncedBytes || !room.TryTake(bytes.Length))
                 return;
             if (!TryTake(frame, copy))
@@ -60,6 +63,9 @@ internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts,
                 earlier?.PingSoon();
             }
         }
+
+        foreach (Peer dropped in _earlier.Values)
+            dropped.PingSoon();
 
         (Peer?, bool, Peer?) roles = (master, isMaster, raft.IsActiveVoter ? null : ChooseCutSource(master));
         if (roles != _roles)
@@ -131,7 +137,7 @@ internal sealed class AntiEntropy(Journal journal, Ingress ingress, CutLog cuts,
 
     private void ChooseSource(ulong origin, Peer? master)
     {
-        if (origin == 0 || origin == journal.Self || journal.Logs.FindOrOpen(origin)?.Log.End is not { } end)
+        if (origin == 0 || origin == journal.Self || declined.Contains(origin) || journal.Logs.FindOrOpen(origin)?.Log.End is not { } end)
             return;
 
         bool masterHasIt = master?.Pong!.StartOf(origin) <= end

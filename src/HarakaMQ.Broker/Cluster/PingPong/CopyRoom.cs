@@ -35,7 +35,7 @@ internal sealed class CopyRoom(Journal journal, DiskGuard disk, Peers peers, Bro
     public bool IsPaused { get; private set; }
 
     /// <summary>How much a checkpoint's segments may take beside what is here.</summary>
-    public long FetchBudget => Math.Max(disk.FreeBytes - (Reserve / 2), disk.FreeBytes / 2);
+    public long FetchBudget => Math.Max(disk.UsableBytes - (Reserve / 2), disk.UsableBytes / 2);
 
     /// <summary>
     /// Whether the state may be given up to make room, and that would make some. Two other voters must have applied a later cut: all
@@ -61,14 +61,14 @@ internal sealed class CopyRoom(Journal journal, DiskGuard disk, Peers peers, Bro
     {
         int soundVoters = 0;
         foreach (Peer peer in peers.Up)
-            soundVoters += peer.Member!.IsVoter && !peer.Pong!.HasAny(~DiskTrouble.Slow) ? 1 : 0;
+            soundVoters += peer.Member!.IsVoter && !peer.Pong!.HasAny(DiskTrouble.ShortOfRoom) ? 1 : 0;
 
         // Just after a start, a voter that has not answered yet is no reason to use up the reserve.
         _startedAt ??= now;
         _isDispensable = soundVoters > ClusterConfig.Voters / 2 || now - _startedAt.Value < options.Cluster!.IsolatedAfter;
 
         bool wasPaused = IsPaused;
-        bool isFull = disk.FreeBytes - _refusedBytes < (wasPaused ? FreeToResume : FreeToGoOn);
+        bool isFull = disk.UsableBytes - _refusedBytes < (wasPaused ? FreeToResume : FreeToGoOn);
         _fullSince = isFull ? Instant.Min(_fullSince, now) : Instant.Never;
         IsPaused = fetchAwaitsRoom ?? (now >= _fullSince + TimeToFree || lacksRoomToFetch);
         if (IsPaused && !wasPaused)
@@ -81,21 +81,28 @@ internal sealed class CopyRoom(Journal journal, DiskGuard disk, Peers peers, Bro
         if (IsPaused || hasDiscardedState)
             return false;
 
-        _refusedBytes = disk.FreeBytes - bytes < FreeToGoOn ? bytes : 0;
+        _refusedBytes = disk.UsableBytes - bytes < FreeToGoOn ? bytes : 0;
         return _refusedBytes == 0;
     }
 
+    /// <summary>A member that the others cannot do without keeps three eighths of its reserve for what is committed, and for acks.</summary>
+    public bool TakesUncommitted(int bytes, bool hasDeclined) =>
+        _isDispensable || disk.UsableBytes - bytes >= (hasDeclined ? Reserve / 2 : Reserve * 3 / 8);
+
+    /// <summary>The frame that did not fit has been dropped.</summary>
+    public void ForgetRefusal() => _refusedBytes = 0;
+
     /// <summary>Whether this disk could hold what a peer holds, in place of what it has.</summary>
     public bool Fits(Peer source) =>
-        source.Pong!.Disk is not { } theirs || theirs.LogBytes - journal.Logs.Bytes <= disk.FreeBytes - FreeToResume;
+        source.Pong!.Disk is not { } theirs || theirs.LogBytes - journal.Logs.Bytes <= disk.UsableBytes - FreeToResume;
 
     public DiskReport Report()
     {
         long bytes = journal.Logs.Bytes;
-        DiskTrouble trouble = (disk.FreeBytes < Reserve / 2 ? DiskTrouble.Low : DiskTrouble.None)
+        DiskTrouble trouble = (disk.UsableBytes < Reserve / 2 ? DiskTrouble.Low : DiskTrouble.None)
             | (IsPaused ? DiskTrouble.Paused : DiskTrouble.None)
             | (hasDiscardedState ? DiskTrouble.Discarded : DiskTrouble.None);
-        return new DiskReport(bytes, disk.FreeBytes - Reserve, options.MaxDiskBytes - bytes, options.SegmentBytes, trouble);
+        return new DiskReport(bytes, disk.UsableBytes - Reserve, options.MaxDiskBytes - bytes, options.SegmentBytes, trouble);
     }
 
     private bool HasAppliedMore(Pong pong) =>

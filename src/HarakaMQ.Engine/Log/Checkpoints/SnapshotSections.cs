@@ -256,6 +256,7 @@ internal static class SnapshotSections
         if (backlog.IsStoredAsLists)
         {
             writer.Write(backlog.Bytes);
+            writer.Write(queue.NeighbourBytes);
             writer.Write(SpanList.Of(backlog.Head).Encoded);
         }
         else
@@ -283,6 +284,7 @@ internal static class SnapshotSections
         Backlog backlog = queue.Backlog;
         long count = reader.ReadInt64();
         long? bytes = backlog.IsStoredAsLists ? reader.ReadInt64() : null;
+        queue.NeighbourBytes = backlog.IsStoredAsLists ? reader.ReadDouble() : 0;
         SpanList head = ReadSpans(ref reader, backlog);
         while (!reader.TryReadNil())
             backlog.Pages.Add(reader.ReadInt64());

@@ -86,8 +86,16 @@ internal sealed class FanOut(BrokerState state)
         while (_nextTarget < _targets.Count && _targets[_nextTarget].Id == id)
             _nextTarget++;
 
+        (int bytes, int messages) = (0, 0);
         foreach (MessageSpan span in SpansOf(_nextTarget - first == 1 ? route : Unite(first, _nextTarget), queue))
+        {
             queue.Enqueue(span, state.Time);
+            (bytes, messages) = (bytes + span.Bytes, messages + span.Count);
+        }
+
+        // Version 1 routes a series at a time, and would count its bundle again for each.
+        if (state.Version.IndexesBundles)
+            queue.AddNeighbours(Math.Max(0, state.Context.BundleBytes - bytes), messages);
         state.ScheduleDispatch(queue);
         if (!IsSealed)
             Clear();

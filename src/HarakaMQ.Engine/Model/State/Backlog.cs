@@ -6,8 +6,8 @@ namespace HarakaMQ.Engine.Model.State;
 /// <summary>A queue's messages that were never given out, oldest first. The two ends are in memory, and the middle is in pages.</summary>
 internal sealed class Backlog(QueueContext context)
 {
-    // About what a record takes in the log beside its messages.
-    private const int EntryBytes = 64;
+    /// <summary>About what a record takes in the log beside its messages.</summary>
+    public const int EntryBytes = 64;
 
     private MessageSpan _oldest;
     private SpanList? _head;

@@ -30,6 +30,9 @@ internal sealed class QueueContext(BacklogPages pages, DeliveryBudget budget)
     /// <summary>Work that the last step did beyond the usual. It only ends the state machine's turn sooner.</summary>
     public int ExtraSteps { get; set; }
 
+    /// <summary>The size of the bundle that is being applied.</summary>
+    public int BundleBytes { get; set; }
+
     public PackBuffer Buffer { get; } = new();
 
     /// <summary>

@@ -1,4 +1,5 @@
 using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Model.State;
 
@@ -6,7 +7,7 @@ namespace HarakaMQ.Engine.Model.State;
 internal readonly record struct RetainedValue(MessageSpan Span, long SetAt);
 
 /// <summary>The last retained value of each topic.</summary>
-internal sealed class RetainedMessages(QueueContext context)
+internal sealed class RetainedMessages(QueueContext context) : IDiskUser
 {
     public const int MaxTopics = 100_000;
 
@@ -19,15 +20,25 @@ internal sealed class RetainedMessages(QueueContext context)
 
     public IReadOnlyDictionary<string, RetainedValue> All => _byTopic;
 
+    public string Name => FullQueue.Retained;
+
+    public long Messages => _byTopic.Count;
+
+    public long Bytes { get; private set; }
+
     /// <summary>The log time after which some value is stale.</summary>
     public long? NextExpiry => _expiries.Count > 0 ? _expiries.Min.At : null;
+
+    /// <summary>The size of a topic's value, or zero.</summary>
+    public int BytesOf(ReadOnlySpan<char> topic) =>
+        _byTopic.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(topic, out RetainedValue value) ? value.Span.Bytes : 0;
 
     /// <summary>For a checkpoint, whose counts of references include these.</summary>
     public void Restore(string topic, RetainedValue value)
     {
         _byTopic.Add(topic, value);
         _words.Add(topic);
-        NoteExpiry(topic, value.Span);
+        Note(topic, value.Span);
     }
 
     /// <summary>Sets a topic's value, or clears it with null. False if there is no room for another topic.</summary>
@@ -37,6 +48,7 @@ internal sealed class RetainedMessages(QueueContext context)
         if (wasSet)
         {
             context.LogUse.Release(old.Span.Record, 1);
+            Bytes -= old.Span.Bytes + Backlog.EntryBytes;
             _expiries.Remove((old.Span.ExpiresAt, topic));
         }
 
@@ -52,7 +64,7 @@ internal sealed class RetainedMessages(QueueContext context)
 
         _byTopic[topic] = new RetainedValue(span with { Retained = true }, time);
         context.LogUse.Retain(span.Record, 1);
-        NoteExpiry(topic, span);
+        Note(topic, span);
         if (!wasSet)
             _words.Add(topic);
         return true;
@@ -74,7 +86,7 @@ internal sealed class RetainedMessages(QueueContext context)
         trie.Add(filter, true);
         List<bool> matched = [];
         List<RetainedValue> values = [];
-        foreach (string topic in _words.CandidatesFor(filter) ?? _byTopic.Keys)
+        foreach (string topic in _words.CandidatesFor(filter))
         {
             trie.Match(topic, matched);
             if (matched.Count > 0)
@@ -86,8 +98,9 @@ internal sealed class RetainedMessages(QueueContext context)
         return [.. values.OrderBy(value => (value.SetAt, value.Span.SeriesOffset)).Select(value => value.Span)];
     }
 
-    private void NoteExpiry(string topic, MessageSpan span)
+    private void Note(string topic, MessageSpan span)
     {
+        Bytes += span.Bytes + Backlog.EntryBytes;
         if (span.ExpiresAt != 0)
             _expiries.Add((span.ExpiresAt, topic));
     }

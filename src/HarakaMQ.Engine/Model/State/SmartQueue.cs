@@ -6,7 +6,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Engine.Model.State;
 
 /// <summary>A queue of references into the log, with no thread and no timer. A message stays until it is settled or expires.</summary>
-internal sealed class SmartQueue(long id, string name, QueueSettings settings, QueueContext context) : IQueueView
+internal sealed class SmartQueue(long id, string name, QueueSettings settings, QueueContext context) : IQueueView, IDiskUser
 {
     public long Id { get; } = id;
 
@@ -40,7 +40,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     public long Unacked => Deliveries.Held;
 
     /// <inheritdoc cref="Backlog.Bytes"/>
-    public long Bytes => Backlog.Bytes + Deliveries.Bytes;
+    public long Bytes => Backlog.Bytes + Deliveries.Bytes + (long)(NeighbourBytes * (Ready + Unacked));
+
+    /// <summary>How much of other queues' messages each of its own keeps on average, since a bundle is freed only whole.</summary>
+    public double NeighbourBytes { get; set; }
 
     /// <summary>When the next message to be given out expires, or zero. As in RabbitMQ, the ones behind it wait their turn.</summary>
     public long HeadExpiresAt => Ready == 0 ? 0 : Head.ExpiresAt;
@@ -51,6 +54,8 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     IClientView? IQueueView.Owner => Owner;
 
     int IQueueView.ConsumerCount => Consumers.Count;
+
+    long IDiskUser.Messages => Ready + Unacked;
 
     // The next to be given out. TryLoadHead must have succeeded since the last was taken.
     private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries.FirstReturned().Span : Backlog.Oldest;
@@ -84,6 +89,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         context.LogUse.Retain(span.Record, span.Count);
         Backlog.Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
     }
+
+    /// <summary>Counts the rest of the bundle from which it has just taken some messages.</summary>
+    public void AddNeighbours(int bytes, int messages) => NeighbourBytes += (bytes - (NeighbourBytes * messages)) / (Ready + Unacked);
 
     /// <summary>
     /// The first half of a dispatch: gives the consumers in turn what their credit allows. False if it waits for disk, or for its dead
