@@ -102,6 +102,33 @@ public sealed class ClusterTests
     }
 
     [Fact]
+    public void A_fetch_whose_source_is_removed_from_the_cluster_goes_on_at_another_member()
+    {
+        var world = new World(1, configure: options => options with { MaxSegmentBytes = 65_536, CheckpointBytes = 65_536 }, brokers: 3);
+        BrokerMachine heir = world.AddBroker("heir");
+        Ask(world, new MemberChange(heir.Name, $"{heir.Host}"));
+        heir.Start();
+        world.Subscribe("passing");
+        world.Subscribe("kept").Kill();
+        Publisher publisher = world.AddPublisher();
+        publisher.Publish("passing", bodyBytes: 1000, count: 1000);
+        publisher.Publish("kept", bodyBytes: 1000, count: 2000);
+        world.RunFor(TimeSpan.FromMinutes(1));
+
+        BrokerMachine late = world.AddBroker("late");
+        foreach (BrokerMachine broker in world.Brokers.Except([late]))
+            broker.LinkTo(late).BitsPerSecond = 1e6;
+        Ask(world, new MemberChange(late.Name, $"{late.Host}"));
+        late.Start();
+        world.RunUntil(() => late.Events.Count("LogFetchingCheckpoint") > 0, "it had begun to fetch");
+        string source = late.Events.Lines.Last(line => line.Text.Contains("Fetching")).Text.Split('\'')[1];
+        Ask(world, new MemberChange(source, null));
+
+        world.RunUntil(() => late.IsRunning && late.Quorum.IsCurrent, "it had caught up");
+        Assert.Equal(2, late.Events.Count("LogFetchingCheckpoint"));
+    }
+
+    [Fact]
     public void A_new_replica_gets_a_backlog_by_checkpoint_and_serves_it_when_the_founders_are_gone()
     {
         var world =

@@ -135,7 +135,14 @@ internal sealed class Peers(LocalNode local, BrokerOptions options, INameService
         string own = _followed.Listed.First(listed => listed.Name == _followed.Name).Address;
         IEnumerable<Listing> listings = local.ClusterConfig?.Members.Select(member => member.Listing) ?? _followed.Listed;
         string[] addresses = [.. listings.Select(listing => listing.Address).Distinct().Where(address => address != own)];
-        All.RemoveAll(peer => !addresses.Contains(peer.Address));
+
+        // A fetch may still hold one of these, and ends only with its session.
+        foreach (Peer gone in All.FindAll(peer => !addresses.Contains(peer.Address)))
+        {
+            gone.Reconnect();
+            All.Remove(gone);
+        }
+
         foreach (string address in addresses.Where(address => At(address) is null))
             All.Add(new Peer(address, options.Cluster!, names, _credentials, random));
         Changes++;
