@@ -31,8 +31,8 @@ internal sealed class ConfirmProbe(Testbed testbed)
                 await channel.WaitForConfirmsAsync();
                 times.Add(Stopwatch.GetElapsedTime(start));
 
-                // The pause keeps it from being a load itself.
-                await Task.Delay(10);
+                // The pause keeps it from being a load itself, and leaves hundreds of samples for a load of one second.
+                Thread.Sleep(1);
             }
             while (!question.IsCompleted);
 

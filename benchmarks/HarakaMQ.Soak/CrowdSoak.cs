@@ -38,12 +38,14 @@ internal static class CrowdSoak
         Array.ForEach(sleep ? fleets : [], fleet => fleet.Close());
         await Testbed.UntilAsync(() => fleets.All(fleet => fleet.AreOutboxesEmpty), "all had left");
 
-        var probe = new ConfirmProbe(testbed);
-        await probe.P99DuringAsync(() => Task.Delay(TimeSpan.FromSeconds(2)));
-        TimeSpan idle = await probe.P99DuringAsync(() => Task.Delay(TimeSpan.FromSeconds(3)));
+        // A few messages go before anything is timed, so that the broker's code is compiled as in one that has run for a while.
         var news = new NumberedMessages(bodyBytes: 16);
+        var probe = new ConfirmProbe(testbed);
+        for (int round = 0; round < 5; round++)
+            await probe.P99DuringAsync(() => PublishAsync(Topics));
+        TimeSpan idle = await probe.P99DuringAsync(() => Task.Delay(TimeSpan.FromSeconds(3)));
         TimeSpan before = testbed.BrokerCpu;
-        TimeSpan busy = await probe.P99DuringAsync(PublishAsync);
+        TimeSpan busy = await probe.P99DuringAsync(() => PublishAsync(messages));
         TimeSpan cpu = testbed.BrokerCpu - before;
         long diskBytes = testbed.DiskBytes;
 
@@ -66,12 +68,12 @@ internal static class CrowdSoak
             new("Its p99 meanwhile, over that", busy / idle, Limit: 10),
         ];
 
-        async Task PublishAsync()
+        async Task PublishAsync(int count)
         {
             (IConnection office, IChannel channel) = await testbed.ConnectAsync("office");
             await using (office)
             {
-                for (int sent = 0; sent < messages; sent++)
+                for (int sent = 0; sent < count; sent++)
                     await news.PublishAsync(channel, $"news.{sent % Topics}");
                 await channel.WaitForConfirmsAsync();
             }

@@ -45,7 +45,7 @@ internal record EngineOptions(string Directory)
     public CacheOptions Cache { get; init; } = new();
 
     /// <summary>How much the state machine does before others get the lock: a step is a series, a dispatch or 128 bytes.</summary>
-    public int StepsPerTurn { get; init; } = 32_768;
+    public int StepsPerTurn { get; init; } = 8192;
 
     public int MaxClients { get; init; } = 250_000;
 

@@ -1,3 +1,4 @@
+using System.Collections.Concurrent;
 using System.Net;
 using HarakaMQ.Primitives;
 using HarakaMQ.Storage;
@@ -12,6 +13,10 @@ namespace HarakaMQ.UdpTransport.Sockets;
 internal sealed class EndpointDriver : IDisposable
 {
     private const int MaxReceivesPerPump = 32;
+
+    // A pump may draw more acks than that. They must not pile up in the socket, in front of other peers' data.
+    private const int SmallDatagramBytes = 64;
+    private const int SmallDatagramsPerReceive = 16;
     private const int FailuresOfDeadSocket = 100;
     private static readonly TimeSpan ReplaceDelay = TimeSpan.FromMilliseconds(200);
 
@@ -23,10 +28,12 @@ internal sealed class EndpointDriver : IDisposable
     private readonly SocketSet _sockets;
     private readonly List<Thread> _threads = [];
     private readonly DiskThreads _disk;
+    private readonly ConcurrentQueue<(IDiskJob Job, Exception? Failure)> _finished = new();
     private readonly AutoResetEvent _timerMoved = new(initialState: false);
     private readonly byte[] _batch = new byte[UdpSocket.MaxBatchBytes + PacketHeader.MaxDatagramBytes];
     private IEndpoint _endpoint;
     private int _diskJobs;
+    private int _waitingReceivers;
     private Instant _timerAt = Instant.Never;
     private volatile bool _stopped;
     private bool _hasFailed;
@@ -79,6 +86,7 @@ internal sealed class EndpointDriver : IDisposable
     /// <summary>Lets the endpoint act on all that has happened. Call under the gate.</summary>
     public void Pump()
     {
+        CompleteJobs();
         if (_stopped)
             return;
 
@@ -122,6 +130,8 @@ internal sealed class EndpointDriver : IDisposable
         Array.ForEach(sockets, socket => socket.Dispose());
         _threads.ForEach(thread => thread.Join());
         _disk.Dispose();
+        lock (Gate)
+            CompleteJobs();
         _timerMoved.Dispose();
     }
 
@@ -196,12 +206,15 @@ internal sealed class EndpointDriver : IDisposable
                     failures = 0;
                 }
 
+                Interlocked.Increment(ref _waitingReceivers);
                 lock (Gate)
                 {
-                    for (int receives = 1; length >= 0 && !_stopped; receives++)
+                    Interlocked.Decrement(ref _waitingReceivers);
+                    for (int left = MaxReceivesPerPump * SmallDatagramsPerReceive; length >= 0 && !_stopped;)
                     {
                         Deliver(buffer.AsSpan(0, length), size, from);
-                        length = receives < MaxReceivesPerPump ? socket.Receive(buffer, wait: false, out size, out from) : -1;
+                        left -= length <= SmallDatagramBytes ? 1 : SmallDatagramsPerReceive;
+                        length = left > 0 ? socket.Receive(buffer, wait: false, out size, out from) : -1;
                     }
 
                     Pump();
@@ -253,9 +266,10 @@ internal sealed class EndpointDriver : IDisposable
         while (!_stopped)
         {
             double wait;
+            bool hasWorkLeft;
             lock (Gate)
             {
-                if (Now >= _timerAt)
+                if (Now >= _timerAt || !_finished.IsEmpty)
                 {
                     // Already awake: a deadline set during this pump needs no signal.
                     _timerAt = Instant.LongAgo;
@@ -264,16 +278,40 @@ internal sealed class EndpointDriver : IDisposable
                 }
 
                 wait = Math.Ceiling((_timerAt - Now).TotalMilliseconds);
+                hasWorkLeft = _timerAt == Instant.LongAgo;
             }
 
-            _timerMoved.WaitOne(wait > int.MaxValue ? Timeout.Infinite : (int)Math.Max(1, wait));
+            // Work that takes many turns goes on at once, but a datagram comes first.
+            if (!hasWorkLeft || Volatile.Read(ref _waitingReceivers) > 0)
+                _timerMoved.WaitOne(wait > int.MaxValue ? Timeout.Infinite : (int)Math.Max(1, wait));
         }
     }
 
+    // The gate is not fair: a busy receiver would keep a finished sync waiting for 100 ms. So whoever pumps next completes it.
     private void FinishJob(IDiskJob job, Exception? failure)
     {
-        lock (Gate)
+        _finished.Enqueue((job, failure));
+        if (!Gate.TryEnter())
         {
+            _timerMoved.Set();
+            return;
+        }
+
+        try
+        {
+            Pump();
+        }
+        finally
+        {
+            Gate.Exit();
+        }
+    }
+
+    private void CompleteJobs()
+    {
+        while (_finished.TryDequeue(out (IDiskJob Job, Exception? Failure) finished))
+        {
+            (IDiskJob job, Exception? failure) = finished;
             _diskJobs--;
             try
             {
@@ -287,7 +325,6 @@ internal sealed class EndpointDriver : IDisposable
 
             if (failure is not null)
                 Fail(failure);
-            Pump();
         }
     }
 

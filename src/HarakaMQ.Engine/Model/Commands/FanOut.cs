@@ -15,6 +15,9 @@ internal sealed class FanOut(BrokerState state)
     private const int MaxMatches = 128 * 1024;
     private const int MaxKeptRoutes = 256;
 
+    // A queue in a crowd is seldom in the processor's cache.
+    private const int QueueSteps = 3;
+
     private readonly List<(int Index, MessageSpan Span)> _series = [];
 
     // By what leads to the queues: a set of bindings, or the one queue that the default exchange reaches.
@@ -86,6 +89,10 @@ internal sealed class FanOut(BrokerState state)
         while (_nextTarget < _targets.Count && _targets[_nextTarget].Id == id)
             _nextTarget++;
 
+        // More messages behind the head of a sleeper's queue change nothing that a dispatch looks at.
+        if (queue.Consumers.Count > 0 || queue.Ready == 0 || queue.Settings.MaxLength is not null)
+            state.ScheduleDispatch(queue);
+
         (int bytes, int messages) = (0, 0);
         foreach (MessageSpan span in SpansOf(_nextTarget - first == 1 ? route : Unite(first, _nextTarget), queue))
         {
@@ -96,7 +103,7 @@ internal sealed class FanOut(BrokerState state)
         // Version 1 routes a series at a time, and would count its bundle again for each.
         if (state.Version.IndexesBundles)
             queue.AddNeighbours(Math.Max(0, state.Context.BundleBytes - bytes), messages);
-        state.ScheduleDispatch(queue);
+        state.Context.ExtraSteps += QueueSteps;
         if (!IsSealed)
             Clear();
     }

@@ -66,21 +66,21 @@ internal sealed class SpanList : IBufferWriter<byte>
 
         var writer = new MessagePackWriter(this);
         writer.Write((int)fields);
-        if (fields.HasFlag(Fields.Origin))
+        if (Has(fields, Fields.Origin))
             writer.Write(span.Record.Origin);
         writer.Write(span.Record.Position - _lastAdded.Record.Position);
-        if (fields.HasFlag(Fields.SeriesOffset))
+        if (Has(fields, Fields.SeriesOffset))
             writer.Write(span.SeriesOffset);
-        if (fields.HasFlag(Fields.Skip))
+        if (Has(fields, Fields.Skip))
             writer.Write(span.Skip);
-        if (fields.HasFlag(Fields.Count))
+        if (Has(fields, Fields.Count))
             writer.Write(span.Count);
         writer.Write(span.Bytes);
-        if (fields.HasFlag(Fields.ExpiresAt))
+        if (Has(fields, Fields.ExpiresAt))
             writer.Write(span.ExpiresAt - _lastAdded.ExpiresAt);
-        if (fields.HasFlag(Fields.History))
+        if (Has(fields, Fields.History))
             writer.Write(span.History);
-        if (fields.HasFlag(Fields.Selection))
+        if (Has(fields, Fields.Selection))
             span.Selection!.Write(ref writer);
         writer.Flush();
 
@@ -109,6 +109,9 @@ internal sealed class SpanList : IBufferWriter<byte>
 
     private static Fields When(bool isPresent, Fields field) => isPresent ? field : Fields.None;
 
+    // HasFlag allocates until the caller is optimized, and a crowd calls this millions of times by then.
+    private static bool Has(Fields fields, Fields field) => (fields & field) != 0;
+
     private byte[] MakeRoom(int bytes)
     {
         int needed = _end + Math.Max(1, bytes);
@@ -121,17 +124,17 @@ internal sealed class SpanList : IBufferWriter<byte>
     {
         var reader = new MessagePackReader(_bytes.AsMemory(offset.._end));
         var fields = (Fields)reader.ReadInt32();
-        ulong origin = fields.HasFlag(Fields.Origin) ? reader.ReadUInt64() : previous.Record.Origin;
+        ulong origin = Has(fields, Fields.Origin) ? reader.ReadUInt64() : previous.Record.Origin;
         var span = new MessageSpan(
             new LogPosition(origin, previous.Record.Position + reader.ReadInt64()),
-            fields.HasFlag(Fields.SeriesOffset) ? reader.ReadInt32() : 0,
-            fields.HasFlag(Fields.Skip) ? reader.ReadInt32() : 0,
-            fields.HasFlag(Fields.Count) ? reader.ReadInt32() : 1,
+            Has(fields, Fields.SeriesOffset) ? reader.ReadInt32() : 0,
+            Has(fields, Fields.Skip) ? reader.ReadInt32() : 0,
+            Has(fields, Fields.Count) ? reader.ReadInt32() : 1,
             reader.ReadInt32(),
-            fields.HasFlag(Fields.ExpiresAt) ? previous.ExpiresAt + reader.ReadInt64() : 0,
-            fields.HasFlag(Fields.Retained),
-            fields.HasFlag(Fields.History) ? MessageSpan.ReadBytes(ref reader) : null,
-            fields.HasFlag(Fields.Selection) ? Selection.Read(ref reader) : fields.HasFlag(Fields.AllSeries) ? Selection.All : null);
+            Has(fields, Fields.ExpiresAt) ? previous.ExpiresAt + reader.ReadInt64() : 0,
+            Has(fields, Fields.Retained),
+            Has(fields, Fields.History) ? MessageSpan.ReadBytes(ref reader) : null,
+            Has(fields, Fields.Selection) ? Selection.Read(ref reader) : Has(fields, Fields.AllSeries) ? Selection.All : null);
         offset += (int)reader.Consumed;
         previous = previous.After(span);
         return span;
