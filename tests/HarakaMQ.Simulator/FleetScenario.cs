@@ -6,8 +6,8 @@ using HarakaMQ.Simulator.Machines;
 namespace HarakaMQ.Simulator;
 
 /// <summary>
-/// Unkind traffic on small, unequal disks: topics, headers and lifetimes change with every message, and most subscribers sleep or are stuck.
-/// Beside the deliveries it checks the brokers' bounds at every step, restarts included.
+/// Unkind traffic on small, unequal disks: topics, headers and lifetimes change with every message, and most subscribers sleep or are
+/// stuck. Beside the deliveries it checks the brokers' bounds at every step, restarts included.
 /// </summary>
 internal static class FleetScenario
 {
@@ -17,6 +17,9 @@ internal static class FleetScenario
     private const int DiskSlackBytes = 384 * 1024;
 
     private const int ReservedBytes = 1024 * 1024;
+
+    // Two checkpoints are kept while a third is written, however empty the queues are.
+    private const int CheckpointsBytes = 3 * 192 * 1024;
 
     private static readonly string[] Topics =
         [.. Enumerable.Range(0, 12).Select(number => $"trucks.{number / 3}.{(number % 3 == 0 ? "alarm" : $"sensor{number % 3}")}")];
@@ -75,7 +78,7 @@ internal static class FleetScenario
         foreach (BrokerMachine broker in world.Brokers)
         {
             broker.Kill();
-            broker.Disk.CapacityBytes = ReservedBytes + (world.Random.Pick(128, 256, 8192) * 1024);
+            broker.Disk.CapacityBytes = ReservedBytes + CheckpointsBytes + (world.Random.Pick(128, 256, 8192) * 1024);
             broker.Options = broker.Options with
             {
                 ReservedDiskBytes = ReservedBytes,
