@@ -200,8 +200,9 @@ internal sealed class ClusterNode : IReplication, IDisposable
         _speed.Advance(now);
         _leader.SendsClientsAway = _speed.IsSlow || _declined.IsStranded;
 
-        // A new engine loses the call in hand, so it is not started while a master may depend on this voter's slow answers.
-        if (_leader.SendsClientsAway)
+        // A stranded voter may be the only one that can be elected, so it stands again when no other was. A new engine loses the call
+        // in hand, so it is not started while a master may depend on this voter's slow answers.
+        if (_speed.IsSlow || (_declined.IsStranded && _leader.IsCurrent))
             Raft.StandBack();
         else if (_speed.IsSound || _leader.Master is null)
             Raft.StandAgain();

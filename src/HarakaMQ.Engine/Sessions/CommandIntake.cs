@@ -17,12 +17,12 @@ internal sealed class CommandIntake(
     // For each stream: the runs that the client awaits confirms of, each with the number through which its results are sent or seen.
     private readonly List<RunCount>[] _runs = [[], []];
     private StatusCode _disk = StatusCode.Welcome;
-
-    // The size of the bundle that waits because it is too large for the room that is left.
-    private int _largeBytes;
     private long _cost;
     private long _fanOutCost;
     private long _costPosition;
+
+    /// <summary>The size of the next bundle of publishes, if it may be too large for the room that is left.</summary>
+    public int LargeBytes { get; set; }
 
     /// <summary>Whether the session must wait until the costly bundles that it has logged are applied.</summary>
     public bool HasSpentBudget => _costPosition >= journal.Applied
@@ -33,7 +33,7 @@ internal sealed class CommandIntake(
         if (stream == StreamKind.Control)
             return !journal.Pending.Has(client) || room.TakesAcks;
 
-        _disk = room.Check(_largeBytes);
+        _disk = room.Check(LargeBytes);
         return journal.HasRoom && _disk == StatusCode.Welcome;
     }
 
@@ -44,7 +44,7 @@ internal sealed class CommandIntake(
         if (count == 0 || runs.Count > BundleHeader.MaxRunsAhead + 1)
             return new Appended(Submission.Malformed);
 
-        _largeBytes = stream == StreamKind.Publishes ? 0 : _largeBytes;
+        LargeBytes = stream == StreamKind.Publishes ? 0 : LargeBytes;
         if (runs.Count == 0 || runs[^1].Run != header.Run)
             runs.Add(new RunCount(header.Run, header.Confirmed));
         if (!header.IsAhead)
@@ -58,7 +58,7 @@ internal sealed class CommandIntake(
 
         if (stream == StreamKind.Publishes && bundle.Length > BundleWriter.TargetBytes && room.Check(bundle.Length) != StatusCode.Welcome)
         {
-            (_largeBytes, _disk) = (bundle.Length, StatusCode.DiskFull);
+            (LargeBytes, _disk) = (bundle.Length, StatusCode.DiskFull);
             return new Appended(Submission.Later);
         }
 

@@ -26,10 +26,14 @@ internal sealed class DiskRoom(Journal journal, DiskGuard disk, IQuorum quorum, 
     public StatusCode Check(int bundleBytes) =>
         disk.Check(bundleBytes) is not StatusCode.Welcome and var own ? own : quorum.CheckOtherDisks(bundleBytes);
 
-    /// <summary>Only a closed segment can be freed, so the open one must not take the last of the room.</summary>
+    /// <summary>
+    /// Only a closed segment can be freed, so the open one must not take the last of the room. A member that its cluster may yet reject
+    /// leaves its log as it is.
+    /// </summary>
     public void Sweep()
     {
-        if (LogFormat.OffsetOf(journal.Log.End) > Math.Max(options.SegmentBytes / 64, Bytes / 4) + LogFormat.SegmentHeaderBytes)
+        long openBytes = LogFormat.OffsetOf(journal.Log.End) - LogFormat.SegmentHeaderBytes;
+        if (quorum.IsCurrent && openBytes > Math.Max(options.SegmentBytes / 64, Bytes / 4))
             journal.Log.CloseSegment();
     }
 }

@@ -130,6 +130,13 @@ internal sealed class EngineSession
         return hasRoom;
     }
 
+    /// <summary>As <see cref="HasRoom"/>, for a large bundle of publishes whose size is known before it has arrived.</summary>
+    public bool HasRoomForPublish(int bundleBytes)
+    {
+        _intake.LargeBytes = bundleBytes;
+        return HasRoom(StreamKind.Publishes);
+    }
+
     /// <summary>Takes an untrusted bundle of commands. Call only after a <see cref="TryConnect"/> that succeeded.</summary>
     public Submission Submit(Instant now, StreamKind stream, in BundleHeader header, ReadOnlySpan<byte> bundle)
     {

@@ -51,7 +51,8 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
             {
                 // A value may still be cleared, or replaced by one that is no larger.
                 reader.Skip(reader.Remaining - 1);
-                full = reader.NextBody().Length > retained.BytesOf(envelope.RoutingKey) ? retained : null;
+                int bodyBytes = reader.NextBody().Length;
+                full = bodyBytes > 0 && reader.Head.Length + bodyBytes > retained.BytesOf(envelope.RoutingKey) ? retained : null;
             }
         }
 

@@ -24,7 +24,10 @@ internal sealed class LaneReceiver
     public bool TakesLarge { get; set; }
 
     /// <summary>Whether the last <see cref="TryPeek"/> found the start of a message that is larger than the window.</summary>
-    public bool AwaitsLarge { get; private set; }
+    public bool AwaitsLarge => LargeBytes > 0;
+
+    /// <summary>The length of that message, or zero.</summary>
+    public int LargeBytes { get; private set; }
 
     /// <summary>Whether the sender could come near its first credit, so that acks should carry the current one.</summary>
     public bool NeedsCredit => _buffer.End > Lanes.WindowBytes / 2;
@@ -78,7 +81,8 @@ internal sealed class LaneReceiver
         var reader = new WireReader(_buffer.Slice(_buffer.Start, available));
         long length = reader.ReadVarint();
         IsBroken |= length > Lanes.MaxMessageBytes || (reader.Failed && available >= WireWriter.MaxVarintBytes);
-        AwaitsLarge = length > reader.Rest.Length && length > Lanes.WindowBytes - WireWriter.MaxVarintBytes;
+        bool isLarge = length > reader.Rest.Length && length > Lanes.WindowBytes - WireWriter.MaxVarintBytes;
+        LargeBytes = isLarge ? int.CreateSaturating(length) : 0;
         if (reader.Failed || IsBroken)
             return false;
 

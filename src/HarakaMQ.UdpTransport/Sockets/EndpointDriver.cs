@@ -18,6 +18,7 @@ internal sealed class EndpointDriver : IDisposable
     private const int SmallDatagramBytes = 64;
     private const int SmallDatagramsPerReceive = 16;
     private const int FailuresOfDeadSocket = 100;
+    private static readonly TimeSpan LongestUnbrokenWork = TimeSpan.FromMilliseconds(10);
     private static readonly TimeSpan ReplaceDelay = TimeSpan.FromMilliseconds(200);
 
     private readonly string _name;
@@ -263,10 +264,10 @@ internal sealed class EndpointDriver : IDisposable
 
     private void RunTimer()
     {
-        while (!_stopped)
+        for (Instant wokeAt = Now; !_stopped;)
         {
             double wait;
-            bool hasWorkLeft;
+            bool goesOn;
             lock (Gate)
             {
                 if (Now >= _timerAt || !_finished.IsEmpty)
@@ -278,12 +279,15 @@ internal sealed class EndpointDriver : IDisposable
                 }
 
                 wait = Math.Ceiling((_timerAt - Now).TotalMilliseconds);
-                hasWorkLeft = _timerAt == Instant.LongAgo;
+                goesOn = _timerAt == Instant.LongAgo && Now - wokeAt < LongestUnbrokenWork;
             }
 
-            // Work that takes many turns goes on at once, but a datagram comes first.
-            if (!hasWorkLeft || Volatile.Read(ref _waitingReceivers) > 0)
-                _timerMoved.WaitOne(wait > int.MaxValue ? Timeout.Infinite : (int)Math.Max(1, wait));
+            // Work that takes many turns goes on at once. But a datagram comes first, and other threads get the gate now and then.
+            if (goesOn && Volatile.Read(ref _waitingReceivers) == 0)
+                continue;
+
+            _timerMoved.WaitOne(wait > int.MaxValue ? Timeout.Infinite : (int)Math.Max(1, wait));
+            wokeAt = Now;
         }
     }
 

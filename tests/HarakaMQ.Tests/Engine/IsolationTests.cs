@@ -90,6 +90,28 @@ public sealed class IsolationTests
     }
 
     [Fact]
+    public void Retained_values_are_charged_with_the_bundles_that_they_keep()
+    {
+        World world = Limited(brokers: 1);
+        Publisher gateway = world.AddPublisher();
+        for (int round = 0; round < 4; round++)
+        {
+            world.Broker.KillAndRestart(cutPower: false);
+            for (int truck = 0; truck < 60; truck++)
+            {
+                gateway.Run(() =>
+                {
+                    gateway.Core.Commands.Publish(new Envelope("telemetry"), new byte[20_000]);
+                    gateway.Core.Commands.Publish(new Envelope($"state.{round}.{truck}", Retain: true), "ok"u8);
+                });
+                world.RunFor(TimeSpan.FromSeconds(0.2));
+            }
+        }
+
+        world.RunUntil(() => gateway.Core.BlockedBy?.StartsWith("Retained values", StringComparison.Ordinal) == true, "they were named");
+    }
+
+    [Fact]
     public void Retained_values_have_a_share_too_and_can_then_be_replaced_and_cleared()
     {
         World world = Limited(brokers: 1);

@@ -206,7 +206,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
         // A message larger than the window is let in only when it can be stored, and only a few at a time.
         bool awaitsSlot = stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true };
-        if (awaitsSlot && _client.HasRoom(stream) && Session.RequireConfirmation())
+        if (awaitsSlot && _client.HasRoomForPublish(lane.LargeBytes) && Session.RequireConfirmation())
         {
             lane.TakesLarge = _shared.LargeMessages.TryAcquire(Session);
             lane.TryPeek(out _);

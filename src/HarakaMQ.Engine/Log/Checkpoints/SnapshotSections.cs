@@ -24,6 +24,10 @@ internal static class SnapshotSections
         Section.Of("revoked", state => state.Revoked, (ref to, key) => to.Write(key),
             (ref from, state, _) => state.Revoked.Add(from.ReadString()!)),
         Section.Of("throttled", state => state.Clients.Values.Where(client => client.ThrottledAt != 0), WriteThrottle, ReadThrottle),
+        Section.Of<double>(
+            "neighbours", state => state.Version.IndexesBundles && state.Retained.Messages > 0 ? [state.Retained.NeighbourBytes] : [],
+            (ref to, bytes) => to.Write(bytes), (ref from, state, _) => state.Retained.NeighbourBytes = from.ReadDouble(),
+            canonical: (ref _, _) => { }),
     ];
 
     // A result is stored as the native protocol sent it in release 1: an array that begins with this kind.

@@ -155,9 +155,10 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         return true;
     }
 
-    private void Enqueue(SmartQueue queue, MessageSpan span)
+    private void Enqueue(SmartQueue queue, MessageSpan span, SmartQueue from)
     {
         queue.Enqueue(span, state.Time);
+        queue.AddNeighbours(from.NeighbourBytes * span.Count, span.Count);
         state.ScheduleDispatch(queue);
     }
 
@@ -195,20 +196,20 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         QueueSettings settings = letter.From.Settings;
         string routingKey = settings.DeadLetterRoutingKey ?? death.RoutingKey;
         if (letter.ParkedBy is { } client)
-            Park(client, span with { History = DeadLetterHistory.After(before, death, death.Exchange, death.RoutingKey).ToBytes() });
+            Park(client, span, DeadLetterHistory.After(before, death, death.Exchange, death.RoutingKey), letter.From);
         else
-            Forward(span, DeadLetterHistory.After(before, death, settings.DeadLetterExchange!, routingKey));
+            Forward(span, DeadLetterHistory.After(before, death, settings.DeadLetterExchange!, routingKey), letter.From);
     }
 
-    private void Park(ClientRecord client, MessageSpan span)
+    private void Park(ClientRecord client, MessageSpan span, DeadLetterHistory history, SmartQueue from)
     {
         string name = Names.ParkedQueue(client.Label);
         SmartQueue queue = state.FindQueue(name)
             ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context) { Account = client.Account });
-        Enqueue(queue, span);
+        Enqueue(queue, span with { History = history.ToBytes() }, from);
     }
 
-    private void Forward(MessageSpan span, DeadLetterHistory history)
+    private void Forward(MessageSpan span, DeadLetterHistory history, SmartQueue from)
     {
         TryMatch(history.Exchange, history.RoutingKey, out SmartQueue? named);
         IEnumerable<SmartQueue> matched = named is null ? _matches.SelectMany(set => set).Select(binding => binding.Queue) : [named];
@@ -218,6 +219,6 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
             return;
 
         span = span with { History = (history with { Copies = copies }).ToBytes() };
-        targets.ForEach(queue => Enqueue(queue, span));
+        targets.ForEach(queue => Enqueue(queue, span, from));
     }
 }

@@ -17,6 +17,8 @@ internal sealed class RetainedMessages(QueueContext context) : IDiskUser
     private readonly Dictionary<string, RetainedValue> _byTopic = new(StringComparer.Ordinal);
     private readonly SortedSet<(long At, string Topic)> _expiries = new(ByExpiry);
     private readonly WordIndex _words = new();
+    private long _ownBytes;
+    private LogPosition _lastRecord;
 
     public IReadOnlyDictionary<string, RetainedValue> All => _byTopic;
 
@@ -24,7 +26,10 @@ internal sealed class RetainedMessages(QueueContext context) : IDiskUser
 
     public long Messages => _byTopic.Count;
 
-    public long Bytes { get; private set; }
+    public long Bytes => _ownBytes + (long)(NeighbourBytes * _byTopic.Count);
+
+    /// <inheritdoc cref="SmartQueue.NeighbourBytes"/>
+    public double NeighbourBytes { get; set; }
 
     /// <summary>The log time after which some value is stale.</summary>
     public long? NextExpiry => _expiries.Count > 0 ? _expiries.Min.At : null;
@@ -48,7 +53,7 @@ internal sealed class RetainedMessages(QueueContext context) : IDiskUser
         if (wasSet)
         {
             context.LogUse.Release(old.Span.Record, 1);
-            Bytes -= old.Span.Bytes + Backlog.EntryBytes;
+            _ownBytes -= old.Span.Bytes + Backlog.EntryBytes;
             _expiries.Remove((old.Span.ExpiresAt, topic));
         }
 
@@ -67,6 +72,11 @@ internal sealed class RetainedMessages(QueueContext context) : IDiskUser
         Note(topic, span);
         if (!wasSet)
             _words.Add(topic);
+
+        // The first value of a bundle is charged with all the rest, and each further one takes its own size off that.
+        int neighbours = (span.Record == _lastRecord ? 0 : context.BundleBytes) - span.Bytes;
+        NeighbourBytes = Math.Max(0, NeighbourBytes + ((neighbours - NeighbourBytes) / _byTopic.Count));
+        _lastRecord = span.Record;
         return true;
     }
 
@@ -100,7 +110,7 @@ internal sealed class RetainedMessages(QueueContext context) : IDiskUser
 
     private void Note(string topic, MessageSpan span)
     {
-        Bytes += span.Bytes + Backlog.EntryBytes;
+        _ownBytes += span.Bytes + Backlog.EntryBytes;
         if (span.ExpiresAt != 0)
             _expiries.Add((span.ExpiresAt, topic));
     }
