@@ -43,7 +43,8 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
         RetainedMessages retained = journal.State.Retained;
         for (var reader = new BundleReader(bundle); full is null && reader.NextSeries();)
         {
-            if (Command.KindOf(reader.Head) != CommandKind.Publish || !EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope))
+            bool isPublish = Command.KindOf(reader.Head) == CommandKind.Publish;
+            if (!isPublish || !EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope))
                 continue;
 
             full = FindFull(envelope, room);

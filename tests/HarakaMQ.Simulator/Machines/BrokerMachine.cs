@@ -63,7 +63,8 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
 
     protected override bool MayWaitForDisk => false;
 
-    protected override long WorkDone => Journal.ReplayBytes;
+    // One record for a crowd can take a thousand short turns, so its messages count too.
+    protected override long WorkDone => Journal.ReplayBytes + State.Context.Counts.Published;
 
     /// <summary>The transport's session of a client that is connected here.</summary>
     public Session? SessionOf(string client) => (Engine.Sessions.Find(client)?.Client as NativeSession)?.Session;

@@ -85,7 +85,7 @@ internal sealed class CopyRoom(Journal journal, DiskGuard disk, Peers peers, Bro
         return _refusedBytes == 0;
     }
 
-    /// <summary>A member that the others cannot do without keeps three eighths of its reserve for what is committed, and for acks.</summary>
+    /// <summary>A member that the others need keeps three eighths of its reserve for what is committed, and for acks.</summary>
     public bool TakesUncommitted(int bytes, bool hasDeclined) =>
         _isDispensable || disk.UsableBytes - bytes >= (hasDeclined ? Reserve / 2 : Reserve * 3 / 8);
 

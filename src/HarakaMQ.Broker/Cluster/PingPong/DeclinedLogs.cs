@@ -64,5 +64,6 @@ internal sealed class DeclinedLogs(CopyRoom room, Peers peers, ILogger logger)
         || peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.SyncedIn(record.Origin) > record.Position) > ClusterConfig.Voters / 2;
 
     private bool IsPublish(ReplicationFrame frame) => LogFormat.IsRecord(frame.At.Position, frame.Content)
-        && LogRecord.Read(_buffer, frame.Content[LogFormat.RecordHeaderBytes..]) is { Kind: RecordKind.Bundle, Stream: StreamKind.Publishes };
+        && LogRecord.Read(_buffer, frame.Content[LogFormat.RecordHeaderBytes..])
+            is { Kind: RecordKind.Bundle, Stream: StreamKind.Publishes };
 }
