@@ -27,5 +27,9 @@ internal readonly record struct HostAndPort(string Host, int Port)
             && Uri.CheckHostName(address.Host) != UriHostNameType.Unknown;
     }
 
+    /// <summary>As <see cref="TryParse"/>, where a port alone means this machine.</summary>
+    public static bool TryParseOrLocal(string? text, int defaultPort, out HostAndPort address) => TryParse(
+        text?.Trim() is { Length: > 0 } port && port.All(char.IsAsciiDigit) ? $"localhost:{port}" : text, defaultPort, out address);
+
     public override string ToString() => Host.Contains(':') ? $"[{Host}]:{Port}" : $"{Host}:{Port}";
 }

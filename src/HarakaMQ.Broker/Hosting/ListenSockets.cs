@@ -14,7 +14,7 @@ internal static class ListenSockets
     public static IPEndPoint[] Parse(BrokerSettings settings, BrokerOptions options)
     {
         string text = settings.HasListen || options.Cluster is null ? settings.Listen : AdvertisedBy(options);
-        IPAddress[]? addresses = !HostAndPort.TryParse(text, Limits.DefaultPort, out HostAndPort listen) ? null
+        IPAddress[]? addresses = !HostAndPort.TryParseOrLocal(text, Limits.DefaultPort, out HostAndPort listen) ? null
             : listen.Host.Equals("localhost", StringComparison.OrdinalIgnoreCase) ? [IPAddress.Loopback, IPAddress.IPv6Loopback]
             : IPAddress.TryParse(listen.Host, out IPAddress? address) ? [address]
             : null;

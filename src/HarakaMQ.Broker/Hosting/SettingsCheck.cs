@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.Cluster.Membership;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Folders;
 
 namespace HarakaMQ.Broker.Hosting;
 
@@ -18,11 +19,11 @@ internal static class SettingsCheck
         Require(settings.MaxDiskBytes >= MinDiskBytes, $"MaxDiskBytes is {settings.MaxDiskBytes} and must be at least {MinDiskBytes}");
         Require(settings.ClientValidity >= TimeSpan.FromSeconds(1),
             $"ClientValidity is {settings.ClientValidity} and must be at least a second");
-        return new BrokerOptions(Path.GetFullPath(settings.DataDirectory))
+        return new BrokerOptions(Path.GetFullPath(HomePath.Resolve(settings.DataDirectory)))
         {
             Name = settings.Name,
             Cluster = settings.Cluster is { } cluster ? ToOptions(cluster, settings.Name) : null,
-            Keyring = settings.SecretFile is { } path ? SecretFile.Read(path) : null,
+            Keyring = settings.SecretFile is { } path ? SecretFile.Read(HomePath.Resolve(path)) : null,
             MaxDiskBytes = settings.MaxDiskBytes,
             ClientValidity = settings.ClientValidity,
         };

@@ -6,6 +6,7 @@ using HarakaMQ.Cli.Settings;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Folders;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -27,7 +28,7 @@ internal static class BenchCommand
             Description = "How many messages to send. The default is a million, or as many as make 256 MiB.",
             HelpName = "N",
         };
-        var size = new Option<int>("--size") { Description = "The size of a body.", HelpName = "BYTES", DefaultValueFactory = _ => 31 };
+        var size = new Option<string>("--size") { Description = "The size of a body.", HelpName = "SIZE", DefaultValueFactory = _ => "31" };
         var data = new Option<string?>("--data")
         {
             Description = "Where to make the run's temporary folder, and so which disk to measure. The default is the system's.",
@@ -39,11 +40,14 @@ internal static class BenchCommand
             HelpName = "KEY",
         };
         Option<TimeSpan?> timeout =
-            ClientOptions.Seconds("--timeout", "Give up when nothing has arrived for this long. The default is 10.");
+            ClientOptions.Time("--timeout", "Give up when nothing has arrived for this long. The default is 10.");
         var command = new Command("bench", "Measure throughput and latency.") { broker, count, size, data, key, timeout };
         command.SetAction(async (parsed, stop) =>
         {
-            int bytes = parsed.GetValue(size);
+            string text = parsed.GetRequiredValue(size);
+            if (Quantities.ParseSize(text) is not { } typed)
+                return Exit.With(Exit.Usage, $"--size is '{Names.Show(text)}' and must be {Quantities.SizeExamples}.");
+            int bytes = int.CreateSaturating(typed);
             if (bytes is < BenchRun.MinBodyBytes or > Limits.MaxMessageBytes)
                 return Exit.With(Exit.Usage, $"--size must be from {BenchRun.MinBodyBytes} to {Limits.MaxMessageBytes} bytes.");
             if (parsed.GetValue(count) < 1)
@@ -54,7 +58,7 @@ internal static class BenchCommand
                 parsed.GetValue(count) ?? Math.Min(DefaultCount, DefaultTotalBytes / bytes), bytes,
                 parsed.GetValue(timeout) ?? TimeSpan.FromSeconds(10));
             DirectoryInfo folder = parsed.GetValue(data) is { } parent
-                ? Directory.CreateDirectory(Path.Combine(parent, $"haraka-bench-{Guid.NewGuid():N}"))
+                ? Directory.CreateDirectory(Path.Combine(HomePath.Resolve(parent), $"haraka-bench-{Guid.NewGuid():N}"))
                 : Directory.CreateTempSubdirectory("haraka-bench-");
             try
             {

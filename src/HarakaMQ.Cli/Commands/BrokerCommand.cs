@@ -3,6 +3,7 @@ using HarakaMQ.Broker;
 using HarakaMQ.Cli.Errors;
 using HarakaMQ.Cli.Hosting;
 using HarakaMQ.Cli.Settings;
+using HarakaMQ.Storage.Folders;
 using Microsoft.Extensions.Configuration;
 
 namespace HarakaMQ.Cli.Commands;
@@ -31,7 +32,7 @@ internal static class BrokerCommand
 
         BrokerSettings ReadSettings(ParseResult parsed) => SettingsBinder.Bind(
         [
-            .. parsed.GetValue(config) is { } path ? SettingsFile.Read(path) : [],
+            .. parsed.GetValue(config) is { } path ? SettingsFile.Read(HomePath.Resolve(path)) : [],
             .. Variables.Read(Exit.Warn),
             .. ReadFlags(parsed, new() { ["Listen"] = listen, ["DataDirectory"] = data, ["SecretFile"] = secret, ["Http"] = http }),
         ]);

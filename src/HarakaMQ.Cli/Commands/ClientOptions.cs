@@ -1,5 +1,4 @@
 using System.CommandLine;
-using System.Globalization;
 using HarakaMQ.Cli.Errors;
 using HarakaMQ.Cli.Settings;
 using HarakaMQ.Client;
@@ -14,8 +13,6 @@ namespace HarakaMQ.Cli.Commands;
 /// <summary>The options that every client command takes.</summary>
 internal sealed class ClientOptions
 {
-    private const double MaxSeconds = 2 * 24 * 3600;
-
     private readonly Option<string> _broker = new("--broker")
     {
         Description = "The broker's address, or several to try in turn.",
@@ -47,7 +44,7 @@ internal sealed class ClientOptions
     public ClientOptions(Command command, string timeoutHelp, TimeSpan defaultTimeout)
     {
         _defaultTimeout = defaultTimeout;
-        _timeout = Seconds("--timeout", timeoutHelp);
+        _timeout = Time("--timeout", timeoutHelp);
         command.Add(_broker);
         command.Add(_id);
         command.Add(_data);
@@ -55,20 +52,17 @@ internal sealed class ClientOptions
         command.Add(_timeout);
     }
 
-    public static Option<TimeSpan?> Seconds(string name, string description) => new(name)
+    public static Option<TimeSpan?> Time(string name, string description) => new(name)
     {
         Description = description,
-        HelpName = "SECONDS",
+        HelpName = "TIME",
         CustomParser = result =>
         {
             string text = result.Tokens[0].Value;
-            if (double.TryParse(text, NumberStyles.AllowDecimalPoint, CultureInfo.InvariantCulture, out double seconds)
-                && seconds <= MaxSeconds)
-            {
-                return TimeSpan.FromSeconds(seconds);
-            }
+            if (Quantities.ParseDuration(text, bareUnit: "s") is { } time && time <= ConnectionSettings.LongestWait)
+                return time;
 
-            result.AddError($"{name} is '{text}' and must be a number of seconds, from 0 to {MaxSeconds}.");
+            result.AddError($"{name} is '{Names.Show(text)}' and must be up to two days, as in 90s, 1.5h or a number of seconds.");
             return null;
         },
     };

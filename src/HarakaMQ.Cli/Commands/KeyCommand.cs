@@ -4,6 +4,7 @@ using HarakaMQ.Cli.Errors;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Storage.Folders;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -26,7 +27,7 @@ internal static class KeyCommand
         var file = new Argument<string>("FILE") { Description = "The secret file." };
         var command = new Command(verb, description) { file };
         command.RefuseUnknownOptions(file);
-        command.SetAction(parsed => run(parsed.GetRequiredValue(file)));
+        command.SetAction(parsed => run(HomePath.Resolve(parsed.GetRequiredValue(file))));
         return command;
     }
 
@@ -99,7 +100,7 @@ internal static class KeyCommand
                     Exit.Usage, $"No key issued: a name must not begin with '{Names.ReservedPrefix}' or '{Names.ParkedPrefix}'.");
             }
 
-            Secret newest = SecretFile.Read(parsed.GetRequiredValue(secret)).Secrets[0];
+            Secret newest = SecretFile.Read(HomePath.Resolve(parsed.GetRequiredValue(secret))).Secrets[0];
             Console.WriteLine(newest.Issue(holder, rights.ToBytes(), SystemServices.NextRandom).Reveal());
             if (rights is { IsAdmin: false, Rules: [] })
                 Exit.Warn("This key allows no topic at all. Give --publish, --subscribe or --admin.");

@@ -5,6 +5,7 @@ using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Folders;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -15,7 +16,7 @@ internal static class PubCommand
     {
         var topic = new Argument<string>("TOPIC") { Description = "Words separated by dots, as in sensors.kitchen.temp." };
         var message = new Argument<string?>("MESSAGE") { Description = "The body, as UTF-8.", Arity = ArgumentArity.ZeroOrOne };
-        var file = new Option<string?>("--file") { Description = "Send this file as one message.", HelpName = "F" };
+        var file = new Option<string?>("--file") { Description = "Send this file as one message. - is standard input.", HelpName = "F" };
         var lines = new Option<bool>("--lines")
         {
             Description = "Send each line of standard input as it comes.",
@@ -26,7 +27,7 @@ internal static class PubCommand
             Description = "Keep it as the topic's last value, for new subscribers. An empty message clears the value.",
             Arity = ArgumentArity.Zero,
         };
-        Option<TimeSpan?> expires = ClientOptions.Seconds("--expires", "Do not deliver it later than this after the broker took it.");
+        Option<TimeSpan?> expires = ClientOptions.Time("--expires", "Do not deliver it later than this after the broker took it.");
         var command = new Command("pub", "Publish, and wait for the confirms.") { topic, message, file, lines, retain, expires };
         var client = new ClientOptions(
             command, "How long to wait for the confirms, from the end of the input. The default is 30.", FlushCommand.DefaultTimeout);
@@ -41,6 +42,7 @@ internal static class PubCommand
             if (Names.CheckTopic(name) is { } problem)
                 return Exit.With(Exit.Usage, $"Not sent: {problem}");
 
+            TopicHints.Give(name, isFilter: false);
             var options = new PublishOptions { Retain = parsed.GetValue(retain), ExpiresAfter = parsed.GetValue(expires) };
             byte[]? body = path is not null ? ReadFile(path) : text is not null ? Encoding.UTF8.GetBytes(text) : null;
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
@@ -58,7 +60,7 @@ internal static class PubCommand
     // The file may be a pipe, which has no length to check beforehand.
     private static byte[] ReadFile(string path)
     {
-        using FileStream stream = File.OpenRead(path);
+        using Stream stream = path == "-" ? Console.OpenStandardInput() : File.OpenRead(HomePath.Resolve(path));
         using var body = new MemoryStream();
         byte[] block = new byte[64 * 1024];
         while (body.Length <= Limits.MaxMessageBytes && stream.Read(block) is > 0 and int read)
@@ -74,8 +76,23 @@ internal static class PubCommand
         using var reader = new LineReader(Console.OpenStandardInput(), Limits.MaxMessageBytes);
         try
         {
+            // An empty message clears a retained value, which blank lines at the end of a file are not meant to do.
+            long blanks = 0;
             while (await reader.ReadLineAsync(stop) is { } line)
+            {
+                if (options.Retain && line.IsEmpty)
+                {
+                    blanks++;
+                    continue;
+                }
+
+                for (; blanks > 0; blanks--)
+                    await channel.PublishAsync(topic, default, options, stop);
                 await channel.PublishAsync(topic, line, options, stop);
+            }
+
+            if (blanks > 0)
+                Exit.Warn("Blank lines at the end were not sent, so the retained value stays. To clear it, give '' as the MESSAGE.");
             return null;
         }
         catch (InvalidDataException error)

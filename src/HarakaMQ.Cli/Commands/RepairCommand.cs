@@ -26,7 +26,7 @@ internal static class RepairCommand
         var folder = new Argument<string>("DIR") { Description = "The data folder." };
         var command = new Command(name, description) { folder };
         command.RefuseUnknownOptions([folder]);
-        command.SetAction(parsed => Run(Path.GetFullPath(parsed.GetRequiredValue(folder)), repairs));
+        command.SetAction(parsed => Run(Path.GetFullPath(HomePath.Resolve(parsed.GetRequiredValue(folder))), repairs));
         return command;
     }
 

@@ -23,7 +23,7 @@ internal static class SubCommand
             Description = "Show messages as they reach the broker, before they are committed. Nothing waits for this subscription.",
             Arity = ArgumentArity.Zero,
         };
-        Option<TimeSpan?> keepAlive = ClientOptions.Seconds(
+        Option<TimeSpan?> keepAlive = ClientOptions.Time(
             "--keep-alive", "How often to show that this client is there. The default is 20.");
         var command =
             new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, tentative, unsubscribe, keepAlive };
@@ -44,6 +44,7 @@ internal static class SubCommand
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (!parsed.GetValue(unsubscribe))
             {
+                TopicHints.Give(parsed.GetRequiredValue(filter), isFilter: true);
                 await using IMessageStream messages = await (parsed.GetValue(tentative)
                     ? channel.SubscribeTentativeAsync(parsed.GetRequiredValue(filter), CancellationToken.None)
                     : channel.SubscribeAsync(parsed.GetRequiredValue(filter), CancellationToken.None));
@@ -59,7 +60,9 @@ internal static class SubCommand
     private static async Task<int> PrintAsync(
         Connection connection, IChannel channel, IMessageStream messages, long? count, TimeSpan timeout, CancellationToken stop)
     {
-        using var deadline = CancellationTokenSource.CreateLinkedTokenSource(stop);
+        // Not disposed, since the reader may leave at any later time.
+        var readerLeft = new CancellationTokenSource();
+        using var deadline = CancellationTokenSource.CreateLinkedTokenSource(stop, readerLeft.Token);
         deadline.CancelAfter(timeout);
         using var output = new LineWriter();
 
@@ -73,6 +76,7 @@ internal static class SubCommand
             if (count == 0)
                 return Exit.Done;
 
+            _ = LineWriter.WhenUnread().ContinueWith(_ => readerLeft.Cancel(), TaskScheduler.Default);
             await foreach (Message message in messages.WithCancellation(deadline.Token))
             {
                 output.Write(message.Body.Span, deadline.Token);
@@ -85,7 +89,7 @@ internal static class SubCommand
         }
         catch (OperationCanceledException)
         {
-            return stop.IsCancellationRequested ? Exit.Done : Exit.With(Exit.TimedOut, printed is null
+            return stop.IsCancellationRequested || readerLeft.IsCancellationRequested ? Exit.Done : Exit.With(Exit.TimedOut, printed is null
                 ? $"Timed out before the subscription was confirmed by a broker at {connection.Runtime.AddressesTried}."
                 : $"Timed out after {printed} message(s).");
         }

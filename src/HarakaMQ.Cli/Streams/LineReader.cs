@@ -5,7 +5,7 @@ namespace HarakaMQ.Cli.Streams;
 
 /// <summary>
 /// Splits input into message bodies, a line each, as it comes. Text with a byte-order mark becomes UTF-8, and any other bytes pass
-/// unchanged. <see cref="StreamReader.ReadLine"/> would not do: it has no limit, and also splits at a lone carriage return.
+/// unchanged. <see cref="StreamReader.ReadLine"/> would not do: it has no limit, and waits to see what follows a carriage return.
 /// </summary>
 internal sealed class LineReader(Stream input, int maxLineBytes, int blockSize = LineReader.DefaultBlockSize) : IDisposable
 {
@@ -19,6 +19,7 @@ internal sealed class LineReader(Stream input, int maxLineBytes, int blockSize =
     private readonly ArrayBufferWriter<byte> _body = new();
     private ReadOnlyMemory<char> _unread;
     private long _lineNumber;
+    private bool _followsReturn;
     private bool _hasEnded;
 
     /// <summary>The next line, valid until the next call. Null at the end of the input.</summary>
@@ -27,12 +28,12 @@ internal sealed class LineReader(Stream input, int maxLineBytes, int blockSize =
     {
         _line.ResetWrittenCount();
         bool hasNewline = false;
-
-        // One character over the limit may still be the carriage return.
-        while (!hasNewline && _line.WrittenCount <= maxLineBytes + 1 && await FillAsync(stop))
+        while (!hasNewline && _line.WrittenCount <= maxLineBytes && await FillAsync(stop))
         {
-            int newline = _unread.Span.IndexOf('\n');
+            _unread = _followsReturn && _unread.Span[0] == '\n' ? _unread[1..] : _unread;
+            int newline = _unread.Span.IndexOfAny('\n', '\r');
             hasNewline = newline >= 0;
+            _followsReturn = hasNewline && _unread.Span[newline] == '\r';
             _line.Write(hasNewline ? _unread.Span[..newline] : _unread.Span);
             _unread = hasNewline ? _unread[(newline + 1)..] : default;
         }
@@ -43,7 +44,7 @@ internal sealed class LineReader(Stream input, int maxLineBytes, int blockSize =
         _lineNumber++;
         _body.ResetWrittenCount();
         Encoding bodyEncoding = _reader.CurrentEncoding.Equals(Encoding.Latin1) ? Encoding.Latin1 : Encoding.UTF8;
-        bodyEncoding.GetBytes(_line.WrittenSpan is [.. var text, '\r'] ? text : _line.WrittenSpan, _body);
+        bodyEncoding.GetBytes(_line.WrittenSpan, _body);
         return _body.WrittenCount <= maxLineBytes
             ? _body.WrittenMemory
             : throw new InvalidDataException(

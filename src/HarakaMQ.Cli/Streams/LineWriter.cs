@@ -25,6 +25,16 @@ internal sealed partial class LineWriter : IDisposable
         ? new FileStream(new SafeFileHandle(GetStdHandle(WindowsStandardOutput), ownsHandle: false), FileAccess.Write, bufferSize: 0)
         : null;
 
+    /// <summary>Ends when the output is a pipe whose reader has gone. On Windows only the next write finds that out.</summary>
+    public static Task WhenUnread() => OperatingSystem.IsWindows() ? new TaskCompletionSource().Task : Task.Factory.StartNew(
+        () =>
+        {
+            // With no events asked for, only an error or a hang-up ends the wait.
+            for (var output = new PollRequest { Descriptor = StandardOutput }; poll(ref output, 1, Timeout.Infinite) <= 0;)
+                continue;
+        },
+        CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+
     public void Write(ReadOnlySpan<byte> body, CancellationToken stop)
     {
         _line.ResetWrittenCount();

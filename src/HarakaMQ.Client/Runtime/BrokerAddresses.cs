@@ -10,7 +10,7 @@ internal static class BrokerAddresses
     public static HostAndPort[] Parse(IEnumerable<string> hostnames, int defaultPort)
     {
         HostAndPort[] parsed =
-            [.. hostnames.Select(name => HostAndPort.TryParse(name, defaultPort, out HostAndPort address) && address.Port > 0
+            [.. hostnames.Select(name => HostAndPort.TryParseOrLocal(name, defaultPort, out HostAndPort address) && address.Port > 0
             ? address
             : throw new ArgumentException(
                 $"'{Names.Show(name)}' is not a broker's address. Write HOST or HOST:PORT, as in localhost:11100."))];

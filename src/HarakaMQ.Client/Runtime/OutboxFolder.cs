@@ -17,6 +17,8 @@ internal sealed class OutboxFolder : IDisposable
     private const int MaxSlots = 1024;
     private const string SlotPrefix = "slot-";
 
+    private const string Remedy = "Give a folder that this user can write with --data or DataDirectory, or set InMemoryOutbox.";
+
     // Lets a later run tell that a slot has nothing to send without opening it.
     private const string DrainedMarker = "drained";
 
@@ -107,8 +109,9 @@ internal sealed class OutboxFolder : IDisposable
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
             folderLock?.Dispose();
+            string remedy = folderLock is null ? $" {Remedy}" : "";
             throw new OutboxException(
-                error is StorageDamagedException ? error.Message : $"Cannot use the data folder '{path}': {error.Message}", error);
+                error is StorageDamagedException ? error.Message : $"Cannot use the data folder '{path}': {error.Message}{remedy}", error);
         }
     }
 
@@ -117,7 +120,7 @@ internal sealed class OutboxFolder : IDisposable
         string root = Environment.GetFolderPath(
             Environment.SpecialFolder.LocalApplicationData, Environment.SpecialFolderOption.DoNotVerify);
         if (root == "")
-            throw new OutboxException("This user has no home folder for the outbox. Set DataDirectory.");
+            throw new OutboxException($"This user has no home folder for the outbox. {Remedy}");
 
         string app = Assembly.GetEntryAssembly()?.GetName().Name ?? AppDomain.CurrentDomain.FriendlyName;
         string broker = string.Join(

@@ -10,7 +10,7 @@ internal static partial class NativeSync
     private const int NotSupportedByFileSystem = 22;
     private const int LinuxCloseOnExec = 0x80000;
 
-    private static readonly bool HasLibc =
+    public static readonly bool HasLibc =
         !OperatingSystem.IsWindows() && NativeLibrary.TryLoad("libc", typeof(NativeSync).Assembly, null, out _);
 
     private static bool IsLinuxKernel => OperatingSystem.IsLinux() || OperatingSystem.IsAndroid();

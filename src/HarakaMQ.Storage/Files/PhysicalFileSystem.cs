@@ -65,14 +65,7 @@ internal sealed class PhysicalFileSystem : IFileSystem
         if (!OperatingSystem.IsWindows() && !Directory.EnumerateFileSystemEntries(directory).Any())
             RestrictToOwner(directory);
 
-        try
-        {
-            return File.OpenHandle(Path.Combine(directory, "lock"), FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.None);
-        }
-        catch (IOException error) when (IsSharingViolation(error))
-        {
-            return null;
-        }
+        return FolderLock.TryTake(directory);
     }
 
     public long FreeBytes(string directory) => new DriveInfo(Path.GetFullPath(directory)).AvailableFreeSpace;
@@ -89,8 +82,4 @@ internal sealed class PhysicalFileSystem : IFileSystem
             // The folder is another user's, or its file system has no such modes.
         }
     }
-
-    // ERROR_SHARING_VIOLATION on Windows; elsewhere .NET passes on the number of EWOULDBLOCK.
-    private static bool IsSharingViolation(IOException error) => error.HResult ==
-        (OperatingSystem.IsWindows() ? unchecked((int)0x80070020) : OperatingSystem.IsLinux() || OperatingSystem.IsAndroid() ? 11 : 35);
 }

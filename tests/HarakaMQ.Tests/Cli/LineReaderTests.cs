@@ -12,17 +12,17 @@ public sealed class LineReaderTests
     [InlineData("utf-8", true)]
     [InlineData("utf-16", true)]
     [InlineData("utf-16BE", true)]
-    public async Task Lines_are_split_at_either_line_end_and_keep_their_text(string encoding, bool withMark)
+    public async Task Lines_are_split_at_any_line_end_and_keep_their_text(string encoding, bool withMark)
     {
         string longLine = new('ø', 100_000);
-        byte[] input = Encoding.GetEncoding(encoding).GetBytes($"{(withMark ? "\uFEFF" : "")}one\r\n\n{longLine}\nlast");
+        byte[] input = Encoding.GetEncoding(encoding).GetBytes($"{(withMark ? "\uFEFF" : "")}one\r\n\n{longLine}\rtwo\r\rlast");
         using var reader = new LineReader(new MemoryStream(input), 200_000);
         List<string> lines = [];
 
         while (await reader.ReadLineAsync(default) is { } line)
             lines.Add(Encoding.UTF8.GetString(line.Span));
 
-        Assert.Equal(["one", "", longLine, "last"], lines);
+        Assert.Equal(["one", "", longLine, "two", "", "last"], lines);
     }
 
     [Fact]
@@ -38,7 +38,7 @@ public sealed class LineReaderTests
     [Fact]
     public async Task Without_a_byte_order_mark_every_byte_passes_unchanged()
     {
-        byte[] line = [.. Enumerable.Range(0, 256).Where(value => value != '\n').Select(value => (byte)value)];
+        byte[] line = [.. Enumerable.Range(0, 256).Where(value => value is not ('\n' or '\r')).Select(value => (byte)value)];
         using var reader = new LineReader(new MemoryStream(line), maxLineBytes: line.Length);
 
         Assert.Equal(line, (await reader.ReadLineAsync(default)).Value.ToArray());

@@ -23,7 +23,7 @@ public sealed class SettingsTests
     }
 
     [Theory]
-    [InlineData("""{ "MaxDiskBytes": "10 GB" }""", "MaxDiskBytes")]
+    [InlineData("""{ "MaxDiskBytes": "10G" }""", "10GB (by 1,000s), 10GiB (by 1,024s)")]
     [InlineData("""{ "AllowAnonymous": "perhaps" }""", "AllowAnonymous")]
     [InlineData("""{ "ClientValidity": 30 }""", "with its unit")]
     [InlineData("""{ "Name": "a", "name": "b" }""", "Name stands twice")]

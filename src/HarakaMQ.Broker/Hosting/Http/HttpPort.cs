@@ -54,7 +54,7 @@ internal sealed class HttpPort : IDisposable
         if (text is null || text.Trim().Equals("off", StringComparison.OrdinalIgnoreCase))
             return null;
 
-        IPAddress? address = !HostAndPort.TryParse(text, DefaultPort, out HostAndPort http) ? null
+        IPAddress? address = !HostAndPort.TryParseOrLocal(text, DefaultPort, out HostAndPort http) ? null
             : http.Host.Equals("localhost", StringComparison.OrdinalIgnoreCase) ? IPAddress.Loopback
             : IPAddress.TryParse(http.Host, out IPAddress? literal) ? literal
             : null;
