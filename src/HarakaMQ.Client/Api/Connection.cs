@@ -48,7 +48,12 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     /// <summary>Ends when what other copies of the program left behind is confirmed.</summary>
     public Task LeftoversSent => _leftovers.Completion;
 
-    public static Connection Open(ConnectionSettings settings) => new(OutboxFolder.Open(settings), settings);
+    public static Connection Open(ConnectionSettings settings)
+    {
+        // Its tasks would otherwise keep the caller's async-local values alive for as long as it is open.
+        using (ExecutionContext.SuppressFlow())
+            return new(OutboxFolder.Open(settings), settings);
+    }
 
     public Task<IChannel> CreateChannelAsync(CreateChannelOptions? options = null, CancellationToken cancellationToken = default)
     {
@@ -104,6 +109,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     {
         try
         {
+            _channels.SetHandlerGrace(ConnectionSettings.HandlerGraceOf(timeout));
             await _channels.CloseAllAsync(reason, cancellationToken).ConfigureAwait(false);
 
             // A client with no id and no folder can never come back, so the broker need not remember it.

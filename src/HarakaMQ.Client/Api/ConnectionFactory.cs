@@ -1,6 +1,7 @@
 using HarakaMQ.Client.Api;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
+using HarakaMQ.Storage.Folders;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Client;
@@ -89,6 +90,9 @@ public sealed partial class ConnectionFactory : IConnectionFactory
         return Task.Run<IConnection>(() => Connection.Open(settings), cancellationToken);
     }
 
+    /// <inheritdoc cref="ConnectionSettings.HostStopping"/>
+    internal CancellationToken HostStopping { get; set; }
+
     /// <summary>Checks the settings and copies them, so that later changes do not affect the connection.</summary>
     internal ConnectionSettings ToSettings(IEnumerable<string> hostnames, string? clientProvidedName = null)
     {
@@ -100,7 +104,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
             Brokers = BrokerAddresses.Parse(hostnames, EffectivePort),
             ClientProvidedName = clientProvidedName ?? ClientProvidedName,
             ClientId = ClientId,
-            DataDirectory = DataDirectory,
+            DataDirectory = DataDirectory is null ? null : HomePath.Resolve(DataDirectory),
             InMemoryOutbox = InMemoryOutbox,
             MaxMessageBytes = MaxMessageBytes,
             MaxOutboxBytes = MaxOutboxBytes,
@@ -113,6 +117,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
             HandlerRetryDelay = HandlerRetryDelay,
             ConsumerDispatchConcurrency = ConsumerDispatchConcurrency,
             LoggerFactory = LoggerFactory,
+            HostStopping = HostStopping,
         };
     }
 

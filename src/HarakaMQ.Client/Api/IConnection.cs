@@ -83,7 +83,7 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>Closes the channels and waits for confirms. What is left stays in the outbox.</summary>
     /// <param name="reasonCode">For <see cref="CloseReason"/>.</param>
     /// <param name="reasonText">For <see cref="CloseReason"/>.</param>
-    /// <param name="timeout">How long to wait for confirms, if not <see cref="ConnectionFactory.CloseTimeout"/>.</param>
+    /// <param name="timeout">Stands in for <see cref="ConnectionFactory.CloseTimeout"/>, for handlers as for confirms.</param>
     /// <param name="abort">Changes nothing: closing never throws.</param>
     /// <param name="cancellationToken">Ends the waiting early.</param>
     Task CloseAsync(

@@ -13,6 +13,11 @@ namespace HarakaMQ.Client.Runtime;
 /// <param name="addressesTried">Describes the brokers' addresses, for error messages.</param>
 internal sealed class BrokerTimeout(ClientCore core, Lock gate, string folder, Func<string> addressesTried)
 {
+    private static readonly TimeSpan ShortSilence = TimeSpan.FromSeconds(1);
+
+    // A broker may answer and yet confirm nothing, as when its table of clients is full.
+    private static readonly TimeSpan LongestTry = TimeSpan.FromSeconds(20);
+
     private volatile TaskCompletionSource<RejectReason> _rejected = new(TaskCreationOptions.RunContinuationsAsynchronously);
 
     /// <summary>Ends the waits if brokers reject the client's handshake. Call under the gate, after the core has advanced.</summary>
@@ -26,9 +31,21 @@ internal sealed class BrokerTimeout(ClientCore core, Lock gate, string folder, F
 
     /// <exception cref="BrokerUnreachableException">The broker was silent or isolated for <paramref name="timeout"/>.</exception>
     /// <exception cref="AuthenticationFailureException">Brokers keep rejecting the client.</exception>
-    public async Task WaitAsync(Task task, TimeSpan timeout, CancellationToken cancellationToken)
+    public Task WaitAsync(Task task, TimeSpan timeout, CancellationToken cancellationToken) =>
+        WaitOutAsync(task, timeout, countsEarlierSilence: false, cancellationToken);
+
+    /// <summary>Waits for a task unless no broker has answered for a second, however many calls that second was spread over.</summary>
+    public async Task TryWaitAsync(Task task, CancellationToken cancellationToken)
     {
-        for (TimeSpan remaining = timeout; ; remaining = RemainingOrThrow(timeout))
+        using var limit = CancellationTokenSource.CreateLinkedTokenSource(cancellationToken);
+        limit.CancelAfter(LongestTry);
+        await WaitOutAsync(task, ShortSilence, countsEarlierSilence: true, limit.Token)
+            .ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+    }
+
+    private async Task WaitOutAsync(Task task, TimeSpan timeout, bool countsEarlierSilence, CancellationToken cancellationToken)
+    {
+        for (TimeSpan remaining = countsEarlierSilence ? RemainingOrThrow(timeout) : timeout; ; remaining = RemainingOrThrow(timeout))
         {
             try
             {

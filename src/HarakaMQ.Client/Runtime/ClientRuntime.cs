@@ -200,7 +200,17 @@ internal sealed class ClientRuntime : IDisposable
         {
             delivered = default;
             bool mayDropExpired = buffer.HasExpiring;
-            bool found = IsOpen && Core.Consumers.TryTake(buffer, mayDropExpired ? DeviceClock.Now : default, out delivered);
+            bool found = false;
+            try
+            {
+                found = IsOpen && Core.Consumers.TryTake(buffer, mayDropExpired ? DeviceClock.Now : default, out delivered);
+            }
+            catch (IOException error)
+            {
+                // The ack of an expired message could not be saved.
+                Fail(error);
+            }
+
             if (mayDropExpired || buffer.IsTentative)
                 PumpIfNeeded();
             _taken += found ? 1 : 0;
@@ -239,6 +249,10 @@ internal sealed class ClientRuntime : IDisposable
         await Read(() => _admission.AllSaved).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         await Change(_waiters.WhenAllConfirmed).ConfigureAwait(false);
     }
+
+    /// <summary>Waits for the declarations that are saved, as <see cref="BrokerTimeout.TryWaitAsync"/> does. It never throws.</summary>
+    public Task TryAwaitDeclarationsAsync(CancellationToken cancellationToken) =>
+        _timeout.TryWaitAsync(Read(() => IsOpen ? _waiters.WhenDeclarationsConfirmed() : Task.CompletedTask), cancellationToken);
 
     /// <inheritdoc cref="OutboxWaiters.WhenCallMayFollow"/>
     public Task WhenCallMayFollowAsync() => Change(_waiters.WhenCallMayFollow);
@@ -369,7 +383,12 @@ internal sealed class ClientRuntime : IDisposable
         _report(new ClientEvent(ClientEventKind.Warning, Explanations.Of(result), WarningKind.CommandRefused));
     }
 
-    private void Fail(Exception error) => End(new ShutdownEventArgs(
-        ShutdownInitiator.Library, Constants.InternalError,
-        $"The connection stopped because its outbox in '{Folder}' failed. {error.Message}", error));
+    private void Fail(Exception error)
+    {
+        string cause = error is IOException or UnauthorizedAccessException
+            ? $"because its outbox in '{Folder}' failed."
+            : $"on a {error.GetType().Name}. What was saved stays in '{Folder}'.";
+        End(new ShutdownEventArgs(
+            ShutdownInitiator.Library, Constants.InternalError, $"The connection stopped {cause} {error.Message}", error));
+    }
 }

@@ -48,11 +48,14 @@ internal sealed record ConnectionSettings
     /// <summary>Holds the outbox, unless that is in memory.</summary>
     public IFileSystem Disk { get; init; } = PhysicalFileSystem.Instance;
 
-    /// <summary>How long closing waits for a message handler.</summary>
-    public TimeSpan HandlerGrace => CloseTimeout / 2;
+    /// <summary>Cancelled when the app's host begins to stop.</summary>
+    public CancellationToken HostStopping { get; init; }
 
     /// <summary>How long closing waits for event handlers.</summary>
     public TimeSpan EventGrace => CloseTimeout / 16;
+
+    /// <summary>How long a close with this timeout waits for message handlers.</summary>
+    public static TimeSpan HandlerGraceOf(TimeSpan timeout) => timeout < TimeSpan.Zero || timeout > LongestWait ? LongestWait : timeout / 2;
 
     /// <summary>What is wrong with the value, or null.</summary>
     public static string? CheckContinuationTimeout(TimeSpan timeout) =>

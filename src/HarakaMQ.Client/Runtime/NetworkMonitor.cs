@@ -9,7 +9,15 @@ internal sealed class NetworkMonitor(Action changed) : IDisposable
 {
     private Task? _started;
 
-    public void Start() => _started ??= Task.Run(() => Try(() => NetworkChange.NetworkAddressChanged += Handle));
+    public void Start()
+    {
+        if (_started is not null)
+            return;
+
+        // The event would keep the async-local values of whichever call came first.
+        using (ExecutionContext.SuppressFlow())
+            _started = Task.Run(() => Try(() => NetworkChange.NetworkAddressChanged += Handle));
+    }
 
     public void Dispose() =>
         _ = _started?.ContinueWith(_ => Try(() => NetworkChange.NetworkAddressChanged -= Handle), TaskScheduler.Default);

@@ -32,6 +32,8 @@ internal sealed class OutboxWaiters(ClientCore core)
             _tentativeConfirms.WaitFor(Tentative.Opened, Tentative.Confirmed));
     }
 
+    public Task WhenDeclarationsConfirmed() => _controlConfirms.WaitFor(Outbox.Control.Saved, Outbox.Control.Confirmed);
+
     /// <summary>Ends when a call that needs a reply may be saved: after the earlier publishes, as in the program.</summary>
     public Task WhenCallMayFollow()
     {

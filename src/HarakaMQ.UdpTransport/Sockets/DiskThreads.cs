@@ -19,7 +19,7 @@ internal sealed class DiskThreads(string name, Action<IDiskJob, Exception?> fini
         {
             var thread = new Thread(Work) { IsBackground = true, Name = $"{name} disk" };
             _threads.Add(thread);
-            thread.Start();
+            thread.UnsafeStart();
         }
 
         _jobs.Add(job);

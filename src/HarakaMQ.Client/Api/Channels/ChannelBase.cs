@@ -47,6 +47,12 @@ internal abstract class ChannelBase(
     /// <summary>Set from the moment that closing begins. Handlers that are finishing may still publish and acknowledge after it.</summary>
     public ShutdownEventArgs? ClosingReason { get; private set; }
 
+    /// <summary>Whether a handler that fails now has more likely been cut short than given a bad message.</summary>
+    public bool IsStopping => ClosingReason is not null || settings.HostStopping.IsCancellationRequested;
+
+    /// <summary>How long closing waits for a message handler.</summary>
+    public TimeSpan HandlerGrace { get; set; } = ConnectionSettings.HandlerGraceOf(settings.CloseTimeout);
+
     public bool IsOpen => CloseReason is null;
 
     public bool IsClosed => !IsOpen;

@@ -27,6 +27,8 @@ internal sealed class ChannelSet(Lock gate)
     /// <summary>The subscriptions and consumers of all channels.</summary>
     public IEnumerable<PrefetchReader> Readers() => Snapshot().SelectMany(channel => channel.Readers());
 
+    public void SetHandlerGrace(TimeSpan grace) => Array.ForEach(Snapshot(), channel => channel.HandlerGrace = grace);
+
     public Task CloseAllAsync(ShutdownEventArgs reason, CancellationToken cancellationToken) =>
         Task.WhenAll(Snapshot().Select(channel => channel.CloseAsync(reason, waitsForCaller: true, cancellationToken)));
 

@@ -36,11 +36,18 @@ internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer buffer
         return handlers.IsCompleted;
     }
 
-    public void Start(Func<Task> loop) => Finished = Task.Run(() =>
+    /// <summary>Handlers outlive the call that subscribed, so they must not inherit its async-local values.</summary>
+    public void Start(Func<Task> loop)
     {
-        Current.Value = this;
-        return loop();
-    });
+        using (ExecutionContext.SuppressFlow())
+        {
+            Finished = Task.Run(() =>
+            {
+                Current.Value = this;
+                return loop();
+            });
+        }
+    }
 
     /// <summary>Makes this the delivery that <see cref="Settle"/> settles.</summary>
     public void BeginDelivery(in Receipt receipt)
@@ -55,6 +62,9 @@ internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer buffer
         if (Interlocked.Exchange(ref _isUnsettled, false))
             runtime.Settle(buffer, _receipt, disposition);
     }
+
+    /// <summary>Leaves the current message unsettled, so that it returns to its queue when the reader stops.</summary>
+    public void Abandon() => _isUnsettled = false;
 
     /// <summary>Runs a handler up to its first await.</summary>
     public TResult Call<TArgument, TResult>(Func<TArgument, TResult> handler, TArgument argument)

@@ -55,7 +55,7 @@ internal abstract class PrefetchReader
 
     private async Task ReleaseAfterAsync(Task handlers, CancellationToken cancellationToken)
     {
-        await handlers.WaitAsync(Channel.Settings.HandlerGrace, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        await handlers.WaitAsync(Channel.HandlerGrace, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         Runtime.Cancel(PrefetchBuffer, releases: true);
         Channel.Forget(this);
     }

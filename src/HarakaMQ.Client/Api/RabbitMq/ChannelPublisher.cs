@@ -124,8 +124,8 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
             if (!_isMonitoring)
                 _ = MonitorAsync();
             return new ValueTask(
-                saved.IsCompletedSuccessfully
-                    ? confirmed.WaitAsync(cancellationToken)
+                saved.IsCompletedSuccessfully && !cancellationToken.CanBeCanceled
+                    ? confirmed
                     : AwaitBothAsync(saved, sequence, confirmed, cancellationToken));
         }
     }
@@ -147,7 +147,16 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
             throw;
         }
 
-        await confirmed.WaitAsync(cancellationToken).ConfigureAwait(false);
+        try
+        {
+            await confirmed.WaitAsync(cancellationToken).ConfigureAwait(false);
+        }
+        catch (OperationCanceledException error)
+        {
+            throw new TaskCanceledException(
+                "The wait for the confirm was cancelled. The message stays saved and will be sent, so do not publish it again.",
+                error, cancellationToken);
+        }
     }
 
     // Each publish waits until the one before is saved, so that publishes that are not awaited keep their order.

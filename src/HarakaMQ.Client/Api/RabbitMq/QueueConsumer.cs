@@ -82,11 +82,13 @@ internal sealed class QueueConsumer(
             }
             catch (Exception error)
             {
+                if (Channel.IsStopping)
+                    worker.Abandon();
                 Channel.ReportCallbackException(error, nameof(consumer.HandleBasicDeliverAsync));
             }
             finally
             {
-                // As in RabbitMQ, an automatic ack does not depend on how the handler ended.
+                // As in RabbitMQ, an automatic ack does not otherwise depend on how the handler ended.
                 worker.Settle();
                 DispatchPermits.Release();
             }

@@ -2,6 +2,7 @@ using HarakaMQ.Client.Api.Services;
 using Microsoft.Extensions.DependencyInjection;
 using Microsoft.Extensions.DependencyInjection.Extensions;
 using Microsoft.Extensions.Diagnostics.HealthChecks;
+using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Options;
 
@@ -26,6 +27,7 @@ public static class HarakaClientExtensions
         {
             ConnectionFactory factory = provider.GetRequiredService<IOptions<ConnectionFactory>>().Value;
             factory.LoggerFactory ??= provider.GetService<ILoggerFactory>();
+            factory.HostStopping = provider.GetService<IHostApplicationLifetime>()?.ApplicationStopping ?? default;
             return factory.CreateConnection();
         });
         services.TryAddSingleton(provider => provider.GetRequiredService<IConnection>().CreateChannelAsync().GetAwaiter().GetResult());

@@ -28,7 +28,8 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
     public void Start(Func<Message, ValueTask> handler)
     {
         _enumerations = 1;
-        Worker.Start(() => HandleAllAsync(handler));
+        lock (Runtime.Gate)
+            Worker.Start(() => HandleAllAsync(handler));
     }
 
     public void Acknowledge() => Worker.Settle();
@@ -38,6 +39,11 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
         : ReadAsync(cancellationToken);
 
     public ValueTask DisposeAsync() => new(StopAsync(CancellationToken.None));
+
+    // A program that is stopping cancels every attempt with one token, while a timeout has a new token for each.
+    private static bool MayBeShutdown(Exception failure, Exception? earlier) =>
+        failure is OperationCanceledException { InnerException: not TimeoutException } cancelled
+        && (earlier is not OperationCanceledException before || before.CancellationToken == cancelled.CancellationToken);
 
     private async IAsyncEnumerator<Message> ReadAsync(CancellationToken cancellationToken)
     {
@@ -108,11 +114,13 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
         ConnectionSettings settings = Channel.Settings;
         var again = new Message(_current.Metadata.RoutingKey, _current.Body, redelivered: true, _current.Retained);
         TimeSpan delay = settings.HandlerRetryDelay;
+        Exception? earlier = null;
         for (int attempts = 1; ; attempts++, delay = TimeSpan.FromTicks(Math.Min(2 * delay.Ticks, LongestRetryDelay.Ticks)))
         {
             Channel.ConnectionEvents.RaiseCallbackException(failure, $"a handler of '{Filter}'");
             Channel.ReportCallbackException(failure, $"a handler of '{Filter}'");
-            if (attempts >= settings.HandlerAttempts && !Stopped.IsCompleted)
+            bool isCutShort = Stopped.IsCompleted || Channel.IsStopping || MayBeShutdown(failure, earlier);
+            if (attempts >= settings.HandlerAttempts && !isCutShort)
                 break;
 
             await Stopped.WaitAsync(delay).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
@@ -132,7 +140,7 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
             }
             catch (Exception error)
             {
-                failure = error;
+                (earlier, failure) = (failure, error);
             }
         }
 

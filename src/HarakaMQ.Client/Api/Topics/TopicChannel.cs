@@ -31,7 +31,7 @@ internal abstract class TopicChannel(
         string filter, Func<Message, ValueTask> handler, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(handler);
-        return Task.FromResult<ISubscription>(Subscribe(filter, handler, cancellationToken));
+        return StartAsync<ISubscription>(Subscribe(filter, cancellationToken), handler, cancellationToken);
     }
 
     public Task<ISubscription> SubscribeAsync(string filter, Func<Message, Task> handler, CancellationToken cancellationToken = default)
@@ -60,10 +60,10 @@ internal abstract class TopicChannel(
     }
 
     public Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default) =>
-        Task.FromResult<IMessageStream>(Subscribe(filter, null, cancellationToken));
+        StartAsync<IMessageStream>(Subscribe(filter, cancellationToken), handler: null, cancellationToken);
 
     public Task<IMessageStream> SubscribeTentativeAsync(string filter, CancellationToken cancellationToken = default) =>
-        Task.FromResult<IMessageStream>(Subscribe(filter, null, cancellationToken, isTentative: true));
+        Task.FromResult<IMessageStream>(Subscribe(filter, cancellationToken, isTentative: true));
 
     public async Task UnsubscribeAsync(string filter, CancellationToken cancellationToken = default)
     {
@@ -101,8 +101,17 @@ internal abstract class TopicChannel(
     private ValueTask Post(Envelope envelope, ReadOnlyMemory<byte> body, CancellationToken cancellationToken) =>
         Runtime.PostAsync(new PublishRequest(envelope, body), cancellationToken);
 
-    private Subscription Subscribe(
-        string filter, Func<Message, ValueTask>? handler, CancellationToken cancellationToken, bool isTentative = false)
+    // Waits for the broker, so that what anyone publishes after the call is not missed. The subscription is saved whatever comes of that.
+    private async Task<T> StartAsync<T>(Subscription subscription, Func<Message, ValueTask>? handler, CancellationToken cancellationToken)
+        where T : ISubscription
+    {
+        await Runtime.TryAwaitDeclarationsAsync(cancellationToken).ConfigureAwait(false);
+        if (handler is not null)
+            subscription.Start(handler);
+        return (T)(ISubscription)subscription;
+    }
+
+    private Subscription Subscribe(string filter, CancellationToken cancellationToken, bool isTentative = false)
     {
         ArgumentNullException.ThrowIfNull(filter);
         Check(cancellationToken);
@@ -113,10 +122,7 @@ internal abstract class TopicChannel(
 
             Consumers consumers = Runtime.Core.Consumers;
             PrefetchBuffer buffer = isTentative ? consumers.Tentative.Open(filter) : consumers.OpenSubscription(filter);
-            Subscription subscription = Track(new Subscription(this, buffer, filter));
-            if (handler is not null)
-                subscription.Start(handler);
-            return subscription;
+            return Track(new Subscription(this, buffer, filter));
         });
     }
 }
