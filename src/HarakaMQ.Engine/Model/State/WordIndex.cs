@@ -87,7 +87,7 @@ internal sealed class WordIndex
     private IReadOnlyCollection<string> TopicsAt(Place place) => _topics.GetValueOrDefault(place) switch
     {
         HashSet<string> set => set,
-        string only => [only],
+        string only => new[] { only },
         _ => [],
     };
 
