@@ -11,6 +11,9 @@ internal static class Names
     public const string ParkedPrefix = "parked.";
     public const string TopicExchange = "amq.topic";
 
+    /// <summary>Stands for the retained values where a queue is named.</summary>
+    public const string Retained = "amq.retained";
+
     private const int ShownChars = 60;
 
     public static string? CheckClientId(ReadOnlySpan<char> id) => CheckText("client id", id);

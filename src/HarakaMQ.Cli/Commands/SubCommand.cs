@@ -44,10 +44,10 @@ internal static class SubCommand
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (!parsed.GetValue(unsubscribe))
             {
-                TopicHints.Give(parsed.GetRequiredValue(filter), isFilter: true);
                 await using IMessageStream messages = await (parsed.GetValue(tentative)
                     ? channel.SubscribeTentativeAsync(parsed.GetRequiredValue(filter), CancellationToken.None)
                     : channel.SubscribeAsync(parsed.GetRequiredValue(filter), CancellationToken.None));
+                TopicHints.Give(messages.Filter, isFilter: true);
                 return await PrintAsync(connection, channel, messages, parsed.GetValue(count), client.Timeout(parsed), stop);
             }
 
@@ -87,9 +87,14 @@ internal static class SubCommand
 
             return Exit.Done;
         }
+        catch (OperationCanceledException) when (readerLeft.IsCancellationRequested && !stop.IsCancellationRequested)
+        {
+            // As a tool does that SIGPIPE ends.
+            return Exit.Failed;
+        }
         catch (OperationCanceledException)
         {
-            return stop.IsCancellationRequested || readerLeft.IsCancellationRequested ? Exit.Done : Exit.With(Exit.TimedOut, printed is null
+            return stop.IsCancellationRequested ? Exit.Done : Exit.With(Exit.TimedOut, printed is null
                 ? $"Timed out before the subscription was confirmed by a broker at {connection.Runtime.AddressesTried}."
                 : $"Timed out after {printed} message(s).");
         }

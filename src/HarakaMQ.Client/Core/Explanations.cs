@@ -1,6 +1,5 @@
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Client.Core;
@@ -47,7 +46,7 @@ internal static class Explanations
 
     public static string Of(StatusCode code, string? fullQueue) => code switch
     {
-        StatusCode.DiskLimit or StatusCode.DiskFull when fullQueue == FullQueue.Retained =>
+        StatusCode.DiskLimit or StatusCode.DiskFull when fullQueue == Names.Retained =>
             "Retained values fill their share of the broker's disk. This client adds to them, and waits until some are cleared or expire.",
         StatusCode.DiskLimit or StatusCode.DiskFull when fullQueue is not null =>
             $"The queue '{Names.Show(fullQueue)}' fills its share of "

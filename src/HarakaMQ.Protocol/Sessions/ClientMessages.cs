@@ -121,9 +121,6 @@ internal sealed record WatchRefusal(long Id, string Text) : SessionMessage
 /// <summary>Names the queue past its share for which the client's publishes wait. With no name, they wait for none.</summary>
 internal sealed record FullQueue(string? Name) : SessionMessage
 {
-    /// <summary>Stands for the retained values. No queue can be declared with this name.</summary>
-    public const string Retained = "amq.retained";
-
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
         MessagePackWriter writer = Begin(buffer, Kind.FullQueue, 1);

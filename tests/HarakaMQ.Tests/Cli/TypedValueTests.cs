@@ -85,7 +85,7 @@ public sealed class TypedValueTests : IDisposable
 
         subscriber.RawOutput.Close();
 
-        Assert.Equal(0, await subscriber.ExitAsync());
+        Assert.Equal((1, "subscribed"), (await subscriber.ExitAsync(), subscriber.Errors));
     }
 
     [Theory]

@@ -1,5 +1,5 @@
 using HarakaMQ.Engine.Model.Records;
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Model.State;
 
@@ -22,7 +22,7 @@ internal sealed class RetainedMessages(QueueContext context) : IDiskUser
 
     public IReadOnlyDictionary<string, RetainedValue> All => _byTopic;
 
-    public string Name => FullQueue.Retained;
+    public string Name => Names.Retained;
 
     public long Messages => _byTopic.Count;
 
