@@ -81,7 +81,7 @@ public sealed class HttpAccessTests : IAsyncLifetime
 
     [Theory]
     [InlineData("0.0.0.0:0", "SecretFile")]
-    [InlineData("11180", "Http is '11180'")]
+    [InlineData("111800", "Http is '111800'")]
     [InlineData("http://127.0.0.1:1", "as in 127.0.0.1:11180")]
     public async Task An_address_that_is_bad_or_cannot_be_guarded_stops_the_start(string http, string words)
     {
