@@ -9,7 +9,10 @@ namespace HarakaMQ.Client;
 /// </summary>
 public interface IConnection : IAsyncDisposable, IDisposable
 {
-    /// <summary>A broker answered, for the first time or after being unreachable.</summary>
+    /// <summary>
+    /// A broker answered: for the first time, after being unreachable, or after it took the client as away. A handler that is added while
+    /// online is called at once.
+    /// </summary>
     event AsyncEventHandler<AsyncEventArgs>? OnlineAsync;
 
     /// <summary>No broker has answered for three seconds. An idle publisher asks nothing, and so does not notice.</summary>

@@ -355,6 +355,7 @@ internal sealed class ClientCore : IEndpoint
         bool leaseExpired = status.LeaseExpiredAt != 0 && status.LeaseExpiredAt != before.LeaseExpiredAt;
         if (wasReset || leaseExpired)
             HandleLostState(wasReset, leaseExpired);
+        _connectivity.ReportWelcome(wasAway: leaseExpired);
     }
 
     /// <summary>Warns the app of what the broker has dropped, and declares it again.</summary>

@@ -9,6 +9,7 @@ namespace HarakaMQ.Client.Core;
 internal sealed class ConnectivityReporter(Dialer dialer, Queue<ClientEvent> events)
 {
     private bool? _wasReachable;
+    private bool _hasReportedReturn;
 
     /// <summary>Since when the broker has lacked its cluster's majority, with no better one found. Otherwise never.</summary>
     public Instant IsolatedSince { get; private set; } = Instant.Never;
@@ -24,8 +25,20 @@ internal sealed class ConnectivityReporter(Dialer dialer, Queue<ClientEvent> eve
     public void ReportReachability()
     {
         if (dialer.IsReachable is { } reachable && reachable != _wasReachable)
+        {
             events.Enqueue(reachable ? new ClientEvent(ClientEventKind.Online) : new ClientEvent(ClientEventKind.Offline, Rejection ?? ""));
+            _hasReportedReturn = reachable;
+        }
+
         _wasReachable = dialer.IsReachable;
+    }
+
+    /// <summary>A client that was suspended or frozen never saw itself offline, but has returned if the broker took it as away.</summary>
+    public void ReportWelcome(bool wasAway)
+    {
+        if (wasAway && !_hasReportedReturn)
+            events.Enqueue(new ClientEvent(ClientEventKind.Online));
+        _hasReportedReturn = false;
     }
 
     public void ReportBlocking(Instant now, StatusCode status, bool isIsolated)

@@ -52,6 +52,24 @@ public sealed class DeviceTests
     }
 
     [Fact]
+    public async Task A_device_can_undo_its_will_from_a_handler_that_it_adds_late_though_it_was_only_suspended()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        Mailbox states = await Mailbox.SubscribeAsync((await rig.ConnectAsync("watcher")).Channel, "state");
+        (IConnection device, IChannel channel) = await rig.ConnectAsync("device", factory =>
+            (factory.Will, factory.KeepAlive) = (new LastWill("state", "offline"u8.ToArray()), TimeSpan.FromSeconds(1)));
+        await channel.WaitForConfirmsAsync();
+
+        device.OnlineAsync += async (_, _) => await channel.PublishAsync("state", "online");
+        await states.TakeAsync(1);
+        await device.SuspendAsync();
+        await states.TakeAsync(2);
+        await device.ResumeAsync();
+
+        Assert.Equal(["online", "offline", "online"], await states.TakeAsync(3));
+    }
+
+    [Fact]
     public async Task A_message_that_its_handler_keeps_throwing_on_is_parked_and_can_be_fetched()
     {
         await using EmbeddedRig rig = await EmbeddedRig.StartAsync();

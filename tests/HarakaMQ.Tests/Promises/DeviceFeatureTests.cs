@@ -114,6 +114,7 @@ public sealed class DeviceFeatureTests
         Assert.Equal("news", delivered.Metadata.RoutingKey);
         Assert.NotNull(_world.Broker.State.FindClient(device.Name).Will);
         Assert.Single(device.Events, happened => happened.Warning == WarningKind.WillPublished);
+        Assert.Equal(2, device.Events.Count(happened => happened.Kind == ClientEventKind.Online));
     }
 
     [Fact]

@@ -11,7 +11,10 @@ internal abstract class ConnectionEventSource
     private const int MaxEarlyWarnings = 16;
 
     private readonly Queue<WarningEventArgs> _earlyWarnings = new();
+    private readonly Lock _onlineGate = new();
     private AsyncEventHandler<WarningEventArgs>? _warning;
+    private AsyncEventHandler<AsyncEventArgs>? _online;
+    private bool _isOnline;
     private bool _wasOffline;
 
     protected ConnectionEventSource(ClientLog? log)
@@ -24,7 +27,25 @@ internal abstract class ConnectionEventSource
         ConnectionShutdownAsync += (_, reason) => BlockingHandler.Run(() => ConnectionShutdown?.Invoke(this, reason));
     }
 
-    public event AsyncEventHandler<AsyncEventArgs>? OnlineAsync;
+    // The first contact can come before anyone could listen, so a handler that is added while online is told at once.
+    public event AsyncEventHandler<AsyncEventArgs>? OnlineAsync
+    {
+        add
+        {
+            lock (_onlineGate)
+            {
+                _online += value;
+                if (_isOnline)
+                    Raise(() => value, AsyncEventArgs.Empty);
+            }
+        }
+
+        remove
+        {
+            lock (_onlineGate)
+                _online -= value;
+        }
+    }
 
     public event AsyncEventHandler<AsyncEventArgs>? OfflineAsync;
 
@@ -96,6 +117,7 @@ internal abstract class ConnectionEventSource
     /// <summary>Raises the last event, and gives it and those before a moment to be handled.</summary>
     protected Task RaiseShutdownAsync(ShutdownEventArgs reason, TimeSpan grace)
     {
+        SetOnline(false);
         Raise(() => ConnectionShutdownAsync, reason);
         return Events.DrainAsync(grace);
     }
@@ -106,15 +128,17 @@ internal abstract class ConnectionEventSource
         {
             case ClientEventKind.Online:
                 Log?.Online();
-                Raise(() => OnlineAsync, AsyncEventArgs.Empty);
+                SetOnline(true);
                 if (_wasOffline)
                     Raise(() => RecoverySucceededAsync, AsyncEventArgs.Empty);
+                _wasOffline = false;
                 break;
             case ClientEventKind.Offline:
                 // The text is a rejection, which was logged as the reason for being blocked.
                 if (clientEvent.Text.Length == 0)
                     Log?.Offline();
                 _wasOffline = true;
+                SetOnline(false);
                 Raise(() => OfflineAsync, AsyncEventArgs.Empty);
                 break;
             case ClientEventKind.Blocked:
@@ -128,6 +152,16 @@ internal abstract class ConnectionEventSource
             case ClientEventKind.Warning:
                 Warn(clientEvent.Warning, clientEvent.Text);
                 break;
+        }
+    }
+
+    private void SetOnline(bool isOnline)
+    {
+        lock (_onlineGate)
+        {
+            _isOnline = isOnline;
+            if (isOnline && _online is { } handlers)
+                Raise(() => handlers, AsyncEventArgs.Empty);
         }
     }
 
