@@ -3,6 +3,7 @@ using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Http;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Storage;
+using HarakaMQ.Storage.Folders;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
@@ -25,7 +26,7 @@ public sealed class BrokerHost : IAsyncDisposable
     {
         _logger = logger;
         BrokerOptions options = adjust(SettingsCheck.ToOptions(settings));
-        if (settings.SecretFile is { } secret && SecretFile.IsOpenToOthers(secret))
+        if (settings.SecretFile is { } secret && SecretFile.IsOpenToOthers(HomePath.Resolve(secret)))
             logger.LogSecretOpenToOthers(secret);
         if (settings is { SecretFile: not null, AllowAnonymous: true })
             logger.LogAnonymousIgnored();

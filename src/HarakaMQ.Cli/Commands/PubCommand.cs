@@ -12,6 +12,8 @@ namespace HarakaMQ.Cli.Commands;
 /// <summary><c>haraka pub</c></summary>
 internal static class PubCommand
 {
+    private static readonly TimeSpan InputPause = TimeSpan.FromSeconds(5);
+
     public static Command Create()
     {
         var topic = new Argument<string>("TOPIC") { Description = "Words separated by dots, as in sensors.kitchen.temp." };
@@ -44,7 +46,9 @@ internal static class PubCommand
 
             TopicHints.Give(name, isFilter: false);
             var options = new PublishOptions { Retain = parsed.GetValue(retain), ExpiresAfter = parsed.GetValue(expires) };
-            byte[]? body = path is not null ? ReadFile(path) : text is not null ? Encoding.UTF8.GetBytes(text) : null;
+            byte[]? body = path is not null ? await Task.Run(() => ReadFile(path), stop).WaitAsync(stop)
+                : text is not null ? Encoding.UTF8.GetBytes(text)
+                : null;
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (body is not null)
@@ -76,24 +80,42 @@ internal static class PubCommand
         using var reader = new LineReader(Console.OpenStandardInput(), Limits.MaxMessageBytes);
         try
         {
-            // An empty message clears a retained value, which blank lines at the end of a file are not meant to do.
-            long blanks = 0;
-            while (await reader.ReadLineAsync(stop) is { } line)
+            // An empty message clears a retained value, which blank lines at the end of a file are not meant to do. So they are held
+            // until more follows, or the input pauses.
+            (long blanks, bool hasValue) = (0, false);
+            while (await ReadAsync() is { } line)
             {
-                if (options.Retain && line.IsEmpty)
+                if (options.Retain && line.IsEmpty && hasValue)
                 {
                     blanks++;
                     continue;
                 }
 
-                for (; blanks > 0; blanks--)
-                    await channel.PublishAsync(topic, default, options, stop);
+                await PublishBlanksAsync();
                 await channel.PublishAsync(topic, line, options, stop);
+                hasValue = !line.IsEmpty;
             }
 
             if (blanks > 0)
                 Exit.Warn("Blank lines at the end were not sent, so the retained value stays. To clear it, give '' as the MESSAGE.");
             return null;
+
+            async ValueTask<ReadOnlyMemory<byte>?> ReadAsync()
+            {
+                if (blanks == 0)
+                    return await reader.ReadLineAsync(stop);
+
+                Task<ReadOnlyMemory<byte>?> next = reader.ReadLineAsync(stop).AsTask();
+                if (!next.IsCompleted && await Task.WhenAny(next, Task.Delay(InputPause, stop)) != next)
+                    await PublishBlanksAsync();
+                return await next;
+            }
+
+            async ValueTask PublishBlanksAsync()
+            {
+                for (; blanks > 0; blanks--)
+                    await channel.PublishAsync(topic, default, options, stop);
+            }
         }
         catch (InvalidDataException error)
         {

@@ -44,9 +44,13 @@ internal static class SubCommand
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (!parsed.GetValue(unsubscribe))
             {
-                await using IMessageStream messages = await (parsed.GetValue(tentative)
-                    ? channel.SubscribeTentativeAsync(parsed.GetRequiredValue(filter), CancellationToken.None)
-                    : channel.SubscribeAsync(parsed.GetRequiredValue(filter), CancellationToken.None));
+                // The wait for the broker is given up at once here, and done under the timeout below.
+                using var wait = new CancellationTokenSource();
+                Task<IMessageStream> subscribing = parsed.GetValue(tentative)
+                    ? channel.SubscribeTentativeAsync(parsed.GetRequiredValue(filter), wait.Token)
+                    : channel.SubscribeAsync(parsed.GetRequiredValue(filter), wait.Token);
+                await wait.CancelAsync();
+                await using IMessageStream messages = await subscribing;
                 TopicHints.Give(messages.Filter, isFilter: true);
                 return await PrintAsync(connection, channel, messages, parsed.GetValue(count), client.Timeout(parsed), stop);
             }

@@ -109,7 +109,7 @@ internal sealed class Connection : ConnectionEventSource, IConnection
     {
         try
         {
-            _channels.SetHandlerGrace(ConnectionSettings.HandlerGraceOf(timeout));
+            _channels.SetHandlerGrace(_settings.HandlerGraceOf(timeout));
             await _channels.CloseAllAsync(reason, cancellationToken).ConfigureAwait(false);
 
             // A client with no id and no folder can never come back, so the broker need not remember it.

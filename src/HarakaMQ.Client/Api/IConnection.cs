@@ -86,7 +86,7 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>Closes the channels and waits for confirms. What is left stays in the outbox.</summary>
     /// <param name="reasonCode">For <see cref="CloseReason"/>.</param>
     /// <param name="reasonText">For <see cref="CloseReason"/>.</param>
-    /// <param name="timeout">Stands in for <see cref="ConnectionFactory.CloseTimeout"/>, for handlers as for confirms.</param>
+    /// <param name="timeout">Stands in for <see cref="ConnectionFactory.CloseTimeout"/>. Handlers get half of the longer one.</param>
     /// <param name="abort">Changes nothing: closing never throws.</param>
     /// <param name="cancellationToken">Ends the waiting early.</param>
     Task CloseAsync(

@@ -54,8 +54,8 @@ internal sealed record ConnectionSettings
     /// <summary>How long closing waits for event handlers.</summary>
     public TimeSpan EventGrace => CloseTimeout / 16;
 
-    /// <summary>How long a close with this timeout waits for message handlers.</summary>
-    public static TimeSpan HandlerGraceOf(TimeSpan timeout) => timeout < TimeSpan.Zero || timeout > LongestWait ? LongestWait : timeout / 2;
+    /// <summary>How long a close with this timeout waits for message handlers. A short or endless one is for confirms only.</summary>
+    public TimeSpan HandlerGraceOf(TimeSpan timeout) => (timeout > CloseTimeout && timeout <= LongestWait ? timeout : CloseTimeout) / 2;
 
     /// <summary>What is wrong with the value, or null.</summary>
     public static string? CheckContinuationTimeout(TimeSpan timeout) =>

@@ -1,3 +1,4 @@
+using System.Globalization;
 using System.Runtime.CompilerServices;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Events;
@@ -68,6 +69,33 @@ public sealed class HandlerEndTests : IAsyncLifetime
 
         await Eventually.Until(() => isParked || attempts > 5, "it was parked or tried on");
         Assert.Equal(isStopping, attempts > 2);
+    }
+
+    [Fact]
+    public async Task A_cancellation_that_names_no_token_is_an_ordinary_failure()
+    {
+        IChannel channel = (await _rig.ConnectAsync("worker", Impatient)).Channel;
+        await channel.SubscribeAsync(
+            "t", message => message.Text() == "bad" ? throw new TaskCanceledException() : Task.FromResult(_running.TrySetResult()));
+
+        await _other.PublishAsync("t", "bad");
+        await _other.PublishAsync("t", "good");
+
+        await _running.Task.InTime();
+        await channel.WaitForConfirmsAsync();
+        Assert.Equal(1u, await _other.MessageCountAsync("parked.worker"));
+    }
+
+    [Fact]
+    public async Task A_handler_has_the_culture_of_the_code_that_subscribed()
+    {
+        var seen = new TaskCompletionSource<CultureInfo>(TaskCreationOptions.RunContinuationsAsynchronously);
+        CultureInfo own = CultureInfo.CurrentCulture = (CultureInfo)CultureInfo.InvariantCulture.Clone();
+        await _other.SubscribeAsync("t", _ => seen.SetResult(CultureInfo.CurrentCulture));
+
+        await _other.PublishAsync("t", "x");
+
+        Assert.Same(own, await seen.Task.InTime());
     }
 
     [Fact]

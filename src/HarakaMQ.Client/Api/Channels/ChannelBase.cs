@@ -48,10 +48,10 @@ internal abstract class ChannelBase(
     public ShutdownEventArgs? ClosingReason { get; private set; }
 
     /// <summary>Whether a handler that fails now has more likely been cut short than given a bad message.</summary>
-    public bool IsStopping => ClosingReason is not null || settings.HostStopping.IsCancellationRequested;
+    public bool IsStopping => ClosingReason is not null || IsClosed || settings.HostStopping.IsCancellationRequested;
 
     /// <summary>How long closing waits for a message handler.</summary>
-    public TimeSpan HandlerGrace { get; set; } = ConnectionSettings.HandlerGraceOf(settings.CloseTimeout);
+    public TimeSpan HandlerGrace { get; set; } = settings.HandlerGraceOf(settings.CloseTimeout);
 
     public bool IsOpen => CloseReason is null;
 

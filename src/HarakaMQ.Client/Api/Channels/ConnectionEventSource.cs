@@ -36,7 +36,7 @@ internal abstract class ConnectionEventSource
             {
                 _online += value;
                 if (_isOnline)
-                    Raise(() => value, AsyncEventArgs.Empty);
+                    RaiseOnline(value);
             }
         }
 
@@ -160,10 +160,16 @@ internal abstract class ConnectionEventSource
         lock (_onlineGate)
         {
             _isOnline = isOnline;
-            if (isOnline && _online is { } handlers)
-                Raise(() => handlers, AsyncEventArgs.Empty);
+            if (isOnline)
+                RaiseOnline(_online);
         }
     }
+
+    // For these handlers alone, less any that are removed before the event's turn.
+    private void RaiseOnline(AsyncEventHandler<AsyncEventArgs>? handlers) => Raise(
+        () => (AsyncEventHandler<AsyncEventArgs>?)Delegate.Combine(
+            handlers?.GetInvocationList().Intersect(_online?.GetInvocationList() ?? []).ToArray()),
+        AsyncEventArgs.Empty);
 
     private void Raise<TEvent>(Func<AsyncEventHandler<TEvent>?> handlers, TEvent arguments)
         where TEvent : AsyncEventArgs =>

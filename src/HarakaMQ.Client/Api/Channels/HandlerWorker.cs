@@ -1,3 +1,4 @@
+using System.Globalization;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Commands;
@@ -23,6 +24,9 @@ internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer buffer
     /// </summary>
     public bool IsBlockedByCaller => _thread == Environment.CurrentManagedThreadId && Current.Value != this;
 
+    /// <summary>Whether it holds a message that only the reader's stop gives back.</summary>
+    public bool HasAbandoned { get; private set; }
+
     /// <summary>Whether the caller is the handler, or something that a handler once started.</summary>
     public bool MayAwaitCaller => Current.Value == this;
 
@@ -36,13 +40,15 @@ internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer buffer
         return handlers.IsCompleted;
     }
 
-    /// <summary>Handlers outlive the call that subscribed, so they must not inherit its async-local values.</summary>
+    /// <summary>Handlers outlive the call that subscribed, so of its async-local values they inherit only its culture.</summary>
     public void Start(Func<Task> loop)
     {
+        (CultureInfo culture, CultureInfo uiCulture) = (CultureInfo.CurrentCulture, CultureInfo.CurrentUICulture);
         using (ExecutionContext.SuppressFlow())
         {
             Finished = Task.Run(() =>
             {
+                (CultureInfo.CurrentCulture, CultureInfo.CurrentUICulture) = (culture, uiCulture);
                 Current.Value = this;
                 return loop();
             });
@@ -64,7 +70,7 @@ internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer buffer
     }
 
     /// <summary>Leaves the current message unsettled, so that it returns to its queue when the reader stops.</summary>
-    public void Abandon() => _isUnsettled = false;
+    public void Abandon() => HasAbandoned |= Interlocked.Exchange(ref _isUnsettled, false);
 
     /// <summary>Runs a handler up to its first await.</summary>
     public TResult Call<TArgument, TResult>(Func<TArgument, TResult> handler, TArgument argument)

@@ -19,13 +19,13 @@ public partial interface IChannel
     /// <summary>
     /// Runs <paramref name="handler"/> for each message whose topic matches, one at a time and in order. Its return
     /// acknowledges the message. With a <see cref="ConnectionFactory.ClientId"/> the subscription is durable: messages
-    /// wait for this client until it unsubscribes. Completes once the subscription is saved.
+    /// wait for this client until it unsubscribes. Completes once a broker has the subscription, or none answers.
     /// </summary>
     /// <param name="filter">A topic in which <c>*</c> matches one word and <c>#</c> any number.</param>
     /// <param name="handler">
     /// If it throws, the message is tried again and at last parked: see <see cref="ConnectionFactory.HandlerAttempts"/>.
     /// </param>
-    /// <param name="cancellationToken">Cancels the call, not the subscription.</param>
+    /// <param name="cancellationToken">Ends the wait for the broker. A subscription that is saved by then stays.</param>
     /// <exception cref="ArgumentException">The filter is bad.</exception>
     /// <exception cref="InvalidOperationException">This connection is already reading the durable subscription to this filter.</exception>
     [OverloadResolutionPriority(2)]
@@ -43,7 +43,7 @@ public partial interface IChannel
     /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
     Task<ISubscription> SubscribeAsync(string filter, Action<Message> handler, CancellationToken cancellationToken = default);
 
-    /// <summary>Subscribes for <c>await foreach</c>. Completes once the subscription is saved.</summary>
+    /// <summary>Subscribes for <c>await foreach</c>. Completes once a broker has the subscription, or none answers.</summary>
     /// <inheritdoc cref="SubscribeAsync(string, Func{Message, ValueTask}, CancellationToken)"/>
     Task<IMessageStream> SubscribeAsync(string filter, CancellationToken cancellationToken = default);
 

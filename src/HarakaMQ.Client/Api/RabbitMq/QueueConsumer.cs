@@ -57,7 +57,7 @@ internal sealed class QueueConsumer(
                 .ConfigureAwait(false);
         }
 
-        if (!Stopped.IsCompleted)
+        if (!Stopped.IsCompleted && !Workers.Any(it => it.HasAbandoned))
             Channel.Forget(this);
     }
 

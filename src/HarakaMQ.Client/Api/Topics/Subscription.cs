@@ -42,8 +42,8 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
 
     // A program that is stopping cancels every attempt with one token, while a timeout has a new token for each.
     private static bool MayBeShutdown(Exception failure, Exception? earlier) =>
-        failure is OperationCanceledException { InnerException: not TimeoutException } cancelled
-        && (earlier is not OperationCanceledException before || before.CancellationToken == cancelled.CancellationToken);
+        failure is OperationCanceledException { CancellationToken.IsCancellationRequested: true, InnerException: not TimeoutException } now
+        && (earlier is not OperationCanceledException before || before.CancellationToken == now.CancellationToken);
 
     private async IAsyncEnumerator<Message> ReadAsync(CancellationToken cancellationToken)
     {
