@@ -139,10 +139,13 @@ public sealed class TelemetryTests : IAsyncLifetime
         // The quietest of several rounds, since a sync or a first call may allocate in any one.
         for (int round = 0; round < 10; round++)
         {
-            long before = GC.GetAllocatedBytesForCurrentThread();
+            (int thread, long before) = (Environment.CurrentManagedThreadId, GC.GetAllocatedBytesForCurrentThread());
             for (int count = 0; count < 100; count++)
                 await _channel.PublishAsync("t", body);
-            least = Math.Min(least, GC.GetAllocatedBytesForCurrentThread() - before);
+
+            // A publish that waits for a segment goes on in another thread, whose count is its own.
+            if (thread == Environment.CurrentManagedThreadId)
+                least = Math.Min(least, GC.GetAllocatedBytesForCurrentThread() - before);
         }
 
         Assert.Equal(0, least);
