@@ -30,11 +30,8 @@ internal static partial class Quantities
         text = text.Trim().ToLowerInvariant();
         if (text.AsSpan().Count(':') == 2)
             return TimeSpan.TryParseExact(text, "c", null, out TimeSpan span) && span >= TimeSpan.Zero ? span : null;
-        if (Duration().Match(text is [.., >= '0' and <= '9' or '.'] && !text.Any(char.IsLetter) ? text + bareUnit : text)
-            is not { Success: true, Groups: var parts })
-        {
+        if (Duration().Match(text.Any(char.IsLetter) ? text : text + bareUnit) is not { Success: true, Groups: var parts })
             return null;
-        }
 
         decimal? ticks = 0;
         foreach ((Capture number, Capture unit) in parts["number"].Captures.Zip(parts["unit"].Captures))

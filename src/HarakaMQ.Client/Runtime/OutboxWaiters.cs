@@ -28,7 +28,7 @@ internal sealed class OutboxWaiters(ClientCore core)
         core.Commands.ReleaseAll();
         return Task.WhenAll(
             _publishConfirms.WaitFor(Outbox.Publishes.Saved, Outbox.Publishes.Confirmed),
-            _controlConfirms.WaitFor(Outbox.Control.Saved, Outbox.Control.Confirmed),
+            WhenDeclarationsConfirmed(),
             _tentativeConfirms.WaitFor(Tentative.Opened, Tentative.Confirmed));
     }
 

@@ -23,10 +23,7 @@ internal sealed class LaneReceiver
     /// <summary>Whether the next message is given credit even if it is larger than the window.</summary>
     public bool TakesLarge { get; set; }
 
-    /// <summary>Whether the last <see cref="TryPeek"/> found the start of a message that is larger than the window.</summary>
-    public bool AwaitsLarge => LargeBytes > 0;
-
-    /// <summary>The length of that message, or zero.</summary>
+    /// <summary>The length of a message larger than the window whose start the last <see cref="TryPeek"/> found, or zero.</summary>
     public int LargeBytes { get; private set; }
 
     /// <summary>Whether the sender could come near its first credit, so that acks should carry the current one.</summary>

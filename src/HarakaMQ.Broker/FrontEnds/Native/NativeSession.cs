@@ -205,7 +205,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         }
 
         // A message larger than the window is let in only when it can be stored, and only a few at a time.
-        bool awaitsSlot = stream == StreamKind.Publishes && lane is { TakesLarge: false, AwaitsLarge: true };
+        bool awaitsSlot = stream == StreamKind.Publishes && lane is { TakesLarge: false, LargeBytes: > 0 };
         if (awaitsSlot && _client.HasRoomForPublish(lane.LargeBytes) && Session.RequireConfirmation())
         {
             lane.TakesLarge = _shared.LargeMessages.TryAcquire(Session);
