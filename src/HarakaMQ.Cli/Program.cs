@@ -13,6 +13,7 @@ var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
     SubCommand.Create(),
     StatusCommand.Create(),
     QueueCommand.Create(),
+    ClientCommand.Create(),
     MemberCommand.Create(),
     KeyCommand.Create(),
     RepairCommand.CreateVerify(),

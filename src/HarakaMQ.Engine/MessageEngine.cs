@@ -24,6 +24,7 @@ internal sealed class MessageEngine
     private readonly ILogRetention _retention;
     private readonly EffectDispatcher _effects;
     private readonly LeaseKeeper _leases;
+    private readonly IncidentLog _incidents;
     private readonly ExpiryTimer _expiry;
     private readonly VersionRaiser _version;
     private Instant _sweepAt = Instant.LongAgo;
@@ -43,9 +44,10 @@ internal sealed class MessageEngine
         Tentative = tentative;
         Sessions = new SessionRegistry(journal, ingress, quorum, new DiskRoom(journal, disk, quorum, options), options);
         Operators = new OperatorRequests(journal, ingress);
-        View = new EngineView(journal, disk, Sessions, quorum);
         _effects = new EffectDispatcher(journal, Sessions, Operators);
         _leases = new LeaseKeeper(journal, ingress, quorum, Sessions, options, logger);
+        View = new EngineView(journal, disk, Sessions, _leases, quorum);
+        _incidents = new IncidentLog(View.Incidents, logger);
         _expiry = new ExpiryTimer(journal, checkpointer, ingress, quorum);
         _version = new VersionRaiser(journal, ingress, quorum, options);
     }
@@ -79,12 +81,20 @@ internal sealed class MessageEngine
 
     public IDiskJob? PollDiskJob() => _journal.Logs.PollDiskJob() ?? _checkpointer.PollDiskJob(_retention);
 
+    /// <summary>Call when the broker begins to stop. An idle broker logs nothing, so its idle time would pass for downtime.</summary>
+    public void Leave(Instant now)
+    {
+        if (_quorum.IsCurrent && _journal.State.Clients.Count > 0 && View.DiskStatus != StatusCode.DiskFull)
+            _expiry.Tick(now);
+    }
+
     /// <summary>Leaves the folder so that the next start has nothing to replay. No disk job may be under way.</summary>
     public void Shutdown()
     {
         foreach (MemberLog member in _journal.Logs.All)
             member.Log.SyncNow();
         _journal.ApplyAllInline();
+        _incidents.Write(_sweepAt);
         _checkpointer.CheckpointInline(_retention);
     }
 
@@ -107,6 +117,7 @@ internal sealed class MessageEngine
         _disk.Sweep(_quorum.CheckOtherDisks(bundleBytes: 0));
         Sessions.Room.Sweep();
         Sessions.Shares.Sweep(_logger);
+        _incidents.Write(now);
         _journal.Pending.Sweep();
         _journal.TrimBuffers();
     }

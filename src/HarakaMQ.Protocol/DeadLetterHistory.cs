@@ -26,7 +26,10 @@ internal sealed record DeadLetterHistory(string Exchange, string RoutingKey, Dea
     public const int MaxDeaths = 32;
 
     /// <summary>A death has a subscription's name, which is as long as two others, two more names, and its reason and numbers.</summary>
-    public const int MaxBytes = (2 + MaxDeaths) * ((4 * Limits.MaxNameBytes) + 80);
+    public const int MaxBytes = (3 + MaxDeaths) * ((4 * Limits.MaxNameBytes) + 80);
+
+    /// <summary>What its handler last threw, if it is parked. It follows the deaths after a nil, which release 1 cannot read.</summary>
+    public string? Exception { get; init; }
 
     /// <summary>Null if there are no bytes, or they are malformed.</summary>
     public static DeadLetterHistory? Read(ReadOnlyMemory<byte> bytes)
@@ -41,14 +44,17 @@ internal sealed record DeadLetterHistory(string Exchange, string RoutingKey, Dea
             string routingKey = reader.ReadString() ?? "";
             long copies = reader.ReadInt64();
             List<Death> deaths = [];
-            while (!reader.End && deaths.Count <= MaxDeaths)
+            while (!reader.End && !reader.IsNil && deaths.Count <= MaxDeaths)
             {
                 deaths.Add(new Death(
                     reader.ReadString() ?? "", reader.ReadString() ?? "", reader.ReadString() ?? "", reader.ReadString() ?? "",
                     reader.ReadInt64(), reader.ReadInt64()));
             }
 
-            return deaths is [var first, _, ..] ? new DeadLetterHistory(exchange, routingKey, first, [.. deaths.Skip(1)], copies) : null;
+            string? exception = !reader.End && reader.TryReadNil() ? reader.ReadString() : null;
+            return deaths is [var first, _, ..]
+                ? new DeadLetterHistory(exchange, routingKey, first, [.. deaths.Skip(1)], copies) { Exception = exception }
+                : null;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
@@ -86,6 +92,12 @@ internal sealed record DeadLetterHistory(string Exchange, string RoutingKey, Dea
             writer.Write(death.RoutingKey);
             writer.Write(death.Count);
             writer.Write(death.UnixSeconds);
+        }
+
+        if (Exception is not null)
+        {
+            writer.WriteNil();
+            writer.Write(Exception);
         }
 
         writer.Flush();

@@ -55,14 +55,14 @@ internal static class Names
             : null;
 
     /// <summary>The queue that takes the messages on which a client's handlers keep throwing.</summary>
-    public static string ParkedQueue(string client)
-    {
-        var name = new StringBuilder(ParkedPrefix);
-        int bytes = name.Length;
-        foreach (Rune rune in client.EnumerateRunes().TakeWhile(rune => (bytes += rune.Utf8SequenceLength) <= Limits.MaxNameBytes))
-            name.Append(rune.ToString());
-        return name.ToString();
-    }
+    public static string ParkedQueue(string client) => Truncate(ParkedPrefix + client, Limits.MaxNameBytes);
+
+    /// <summary>The queue that takes what a revoked key's queues dead-letter.</summary>
+    public static string RevokedDeadLetters(string key) => ParkedQueue($"{key}/dead-letters");
+
+    /// <summary>As much of a text as fits so many bytes of UTF-8.</summary>
+    public static string Truncate(string text, int maxBytes) =>
+        string.Concat(text.EnumerateRunes().TakeWhile(rune => (maxBytes -= rune.Utf8SequenceLength) >= 0));
 
     public static string? CheckText(string what, ReadOnlySpan<char> name)
     {

@@ -2,22 +2,31 @@ using System.Globalization;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 
-// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster]
+// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
-bool inCluster = args is [_, _, "cluster"];
+bool inCluster = args.Contains("cluster");
+bool onlyMistakes = args.Contains("mistakes");
 int failed = 0;
 Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism = Environment.ProcessorCount }, seed =>
 {
     try
     {
         (Faults faults, int brokers) = inCluster ? (Faults.AllInCluster, Scenarios.BrokersFor(seed)) : (Faults.All, 1);
+        if (onlyMistakes)
+        {
+            MistakeScenario.Run(seed, faults, brokers);
+            return;
+        }
+
         Scenarios.Topics(seed, faults, brokers);
         Scenarios.Queues(seed, faults, brokers);
         if (!inCluster || seed % 7 == 0)
             FleetScenario.Run(seed, faults, brokers);
         if (!inCluster || seed % 5 == 0)
             Scenarios.Wills(seed, faults, brokers);
+        if (!inCluster || seed % 4 == 0)
+            MistakeScenario.Run(seed, faults, brokers);
     }
     catch (Exception error)
     {

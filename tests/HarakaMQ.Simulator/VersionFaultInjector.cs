@@ -16,7 +16,7 @@ internal sealed class VersionFaultInjector(World world)
     public void Diverge(BrokerMachine victim) => victim.Run(() =>
     {
         if (victim.Journal.IsReady)
-            _hasDiverged |= victim.State.Revoked.Add(StrayKey);
+            _hasDiverged |= victim.State.Revoked.Names.Add(StrayKey);
     });
 
     /// <summary>Restarts a member with the newest release, or with the first if that is sure to come before the version rises.</summary>
@@ -37,7 +37,7 @@ internal sealed class VersionFaultInjector(World world)
         }
     }
 
-    /// <summary>Checks that the version has risen, that all states are equal again, and that none was taken for wrong without cause.</summary>
+    /// <summary>Checks that the version has risen, all states are equal again, and none was taken for wrong without cause.</summary>
     public void CheckHealed()
     {
         world.RunUntil(() => world.Brokers.All(it => it.IsRunning && it.Journal.Version == MachineVersion.Newest), "the version had risen");

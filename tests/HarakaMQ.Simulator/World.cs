@@ -4,6 +4,7 @@ using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage.Log;
@@ -81,6 +82,11 @@ internal sealed class World : Network
     /// <summary>Devices that suffer the network's faults but never crash.</summary>
     public HashSet<Device> Spared { get; } = [];
 
+    /// <summary>Whether every broker is up, and has applied all that any has logged.</summary>
+    public bool AreBrokersSettled => Brokers.All(broker => broker.IsRunning
+        && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == FurthestCut
+        && broker.Quorum.IsCurrent && !IsChangingVoters(broker.Journal.ClusterConfig));
+
     public static Listing ListingOf(string name) => new(name, $"{name}:{Limits.DefaultPort}");
 
     /// <summary>Adds a machine that is not started yet. In a cluster, its settings list the founders and itself.</summary>
@@ -127,6 +133,15 @@ internal sealed class World : Network
     /// <summary>Starts a publisher that sends only when told to.</summary>
     public Publisher AddPublisher(Action<Publisher>? configure = null) => Publish([], 0, configure);
 
+    /// <summary>Has an operator ask the master, and runs until it replies.</summary>
+    public AdminReply Ask(AdminRequest request)
+    {
+        AdminReply? reply = null;
+        Broker.Operate(request, it => reply = it);
+        RunUntil(() => reply is not null, $"{request} was answered");
+        return reply!;
+    }
+
     public void RunFor(TimeSpan duration, bool withFaults = true)
     {
         if (withFaults)
@@ -142,10 +157,8 @@ internal sealed class World : Network
 
     /// <summary>Runs until every outbox and every queue is empty.</summary>
     public void Settle() => RunUntil(
-        () => Devices.All(device => device.IsSettled) && Brokers.All(broker => broker.IsRunning
-            && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == FurthestCut
-            && broker.Quorum.IsCurrent && !IsChangingVoters(broker.Journal.ClusterConfig)
-            && broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
+        () => Devices.All(device => device.IsSettled) && AreBrokersSettled
+            && Brokers.All(broker => broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
         "all was delivered and confirmed");
 
     public void HealAndSettle()

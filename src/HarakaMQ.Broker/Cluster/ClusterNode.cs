@@ -47,6 +47,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private CheckpointFetch? _fetch;
     private bool _lacksRoomToFetch;
     private LogPosition? _missing;
+    private long _logEndAtLeave;
     private Instant _sweepAt = Instant.LongAgo;
 
     public ClusterNode(
@@ -106,7 +107,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     /// <inheritdoc cref="CopyRoom.HasDiscardedState"/>
     public bool HasDiscardedState => _room.HasDiscardedState;
 
-    public bool HasHandedOver => _leader.IsLeaving && (HasAnotherMaster || !CanOthersElect);
+    public bool HasHandedOver => _leader.IsLeaving && ((HasAnotherMaster && _journal.Applied >= _logEndAtLeave) || !CanOthersElect);
 
     public bool WantsRestart => _fetch?.HasEnded == true;
 
@@ -155,6 +156,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     public void Leave()
     {
         _leader.IsLeaving = true;
+        _logEndAtLeave = _journal.Log.End;
         Raft.Resign();
     }
 

@@ -13,6 +13,8 @@ namespace HarakaMQ.Broker.Hosting;
 /// </summary>
 internal sealed class BrokerCore(MessageEngine engine, IReplication replication, NativeFrontEnd native, BrokerView view) : IEndpoint
 {
+    private bool _isLeaveDue;
+
     public IReplication Replication => replication;
 
     public BrokerView View => view;
@@ -32,6 +34,13 @@ internal sealed class BrokerCore(MessageEngine engine, IReplication replication,
 
     public void Advance(Instant now)
     {
+        if (_isLeaveDue)
+        {
+            _isLeaveDue = false;
+            engine.Leave(now);
+            replication.Leave();
+        }
+
         replication.Advance(now);
         engine.Advance(now);
         native.Advance(now);
@@ -49,6 +58,9 @@ internal sealed class BrokerCore(MessageEngine engine, IReplication replication,
     }
 
     public IDiskJob? PollDiskJob(Instant now) => replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob();
+
+    /// <summary>Has the next turn begin to stop. See <see cref="HasHandedOver"/>.</summary>
+    public void Leave() => _isLeaveDue = true;
 
     /// <summary>Leaves the folder so that the next start has nothing to replay. No disk job may be under way.</summary>
     public void Shutdown()

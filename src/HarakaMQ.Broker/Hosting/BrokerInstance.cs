@@ -73,8 +73,7 @@ internal sealed class BrokerInstance
         lock (_driver.Gate)
         {
             _isLeaving = true;
-            if (!_driver.IsStopped)
-                _core.Replication.Leave();
+            _core.Leave();
             _driver.Pump();
         }
 

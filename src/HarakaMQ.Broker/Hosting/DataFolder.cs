@@ -17,7 +17,6 @@ internal sealed class DataFolder : IDisposable
 {
     private const string BallastName = "ballast";
     private const int MaxRecordsSetAside = 8;
-    private const int MaxLinesLogged = 16;
 
     // Damage that keeps coming points to a failing disk, and each repair keeps copies.
     private const int MaxRepairs = 8;
@@ -133,7 +132,7 @@ internal sealed class DataFolder : IDisposable
             if (records is not (> 0 and <= MaxRecordsSetAside) || !salvage.LosesOnlyWhatIsDamaged)
                 return false;
 
-            RepairReport.Save(findings);
+            findings.SaveReport();
             salvage.Repair();
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
@@ -142,7 +141,7 @@ internal sealed class DataFolder : IDisposable
             return false;
         }
 
-        _logger.LogRecordsSetAside(string.Join(' ', RepairReport.LinesOf(findings).Take(MaxLinesLogged)), findings.Originals);
+        _logger.LogRecordsSetAside(findings.Summary, findings.Originals);
         return true;
     }
 }

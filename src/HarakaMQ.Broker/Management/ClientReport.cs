@@ -1,6 +1,7 @@
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Access;
 
 namespace HarakaMQ.Broker.Management;
 
@@ -45,20 +46,21 @@ internal static class ClientReport
     private static double KeyOf(BrokerView view, Instant now, IClientView client, string sort) => sort switch
     {
         "seen" => view.Engine.SilenceOf(client, now).TotalSeconds,
-        "roundTrip" => MeasuredPath(view, client)?.RoundTrip.TotalSeconds ?? -1,
-        "loss" => MeasuredPath(view, client)?.Loss ?? -1,
+        "roundTrip" => MeasuredPath(view, client)?.RoundTrip.TotalSeconds ?? double.NaN,
+        "loss" => MeasuredPath(view, client)?.Loss ?? double.NaN,
         _ => client.Waiting + client.Unacked,
     };
 
-    private static ClientRow Describe(BrokerView view, Instant now, IClientView client)
+    public static ClientRow Describe(BrokerView view, Instant now, IClientView client)
     {
         NetworkPath? measured = MeasuredPath(view, client);
-        PeerAddress address = view.Engine.PathOf(client)?.Peer ?? client.Address;
+        PeerAddress address = view.Engine.PathOf(client)?.Peer ?? client.LastAddress;
         TimeSpan silence = view.Engine.SilenceOf(client, now);
         return new ClientRow(
             client.Label, client.ConsumerCount > 0 ? "listening" : silence < ActiveWithin ? "active" : "away",
             Math.Round(silence.TotalSeconds, 3), address.Port == 0 ? null : address.ToString(), view.Engine.HostOf(client),
-            measured?.RoundTrip.TotalMilliseconds, measured?.Loss, client.Waiting, client.Unacked, client.SubscriptionCount);
+            measured?.RoundTrip.TotalMilliseconds, measured?.Loss, client.Waiting, client.Unacked, client.SubscriptionCount,
+            client.KeyId == 0 ? null : KeyIds.Show(client.KeyId), view.State.Revoked.Covers(client.Key, client.KeyId));
     }
 
     // A client that only publishes may never acknowledge a packet of the broker's.

@@ -1,12 +1,14 @@
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Broker.Management;
 
 /// <summary>Reads a few stored messages for one report. What is not in memory is left out of a look, and loaded for the next.</summary>
-internal sealed class MessageSampler
+/// <param name="loaded">Is called when a load has ended, for a caller that cannot wait.</param>
+internal sealed class MessageSampler(Action? loaded = null)
 {
     private static readonly TimeSpan LoadLimit = TimeSpan.FromSeconds(2);
 
@@ -14,12 +16,14 @@ internal sealed class MessageSampler
     private readonly Dictionary<LogPosition, byte[]> _starts = [];
     private TaskCompletionSource? _loading;
 
+    public PackBuffer Buffer { get; } = new();
+
     /// <summary>A queue's oldest messages, or as many of them as are loaded.</summary>
     public List<QueuedMessages> Oldest(IQueueView queue, int maxMessages)
     {
         List<QueuedMessages> oldest = [];
         var loading = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
-        if (!queue.TryListOldest(maxMessages, oldest, () => loading.TrySetResult()))
+        if (!queue.TryListOldest(maxMessages, oldest, () => End(loading)))
             _loading ??= loading;
         return oldest;
     }
@@ -31,7 +35,7 @@ internal sealed class MessageSampler
             return known;
 
         var loading = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
-        Lookup lookup = messages.FindPart(record, 0, () => loading.TrySetResult(), out ReadOnlySpan<byte> bytes);
+        Lookup lookup = messages.FindPart(record, 0, () => End(loading), out ReadOnlySpan<byte> bytes);
         if (lookup == Lookup.Found)
         {
             int end = Math.Min(bytes.Length, LogFormat.RecordHeaderBytes + maxBytes);
@@ -46,9 +50,22 @@ internal sealed class MessageSampler
     /// <summary>Call off the lock. False if the last look lacked nothing.</summary>
     public bool WaitForLoad()
     {
-        Task? loading = _loading?.Task;
-        _loading = null;
+        Task? loading = TakeLoad();
         loading?.Wait(LoadLimit);
         return loading is not null;
+    }
+
+    /// <summary>A load that the last look lacked, or null.</summary>
+    public Task? TakeLoad()
+    {
+        Task? loading = _loading?.Task;
+        _loading = null;
+        return loading;
+    }
+
+    private void End(TaskCompletionSource loading)
+    {
+        loading.TrySetResult();
+        loaded?.Invoke();
     }
 }

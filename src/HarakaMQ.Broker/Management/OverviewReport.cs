@@ -25,7 +25,12 @@ internal static class OverviewReport
             new DiskUse(engine.LogBytes, options.MaxDiskBytes, engine.FreeDiskBytes, engine.DiskStatus != StatusCode.Welcome),
             new DatagramTotals(traffic.Received, traffic.Sent, traffic.Dropped),
             Members(view, now),
-            [.. state.Unrouted.Select(it => new UnroutedRow(it.Exchange, it.Topic, it.Count, view.SecondsSince(it.Time, now)))]);
+            [.. state.Unrouted.Select(it => new UnroutedRow(it.Exchange, it.Topic, it.Count, view.SecondsSince(it.Time, now)))],
+            new IncidentTotals(
+                Total(IncidentKind.Refused), Total(IncidentKind.KeyRejected), Total(IncidentKind.Blocked), Total(IncidentKind.Dropped),
+                Total(IncidentKind.Deleted), Total(IncidentKind.Unbound)));
+
+        long Total(IncidentKind kind) => engine.Incidents.TotalOf(kind);
     }
 
     public static MemberRow[] Members(BrokerView view, Instant now) => [.. view.DescribeMembers(now).Select(

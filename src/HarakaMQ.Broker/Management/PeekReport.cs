@@ -10,8 +10,8 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.Management;
 
-/// <summary>Shows the first messages of a queue without changing it. For one caller at a time.</summary>
-internal sealed class PeekReport(StateReader reader, QueueReport queues)
+/// <summary>Shows the first messages of a queue without changing it.</summary>
+internal static class PeekReport
 {
     public const int MaxMessages = 10;
     public const int MaxTextBytes = 1024;
@@ -21,18 +21,11 @@ internal sealed class PeekReport(StateReader reader, QueueReport queues)
     // Room for a bundle of small messages, or for the longest head and the start of a large body.
     private const int MaxRecordBytes = 192 * 1024;
 
-    private readonly PackBuffer _buffer = new();
-
-    /// <param name="id">The queue.</param>
-    /// <param name="withhold">Says why a queue's bodies may not be shown, or gives null.</param>
-    /// <returns>Null if there is no such queue.</returns>
-    public QueuePeek? Peek(long id, Func<IQueueView, string?> withhold) => reader.Look((view, now, sampler) =>
+    /// <summary><paramref name="withhold"/> says why a queue's bodies may not be shown, or gives null.</summary>
+    public static QueuePeek Take(BrokerView view, Instant now, MessageSampler sampler, IQueueView queue, Func<IQueueView, string?> withhold)
     {
-        if (view.State.FindQueue(id) is not { } queue)
-            return null;
-
         IQueueView? parked = QueueReport.ParkedOf(queue, view.State);
-        return new QueuePeek(queues.Describe(view, now, queue, sampler), List(queue), parked is null ? null : List(parked));
+        return new QueuePeek(QueueReport.Describe(view, now, queue, sampler), List(queue), parked is null ? null : List(parked));
 
         MessageList List(IQueueView from)
         {
@@ -41,7 +34,7 @@ internal sealed class PeekReport(StateReader reader, QueueReport queues)
                 .Select(index => Read(view, now, sampler, delivery, index, withheld is null)));
             return new MessageList(from.Name, from.Ready + from.Unacked, withheld, [.. rows]);
         }
-    });
+    }
 
     private static MessageRow WithBody(MessageRow row, ReadOnlySpan<byte> body)
     {
@@ -56,29 +49,33 @@ internal sealed class PeekReport(StateReader reader, QueueReport queues)
     }
 
     // What lies beyond the part of the record that is read stays unknown, and is null.
-    private MessageRow Read(BrokerView view, Instant now, MessageSampler sampler, QueuedMessages delivery, int index, bool showsBody)
+    private static MessageRow Read(
+        BrokerView view, Instant now, MessageSampler sampler, QueuedMessages delivery, int index, bool showsBody)
     {
         MessageSpan span = delivery.Span.After(index);
-        Death? death = DeadLetterHistory.Read(span.History)?.Deaths[0];
+        DeadLetterHistory? history = DeadLetterHistory.Read(span.History);
+        Death? death = history?.Deaths[0];
+
+        // An exception may quote the body.
         var row = new MessageRow(
             null, null, null, span.Bytes / span.Count, delivery.Holder?.Label, delivery.DeliveryCount, death?.Queue, death?.Reason,
-            null, null, Cut: true);
+            null, null, Cut: true, showsBody ? history?.Exception : null);
         ReadOnlySpan<byte> payload = sampler.StartOf(view.Engine.Messages, span.Record, MaxRecordBytes);
         if (payload.IsEmpty)
             return row;
 
-        LogRecord record = LogRecord.Read(_buffer, payload);
+        LogRecord record = LogRecord.Read(sampler.Buffer, payload);
         row = row with { Publisher = Scope.Label(record.Client.ToString()), AgeSeconds = view.SecondsSince(record.Stamp, now) };
         ReadOnlySpan<byte> series = record.Bundle[Math.Min(span.SeriesOffset, record.Bundle.Length)..];
         if (span.Selection is not null)
         {
-            if (!new SeriesReader(span, series, _buffer).TryRead(out span))
+            if (!new SeriesReader(span, series, sampler.Buffer).TryRead(out span))
                 return row;
             series = record.Bundle[span.SeriesOffset..];
         }
 
         BundleReader messages = span.ReaderIn(series);
-        if (!EnvelopeView.TryRead(_buffer, messages.Head, out EnvelopeView envelope))
+        if (!EnvelopeView.TryRead(sampler.Buffer, messages.Head, out EnvelopeView envelope))
             return row;
 
         row = row with { Topic = envelope.RoutingKey.ToString() };

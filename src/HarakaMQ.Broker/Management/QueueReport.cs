@@ -6,15 +6,13 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Broker.Management;
 
-/// <summary>Searches, sorts and pages the queues. For one caller at a time.</summary>
+/// <summary>Searches, sorts and pages the queues.</summary>
 internal sealed class QueueReport(StateReader reader)
 {
     public static readonly string[] Sorts = ["backlog", "name", "ready", "unacked", "consumers", "oldest"];
 
     // A look is repeated until the records that give its ages are loaded, so each asks for only a few.
     private const int AgesPerLook = 8;
-
-    private readonly PackBuffer _buffer = new();
 
     public static bool IsParked(IQueueView queue) =>
         queue.Owner is null && queue.Name.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal);
@@ -42,13 +40,14 @@ internal sealed class QueueReport(StateReader reader)
     }
 
     /// <summary>Call during a look.</summary>
-    public QueueRow Describe(BrokerView view, Instant now, IQueueView queue, MessageSampler sampler) => new(
+    public static QueueRow Describe(BrokerView view, Instant now, IQueueView queue, MessageSampler sampler) => new(
         queue.Id.ToString(CultureInfo.InvariantCulture), queue.Name,
         queue.Filter is not null ? "subscription" : IsParked(queue) ? "parked" : "queue", queue.Settings.Durable,
         queue.Ready, queue.Unacked, queue.ConsumerCount,
         OldestStamp(view, queue, sampler) is { } stamp ? view.SecondsSince(stamp, now) : null, queue.Owner?.Label,
         queue.Owner is { } owner ? Math.Round(view.Engine.SilenceOf(owner, now).TotalSeconds, 3) : null, queue.Filter,
-        ParkedOf(queue, view.State)?.Ready ?? 0, MatchesTopic: false);
+        ParkedOf(queue, view.State)?.Ready ?? 0, MatchesTopic: false,
+        ClientPresent: queue.Owner?.IsPresent == true, Unbound: queue is { Filter: not null, BindingCount: 0 });
 
     // Between two looks a queue may have been deleted, or the whole state replaced.
     private static bool IsCurrent(BrokerView view, IQueueView queue) => view.State.FindQueue(queue.Id) == queue;
@@ -77,7 +76,7 @@ internal sealed class QueueReport(StateReader reader)
         {
             if (ranking[index].Key > 0)
                 waiting.Add(index);
-            ranking[index].Key = double.MinValue;
+            ranking[index].Key = double.NaN;
         }
 
         foreach (int[] some in waiting.Chunk(AgesPerLook))
@@ -85,17 +84,17 @@ internal sealed class QueueReport(StateReader reader)
             long?[] stamps = reader.Look((view, _, sampler) => Array.ConvertAll(
                 some, index => IsCurrent(view, ranking[index].Item) ? OldestStamp(view, ranking[index].Item, sampler) : null));
             foreach ((int index, long? stamp) in some.Zip(stamps))
-                ranking[index].Key = -stamp ?? double.MinValue;
+                ranking[index].Key = -stamp ?? double.NaN;
         }
     }
 
-    private long? OldestStamp(BrokerView view, IQueueView queue, MessageSampler sampler)
+    private static long? OldestStamp(BrokerView view, IQueueView queue, MessageSampler sampler)
     {
         if (queue.Ready + queue.Unacked == 0 || sampler.Oldest(queue, maxMessages: 1) is not [var oldest])
             return null;
 
         ReadOnlySpan<byte> start = sampler.StartOf(view.Engine.Messages, oldest.Span.Record, LogRecord.MaxHeaderBytes);
-        long stamp = start.IsEmpty ? 0 : LogRecord.ReadStamp(_buffer, start);
+        long stamp = start.IsEmpty ? 0 : LogRecord.ReadStamp(sampler.Buffer, start);
         return stamp == 0 ? null : stamp;
     }
 }

@@ -52,7 +52,7 @@ internal sealed class Ranking<T>(Func<T, string> nameOf) : IDisposable
         // The best so far, with the worst of them on top.
         int wanted = (int)Math.Min(Count, (long)query.Offset + query.Limit);
         var best = new PriorityQueue<int, int>(
-            wanted, Comparer<int>.Create((left, right) => query.Reverse ? Compare(left, right) : Compare(right, left)));
+            wanted, Comparer<int>.Create((left, right) => Compare(right, left, query.Reverse)));
         for (int index = 0; index < Count; index++)
         {
             if (best.Count < wanted)
@@ -69,7 +69,15 @@ internal sealed class Ranking<T>(Func<T, string> nameOf) : IDisposable
 
     public void Dispose() => _blocks.ForEach(block => ArrayPool<(T, double)>.Shared.Return(block, clearArray: true));
 
-    private int Compare(int left, int right) => this[right].Key.CompareTo(this[left].Key) is not 0 and var order
-        ? order
-        : string.CompareOrdinal(nameOf(this[left].Item), nameOf(this[right].Item));
+    // A key of NaN stands for an empty value, which comes last in either direction.
+    private int Compare(int left, int right, bool isReversed)
+    {
+        (double leftKey, double rightKey) = (this[left].Key, this[right].Key);
+        if (double.IsNaN(leftKey) != double.IsNaN(rightKey))
+            return double.IsNaN(leftKey) ? 1 : -1;
+
+        int order = rightKey.CompareTo(leftKey);
+        order = order != 0 ? order : NaturalOrder.Compare(nameOf(this[left].Item), nameOf(this[right].Item));
+        return isReversed ? -order : order;
+    }
 }

@@ -7,7 +7,7 @@ namespace HarakaMQ.Broker.Management;
 internal sealed class StateReader(Func<Action<BrokerView, Instant>, bool> tryLook)
 {
     // A queue that moves faster than its oldest message can be loaded is shown without that message's details.
-    private const int MaxLoads = 64;
+    public const int MaxLoads = 64;
 
     /// <exception cref="BrokerAwayException">It is restarting, or has stopped.</exception>
     public T Look<T>(Func<BrokerView, Instant, T> look)

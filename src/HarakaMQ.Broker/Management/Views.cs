@@ -6,7 +6,10 @@ namespace HarakaMQ.Broker.Management;
 
 internal sealed record Overview(
     string Name, string Address, string? Trouble, bool Encrypted, double ClockSeconds, MessageTotals Messages, QueueTotals Queues,
-    int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, UnroutedRow[] Unrouted);
+    int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, UnroutedRow[] Unrouted,
+    IncidentTotals Incidents);
+
+internal sealed record IncidentTotals(long Refused, long KeysRejected, long Blocked, long Dropped, long Deleted, long Unbound);
 
 internal sealed record MessageTotals(long Published, long Unrouted, long Delivered, long Acknowledged, long GivenUp);
 
@@ -24,11 +27,13 @@ internal sealed record Page<T>(int Total, int Offset, T[] Items);
 
 internal sealed record QueueRow(
     string Id, string Name, string Kind, bool Durable, long Ready, long Unacked, int Consumers, double? OldestSeconds, string? Client,
-    double? ClientSeenSeconds, string? Filter, long Parked, bool MatchesTopic);
+    double? ClientSeenSeconds, string? Filter, long Parked, bool MatchesTopic, bool ClientPresent, bool Unbound);
 
 internal sealed record ClientRow(
     string Name, string State, double SeenSeconds, string? Address, string? Member, double? RoundTripMs, double? Loss, long Waiting,
-    long Unacked, int Subscriptions);
+    long Unacked, int Subscriptions, string? KeyId, bool Revoked);
+
+internal sealed record RevokedRow(string? Name, string? KeyId);
 
 internal sealed record QueuePeek(QueueRow Queue, MessageList Next, MessageList? Parked);
 
@@ -36,7 +41,7 @@ internal sealed record MessageList(string Queue, long Total, string? Withheld, M
 
 internal sealed record MessageRow(
     string? Topic, string? Publisher, double? AgeSeconds, int Bytes, string? HeldBy, int Deliveries, string? DiedIn, string? DiedOf,
-    string? Text, string? Hex, bool Cut);
+    string? Text, string? Hex, bool Cut, string? Exception);
 
 internal sealed record ApiError(string Error);
 
@@ -46,5 +51,6 @@ internal sealed record ApiError(string Error);
 [JsonSerializable(typeof(Page<QueueRow>))]
 [JsonSerializable(typeof(Page<ClientRow>))]
 [JsonSerializable(typeof(QueuePeek))]
+[JsonSerializable(typeof(RevokedRow[]))]
 [JsonSerializable(typeof(ApiError))]
 internal sealed partial class ViewsJson : JsonSerializerContext;

@@ -1,4 +1,5 @@
 using System.CommandLine;
+using System.Text.Json;
 using HarakaMQ.Cli.Errors;
 using HarakaMQ.Cli.Settings;
 using HarakaMQ.Client;
@@ -40,10 +41,13 @@ internal sealed class ClientOptions
 
     private readonly Option<TimeSpan?> _timeout;
     private readonly TimeSpan _defaultTimeout;
+    private readonly Command _command;
+    private Connection? _connection;
 
     public ClientOptions(Command command, string timeoutHelp, TimeSpan defaultTimeout)
     {
         _defaultTimeout = defaultTimeout;
+        _command = command;
         _timeout = Time("--timeout", timeoutHelp);
         command.Add(_broker);
         command.Add(_id);
@@ -69,15 +73,26 @@ internal sealed class ClientOptions
 
     private string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
 
-    private string? Key(ParseResult parsed) =>
-        parsed.GetValue(_key) ?? (Environment.GetEnvironmentVariable(Variables.AccessKey) is { Length: > 0 } key ? key : null);
+    public static string? KeyInEnvironment => Environment.GetEnvironmentVariable(Variables.AccessKey) is { Length: > 0 } key ? key : null;
+
+    private string? Key(ParseResult parsed) => parsed.GetValue(_key) ?? KeyInEnvironment;
+
+    /// <summary>For a command that gives <c>--id</c> another meaning.</summary>
+    public void DescribeId(string helpName, string description)
+    {
+        _id.HelpName = helpName;
+        _id.Description = description;
+    }
 
     public string? Id(ParseResult parsed) => parsed.GetValue(_id);
 
     public TimeSpan Timeout(ParseResult parsed) => parsed.GetValue(_timeout) ?? _defaultTimeout;
 
     /// <summary>Sends an admin request, shows the reply or the refusal, and returns the exit code.</summary>
-    public async Task<int> RequestAsync(ParseResult parsed, AdminRequest request, Action<string> show, CancellationToken stop)
+    /// <remarks><paramref name="forRelease1"/> gets the status of a broker that lacks the command, and says what to ask.</remarks>
+    public async Task<int> RequestAsync(
+        ParseResult parsed, AdminRequest request, Action<string> show, CancellationToken stop,
+        Func<JsonElement, AdminRequest>? forRelease1 = null)
     {
         AccessKey? key = Key(parsed) is { } text ? AccessKey.Parse(text) : null;
         AdminReply reply =
@@ -85,9 +100,29 @@ internal sealed class ClientOptions
         if (reply.IsRefusal)
             return Exit.With(Exit.Failed, reply.Text);
 
+        if (request is AdminCommand && !reply.AnswersCommand)
+        {
+            return forRelease1 is null
+                ? Exit.With(Exit.Failed, "Nothing changed: the broker is of release 1, which lacks this command. Upgrade it.")
+                : await RequestAsync(parsed, forRelease1(JsonElement.Parse(reply.Text)), show, stop);
+        }
+
         show(reply.Text);
         return Exit.Done;
     }
+
+    /// <summary>Sets the action of a command that connects. Its warnings are printed before it ends, however short its close.</summary>
+    public void SetAction(Func<ParseResult, CancellationToken, Task<int>> action) => _command.SetAction(async (parsed, stop) =>
+    {
+        try
+        {
+            return await action(parsed, stop);
+        }
+        finally
+        {
+            await (_connection?.Events.DrainAsync(TimeSpan.FromSeconds(5)) ?? Task.CompletedTask);
+        }
+    });
 
     public async Task<Connection> ConnectAsync(ParseResult parsed, Action<ConnectionFactory> configure)
     {
@@ -99,7 +134,7 @@ internal sealed class ClientOptions
             ContinuationTimeout = System.Threading.Timeout.InfiniteTimeSpan,
         };
         configure(factory);
-        var connection = (Connection)await factory.CreateConnectionAsync(Brokers(parsed));
+        Connection connection = _connection = (Connection)await factory.CreateConnectionAsync(Brokers(parsed));
         connection.WarningAsync += (_, warning) => WarnAsync(warning.Text);
         connection.ConnectionBlockedAsync += (_, blocked) => WarnAsync(blocked.Reason);
         return connection;

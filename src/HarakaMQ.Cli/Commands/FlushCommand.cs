@@ -2,6 +2,7 @@ using System.CommandLine;
 using HarakaMQ.Cli.Errors;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
+using HarakaMQ.Client.Runtime;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -12,21 +13,31 @@ internal static class FlushCommand
 
     public static Command Create()
     {
-        var command = new Command("flush", "Send what an earlier run left in the outbox.");
-        var client = new ClientOptions(command, "How long to wait for the confirms. The default is 30.", DefaultTimeout);
-        command.SetAction(async (parsed, stop) =>
+        var discard = new Option<bool>("--discard-refused")
         {
-            await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
-
-            // An empty outbox usually means that the options select another outbox than the user meant.
-            if (connection.Runtime.Core.Outbox is { Publishes.Inherited: 0, Control.Inherited: 0 }
-                && connection.LeftoversSent == Task.CompletedTask)
+            Description = "Delete the messages that a broker refused, and count them, instead of sending them again.",
+            Arity = ArgumentArity.Zero,
+        };
+        var command = new Command("flush", "Send what an earlier run left in the outbox, refused messages too.") { discard };
+        var client = new ClientOptions(command, "How long to wait for the confirms. The default is 30.", DefaultTimeout);
+        client.SetAction(async (parsed, stop) =>
+        {
+            await using Connection connection = await client.ConnectAsync(parsed, factory =>
             {
-                Exit.Warn(
-                    $"Nothing to send in '{connection.Runtime.Folder}'. Each --broker, --id, --data and --key has an outbox of its own.");
-            }
+                factory.CloseTimeout = TimeSpan.Zero;
+                factory.WhenRefused = parsed.GetValue(discard) ? RefusedMode.Discard : RefusedMode.Resend;
+            });
+            int code = await WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
+            if (code != Exit.Done)
+                return code;
+            if (connection.RefusedCount is > 0 and var left)
+                return Exit.With(Exit.Failed, $"The disk had no room to resend {left} refused message(s). Run 'haraka flush' again.");
 
-            return await WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
+            Leftovers leftovers = await connection.LeftoversSent;
+            bool wasEmpty = connection.Runtime.Core.Outbox is { Publishes.Inherited: 0, Control.Inherited: 0, Discarded: 0 };
+            if (leftovers == Leftovers.None && wasEmpty)
+                ExplainEmpty(connection.Runtime);
+            return leftovers == Leftovers.NotSent ? Exit.Failed : Exit.Done;
         });
         return command;
     }
@@ -50,5 +61,13 @@ internal static class FlushCommand
                 Exit.TimedOut,
                 $"Saved but not confirmed, {what}: {cause}. Send them with 'haraka flush' and the same --broker, --id, --data and --key.");
         }
+    }
+
+    // An empty outbox usually means that the options select another outbox than the user meant.
+    private static void ExplainEmpty(ClientRuntime runtime)
+    {
+        Exit.Warn($"Nothing to send in '{runtime.Folder}'. Each --broker, --id, --data and --key has an outbox of its own.");
+        foreach (string backlog in runtime.BacklogsOfOtherIds)
+            Exit.Warn(backlog);
     }
 }

@@ -1,23 +1,25 @@
 using System.CommandLine;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Cli.Errors;
+using HarakaMQ.Cli.Settings;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
-using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage.Folders;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Cli.Commands;
 
-/// <summary><c>haraka key</c>. Only revoking needs a broker.</summary>
+/// <summary><c>haraka key</c>. Only those of <see cref="RevokeCommand"/> need a broker.</summary>
 internal static class KeyCommand
 {
     public static Command Create() => new("key", "Make secrets and access keys, and revoke keys.")
     {
         CreateFileCommand("init", "Write a new secret, for the setting SecretFile.", Init),
         CreateIssue(),
-        CreateRevoke(),
+        CreateId(),
+        RevokeCommand.Create(),
+        RevokeCommand.CreateList(),
         CreateFileCommand("rotate", "Add a new secret to the file. Keys of the earlier ones go on working.", Rotate),
         CreateFileCommand("retire", "Remove all but the newest secret from the file, and with them their keys.", Retire),
     };
@@ -83,7 +85,7 @@ internal static class KeyCommand
         };
         var admin = new Option<bool>("--admin")
         {
-            Description = "Allow status, queue, member, key revoke and the dashboard. It allows no topic.",
+            Description = "Allow status, queue, client, member, key revoke and the dashboard. It allows no topic.",
             Arity = ArgumentArity.Zero,
         };
         var command = new Command("issue", "Print an access key.") { name, secret, publish, subscribe, admin };
@@ -101,7 +103,10 @@ internal static class KeyCommand
             }
 
             Secret newest = SecretFile.Read(HomePath.Resolve(parsed.GetRequiredValue(secret))).Secrets[0];
-            Console.WriteLine(newest.Issue(holder, rights.ToBytes(), SystemServices.NextRandom).Reveal());
+            AccessKey key = newest.Issue(holder, rights.ToBytes(), SystemServices.NextRandom);
+            Console.WriteLine(key.Reveal());
+            if (!Console.IsErrorRedirected)
+                Console.Error.WriteLine($"This key's id is {KeyIds.Show(key.Id)}. Keep that, to revoke it alone.");
             if (rights is { IsAdmin: false, Rules: [] })
                 Exit.Warn("This key allows no topic at all. Give --publish, --subscribe or --admin.");
             return Exit.Done;
@@ -109,17 +114,17 @@ internal static class KeyCommand
         return command;
     }
 
-    private static Command CreateRevoke()
+    private static Command CreateId()
     {
-        var name = new Argument<string>("NAME") { Description = "The name that the keys were issued to." };
-        var undo = new Option<bool>("--undo") { Description = "Let the name in again.", Arity = ArgumentArity.Zero };
-        var command = new Command("revoke", "Shut a name out of every broker, and discard what waits for it.") { name, undo };
-        var client = new ClientOptions(command, "How long to wait for the answer. The default is 30.", TimeSpan.FromSeconds(30));
-        command.RefuseUnknownOptions(name);
-        command.SetAction(async (parsed, stop) => AccessKey.CheckName(parsed.GetRequiredValue(name)) is { } problem
-            ? Exit.With(Exit.Usage, $"Nothing changed: {problem}.")
-            : await client.RequestAsync(
-                parsed, new Revocation(parsed.GetRequiredValue(name), parsed.GetValue(undo)), Console.WriteLine, stop));
+        var key = new Option<string?>("--key") { Description = $"The access key. The default is {Variables.AccessKey}.", HelpName = "KEY" };
+        var command = new Command("id", "Print an access key's id, by which it can be revoked alone.") { key };
+        command.SetAction(parsed =>
+        {
+            if ((parsed.GetValue(key) ?? ClientOptions.KeyInEnvironment) is not { } text)
+                return Exit.With(Exit.Usage, $"Give the key as --key or {Variables.AccessKey}.");
+            Console.WriteLine(KeyIds.Show(AccessKey.Parse(text).Id));
+            return Exit.Done;
+        });
         return command;
     }
 }

@@ -34,7 +34,7 @@ internal static class PubCommand
         var client = new ClientOptions(
             command, "How long to wait for the confirms, from the end of the input. The default is 30.", FlushCommand.DefaultTimeout);
         command.RefuseUnknownOptions(topic, message);
-        command.SetAction(async (parsed, stop) =>
+        client.SetAction(async (parsed, stop) =>
         {
             string name = parsed.GetRequiredValue(topic);
             string? text = parsed.GetValue(message);

@@ -1,21 +1,29 @@
 using System.CommandLine;
-using System.Globalization;
 using System.Text;
 using System.Text.Json;
+using HarakaMQ.Broker.Management;
 using HarakaMQ.Cli.Errors;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
+using static HarakaMQ.Cli.Commands.Output;
 
 namespace HarakaMQ.Cli.Commands;
 
-/// <summary><c>haraka queue list</c>, <c>purge</c> and <c>delete</c></summary>
+/// <summary><c>haraka queue list</c>, <c>peek</c>, <c>redrive</c>, <c>purge</c> and <c>delete</c></summary>
 internal static class QueueCommand
 {
-    public static Command Create() => new("queue", "List, purge or delete queues and subscriptions.")
+    public static Command Create() => new("queue", "Look into queues and subscriptions, and clear them.")
     {
         CreateList(),
-        CreateChange("purge", "Discard the messages that wait in a queue. Those that consumers hold are left.", isDelete: false),
-        CreateChange("delete", "Delete a queue or a subscription, with its messages.", isDelete: true),
+        CreatePeek(),
+        CreateNamed(
+            new Command("redrive", "Return parked messages to the subscription that parked them. Name parked.CLIENT, or one subscription."),
+            (name, id) => new AdminCommand(AdminVerb.Redrive, name, id), _ => Line),
+        CreateNamed(
+            new Command("purge", "Discard the messages that wait in a queue. Those that consumers hold are left."),
+            (name, id) => new QueueChange(name, id, IsDelete: false), _ => Line),
+        CreateNamed(
+            new Command("delete", "Delete a queue or a subscription, with its messages."),
+            (name, id) => new QueueChange(name, id, IsDelete: true), _ => Line),
     };
 
     private static Command CreateList()
@@ -31,20 +39,25 @@ internal static class QueueCommand
         return command;
     }
 
-    private static Command CreateChange(string verb, string description, bool isDelete)
+    private static Command CreatePeek()
+    {
+        var asJson = new Option<bool>("--json") { Description = "Print JSON.", Arity = ArgumentArity.Zero };
+        return CreateNamed(
+            new Command("peek", "Show a queue's first messages, and those that its client has parked. It takes nothing out.") { asJson },
+            (name, id) => new AdminCommand(AdminVerb.Peek, name, id), parsed => parsed.GetValue(asJson) ? Console.WriteLine : PrintPeek);
+    }
+
+    private static Command CreateNamed(Command command, Func<string, long, AdminRequest> toRequest, Func<ParseResult, Action<string>> show)
     {
         var name = new Argument<string>("NAME") { Description = "As 'haraka queue list' shows it. A subscription is [KEY/]ID:FILTER." };
         var id = new Option<long>("--queue-id") { Description = "Which one, if several queues have the name.", HelpName = "ID" };
-        var command = new Command(verb, description) { name, id };
-        var client = new ClientOptions(command, "How long to wait for the commit. The default is 30.", TimeSpan.FromSeconds(30));
+        command.Add(name);
+        command.Add(id);
+        var client = new ClientOptions(command, "How long to wait for the answer. The default is 30.", TimeSpan.FromSeconds(30));
         command.RefuseUnknownOptions(name);
-        command.SetAction(async (parsed, stop) =>
-        {
-            var change = new QueueChange(parsed.GetRequiredValue(name), parsed.GetValue(id), isDelete);
-            return Encoding.UTF8.GetByteCount(change.Name) > QueueChange.MaxNameBytes
-                ? Exit.With(Exit.Usage, "Nothing changed: no queue has so long a name. 'haraka queue list' shows the names.")
-                : await client.RequestAsync(parsed, change, Line, stop);
-        });
+        command.SetAction(async (parsed, stop) => Encoding.UTF8.GetByteCount(parsed.GetRequiredValue(name)) > QueueChange.MaxNameBytes
+            ? Exit.With(Exit.Usage, "Nothing changed: no queue has so long a name. 'haraka queue list' shows the names.")
+            : await client.RequestAsync(parsed, toRequest(parsed.GetRequiredValue(name), parsed.GetValue(id)), show(parsed), stop));
         return command;
     }
 
@@ -64,20 +77,42 @@ internal static class QueueCommand
         Line(queues.Length == 0 ? "No queues." : $"{"READY",12} {"UNACKED",8} {"CONSUMERS",10} {"CLIENT SEEN",12}  QUEUE");
         foreach (JsonElement queue in queues)
         {
-            Line($"{Number("ready"),12} {Number("unacked"),8} {Number("consumers"),10} {Ago(queue),12}  {queue.GetProperty("name")}");
+            double? seen = queue.GetProperty("clientSeenSeconds") is { ValueKind: JsonValueKind.Number } it ? it.GetDouble() : null;
+            Line($"{Number("ready"),12} {Number("unacked"),8} {Number("consumers"),10} {Ago(seen),12}  {queue.GetProperty("name")}");
 
-            string Number(string key) => queue.GetProperty(key).GetInt64().ToString("N0", CultureInfo.InvariantCulture);
+            string Number(string key) => Count(queue.GetProperty(key).GetInt64());
         }
     }
 
-    private static string Ago(JsonElement queue) =>
-        queue.GetProperty("clientSeenSeconds") is not { ValueKind: JsonValueKind.Number } seen ? "-" : seen.GetInt64() switch
+    private static void PrintPeek(string json)
+    {
+        QueuePeek peek = JsonSerializer.Deserialize(json, ViewsJson.Default.QueuePeek)!;
+        MessageList[] lists = peek.Parked is { Total: > 0 } parked ? [peek.Next, parked] : [peek.Next];
+        foreach (MessageList list in lists)
         {
-            < 120 and var seconds => $"{seconds} s ago",
-            < 2 * 3600 and var seconds => $"{seconds / 60} min ago",
-            < 48 * 3600 and var seconds => $"{seconds / 3600} h ago",
-            var seconds => $"{seconds / (24 * 3600)} days ago",
-        };
+            string extent = list.Total > list.Items.Length ? $", the first {list.Items.Length}" : "";
+            Line($"'{list.Queue}' has {Count(list.Total)} message(s){extent}{(list.Total > 0 ? ":" : ".")}");
+            if (list is { Withheld: { } withheld, Total: > 0 })
+                Exit.Warn(withheld);
+            Array.ForEach(list.Items, PrintMessage);
+        }
+    }
 
-    private static void Line(string line) => Console.WriteLine(new Printable(line).ToString());
+    private static void PrintMessage(MessageRow message)
+    {
+        string?[] facts =
+        [
+            message.Publisher is null ? null : $"from {message.Publisher}",
+            message.AgeSeconds is null ? null : Ago(message.AgeSeconds),
+            $"{Count(message.Bytes)} bytes",
+            message.Deliveries > 1 ? $"given out {message.Deliveries} times" : null,
+            message.HeldBy is null ? null : $"held by {message.HeldBy}",
+            message.DiedIn is null ? null : $"{message.DiedOf} in {message.DiedIn}",
+        ];
+        Line($"  {message.Topic ?? "?"}  ({string.Join(", ", facts.OfType<string>())})");
+        if ((message.Text ?? (message.Hex is null ? null : $"hex {message.Hex}")) is { Length: > 0 } body)
+            Line($"    {body}{(message.Cut ? " ..." : "")}");
+        foreach (string line in message.Exception?.ReplaceLineEndings("\n").Split('\n') ?? [])
+            Line($"    ! {line}");
+    }
 }

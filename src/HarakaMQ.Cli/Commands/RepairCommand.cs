@@ -53,13 +53,13 @@ internal static class RepairCommand
             return Exit.Done;
         }
 
-        Array.ForEach(RepairReport.LinesOf(findings), Console.WriteLine);
+        Array.ForEach(findings.Report, Console.WriteLine);
         if (!repairs)
             return Exit.With(Exit.Failed, "The folder is damaged. Restore a backup, or run 'haraka repair' on it at the cost shown.");
 
         try
         {
-            RepairReport.Save(findings);
+            findings.SaveReport();
             repair();
         }
         catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))

@@ -1,8 +1,8 @@
 using System.CommandLine;
 using System.Globalization;
 using System.Text.Json;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
+using static HarakaMQ.Cli.Commands.Output;
 
 namespace HarakaMQ.Cli.Commands;
 
@@ -28,7 +28,7 @@ internal static class StatusCommand
         JsonElement self = members.EnumerateArray().LastOrDefault(member => member.GetProperty("name").GetString() == name, members[0]);
         Line($"Broker     {name} at {self.GetProperty("address")} ({self.GetProperty("state")})");
         Line(status.GetProperty("encrypted").GetBoolean()
-            ? $"Access     by key, encrypted; {Number(status, "revoked")} name(s) revoked"
+            ? $"Access     by key, encrypted; {Number(status, "revoked")} name(s) or key(s) revoked"
             : "Access     open to all who reach it, not encrypted");
         if (status.TryGetProperty("formatVersion", out JsonElement version))
             Line($"Format     version {version}{DescribeHoldouts(status, version.GetInt32())}");
@@ -94,10 +94,7 @@ internal static class StatusCommand
         }
     }
 
-    private static void Line(Printable line) => Console.WriteLine(line.ToString());
-
-    private static string Number(JsonElement parent, string name) =>
-        parent.GetProperty(name).GetInt64().ToString("N0", CultureInfo.InvariantCulture);
+    private static string Number(JsonElement parent, string name) => Count(parent.GetProperty(name).GetInt64());
 
     private static string Mebibytes(JsonElement parent, string name) =>
         (parent.GetProperty(name).GetInt64() / (1024.0 * 1024)).ToString("#,0.# MiB", CultureInfo.InvariantCulture);

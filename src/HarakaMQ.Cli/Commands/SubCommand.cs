@@ -30,7 +30,7 @@ internal static class SubCommand
         var client = new ClientOptions(
             command, "Exit with code 3 if not done by then. The default is to wait for ever.", Timeout.InfiniteTimeSpan);
         command.RefuseUnknownOptions(filter);
-        command.SetAction(async (parsed, stop) =>
+        client.SetAction(async (parsed, stop) =>
         {
             if (parsed.GetValue(count) < 0)
                 return Exit.With(Exit.Usage, "--count must not be negative.");
@@ -39,8 +39,13 @@ internal static class SubCommand
             if (parsed.GetValue(unsubscribe) && client.Id(parsed) is null)
                 return Exit.With(Exit.Usage, "--unsubscribe needs the --id of the client whose subscription it is.");
 
-            await using Connection connection = await client.ConnectAsync(
-                parsed, factory => factory.KeepAlive = parsed.GetValue(keepAlive) ?? factory.KeepAlive);
+            await using Connection connection = await client.ConnectAsync(parsed, factory =>
+            {
+                factory.KeepAlive = parsed.GetValue(keepAlive) ?? factory.KeepAlive;
+
+                // A message that cannot be printed is not at fault, and is never parked.
+                factory.HandlerAttempts = int.MaxValue;
+            });
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             if (!parsed.GetValue(unsubscribe))
             {

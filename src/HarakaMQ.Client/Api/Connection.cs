@@ -24,11 +24,15 @@ internal sealed class Connection : ConnectionEventSource, IConnection
         _settings = settings;
         if ((folder.Outbox.Publishes.TruncationNotice ?? folder.Outbox.Control.TruncationNotice) is { } notice)
             Warn(WarningKind.OutboxTailCut, notice);
+        if (folder.RepairNotice is { } repair)
+            Warn(WarningKind.OutboxRepaired, repair);
+        foreach (string backlog in folder.DescribeBacklogsElsewhere())
+            Warn(WarningKind.LeftoversNotSent, backlog);
         Runtime = new ClientRuntime(folder, settings, Report);
         _channels = new ChannelSet(Runtime.Gate);
         if (settings.Will is { } will)
             Runtime.ChangeOrEnd(will, static (core, it) => core.SetWill(it.Options.ToEnvelope(it.Topic), it.Body.ToArray()));
-        _leftovers = new LeftoverSender(folder.OtherUndrainedSlots(), settings, text => Warn(WarningKind.LeftoversNotSent, text));
+        _leftovers = new LeftoverSender(folder.OtherUndrainedSlots(), settings, Warn);
         ClientMetrics.Add(Runtime);
         _shutDown = ShutDownWhenEndedAsync();
     }
@@ -45,8 +49,10 @@ internal sealed class Connection : ConnectionEventSource, IConnection
 
     public long UnconfirmedCount => Runtime.UnconfirmedCount;
 
-    /// <summary>Ends when what other copies of the program left behind is confirmed.</summary>
-    public Task LeftoversSent => _leftovers.Completion;
+    public long RefusedCount => Runtime.RefusedCount;
+
+    /// <inheritdoc cref="LeftoverSender.Completion"/>
+    public Task<Leftovers> LeftoversSent => _leftovers.Completion;
 
     public static Connection Open(ConnectionSettings settings)
     {

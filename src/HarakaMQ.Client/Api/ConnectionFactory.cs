@@ -43,6 +43,15 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     /// <summary>What a publish does when the outbox is full.</summary>
     public OutboxFullMode WhenOutboxFull { get; set; }
 
+    /// <summary>What becomes of saved messages that a broker refuses. An outbox in memory keeps none.</summary>
+    public RefusedMode WhenRefused { get; set; }
+
+    /// <summary>
+    /// Salvages a damaged outbox at opening, as <c>haraka repair</c> would, where opening would otherwise throw. A warning says what was
+    /// lost, and the original files are kept.
+    /// </summary>
+    public bool RepairOutbox { get; set; }
+
     /// <summary>
     /// How often a client with consumers, exclusive queues or a will shows that it is there, which also keeps a NAT open. After three
     /// times this, the broker takes it as away. Zero sends nothing unasked. The default is 20 seconds.
@@ -109,6 +118,8 @@ public sealed partial class ConnectionFactory : IConnectionFactory
             MaxMessageBytes = MaxMessageBytes,
             MaxOutboxBytes = MaxOutboxBytes,
             WhenOutboxFull = WhenOutboxFull,
+            WhenRefused = InMemoryOutbox ? RefusedMode.Discard : WhenRefused,
+            RepairOutbox = RepairOutbox,
             KeepAlive = KeepAlive,
             ContinuationTimeout = ContinuationTimeout,
             CloseTimeout = CloseTimeout,
@@ -136,6 +147,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
             : CloseTimeout < TimeSpan.Zero || CloseTimeout > LongestWait
                 ? $"CloseTimeout is {CloseTimeout} and must be from zero to two days."
             : !Enum.IsDefined(WhenOutboxFull) ? $"WhenOutboxFull is {WhenOutboxFull} and must be Wait, Throw or DropOldest."
+            : !Enum.IsDefined(WhenRefused) ? $"WhenRefused is {WhenRefused} and must be Keep, Resend or Discard."
             : HandlerAttempts < 1 ? $"HandlerAttempts is {HandlerAttempts} and must be at least 1."
             : HandlerRetryDelay < TimeSpan.FromMilliseconds(1) || HandlerRetryDelay > LongestWait
                 ? $"HandlerRetryDelay is {HandlerRetryDelay} and must be from a millisecond to two days."

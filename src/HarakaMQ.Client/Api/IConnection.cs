@@ -65,6 +65,9 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>How many saved messages and <c>noWait</c> declarations are not confirmed yet, those of earlier runs included.</summary>
     long UnconfirmedCount { get; }
 
+    /// <summary>How many the outbox keeps because a broker refused them. See <see cref="ConnectionFactory.WhenRefused"/>.</summary>
+    long RefusedCount => 0;
+
     /// <summary>Makes a channel. Sends nothing.</summary>
     /// <exception cref="AlreadyClosedException">The connection has ended.</exception>
     Task<IChannel> CreateChannelAsync(CreateChannelOptions? options = null, CancellationToken cancellationToken = default);

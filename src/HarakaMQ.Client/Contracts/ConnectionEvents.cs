@@ -58,7 +58,7 @@ public enum WarningKind
     /// <summary>A crash or power cut had left an unfinished write in the outbox, which was removed.</summary>
     OutboxTailCut,
 
-    /// <summary>The outbox that another copy of the program left behind could not be opened or sent.</summary>
+    /// <summary>An outbox was left behind that could not be sent, or that belongs to another key's name or broker's address.</summary>
     LeftoversNotSent,
 
     /// <summary>A subscription's handler kept throwing, and its message was moved to the client's queue of parked messages.</summary>
@@ -75,6 +75,15 @@ public enum WarningKind
 
     /// <summary>The outbox was full and gave up its oldest messages, as <see cref="OutboxFullMode.DropOldest"/> asks.</summary>
     OldestDropped,
+
+    /// <summary>The outbox holds messages that a broker refused, or has sent them again or discarded them.</summary>
+    RefusedMessages,
+
+    /// <summary>A durable subscription of an earlier run is not being read, and goes on collecting messages.</summary>
+    SubscriptionUnread,
+
+    /// <summary>The outbox was damaged, and was salvaged as <see cref="ConnectionFactory.RepairOutbox"/> asks.</summary>
+    OutboxRepaired,
 }
 
 /// <summary>Something that the connection recovered from.</summary>

@@ -28,6 +28,7 @@ internal sealed class ClientCore : IEndpoint
     private readonly DynamicRouter _router;
     private readonly ResultReader _results;
     private readonly ConnectivityReporter _connectivity;
+    private readonly UnreadSubscriptions _unread;
     private (Envelope Envelope, byte[] Body)? _will;
     private bool _askedForExclusiveQueue;
     private bool _isClosing;
@@ -62,6 +63,9 @@ internal sealed class ClientCore : IEndpoint
         Consumers = new Consumers(Commands, _topology, durable);
         _results = new ResultReader(outbox, Consumers);
         _connectivity = new ConnectivityReporter(Dialer, Events);
+        _unread = new UnreadSubscriptions(Events);
+        if (Explanations.OfRefusedAtOpening(outbox) is { } refused)
+            Warn(WarningKind.RefusedMessages, refused);
     }
 
     public Outbox Outbox { get; }
@@ -83,6 +87,12 @@ internal sealed class ClientCore : IEndpoint
     /// <inheritdoc cref="ResultReader.Reports"/>
     public Queue<ResultReport> Results => _results.Reports;
 
+    /// <inheritdoc cref="ResultReader.IsHandedBack"/>
+    public Func<long, bool>? IsHandedBack
+    {
+        init => _results.IsHandedBack = value;
+    }
+
     /// <summary>Whether the broker is holding publishes back for want of disk.</summary>
     public bool IsBrokerFull => _status.StatusCode is StatusCode.DiskLimit or StatusCode.DiskFull;
 
@@ -100,7 +110,9 @@ internal sealed class ClientCore : IEndpoint
 
     public Instant NextDeadline => IsOffNetwork ? Outbox.SyncDeadline : Instant.Min(
         Instant.Min(Instant.Min(Dialer.NextDeadline, _router.NextDeadline), Commands.NextDeadline),
-        Instant.Min(Outbox.SyncDeadline, Dialer.IsCalling ? Instant.Never : KeepAliveDeadline));
+        Instant.Min(
+            Instant.Min(Outbox.SyncDeadline, Dialer.IsCalling ? Instant.Never : KeepAliveDeadline),
+            Instant.Min(_unread.Deadline, Consumers.PausedUntil)));
 
     /// <summary>Whether the broker holds something for this run that ends if the run's lease expires.</summary>
     private bool HoldsLease => Consumers.Count > 0 || _topology.HasExclusiveQueue || _will is not null;
@@ -139,13 +151,22 @@ internal sealed class ClientCore : IEndpoint
         return Commands.Declare(declaration);
     }
 
+    /// <summary>Call when the app has subscribed to a filter, or unsubscribed from it.</summary>
+    public void NoteUse(string filter)
+    {
+        _unread.NoteUse(filter);
+        Consumers.RefusedFilters.Remove(filter);
+    }
+
     /// <inheritdoc cref="Topology.Record"/>
     public void Record(Declaration declaration) => _topology.Record(declaration);
 
     /// <summary>Drops the oldest messages until only that many bytes are left, or a declaration is next. False if none went.</summary>
+    /// <remarks>Refused messages are older than all others.</remarks>
     public bool DropOldest(long keptBytes)
     {
-        long count = Outbox.Publishes.DropOldest(keptBytes, static head => Command.KindOf(head) == CommandKind.Publish);
+        long count = Outbox.Refused.DropOldest(keptBytes - Outbox.Publishes.UnconfirmedBytes)
+            + Outbox.Publishes.DropOldest(keptBytes, static head => Command.KindOf(head) == CommandKind.Publish);
         if (count > 0)
             Warn(WarningKind.OldestDropped, Explanations.Dropped(count));
         return count > 0;
@@ -176,6 +197,7 @@ internal sealed class ClientCore : IEndpoint
         bool isKnownToBroker = Outbox.Control.Saved + Outbox.Publishes.Saved > 0;
         if (declaresLater || (forGood && isKnownToBroker))
             Commands.DeclareAmongPublishes(new Close(forGood));
+        _unread.Warn();
         _will = null;
         _isClosing = true;
         SuspendedSince = Instant.Never;
@@ -213,7 +235,9 @@ internal sealed class ClientCore : IEndpoint
 
         Dialer.HandleTimeout(now);
         if (Dialer.Session is { } current)
-            Read(current);
+            Read(now, current);
+        Consumers.Advance(now);
+        _unread.Advance(now);
         if (_knownBrokers.TakeUnsaved() is { } brokers)
             Outbox.Brokers.Save(brokers);
         _connectivity.ReportReachability();
@@ -277,6 +301,11 @@ internal sealed class ClientCore : IEndpoint
     {
         if (_announcedEarlierAcks && !Outbox.Control.DrainsEarlierRuns)
             SendHello(session);
+        if (_results.OwesResultsKept && Outbox.HasKeptRefused)
+        {
+            session.Sender(Lane.Urgent).Write(new ResultsKept().Write(_buffer));
+            _results.OwesResultsKept = false;
+        }
 
         // An isolated broker reports only its quorum state and gives no welcome. A tentative subscription needs no more than that.
         bool awaitsWelcome = HoldsLease && !_isWelcomed;
@@ -289,7 +318,7 @@ internal sealed class ClientCore : IEndpoint
             session.ResetBackoff();
     }
 
-    private void Read(Session session)
+    private void Read(Instant now, Session session)
     {
         for (LaneReceiver lane = session.Receiver(Lane.Urgent); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
         {
@@ -301,7 +330,8 @@ internal sealed class ClientCore : IEndpoint
                 case MemberList members:
                     _router.HandleMembers(members);
                     break;
-                case WatchRefusal refusal when Tentative.HandleRefusal(refusal.Id):
+                case WatchRefusal refusal when Tentative.HandleRefusal(refusal.Id) is { } filter:
+                    Consumers.NoteRefused(filter, refusal.Text);
                     Events.Enqueue(
                         new ClientEvent(ClientEventKind.Refused, $"The broker refused a tentative subscription: {refusal.Text}"));
                     break;
@@ -310,6 +340,15 @@ internal sealed class ClientCore : IEndpoint
                     break;
                 case MoveHint hint:
                     _router.HandleHint(hint);
+                    break;
+                case ResultsKept:
+                    _results.OwesResultsKept = true;
+                    break;
+                case UnreadList unread:
+                    _unread.Handle(unread);
+                    break;
+                case Handover:
+                    Consumers.HandleHandover(now);
                     break;
             }
         }
@@ -348,7 +387,9 @@ internal sealed class ClientCore : IEndpoint
         _isWelcomed = true;
         Outbox.RecordWelcome();
         Outbox.Control.Confirm(new RunCount(status.ControlRun, status.ControlConfirmed));
-        Outbox.Publishes.Confirm(new RunCount(status.PublishRun, status.PublishConfirmed));
+        if (Outbox.HasKeptRefused)
+            Outbox.Publishes.Confirm(new RunCount(status.PublishRun, status.PublishConfirmed));
+        Consumers.TellsParkReason = status.Features.HasFlag(Features.ParkReason);
         Consumers.HandleConfirmed(Outbox.Control.ConfirmedNumber);
 
         bool wasReset = status.ResetAt != 0 && status.ResetAt != before.ResetAt;

@@ -116,10 +116,11 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     /// <param name="receipt">The delivery.</param>
     /// <param name="disposition">What to do with it.</param>
     /// <param name="batchSize">How many acks are sent at once, without waiting for more.</param>
-    public void Settle(in Receipt receipt, Disposition disposition, int batchSize)
+    /// <param name="reason">Why it is parked.</param>
+    public void Settle(in Receipt receipt, Disposition disposition, int batchSize, string? reason = null)
     {
         int deliveryCount = disposition == Disposition.Acknowledge ? 0 : receipt.DeliveryCount;
-        var settlement = new Settlement(receipt.Queue, receipt.Offset - outbox.Control.NextNumber, disposition, deliveryCount);
+        var settlement = new Settlement(receipt.Queue, receipt.Offset - outbox.Control.NextNumber, disposition, deliveryCount, reason);
         if (settlement != _settlement)
             (_settlement = settlement).Write(_settlementBuffer);
         outbox.Control.Save(_settlementBuffer.Written, default);
@@ -162,7 +163,9 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
             : _fences.Count > 0 ? _fences[0].Publishes
             : outbox.Publishes.Saved;
         _control.Send(now, session?.Sender(Lane.Control), outbox.Control.Saved);
-        _publishes.Send(now, session?.Sender(Lane.Bulk), publishLimit);
+
+        // Confirms wait while refused publishes are copied, and a steady stream of those must not put them off for ever.
+        _publishes.Send(now, session?.Sender(Lane.Bulk), outbox.HasKeptRefused ? publishLimit : 0);
         if (outbox.Publishes.UnsentBytes == 0)
             _batchedBytes = 0;
         if (outbox.Control.UnsentBytes == 0)

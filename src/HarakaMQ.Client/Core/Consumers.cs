@@ -10,6 +10,11 @@ namespace HarakaMQ.Client.Core;
 /// <summary>This run's consumers, as the broker should have them: the active ones, and stopped ones that still hold messages.</summary>
 internal sealed class Consumers(CommandWriter commands, Topology topology, bool durable)
 {
+    private const int MaxRefusedFilters = 16;
+
+    // Far longer than a broker lets the newer client wait. The pause only runs out if that client has gone again.
+    private static readonly TimeSpan HandoverPause = TimeSpan.FromSeconds(10);
+
     // By consumer id.
     private readonly Dictionary<long, PrefetchBuffer> _buffers = [];
 
@@ -17,6 +22,15 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     private readonly Dictionary<long, PrefetchBuffer> _requested = [];
     private readonly PackBuffer _pack = new();
     private long _lastId;
+
+    /// <summary>Until when the app is given no more messages, because a newer client is about to take over. Otherwise never.</summary>
+    public Instant PausedUntil { get; private set; } = Instant.Never;
+
+    /// <summary>Whether the broker takes the reason for which a message is parked.</summary>
+    public bool TellsParkReason { get; set; }
+
+    /// <summary>The broker's words for each filter that it refused, until that is subscribed or unsubscribed again.</summary>
+    public Dictionary<string, string> RefusedFilters { get; } = [];
 
     public int Count => _buffers.Count;
 
@@ -64,7 +78,8 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     /// <param name="delivered">The message, which must be settled in the end.</param>
     public bool TryTake(PrefetchBuffer buffer, Instant now, out Delivered delivered)
     {
-        while (buffer.TryTake(out delivered))
+        delivered = default;
+        while (PausedUntil == Instant.Never && buffer.TryTake(out delivered))
         {
             if (buffer.IsTentative)
                 return true;
@@ -82,7 +97,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         return false;
     }
 
-    public void Settle(PrefetchBuffer buffer, in Receipt receipt, Disposition disposition)
+    public void Settle(PrefetchBuffer buffer, in Receipt receipt, Disposition disposition, string? parkReason = null)
     {
         if (buffer.IsTentative)
             return;
@@ -90,7 +105,8 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         // Acks are batched, up to a quarter of the prefetch limit, so that the broker does not run out of credit.
         int batchSize =
             buffer.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
-        commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? batchSize : 1);
+        parkReason = parkReason is not null && TellsParkReason ? Names.Truncate(parkReason, Settlement.MaxReasonBytes) : null;
+        commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? batchSize : 1, parkReason);
         buffer.HandleSettled();
         ForgetIfDone(buffer);
     }
@@ -105,6 +121,18 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             Tentative.Close(buffer);
         else
             Cancel(buffer, releases, drains: !releases && SettingsOf(buffer.Request)?.AutoDelete == true);
+    }
+
+    public void HandleHandover(Instant now) => PausedUntil = now + HandoverPause;
+
+    public void Advance(Instant now)
+    {
+        if (now < PausedUntil)
+            return;
+
+        PausedUntil = Instant.Never;
+        Changed.UnionWith(_buffers.Values);
+        Tentative.Wake();
     }
 
     /// <summary>Cancels gets that still lack their message, which may have left the queue meanwhile. Their callers ask again.</summary>
@@ -125,7 +153,15 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             buffer.Close();
             _buffers.Remove(buffer.Request.Consumer);
             Changed.Add(buffer);
+            if (buffer.Request is Subscribe subscribe)
+                NoteRefused(subscribe.Filter, result.Reply.Text);
         }
+    }
+
+    public void NoteRefused(string filter, string why)
+    {
+        if (RefusedFilters.Count < MaxRefusedFilters)
+            RefusedFilters[filter] = why;
     }
 
     public void HandleConfirmed(long through)

@@ -23,5 +23,9 @@ internal readonly record struct Delivered(
 {
     public bool Redelivered => Receipt.DeliveryCount > 1;
 
-    public Message ToMessage(bool isTentative = false) => new(Metadata.RoutingKey, Body, Redelivered, Retained) { Tentative = isTentative };
+    // A parked message that an operator has put back is new to its queue, but not to its handler.
+    private bool WasRejected => History is not null && DeadLetterHistory.Read(History)?.Deaths[0].Reason == Death.Rejected;
+
+    public Message ToMessage(bool isTentative = false) =>
+        new(Metadata.RoutingKey, Body, Redelivered || WasRejected, Retained) { Tentative = isTentative };
 }

@@ -1,5 +1,5 @@
+using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Packets;
 
 namespace HarakaMQ.Client.Core;
@@ -17,6 +17,26 @@ internal static class Explanations
 
     public const string Isolated =
         "The broker is cut off from its cluster's majority. It stores publishes as tentative, and confirms them when it rejoins.";
+
+    public static string FateOfRefused(Outbox outbox) => outbox.Keeper is null
+        ? "Refused messages are discarded."
+        : "Refused messages stay in the outbox. They are sent again under another access key, with RefusedMode.Resend, "
+            + $"or by 'haraka flush' with --data '{outbox.Folder}'.";
+
+    public static string Unread(string filter, long waiting) =>
+        $"This client still has a subscription to '{Names.Show(filter)}' from an earlier run, and does not read it. It holds {waiting} "
+        + "message(s) and goes on collecting. Read it, or end it with UnsubscribeAsync or 'haraka sub --unsubscribe'.";
+
+    /// <summary>Null if earlier runs left no refused messages.</summary>
+    public static string? OfRefusedAtOpening(Outbox outbox) => outbox switch
+    {
+        { Discarded: > 0 } => $"Discarded {outbox.Discarded} message(s) that a broker had refused.",
+        { Resent: > 0, Refused.Count: 0 } => $"Sending {outbox.Resent} message(s) again that a broker had refused.",
+        { Refused.Count: > 0 } =>
+            $"A broker refused {outbox.Refused.Count} message(s) of earlier runs: {outbox.Refused.Reason} {FateOfRefused(outbox)} "
+            + "'haraka flush --discard-refused' and RefusedMode.Discard give them up.",
+        _ => null,
+    };
 
     public static string Dropped(long count) =>
         $"The outbox was full, and its oldest {count} message(s) were dropped. Those that were on their way already may still arrive.";
@@ -59,8 +79,4 @@ internal static class Explanations
             "The broker remembers as many clients as it can, in all or of this key. This one waits until others are forgotten.",
         _ => "The broker is not taking publishes.",
     };
-
-    public static string Of(CommandResult result) => result.Reply.IsRefusal
-        ? $"The broker refused {result.Count} command(s): {result.Reply.Text}"
-        : $"No queue took {result.Count} mandatory message(s) of an earlier run.";
 }

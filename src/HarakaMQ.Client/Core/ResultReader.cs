@@ -17,6 +17,10 @@ internal sealed class ResultReader(Outbox outbox, Consumers consumers)
 
     // The last result that was passed on: by stream, and then by whether it is of this run (0) or an earlier one (1).
     private readonly (ulong Run, long Last)[,] _reported = new (ulong, long)[2, 2];
+    private OutboxCursor _reread;
+
+    /// <summary>Says by its number whether the app is given a refused publish of this run back. It is then not kept.</summary>
+    public Func<long, bool>? IsHandedBack { get; set; }
 
     /// <summary>Replies, returns and refusals, each before its command's confirm. The runtime empties the queue.</summary>
     public Queue<ResultReport> Reports { get; } = new();
@@ -24,7 +28,14 @@ internal sealed class ResultReader(Outbox outbox, Consumers consumers)
     /// <summary>How many results the current session has brought, repeats included.</summary>
     public long SeenInSession { get; private set; }
 
-    public void HandleNewSession() => SeenInSession = 0;
+    /// <summary>Whether the broker waits to hear that it may forget its results.</summary>
+    public bool OwesResultsKept { get; set; }
+
+    public void HandleNewSession()
+    {
+        SeenInSession = 0;
+        OwesResultsKept = false;
+    }
 
     public void Handle(CommandResult result)
     {
@@ -35,6 +46,8 @@ internal sealed class ResultReader(Outbox outbox, Consumers consumers)
             return;
 
         reported = (result.Run, result.Last);
+        if (result is { Stream: StreamKind.Publishes, Reply.IsRefusal: true })
+            outbox.Keeper?.Keep(result, isOfThisRun ? IsHandedBack : null);
         List<ReturnedMessage> returned = [];
         if (isOfThisRun && result.Stream == StreamKind.Control)
             consumers.HandleResult(result);
@@ -48,8 +61,9 @@ internal sealed class ResultReader(Outbox outbox, Consumers consumers)
     {
         for (long number = result.First; number <= result.Last; number++)
         {
-            if (!outbox.Publishes.TryReread(number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body))
+            if (!outbox.Publishes.TryReread(outbox.Publishes.Inherited + number, ref _reread, out ReadOnlySpan<byte> record))
                 return;
+            ReadOnlySpan<byte> head = OutboxRecord.ReadCommand(record, out ReadOnlySpan<byte> body);
             returned.Add(new ReturnedMessage(MessageMetadata.Read(_buffer, head), body.ToArray()));
         }
     }

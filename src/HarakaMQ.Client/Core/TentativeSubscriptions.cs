@@ -60,16 +60,18 @@ internal sealed class TentativeSubscriptions(HashSet<PrefetchBuffer> changed)
             _unsent.Enqueue(new Watch(buffer.Request.Consumer, null));
     }
 
-    /// <summary>Ends a subscription that the broker did not take. False if it has ended already.</summary>
-    public bool HandleRefusal(long id)
+    /// <summary>Ends a subscription that the broker did not take. Returns its filter, or null if it has ended already.</summary>
+    public string? HandleRefusal(long id)
     {
         if (!_buffers.Remove(id, out PrefetchBuffer? buffer))
-            return false;
+            return null;
 
         buffer.Close();
         changed.Add(buffer);
-        return true;
+        return ((Subscribe)buffer.Request).Filter;
     }
+
+    public void Wake() => changed.UnionWith(_buffers.Values);
 
     public void HandleNewSession()
     {

@@ -30,7 +30,9 @@ internal static class AdminQuery
         {
             lock (driver.Gate)
             {
-                throw new BrokerUnreachableException(call.Dialer.IsReachable == true && request is not StatusRequest
+                bool onlyReads =
+                    request is StatusRequest or AdminCommand { Verb: AdminVerb.ListRevoked or AdminVerb.ListClients or AdminVerb.Peek };
+                throw new BrokerUnreachableException(call.Dialer.IsReachable == true && !onlyReads
                     ? "The cluster did not agree in time, and may still do so. See 'haraka status'."
                     : $"No broker answered at {call.Dialer.Plan}{names.Problem}. Check that one is running there.");
             }

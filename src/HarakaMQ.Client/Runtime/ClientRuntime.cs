@@ -1,6 +1,5 @@
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
-using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;
@@ -23,11 +22,11 @@ internal sealed class ClientRuntime : IDisposable
     private readonly PendingCalls _calls = new();
     private readonly OutboxWaiters _waiters;
     private readonly BrokerTimeout _timeout;
+    private readonly UnclaimedResults _unclaimed;
     private readonly Dictionary<PrefetchBuffer, TaskCompletionSource> _readers = [];
     private readonly Action<ClientEvent> _report;
     private readonly TaskCompletionSource<ShutdownEventArgs> _ended = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private volatile ShutdownEventArgs? _endReason;
-    private string? _unreportedRefusal;
     private long _taken;
 
     /// <summary>Takes over <paramref name="folder"/>. <paramref name="report"/> is called under the gate, so it must not wait.</summary>
@@ -37,7 +36,11 @@ internal sealed class ClientRuntime : IDisposable
         _report = report;
         Core = new ClientCore(
             folder.Outbox, settings.Brokers, settings.Key, _names, SystemServices.NextRandom, durable: settings.ClientId is not null,
-            settings.KeepAlive, settings.MaxMessageBytes);
+            settings.KeepAlive, settings.MaxMessageBytes)
+        {
+            IsHandedBack = _confirms.IsHandedBack,
+        };
+        _unclaimed = new UnclaimedResults(Outbox, report);
         _driver = new EndpointDriver("HarakaMQ client", Core, _names, Pumped, Fail, () => DeviceClock.Now);
         _network = new NetworkMonitor(HandleNetworkChange);
         _admission = new PublishAdmission(Core, _confirms, settings.MaxOutboxBytes, settings.WhenOutboxFull, Gate);
@@ -66,12 +69,20 @@ internal sealed class ClientRuntime : IDisposable
 
     public long UnconfirmedCount => Read(() => Outbox.Publishes.Saved - Outbox.Publishes.Confirmed);
 
+    public long RefusedCount => Read(() => Outbox.Refused.Count);
+
+    /// <summary>When a message was last parked, and the warning that said so.</summary>
+    public (Instant At, string Text)? LastParked { get; set; }
+
     public string AddressesTried => Read(() => $"{Core.Dialer.Plan}{_names.Problem}");
 
     public string Folder => _folder.Path;
 
+    /// <summary>Names the backlogs that other ids of this app have left in its default folders.</summary>
+    public IEnumerable<string> BacklogsOfOtherIds => _folder.DescribeBacklogsElsewhere(ofSameClient: false);
+
     public ConnectionStats ConnectionStats => Read(() => new ConnectionStats(
-        State, Core.BlockedBy, _admission.Messages, _taken, UnconfirmedCount, Outbox.Publishes.UnconfirmedBytes));
+        State, Core.BlockedBy, _admission.Messages, _taken, UnconfirmedCount, Outbox.UsedBytes));
 
     private Outbox Outbox => Core.Outbox;
 
@@ -184,6 +195,9 @@ internal sealed class ClientRuntime : IDisposable
     public void Settle(PrefetchBuffer buffer, in Receipt receipt, Disposition disposition) =>
         ChangeOrEnd((buffer, receipt, disposition), static (core, it) => core.Consumers.Settle(it.buffer, it.receipt, it.disposition));
 
+    public void Park(PrefetchBuffer buffer, in Receipt receipt, string reason) => ChangeOrEnd(
+        (buffer, receipt, reason), static (core, it) => core.Consumers.Settle(it.buffer, it.receipt, Disposition.Park, it.reason));
+
     public void Cancel(PrefetchBuffer buffer, bool releases)
     {
         ChangeOrEnd(buffer, (core, it) => core.Consumers.Cancel(it, releases));
@@ -260,8 +274,8 @@ internal sealed class ClientRuntime : IDisposable
     /// <summary>Saves a control command with <paramref name="save"/>, which returns its number, and gives its reply.</summary>
     public Task<Reply> CallAsync(Func<long> save) => Declare(() => _calls.Add(save()));
 
-    /// <summary>Takes the last refusal that no call or channel was told of.</summary>
-    public string? TakeUnreportedRefusal() => Interlocked.Exchange(ref _unreportedRefusal, null);
+    /// <summary>Takes the refusals that no call or channel was told of.</summary>
+    public string? TakeUnreportedRefusal() => Read(_unclaimed.TakeRefusal);
 
     /// <summary>Waits for a task for as long as the broker keeps answering.</summary>
     /// <inheritdoc cref="BrokerTimeout.WaitAsync"/>
@@ -331,6 +345,7 @@ internal sealed class ClientRuntime : IDisposable
     {
         while (Core.Results.TryDequeue(out ResultReport? report))
             Route(report);
+        _unclaimed.WarnOfNew();
         while (Core.Events.TryDequeue(out ClientEvent clientEvent))
             Route(clientEvent);
 
@@ -363,8 +378,7 @@ internal sealed class ClientRuntime : IDisposable
         }
         else if (clientEvent.Kind == ClientEventKind.Refused)
         {
-            _unreportedRefusal = clientEvent.Text;
-            clientEvent = new ClientEvent(ClientEventKind.Warning, clientEvent.Text, WarningKind.CommandRefused);
+            _unclaimed.Add(clientEvent.Text);
         }
 
         _report(clientEvent);
@@ -375,12 +389,8 @@ internal sealed class ClientRuntime : IDisposable
         CommandResult result = report.Result;
         bool hasReceiver = result.Run == Outbox.Run
             && (result.Stream == StreamKind.Control ? _calls.HandleResult(result) : _confirms.Report(report));
-        if (hasReceiver || result.Reply.Code == ReplyCode.Success)
-            return;
-
-        if (result.Reply.IsRefusal && result.Run == Outbox.Run)
-            _unreportedRefusal = Explanations.Of(result);
-        _report(new ClientEvent(ClientEventKind.Warning, Explanations.Of(result), WarningKind.CommandRefused));
+        if (!hasReceiver)
+            _unclaimed.Add(result);
     }
 
     private void Fail(Exception error)

@@ -45,6 +45,20 @@ internal sealed class ConfirmTracker
         return reported == result.Count;
     }
 
+    /// <inheritdoc cref="IPublishObserver.HandsBack"/>
+    public bool IsHandedBack(long number)
+    {
+        int index = 0;
+        for (int end = _ranges.Count; index < end;)
+        {
+            int middle = (index + end) / 2;
+            (index, end) = _ranges[middle].First + _ranges[middle].Count > number ? (index, middle) : (middle + 1, end);
+        }
+
+        return index < _ranges.Count && _ranges[index] is var (first, _, origin) && first <= number
+            && origin.Observer!.HandsBack(origin.After(number - first).Sequence);
+    }
+
     public void Confirm(long through) => RemoveThrough(through, static (observer, sequence) => observer.HandleConfirmed(sequence));
 
     public void Drop(long through) => RemoveThrough(through, static (observer, sequence) => observer.HandleDropped(sequence));

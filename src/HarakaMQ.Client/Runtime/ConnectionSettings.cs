@@ -29,6 +29,10 @@ internal sealed record ConnectionSettings
 
     public required OutboxFullMode WhenOutboxFull { get; init; }
 
+    public required RefusedMode WhenRefused { get; init; }
+
+    public required bool RepairOutbox { get; init; }
+
     public required TimeSpan KeepAlive { get; init; }
 
     public required TimeSpan ContinuationTimeout { get; init; }

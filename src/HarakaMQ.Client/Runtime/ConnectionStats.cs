@@ -16,6 +16,6 @@ internal enum ConnectionState
 /// <param name="Sent">How many messages this run has saved.</param>
 /// <param name="Consumed">How many it has handed to the app.</param>
 /// <param name="Unconfirmed">How many are in the outbox.</param>
-/// <param name="UnconfirmedBytes">Their size, as <see cref="ConnectionFactory.MaxOutboxBytes"/> counts it.</param>
+/// <param name="UnconfirmedBytes">Their size and that of refused ones, as <see cref="ConnectionFactory.MaxOutboxBytes"/> counts it.</param>
 internal readonly record struct ConnectionStats(
     ConnectionState State, string? BlockedBy, long Sent, long Consumed, long Unconfirmed, long UnconfirmedBytes);

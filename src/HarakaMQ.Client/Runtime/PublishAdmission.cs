@@ -37,7 +37,7 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
 
     private Outbox Outbox => core.Outbox;
 
-    private bool IsOutboxFull => Outbox.Publishes.UnconfirmedBytes >= maxOutboxBytes;
+    private bool IsOutboxFull => Outbox.UsedBytes >= maxOutboxBytes;
 
     public ValueTask Post(in PublishRequest request, CancellationToken cancellationToken)
     {
@@ -131,6 +131,8 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
 
     private bool TryMakeRoom(in PublishRequest request)
     {
+        if (whenFull != OutboxFullMode.DropOldest && Outbox.Refused.Bytes >= maxOutboxBytes)
+            throw Full($"{Outbox.Refused.Count:N0} refused messages fill the outbox. {Explanations.FateOfRefused(Outbox)}");
         if (whenFull == OutboxFullMode.Wait)
             return false;
 
@@ -150,7 +152,7 @@ internal sealed class PublishAdmission(ClientCore core, ConfirmTracker confirms,
         {
             OutboxFullMode.Wait => Outbox.Publishes.UnconfirmedBytes > 0,
             OutboxFullMode.DropOldest =>
-                Outbox.Publishes.SpansSegments && (TryDrop(Outbox.Publishes.UnconfirmedBytes) || Outbox.Publishes.AwaitsLoad),
+                (Outbox.Publishes.SpansSegments || Outbox.Refused.Count > 0) && (TryDrop(Outbox.UsedBytes) || Outbox.Publishes.AwaitsLoad),
             _ => false,
         };
         if (!mayFree)

@@ -39,6 +39,35 @@ internal static partial class EngineEvents
     [LoggerMessage(LogLevel.Warning, "Removing the client '{Client}' and its {Queues} subscriptions: it has been silent for {Validity}.")]
     public static partial void LogClientForgotten(this ILogger logger, Printable client, int queues, TimeSpan validity);
 
+    [LoggerMessage(LogLevel.Warning, "Refused {Count} command(s) of the client '{Client}': {Cause}")]
+    public static partial void LogCommandsRefused(this ILogger logger, long count, Printable client, Printable cause);
+
+    [LoggerMessage(LogLevel.Warning, "Turned away {Count} call(s), the last of '{Caller}': {Cause}.")]
+    public static partial void LogKeyRejected(this ILogger logger, long count, Printable caller, Printable cause);
+
+    [LoggerMessage(LogLevel.Warning, "The client '{Client}' waits: {Cause}.")]
+    public static partial void LogClientBlocked(this ILogger logger, Printable client, Printable cause);
+
+    [LoggerMessage(LogLevel.Warning, "Dropped {Count} message(s) of the queue '{Queue}': {Cause}.")]
+    public static partial void LogMessagesDropped(this ILogger logger, long count, Printable queue, Printable cause);
+
+    [LoggerMessage(LogLevel.Warning, "Deleted {Count} message(s) of the queue '{Queue}': {Cause}.")]
+    public static partial void LogMessagesDeleted(this ILogger logger, long count, Printable queue, Printable cause);
+
+    [LoggerMessage(LogLevel.Warning, "Parked {Count} message(s) of the queue '{Queue}': {Cause}")]
+    public static partial void LogMessagesParked(this ILogger logger, long count, Printable queue, Printable cause);
+
+    [LoggerMessage(LogLevel.Information, "No queue took {Count} message(s) to '{Topic}'.")]
+    public static partial void LogMessagesUnrouted(this ILogger logger, long count, Printable topic);
+
+    [LoggerMessage(
+        LogLevel.Warning,
+        "The queue '{Queue}' lost {Count} binding(s), such as '{Key}', that its key no longer covers. It keeps its messages.")]
+    public static partial void LogBindingsRemoved(this ILogger logger, Printable queue, long count, Printable key);
+
+    [LoggerMessage(LogLevel.Information, "{Count} more of the kind {Kind} were counted and not logged.")]
+    public static partial void LogIncidentsOmitted(this ILogger logger, long count, string kind);
+
     [LoggerMessage(LogLevel.Information, "The format version is now {Version}. Older releases can no longer use this data.")]
     public static partial void LogVersionRaised(this ILogger logger, int version);
 }

@@ -74,6 +74,7 @@ internal sealed class Journal : IDisposable
 
             // What was replayed has been counted by an earlier run.
             State.Context.Counts = default;
+            State.Context.Incidents.Clear();
             Clock = new LogClock(State.Time > 0 ? State.Time + 1 : options.StartDate, isAnchored: State.Time > 0);
             Pending = new PendingRecords(this);
             NoteTentativeRecords();

@@ -1,4 +1,5 @@
 using System.Buffers;
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
@@ -30,7 +31,8 @@ internal sealed class CommandFilter
     private readonly PackBuffer _buffer = new();
 
     /// <summary>Returns the bundle itself if every command is allowed, and otherwise a copy with refusals in place.</summary>
-    public ReadOnlySpan<byte> Pass(StreamKind stream, ReadOnlySpan<byte> bundle, Permissions? permissions, out long cost)
+    public ReadOnlySpan<byte> Pass(
+        StreamKind stream, ReadOnlySpan<byte> bundle, Permissions? permissions, MachineVersion version, out long cost)
     {
         ArrayBufferWriter<byte>? copy = null;
         int copied = 0;
@@ -45,7 +47,7 @@ internal sealed class CommandFilter
             bool isSettlement = kind is CommandKind.Ack or CommandKind.Nack;
             Declaration? refusal = _buffer.MalformedCommands >= MaxMalformedHeads ? Unknown
                 : isMessage ? CheckMessages(reader.Head, reader.Offset - bodiesStart, permissions)
-                : isSettlement ? CheckSettlement(reader.Head, hasBodies)
+                : isSettlement ? CheckSettlement(reader.Head, hasBodies, version)
                 : CheckDeclaration(reader.Head, hasBodies, permissions);
             cost += refusal is null && !isMessage && !isSettlement ? count : 0;
             if (refusal is null)
@@ -69,8 +71,14 @@ internal sealed class CommandFilter
         return envelope.IsPadded ? Padded : bodyBytes > Limits.MaxMessageBytes + sizeof(int) ? TooLarge : null;
     }
 
-    private Refused? CheckSettlement(ReadOnlySpan<byte> head, bool hasBodies) =>
-        hasBodies || head.Length > MaxSettlementBytes ? Padded : Settlement.Read(_buffer, head) is null ? Unknown : null;
+    private Refused? CheckSettlement(ReadOnlySpan<byte> head, bool hasBodies, MachineVersion version)
+    {
+        Settlement? settlement = hasBodies ? null : Settlement.Read(_buffer, head);
+        int maxBytes = MaxSettlementBytes + (settlement?.Reason is null ? 0 : Settlement.MaxReasonBytes + sizeof(int));
+        return hasBodies || head.Length > maxBytes ? Padded
+            : settlement is null || (settlement.Value.Reason is not null && !version.ManagesParked) ? Unknown
+            : null;
+    }
 
     private Declaration? CheckDeclaration(ReadOnlySpan<byte> head, bool hasBodies, Permissions? permissions)
     {

@@ -19,5 +19,8 @@ internal sealed record ConnectRequest(
     bool HasEarlierAcks = false,
     long ControlConfirmed = 0)
 {
+    /// <summary>Whether a live run of this client is told first, and given a moment to send its acks. Otherwise it ends at once.</summary>
+    public bool AnnouncesHandover { get; init; }
+
     public bool IsValid => Run != 0 && Names.CheckClientId(ClientId) is null;
 }

@@ -12,12 +12,18 @@ internal sealed class EffectDispatcher(Journal journal, SessionRegistry sessions
     {
         Effects effects = journal.Effects;
         EndSessions(effects);
-        operators.HandleApplied(effects.QueueChanges);
+        operators.HandleApplied(effects.Outcomes);
+        foreach ((string client, ulong run) in effects.Handovers)
+        {
+            if (sessions.Find(client) is { } session && session.Request.Run == run)
+                session.Client.AnnounceHandover();
+        }
+
         foreach (ClientRecord client in effects.Clients)
         {
-            // A session that began just as its client was forgotten must start over.
+            // The session of a client that was forgotten must start over.
             if (journal.State.FindClient(client.Name) != client)
-                sessions.Find(client.Name)?.End(reconnect: false);
+                sessions.Find(client.Name)?.End(reconnect: true);
             else
                 sessions.Find(client.Name)?.HandleNews();
         }
@@ -29,10 +35,8 @@ internal sealed class EffectDispatcher(Journal journal, SessionRegistry sessions
 
     private void EndSessions(Effects effects)
     {
-        // What is still waiting to be sent to a revoked client must not leave. Its next session is told why.
-        if (effects.Keys.Count > 0)
-            sessions.All.Where(session => journal.State.IsRevoked(session.Name)).ToList().ForEach(session => session.End(reconnect: true));
-
+        if (effects.HaveKeysChanged)
+            sessions.All.ToList().ForEach(session => session.HandleKeysChanged());
         foreach ((string client, LogPosition at) in effects.Fenced)
         {
             if (at.Origin != journal.Self || !journal.Pending.Break(client, at.Position) || sessions.Find(client) is not { } session)

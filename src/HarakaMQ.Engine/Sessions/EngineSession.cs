@@ -1,4 +1,5 @@
 using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Model.Commands;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
@@ -18,9 +19,13 @@ internal sealed class EngineSession
     private const int MinLeaseSeconds = 3;
     private const int MaxLeaseSeconds = 7 * 24 * 3600;
 
+    // Time for the older client to hear of its successor, and for its acks to come back.
+    private static readonly TimeSpan HandoverDelay = TimeSpan.FromSeconds(1);
+
     private readonly SessionRegistry _registry;
     private readonly Journal _journal;
     private readonly Ingress _ingress;
+    private readonly IQuorum _quorum;
     private readonly CommandIntake _intake;
     private readonly long _seenAtStart;
     private readonly long _logEndAtStart;
@@ -29,6 +34,12 @@ internal sealed class EngineSession
     private IDiskUser? _fullQueue;
     private bool _isAdmitted;
     private long _helloPosition;
+    private Instant? _handoverAt;
+    private ulong _formerKeyId;
+
+    // How many shared queues the client had read when its bindings were last checked against its key.
+    private int? _checkedAtReadQueues;
+    private StatusCode _noted = StatusCode.Welcome;
 
     public EngineSession(
         IClientSession client, ConnectRequest request, Permissions? permissions, SessionRegistry registry, Journal journal, Ingress ingress,
@@ -41,6 +52,7 @@ internal sealed class EngineSession
         _registry = registry;
         _journal = journal;
         _ingress = ingress;
+        _quorum = quorum;
         _intake = new CommandIntake(Name, permissions, journal, ingress, quorum, registry.Room, registry.Shares);
         _seenAtStart = journal.AppliedTime;
         _logEndAtStart = journal.Log.End;
@@ -66,6 +78,8 @@ internal sealed class EngineSession
     /// all that the client was told elsewhere.
     /// </summary>
     public bool IsEstablished => _client?.Run == Request.Run && (!_registry.IsClustered || _client.Attempt == Request.Attempt);
+
+    public bool IsRevoked => _journal.State.Revoked.Covers(Permissions?.Key, Permissions?.KeyId ?? 0);
 
     /// <summary>Whether the client's unread results have filled their quota. It must read them and then open a new session.</summary>
     public bool IsThrottled => _journal.State.FindClient(Name)?.ThrottledAt > _seenAtStart;
@@ -97,9 +111,11 @@ internal sealed class EngineSession
     public bool TryConnect(Instant now)
     {
         _client = _journal.State.FindClient(Name);
-        Refusal = _journal.State.IsRevoked(Name) ? StatusCode.Revoked
+        Refusal = IsRevoked ? StatusCode.Revoked
             : _client?.SupersededRuns.Contains(Request.Run) == true ? StatusCode.Superseded
             : StatusCode.None;
+        if (Refusal == StatusCode.Revoked)
+            Note(StatusCode.Revoked);
         if (IsClosed || Refusal != StatusCode.None)
             return false;
 
@@ -109,10 +125,12 @@ internal sealed class EngineSession
             return false;
         }
 
-        if (!_isAdmitted && !TryAdmit())
+        if (!_isAdmitted && !TryAdmit(now))
             return false;
 
         LogHelloIfNeeded(now);
+        if (Permissions is { KeyId: not 0 } key && IsEstablished && _client!.KeyId == key.KeyId)
+            LogNarrowingIfNeeded(now, _client, key);
         if (MayDeliver())
             _deliveries ??= new DeliveryFeed(_client!, _journal.Messages, Client.Wake);
         return true;
@@ -161,9 +179,18 @@ internal sealed class EngineSession
     {
         bool canReport = IsEstablished && _journal.BusyClient != _client;
         status = canReport ? _intake.Report(_client!, results) : default;
+        if (canReport)
+            Note(status.Code);
         HasNews &= !canReport;
         return canReport;
     }
+
+    /// <summary>The client's durable subscriptions that nobody reads. Null until this run reads some other.</summary>
+    public IEnumerable<IQueueView>? FindUnreadSubscriptions() =>
+        _client is { Subscriptions.Count: > 0 } && Deliveries is not null
+        && _client.Subscriptions.Values.Any(queue => queue.Consumers.Count > 0)
+            ? _client.Subscriptions.Values.Where(queue => queue.Consumers.Count == 0)
+            : null;
 
     /// <summary>Frees a throttled client's quota. Call once, when the client has received every result that was reported.</summary>
     public void ReleaseResults(Instant now) => _intake.ReleaseResults(now, _client!);
@@ -191,6 +218,20 @@ internal sealed class EngineSession
     {
         HasNews = true;
         Client.Wake();
+    }
+
+    /// <summary>What is still waiting to be sent to a revoked client must not leave. Its next session is told why.</summary>
+    public void HandleKeysChanged()
+    {
+        if (IsRevoked)
+        {
+            End(reconnect: true);
+        }
+        else if (_client is { Key: not null, ReadQueues.Count: > 0 })
+        {
+            _checkedAtReadQueues = null;
+            Client.Wake();
+        }
     }
 
     public void HandleAssigned(Assignment assignment)
@@ -242,7 +283,7 @@ internal sealed class EngineSession
             End(reconnect: true);
     }
 
-    private bool TryAdmit()
+    private bool TryAdmit(Instant now)
     {
         if (_registry.Find(Name)?.Request is { } current && current.Run == Request.Run && current.Attempt >= Request.Attempt)
         {
@@ -259,18 +300,72 @@ internal sealed class EngineSession
             bool hasRival = pending?.Position >= _logEndAtStart || (_client?.Run == latest && _client?.ArrivedAt > _seenAtStart);
             if (hasRival)
                 ReconnectIfConfirmed();
-            if (hasRival || !Client.RequireConfirmation())
+            if (hasRival || !Client.RequireConfirmation() || AwaitsHandover(now))
                 return false;
         }
 
         if (_client is null && !AwaitsCommit && !_registry.TryMakeRoomForClient(Permissions?.Key))
         {
-            Refusal = StatusCode.TooManyClients;
+            Note(Refusal = StatusCode.TooManyClients);
             return false;
         }
 
+        _formerKeyId = _client?.KeyId ?? 0;
         _registry.Admit(this);
         return _isAdmitted = true;
+    }
+
+    // A run from another folder may be alive. Once this one's hello is logged, its acks would be fenced and its messages run twice.
+    private bool AwaitsHandover(Instant now)
+    {
+        bool mayHaveReaders = Request.AnnouncesHandover && _client is { Consumers.Count: > 0 } && _client.Run != Request.Run;
+        if (_handoverAt is null && mayHaveReaders && _journal.Version.AnnouncesHandover && _quorum.IsCurrent)
+        {
+            _ingress.Append(now, new LogRecord { Kind = RecordKind.Handover, Client = Name, Run = _client!.Run });
+            _handoverAt = now + HandoverDelay;
+        }
+
+        if (!mayHaveReaders || !(now < _handoverAt))
+            return false;
+
+        // Those who wait for room are woken at each sweep.
+        WaitForRoom();
+        return true;
+    }
+
+    private void LogNarrowingIfNeeded(Instant now, ClientRecord client, Permissions key)
+    {
+        bool isChecked = _checkedAtReadQueues == client.ReadQueues.Count;
+        _checkedAtReadQueues = client.ReadQueues.Count;
+        if (isChecked || !KeyCommands.NeedsNarrowing(_journal.State, client, key.Rights, _formerKeyId))
+            return;
+
+        _ingress.Append(now, new LogRecord
+        {
+            Kind = RecordKind.Narrow,
+            Client = Name,
+            KeyId = key.KeyId,
+            FormerKeyId = _formerKeyId,
+            Bundle = key.Rights.ToBytes(),
+        });
+    }
+
+    // Once for each change, since a client that is held back keeps asking.
+    private void Note(StatusCode code)
+    {
+        if (code != _noted && code != StatusCode.Welcome)
+        {
+            _journal.State.Context.Incidents.Note(
+                code == StatusCode.Revoked ? IncidentKind.KeyRejected : IncidentKind.Blocked, Scope.Label(Name), code switch
+                {
+                    StatusCode.Revoked => $"its key {KeyIds.Show(Permissions!.KeyId)} is revoked",
+                    StatusCode.TooManyClients => "the broker, or its key, has too many clients",
+                    _ when _fullQueue is not null => $"'{_fullQueue.Name}' fills its share of the disk",
+                    _ => "the disk is full",
+                });
+        }
+
+        _noted = code;
     }
 
     private void LogHelloIfNeeded(Instant now)
@@ -284,6 +379,8 @@ internal sealed class EngineSession
         var connect = new ConnectRecord(
             Request.Run, Request.Predecessor, Request.Attempt, Request.ControlConfirmed, Request.HasEarlierAcks,
             Math.Clamp(Request.LeaseSeconds, MinLeaseSeconds, MaxLeaseSeconds), address);
+        if (_journal.Version.TracksKeys)
+            connect = connect with { KeyId = Permissions?.KeyId ?? 0, Source = path.Peer };
         if (IsEstablished && !WouldChangeState(_client!, connect))
             return;
 
@@ -301,7 +398,11 @@ internal sealed class EngineSession
         bool takesOverConsumers = record.PresentRun != Request.Run && !Request.HasEarlierAcks;
         bool hasNewAddress = record.IsPresent && record.Address != connect.Address;
         bool liftsThrottle = record.ThrottledAt != 0 && !IsThrottled;
-        return takesOverConsumers || hasNewAddress || liftsThrottle || ClientRecord.HasLostState(record, connect);
+
+        // A replayed first packet has no later attempt, and cannot validate its address.
+        bool hasNewSource = record.Source != connect.Source && (connect.Attempt > record.Attempt || connect.Source == connect.Address);
+        return takesOverConsumers || hasNewAddress || hasNewSource || liftsThrottle || record.KeyId != connect.KeyId
+            || ClientRecord.HasLostState(record, connect);
     }
 }
 

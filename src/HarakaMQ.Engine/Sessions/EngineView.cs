@@ -5,8 +5,8 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Sessions;
 
-/// <summary>All that front ends and reports may read of the engine. Nothing can be changed through it.</summary>
-internal sealed class EngineView(Journal journal, DiskGuard disk, SessionRegistry sessions, IQuorum quorum)
+/// <summary>All that front ends and reports may read of the engine. The state cannot be changed through it.</summary>
+internal sealed class EngineView(Journal journal, DiskGuard disk, SessionRegistry sessions, LeaseKeeper leases, IQuorum quorum)
 {
     public IStateView State => journal.State;
 
@@ -23,6 +23,9 @@ internal sealed class EngineView(Journal journal, DiskGuard disk, SessionRegistr
     /// <inheritdoc cref="QueueShares.Full"/>
     public IReadOnlyCollection<IDiskUser> FullQueues => sessions.Shares.Full;
 
+    /// <summary>Front ends add what they turn away. It is no part of the state.</summary>
+    public Incidents Incidents => journal.State.Context.Incidents;
+
     public long LogBytes => journal.Logs.Bytes;
 
     public long FreeDiskBytes => disk.FreeBytes;
@@ -33,7 +36,7 @@ internal sealed class EngineView(Journal journal, DiskGuard disk, SessionRegistr
 
     /// <summary>How long ago a client was last heard here, or last had a record committed anywhere.</summary>
     public TimeSpan SilenceOf(IClientView client, Instant now) =>
-        Durations.Min(now - (sessions.Find(client.Name)?.Client.LastHeard ?? Instant.LongAgo), AgeOf(client.LastSeen, now));
+        Durations.Min(now - (sessions.Find(client.Name)?.Client.LastHeard ?? leases.LastHeard(client)), AgeOf(client.LastHeard, now));
 
     /// <summary>Null if the client has no session here.</summary>
     public NetworkPath? PathOf(IClientView client) => sessions.Find(client.Name)?.Client.Path;

@@ -35,6 +35,11 @@ internal sealed class ExpiryTimer(Journal journal, Checkpointer checkpointer, In
             return;
         }
 
+        Tick(now);
+    }
+
+    public void Tick(Instant now)
+    {
         _lastAppended = ingress.Append(now, new LogRecord { Kind = RecordKind.Tick, Client = "" });
         _tickedAt = now;
     }

@@ -24,6 +24,11 @@ internal interface IClientSession
     /// <summary>There may be something new to submit, report or deliver. The front end looks in its next turn, not in this call.</summary>
     void Wake();
 
+    /// <summary>Another client is about to take this one's id. This one should start no more handlers, and send its acks.</summary>
+    void AnnounceHandover()
+    {
+    }
+
     /// <summary>The engine has closed the session. With <paramref name="reconnect"/>, the client should open another now.</summary>
     void End(bool reconnect);
 }

@@ -52,7 +52,7 @@ internal sealed class Ingress(Journal journal, TentativeSubscriptions tentative)
     /// <param name="shares">Holds it back if it is for a queue past its share.</param>
     public Appended AppendBundle(Instant now, in LogRecord record, Permissions? permissions, QueueShares shares)
     {
-        ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, out long cost);
+        ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, journal.Version, out long cost);
         Invariant.Assert(!Invariant.AreChecked || BundleReader.CountCommands(fit) == record.Count, "A refused command keeps its number.");
         if (fit.Length > MaxBundleBytes)
             return new Appended(Submission.Malformed);

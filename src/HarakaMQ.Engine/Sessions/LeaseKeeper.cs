@@ -26,6 +26,10 @@ internal sealed class LeaseKeeper(
     private Instant? _sweptAt;
     private long _lastAppended;
 
+    /// <summary>When this broker last heard a client whose lease it keeps, also if that session has since gone idle.</summary>
+    public Instant LastHeard(IClientView client) =>
+        _timers.TryGetValue((ClientRecord)client, out LeaseTimer timer) ? timer.HeardAt : Instant.LongAgo;
+
     public void Sweep(Instant now)
     {
         (_previousTimers, _timers) = (_timers, _previousTimers);

@@ -11,8 +11,8 @@ internal sealed class OperatorRequest(long position, Action applied)
 
     public bool IsApplied { get; private set; }
 
-    /// <summary>How many messages a purge or a delete discarded. Null if its queue was gone, or it came too late to count.</summary>
-    public long? Discarded { get; set; }
+    /// <summary>How many messages it deleted or moved. Null if what it named was gone, or it came too late to count.</summary>
+    public long? Messages { get; set; }
 
     public void HandleApplied()
     {
@@ -31,27 +31,21 @@ internal sealed class OperatorRequests(Journal journal, Ingress ingress)
     /// <summary>False while so many are uncommitted that another must wait.</summary>
     public bool HasRoom => _pending.Count < MaxPending;
 
-    public OperatorRequest Revoke(Instant now, string key, bool isUndo, Action applied) =>
-        Append(now, new LogRecord { Kind = isUndo ? RecordKind.Unrevoke : RecordKind.Revoke, Client = key }, applied);
-
-    public OperatorRequest PurgeOrDelete(Instant now, long queue, bool isDelete, Action applied) =>
-        Append(now, new LogRecord { Kind = isDelete ? RecordKind.Delete : RecordKind.Purge, Client = "", Queue = queue }, applied);
-
-    public void HandleApplied(List<(LogPosition At, long? Discarded)> queueChanges)
+    public OperatorRequest Log(Instant now, in LogRecord record, Action applied)
     {
-        foreach ((LogPosition at, long? discarded) in queueChanges)
-            FindPending(at)?.Discarded = discarded;
+        var request = new OperatorRequest(ingress.Append(now, record with { Seen = journal.AppliedTime }), applied);
+        _pending.Enqueue(request);
+        return request;
+    }
+
+    public void HandleApplied(List<(LogPosition At, long? Messages)> outcomes)
+    {
+        foreach ((LogPosition at, long? messages) in outcomes)
+            FindPending(at)?.Messages = messages;
         while (_pending.TryPeek(out OperatorRequest? request) && request.Position < journal.Applied)
             _pending.Dequeue().HandleApplied();
     }
 
     private OperatorRequest? FindPending(LogPosition at) =>
         at.Origin == journal.Self ? _pending.FirstOrDefault(request => request.Position == at.Position) : null;
-
-    private OperatorRequest Append(Instant now, in LogRecord record, Action applied)
-    {
-        var request = new OperatorRequest(ingress.Append(now, record), applied);
-        _pending.Enqueue(request);
-        return request;
-    }
 }

@@ -8,10 +8,14 @@ namespace HarakaMQ.Engine.Sessions;
 /// The table of docs/security.md: which right each command needs. It goes by names alone, so that any broker can decide before it
 /// stores anything, even an isolated one. Each check gives the rule that is lacking, or null.
 /// </summary>
-internal sealed class Permissions(string key, Rights rights)
+internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
 {
     /// <summary>The name of the access key.</summary>
     public string Key => key;
+
+    public ulong KeyId => keyId;
+
+    public Rights Rights => rights;
 
     public Rule? ToPublish(ReadOnlySpan<char> exchange, ReadOnlySpan<char> routingKey) => exchange switch
     {

@@ -140,6 +140,12 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
             return null;
 
         key = fixedKey ?? key;
+        if (journal.State.FindRevokedOwner(queue) is { } revoked)
+        {
+            name = "";
+            key = Names.RevokedDeadLetters(revoked);
+        }
+
         if (name == "")
             return journal.State.FindQueue(key) is { } next && IsPastShare(next, room) ? next : null;
         if (journal.State.FindExchange(name) is { } exchange

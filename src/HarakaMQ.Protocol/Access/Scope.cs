@@ -43,6 +43,13 @@ internal static class Scope
     public static bool Owns(string key, ReadOnlySpan<char> name) => name.IndexOf('/') is >= 0 and var end && name[..end] is var stem
         && (stem.SequenceEqual(key) || Follows(stem, Names.GeneratedPrefix, key) || Follows(stem, Names.ParkedPrefix, key));
 
+    /// <summary>The name of the key that <see cref="Owns"/> a queue or an exchange, if any can.</summary>
+    public static string? OwnerOf(string name) => name.IndexOf('/') is >= 0 and var end
+        ? name[(name.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal) ? Names.GeneratedPrefix.Length
+            : name.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal) ? Names.ParkedPrefix.Length
+            : 0)..end]
+        : null;
+
     /// <summary>A key of such a name would own what is another key's.</summary>
     public static bool IsReserved(string key) =>
         key.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal) || key.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal);

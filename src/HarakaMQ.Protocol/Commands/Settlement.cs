@@ -1,3 +1,4 @@
+using System.Text;
 using MessagePack;
 
 namespace HarakaMQ.Protocol.Commands;
@@ -22,8 +23,12 @@ internal enum Disposition
 /// </param>
 /// <param name="Disposition">What to do.</param>
 /// <param name="DeliveryCount">For a nack, which counts only if the message has not been given out again since.</param>
-internal readonly record struct Settlement(long Queue, long OffsetLessNumber, Disposition Disposition, int DeliveryCount = 0)
+/// <param name="Reason">Why it is parked, in at most <see cref="MaxReasonBytes"/>.</param>
+internal readonly record struct Settlement(
+    long Queue, long OffsetLessNumber, Disposition Disposition, int DeliveryCount = 0, string? Reason = null)
 {
+    public const int MaxReasonBytes = 960;
+
     public static Settlement? Read(PackBuffer buffer, ReadOnlySpan<byte> head)
     {
         try
@@ -33,9 +38,13 @@ internal readonly record struct Settlement(long Queue, long OffsetLessNumber, Di
             {
                 (CommandKind.Ack, 2) => new(reader.ReadInt64(), reader.ReadInt64(), Disposition.Acknowledge),
                 (CommandKind.Nack, 4) => new(reader.ReadInt64(), reader.ReadInt64(), (Disposition)reader.ReadInt32(), reader.ReadInt32()),
+                (CommandKind.Nack, 5) =>
+                    new(reader.ReadInt64(), reader.ReadInt64(), (Disposition)reader.ReadInt32(), reader.ReadInt32(), reader.ReadString()),
                 _ => null,
             };
-            return settlement is { Disposition: >= Disposition.Acknowledge and <= Disposition.Park } ? settlement : null;
+            if (settlement is { Reason: { } reason, Disposition: var disposition })
+                return disposition == Disposition.Park && Encoding.UTF8.GetByteCount(reason) <= MaxReasonBytes ? settlement : null;
+            return fields < 5 && settlement is { Disposition: >= Disposition.Acknowledge and <= Disposition.Park } ? settlement : null;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
         {
@@ -47,13 +56,15 @@ internal readonly record struct Settlement(long Queue, long OffsetLessNumber, Di
     public ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
         bool isAck = Disposition == Disposition.Acknowledge;
-        MessagePackWriter writer = Command.Begin(buffer, isAck ? CommandKind.Ack : CommandKind.Nack, isAck ? 2 : 4);
+        MessagePackWriter writer = Command.Begin(buffer, isAck ? CommandKind.Ack : CommandKind.Nack, isAck ? 2 : Reason is null ? 4 : 5);
         writer.Write(Queue);
         writer.Write(OffsetLessNumber);
         if (!isAck)
         {
             writer.Write((int)Disposition);
             writer.Write(DeliveryCount);
+            if (Reason is not null)
+                writer.Write(Reason);
         }
 
         return buffer.End(ref writer);

@@ -11,6 +11,38 @@ internal sealed record StatusRequest : AdminRequest
     public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.StatusRequest);
 }
 
+internal enum AdminVerb
+{
+    /// <summary>Revokes every key of a name, and leaves its queues.</summary>
+    RevokeName = 1,
+    RevokeId = 2,
+    UnrevokeId = 3,
+    ListRevoked = 4,
+    ListClients = 5,
+    ForgetClient = 6,
+    Peek = 7,
+    Redrive = 8,
+}
+
+/// <summary>
+/// A request that release 1 lacks. It travels as trailing fields of a <see cref="StatusRequest"/>, so such a broker changes nothing, and
+/// its reply shows that it did not understand.
+/// </summary>
+/// <param name="Verb">What to do.</param>
+/// <param name="Name">A key's, a client's or a queue's, as people see it.</param>
+/// <param name="Id">A key's id, or a queue's where several have the name.</param>
+internal sealed record AdminCommand(AdminVerb Verb, string Name = "", long Id = 0) : AdminRequest
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.StatusRequest, 3);
+        writer.Write((int)Verb);
+        writer.Write(Name);
+        writer.Write(Id);
+        return buffer.End(ref writer);
+    }
+}
+
 /// <summary>Adds a member, or with no address, removes one. The reply comes when the cluster has agreed.</summary>
 internal sealed record MemberChange(string Name, string? Address) : AdminRequest
 {
@@ -24,13 +56,16 @@ internal sealed record MemberChange(string Name, string? Address) : AdminRequest
 }
 
 /// <summary>Revokes every key of a name, or undoes that. The reply comes when that is committed.</summary>
-internal sealed record Revocation(string Key, bool IsUndo) : AdminRequest
+/// <remarks>Release 1 deletes the name's queues whatever <paramref name="DeletesQueues"/> says.</remarks>
+internal sealed record Revocation(string Key, bool IsUndo, bool DeletesQueues = false) : AdminRequest
 {
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.Revocation, 2);
+        MessagePackWriter writer = Begin(buffer, Kind.Revocation, DeletesQueues ? 3 : 2);
         writer.Write(Key);
         writer.Write(IsUndo);
+        if (DeletesQueues)
+            writer.Write(true);
         return buffer.End(ref writer);
     }
 }
@@ -58,13 +93,18 @@ internal sealed record QueueChange(string Name, long Id, bool IsDelete) : AdminR
 /// <param name="IsRefusal">Whether the request was refused.</param>
 internal sealed record AdminReply(string Text, bool IsRefusal = false) : SessionMessage
 {
+    /// <summary>Whether the broker read the request as an <see cref="AdminCommand"/>.</summary>
+    public bool AnswersCommand { get; init; }
+
     public static AdminReply Refuse(string why) => new(why, IsRefusal: true);
 
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.AdminReply, 2);
+        MessagePackWriter writer = Begin(buffer, Kind.AdminReply, AnswersCommand ? 3 : 2);
         writer.Write(Text);
         writer.Write(IsRefusal);
+        if (AnswersCommand)
+            writer.Write(true);
         return buffer.End(ref writer);
     }
 }

@@ -128,3 +128,45 @@ internal sealed record FullQueue(string? Name) : SessionMessage
         return buffer.End(ref writer);
     }
 }
+
+/// <summary>
+/// From the broker: it will forget the results that it has sent, which fill their quota. From the client, in answer: it may, since the
+/// refused messages among them are on the client's disk.
+/// </summary>
+internal sealed record ResultsKept : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.ResultsKept);
+}
+
+/// <summary>The client's durable subscriptions that nobody reads, the fullest first, each with how many messages wait.</summary>
+internal sealed record UnreadList((string Filter, long Waiting)[] Subscriptions) : SessionMessage
+{
+    public const int MaxCount = 64;
+
+    public static UnreadList Read(PackBuffer buffer, ref MessagePackReader reader)
+    {
+        var subscriptions = new (string, long)[PackBuffer.ReadCount(ref reader, 2 * MaxCount) / 2];
+        for (int index = 0; index < subscriptions.Length; index++)
+            subscriptions[index] = (buffer.ReadText(ref reader), reader.ReadInt64());
+        return new UnreadList(subscriptions);
+    }
+
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer)
+    {
+        MessagePackWriter writer = Begin(buffer, Kind.UnreadList, 1);
+        writer.WriteArrayHeader(2 * Subscriptions.Length);
+        foreach ((string filter, long waiting) in Subscriptions)
+        {
+            writer.Write(filter);
+            writer.Write(waiting);
+        }
+
+        return buffer.End(ref writer);
+    }
+}
+
+/// <summary>Says that a newer client is about to take this one's id, so that this one starts no more handlers.</summary>
+internal sealed record Handover : SessionMessage
+{
+    public override ReadOnlySpan<byte> Write(PackBuffer buffer) => WriteAlone(buffer, Kind.Handover);
+}

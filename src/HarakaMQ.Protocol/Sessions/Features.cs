@@ -12,6 +12,12 @@ internal enum Features : ulong
     /// <summary>The client understands <see cref="StatusCode.Reconnect"/>.</summary>
     Reconnect = 1,
 
+    /// <summary>The client answers <see cref="ResultsKept"/>.</summary>
+    KeepsRefused = 2,
+
+    /// <summary>A parked message says why. A broker has this only from format version 2.</summary>
+    ParkReason = 4,
+
     /// <summary>All that this release has.</summary>
-    Supported = Reconnect,
+    Supported = Reconnect | KeepsRefused | ParkReason,
 }

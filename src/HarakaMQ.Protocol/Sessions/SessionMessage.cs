@@ -25,6 +25,9 @@ internal abstract record SessionMessage
         WatchRefusal = 12,
         QueueChange = 13,
         FullQueue = 14,
+        ResultsKept = 15,
+        UnreadList = 16,
+        Handover = 17,
     }
 
     /// <summary>Null if the bytes are malformed or of an unknown kind.</summary>
@@ -42,18 +45,26 @@ internal abstract record SessionMessage
                     Features = fields > 9 ? (Features)reader.ReadUInt64() : Features.None,
                 },
                 Kind.Result => new ResultMessage(CommandResult.Read(ref reader)),
+                Kind.StatusRequest when fields > 1 =>
+                    new AdminCommand((AdminVerb)reader.ReadInt32(), reader.ReadString() ?? "", reader.ReadInt64()),
                 Kind.StatusRequest => new StatusRequest(),
-                Kind.AdminReply => new AdminReply(reader.ReadString() ?? "", reader.ReadBoolean()),
+                Kind.AdminReply => new AdminReply(reader.ReadString() ?? "", reader.ReadBoolean())
+                {
+                    AnswersCommand = fields > 3 && reader.ReadBoolean(),
+                },
                 Kind.MemberList => MemberList.Read(buffer, ref reader),
                 Kind.MoveHint => new MoveHint(buffer.ReadText(ref reader)),
                 Kind.HealthProbe => new HealthProbe(),
                 Kind.Watch => new Watch(reader.ReadInt64(), buffer.ReadOptionalText(ref reader)),
                 Kind.MemberChange => new MemberChange(buffer.ReadText(ref reader), buffer.ReadOptionalText(ref reader)),
                 Kind.BrokerGreeting => new BrokerGreeting(),
-                Kind.Revocation => new Revocation(buffer.ReadText(ref reader), reader.ReadBoolean()),
+                Kind.Revocation => new Revocation(buffer.ReadText(ref reader), reader.ReadBoolean(), fields > 3 && reader.ReadBoolean()),
                 Kind.WatchRefusal => new WatchRefusal(reader.ReadInt64(), reader.ReadString() ?? ""),
                 Kind.QueueChange => new QueueChange(reader.ReadString() ?? "", reader.ReadInt64(), reader.ReadBoolean()),
                 Kind.FullQueue => new FullQueue(reader.ReadString()),
+                Kind.ResultsKept => new ResultsKept(),
+                Kind.UnreadList => UnreadList.Read(buffer, ref reader),
+                Kind.Handover => new Handover(),
                 _ => null,
             };
         }

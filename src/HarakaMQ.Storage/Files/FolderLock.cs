@@ -6,6 +6,8 @@ namespace HarakaMQ.Storage.Files;
 /// <summary>Keeps other processes, and other owners in this one, out of a folder for as long as a handle is open.</summary>
 internal static partial class FolderLock
 {
+    public const string FileName = "lock";
+
     // LOCK_EX | LOCK_NB
     private const int ExclusiveWithoutWaiting = 2 | 4;
 
@@ -19,7 +21,7 @@ internal static partial class FolderLock
         SafeFileHandle handle;
         try
         {
-            handle = File.OpenHandle(Path.Combine(directory, "lock"), FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.None);
+            handle = File.OpenHandle(Path.Combine(directory, FileName), FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.None);
         }
         catch (IOException error) when (error.HResult == Taken)
         {

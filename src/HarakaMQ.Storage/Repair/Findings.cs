@@ -1,3 +1,4 @@
+using System.Text;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
 
@@ -8,6 +9,8 @@ internal sealed class Findings(IFileSystem files, string directory)
 {
     /// <summary>The folder in a data folder that holds what was found damaged, and is never read again.</summary>
     public const string DamagedName = "damaged";
+
+    private const int MaxLinesInSummary = 16;
 
     private readonly List<string> _damage = [];
     private readonly HashSet<string> _damagedFiles = [];
@@ -34,6 +37,24 @@ internal sealed class Findings(IFileSystem files, string directory)
     public string Originals => field ??= Enumerable.Range(1, int.MaxValue)
         .Select(number => Path.Combine(directory, DamagedName, $"{number}"))
         .First(path => files.ListDirectories(path).Count + files.ListFiles(path).Count == 0);
+
+    public string[] Report =>
+    [
+        .. Damage,
+        .. Losses.DefaultIfEmpty("Nothing.").Select(loss => $"Lost: {loss}"),
+        .. Repeats.Select(repeat => $"May be repeated: {repeat}"),
+    ];
+
+    /// <summary>The start of the report, for one line of a log.</summary>
+    public string Summary => string.Join(' ', Report.Take(MaxLinesInSummary));
+
+    /// <summary>Puts the report beside the original files.</summary>
+    public void SaveReport()
+    {
+        files.CreateDirectory(Originals);
+        using IFile file = files.Open(Path.Combine(Originals, "report.txt"));
+        file.Write(0, Encoding.UTF8.GetBytes(string.Concat(Report.Select(line => line + Environment.NewLine))));
+    }
 
     /// <summary>How many records of a log are bad, each by itself. Null if anything else is damaged.</summary>
     public int? LoneRecordsIn(string log) =>

@@ -14,6 +14,8 @@ internal sealed class AccessKey(string name, Credential credential)
 
     public Credential Credential => credential;
 
+    public ulong Id => Credential.IdOf(credential.Ticket);
+
     /// <summary>A name goes before a slash in the names of what its key owns, so it has none itself.</summary>
     public static string? CheckName(string name) =>
         name.Length is > 0 and <= MaxNameLength

@@ -1,3 +1,6 @@
+using System.Buffers.Binary;
+using System.Security.Cryptography;
+
 namespace HarakaMQ.UdpTransport.Security;
 
 /// <summary>What a dialer needs to open an encrypted session. Not a record, so that nothing prints it by accident.</summary>
@@ -16,12 +19,16 @@ internal sealed class Credential(byte[] ticket, byte[] psk, KeyUsageLimits? limi
     public byte[] Psk => psk;
 
     public KeyUsageLimits Limits { get; } = limits ?? KeyUsageLimits.Default;
+
+    /// <summary>The id of the access key that has this ticket.</summary>
+    public static ulong IdOf(ReadOnlySpan<byte> ticket) => BinaryPrimitives.ReadUInt64BigEndian(SHA256.HashData(ticket));
 }
 
 /// <summary>Who has opened an encrypted session.</summary>
 /// <param name="Name">The access key's name, or null for another broker.</param>
 /// <param name="Rights">What the key allows, which means nothing to the transport.</param>
-internal sealed record Identity(string? Name, byte[] Rights)
+/// <param name="KeyId">Tells it from other keys of that name.</param>
+internal sealed record Identity(string? Name, byte[] Rights, ulong KeyId = 0)
 {
     public static readonly Identity Broker = new(null, []);
 }

@@ -98,7 +98,8 @@ internal sealed class Secret
             return null;
 
         var reader = new WireReader(claims);
-        return (new Identity(Encoding.ASCII.GetString(reader.ReadPrefixed()), [.. reader.Rest]), Derive("device"u8, ticket));
+        var holder = new Identity(Encoding.ASCII.GetString(reader.ReadPrefixed()), [.. reader.Rest], Credential.IdOf(ticket));
+        return (holder, Derive("device"u8, ticket));
     }
 
     private byte[] Derive(ReadOnlySpan<byte> label, ReadOnlySpan<byte> context) =>

@@ -218,6 +218,8 @@ internal sealed class Listener(
     private bool Refuse(in PacketHeader initial, PeerAddress from, RejectReason reason)
     {
         SendStateless(new PacketHeader(PacketKind.Refusal, initial.InitialId, (ulong)reason), from);
+        Traffic.Rejected++;
+        Traffic.LastRejected = (from, reason);
         return false;
     }
 

@@ -26,7 +26,7 @@ internal static class Checkpoints
             device.Core.Commands.Publish(new Envelope("a.b", Retain: true), "body"u8);
         });
         world.RunUntil(() => device.IsSettled, "the broker had something of every kind");
-        world.Broker.State.Revoked.Add("key");
+        world.Broker.State.Revoked.Names.Add("key");
         return Step.Join(SnapshotSections.All.Select((section, index) => new Step(index, section.Pack(world.Broker.State, new()))));
     }
 

@@ -44,6 +44,7 @@ internal static class Commands
             [.. new Envelope("a.b", "x", true, false, 1000, [0, 0xA1, 0x61]).Write(buffer)],
             [.. new Settlement(1, 0, Disposition.Acknowledge).Write(buffer)],
             [.. new Settlement(1, -1, Disposition.Reject, 1).Write(buffer)],
+            [.. new Settlement(1, -1, Disposition.Park, 1, "It threw.").Write(buffer)],
             .. after.Select(declaration => declaration.Write(buffer).ToArray()),
         ];
     }

@@ -20,7 +20,8 @@ internal static class SessionMessages
         new ResultMessage(new CommandResult(StreamKind.Control, 7, 2, 1, Reply.UnknownCommand)), new HealthProbe(),
         new MemberList(1, ["a:1", "[::1]:2"]), new MoveHint("a:1"), new Watch(1, "a.#"), new WatchRefusal(1, "no"), new BrokerGreeting(),
         new StatusRequest(), new MemberChange("d", "d:1"), new Revocation("key", false), new AdminReply("{}"),
-        new QueueChange("client:filter", 7, true),
+        new QueueChange("client:filter", 7, true), new Revocation("key", false, true), new AdminCommand(AdminVerb.Peek, "queue", 7),
+        new ResultsKept(), new UnreadList([("a.#", 3)]), new Handover(),
     }.Select(message => message.Write(new PackBuffer()).ToArray());
 
     public static byte[] Delivery() =>

@@ -4,6 +4,7 @@ using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.FrontEnds.Native;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Engine;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Checkpoints;
@@ -23,6 +24,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
 {
     private readonly Dictionary<BrokerMachine, Link> _links = [];
     private TimeSpan? _downtime;
+    private IMembership _membership = null!;
 
     public PeerAddress Address { get; set; } = address;
 
@@ -82,11 +84,15 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
             RunAfter(TimeSpan.FromSeconds(1), () => Ask(change, replied, isUnderWay));
     });
 
+    /// <summary>Has an operator ask for anything else. A broker that dies meanwhile never replies.</summary>
+    public void Operate(AdminRequest request, Action<AdminReply> replied) =>
+        Run(() => Poll(AdminOperations.For(request, caller: null, Core.View, _membership, Engine.Operators, () => { }), replied));
+
     /// <summary>Stops as on SIGTERM: when it has handed over, or after two seconds. Then it starts again.</summary>
     public void Restart(TimeSpan downtime) => Run(() =>
     {
         _downtime = downtime;
-        Core.Replication.Leave();
+        Core.Leave();
         RunAfter(TimeSpan.FromSeconds(2), () => StopFor(downtime));
     });
 
@@ -118,7 +124,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
             : null;
 
         Quorum = node?.Quorum ?? new SingleNode();
-        IMembership membership = node?.Membership ?? new Standalone(options);
+        IMembership membership = _membership = node?.Membership ?? new Standalone(options);
         IReplication replication = node ?? (IReplication)membership;
         ILogRetention retention = node?.Retention ?? (ILogRetention)Quorum;
         Engine = new MessageEngine(Journal, checkpointer, guard, ingress, tentative, Quorum, retention, options, logger);
@@ -163,6 +169,14 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
             LinkTo(other).Carry(LinkTo(other).Up, Network.Clock, Network.Random, datagram, arrived => other.Receive(from, arrived));
         else
             Network.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(this, to, datagram);
+    }
+
+    private void Poll(IAdminOperation operation, Action<AdminReply> replied)
+    {
+        if (operation.Poll(Now) is { } reply)
+            replied(reply);
+        else
+            RunAfter(TimeSpan.FromMilliseconds(50), () => Poll(operation, replied));
     }
 
     private void StopFor(TimeSpan downtime)

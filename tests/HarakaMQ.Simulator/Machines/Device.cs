@@ -75,7 +75,7 @@ internal class Device : Machine
     {
         // A new process gets a new port.
         Address = Address with { Port = Network.NextAddress().Port };
-        var outbox = new Outbox(Disk, Folder, ClientId, Network.Random.NextId, Network.SegmentBytes);
+        var outbox = new Outbox(Disk, Folder, ClientId, Network.Random.NextId, Network.SegmentBytes, Key?.Id ?? 0);
         return Core = new ClientCore(outbox, Given, Key, Network, Network.Random.NextId, durable: ClientId is not null, KeepAlive)
         {
             Features = Features,

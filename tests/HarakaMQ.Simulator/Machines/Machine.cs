@@ -76,11 +76,16 @@ internal abstract class Machine(Network network, string name)
     /// <summary>Ends the process, now or inside one of its next disk operations, and starts it again a little later.</summary>
     public void Crash(bool cutPower)
     {
-        _crashCutsPower = cutPower;
         if (network.Random.Chance(0.5))
-            Disk.OperationsUntilCrash = network.Random.Next(12);
+            CrashAfter(network.Random.Next(12), cutPower);
         else
-            KillAndRestart(cutPower);
+            KillAndRestart(_crashCutsPower = cutPower);
+    }
+
+    public void CrashAfter(int diskOperations, bool cutPower)
+    {
+        _crashCutsPower = cutPower;
+        Disk.OperationsUntilCrash = diskOperations;
     }
 
     public void KillAndRestart(bool cutPower)

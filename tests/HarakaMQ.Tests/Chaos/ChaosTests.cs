@@ -13,7 +13,7 @@ public sealed class ChaosTests
         var random = new Random(Setting("CHAOS_SEED"));
         await using Site site = await Site.StartAsync(random);
         await using Workload workload = await Workload.StartAsync(site, new Random(random.Next()));
-        var nemesis = new Nemesis(site, workload, random);
+        var nemesis = new Nemesis(site, workload, random, Environment.GetEnvironmentVariable("CHAOS_FAULTS"));
         try
         {
             for (var clock = Stopwatch.StartNew(); clock.Elapsed < duration;)
@@ -28,6 +28,8 @@ public sealed class ChaosTests
                 await (random.Next(4) == 0 ? workload.SettleAsync() : workload.UntilFlowingAsync());
                 site.CheckLogs();
                 Console.WriteLine($"        whole; deliveries paused for at most {workload.TakeLongestPause().TotalSeconds:F1} s");
+                foreach (string reason in workload.TakeBlocks())
+                    Console.WriteLine($"        the steady publisher was blocked: {reason}");
             }
 
             await workload.SettleAsync();

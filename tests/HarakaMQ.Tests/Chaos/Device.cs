@@ -4,7 +4,7 @@ using HarakaMQ.Client.Events;
 namespace HarakaMQ.Tests.Chaos;
 
 /// <summary>A client with an id and a folder, which connects anew each time that it wakes.</summary>
-internal sealed class Device(Site site, string id, Action<string> fail)
+internal sealed class Device(Site site, string id, Action<string> fail, Action<string> blocked)
 {
     public string Id => id;
 
@@ -21,6 +21,7 @@ internal sealed class Device(Site site, string id, Action<string> fail)
         await using IConnection connection = await factory.CreateConnectionAsync(site.Addresses);
         connection.WarningAsync += (_, warning) => Complain(warning.Kind != WarningKind.SubscriptionsLapsed, warning.Text);
         connection.CallbackExceptionAsync += (_, thrown) => Complain(true, thrown.Exception.ToString());
+        connection.ConnectionBlocked += (_, block) => blocked?.Invoke(block.Reason);
         await work(await connection.CreateChannelAsync());
         Assert.True(connection.IsOpen, $"'{id}' was closed: {connection.CloseReason}");
     }

@@ -9,7 +9,7 @@ internal sealed record Fault(string Name, Func<Task> StrikeAndHealAsync);
 /// <summary>
 /// Draws rounds of up to three faults that overlap. The seed decides all that is drawn, but not how real processes interleave.
 /// </summary>
-internal sealed class Nemesis(Site site, Workload workload, Random random)
+internal sealed class Nemesis(Site site, Workload workload, Random random, string onlyKinds)
 {
     // Every kind comes up once before any comes again, so that a short run has them all.
     private readonly Queue<Kind> _deck = [];
@@ -56,7 +56,7 @@ internal sealed class Nemesis(Site site, Workload workload, Random random)
     {
         if (_deck.Count == 0)
         {
-            Kind[] kinds = Enum.GetValues<Kind>();
+            Kind[] kinds = onlyKinds is null or "" ? Enum.GetValues<Kind>() : [.. onlyKinds.Split(',').Select(Enum.Parse<Kind>)];
             random.Shuffle(kinds);
             Array.ForEach(kinds, _deck.Enqueue);
         }

@@ -26,6 +26,7 @@ internal sealed class Workload : IAsyncDisposable
     private readonly ConcurrentQueue<string> _failures = [];
     private readonly List<Task> _devices = [];
     private readonly History[] _histories;
+    private ConcurrentQueue<string> _blocks = [];
     private long _lastDeliveryAt = Stopwatch.GetTimestamp();
     private TimeSpan _longestPause;
     private int _publishing;
@@ -106,6 +107,9 @@ internal sealed class Workload : IAsyncDisposable
         return longest;
     }
 
+    /// <summary>Why the publisher that never sleeps has been held back since the last call, which explains some pauses.</summary>
+    public string[] TakeBlocks() => [.. Interlocked.Exchange(ref _blocks, []).Distinct()];
+
     public string Describe() => $"Published: {string.Join(", ", _published.Select(it => $"{it.Value} by {it.Key}"))}. "
         + $"Received: {string.Join(", ", _histories.Select(history => history.Count))}. Jobs done: {_freshDeliveries.Count}.";
 
@@ -121,7 +125,7 @@ internal sealed class Workload : IAsyncDisposable
             await Task.Delay(20);
     }
 
-    private Device DeviceOf(string id) => new(_site, id, _failures.Enqueue);
+    private Device DeviceOf(string id) => new(_site, id, _failures.Enqueue, blocked: id == Steady ? why => _blocks.Enqueue(why) : null);
 
     private Task UntilAsync(Func<bool> condition, string what) => Eventually.Until(
         () =>

@@ -1,9 +1,12 @@
 using System.Text;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
+using HarakaMQ.Client.Api.Topics;
+using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Exceptions;
+using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Tests.Client;
 
@@ -111,6 +114,51 @@ public sealed class FullDeviceDiskTests
 
         Assert.IsType<AlreadyClosedException>(await failure.Task.InTime());
         Assert.Equal(Read(device, outbox => outbox.Control.Written) - writtenBefore, acked);
+    }
+
+    [Fact]
+    public async Task An_expired_messages_ack_that_cannot_be_written_ends_the_connection_with_the_cause()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        await LeaveBacklogAsync(rig);
+        var disk = new StalledDisk(DiskCall.Create) { IsFull = true };
+        disk.Release();
+        IChannel other = (await rig.ConnectAsync("other")).Channel;
+        await using Connection device = disk.Connect(DeviceFactory(rig, rig.Port));
+        IMessageStream stream = await (await device.CreateChannelAsync()).SubscribeAsync("down");
+        await device.Runtime.AllConfirmedAsync().InTime();
+        PrefetchBuffer buffer = ((Subscription)stream).PrefetchBuffer;
+        foreach (string body in Backlog)
+            await other.PublishAsync("down", Encoding.UTF8.GetBytes(body), new PublishOptions { ExpiresAfter = TimeSpan.FromHours(1) });
+        await Eventually.Until(() => Read(device, _ => buffer.WaitingBytes) > Backlog.Length * Backlog[0].Length, "they had arrived");
+
+        // As a reader would that comes two hours later.
+        device.Runtime.ChangeOrEnd(buffer, (core, it) => core.Consumers.TryTake(it, DeviceClock.Now + TimeSpan.FromHours(2), out _));
+
+        Exception ended = await Assert.ThrowsAsync<AlreadyClosedException>(async () =>
+        {
+            await foreach (Message message in stream)
+                Assert.NotEmpty(message.Topic);
+        }).InTime();
+        Assert.Contains("because its outbox", ended.Message);
+    }
+
+    [Fact]
+    public async Task A_failure_of_the_core_is_not_blamed_on_the_outbox()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        var disk = new StalledDisk(DiskCall.Other);
+        disk.Release();
+        await using Connection device = disk.Connect(DeviceFactory(rig, rig.Port));
+
+        // A result of no command at all makes the runtime throw.
+        device.Runtime.ChangeOrEnd(0, (core, _) =>
+        {
+            core.Results.Enqueue(null);
+            core.Commands.ReleaseAll();
+        });
+
+        Assert.Contains("stopped on a NullReferenceException", (await device.Runtime.Ended.InTime()).ReplyText);
     }
 
     // On another thread, because a call blocks while it waits for a segment.

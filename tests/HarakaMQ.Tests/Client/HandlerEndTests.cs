@@ -49,6 +49,33 @@ public sealed class HandlerEndTests : IAsyncLifetime
     }
 
     [Theory]
+    [InlineData(true, 5u)]
+    [InlineData(false, 1u)]
+    public async Task Automatic_acks_are_given_for_timeouts_but_not_for_what_one_token_cancels(bool isStopping, uint left)
+    {
+        (IConnection connection, IChannel channel) = await _rig.ConnectAsync("worker");
+        int failures = 0;
+        channel.CallbackExceptionAsync += (_, _) => Task.FromResult(Interlocked.Increment(ref failures));
+        using var stopping = new CancellationTokenSource(TimeSpan.Zero);
+        await channel.QueueDeclareAsync("jobs", durable: true, exclusive: false, autoDelete: false);
+        var consumer = new AsyncEventingBasicConsumer(channel);
+        consumer.ReceivedAsync += async (_, _) =>
+        {
+            using var timeout = new CancellationTokenSource(TimeSpan.Zero);
+            await Task.Delay(Timeout.Infinite, (isStopping ? stopping : timeout).Token);
+        };
+        await channel.BasicConsumeAsync("jobs", autoAck: true, consumer);
+        for (int job = 0; job < 5; job++)
+            await _other.BasicPublishAsync("", "jobs", new byte[1]);
+        await Eventually.Until(() => failures == 5, "all were cancelled");
+
+        await channel.DisposeAsync();
+        await (await connection.CreateChannelAsync()).WaitForConfirmsAsync();
+
+        Assert.Equal(left, await _other.MessageCountAsync("jobs"));
+    }
+
+    [Theory]
     [InlineData(true)]
     [InlineData(false)]
     public async Task Attempts_that_one_token_cancels_park_nothing_but_timeouts_do(bool isStopping)

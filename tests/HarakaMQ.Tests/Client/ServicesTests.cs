@@ -89,6 +89,24 @@ public sealed class ServicesTests : IDisposable
     }
 
     [Fact]
+    public async Task A_refused_subscription_and_a_parked_message_each_degrade_health()
+    {
+        await using var rig = new EmbeddedRig();
+        await rig.StartBrokerAsync(settings => settings.SecretFile = Keys.WriteSecret(rig.Folder));
+        string key = Keys.Issue("app", ["t"], ["t"]);
+        await using ServiceProvider services = Services(it => (it.Port, it.AccessKey, it.HandlerAttempts) = (rig.Port, key, 1));
+        IChannel channel = services.GetRequiredService<IChannel>();
+
+        await channel.SubscribeAsync("secret.#", _ => { });
+        await UntilAsync(services, HealthStatus.Degraded, "--subscribe 'secret.#'");
+        await channel.UnsubscribeAsync("secret.#");
+        await UntilAsync(services, HealthStatus.Healthy, "Online");
+        await channel.SubscribeAsync("t", void (_) => throw new FormatException("Not a number."));
+        await channel.PublishAsync("t", "x");
+        await UntilAsync(services, HealthStatus.Degraded, "Not a number.");
+    }
+
+    [Fact]
     public async Task A_connection_that_cannot_be_opened_is_unhealthy()
     {
         await using ServiceProvider services = Services(factory => factory.HandlerAttempts = 0);

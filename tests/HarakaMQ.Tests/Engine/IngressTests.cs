@@ -136,7 +136,7 @@ public sealed class IngressTests
         Assert.All(world.Brokers, broker => Assert.InRange(ResultsOf(broker), 32_768, 32_768 + (8 * liars.Length)));
         Publisher honest = world.AddPublisher();
         honest.Publish("t");
-        world.Broker.Run(() => world.Broker.Engine.Operators.Revoke(world.Broker.Now, "liar", isUndo: false, () => { }));
+        world.Ask(new Revocation("liar", IsUndo: false, DeletesQueues: true));
         world.Settle();
         Assert.Equal(honest.Sent, subscriber.Received);
         Assert.All(world.Brokers, broker => Assert.Equal(0, ResultsOf(broker)));
@@ -242,7 +242,8 @@ public sealed class IngressTests
         byte[] garbage = [.. Enumerable.Repeat(RawClient.Series([0x93, 0x02], count: 1), 10_000).SelectMany(series => series)];
         int thread = Environment.CurrentManagedThreadId;
         int exceptions = 0;
-        void Count(object sender, EventArgs thrown) => Interlocked.Add(ref exceptions, Environment.CurrentManagedThreadId == thread ? 1 : 0);
+        void Count(object sender, EventArgs thrown) =>
+            Interlocked.Add(ref exceptions, Environment.CurrentManagedThreadId == thread ? 1 : 0);
 
         AppDomain.CurrentDomain.FirstChanceException += Count;
         liar.Write(Lane.Control, RawClient.Message(First, garbage));
@@ -254,7 +255,7 @@ public sealed class IngressTests
 
     [Theory]
     [InlineData(0ul, 0ul)]
-    [InlineData(ulong.MaxValue, 1ul)]
+    [InlineData(ulong.MaxValue, 7ul)]
     [InlineData(1ul << 40, 0ul)]
     public void A_session_has_the_features_that_both_ends_have(ulong offered, ulong shared)
     {

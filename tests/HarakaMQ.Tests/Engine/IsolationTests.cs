@@ -41,7 +41,7 @@ public sealed class IsolationTests
         Assert.Contains(name, truck.Core.BlockedBy);
         Assert.Contains(name, OverviewReport.Take(host.Core.View, host.Now).Trouble);
         Assert.Null(OverviewReport.Trouble(host.Core.View));
-        Assert.Single(host.Events.Lines, line => line.Text.Contains(name));
+        Assert.Single(host.Events.Lines, line => line.Name == "LogQueueFull" && line.Text.Contains(name));
         Assert.DoesNotContain(alarm.Events, happened => happened.Kind == ClientEventKind.Blocked);
 
         forgotten.Start();

@@ -70,7 +70,8 @@ public sealed class VersionTests
         world.RunFor(Long);
 
         Assert.Null(old.Node.NodeInfo.ClusterConfig);
-        Assert.Contains(world.Broker.Events.Lines, line => line.Text.EndsWith("version 1, and the cluster has 2. Upgrade it.", StringComparison.Ordinal));
+        Assert.Contains(
+            world.Broker.Events.Lines, line => line.Text.EndsWith("version 1, and the cluster has 2. Upgrade it.", StringComparison.Ordinal));
         Upgrade(world, old);
         AssertVersion(world, 2);
     }
@@ -96,7 +97,7 @@ public sealed class VersionTests
         long bytes = victim.Journal.Log.Bytes;
 
         world.IsForgivingBackups = true;
-        victim.Run(() => victim.State.Queues.Values.Single().Purge());
+        victim.Run(() => victim.State.Queues.Values.Single().Purge("a fault"));
         world.AddPublisher().Publish("news.last");
         world.RunUntil(() => victim.Journal.Log.Bytes < bytes / 2 || victim.CheckpointsFetched > 0, "it had acted on its wrong state");
         world.RunUntil(() => victim.CheckpointsFetched == 1 && victim.IsRunning && victim.Quorum.IsCurrent, "it had repaired itself");
@@ -118,7 +119,7 @@ public sealed class VersionTests
         var world = new World(1, brokers: 3);
         world.RunFor(TimeSpan.FromSeconds(10));
         BrokerMachine[] followers = [.. world.Brokers.Where(broker => broker != world.Broker)];
-        followers[0].Run(() => followers[0].State.Revoked.Add("nobody"));
+        followers[0].Run(() => followers[0].State.Revoked.Names.Add("nobody"));
 
         followers[1].Kill();
         world.RunFor(Long);
@@ -126,7 +127,7 @@ public sealed class VersionTests
 
         followers[1].Start();
         world.RunUntil(() => followers[0].CheckpointsFetched == 1 && followers[0].IsRunning, "the third voter had decided it");
-        Assert.Empty(followers[0].State.Revoked);
+        Assert.Empty(followers[0].State.Revoked.Names);
     }
 
     [Fact]

@@ -24,7 +24,7 @@ public sealed class Version1Tests
     public void Brokers_go_on_from_their_folders_in_any_year(int year, params string[] folders)
     {
         World world = Open(year, folders);
-        Assert.All(world.Brokers, broker => Assert.Equal(["stolen"], broker.State.Revoked));
+        Assert.All(world.Brokers, broker => Assert.Equal(["stolen"], broker.State.Revoked.Names));
         Device newcomer = Start(world, "newcomer");
         SampleMaker.Publish(newcomer, new Envelope("order.late", "orders"), "through the old binding");
 

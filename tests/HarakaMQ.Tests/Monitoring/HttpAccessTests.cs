@@ -72,11 +72,12 @@ public sealed class HttpAccessTests : IAsyncLifetime
     [Fact]
     public void Beyond_loopback_a_key_is_needed_and_any_host_name_will_do()
     {
-        var doorman = new HttpAuthenticator(new StateReader(_rig.Broker.Instance.TryLook), SecretFile.Read(_rig.Folder["secret"]), isLoopback: false);
+        var doorman = new HttpAuthenticator(
+            new StateReader(_rig.Broker.Instance.TryLook), SecretFile.Read(_rig.Folder["secret"]), isLoopback: false);
 
         doorman.CheckHost("raspberrypi.local");
-        Assert.Equal(HttpStatusCode.Unauthorized, Assert.Throws<HttpRefusal>(() => doorman.Admit("")).Status);
-        Assert.Equal("admin", doorman.Admit($"Bearer {Keys.Admin}").Name);
+        Assert.Equal(HttpStatusCode.Unauthorized, Assert.Throws<HttpRefusal>(() => doorman.Admit("", "::1")).Status);
+        Assert.Equal("admin", doorman.Admit($"Bearer {Keys.Admin}", "::1").Name);
     }
 
     [Theory]

@@ -22,4 +22,16 @@ public sealed class RankingTests
         Assert.Equal(
             (reverse ? sorted.Reverse() : sorted).Skip(offset).Take(limit), ranking.Select(new PageQuery("", "", reverse, offset, limit)));
     }
+
+    [Theory]
+    [InlineData(false, "anna Bert truck-09 truck-9 truck-10 truck-10a empty")]
+    [InlineData(true, "truck-10a truck-10 truck-9 truck-09 Bert anna empty")]
+    public void Names_sort_as_people_read_them_and_empty_values_come_last_either_way(bool reverse, string expected)
+    {
+        using var ranking = new Ranking<string>(name => name);
+        foreach (string name in expected.Split(' ').Order(StringComparer.Ordinal))
+            ranking.Add(name, name == "empty" ? double.NaN : 0);
+
+        Assert.Equal(expected, string.Join(' ', ranking.Select(new PageQuery("", "", reverse, 0, 10))));
+    }
 }

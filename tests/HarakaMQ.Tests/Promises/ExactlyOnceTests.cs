@@ -100,10 +100,24 @@ public sealed class ExactlyOnceTests
         Assert.Equal(publisher.Sent, subscriber.Received);
     }
 
+    [Theory]
+    [InlineData(1, 1)]
+    [InlineData(2, 1)]
+    [InlineData(3, 1)]
+    [InlineData(30, 1)]
+    [InlineData(4, 3)]
+    public void Wrong_keys_revocations_closes_and_cancels_leave_every_message_accounted_for_under_every_fault(int seed, int brokers)
+    {
+        World world = MistakeScenario.Run(seed, brokers > 1 ? Faults.AllInCluster : Faults.All, brokers);
+
+        Assert.All(world.Devices.OfType<FickleSubscriber>(), reader => Assert.NotEmpty(reader.Handled));
+    }
+
     [Fact]
     public void The_same_seed_gives_the_same_run()
     {
-        static object CommandResult(World world) => (world.Clock.Now, world.Devices.Sum(device => device.Link.Up.Bytes + device.Link.Down.Bytes));
+        static object CommandResult(World world) =>
+            (world.Clock.Now, world.Devices.Sum(device => device.Link.Up.Bytes + device.Link.Down.Bytes));
 
         Assert.Equal(CommandResult(Scenarios.Topics(7, Faults.All)), CommandResult(Scenarios.Topics(7, Faults.All)));
     }

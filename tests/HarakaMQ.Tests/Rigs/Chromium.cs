@@ -66,6 +66,18 @@ internal sealed class Chromium : IDisposable
             is { ValueKind: JsonValueKind.String } shown && shown.GetString().Contains(text),
         $"{selector} showed '{text}'");
 
+    public Task UntilAsync(string condition) =>
+        Eventually.Until(async () => (await RunAsync(condition)).ValueKind == JsonValueKind.True, condition);
+
+    public Task ResizeAsync(int width, int height) =>
+        CallAsync("Emulation.setDeviceMetricsOverride", new { width, height, deviceScaleFactor = 1, mobile = false }).InTime();
+
+    public async Task ReloadAsync()
+    {
+        await RunAsync("window.isOld = true, location.reload()");
+        await UntilAsync("window.isOld === undefined && document.readyState === 'complete'");
+    }
+
     public Task ClickAsync(string selector) => RunAsync($"{Query(selector)}.click()");
 
     public async Task TypeAsync(string selector, string text)

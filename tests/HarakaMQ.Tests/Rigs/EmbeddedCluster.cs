@@ -34,6 +34,7 @@ internal sealed class EmbeddedCluster(Func<BrokerOptions, BrokerOptions> adjust)
         Member self = _rig.Members[index];
         var settings = new BrokerSettings { Name = self.Name, Listen = $"127.0.0.1:{self.Port}", DataDirectory = _rig.DataOf(self) };
         (settings.Cluster, settings.SecretFile) = (new ClusterSettings(), _rig.SecretFile);
+        settings.Http = "127.0.0.1:0";
         _rig.Members.ForEach(member => settings.Cluster.Members.Add(new ClusterMember(member.Name, member.Address)));
         _hosts[index] = await BrokerHost.StartAsync(settings, adjust);
     }
@@ -46,6 +47,8 @@ internal sealed class EmbeddedCluster(Func<BrokerOptions, BrokerOptions> adjust)
 
     public async Task<int> MasterAsync(params int[] among) =>
         _rig.Members.IndexOf(await MasterAmongAsync(among is [] ? _rig.Members : [.. among.Select(index => _rig.Members[index])]));
+
+    public Web WebOf(int index) => new(_hosts[index].HttpEndPoint.Port);
 
     public T Look<T>(int index, Func<ClusterNode, T> look) => _hosts[index].Instance.Inspect(core => look((ClusterNode)core.Replication));
 

@@ -1,8 +1,8 @@
-using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sessions;
@@ -17,17 +17,20 @@ internal sealed class AdminLink : ISessionHandler
 
     private readonly Session _session;
     private readonly SessionResources _shared;
-    private readonly IStateView _state;
+    private readonly EngineView _engine;
+    private readonly bool _isCommand;
     private readonly HashSet<AdminLink> _waiting;
-    private AdminOperation? _operation;
+    private IAdminOperation? _operation;
 
     /// <summary>While it has no reply, the handler adds itself to <paramref name="waiting"/>, to be woken at the next sweep.</summary>
     public AdminLink(
-        Session session, SessionResources shared, IStateView state, HashSet<AdminLink> waiting, Func<Action, AdminOperation> begin)
+        Session session, AdminRequest request, SessionResources shared, EngineView engine, HashSet<AdminLink> waiting,
+        Func<Action, IAdminOperation> begin)
     {
         _session = session;
         _shared = shared;
-        _state = state;
+        _engine = engine;
+        _isCommand = request is AdminCommand;
         _waiting = waiting;
         _operation = begin(Wake);
     }
@@ -46,7 +49,7 @@ internal sealed class AdminLink : ISessionHandler
             return;
         }
 
-        _session.Sender(Lane.Urgent).Write(reply.Write(new PackBuffer()));
+        _session.Sender(Lane.Urgent).Write((reply with { AnswersCommand = _isCommand }).Write(new PackBuffer()));
         _operation = null;
     }
 
@@ -59,9 +62,12 @@ internal sealed class AdminLink : ISessionHandler
 
     public void HandleClosed() => _waiting.Remove(this);
 
-    private AdminReply? CheckCaller() => _session.Caller is not { Name: { } key } caller ? null
-        : _state.Revoked.Contains(key) ? AdminReply.Refuse($"The access key '{key}' has been revoked.")
-        : !Rights.Read(caller.Rights).IsAdmin
-            ? AdminReply.Refuse($"The access key '{key}' lacks the admin right. Use one issued with --admin.")
-        : null;
+    private AdminReply? CheckCaller()
+    {
+        if (_session.Caller is not { } caller || AdminAccess.Check(_engine.State, caller) is not { } refusal)
+            return null;
+
+        _engine.Incidents.Note(IncidentKind.KeyRejected, _session.Peer.ToString(), refusal.TrimEnd('.'));
+        return AdminReply.Refuse(refusal);
+    }
 }

@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
+using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
@@ -21,6 +22,9 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
 
     /// <summary>Whether any message sent so far can expire, so that the client needs the broker's clock.</summary>
     public bool HasSentExpiring { get; private set; }
+
+    /// <summary>Whether the client can read a parked message's history with its exception.</summary>
+    public bool SendsExceptions { get; init; }
 
     public void Wake() => wake();
 
@@ -109,6 +113,8 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
         if (first is not { } sent)
             return false;
 
+        if (!SendsExceptions && DeadLetterHistory.Read(sent.History) is { Exception: not null } history)
+            sent = sent with { History = (history with { Exception = null }).ToBytes() };
         lane.Write(sent.Write(shared.Buffer), bundle.Written, bytesToFollow: _rest.Length);
         HasSentExpiring |= sent.ExpiresAt != 0;
         bundle.Clear();

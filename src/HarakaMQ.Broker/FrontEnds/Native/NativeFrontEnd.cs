@@ -1,10 +1,12 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Engine;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.FrontEnds.Native;
@@ -19,11 +21,13 @@ internal sealed class NativeFrontEnd
 
     private readonly SessionRegistry _sessions;
     private readonly IStateView _state;
+    private readonly Incidents _incidents;
     private readonly IMembership _membership;
     private readonly SessionResources _shared;
     private readonly HashSet<AdminLink> _waitingAdmins = [];
     private MemberList? _membersTold;
     private Instant _sweepAt = Instant.LongAgo;
+    private long _rejectionsNoted;
 
     public NativeFrontEnd(
         MessageEngine engine, BrokerView view, IMembership membership, IReplication replication, BrokerOptions options,
@@ -31,6 +35,7 @@ internal sealed class NativeFrontEnd
     {
         _sessions = engine.Sessions;
         _state = view.State;
+        _incidents = view.Engine.Incidents;
         _membership = membership;
         Listener = new Listener(
             random, options.Keyring, session => new HandshakeDispatcher(session, _shared!, view.Engine, Accept), view.Traffic);
@@ -39,8 +44,8 @@ internal sealed class NativeFrontEnd
         ISessionHandler? Accept(Session session, SessionMessage greeting, Instant now) => greeting switch
         {
             Hello hello => NativeSession.TryOpen(session, hello, now, _shared!, engine, membership),
-            AdminRequest request => new AdminLink(session, _shared!, view.State, _waitingAdmins, wake =>
-                new AdminOperation(request, view, membership, engine.Operators, wake)),
+            AdminRequest request => new AdminLink(session, request, _shared!, view.Engine, _waitingAdmins, wake =>
+                AdminOperations.For(request, session.Caller, view, membership, engine.Operators, wake)),
             BrokerGreeting when session.Caller?.Name is null => replication.Accept(session, Listener!),
             _ => null,
         };
@@ -82,6 +87,7 @@ internal sealed class NativeFrontEnd
     private void Sweep(Instant now)
     {
         _sweepAt = now + SweepInterval;
+        NoteRejections();
         Listener.CloseIdleSessions(now);
         _shared.LargeMessages.CloseStalled(now);
         foreach (AdminLink admin in _waitingAdmins)
@@ -89,6 +95,24 @@ internal sealed class NativeFrontEnd
         _waitingAdmins.Clear();
         if (_sessions.IsClustered)
             Spread(now);
+    }
+
+    // Once a sweep, so that a flood costs nothing more.
+    private void NoteRejections()
+    {
+        TrafficCounters traffic = Listener.Traffic;
+        if (traffic.Rejected == _rejectionsNoted)
+            return;
+
+        string cause = traffic.LastRejected.Reason switch
+        {
+            RejectReason.KeyNeeded => "it has no access key",
+            RejectReason.NoSecret => "it has an access key, and this broker has no secret",
+            RejectReason.OtherVersion => "it speaks a newer version of the protocol",
+            _ => "its access key is not from this broker's secret",
+        };
+        _incidents.Note(IncidentKind.KeyRejected, traffic.LastRejected.From.ToString(), cause, traffic.Rejected - _rejectionsNoted);
+        _rejectionsNoted = traffic.Rejected;
     }
 
     private void Spread(Instant now)

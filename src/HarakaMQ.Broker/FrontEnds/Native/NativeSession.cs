@@ -31,6 +31,8 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private long _resultsSent;
     private uint _membersTold;
     private string? _fullQueueTold;
+    private bool _hasToldUnread;
+    private bool _areResultsKept;
     private Throttle _throttle;
 
     private NativeSession(Session session, Hello hello, Instant now, SessionResources shared, MessageEngine engine, IMembership membership)
@@ -41,10 +43,11 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         _view = engine.View;
         _subscriptions = engine.Tentative;
         _membership = membership;
-        _deliveries = new DeliveryWriter(shared, Wake);
-        _features = hello.Features & Features.Supported;
+        _deliveries = new DeliveryWriter(shared, Wake) { SendsExceptions = hello.Features.HasFlag(Features.ParkReason) };
+        _features = hello.Features & Features.Supported & ~(_view.State.Version.ManagesParked ? Features.None : Features.ParkReason);
         _membersTold = hello.Members;
-        Permissions? permissions = session.Caller is { Name: { } key } caller ? new Permissions(key, Rights.Read(caller.Rights)) : null;
+        Permissions? permissions =
+            session.Caller is { Name: { } key } caller ? new Permissions(key, Rights.Read(caller.Rights), caller.KeyId) : null;
         _client = engine.Sessions.Open(this, ToRequest(hello), permissions);
     }
 
@@ -94,9 +97,16 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             _shared.Listener.Close(Session);
     }
 
+    public void AnnounceHandover()
+    {
+        if (Urgent.HasRoom)
+            Urgent.Write(new Handover().Write(_shared.Buffer));
+        Wake();
+    }
+
     public void Receive(Instant now)
     {
-        bool isRevoked = _client.Permissions is { } permissions && _view.State.Revoked.Contains(permissions.Key);
+        bool isRevoked = _client.IsRevoked;
         if (!isRevoked)
             ReadSessionMessages();
 
@@ -154,7 +164,10 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     }
 
     private static ConnectRequest ToRequest(Hello hello) =>
-        new(hello.ClientId, hello.Run, hello.LeaseSeconds, hello.Predecessor, hello.Attempt, hello.HasEarlierAcks, hello.ControlConfirmed);
+        new(hello.ClientId, hello.Run, hello.LeaseSeconds, hello.Predecessor, hello.Attempt, hello.HasEarlierAcks, hello.ControlConfirmed)
+        {
+            AnnouncesHandover = true,
+        };
 
     private void ReadSessionMessages()
     {
@@ -165,6 +178,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             {
                 Hello again => _client.TryUpdate(ToRequest(again)),
                 Watch watch => TryWatch(watch),
+                ResultsKept => _areResultsKept = _throttle != Throttle.None,
                 _ => false,
             };
             if (!isValid)
@@ -176,8 +190,10 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     {
         if (watch.Filter is not null && _client.Permissions?.ToSubscribe(watch.Filter) is { } lacking)
         {
+            string why = Refusals.Forbidden(_client.Permissions.Key, lacking).Text;
+            _view.Incidents.Note(IncidentKind.Refused, Scope.Label(Name), why);
             if (Urgent.HasRoom)
-                Urgent.Write(new WatchRefusal(watch.Id, Refusals.Forbidden(_client.Permissions.Key, lacking).Text).Write(_shared.Buffer));
+                Urgent.Write(new WatchRefusal(watch.Id, why).Write(_shared.Buffer));
             return true;
         }
 
@@ -228,6 +244,18 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             Urgent.Write(new FullQueue(_fullQueueTold = _client.FullQueue?.Name).Write(_shared.Buffer));
     }
 
+    private void TellUnread()
+    {
+        if (_hasToldUnread || _client.FindUnreadSubscriptions() is not { } unread)
+            return;
+
+        _hasToldUnread = true;
+        (string, long)[] fullest =
+            [.. unread.OrderByDescending(it => it.Ready).Take(UnreadList.MaxCount).Select(it => (it.Filter!, it.Ready))];
+        if (fullest.Length > 0)
+            Urgent.Write(new UnreadList(fullest).Write(_shared.Buffer));
+    }
+
     private void SendState(Instant now, QuorumState quorum)
     {
         // With a commit on its way and nothing new to say, one packet will do for the ack and the confirm.
@@ -250,6 +278,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             Urgent.Write(new ResultMessage(result).Write(_shared.Buffer));
         _resultsSent += _shared.Results.Count;
         _shared.Results.Clear();
+        TellUnread();
 
         bool mustReconnect = _features.HasFlag(Features.Reconnect) && _throttle >= Throttle.ResultsReleased;
         StatusCode code = mustReconnect ? StatusCode.Reconnect : status.Code;
@@ -265,6 +294,8 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         if (_throttle == Throttle.None)
         {
             _throttle = Throttle.ResultsSent;
+            if (_features.HasFlag(Features.KeepsRefused))
+                Urgent.Write(new ResultsKept().Write(_shared.Buffer));
             Wake();
         }
         else if (_throttle == Throttle.ResultsReleased && !_features.HasFlag(Features.Reconnect) && !Session.IsWaiting)
@@ -276,7 +307,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     private void ReleaseResultsIfReceived(Instant now)
     {
-        if (_throttle != Throttle.ResultsSent || !Urgent.IsDrained)
+        if (_throttle != Throttle.ResultsSent || !(_features.HasFlag(Features.KeepsRefused) ? _areResultsKept : Urgent.IsDrained))
             return;
         _client.ReleaseResults(now);
         _throttle = Throttle.ResultsReleased;

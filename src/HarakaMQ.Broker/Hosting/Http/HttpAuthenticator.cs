@@ -1,9 +1,8 @@
 using System.Net;
 using System.Security.Cryptography;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Engine.Model.State;
-using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Access;
 using HarakaMQ.UdpTransport.Security;
 
 namespace HarakaMQ.Broker.Hosting.Http;
@@ -34,7 +33,7 @@ internal sealed class HttpAuthenticator(StateReader reader, Keyring? keyring, bo
     }
 
     /// <summary>Returns the admin who calls, or null for a caller that needs no key and shows none.</summary>
-    public Identity? Admit(string authorization)
+    public Identity? Admit(string authorization, string address)
     {
         if (keyring is null || (isLoopback && authorization == ""))
             return null;
@@ -44,36 +43,19 @@ internal sealed class HttpAuthenticator(StateReader reader, Keyring? keyring, bo
                 HttpStatusCode.Unauthorized, "This needs an access key that was issued with --admin, as 'Authorization: Bearer KEY'.");
         }
 
-        // Anyone on the path of a UDP session sees its ticket. Only the pre-shared key shows that the caller holds the access key.
-        Credential shown = Parse(authorization[Bearer.Length..]);
-        if (keyring.TryOpen(shown.Ticket) is not ({ Name: { } name } holder, var psk)
-            || !CryptographicOperations.FixedTimeEquals(psk, shown.Psk))
+        try
         {
-            throw new HttpRefusal(HttpStatusCode.Unauthorized, "The access key is not from this broker's secret. Issue one from that.");
+            return Check(Parse(authorization[Bearer.Length..]));
         }
-
-        if (reader.Look((view, _) => view.State.Revoked.Contains(name)))
-            throw new HttpRefusal(HttpStatusCode.Unauthorized, $"The access key '{name}' has been revoked.");
-        return Rights.Read(holder.Rights).IsAdmin
-            ? holder
-            : throw new HttpRefusal(
-                HttpStatusCode.Forbidden, $"The access key '{name}' lacks the admin right. Use one issued with --admin.");
-    }
-
-    /// <summary>
-    /// Why a caller may not see a queue's bodies, or null. With a secret, neither a login on this machine nor the admin right is a
-    /// right to read messages.
-    /// </summary>
-    public string? Withhold(Identity? caller, IQueueView queue)
-    {
-        if (keyring is null)
-            return null;
-
-        (Resource resource, string name) = queue.Filter is { } filter ? (Resource.Topic, filter) : (Resource.Queue, queue.Name);
-        bool mayRead = caller is { Name: { } key } && (Rights.Read(caller.Rights).Allow(Right.Subscribe, resource, name)
-            || (resource == Resource.Queue && Scope.Owns(key, name)));
-        return mayRead ? null
-            : $"Bodies need a key issued with --admin and --subscribe '{(resource == Resource.Queue ? "queue:" : "")}{Names.Show(name)}'.";
+        catch (HttpRefusal refusal)
+        {
+            reader.Look((view, _) =>
+            {
+                view.Engine.Incidents.Note(IncidentKind.KeyRejected, address, $"over HTTP. {refusal.Message.TrimEnd('.')}");
+                return true;
+            });
+            throw;
+        }
     }
 
     private static Credential Parse(string key)
@@ -86,5 +68,18 @@ internal sealed class HttpAuthenticator(StateReader reader, Keyring? keyring, bo
         {
             throw new HttpRefusal(HttpStatusCode.Unauthorized, error.Message);
         }
+    }
+
+    // Anyone on the path of a UDP session sees its ticket. Only the pre-shared key shows that the caller holds the access key.
+    private Identity Check(Credential shown)
+    {
+        if (keyring!.TryOpen(shown.Ticket) is not ({ Name: { } name } holder, var psk)
+            || !CryptographicOperations.FixedTimeEquals(psk, shown.Psk))
+        {
+            throw new HttpRefusal(HttpStatusCode.Unauthorized, "The access key is not from this broker's secret. Issue one from that.");
+        }
+
+        return reader.Look((view, _) => AdminAccess.Check(view.State, holder) is not { } refusal ? holder : throw new HttpRefusal(
+            view.State.Revoked.Covers(name, holder.KeyId) ? HttpStatusCode.Unauthorized : HttpStatusCode.Forbidden, refusal));
     }
 }

@@ -5,6 +5,7 @@ using System.Text;
 using System.Text.Json;
 using System.Text.Json.Serialization.Metadata;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
 using Microsoft.AspNetCore.Http;
@@ -29,7 +30,6 @@ internal sealed class Routes
     private readonly HttpAuthenticator _authenticator;
     private readonly ILogger _logger;
     private readonly QueueReport _queues;
-    private readonly PeekReport _peeks;
 
     public Routes(StateReader reader, HttpAuthenticator authenticator, ILogger logger)
     {
@@ -37,7 +37,6 @@ internal sealed class Routes
         _authenticator = authenticator;
         _logger = logger;
         _queues = new QueueReport(reader);
-        _peeks = new PeekReport(reader, _queues);
     }
 
     public async Task ServeAsync(HttpContext context)
@@ -113,9 +112,11 @@ internal sealed class Routes
             "/" => File("index.html", "text/html"),
             "/page.css" => File("page.css", "text/css"),
             "/icon.svg" => File("icon.svg", "image/svg+xml"),
-            "/page.js" or "/show.js" or "/chart.js" or "/table.js" or "/peek.js" => File(request.Path.Value[1..], "text/javascript"),
+            "/page.js" or "/access.js" or "/show.js" or "/chart.js" or "/table.js" or "/peek.js" =>
+                File(request.Path.Value[1..], "text/javascript"),
             "/healthz" => Health(),
-            var path => Data(path ?? "", request.Query, _authenticator.Admit(request.Headers.Authorization.ToString())),
+            var path => Data(path ?? "", request.Query, _authenticator.Admit(
+                request.Headers.Authorization.ToString(), $"{request.HttpContext.Connection.RemoteIpAddress}")),
         };
     }
 
@@ -136,7 +137,9 @@ internal sealed class Routes
             PrometheusText.Write(_reader.Look(OverviewReport.Take), _queues.List(PrometheusText.Fullest).Items))),
         _ when path.StartsWith(QueuePath, StringComparison.Ordinal) =>
             long.TryParse(path.AsSpan(QueuePath.Length), NumberStyles.None, CultureInfo.InvariantCulture, out long id)
-            && _peeks.Peek(id, queue => _authenticator.Withhold(caller, queue)) is { } peek
+            && _reader.Look((view, now, sampler) => view.State.FindQueue(id) is { } queue
+                ? PeekReport.Take(view, now, sampler, queue, from => AdminAccess.Withhold(view, caller, from))
+                : null) is { } peek
                 ? Json(peek, ViewsJson.Default.QueuePeek)
                 : throw new HttpRefusal(HttpStatusCode.NotFound, "No queue has this id. It may have been deleted."),
         _ => throw new HttpRefusal(

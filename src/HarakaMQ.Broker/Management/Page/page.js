@@ -1,4 +1,5 @@
 // Polls the broker while the page is visible, and fills in its parts.
+import { load } from "./access.js";
 import { Chart } from "./chart.js";
 import { peek } from "./peek.js";
 import { Table, PagedTable } from "./table.js";
@@ -6,16 +7,9 @@ import { byId, element, name, pill, none, printable, count, short, amount, milli
 
 const PollMs = 1000;
 const PollsPerTableRefresh = 2;
-const TimeoutMs = 10_000;
-const KeyItem = "haraka-key";
 
-async function load(path) {
-  const key = sessionStorage.getItem(KeyItem);
-  const response = await fetch(path, { headers: key ? { Authorization: `Bearer ${key}` } : {}, signal: AbortSignal.timeout(TimeoutMs) });
-  const answer = await response.json();
-  if (response.ok) return answer;
-  throw Object.assign(new Error(answer.error), { status: response.status, hadKey: key !== null });
-}
+// A member in one of these states counts what others took long ago, or misses what they take now.
+const OutOfStep = ["joining", "catching-up", "cut-off", "disk-full"];
 
 const rates = new Chart(byId("rates"), [
   { label: "Published", tone: "good" }, { label: "Delivered", tone: "blue" }, { label: "Acknowledged", tone: "violet" }]);
@@ -26,7 +20,8 @@ const queues = new PagedTable(byId("queues"), {
   load: query => load(`api/queues?${query}`),
   fail,
   search: byId("queue-search"),
-  open: queue => peek(queue, load),
+  open: peek,
+  keyOf: queue => queue.id,
   nothing: "No queues yet. Make one with: haraka sub 'sensors.#' --id me",
   noMatch: "No subscription matches this topic, and no queue has it in its name. A message to it would reach nobody.",
   columns: [
@@ -36,7 +31,7 @@ const queues = new PagedTable(byId("queues"), {
     },
     { title: "State", cell: it => [standing(it), " ", it.parked > 0 && pill(`${count(it.parked)} parked`, "bad")] },
     { title: "Ready", sort: "ready", class: "number", cell: it => amount(it.ready) },
-    { title: "Unacked", sort: "unacked", class: "number minor", cell: it => amount(it.unacked) },
+    { title: "Unacked", sort: "unacked", class: "number", cell: it => amount(it.unacked) },
     { title: "Consumers", sort: "consumers", class: "number minor", cell: it => amount(it.consumers) },
     { title: "Oldest", sort: "oldest", class: "number", cell: it => optional(it.oldestSeconds, duration) },
   ],
@@ -50,7 +45,10 @@ const clients = new PagedTable(byId("clients"), {
   noMatch: "No client has this in its name.",
   columns: [
     { title: "Client", sort: "name", cell: it => name(it.name) },
-    { title: "State", class: "minor", cell: it => pill(it.state, { listening: "good", active: "blue", away: "faint" }[it.state]) },
+    {
+      title: "State",
+      cell: it => it.revoked ? pill("revoked", "bad") : pill(it.state, { listening: "good", active: "blue", away: "faint" }[it.state]),
+    },
     { title: "Address", class: "minor faint", cell: it => [it.address ?? "–", it.member !== null && ` at ${printable(it.member)}`] },
     { title: "Last seen", sort: "seen", class: "number", cell: it => ago(it.seenSeconds) },
     { title: "Round trip", sort: "roundTrip", class: "number minor", cell: it => optional(it.roundTripMs, milliseconds) },
@@ -62,7 +60,9 @@ const clients = new PagedTable(byId("clients"), {
   ],
 });
 
-const RoleTones = { master: "good", follower: "blue", replica: "blue", down: "bad", "cut-off": "bad", "disk-full": "bad", "disk-slow": "warn" };
+const RoleTones = {
+  master: "good", follower: "blue", replica: "blue", down: "bad", "cut-off": "bad", "disk-full": "bad", "disk-slow": "warn",
+};
 const members = new Table(byId("members"), [
   { title: "Member", cell: it => name(it.name) },
   { title: "Role", cell: it => pill(it.state, RoleTones[it.state] ?? "warn") },
@@ -81,16 +81,16 @@ function showFlow({ messages, queues }, rate) {
   const stage = (title, value, note, tone) =>
     element("div", "", element("span", "faint", title), element("strong", tone || "", value), element("small", "", note));
   byId("flow").replaceChildren(
-    stage("Published", `${short(rate("published"))}/s`, `${count(messages.published)} since the start`),
+    stage("Published", rate("published"), `${count(messages.published)} since the start`),
     stage("Waiting", count(queues.ready), `${count(queues.unattended)} of ${count(queues.count)} queues unread`,
       queues.unattended && "warn"),
     stage("With consumers", count(queues.unacked), `${count(queues.consumers)} consuming`),
-    stage("Acknowledged", `${short(rate("acknowledged"))}/s`, `${count(messages.acknowledged)} since the start`),
+    stage("Acknowledged", rate("acknowledged"), `${count(messages.acknowledged)} since the start`),
     stage("Parked", count(queues.parked), `${count(messages.givenUp)} expired or rejected`, queues.parked && "bad"),
     stage("Reached no queue", count(messages.unrouted), "since the start", messages.unrouted && "warn"));
 }
 
-function showFacts({ disk, datagrams, sessions, retained }) {
+function showFacts({ disk, datagrams, sessions, retained, incidents }) {
   byId("disk").value = disk.usedBytes / Math.min(disk.maxBytes, disk.usedBytes + disk.freeBytes || 1);
   byId("facts").replaceChildren(...[
     ["Log", `${bytes(disk.usedBytes)} of ${bytes(disk.maxBytes)}`],
@@ -98,13 +98,18 @@ function showFacts({ disk, datagrams, sessions, retained }) {
     ["Retained topics", count(retained)],
     ["Sessions", count(sessions)],
     ["Datagrams", `${short(datagrams.received)} in, ${short(datagrams.sent)} out, ${short(datagrams.dropped)} bad`],
+    ["Refused", `${count(incidents.refused)} commands, ${count(incidents.keysRejected)} calls with a bad key`],
+    ["Messages removed", `${count(incidents.dropped)} dropped, ${count(incidents.deleted)} deleted`],
   ].flatMap(([term, value]) => [element("dt", "", term), element("dd", "", value)]));
 }
 
+const isInStep = ({ name, members }) => !members.some(it => it.name === name && OutOfStep.includes(it.state));
+
 function show(now, before) {
   // A restart sets the counters back, which is no rate.
-  const seconds = before ? now.clockSeconds - before.clockSeconds : 0;
-  const rate = key => seconds > 0 ? Math.max(0, now.messages[key] - before.messages[key]) / seconds : 0;
+  const isSteady = before !== null && isInStep(before) && isInStep(now) && now.clockSeconds > before.clockSeconds
+    && Object.keys(now.messages).every(key => now.messages[key] >= before.messages[key]);
+  const rate = key => (now.messages[key] - before.messages[key]) / (now.clockSeconds - before.clockSeconds);
   const down = now.members.filter(it => it.state === "down").length;
   Object.assign(byId("main"), { hidden: false, className: "" });
   document.title = `${printable(now.name)} · HarakaMQ`;
@@ -113,53 +118,32 @@ function show(now, before) {
   byId("key-button").hidden = !now.encrypted;
   if (now.trouble) showHealth("Not confirming", "bad", now.trouble);
   else showHealth(down ? `${down} down` : "Healthy", down ? "warn" : "good", null);
-  showFlow(now, rate);
+  showFlow(now, key => isSteady ? `${short(rate(key))}/s` : "–");
   showFacts(now);
   members.show(now.members);
   backlog.add([now.queues.ready, now.queues.unacked]);
-  if (seconds > 0) rates.add(["published", "delivered", "acknowledged"].map(rate));
+  if (isSteady) rates.add(["published", "delivered", "acknowledged"].map(rate));
+  else rates.addGap();
   byId("strays").hidden = now.unrouted.length === 0;
   byId("stray-list").replaceChildren(...now.unrouted.map(it => element("li", "", name(it.topic), element("span", "faint",
     `${it.exchange === "amq.topic" ? "" : `exchange '${printable(it.exchange)}', `}${count(it.count)}×, ${ago(it.agoSeconds)}`))));
 }
 
-function askForKey(reason) {
-  if (byId("login").open) return;
-  byId("login-reason").textContent = reason;
-  byId("login").showModal();
-}
-
 function fail(error) {
   byId("main").className = "stale";
-  if (error.status === 401 || error.status === 403) {
-    showHealth("Locked", "warn", null);
-    sessionStorage.removeItem(KeyItem);
-    askForKey(error.hadKey ? error.message : "This broker asks for a key that was issued with --admin.");
-  } else {
-    showHealth("No answer", "bad", error.status ? error.message : "The broker does not answer. This is what it last said.");
-  }
+  if (error.isLocked) showHealth("Locked", "warn", "This broker asks for a key that was issued with --admin.");
+  else showHealth("No answer", "bad", error.status || byId("main").hidden ? error.message : `${error.message} This is what it last said.`);
 }
 
-byId("key-button").onclick = () => askForKey("To see bodies, enter a key that was issued with --admin and may subscribe to them.");
-byId("login-form").onsubmit = event => {
-  event.preventDefault();
-
-  // A header cannot carry every character, and a key has only these.
-  const key = byId("login-key").value.replace(/[^!-~]/g, "");
-  if (key) sessionStorage.setItem(KeyItem, key);
-  else sessionStorage.removeItem(KeyItem);
-  byId("login-key").value = "";
-  byId("login").close();
-};
-
 for (let polls = 0, before = null; ; await new Promise(resume => setTimeout(resume, PollMs))) {
-  if (document.hidden || byId("login").open) continue;
   try {
-    const now = await load("api/overview");
-    show(now, before);
+    const now = document.hidden ? null : await load("api/overview");
+    if (now !== null) show(now, before);
     before = now;
-    if (polls++ % PollsPerTableRefresh === 0) await Promise.all([queues.refresh(), clients.refresh()]);
+    if (now !== null && polls++ % PollsPerTableRefresh === 0) await Promise.all([queues.refresh(), clients.refresh()]);
   } catch (error) {
+    before = null;
     fail(error);
   }
+  if (before === null) [rates, backlog].forEach(chart => chart.addGap());
 }

@@ -1,4 +1,5 @@
 // The dialog that shows a queue's first messages. It stands still until asked, so that they can be read.
+import { load } from "./access.js";
 import { byId, element, name, pill, printable, count, bytes, ago, standing } from "./show.js";
 
 const Deaths = { rejected: "rejected", expired: "expired", maxlen: "over the length limit", delivery_limit: "over the delivery limit" };
@@ -18,7 +19,8 @@ function message(it) {
     it.heldBy !== null && pill("not acknowledged yet", "blue"),
     it.hex !== null && pill("binary", "faint"),
     element("span", "faint", " ", printable(facts.filter(Boolean).join(" · "))),
-    !!body && element("pre", "", printable(body) + (it.cut ? " …" : "")));
+    !!body && element("pre", "", printable(body) + (it.cut ? " …" : "")),
+    it.exception !== null && element("pre", "bad", printable(it.exception)));
 }
 
 function list(title, messages) {
@@ -29,7 +31,7 @@ function list(title, messages) {
     ...messages.total ? messages.items.map(message) : [element("p", "empty", "Nothing is waiting here.")]];
 }
 
-export async function peek(queue, load) {
+export async function peek(queue) {
   let content;
   try {
     const { queue: now, next, parked } = await load(`api/queues/${queue.id}`);
@@ -43,7 +45,7 @@ export async function peek(queue, load) {
 
   byId("peek-name").replaceChildren(name(queue.name));
   byId("peek-body").replaceChildren(...content);
-  byId("peek-refresh").onclick = () => peek(queue, load);
+  byId("peek-refresh").onclick = () => peek(queue);
   byId("peek-close").onclick = () => byId("peek").close();
   if (!byId("peek").open) byId("peek").showModal();
 }

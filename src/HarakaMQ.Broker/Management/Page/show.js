@@ -40,8 +40,10 @@ export function bytes(value) {
 
 // Why a queue's messages are where they are.
 export function standing(queue) {
+  if (queue.unbound) return pill("key no longer covers it", "bad");
   if (queue.ready + queue.unacked === 0) return pill(queue.consumers ? "up to date" : "empty", queue.consumers ? "good" : "faint");
   if (queue.consumers) return queue.oldestSeconds > 30 ? pill("consumer is behind", "warn") : pill("delivering", "good");
   if (queue.kind === "parked") return pill("handler failed", "bad");
-  return pill(queue.client === null ? "no consumer" : `client away ${duration(queue.clientSeenSeconds)}`, "warn");
+  if (queue.client === null) return pill("no consumer", "warn");
+  return pill(queue.clientPresent ? "client does not read it" : `client away ${duration(queue.clientSeenSeconds)}`, "warn");
 }

@@ -6,36 +6,59 @@ const PageRows = 10;
 export class Table {
   #columns;
   #open;
+  #keyOf;
   #body = element("tbody");
 
-  constructor(container, columns, open = null) {
-    [this.#columns, this.#open] = [columns, open];
+  constructor(container, columns, open = null, keyOf = item => item.name) {
+    [this.#columns, this.#open, this.#keyOf] = [columns, open, keyOf];
     this.heads = columns.map(column => element("th", column.class, column.title));
     this.frame = element("div", "scroll", element("table", "", element("thead", "", element("tr", "", ...this.heads)), this.#body));
     container.append(this.frame);
     this.#body.onclick = event => event.target.closest("tr")?.open?.();
   }
 
-  // Only the cells that differ are replaced, so that a selection, the focus and a click outlast a refresh.
+  // An item keeps its row, and only the cells that differ are replaced, so that a selection, the focus and a click outlast a refresh.
   show(items) {
-    items.forEach((item, index) => {
-      const row = this.#body.rows[index] ?? this.#body.insertRow();
-      row.className = this.#open ? "opens" : "";
-      row.open = this.#open && (() => this.#open(item));
-      this.#columns.forEach((column, place) => {
-        const cell = element("td", column.class, ...[column.cell(item)].flat());
-        if (!row.cells[place]) row.append(cell);
-        else if (!row.cells[place].isEqualNode(cell)) row.cells[place].replaceWith(cell);
-      });
+    const old = new Map([...this.#body.rows].map(row => [row.key, row]));
+    const focused = [...this.#body.rows].find(row => row.contains(document.activeElement));
+    const rows = items.map(item => {
+      const row = old.get(this.#keyOf(item)) ?? Object.assign(element("tr"), { key: this.#keyOf(item) });
+      old.delete(row.key);
+      return this.#fill(row, item);
     });
-    while (this.#body.rows.length > items.length) this.#body.deleteRow(-1);
+
+    // The row with the focus stays when its item leaves the page, and the others move round it: moving it would take the focus away.
+    if (focused && !rows.includes(focused)) {
+      focused.classList.add("stale");
+      rows.push(focused);
+    }
+    [...this.#body.rows].filter(row => !rows.includes(row)).forEach(row => row.remove());
+    if (rows.some((row, index) => row !== this.#body.rows[index])) {
+      const place = rows.indexOf(focused);
+      this.#body.prepend(...rows.slice(0, Math.max(0, place)));
+      this.#body.append(...rows.slice(place + 1));
+    }
+    if (focused && !focused.contains(document.activeElement)) focused.querySelector("button")?.focus();
+  }
+
+  #fill(row, item) {
+    row.className = this.#open ? "opens" : "";
+    row.open = this.#open && (() => this.#open(item));
+    this.#columns.forEach((column, place) => {
+      const cell = element("td", column.class, ...[column.cell(item)].flat());
+      cell.dataset.title = column.title;
+      if (!row.cells[place]) row.append(cell);
+      else if (!row.cells[place].isEqualNode(cell)) row.cells[place].replaceWith(cell);
+    });
+    return row;
   }
 }
 
 // The broker searches, sorts and pages, so a fleet costs the page no more than ten clients do.
 export class PagedTable extends Table {
   #options;
-  #sort = null;
+  #name;
+  #sort;
   #offset = 0;
   #asked = 0;
   #empty = element("p", "empty");
@@ -45,16 +68,24 @@ export class PagedTable extends Table {
   #pager = element("div", "pager", this.#range, this.#previous, this.#next);
 
   constructor(container, options) {
-    super(container, options.columns, options.open);
+    super(container, options.columns, options.open, options.keyOf);
     this.#options = options;
     container.append(this.#empty, this.#pager);
+    this.#name = container.id;
+    const remembered = new URLSearchParams(location.hash.slice(1));
+    const sort = remembered.get(`${this.#name}-sort`);
+    options.search.value = (remembered.get(this.#name) ?? "").slice(0, options.search.maxLength);
+    this.#setSort(options.columns.some(column => column.sort && [column.sort, `-${column.sort}`].includes(sort)) ? sort : null);
     options.search.oninput = () => this.#turnTo(0);
     this.#previous.onclick = () => this.#turnTo(this.#offset - PageRows);
     this.#next.onclick = () => this.#turnTo(this.#offset + PageRows);
     options.columns.forEach((column, index) => {
       if (!column.sort) return;
       const button = element("button", "bare", column.title);
-      button.onclick = () => this.#sortBy(column.sort, this.heads[index]);
+      button.onclick = () => {
+        this.#setSort(this.#sort === column.sort ? `-${column.sort}` : column.sort);
+        this.#turnTo(0);
+      };
       this.heads[index].replaceChildren(button);
     });
   }
@@ -76,16 +107,25 @@ export class PagedTable extends Table {
     this.#next.disabled = page.offset + PageRows >= page.total;
   }
 
-  #sortBy(sort, head) {
-    const reverse = this.#sort === sort;
-    this.#sort = reverse ? `-${sort}` : sort;
-    this.heads.forEach(other => other.removeAttribute("aria-sort"));
-    head.setAttribute("aria-sort", reverse === (sort === "name") ? "descending" : "ascending");
-    this.#turnTo(0);
+  #setSort(sort) {
+    this.#sort = sort;
+    this.#options.columns.forEach((column, index) => {
+      const reverse = sort === `-${column.sort}`;
+      this.heads[index].ariaSort =
+        !reverse && sort !== column.sort ? null : reverse === (column.sort === "name") ? "descending" : "ascending";
+    });
   }
 
   #turnTo(offset) {
     this.#offset = Math.max(0, offset);
     this.refresh().catch(this.#options.fail);
+
+    // The search and the order are in the address, so that they outlast a reload.
+    const remembered = new URLSearchParams(location.hash.slice(1));
+    for (const [key, value] of [[this.#name, this.#options.search.value], [`${this.#name}-sort`, this.#sort]]) {
+      if (value) remembered.set(key, value);
+      else remembered.delete(key);
+    }
+    history.replaceState(null, "", `#${remembered}`);
   }
 }

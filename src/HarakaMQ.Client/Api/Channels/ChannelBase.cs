@@ -53,6 +53,8 @@ internal abstract class ChannelBase(
     /// <summary>How long closing waits for a message handler.</summary>
     public TimeSpan HandlerGrace { get; set; } = settings.HandlerGraceOf(settings.CloseTimeout);
 
+    public bool HasNackHandler => BasicNacksAsync is not null;
+
     public bool IsOpen => CloseReason is null;
 
     public bool IsClosed => !IsOpen;

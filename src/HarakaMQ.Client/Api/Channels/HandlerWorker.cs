@@ -63,14 +63,29 @@ internal sealed class HandlerWorker(ClientRuntime runtime, PrefetchBuffer buffer
     }
 
     /// <summary>Settles the current message, unless that has been done.</summary>
-    public void Settle(Disposition disposition = Disposition.Acknowledge)
+    public void Settle()
     {
         if (Interlocked.Exchange(ref _isUnsettled, false))
-            runtime.Settle(buffer, _receipt, disposition);
+            runtime.Settle(buffer, _receipt, Disposition.Acknowledge);
+    }
+
+    /// <summary>False if the current message has been settled.</summary>
+    public bool TryPark(string reason)
+    {
+        bool isUnsettled = Interlocked.Exchange(ref _isUnsettled, false);
+        if (isUnsettled)
+            runtime.Park(buffer, _receipt, reason);
+        return isUnsettled;
     }
 
     /// <summary>Leaves the current message unsettled, so that it returns to its queue when the reader stops.</summary>
-    public void Abandon() => HasAbandoned |= Interlocked.Exchange(ref _isUnsettled, false);
+    /// <returns>Null if it has been settled.</returns>
+    public Receipt? Abandon()
+    {
+        bool isUnsettled = Interlocked.Exchange(ref _isUnsettled, false);
+        HasAbandoned |= isUnsettled;
+        return isUnsettled ? _receipt : null;
+    }
 
     /// <summary>Runs a handler up to its first await.</summary>
     public TResult Call<TArgument, TResult>(Func<TArgument, TResult> handler, TArgument argument)

@@ -71,6 +71,6 @@ public partial interface IChannel
     /// No broker answered for <see cref="ContinuationTimeout"/>, or only one that is isolated from its cluster. All stays saved.
     /// </exception>
     /// <exception cref="AuthenticationFailureException">The broker does not take the client's key. All stays saved.</exception>
-    /// <exception cref="CommandRefusedException">The broker refused a topic call since the last wait.</exception>
+    /// <exception cref="CommandRefusedException">Since the last wait, a topic call or an earlier run's message was refused.</exception>
     Task WaitForConfirmsAsync(CancellationToken cancellationToken = default);
 }

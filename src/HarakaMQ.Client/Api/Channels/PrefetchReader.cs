@@ -53,6 +53,12 @@ internal abstract class PrefetchReader
             await released.ConfigureAwait(false);
     }
 
+    /// <summary>The token that ended a handler, unless that is known to be a timeout's.</summary>
+    protected static CancellationToken? CancelledBy(Exception failure) =>
+        failure is OperationCanceledException { CancellationToken.IsCancellationRequested: true, InnerException: not TimeoutException } it
+            ? it.CancellationToken
+            : null;
+
     private async Task ReleaseAfterAsync(Task handlers, CancellationToken cancellationToken)
     {
         await handlers.WaitAsync(Channel.HandlerGrace, cancellationToken).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);

@@ -23,6 +23,9 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
     /// <summary>Zero unless confirms are enabled.</summary>
     public ulong NextSequenceNumber { get; private set; } = options?.PublisherConfirmationsEnabled == true ? 1u : 0;
 
+    /// <summary>Whether the app waits for this channel's confirms, and so takes a failure of that as the end of its messages.</summary>
+    public bool IsWaitedFor { get; set; }
+
     private ClientRuntime Runtime => channel.Runtime;
 
     /// <summary>Whether a full outbox has dropped any of its publishes since the last call.</summary>
@@ -41,6 +44,9 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
 
     public void HandleResult(ulong sequence, Reply reply, ReturnedMessage? returned)
     {
+        if (reply.IsRefusal && channel.IsOpen && !HandsBack(sequence) && Runtime.Core.Outbox.Keeper is not null)
+            channel.ConnectionEvents.Warn(WarningKind.RefusedMessages, $"{reply.Text} {Explanations.FateOfRefused(Runtime.Core.Outbox)}");
+
         _awaited.Remove(sequence, out TaskCompletionSource? awaited);
         if (returned is (var (exchange, routingKey, properties), var body))
         {
@@ -69,6 +75,8 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
         ShutdownEventArgs reason = channel.Fail(reply).ShutdownReason;
         awaited?.SetException(new AlreadyClosedException(reason));
     }
+
+    public bool HandsBack(ulong sequence) => _awaited.ContainsKey(sequence) || (sequence != 0 && (channel.HasNackHandler || IsWaitedFor));
 
     public void HandleConfirmed(ulong through)
     {
@@ -138,12 +146,7 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
         }
         catch
         {
-            lock (Runtime.Gate)
-            {
-                if (_awaited.Remove(sequence, out TaskCompletionSource? never))
-                    never.SetResult();
-            }
-
+            StopAwaiting(sequence);
             throw;
         }
 
@@ -153,9 +156,19 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
         }
         catch (OperationCanceledException error)
         {
+            StopAwaiting(sequence);
             throw new TaskCanceledException(
                 "The wait for the confirm was cancelled. The message stays saved and will be sent, so do not publish it again.",
                 error, cancellationToken);
+        }
+    }
+
+    private void StopAwaiting(ulong sequence)
+    {
+        lock (Runtime.Gate)
+        {
+            if (_awaited.Remove(sequence, out TaskCompletionSource? never))
+                never.SetResult();
         }
     }
 

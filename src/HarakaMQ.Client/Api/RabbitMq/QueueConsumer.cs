@@ -12,6 +12,7 @@ internal sealed class QueueConsumer(
 {
     private volatile bool _cancelledByApp;
     private int _running;
+    private (CancellationToken Token, Receipt? Receipt) _lastCancelled;
 
     private SemaphoreSlim DispatchPermits => consumers.DispatchPermits;
 
@@ -84,6 +85,8 @@ internal sealed class QueueConsumer(
             {
                 if (Channel.IsStopping)
                     worker.Abandon();
+                else if (autoAck && CancelledBy(error) is { } token)
+                    HoldCancelled(worker, token);
                 Channel.ReportCallbackException(error, nameof(consumer.HandleBasicDeliverAsync));
             }
             finally
@@ -92,6 +95,20 @@ internal sealed class QueueConsumer(
                 worker.Settle();
                 DispatchPermits.Release();
             }
+        }
+    }
+
+    // A program that is stopping cancels every handler with one token, while a timeout has a new token each time. So a cancelled
+    // message is acknowledged only once another token has shown that it timed out.
+    private void HoldCancelled(HandlerWorker worker, CancellationToken token)
+    {
+        lock (Runtime.Gate)
+        {
+            Receipt? abandoned = worker.Abandon();
+            bool isSameToken = _lastCancelled.Token == token;
+            if (!isSameToken && _lastCancelled.Receipt is { } timedOut)
+                Runtime.Settle(PrefetchBuffer, timedOut, Disposition.Acknowledge);
+            _lastCancelled = (token, isSameToken ? null : abandoned);
         }
     }
 

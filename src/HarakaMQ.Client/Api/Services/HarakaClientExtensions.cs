@@ -36,7 +36,7 @@ public static class HarakaClientExtensions
 
     /// <summary>
     /// Checks the container's <see cref="IConnection"/>, and sends nothing. It is unhealthy once it has ended, and degraded while it is
-    /// offline, blocked or suspended, since publishes are still saved then.
+    /// offline, blocked or suspended, since publishes are still saved then. So it is while something is refused, or messages are parked.
     /// </summary>
     public static IHealthChecksBuilder AddHarakaClient(
         this IHealthChecksBuilder builder, string name = "haraka-client", IEnumerable<string>? tags = null)

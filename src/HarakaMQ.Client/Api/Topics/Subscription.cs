@@ -5,7 +5,6 @@ using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Api.Topics;
@@ -41,9 +40,8 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
     public ValueTask DisposeAsync() => new(StopAsync(CancellationToken.None));
 
     // A program that is stopping cancels every attempt with one token, while a timeout has a new token for each.
-    private static bool MayBeShutdown(Exception failure, Exception? earlier) =>
-        failure is OperationCanceledException { CancellationToken.IsCancellationRequested: true, InnerException: not TimeoutException } now
-        && (earlier is not OperationCanceledException before || before.CancellationToken == now.CancellationToken);
+    private static bool MayBeShutdown(Exception failure, Exception? earlier) => CancelledBy(failure) is { } token
+        && (earlier is not OperationCanceledException before || before.CancellationToken == token);
 
     private async IAsyncEnumerator<Message> ReadAsync(CancellationToken cancellationToken)
     {
@@ -65,6 +63,7 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
         }
         finally
         {
+            ParkIfLeftTooOften(cancellationToken);
             left.SetResult();
             await DisposeAsync().ConfigureAwait(false);
         }
@@ -144,11 +143,33 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
             }
         }
 
-        Worker.Settle(Disposition.Park);
+        Park($"The handler threw {settings.HandlerAttempts} time(s) on", failure.ToString(), $"The last failure: {failure.Message}");
+    }
+
+    // The exception that ends a loop never reaches the enumerator, so the broker's count of deliveries stands in for the attempts.
+    private void ParkIfLeftTooOften(CancellationToken cancellationToken)
+    {
+        int deliveries = _current.Receipt.DeliveryCount;
+        bool isCutShort = Stopped.IsCompleted || Channel.IsStopping || cancellationToken.IsCancellationRequested;
+        if (deliveries >= Math.Max(2, Channel.Settings.HandlerAttempts) && !isCutShort)
+        {
+            Park(
+                $"After {deliveries} deliveries, an 'await foreach' was left without acknowledging",
+                $"An 'await foreach' was left at this message, by an exception or a break, on delivery {deliveries}.",
+                "Call Acknowledge before a break.");
+        }
+    }
+
+    private void Park(string lead, string reason, string remark)
+    {
+        if (!Worker.TryPark(reason))
+            return;
+
         string client = Scope.Label(Scope.ClientName(Runtime.Core.KeyName, Runtime.Core.Outbox.ClientId));
-        Channel.ConnectionEvents.Warn(
-            WarningKind.MessageParked,
-            $"The handler threw {settings.HandlerAttempts} time(s) on a message to '{again.Topic}', which is now in the queue "
-            + $"'{Names.ParkedQueue(client)}'. The last failure: {failure.Message}");
+        string text = $"{lead} a message to '{_current.Metadata.RoutingKey}', which is now in the queue '{Names.ParkedQueue(client)}'. "
+            + remark;
+        lock (Runtime.Gate)
+            Runtime.LastParked = (DeviceClock.Now, text);
+        Channel.ConnectionEvents.Warn(WarningKind.MessageParked, text);
     }
 }

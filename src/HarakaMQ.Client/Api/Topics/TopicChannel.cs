@@ -75,7 +75,11 @@ internal abstract class TopicChannel(
         IEnumerable<Subscription> readers = Channels.Readers().OfType<Subscription>();
         await Task.WhenAll(readers.Where(reader => reader.Filter == filter).Select(reader => reader.StopAsync(cancellationToken)))
             .ConfigureAwait(false);
-        Runtime.Declare(() => Runtime.Core.Declare(new Unsubscribe(filter)));
+        Runtime.Declare(() =>
+        {
+            Runtime.Core.NoteUse(filter);
+            return Runtime.Core.Declare(new Unsubscribe(filter));
+        });
     }
 
     public Task FlushAsync(CancellationToken cancellationToken = default)
@@ -122,6 +126,8 @@ internal abstract class TopicChannel(
 
             Consumers consumers = Runtime.Core.Consumers;
             PrefetchBuffer buffer = isTentative ? consumers.Tentative.Open(filter) : consumers.OpenSubscription(filter);
+            if (!isTentative)
+                Runtime.Core.NoteUse(filter);
             return Track(new Subscription(this, buffer, filter));
         });
     }

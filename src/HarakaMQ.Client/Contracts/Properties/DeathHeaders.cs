@@ -3,7 +3,7 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Client.Contracts.Properties;
 
-/// <summary>The headers that RabbitMQ adds to a dead-lettered message.</summary>
+/// <summary>The headers that RabbitMQ adds to a dead-lettered message, and a parked message's exception.</summary>
 internal static class DeathHeaders
 {
     public static void Add(IDictionary<string, object?> headers, DeadLetterHistory history, string? originalExpiration)
@@ -24,6 +24,8 @@ internal static class DeathHeaders
             return table;
         }).ToList();
 
+        if (history.Exception is { } exception)
+            headers["x-exception"] = Encoding.UTF8.GetBytes(exception);
         foreach ((string which, Death death) in new[] { ("first", history.First), ("last", history.Deaths[0]) })
         {
             headers[$"x-{which}-death-queue"] = Encoding.UTF8.GetBytes(death.Queue);

@@ -21,7 +21,8 @@ internal sealed class Outbox : IDisposable
     public const string PublishesName = "publishes";
 
     /// <summary>The files and folders that an outbox stores.</summary>
-    public static readonly string[] Contents = [IdentityName, WelcomedName, BrokersName, ControlName, PublishesName];
+    public static readonly string[] Contents =
+        [IdentityName, WelcomedName, BrokersName, ControlName, PublishesName, RefusedMessages.FolderName];
 
     // Soon enough that a power cut takes little, and late enough that most commands are confirmed first.
     private static readonly TimeSpan SyncDelay = TimeSpan.FromSeconds(1);
@@ -42,9 +43,12 @@ internal sealed class Outbox : IDisposable
 
     /// <summary>Opens the folder, which the caller has locked, and begins a new run.</summary>
     /// <exception cref="IOException">The folder is damaged, or holds unsent commands of another client.</exception>
-    public Outbox(IFileSystem files, string directory, string? clientId, RandomSource random, int segmentBytes = DefaultSegmentBytes)
+    public Outbox(
+        IFileSystem files, string directory, string? clientId, RandomSource random, int segmentBytes = DefaultSegmentBytes,
+        ulong keyId = 0, RefusedMode whenRefused = RefusedMode.Keep)
     {
         Run = random();
+        Folder = directory;
         Brokers = new BrokersFile(files, Path.Combine(directory, BrokersName));
         RepairJournal.CheckFinished(files, directory);
         try
@@ -55,6 +59,7 @@ internal sealed class Outbox : IDisposable
             Control = Own(new OutboxStream(files, Path.Combine(directory, ControlName), Run, segmentBytes));
             Publishes = Own(new OutboxStream(files, Path.Combine(directory, PublishesName), Run, segmentBytes));
 
+            Refused = new RefusedMessages(files, directory, keyId, random, Publishes.LastInherited);
             string identity = ChooseIdentity(stored, clientId, directory);
             if (identity != stored)
             {
@@ -63,6 +68,9 @@ internal sealed class Outbox : IDisposable
             }
 
             ClientId = identity[1..];
+            Keeper = whenRefused == RefusedMode.Discard ? null : new RefusalKeeper(Publishes, Refused);
+            Discarded = Keeper is null ? Refused.DropOldest(keptBytes: 0) : 0;
+            Resent = Refused.Resend(Publishes, evenWithSameKey: whenRefused == RefusedMode.Resend);
         }
         catch
         {
@@ -70,6 +78,8 @@ internal sealed class Outbox : IDisposable
             throw;
         }
     }
+
+    public string Folder { get; }
 
     public string ClientId { get; }
 
@@ -84,7 +94,27 @@ internal sealed class Outbox : IDisposable
 
     public BrokersFile Brokers { get; }
 
+    public RefusedMessages Refused { get; }
+
+    /// <summary>Null if refused messages are discarded.</summary>
+    public RefusalKeeper? Keeper { get; }
+
+    /// <summary>How many refused messages the opening gave up.</summary>
+    public long Discarded { get; }
+
+    /// <summary>How many refused messages the opening put among the publishes again.</summary>
+    public long Resent { get; }
+
+    /// <summary>The size of the messages that count towards the outbox's limit.</summary>
+    public long UsedBytes => Publishes.UnconfirmedBytes + Refused.Bytes;
+
+    /// <summary>Whether publishes may be taken as confirmed, because no refused one is still being copied.</summary>
+    public bool HasKeptRefused => Keeper?.IsSettled != false;
+
     public bool IsEmpty => Control.Confirmed == Control.Saved && Publishes.Confirmed == Publishes.Saved;
+
+    /// <summary>Whether it keeps no refused message either.</summary>
+    public bool IsDrained => IsEmpty && Refused.Count == 0;
 
     public long SyncsCompleted { get; private set; }
 
@@ -124,7 +154,8 @@ internal sealed class Outbox : IDisposable
     }
 
     public IDiskJob? PollDiskJob(Instant now) =>
-        Control.PollDiskJob() ?? Publishes.PollDiskJob() ?? PollSync(now) ?? Brokers.PollDiskJob();
+        Refused.PollDiskJob() ?? Keeper?.PollDiskJob() ?? Control.PollDiskJob() ?? Publishes.PollDiskJob() ?? PollSync(now)
+        ?? Brokers.PollDiskJob();
 
     /// <summary>Runs the disk jobs that are due on this thread. No job may be under way elsewhere.</summary>
     public void RunDiskJobs(Instant now)
@@ -177,12 +208,12 @@ internal sealed class Outbox : IDisposable
     {
         if (clientId is null)
         {
-            return stored is not null && (stored[0] == Anonymous || !IsEmpty)
+            return stored is not null && (stored[0] == Anonymous || !IsDrained)
                 ? stored
                 : string.Create(CultureInfo.InvariantCulture, $"{Anonymous}{Scope.AnonymousPrefix}{Run:x16}");
         }
 
-        if (stored is not null && stored[1..] != clientId && !IsEmpty)
+        if (stored is not null && stored[1..] != clientId && !IsDrained)
         {
             throw new IOException(
                 $"'{directory}' holds unsent commands of the client '{stored[1..]}', not '{clientId}'. "

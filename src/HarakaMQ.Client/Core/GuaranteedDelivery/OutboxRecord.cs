@@ -17,6 +17,8 @@ internal static class OutboxRecord
     /// <summary>Whether the varint is a zero in more than one byte, which is neither kind of record.</summary>
     public static bool IsMalformed(ReadOnlySpan<byte> record) => !IsRunStart(record) && new WireReader(record).ReadVarint() == RunStart;
 
+    public static bool IsCommand(ReadOnlySpan<byte> record) => !IsRunStart(record) && !IsMalformed(record);
+
     public static ReadOnlySpan<byte> WriteRunStart(Span<byte> buffer, ulong run)
     {
         var writer = new WireWriter(buffer);

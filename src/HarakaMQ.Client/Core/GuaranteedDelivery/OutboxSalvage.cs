@@ -23,6 +23,8 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
         findings.ReadChecksummed(IdentityPath);
         if (findings.IsDamaged(IdentityPath))
             findings.Repeats.Add("What was sent and not confirmed, unless the client is given the same id again.");
+        foreach (string path in RefusedMessages.PathsIn(findings.Files, findings.Directory))
+            CheckRefused(path);
         foreach (string stream in Streams)
         {
             using var scanner = new LogScanner(findings.Files, Path.Combine(findings.Directory, stream));
@@ -45,9 +47,24 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
     public void Repair()
     {
         RepairJournal.Run(findings, [.. _damaged], () => _damaged.ForEach(Rewrite));
-        if (findings.IsDamaged(IdentityPath))
-            findings.Files.Delete(IdentityPath);
-        findings.Files.SyncDirectory(findings.Directory);
+        foreach (string path in RefusedMessages.PathsIn(findings.Files, findings.Directory).Append(IdentityPath).Where(findings.IsDamaged))
+        {
+            findings.Files.Delete(path);
+            findings.Files.SyncDirectory(Path.GetDirectoryName(path)!);
+        }
+    }
+
+    private void CheckRefused(string path)
+    {
+        try
+        {
+            RefusedBatch.Read(findings.Files, path);
+        }
+        catch (StorageDamagedException damage)
+        {
+            findings.Add(path, damage.Finding + ".");
+            findings.Losses.Add($"The refused messages in those {findings.Files.LengthOf(path)} bytes.");
+        }
     }
 
     // The old segments are deleted when the client next opens the folder.
@@ -92,7 +109,7 @@ internal sealed class OutboxSalvage(Findings findings, RandomSource random)
 
         void Keep(long position, ReadOnlySpan<byte> record)
         {
-            bool isCommand = !OutboxRecord.IsRunStart(record) && !OutboxRecord.IsMalformed(record);
+            bool isCommand = OutboxRecord.IsCommand(record);
             isAfterGap &= isCommand;
 
             // An ack names its message relative to its own command number, so a renumbered one would settle the wrong message.

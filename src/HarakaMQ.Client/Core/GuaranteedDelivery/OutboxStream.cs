@@ -28,16 +28,15 @@ internal sealed class OutboxStream : IDisposable
     private readonly BundleWriter _bundle = new();
 
     // The end of each bundle that is sent and not confirmed.
-    private readonly Queue<Cursor> _inFlight = new();
+    private readonly Queue<OutboxCursor> _inFlight = new();
 
     // Records that wait in memory for the next segment. Their callers wait with them, which bounds the queue.
     private readonly Queue<byte[]> _unwritten = new();
     private byte[] _prefix = new byte[64];
     private LogReader? _dropReader;
-    private Cursor _confirmed;
-    private Cursor _sent;
-    private Cursor _reread;
-    private long _ownRunStart = long.MaxValue;
+    private OutboxCursor _confirmed;
+    private OutboxCursor _sent;
+    private bool _hasStartedOwnRun;
     private long _savedBytes;
     private ulong _droppedFromRun;
 
@@ -51,7 +50,7 @@ internal sealed class OutboxStream : IDisposable
         files.CreateDirectory(directory);
         _watermark = new WatermarkFile(files, Path.Combine(directory, ConfirmedName), rewrite: true, mapped: true);
         Watermark stored = _watermark.Value;
-        _confirmed = new Cursor(Math.Max(stored.Position, LogFormat.FirstPosition), stored.Run, stored.Number & ~DroppedFlag, 0, 0);
+        _confirmed = new(Math.Max(stored.Position, LogFormat.FirstPosition), stored.Run, stored.Number & ~DroppedFlag, 0, 0);
         _sent = _confirmed;
         _droppedFromRun = (stored.Number & DroppedFlag) == 0 ? 0 : stored.Run;
         try
@@ -69,7 +68,6 @@ internal sealed class OutboxStream : IDisposable
         }
 
         _reader = _log.CreateReader(readAheadBytes: 64 * 1024);
-        Inherited = Saved;
     }
 
     /// <summary>Holds sending back until the watermark is on disk.</summary>
@@ -81,7 +79,10 @@ internal sealed class OutboxStream : IDisposable
     }
 
     /// <summary>How many unconfirmed commands earlier runs left. The other counts include them.</summary>
-    public long Inherited { get; }
+    public long Inherited { get; private set; }
+
+    /// <summary>The last run that began among those, and how many commands it has.</summary>
+    public RunCount LastInherited { get; private set; }
 
     /// <summary>How many commands have been given a number.</summary>
     public long Saved { get; private set; }
@@ -196,7 +197,7 @@ internal sealed class OutboxStream : IDisposable
         while (entersLaterRun && _inFlight.Peek().Run != through.Run)
             _confirmed = _inFlight.Dequeue();
 
-        while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Run == through.Run && bundleEnd.Number <= through.Applied)
+        while (_inFlight.TryPeek(out OutboxCursor bundleEnd) && bundleEnd.Run == through.Run && bundleEnd.Number <= through.Applied)
             _confirmed = _inFlight.Dequeue();
         Invariant.Assert(Confirmed >= before, "A confirm is never taken back.");
         if (Confirmed > before)
@@ -211,7 +212,7 @@ internal sealed class OutboxStream : IDisposable
     public long DropOldest(long keptBytes, Func<ReadOnlySpan<byte>, bool> mayDrop)
     {
         long before = Confirmed;
-        Cursor cursor = _confirmed;
+        OutboxCursor cursor = _confirmed;
         long next = cursor.Position;
         _dropReader ??= _log.CreateReader(readAheadBytes: 16 * 1024);
         while (UnconfirmedBytes > keptBytes && _log.TryReadNext(_dropReader, ref next, out ReadOnlySpan<byte> record))
@@ -232,7 +233,7 @@ internal sealed class OutboxStream : IDisposable
         if (Confirmed == before)
             return 0;
 
-        while (_inFlight.TryPeek(out Cursor bundleEnd) && bundleEnd.Commands <= Confirmed)
+        while (_inFlight.TryPeek(out OutboxCursor bundleEnd) && bundleEnd.Commands <= Confirmed)
             _inFlight.Dequeue();
         if (Sent <= Confirmed)
             _sent = _confirmed;
@@ -242,28 +243,46 @@ internal sealed class OutboxStream : IDisposable
         return Confirmed - before;
     }
 
-    /// <summary>Reads back a command of this run that was sent and is not confirmed. Cheap if numbers are asked for in order.</summary>
-    public bool TryReread(long number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body)
-    {
-        head = body = default;
-        Cursor oldest = _confirmed.Run == _run ? _confirmed : new Cursor(_ownRunStart, _run, 0, 0, 0);
-        if (number <= oldest.Number)
-            return false;
-        if (_reread.Position < oldest.Position || _reread.Number >= number)
-            _reread = oldest;
+    /// <summary>What to add to a run's numbers to get counts on the scale of <see cref="Saved"/>. Null unless it is in flight.</summary>
+    public long? FindStartOf(ulong run) => _inFlight.Prepend(_confirmed)
+        .Where(cursor => cursor.Run == run).Select(cursor => (long?)(cursor.Commands - cursor.Number)).FirstOrDefault();
 
-        long next = _reread.Position;
-        while (_log.TryReadNext(_reader, ref next, out ReadOnlySpan<byte> record) && !OutboxRecord.IsRunStart(record))
+    /// <summary>Reads back an unconfirmed command. False if it is confirmed, or its segment is not mapped yet.</summary>
+    /// <param name="count">The command's place, on the scale of <see cref="Saved"/>.</param>
+    /// <param name="cursor">Is left after the command, which makes it cheap to ask for them in order.</param>
+    /// <param name="record">An <see cref="OutboxRecord"/>.</param>
+    public bool TryReread(long count, scoped ref OutboxCursor cursor, out ReadOnlySpan<byte> record)
+    {
+        record = default;
+        if (cursor.Position < _confirmed.Position || cursor.Commands >= count)
+            cursor = _confirmed;
+        for (long next = cursor.Position; cursor.Commands < count && _log.TryReadNext(_reader, ref next, out record);)
         {
-            _reread = _reread with { Position = next, Number = _reread.Number + 1 };
-            if (_reread.Number == number)
-            {
-                head = OutboxRecord.ReadCommand(record, out body);
-                return true;
-            }
+            cursor = OutboxRecord.IsRunStart(record)
+                ? cursor with { Position = next, Run = OutboxRecord.ReadRunStart(record), Number = 0 }
+                : cursor.After(next, record.Length);
         }
 
-        return false;
+        return cursor.Commands == count && count > Confirmed;
+    }
+
+    /// <summary>While opening, adds and syncs a whole run on this thread, as if an earlier one had left it.</summary>
+    /// <exception cref="IOException">The disk is full. Nothing was added.</exception>
+    public void Inherit(ulong run, List<byte[]> commands)
+    {
+        Invariant.Assert(Saved == Inherited && Sent == 0, "Earlier runs come before this one.");
+        byte[][] records = [OutboxRecord.WriteRunStart(new byte[OutboxRecord.RunStartBytes], run).ToArray(), .. commands];
+        while (!_log.TryReserve(records.Sum(record => LogFormat.RecordHeaderBytes + record.Length)))
+            PollDiskJob()!.RunInline();
+        foreach (byte[] record in records)
+        {
+            _log.Append(record);
+            CountInherited(0, record);
+        }
+
+        BeginSync().RunInline();
+        while (PollDiskJob() is { } job)
+            job.RunInline();
     }
 
     /// <summary>Starts again from the oldest unconfirmed command, as on a new session.</summary>
@@ -308,14 +327,14 @@ internal sealed class OutboxStream : IDisposable
     }
 
     private int BytesToWrite(int payloadBytes) => LogFormat.RecordHeaderBytes + payloadBytes
-        + (_ownRunStart == long.MaxValue ? LogFormat.RecordHeaderBytes + OutboxRecord.RunStartBytes : 0);
+        + (_hasStartedOwnRun ? 0 : LogFormat.RecordHeaderBytes + OutboxRecord.RunStartBytes);
 
     private bool TryWrite(ReadOnlySpan<byte> first, ReadOnlySpan<byte> second)
     {
         if (!_log.TryReserve(BytesToWrite(first.Length + second.Length)))
             return false;
 
-        if (_ownRunStart == long.MaxValue)
+        if (!_hasStartedOwnRun)
             StartOwnRun();
         _log.Append(first, second);
         return true;
@@ -324,7 +343,7 @@ internal sealed class OutboxStream : IDisposable
     private void StartOwnRun()
     {
         _log.Append(OutboxRecord.WriteRunStart(stackalloc byte[OutboxRecord.RunStartBytes], _run));
-        _ownRunStart = _log.End;
+        _hasStartedOwnRun = true;
     }
 
     private void Count(int payloadBytes)
@@ -337,8 +356,15 @@ internal sealed class OutboxStream : IDisposable
     {
         if (OutboxRecord.IsMalformed(record))
             throw new IOException("The outbox has a malformed record with a good checksum. Move the folder away to start empty.");
-        if (!OutboxRecord.IsRunStart(record))
-            Count(record.Length);
+        if (OutboxRecord.IsRunStart(record))
+        {
+            LastInherited = new RunCount(OutboxRecord.ReadRunStart(record), 0);
+            return;
+        }
+
+        Count(record.Length);
+        Inherited++;
+        LastInherited = LastInherited with { Applied = LastInherited.Applied + 1 };
     }
 
     /// <summary>Adds the next commands of one run to the bundle, and counts them as sent.</summary>
@@ -414,18 +440,6 @@ internal sealed class OutboxStream : IDisposable
             "The watermark, the confirmed cursor and the sent cursor lie in the log in that order.");
         Invariant.Assert((_inFlight.Count == 0) == (Confirmed == Sent), "Bundles are in flight exactly while any is unconfirmed.");
         Invariant.Assert(Sent - Confirmed <= BundleHeader.MaxUnconfirmed, "No more is in flight than a bundle's header can express.");
-    }
-
-    /// <summary>A place between two commands.</summary>
-    /// <param name="Position">In the log.</param>
-    /// <param name="Run">The run that it is in.</param>
-    /// <param name="Number">How many commands of that run lie before it.</param>
-    /// <param name="Commands">How many lie before it, counted from the oldest that was unconfirmed at opening.</param>
-    /// <param name="Bytes">The size of those.</param>
-    private readonly record struct Cursor(long Position, ulong Run, long Number, long Commands, long Bytes)
-    {
-        public Cursor After(long end, int payloadBytes) =>
-            new(end, Run, Number + 1, Commands + 1, Bytes + LogFormat.RecordHeaderBytes + payloadBytes);
     }
 
     private sealed class SyncJob(OutboxStream stream, IDiskJob logSync, long neededFrom) : IDiskJob

@@ -110,7 +110,8 @@ internal sealed class BundleApplier(
             case CommandKind.Publish when _stream == StreamKind.Publishes:
                 reply = router.Publish(_seriesRead, head, span, series);
                 break;
-            case CommandKind.Ack or CommandKind.Nack when Settlement.Read(_buffer, head) is { } settlement:
+            case CommandKind.Ack or CommandKind.Nack
+                when Settlement.Read(_buffer, head) is { } settlement && (settlement.Reason is null || state.Version.ManagesParked):
                 consumers.Apply(_client, settlement, _number, span.Count);
                 break;
             case CommandKind.Will:
@@ -152,6 +153,8 @@ internal sealed class BundleApplier(
     private void Finish(int count, Reply? reply)
     {
         _number += count;
+        if (reply is { IsRefusal: true })
+            state.Context.Incidents.Note(IncidentKind.Refused, _client.Label, reply.Text, count);
         bool awaitsAnswer = IsLiveRun && _stream == StreamKind.Control;
         if (reply is not null && (reply.Code != ReplyCode.Success || awaitsAnswer))
             state.AddResult(_client, new CommandResult(_stream, _run, _number - 1, count, reply));
@@ -163,6 +166,7 @@ internal sealed class BundleApplier(
         Invariant.Assert(_number - _firstNew >= 0, "Throttling takes back no command that was applied.");
         _client.Receiver(_stream).Remember(new RunCount(_run, _number - 1));
         _client.ThrottledAt = state.Time;
+        state.Context.Incidents.Note(IncidentKind.Blocked, _client.Label, "it must first read the results of its commands");
         effects.Fenced.Add((_client.Name, _at));
         _number = _end;
     }

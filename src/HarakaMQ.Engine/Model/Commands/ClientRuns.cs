@@ -1,6 +1,5 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
@@ -24,6 +23,10 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         {
             RecordKind.Bundle => origin == client.Host && client.ThrottledAt == 0,
             RecordKind.ReleaseResults => true,
+
+            // A run has one key. It could otherwise take what a wide key made over to a narrow one, out of a revocation's reach.
+            RecordKind.Hello when connect.Run == client.Run && connect.KeyId != client.KeyId && connect.KeyId != 0 && client.KeyId != 0
+                => false,
             RecordKind.Hello when origin == client.Host => true,
             RecordKind.Hello when connect.Continues => false,
             RecordKind.Hello when connect.Run == client.Run => connect.Attempt > client.Attempt,
@@ -76,6 +79,8 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         client.Attempt = connect.Attempt;
         client.ArrivedAt = state.Time;
         client.Address = connect.Address;
+        client.Source = connect.Source;
+        client.KeyId = connect.KeyId;
         client.LeaseSeconds = connect.LeaseSeconds;
         if (!connect.HasEarlierAcks)
             TransferPresence(client);
@@ -94,7 +99,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
             ForgetSeenResults(client, stream, header);
     }
 
-    /// <summary>A client confirms only whole bundles, so one that was throttled within a bundle could never free its results itself.</summary>
+    /// <summary>A client confirms only whole bundles, so one throttled within a bundle could never free its results itself.</summary>
     public void ReleaseResults(ClientRecord client, StreamKind stream, ulong run, long through) =>
         state.RemoveResults(client, result => result.Stream == stream && result.Run == run && result.Last <= through);
 
@@ -111,49 +116,43 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     {
         client.IsGoneForGood |= command.ForGood;
         SetWill(client, null);
-        EndPresence(client);
+        EndPresence(client, "its client closed");
         return null;
     }
 
     public void ExpireLease(ClientRecord client)
     {
-        EndPresence(client);
+        EndPresence(client, "its client was silent past its lease");
         client.LeaseExpiredAt = state.Time;
     }
 
-    /// <summary>
-    /// Removes all that a key's clients have, without publishing their wills. If the key is allowed again, they are told of the loss.
-    /// </summary>
-    public void Revoke(string key)
+    /// <summary>Ends what a revoked client's lease holds, without publishing its will. If it is let in again, it restores that.</summary>
+    public void ShutOut(ClientRecord client, string cause)
     {
-        if (state.Revoked.Count >= Limits.MaxRevokedKeys || !state.Revoked.Add(key))
-            return;
+        // A client that sleeps until it is let in again must find out that its consumers and its will are gone.
+        if (client.IsPresent && state.Version.TracksKeys)
+            client.LeaseExpiredAt = state.Time;
+        SetWill(client, null);
+        EndPresence(client, cause);
+    }
 
-        foreach (ClientRecord client in state.Clients.Values.Where(it => it.Key == key).OrderBy(it => it.Name, StringComparer.Ordinal))
-        {
-            SetWill(client, null);
-            EndPresence(client);
-            client.Subscriptions.Values.OrderBy(queue => queue.Id).ToList().ForEach(state.RemoveQueue);
-            client.ReadQueues.Clear();
-            if (state.Version.HasResultQuota)
-                state.RemoveResults(client, _ => true);
-            client.ResetAt = state.Time;
-        }
-
-        // Remove the key's own queues too: they could go on collecting messages, and publish by dead-lettering.
-        state.Queues.Values.Where(queue => queue.Filter is null && Scope.Owns(key, queue.Name)).OrderBy(queue => queue.Id).ToList()
-            .ForEach(state.RemoveQueue);
-        foreach (Exchange exchange in state.Exchanges.Values.Where(exchange => Scope.Owns(key, exchange.Name)).ToList())
-        {
-            exchange.Bindings.ToList().ForEach(state.Unbind);
-            state.RemoveExchange(exchange);
-        }
+    /// <summary>Also deletes its subscriptions. If it is let in again, it is told of the loss.</summary>
+    public void DeleteAllOf(ClientRecord client, string cause)
+    {
+        ShutOut(client, cause);
+        foreach (SmartQueue queue in client.Subscriptions.Values.OrderBy(queue => queue.Id))
+            state.RemoveQueue(queue, cause);
+        client.ReadQueues.Clear();
+        if (state.Version.HasResultQuota)
+            state.RemoveResults(client, _ => true);
+        client.ResetAt = state.Time;
     }
 
     public void Forget(ClientRecord client)
     {
-        EndPresence(client);
-        client.Subscriptions.Values.ToList().ForEach(state.RemoveQueue);
+        const string Cause = "its client was forgotten";
+        EndPresence(client, Cause);
+        client.Subscriptions.Values.ToList().ForEach(queue => state.RemoveQueue(queue, Cause));
         state.RemoveClient(client);
     }
 
@@ -166,17 +165,17 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     private void TransferPresence(ClientRecord client)
     {
         if (client.PresentRun != client.Run)
-            EndPresence(client);
+            EndPresence(client, "its client started again");
         client.PresentRun = client.Run;
     }
 
-    private void EndPresence(ClientRecord client)
+    private void EndPresence(ClientRecord client, string cause)
     {
         if (!client.IsPresent)
             return;
 
-        client.Consumers.Values.OrderBy(consumer => consumer.Id).ToList().ForEach(consumers.Release);
-        client.ExclusiveQueues.Values.ToList().ForEach(state.RemoveQueue);
+        client.Consumers.Values.OrderBy(consumer => consumer.Id).ToList().ForEach(consumer => consumers.Release(consumer, cause));
+        client.ExclusiveQueues.Values.ToList().ForEach(queue => state.RemoveQueue(queue, cause));
         if (client.Will is { } will)
             router.PublishWill(will);
         SetWill(client, null);

@@ -7,6 +7,8 @@ namespace HarakaMQ.Engine.Model.Commands;
 /// <summary>Applies the commands that start, feed and stop consumers. Each returns null if it has nothing to say.</summary>
 internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topology)
 {
+    private const string LastConsumerLeft = "it ends with its last consumer";
+
     // A run that has ended still gets its durable queue, but there is nobody left to consume it.
     public Reply? Apply(ClientRecord client, Subscribe command, bool isLive)
     {
@@ -25,10 +27,15 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
                 return full;
             queue = AddSubscription(client, command);
         }
+        else if (queue.Bindings.Count == 0)
+        {
+            // It was unbound for a narrower key, and this one covers it again.
+            state.Bind(new Binding(state.Exchanges[Names.TopicExchange], command.Filter, queue));
+        }
 
         if (isLive)
         {
-            queue.Consumers.ToList().ForEach(Release);
+            queue.Consumers.ToList().ForEach(consumer => Release(consumer));
             Start(new Consumer(client, command.Consumer, queue) { MaxMessages = Limits.PrefetchMessages, MaxBytes = Limits.PrefetchBytes });
         }
 
@@ -38,7 +45,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
     public Reply? Apply(ClientRecord client, Unsubscribe command)
     {
         if (client.Subscriptions.TryGetValue(command.Filter, out SmartQueue? queue))
-            state.RemoveQueue(queue);
+            state.RemoveQueue(queue, "its client unsubscribed");
         return null;
     }
 
@@ -85,7 +92,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
     public Reply? Apply(ClientRecord client, Cancel command)
     {
         if (client.Consumers.TryGetValue(command.Consumer, out Consumer? consumer))
-            Stop(consumer, command.Handed, command.Releases);
+            Stop(consumer, command.Handed, command.Releases, LastConsumerLeft);
         return null;
     }
 
@@ -101,7 +108,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
     }
 
     /// <summary>Ends a consumer without a cancel from its client, so that all it holds counts as delivered and is requeued.</summary>
-    public void Release(Consumer consumer) => Stop(consumer, handed: long.MaxValue, releases: true);
+    public void Release(Consumer consumer, string cause = LastConsumerLeft) => Stop(consumer, long.MaxValue, releases: true, cause);
 
     private static Reply? CheckRoom(ClientRecord client, ConsumerRequest request) =>
         client.Consumers.ContainsKey(request.Consumer) ? Reply.Refuse(ReplyCode.NotAllowed, "the consumer's id is in use.")
@@ -138,7 +145,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
         state.ScheduleDispatch(consumer.Queue);
     }
 
-    private void Stop(Consumer consumer, long handed, bool releases)
+    private void Stop(Consumer consumer, long handed, bool releases, string cause)
     {
         if (consumer is { Queue: { } queue, State: not ConsumerState.Gone })
         {
@@ -146,7 +153,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
             consumer.State = ConsumerState.Holding;
             queue.TakeBack(consumer, handed, releases);
             if (wasActive && queue is { Settings.AutoDelete: true, Consumers.Count: 0 })
-                state.RemoveQueue(queue);
+                state.RemoveQueue(queue, cause);
             state.ScheduleDispatch(queue);
         }
 

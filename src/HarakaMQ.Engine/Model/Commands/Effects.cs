@@ -14,20 +14,24 @@ internal sealed record Effects(HashSet<ClientRecord> Clients, List<Assignment> A
     /// <summary>The clients whose leases expired, each with the log that holds that record.</summary>
     public List<(string Client, ulong Origin)> ExpiredLeases { get; } = [];
 
-    /// <summary>The keys that were revoked or allowed again.</summary>
-    public List<string> Keys { get; } = [];
+    /// <summary>Whether a key was revoked or allowed again.</summary>
+    public bool HaveKeysChanged { get; set; }
+
+    /// <summary>The runs that are about to lose their ids.</summary>
+    public List<(string Client, ulong Run)> Handovers { get; } = [];
 
     /// <summary>The clients of which an operator deleted a subscription.</summary>
     public List<string> SubscriptionsDeleted { get; } = [];
 
-    /// <summary>Operators' purges and deletes, with how many messages each discarded. Null if it had no effect.</summary>
-    public List<(LogPosition At, long? Discarded)> QueueChanges { get; } = [];
+    /// <summary>The records that an operator may wait for, with the messages that each deleted or moved; null for no effect.</summary>
+    public List<(LogPosition At, long? Messages)> Outcomes { get; } = [];
 
     public void Clear()
     {
         SubscriptionsDeleted.Clear();
-        QueueChanges.Clear();
-        Keys.Clear();
+        Outcomes.Clear();
+        HaveKeysChanged = false;
+        Handovers.Clear();
         Clients.Clear();
         Assignments.Clear();
         Fenced.Clear();

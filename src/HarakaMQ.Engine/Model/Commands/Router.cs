@@ -54,8 +54,14 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
             return null;
         }
 
-        state.Context.Counts.Unrouted += span.Count;
-        state.Unrouted.Note(envelope.Exchange, envelope.RoutingKey, span.Count, state.Time);
+        // A retained value waits for those who subscribe later.
+        if (!envelope.Retain)
+        {
+            state.Context.Counts.Unrouted += span.Count;
+            state.Unrouted.Note(envelope.Exchange, envelope.RoutingKey, span.Count, state.Time);
+            state.Context.Incidents.Note(IncidentKind.Unrouted, envelope.RoutingKey, cause: "", span.Count);
+        }
+
         return envelope.Mandatory ? Reply.NoRoute : null;
     }
 
@@ -195,18 +201,30 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         MessageSpan span = letter.Span with { ExpiresAt = 0, Retained = false };
         QueueSettings settings = letter.From.Settings;
         string routingKey = settings.DeadLetterRoutingKey ?? death.RoutingKey;
+        // A revoked key's queues stay, and must not go on publishing for it.
         if (letter.ParkedBy is { } client)
-            Park(client, span, DeadLetterHistory.After(before, death, death.Exchange, death.RoutingKey), letter.From);
+            Park(Names.ParkedQueue(client.Label), client.Account, letter.Exception);
+        else if (state.FindRevokedOwner(letter.From) is { } key)
+            Park(Names.RevokedDeadLetters(key), key, "It was dead-lettered while its key was revoked.");
         else
             Forward(span, DeadLetterHistory.After(before, death, settings.DeadLetterExchange!, routingKey), letter.From);
-    }
 
-    private void Park(ClientRecord client, MessageSpan span, DeadLetterHistory history, SmartQueue from)
-    {
-        string name = Names.ParkedQueue(client.Label);
-        SmartQueue queue = state.FindQueue(name)
-            ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context) { Account = client.Account });
-        Enqueue(queue, span with { History = history.ToBytes() }, from);
+        void Park(string name, string account, string? exception)
+        {
+            SmartQueue queue = state.FindQueue(name)
+                ?? state.AddQueue(new SmartQueue(state.NextQueueId(), name, ParkedSettings, state.Context) { Account = account });
+
+            // The key may have made that very queue, with limits that would pass a message round for ever.
+            if (queue == letter.From && letter.ParkedBy is null)
+            {
+                state.Context.Incidents.Note(IncidentKind.Dropped, name, letter.Reason, span.Count);
+                return;
+            }
+
+            DeadLetterHistory history = DeadLetterHistory.After(before, death, death.Exchange, death.RoutingKey);
+            Enqueue(queue, span with { History = (history with { Exception = exception }).ToBytes() }, letter.From);
+            state.Context.Incidents.Note(IncidentKind.Parked, letter.From.Name, exception ?? "Its handler kept failing.", span.Count);
+        }
     }
 
     private void Forward(MessageSpan span, DeadLetterHistory history, SmartQueue from)
@@ -215,8 +233,11 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         IEnumerable<SmartQueue> matched = named is null ? _matches.SelectMany(set => set).Select(binding => binding.Queue) : [named];
         List<SmartQueue> targets = [.. matched.Distinct().Where(queue => !history.WouldCircleAt(queue.Name)).OrderBy(queue => queue.Id)];
         long copies = history.Copies * targets.Count;
-        if (history.Copies > 1 && targets.Count > 1 && copies > DeadLetterHistory.MaxCopies)
+        if (targets.Count == 0 || (history.Copies > 1 && targets.Count > 1 && copies > DeadLetterHistory.MaxCopies))
+        {
+            state.Context.Incidents.Note(IncidentKind.Dropped, from.Name, "no queue takes its dead letters", span.Count);
             return;
+        }
 
         span = span with { History = (history with { Copies = copies }).ToBytes() };
         targets.ForEach(queue => Enqueue(queue, span, from));

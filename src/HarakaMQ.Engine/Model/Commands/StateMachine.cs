@@ -2,6 +2,7 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 
 namespace HarakaMQ.Engine.Model.Commands;
 
@@ -13,13 +14,15 @@ internal sealed class StateMachine
 {
     private const int MaxKeptBufferBytes = 256 * 1024;
 
-    // A raise that was stranded on an isolated master must not take effect after a member has gone back to an older release.
-    private const long RaiseValidMicroseconds = 10_000_000;
+    // A raise that was stranded on an isolated master must not take effect after a member has gone back to an older release, nor a
+    // handover pause a client long after its successor gave up.
+    private const long PromptMicroseconds = 10_000_000;
 
     private readonly BrokerState _state;
     private readonly Router _router;
     private readonly ClientRuns _runs;
     private readonly OperatorCommands _operator;
+    private readonly KeyCommands _keys;
     private readonly BundleApplier _bundle;
     private readonly PackBuffer _buffer = new();
 
@@ -30,6 +33,7 @@ internal sealed class StateMachine
     private LogPosition _at;
     private Stage _stage;
     private bool _isStepPaused;
+    private Redrive? _redrive;
 
     public StateMachine(BrokerState state, IMessageSource messages)
     {
@@ -40,6 +44,7 @@ internal sealed class StateMachine
         var consumers = new ConsumerCommands(state, topology);
         _runs = new ClientRuns(state, consumers, _router);
         _operator = new OperatorCommands(state, consumers, Effects);
+        _keys = new KeyCommands(state, _runs);
         _bundle = new BundleApplier(state, _router, topology, consumers, _runs, Effects);
     }
 
@@ -49,6 +54,7 @@ internal sealed class StateMachine
         AtRest,
         Header,
         Commands,
+        Redrive,
         Ending,
     }
 
@@ -60,6 +66,8 @@ internal sealed class StateMachine
     /// The client whose record is half applied. Its command numbers are ahead of its results, so it must not be confirmed yet.
     /// </summary>
     public ClientRecord? BusyClient { get; private set; }
+
+    private long DeletedSoFar => _state.Context.Incidents.TotalOf(IncidentKind.Deleted);
 
     /// <summary>Takes the next record. <see cref="Resume"/> applies it.</summary>
     /// <param name="at">Where the record is.</param>
@@ -121,6 +129,9 @@ internal sealed class StateMachine
             return hasApplied;
         }
 
+        if (_stage == Stage.Redrive)
+            return TryRedrive(_redrive!);
+
         if (BusyClient is { } client)
             Effects.Clients.Add(client);
         BusyClient = null;
@@ -137,11 +148,26 @@ internal sealed class StateMachine
         _stage = Stage.Ending;
         switch (record.Kind)
         {
-            case RecordKind.Revoke or RecordKind.Unrevoke:
-                ChangeKey(record.Client.ToString(), record.Kind);
+            case RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke or RecordKind.RevokeId or RecordKind.UnrevokeId:
+                long deleted = DeletedSoFar;
+                _keys.Apply(record);
+                Effects.Outcomes.Add((_at, DeletedSoFar - deleted));
+                Effects.HaveKeysChanged = true;
                 break;
             case RecordKind.Purge or RecordKind.Delete:
-                Effects.QueueChanges.Add((_at, _operator.Apply(record)));
+                Effects.Outcomes.Add((_at, _operator.Apply(record)));
+                break;
+            case RecordKind.Redrive:
+                _redrive = client is null || OperatorCommands.IsStale(_state, record) ? null : Redrive.Begin(_state, client, record.Queue);
+                _stage = _redrive is null ? Stage.Ending : Stage.Redrive;
+                break;
+            case RecordKind.Narrow:
+                if (client is not null)
+                    _keys.Narrow(client, record);
+                break;
+            case RecordKind.Handover:
+                if (client is not null && _state.Time - record.Stamp <= PromptMicroseconds)
+                    Effects.Handovers.Add((client.Name, record.Run));
                 break;
             case RecordKind.Tick or RecordKind.Start or RecordKind.VerifyState:
                 ApplyVersion(record);
@@ -154,9 +180,24 @@ internal sealed class StateMachine
         return true;
     }
 
+    private bool TryRedrive(Redrive redrive)
+    {
+        if (!redrive.TryStep())
+            return false;
+
+        if (redrive.IsDone)
+        {
+            Effects.Outcomes.Add((_at, redrive.Returned));
+            _redrive = null;
+            _stage = Stage.Ending;
+        }
+
+        return true;
+    }
+
     private void ApplyVersion(in LogRecord record)
     {
-        bool isStaleRaise = record.Kind == RecordKind.Tick && _state.Time - record.Stamp > RaiseValidMicroseconds;
+        bool isStaleRaise = record.Kind == RecordKind.Tick && _state.Time - record.Stamp > PromptMicroseconds;
         if (record.Version > _state.Version.Number && !isStaleRaise)
             _state.Version = MachineVersion.Supported(record.Version);
         if (record.Kind == RecordKind.VerifyState)
@@ -165,9 +206,15 @@ internal sealed class StateMachine
 
     private void ApplyToClient(in LogRecord record, ClientRecord? client)
     {
-        bool isRevoked = record.Kind != RecordKind.Forget && _state.IsRevoked(record.Client);
-        if (isRevoked || !ClientRuns.TakesEffect(record, _at.Origin, client))
+        ulong keyId = record.Kind == RecordKind.Hello ? record.ConnectRecord.KeyId : client?.KeyId ?? 0;
+        bool isStale = record.Kind == RecordKind.ForgetNow && OperatorCommands.IsStale(_state, record);
+        bool isRevoked = record.Kind is not (RecordKind.Forget or RecordKind.ForgetNow)
+            && _state.Revoked.Count > 0 && _state.Revoked.Covers(client?.Key ?? Scope.KeyOf(record.Client), keyId);
+        if (isRevoked || isStale || !ClientRuns.TakesEffect(record, _at.Origin, client))
         {
+            // Bundles name no key. Those that follow a revoked key's hello must not pass as those of the key that the client had.
+            if (isRevoked && record.Kind == RecordKind.Hello && client?.Host == _at.Origin && _state.Revoked.Ids.ContainsKey(keyId))
+                client.ThrottledAt = _state.Time;
             if (record.Kind is RecordKind.Hello or RecordKind.Bundle)
                 Effects.Fenced.Add((record.Client.ToString(), _at));
             return;
@@ -188,18 +235,11 @@ internal sealed class StateMachine
             case RecordKind.ReleaseResults:
                 _runs.ReleaseResults(client, record.Stream, record.Header.Run, through: record.Header.Confirmed);
                 break;
-            case RecordKind.Forget:
+            case RecordKind.Forget or RecordKind.ForgetNow:
+                long deleted = DeletedSoFar;
                 _runs.Forget(client);
+                Effects.Outcomes.Add((_at, DeletedSoFar - deleted));
                 break;
         }
-    }
-
-    private void ChangeKey(string key, RecordKind change)
-    {
-        if (change == RecordKind.Revoke)
-            _runs.Revoke(key);
-        else
-            _state.Revoked.Remove(key);
-        Effects.Keys.Add(key);
     }
 }

@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.Commands;
@@ -81,6 +82,7 @@ internal sealed class TopologyCommands(BrokerState state)
                 {
                     Account = client.Account,
                     Owner = settings.Exclusive ? client : null,
+                    DeclaredBy = settings.DeadLetterExchange is null ? 0 : OwnKeyId(client, command.Name),
                 });
             }
 
@@ -92,6 +94,8 @@ internal sealed class TopologyCommands(BrokerState state)
             refusal ??= again.Exclusive != queue.Settings.Exclusive
                 ? Refusals.Locked(command.Name)
                 : FirstDifference($"queue '{command.Name}'", again.Describe(), queue.Settings.Describe());
+            if (refusal is null && again.DeadLetterExchange is not null)
+                queue.DeclaredBy = OwnKeyId(client, command.Name);
         }
 
         return refusal ?? Reply.Success with { Messages = queue.Ready, Consumers = queue.Consumers.Count };
@@ -111,7 +115,7 @@ internal sealed class TopologyCommands(BrokerState state)
             return Reply.Refuse(ReplyCode.PreconditionFailed, $"queue '{command.Name}' not empty. Purge it, or delete it without ifEmpty.");
 
         Reply reply = Reply.Success with { Messages = queue.Ready };
-        state.RemoveQueue(queue);
+        state.RemoveQueue(queue, $"the client '{client.Label}' deleted it");
         return reply;
     }
 
@@ -121,7 +125,7 @@ internal sealed class TopologyCommands(BrokerState state)
             return refusal;
 
         state.ScheduleDispatch(queue);
-        return Reply.Success with { Messages = queue.Purge() };
+        return Reply.Success with { Messages = queue.Purge($"the client '{client.Label}' purged it") };
     }
 
     public Reply? Apply(ClientRecord client, Bind command)
@@ -137,7 +141,10 @@ internal sealed class TopologyCommands(BrokerState state)
         if (state.Quotas.CheckRoom(queue.Account, QuotaKind.Bindings) is { } full)
             return full;
 
-        state.Bind(new Binding(exchange, command.Key, queue));
+        var binding = new Binding(exchange, command.Key, queue);
+        state.Bind(binding);
+        if (OwnKeyId(client, queue.Name) is not 0 and var keyId)
+            state.Binders.Set(binding, keyId);
         return null;
     }
 
@@ -152,6 +159,8 @@ internal sealed class TopologyCommands(BrokerState state)
             state.Unbind(new Binding(exchange, command.Key, queue));
         return null;
     }
+
+    private static ulong OwnKeyId(ClientRecord client, string queue) => client.Key is { } key && Scope.Owns(key, queue) ? client.KeyId : 0;
 
     private static Reply? CheckNewName(string what, string name, bool isGenerated)
     {

@@ -7,7 +7,7 @@ namespace HarakaMQ.Engine.Model.Records;
 internal readonly record struct ConnectRecord(
     ulong Run, ulong Predecessor, long Attempt, long ControlConfirmed, bool HasEarlierAcks, int LeaseSeconds, PeerAddress Address)
 {
-    public const int Fields = 9;
+    private const int FieldsOfVersion1 = 9;
 
     /// <summary>Whether the broker's state had this client.</summary>
     public bool WasKnown { get; init; }
@@ -15,12 +15,22 @@ internal readonly record struct ConnectRecord(
     /// <summary>Whether it relies on earlier records of this client in the same log, which were not committed yet.</summary>
     public bool Continues { get; init; }
 
-    public static ConnectRecord Read(ref MessagePackReader reader) => new(
+    /// <summary>The id of its access key, or zero.</summary>
+    public ulong KeyId { get; init; }
+
+    /// <summary>Where it came from, validated or not. It is only shown.</summary>
+    public PeerAddress Source { get; init; }
+
+    public int Fields => FieldsOfVersion1 + (KeyId == 0 && Source == default ? 0 : 2);
+
+    public static ConnectRecord Read(ref MessagePackReader reader, int fields) => new(
         reader.ReadUInt64(), reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadInt32(),
         ReadAddress(ref reader))
     {
         WasKnown = reader.ReadBoolean(),
         Continues = reader.ReadBoolean(),
+        KeyId = fields > FieldsOfVersion1 ? reader.ReadUInt64() : 0,
+        Source = fields > FieldsOfVersion1 ? ReadAddress(ref reader) : default,
     };
 
     public static PeerAddress ReadAddress(ref MessagePackReader reader)
@@ -51,5 +61,10 @@ internal readonly record struct ConnectRecord(
         WriteAddress(ref writer, Address);
         writer.Write(WasKnown);
         writer.Write(Continues);
+        if (Fields == FieldsOfVersion1)
+            return;
+
+        writer.Write(KeyId);
+        WriteAddress(ref writer, Source);
     }
 }

@@ -24,8 +24,17 @@ internal readonly ref struct LogRecord
     /// <summary>For a hello, a lease expiry or a forget: the log time of the state that the decision was based on.</summary>
     public long Seen { get; init; }
 
-    /// <summary>For a purge or a delete, the queue's id.</summary>
+    /// <summary>For a purge or a delete, the queue's id. For a redrive, the one subscription's, or zero for all.</summary>
     public long Queue { get; init; }
+
+    /// <summary>For a record about one access key, its id.</summary>
+    public ulong KeyId { get; init; }
+
+    /// <summary>For a narrowing, the id of the key that the client had before.</summary>
+    public ulong FormerKeyId { get; init; }
+
+    /// <summary>For a handover, the run that is to stop.</summary>
+    public ulong Run { get; init; }
 
     /// <summary>
     /// For a tick or a verification, the <see cref="MachineVersion"/> from here on, or zero. It is a trailing field, which release 1
@@ -41,6 +50,7 @@ internal readonly ref struct LogRecord
 
     public long Count { get; init; }
 
+    /// <summary>What follows the header: a bundle's series, or a narrowing's rights.</summary>
     public ReadOnlySpan<byte> Bundle { get; init; }
 
     /// <exception cref="IOException">It is malformed, or of a kind that this version does not know.</exception>
@@ -67,7 +77,7 @@ internal readonly ref struct LogRecord
         };
         return record.Kind switch
         {
-            RecordKind.Hello => record with { Seen = reader.ReadInt64(), ConnectRecord = ConnectRecord.Read(ref reader) },
+            RecordKind.Hello => record with { Seen = reader.ReadInt64(), ConnectRecord = ConnectRecord.Read(ref reader, fields - 4) },
             RecordKind.Bundle => record with
             {
                 Stream = ReadStream(ref reader),
@@ -82,10 +92,14 @@ internal readonly ref struct LogRecord
                 Header = new BundleHeader(reader.ReadUInt64(), First: 0, reader.ReadInt64()),
             },
             RecordKind.Start => record with { Floor = reader.ReadInt64() },
-            RecordKind.ExpireLease or RecordKind.Forget => record with { Seen = reader.ReadInt64() },
-            RecordKind.Purge or RecordKind.Delete => record with { Queue = reader.ReadInt64() },
+            RecordKind.ExpireLease or RecordKind.Forget or RecordKind.ForgetNow => record with { Seen = reader.ReadInt64() },
+            RecordKind.Purge or RecordKind.Delete or RecordKind.Redrive => record with { Queue = reader.ReadInt64() },
+            RecordKind.RevokeId or RecordKind.UnrevokeId => record with { KeyId = reader.ReadUInt64() },
+            RecordKind.Narrow =>
+                record with { KeyId = reader.ReadUInt64(), FormerKeyId = reader.ReadUInt64(), Bundle = payload[(int)reader.Consumed..] },
+            RecordKind.Handover => record with { Run = reader.ReadUInt64() },
             RecordKind.Tick or RecordKind.VerifyState => record with { Version = fields > 3 ? reader.ReadInt32() : 0 },
-            RecordKind.Revoke or RecordKind.Unrevoke => record,
+            RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke => record,
             _ => throw new IOException($"The log has a record of kind {record.Kind}, which a newer HarakaMQ wrote. Upgrade HarakaMQ."),
         };
     }
@@ -118,8 +132,10 @@ internal readonly ref struct LogRecord
             RecordKind.Hello => 1 + ConnectRecord.Fields,
             RecordKind.Bundle => 7,
             RecordKind.ReleaseResults => 3,
-            RecordKind.Start or RecordKind.ExpireLease or RecordKind.Forget or RecordKind.Purge or RecordKind.Delete => 1,
-            _ => Version == 0 ? 0 : 1,
+            RecordKind.Narrow => 2,
+            RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke => 0,
+            RecordKind.Tick or RecordKind.VerifyState when Version == 0 => 0,
+            _ => 1,
         };
         MessagePackWriter writer = buffer.Begin(3 + extraFields);
         writer.Write((int)Kind);
@@ -131,36 +147,49 @@ internal readonly ref struct LogRecord
         else
             writer.Write(Client);
 
-        if (Kind == RecordKind.Hello)
-        {
-            writer.Write(Seen);
-            ConnectRecord.Write(ref writer);
-        }
-        else if (Kind == RecordKind.Bundle)
-        {
-            writer.Write((int)Stream);
-            writer.Write(Header.Run);
-            writer.Write(Header.First);
-            writer.Write(Header.Confirmed);
-            writer.Write(Header.IsAhead);
-            writer.Write(Header.HasDropped);
-            writer.Write(Count);
-        }
-        else if (Kind == RecordKind.ReleaseResults)
-        {
-            writer.Write((int)Stream);
-            writer.Write(Header.Run);
-            writer.Write(Header.Confirmed);
-        }
-        else if (Version != 0)
-        {
-            writer.Write(Version);
-        }
-        else if (extraFields == 1)
-        {
-            writer.Write(Kind switch { RecordKind.Start => Floor, RecordKind.Purge or RecordKind.Delete => Queue, _ => Seen });
-        }
-
+        if (extraFields > 0)
+            WriteExtraFields(ref writer);
         return buffer.End(ref writer);
+    }
+
+    private void WriteExtraFields(ref MessagePackWriter writer)
+    {
+        switch (Kind)
+        {
+            case RecordKind.Hello:
+                writer.Write(Seen);
+                ConnectRecord.Write(ref writer);
+                break;
+            case RecordKind.Bundle:
+                writer.Write((int)Stream);
+                writer.Write(Header.Run);
+                writer.Write(Header.First);
+                writer.Write(Header.Confirmed);
+                writer.Write(Header.IsAhead);
+                writer.Write(Header.HasDropped);
+                writer.Write(Count);
+                break;
+            case RecordKind.ReleaseResults:
+                writer.Write((int)Stream);
+                writer.Write(Header.Run);
+                writer.Write(Header.Confirmed);
+                break;
+            case RecordKind.Narrow:
+                writer.Write(KeyId);
+                writer.Write(FormerKeyId);
+                break;
+            case RecordKind.RevokeId or RecordKind.UnrevokeId or RecordKind.Handover:
+                writer.Write(Kind == RecordKind.Handover ? Run : KeyId);
+                break;
+            default:
+                writer.Write(Kind switch
+                {
+                    RecordKind.Start => Floor,
+                    RecordKind.Tick or RecordKind.VerifyState => Version,
+                    RecordKind.Purge or RecordKind.Delete or RecordKind.Redrive => Queue,
+                    _ => Seen,
+                });
+                break;
+        }
     }
 }

@@ -31,10 +31,25 @@ internal readonly record struct MachineVersion(int Number)
     /// <summary>Whether a member may give up its state to make room for another's. Release 1 would go on from the empty one.</summary>
     public bool MayDiscardState => Number >= 2;
 
+    /// <summary>Whether a hello has its key's id and its source address, and so keys can be revoked and narrowed one by one.</summary>
+    public bool TracksKeys => Number >= 2;
+
+    /// <summary>Whether a parked message keeps its exception, and can be returned to its subscription.</summary>
+    public bool ManagesParked => Number >= 2;
+
+    /// <summary>Whether a client is told before another takes its id.</summary>
+    public bool AnnouncesHandover => Number >= 2;
+
+    public bool ForgetsOnRequest => Number >= 2;
+
     public bool Knows(RecordKind kind) => kind switch
     {
         RecordKind.VerifyState => VerifiesState,
         RecordKind.ReleaseResults => HasResultQuota,
+        RecordKind.RevokeKeepingQueues or RecordKind.RevokeId or RecordKind.UnrevokeId or RecordKind.Narrow => TracksKeys,
+        RecordKind.Redrive => ManagesParked,
+        RecordKind.ForgetNow => ForgetsOnRequest,
+        RecordKind.Handover => AnnouncesHandover,
         _ => true,
     };
 

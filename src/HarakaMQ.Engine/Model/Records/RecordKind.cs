@@ -20,7 +20,7 @@ internal enum RecordKind
     /// <summary>The broker started. It names no client.</summary>
     Start = 6,
 
-    /// <summary>An access key's name is revoked. The record has that name in place of a client's.</summary>
+    /// <summary>An access key's name is revoked, and its queues are deleted. The record has that name in place of a client's.</summary>
     Revoke = 7,
 
     /// <summary>A revoked name is allowed again.</summary>
@@ -37,4 +37,25 @@ internal enum RecordKind
 
     /// <summary>Since version 2: a throttled client has received one run's results, up to the number in the record's header.</summary>
     ReleaseResults = 12,
+
+    /// <summary>Since version 2: as <see cref="Revoke"/>, but the name's queues stay.</summary>
+    RevokeKeepingQueues = 13,
+
+    /// <summary>Since version 2: one access key is revoked, by its id. It names no client.</summary>
+    RevokeId = 14,
+
+    /// <summary>Since version 2: a revoked id is allowed again.</summary>
+    UnrevokeId = 15,
+
+    /// <summary>Since version 2: a client's key has the rights that follow the header, and what they do not cover is unbound.</summary>
+    Narrow = 16,
+
+    /// <summary>Since version 2: an operator returns a client's parked messages to its subscriptions.</summary>
+    Redrive = 17,
+
+    /// <summary>Since version 2: another run is about to take a client's id. It changes no state, and only tells the present one.</summary>
+    Handover = 18,
+
+    /// <summary>Since version 2: an operator's <see cref="Forget"/>, which does not count if it is committed late.</summary>
+    ForgetNow = 19,
 }

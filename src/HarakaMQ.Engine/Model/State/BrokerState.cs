@@ -61,8 +61,9 @@ internal sealed class BrokerState : IStateView
 
     public RetainedMessages Retained { get; }
 
-    /// <summary>The names of access keys that are revoked.</summary>
-    public HashSet<string> Revoked { get; } = new(StringComparer.Ordinal);
+    public Revocations Revoked { get; } = new();
+
+    public Binders Binders { get; } = new();
 
     public Quotas Quotas { get; } = new();
 
@@ -80,7 +81,7 @@ internal sealed class BrokerState : IStateView
 
     int IStateView.RetainedCount => Retained.All.Count;
 
-    IReadOnlySet<string> IStateView.Revoked => Revoked;
+    IRevocationsView IStateView.Revoked => Revoked;
 
     MessageCounts IStateView.Counts => Context.Counts;
 
@@ -108,8 +109,13 @@ internal sealed class BrokerState : IStateView
 
     public long NextQueueId() => LastQueueId = Math.Max(LastQueueId + 1, Context.Floor);
 
-    public bool IsRevoked(ReadOnlySpan<char> clientName) =>
-        Revoked.Count > 0 && Scope.KeyOf(clientName) is { } key && Revoked.Contains(key);
+    /// <summary>
+    /// The name of a queue's owner, if that or the key that declared the queue is revoked. Its dead letters must then not be published.
+    /// </summary>
+    public string? FindRevokedOwner(SmartQueue queue) =>
+        Revoked.Count > 0 && Version.TracksKeys && Scope.OwnerOf(queue.Name) is { } key && Revoked.Covers(key, queue.DeclaredBy)
+            ? key
+            : null;
 
     /// <summary>The references into the logs that are in no backlog.</summary>
     public IEnumerable<MessageSpan> SpansOutsideBacklogs() =>
@@ -189,9 +195,11 @@ internal sealed class BrokerState : IStateView
     }
 
     /// <summary>Deletes a queue with its messages and bindings. Its consumers end, and are told.</summary>
-    public void RemoveQueue(SmartQueue queue)
+    /// <param name="queue">The queue.</param>
+    /// <param name="cause">For the operator, if it holds messages.</param>
+    public void RemoveQueue(SmartQueue queue, string cause)
     {
-        queue.Clear();
+        queue.Clear(cause);
         foreach (Consumer consumer in queue.Consumers)
         {
             consumer.State = ConsumerState.Ended;
@@ -228,6 +236,7 @@ internal sealed class BrokerState : IStateView
             return;
 
         binding.Exchange.Remove(binding);
+        Binders.Remove(binding);
         BindingCount--;
         Quotas.Add(binding.Queue.Account, QuotaKind.Bindings, -1);
         if (binding.Exchange is { AutoDelete: true, Bindings.Count: 0 })

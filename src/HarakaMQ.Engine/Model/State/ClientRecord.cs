@@ -78,6 +78,12 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>Where brokers send its wake-ups.</summary>
     public PeerAddress Address { get; set; }
 
+    /// <summary>Where its latest hello came from, whether or not that was validated.</summary>
+    public PeerAddress Source { get; set; }
+
+    /// <summary>The id of the access key of its latest hello. Zero if it has none, or has not connected since version 1.</summary>
+    public ulong KeyId { get; set; }
+
     public int LeaseSeconds { get; set; }
 
     /// <summary>The log time of the last record about it.</summary>
@@ -91,6 +97,11 @@ internal sealed class ClientRecord(string name) : IClientView
 
     /// <summary>How many queues its last bundle of publishes reached. Only a hint, which is in no checkpoint.</summary>
     public int? QueuesReached { get; set; }
+
+    /// <summary>When it was last heard, as far as the log shows. A lease's expiry is the one record that it did not send.</summary>
+    public long LastHeard => LastSeen == LeaseExpiredAt ? LastSeen - (LeaseSeconds * 1_000_000L) : LastSeen;
+
+    PeerAddress IClientView.LastAddress => Source == default ? Address : Source;
 
     int IClientView.ConsumerCount => Consumers.Count;
 

@@ -5,7 +5,7 @@ internal record struct MessageCounts
 {
     public long Published { get; set; }
 
-    /// <summary>Of those published, the ones that matched no queue.</summary>
+    /// <summary>Of those published, the ones that matched no queue and are not retained.</summary>
     public long Unrouted { get; set; }
 
     /// <summary>Once for each queue and each attempt.</summary>

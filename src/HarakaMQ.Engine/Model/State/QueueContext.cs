@@ -12,7 +12,9 @@ internal readonly record struct Assignment(Consumer Consumer, long Offset = 0, i
 /// <param name="Span">The messages.</param>
 /// <param name="Reason">Why, in RabbitMQ's words.</param>
 /// <param name="ParkedBy">The client that parks them, or null if they go to the queue's dead-letter exchange.</param>
-internal readonly record struct DeadLetter(SmartQueue From, MessageSpan Span, string Reason, ClientRecord? ParkedBy = null);
+/// <param name="Exception">What that client's handler threw.</param>
+internal readonly record struct DeadLetter(
+    SmartQueue From, MessageSpan Span, string Reason, ClientRecord? ParkedBy = null, string? Exception = null);
 
 /// <summary>What all queues share: their storage, and the lists into which they put what others must act on.</summary>
 internal sealed class QueueContext(BacklogPages pages, DeliveryBudget budget)
@@ -42,6 +44,8 @@ internal sealed class QueueContext(BacklogPages pages, DeliveryBudget budget)
     public long Floor { get; set; }
 
     public ref MessageCounts Counts => ref _counts;
+
+    public Incidents Incidents { get; } = new();
 
     public SegmentUse LogUse { get; } = new();
 

@@ -23,6 +23,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>The account that it counts for.</summary>
     public required string Account { get; init; }
 
+    /// <summary>For a key's own queue with a dead-letter exchange, the id of the key that last declared it. Otherwise zero.</summary>
+    public ulong DeclaredBy { get; set; }
+
     public HashSet<Binding> Bindings { get; } = [];
 
     public Backlog Backlog { get; } = new(context);
@@ -54,6 +57,8 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     IClientView? IQueueView.Owner => Owner;
 
     int IQueueView.ConsumerCount => Consumers.Count;
+
+    int IQueueView.BindingCount => Bindings.Count;
 
     long IDiskUser.Messages => Ready + Unacked;
 
@@ -194,7 +199,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
             // Parking also counts late: a subscription has no other consumer, and its client has moved on.
             if (how.Disposition is Disposition.Acknowledge or Disposition.Park)
-                Remove(delivery, how.Disposition == Disposition.Park ? Death.Rejected : null, parkedBy: client);
+                Remove(delivery, how.Disposition == Disposition.Park ? Death.Rejected : null, parkedBy: client, how.Reason);
             else if (delivery.DeliveryCount != how.DeliveryCount)
                 continue;
             else if (how.Disposition == Disposition.Reject)
@@ -226,9 +231,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     }
 
     /// <summary>Removes the ready messages, and says how many there were.</summary>
-    public long Purge()
+    public long Purge(string cause)
     {
         long count = Ready;
+        context.Incidents.Note(IncidentKind.Deleted, Name, cause, count);
         while (Deliveries.Returned > 0)
             DropHead(long.MaxValue, reason: null);
         foreach (MessageSpan span in Backlog.Head.Concat(Backlog.Tail))
@@ -240,11 +246,20 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     }
 
     /// <summary>Removes every message, held ones too.</summary>
-    public void Clear()
+    public void Clear(string cause)
     {
-        Purge();
+        Purge(cause);
+        context.Incidents.Note(IncidentKind.Deleted, Name, cause, Unacked);
         while (Deliveries.TryFind(long.MinValue, out Delivery held))
             Remove(held, reason: null);
+    }
+
+    /// <summary>Removes some messages from the loaded head, for the caller to put into a queue in the same step.</summary>
+    public MessageSpan TakeHead(long maxCount)
+    {
+        MessageSpan head = Head;
+        DropHead(maxCount, reason: null);
+        return maxCount < head.Count ? head.First((int)maxCount) : head;
     }
 
     // The first consumer that may be given more. A returned message has its entry already, and so needs no budget.
@@ -308,13 +323,13 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
             Release(Backlog.Take((int)Math.Min(maxCount, int.MaxValue)), reason, parkedBy: null);
     }
 
-    private void Remove(in Delivery delivery, string? reason, ClientRecord? parkedBy = null)
+    private void Remove(in Delivery delivery, string? reason, ClientRecord? parkedBy = null, string? exception = null)
     {
         Deliveries.Remove(delivery);
-        Release(delivery.Span, reason, parkedBy);
+        Release(delivery.Span, reason, parkedBy, exception);
     }
 
-    private void Release(MessageSpan span, string? reason, ClientRecord? parkedBy)
+    private void Release(MessageSpan span, string? reason, ClientRecord? parkedBy, string? exception = null)
     {
         context.LogUse.Release(span.Record, span.Count);
         if (reason is null)
@@ -322,6 +337,8 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
         context.Counts.GivenUp += span.Count;
         if (parkedBy is not null || Settings.DeadLetterExchange is not null)
-            context.DeadLetters.Add(new DeadLetter(this, span, reason, parkedBy));
+            context.DeadLetters.Add(new DeadLetter(this, span, reason, parkedBy, exception));
+        else
+            context.Incidents.Note(IncidentKind.Dropped, Name, reason, span.Count);
     }
 }

@@ -15,8 +15,7 @@ internal interface IStateView
 
     int RetainedCount { get; }
 
-    /// <summary>The names of access keys that are revoked.</summary>
-    IReadOnlySet<string> Revoked { get; }
+    IRevocationsView Revoked { get; }
 
     MessageCounts Counts { get; }
 
@@ -33,6 +32,18 @@ internal interface IStateView
     IEnumerable<IQueueView> QueuesFor(string topic);
 }
 
+/// <inheritdoc cref="Revocations"/>
+internal interface IRevocationsView
+{
+    IReadOnlySet<string> Names { get; }
+
+    IReadOnlyDictionary<ulong, string> Ids { get; }
+
+    int Count { get; }
+
+    bool Covers(string? key, ulong keyId);
+}
+
 /// <inheritdoc cref="ClientRecord"/>
 internal interface IClientView
 {
@@ -44,9 +55,11 @@ internal interface IClientView
 
     ulong Host { get; }
 
-    PeerAddress Address { get; }
+    ulong KeyId { get; }
 
-    long LastSeen { get; }
+    PeerAddress LastAddress { get; }
+
+    long LastHeard { get; }
 
     bool IsPresent { get; }
 
@@ -79,6 +92,8 @@ internal interface IQueueView
     long Unacked { get; }
 
     int ConsumerCount { get; }
+
+    int BindingCount { get; }
 
     /// <summary>Adds the oldest messages to a list, without moving any. False if a page of the backlog is still being loaded.</summary>
     bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter);

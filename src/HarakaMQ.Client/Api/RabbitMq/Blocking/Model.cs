@@ -1,4 +1,5 @@
 using HarakaMQ.Client.Events;
+using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Client.Runtime;
 using Table = System.Collections.Generic.IDictionary<string, object>;
 
@@ -8,12 +9,12 @@ namespace HarakaMQ.Client.Api.RabbitMq.Blocking;
 internal sealed class Model : IModel
 {
     private readonly Channel _channel;
+    private EventHandler<BasicNackEventArgs>? _nacks;
 
     public Model(Channel channel)
     {
         _channel = channel;
         channel.BasicAcksAsync += (_, ack) => BlockingHandler.Run(() => BasicAcks?.Invoke(this, ack));
-        channel.BasicNacksAsync += (_, nack) => BlockingHandler.Run(() => BasicNacks?.Invoke(this, nack));
         channel.BasicReturnAsync += (_, returned) => BlockingHandler.Run(() => BasicReturn?.Invoke(this, returned));
         channel.CallbackExceptionAsync += (_, failure) => BlockingHandler.Run(() => CallbackException?.Invoke(this, failure));
         channel.ChannelShutdownAsync += (_, reason) => BlockingHandler.Run(() => ModelShutdown?.Invoke(this, reason));
@@ -21,7 +22,12 @@ internal sealed class Model : IModel
 
     public event EventHandler<BasicAckEventArgs>? BasicAcks;
 
-    public event EventHandler<BasicNackEventArgs>? BasicNacks;
+    // The channel gets a handler only while the app has one, because a refused message is kept unless the app hears of its nack.
+    public event EventHandler<BasicNackEventArgs>? BasicNacks
+    {
+        add => ChangeNackHandlers(() => _nacks += value);
+        remove => ChangeNackHandlers(() => _nacks -= value);
+    }
 
     public event EventHandler<BasicReturnEventArgs>? BasicReturn;
 
@@ -127,6 +133,7 @@ internal sealed class Model : IModel
             throw new InvalidOperationException("Confirms are not selected. Call ConfirmSelect first.");
 
         using var limit = new CancellationTokenSource(timeout);
+        _channel.Publisher.IsWaitedFor = true;
         try
         {
             Wait(
@@ -134,8 +141,12 @@ internal sealed class Model : IModel
                     timeout == Timeout.InfiniteTimeSpan ? ContinuationTimeout : Timeout.InfiniteTimeSpan, limit.Token));
             timedOut = false;
         }
-        catch (OperationCanceledException)
+        catch (Exception error) when (error is OperationCanceledException or BrokerUnreachableException or AuthenticationFailureException)
         {
+            // The app is told that its messages stay saved.
+            _channel.Publisher.IsWaitedFor = false;
+            if (error is not OperationCanceledException)
+                throw;
             timedOut = true;
         }
 
@@ -160,4 +171,17 @@ internal sealed class Model : IModel
     private static void Wait(Task task) => task.GetAwaiter().GetResult();
 
     private static T Wait<T>(Task<T> task) => task.GetAwaiter().GetResult();
+
+    private void ChangeNackHandlers(Action change)
+    {
+        lock (_channel.Runtime.Gate)
+        {
+            _channel.BasicNacksAsync -= RaiseNackAsync;
+            change();
+            if (_nacks is not null)
+                _channel.BasicNacksAsync += RaiseNackAsync;
+        }
+    }
+
+    private Task RaiseNackAsync(object sender, BasicNackEventArgs nack) => BlockingHandler.Run(() => _nacks?.Invoke(this, nack));
 }

@@ -1,0 +1,60 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Protocol;
+
+namespace HarakaMQ.Engine.Model.Commands;
+
+/// <summary>
+/// Returns a client's parked messages to the subscriptions that parked them, a span at a time. It goes once through the queue, and puts
+/// what it cannot return back at the end, which keeps their order.
+/// </summary>
+internal sealed class Redrive(BrokerState state, SmartQueue parked, Dictionary<string, SmartQueue> subscriptions)
+{
+    private long _unseen = parked.Ready;
+
+    public long Returned { get; private set; }
+
+    public bool IsDone => _unseen == 0 || parked.Ready == 0;
+
+    /// <param name="state">The state.</param>
+    /// <param name="client">Only its subscriptions take any, whatever else has been put into the queue.</param>
+    /// <param name="only">The id of the one subscription that does, or zero for all.</param>
+    /// <returns>Null if the client has no queue of parked messages.</returns>
+    public static Redrive? Begin(BrokerState state, ClientRecord client, long only) =>
+        state.FindQueue(Names.ParkedQueue(client.Label)) is { } parked
+            ? new Redrive(state, parked, client.Subscriptions.Values.Concat(client.ExclusiveQueues.Values)
+                .Where(queue => queue.Filter is not null && (only == 0 || queue.Id == only))
+                .OrderBy(queue => queue.Id).DistinctBy(queue => queue.Name).ToDictionary(queue => queue.Name))
+            : null;
+
+    /// <summary>False while a page of the queue is being loaded.</summary>
+    public bool TryStep()
+    {
+        if (!IsDone && !TryMoveNext())
+            return false;
+        if (IsDone)
+            state.ScheduleDispatch(parked);
+        return true;
+    }
+
+    private bool TryMoveNext()
+    {
+        if (!parked.TryLoadHead())
+            return false;
+
+        MessageSpan span = parked.TakeHead(_unseen);
+        _unseen -= span.Count;
+        string from = DeadLetterHistory.Read(span.History)?.Deaths[0].Queue ?? "";
+        if (!subscriptions.TryGetValue(from, out SmartQueue? subscription))
+        {
+            parked.Enqueue(span, state.Time);
+            return true;
+        }
+
+        subscription.Enqueue(span, state.Time);
+        subscription.AddNeighbours(parked.NeighbourBytes * span.Count, span.Count);
+        state.ScheduleDispatch(subscription);
+        Returned += span.Count;
+        return true;
+    }
+}

@@ -1,0 +1,14 @@
+using System.Globalization;
+
+namespace HarakaMQ.Protocol.Access;
+
+/// <summary>An access key's id as people see it. The id tells keys of one name apart, and is no secret. Zero stands for no key.</summary>
+internal static class KeyIds
+{
+    private const int Digits = 2 * sizeof(ulong);
+
+    public static string Show(ulong id) => id.ToString("x16", CultureInfo.InvariantCulture);
+
+    public static bool TryParse(string text, out ulong id) =>
+        ulong.TryParse(text, NumberStyles.HexNumber, CultureInfo.InvariantCulture, out id) && text.Trim().Length == Digits && id != 0;
+}
