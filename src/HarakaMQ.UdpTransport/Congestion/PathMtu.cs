@@ -29,6 +29,9 @@ internal sealed class PathMtu(int ethernetBytes)
 
     public int Bytes { get; private set; } = InitialBytes;
 
+    /// <summary>Whether large datagrams were lost, and none as large has arrived since.</summary>
+    public bool SuspectsBlackHole => _suspiciousLosses > 0;
+
     /// <summary>Starts a probe if one is due. Call only when there is enough to send to make a larger size pay.</summary>
     public bool TryStartProbe(Instant now, out int bytes)
     {
@@ -74,9 +77,12 @@ internal sealed class PathMtu(int ethernetBytes)
     /// <summary>Call after an ack, when the path is known to carry something. A false alarm costs one probe to undo.</summary>
     public void DetectBlackHole(Instant now)
     {
-        if (_suspiciousLosses < BlackHoleLosses)
-            return;
+        if (_suspiciousLosses >= BlackHoleLosses)
+            FallBack(now);
+    }
 
+    public void FallBack(Instant now)
+    {
         Bytes = FloorBytes;
         ForgetLosses();
         RestartSearch(now);

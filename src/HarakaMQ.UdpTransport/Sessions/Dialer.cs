@@ -31,6 +31,9 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
     private readonly RefusalTracker _refusals = new();
     private int _credential;
     private bool _usesSmallInitial;
+
+    // Sessions in a row that ended while only large datagrams were lost. On a slow link each is given up before it finds the black hole.
+    private int _suspectSessions;
     private ulong _cookie;
     private Instant _openedAt = Instant.LongAgo;
     private Instant _lookUpAt = Instant.LongAgo;
@@ -89,6 +92,8 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         NoiseChannel? noise = initial.IsEncrypted ? NoiseChannel.Dial(initial, credentials[_credential], random) : null;
         int initialBytes = _usesSmallInitial ? PathMtu.FloorBytes : PathMtu.InitialBytes;
         Session = new Session(now, initial, Plan.Current, noise) { MaxHandshakeBytes = initialBytes };
+        if (_suspectSessions >= 2)
+            Session.FallBackToFloor(now);
         foreach (Lane lane in Enum.GetValues<Lane>())
             Session.Receiver(lane).TakesLarge = true;
         return true;
@@ -100,7 +105,11 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
             return;
 
         if (Session.IsConfirmed)
-            _usesSmallInitial = Session.DatagramBytes < PathMtu.InitialBytes;
+        {
+            _suspectSessions = Session.SuspectsBlackHole ? _suspectSessions + 1 : 0;
+            _usesSmallInitial = Session.DatagramBytes < PathMtu.InitialBytes || _suspectSessions >= 2;
+        }
+
         _closedSessionId = Session.SessionId;
         Session = null;
     }

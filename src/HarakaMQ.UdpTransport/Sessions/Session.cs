@@ -99,6 +99,9 @@ internal sealed class Session
 
     public int DatagramBytes => _mtu.Bytes;
 
+    /// <inheritdoc cref="PathMtu.SuspectsBlackHole"/>
+    public bool SuspectsBlackHole => _mtu.SuspectsBlackHole;
+
     /// <summary>The smoothed round-trip time, without the peer's ack delay. Zero until it is measured.</summary>
     public TimeSpan RoundTrip => _sent.Rtt.Smoothed;
 
@@ -197,6 +200,9 @@ internal sealed class Session
             probes = 0;
         _scheduler.QueueProbes(now, probes, repeatsHandshake: HandshakeBytes > 0);
     }
+
+    /// <summary>Sends only the smallest datagrams, until an MTU probe shows that the path carries more.</summary>
+    public void FallBackToFloor(Instant now) => _mtu.FallBack(now);
 
     public bool PollTransmit(Instant now, Span<byte> destination, out int written)
     {

@@ -77,6 +77,31 @@ public sealed class PathTests
     }
 
     [Theory]
+    [InlineData(false)]
+    [InlineData(true)]
+    public void A_slow_and_narrow_path_is_not_taken_for_one_dead_member_after_another(bool isEncrypted)
+    {
+        for (int delayMs = 200; delayMs <= 2000; delayMs += 150)
+        {
+            var cluster = new World(1, brokers: 3, isEncrypted: isEncrypted);
+            Subscriber subscriber = cluster.Subscribe("#");
+            Publisher publisher = cluster.AddPublisher();
+            publisher.Publish("a");
+            cluster.Settle();
+            publisher.Kill();
+            (publisher.Link.MaxDatagramBytes, publisher.Link.Delay) = (548, TimeSpan.FromMilliseconds(delayMs));
+            publisher.Start();
+
+            publisher.Publish("a");
+            cluster.Settle();
+            publisher.Publish("a", bodyBytes: 1300);
+            cluster.Settle();
+
+            Assert.Equal(publisher.Sent, subscriber.Received);
+        }
+    }
+
+    [Theory]
     [InlineData(10, 20, 50)]
     [InlineData(1, 60, 100)]
     [InlineData(100, 0.3, 20)]
