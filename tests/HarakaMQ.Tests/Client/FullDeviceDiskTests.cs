@@ -135,7 +135,7 @@ public sealed class FullDeviceDiskTests
         // As a reader would that comes two hours later.
         device.Runtime.ChangeOrEnd(buffer, (core, it) => core.Consumers.TryTake(it, DeviceClock.Now + TimeSpan.FromHours(2), out _));
 
-        Exception ended = await Assert.ThrowsAsync<AlreadyClosedException>(async () =>
+        var ended = await Assert.ThrowsAsync<AlreadyClosedException>(async () =>
         {
             await foreach (Message message in stream)
                 Assert.NotEmpty(message.Topic);

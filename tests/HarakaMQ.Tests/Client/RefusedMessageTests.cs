@@ -23,7 +23,7 @@ public sealed class RefusedMessageTests : IAsyncLifetime
         await offline.DisposeAsync();
 
         (IConnection online, channel) = await ConnectAsync();
-        Exception refusal = await Assert.ThrowsAsync<CommandRefusedException>(() => channel.WaitForConfirmsAsync());
+        var refusal = await Assert.ThrowsAsync<CommandRefusedException>(() => channel.WaitForConfirmsAsync());
         await online.DisposeAsync();
         (IConnection later, channel) = await ConnectAsync();
         await channel.WaitForConfirmsAsync();
@@ -71,7 +71,7 @@ public sealed class RefusedMessageTests : IAsyncLifetime
     {
         IChannel channel = (await ConnectAsync(it => it.MaxOutboxBytes = 10_000)).Channel;
 
-        Exception full = await Assert.ThrowsAsync<OutboxFullException>(async () =>
+        var full = await Assert.ThrowsAsync<OutboxFullException>(async () =>
         {
             for (int published = 0; published < 100; published++)
                 await channel.PublishAsync("trucks.1", new byte[1000]).AsTask().InTime();

@@ -1,6 +1,5 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
-using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 
