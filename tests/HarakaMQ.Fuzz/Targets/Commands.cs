@@ -15,7 +15,7 @@ internal static class Commands
     public static Target[] Targets =>
     [
         new("bundle", ReadBundle, () => [[.. "run-name"u8, 3, 1, .. Bundle(Heads())]]),
-        new("command", ReadCommand, Heads),
+        new("command", ReadCommand, () => [.. Heads(), [.. new Settlement(1, -1, Disposition.Park, 1, "Why").Write(new PackBuffer())]]),
         new("properties", ReadProperties, () => [Properties()]),
         new("death-trail", input => Target.RoundTrips(input, RewriteHistory), () => [History()]),
     ];
@@ -44,7 +44,6 @@ internal static class Commands
             [.. new Envelope("a.b", "x", true, false, 1000, [0, 0xA1, 0x61]).Write(buffer)],
             [.. new Settlement(1, 0, Disposition.Acknowledge).Write(buffer)],
             [.. new Settlement(1, -1, Disposition.Reject, 1).Write(buffer)],
-            [.. new Settlement(1, -1, Disposition.Park, 1, "It threw.").Write(buffer)],
             .. after.Select(declaration => declaration.Write(buffer).ToArray()),
         ];
     }
