@@ -148,6 +148,7 @@ internal sealed partial class MistakeScenario
         _world.RunUntil(() => _world.AreBrokersSettled, "the brokers have applied everything");
         foreach (string name in _everRevoked.Order(StringComparer.Ordinal))
             _world.Ask(new Revocation(name, IsUndo: true));
+        _world.RunUntil(() => _world.AreBrokersSettled, "every member has lifted the revocations");
         foreach (FickleSubscriber reader in _readers)
             reader.IsFickle = false;
         Array.ForEach<Device>([.. _readers, .. _publishers], Restart);

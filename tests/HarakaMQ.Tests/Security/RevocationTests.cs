@@ -45,6 +45,29 @@ public sealed class RevocationTests
     }
 
     [Fact]
+    public void A_successors_messages_do_not_overtake_those_that_the_revocation_fenced()
+    {
+        var world = new World(1, isEncrypted: true);
+        Subscriber reader = world.Subscribe("#");
+        Publisher publisher = world.AddPublisher();
+        publisher.Publish("t");
+        world.Settle();
+
+        // All of this is logged before the revocation is applied.
+        world.Broker.DiskDelay = TimeSpan.FromSeconds(2);
+        world.Broker.Operate(new AdminCommand(AdminVerb.RevokeId, Id: (long)publisher.Key.Id), _ => { });
+        publisher.Publish("t");
+        world.RunFor(TimeSpan.FromMilliseconds(100));
+        publisher.Kill();
+        publisher.Key = world.Issue(publisher.Name, ["#"], []);
+        publisher.Start();
+        publisher.Publish("t");
+        world.Settle();
+
+        Assert.Equal(publisher.Sent, reader.Received);
+    }
+
+    [Fact]
     public void A_cluster_at_version_1_revokes_only_if_nothing_waits_or_it_may_delete()
     {
         (World world, Subscriber ops, _) = WithBacklog(brokers: 3, maxVersion: 1);

@@ -212,8 +212,10 @@ internal sealed class StateMachine
             && _state.Revoked.Count > 0 && _state.Revoked.Covers(client?.Key ?? Scope.KeyOf(record.Client), keyId);
         if (isRevoked || isStale || !ClientRuns.TakesEffect(record, _at.Origin, client))
         {
-            // Bundles name no key. Those that follow a revoked key's hello must not pass as those of the key that the client had.
-            if (isRevoked && record.Kind == RecordKind.Hello && client?.Host == _at.Origin && _state.Revoked.Ids.ContainsKey(keyId))
+            // What a client logged after this must be fenced too, even if an undo or a new key comes between. Otherwise a later run's
+            // bundles would overtake this one, and those after a revoked key's hello would pass as the former key's.
+            bool breaksChain = isRevoked && record.Kind is RecordKind.Hello or RecordKind.Bundle && _state.Version.TracksKeys;
+            if (breaksChain && client?.Host == _at.Origin)
                 client.ThrottledAt = _state.Time;
             if (record.Kind is RecordKind.Hello or RecordKind.Bundle)
                 Effects.Fenced.Add((record.Client.ToString(), _at));
