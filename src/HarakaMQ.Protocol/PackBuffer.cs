@@ -1,5 +1,4 @@
 using System.Buffers;
-using System.Text;
 using System.Text.Unicode;
 using MessagePack;
 
@@ -81,13 +80,19 @@ internal sealed class PackBuffer
     }
 
     /// <summary>Reads a name without allocating it. The last two stay valid.</summary>
-    public ReadOnlySpan<char> ReadName(scoped ref MessagePackReader reader)
-    {
-        if (reader.ReadStringSequence() is not { Length: <= Limits.MaxNameBytes } utf8 || !Utf8.IsValid(utf8.FirstSpan))
-            throw new MessagePackSerializationException("A name is missing, too long or not UTF-8.");
+    public ReadOnlySpan<char> ReadName(scoped ref MessagePackReader reader) =>
+        reader.TryReadStringSpan(out ReadOnlySpan<byte> utf8) && TryDecodeName(utf8, out ReadOnlySpan<char> name)
+            ? name
+            : throw new MessagePackSerializationException("A name is missing, too long or not UTF-8.");
 
+    /// <summary>False if the name is too long or not UTF-8. The last two stay valid.</summary>
+    public bool TryDecodeName(scoped ReadOnlySpan<byte> utf8, out ReadOnlySpan<char> name)
+    {
         _nameStart = Limits.MaxNameBytes - _nameStart;
-        return _names.AsSpan(_nameStart, Encoding.UTF8.GetChars(utf8.FirstSpan, _names.AsSpan(_nameStart)));
+        Span<char> room = _names.AsSpan(_nameStart, Limits.MaxNameBytes);
+        OperationStatus status = Utf8.ToUtf16(utf8, room, out _, out int chars, replaceInvalidSequences: false);
+        name = room[..chars];
+        return status == OperationStatus.Done && utf8.Length <= Limits.MaxNameBytes;
     }
 
     public string ReadText(scoped ref MessagePackReader reader) => ReadName(ref reader).ToString();

@@ -2,20 +2,20 @@ using System.Globalization;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 
-// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes]
+// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes | bulk]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
 bool inCluster = args.Contains("cluster");
-bool onlyMistakes = args.Contains("mistakes");
+Func<int, Faults, int, World>? only = args.Contains("mistakes") ? MistakeScenario.Run : args.Contains("bulk") ? BulkScenario.Run : null;
 int failed = 0;
 Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism = Environment.ProcessorCount }, seed =>
 {
     try
     {
         (Faults faults, int brokers) = inCluster ? (Faults.AllInCluster, Scenarios.BrokersFor(seed)) : (Faults.All, 1);
-        if (onlyMistakes)
+        if (only is not null)
         {
-            MistakeScenario.Run(seed, faults, brokers);
+            only(seed, faults, brokers);
             return;
         }
 
@@ -27,6 +27,8 @@ Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism 
             Scenarios.Wills(seed, faults, brokers);
         if (!inCluster || seed % 4 == 0)
             MistakeScenario.Run(seed, faults, brokers);
+        if (seed % 11 == 0)
+            BulkScenario.Run(seed, faults, brokers);
     }
     catch (Exception error)
     {

@@ -21,6 +21,7 @@ internal sealed class BrokerInstance
     private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: false));
     private readonly BrokerOptions _options;
     private readonly ILogger _logger;
+    private readonly DriverThreads _threads;
     private readonly EndpointDriver _driver;
     private IDisposable _parts;
     private BrokerCore _core;
@@ -32,7 +33,8 @@ internal sealed class BrokerInstance
         _options = options;
         _logger = logger;
         (_parts, _core) = Build();
-        _driver = new EndpointDriver("HarakaMQ broker", _core, _names, Pumped, error => _failed.TrySetResult(error));
+        _threads = new DriverThreads("HarakaMQ broker");
+        _driver = new EndpointDriver(_threads, _core, _names, Pumped, error => _failed.TrySetResult(error));
         lock (_driver.Gate)
         {
             Array.ForEach(sockets, _driver.Add);
@@ -82,6 +84,7 @@ internal sealed class BrokerInstance
         try
         {
             _driver.Dispose();
+            _threads.Dispose();
             if ((!Failed.IsCompleted || HasOnlyMisread) && !_core.Replication.WantsRestart)
                 _core.Shutdown();
         }

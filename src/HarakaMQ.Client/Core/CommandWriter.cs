@@ -40,6 +40,9 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     /// <summary>Whether something was saved that <see cref="Send"/> should see now. Most calls in a burst need nothing.</summary>
     public bool NeedsSend => _isUrgent || _publishes.HasUnscheduled || _control.HasUnscheduled;
 
+    /// <inheritdoc cref="LingerTimer.Slots"/>
+    public SendSlots? Slots { set => _publishes.Slots = value; }
+
     public Instant NextDeadline => Instant.Min(_publishes.Deadline, _control.Deadline);
 
     /// <summary>The count of saved publishes through which there are declarations among them.</summary>

@@ -7,11 +7,19 @@ namespace HarakaMQ.Client.Core;
 /// <summary>The decoded envelope, which the messages of one series in a bundle share.</summary>
 internal sealed record MessageMetadata(string Exchange, string RoutingKey, byte[] Properties)
 {
-    public static MessageMetadata Read(PackBuffer buffer, ReadOnlySpan<byte> head)
+    /// <summary>What has not changed since <paramref name="last"/> is shared with it.</summary>
+    public static MessageMetadata Read(PackBuffer buffer, ReadOnlySpan<byte> head, MessageMetadata? last = null)
     {
         EnvelopeView.TryRead(buffer, head, out EnvelopeView envelope);
-        return new MessageMetadata(envelope.Exchange.ToString(), envelope.RoutingKey.ToString(), envelope.Properties.ToArray());
+        string exchange = Reuse(last?.Exchange, envelope.Exchange);
+        string routingKey = Reuse(last?.RoutingKey, envelope.RoutingKey);
+        return last?.RoutingKey == routingKey && last.Exchange == exchange && envelope.Properties.SequenceEqual(last.Properties)
+            ? last
+            : new MessageMetadata(exchange, routingKey, envelope.Properties.ToArray());
     }
+
+    private static string Reuse(string? known, ReadOnlySpan<char> name) =>
+        known is not null && name.SequenceEqual(known) ? known : name.ToString();
 }
 
 /// <summary>Names a delivery, for its ack or nack.</summary>

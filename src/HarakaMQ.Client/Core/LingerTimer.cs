@@ -11,6 +11,10 @@ namespace HarakaMQ.Client.Core;
 internal sealed class LingerTimer(OutboxStream stream, TimeSpan linger, bool sendsAtOnceWhenIdle)
 {
     private long _dueThrough = stream.Inherited;
+    private Instant _slot = Instant.LongAgo;
+
+    /// <summary>Null if it need not take turns with other connections.</summary>
+    public SendSlots? Slots { get; set; }
 
     public Instant Deadline { get; private set; } = Instant.Never;
 
@@ -29,12 +33,17 @@ internal sealed class LingerTimer(OutboxStream stream, TimeSpan linger, bool sen
     /// <param name="limit">The count of saved commands beyond which none may be sent yet.</param>
     public void Send(Instant now, LaneSender? lane, long limit)
     {
-        if (now >= Deadline || (sendsAtOnceWhenIdle && stream.Confirmed == stream.Sent))
-            Release();
-        else if (HasUnscheduled)
-            Deadline = now + linger;
+        bool isIdle = sendsAtOnceWhenIdle && stream.Confirmed == stream.Sent;
+        if (HasUnscheduled)
+        {
+            _slot = lane is null ? now : Slots?.Take(now) ?? now;
+            Deadline = Instant.Max(_slot, now + linger);
+        }
 
-        while (lane is { HasRoom: true } && stream.Sent < _dueThrough && stream.TrySend(lane, limit))
+        if (now >= Deadline || (isIdle && now >= _slot))
+            Release();
+
+        while (lane is { HasGrowingRoom: true } && stream.Sent < _dueThrough && stream.TrySend(lane, limit))
         {
             if (stream.Sent == stream.Saved)
                 Release();

@@ -24,7 +24,6 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     // How far the first batch has been read.
     private Bookmark _bookmark;
     private int _index;
-    private byte[] _head = [];
     private MessageMetadata _metadata = new("", "", []);
 
     public ConsumerRequest Request { get; private set; } = request;
@@ -71,7 +70,9 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
         if (repeats >= count || IsClosed || _isDraining)
             return false;
 
-        _batches.Enqueue(new Batch(header, bundle.ToArray(), repeats, expiresAt));
+        byte[] copy = GC.AllocateUninitializedArray<byte>(bundle.Length);
+        bundle.CopyTo(copy);
+        _batches.Enqueue(new Batch(header, copy, repeats, expiresAt));
         WaitingBytes += bundle.Length;
         _expiringBatches += expiresAt == Instant.Never ? 0 : 1;
         Invariant.Assert(header.Sequence + count > Received, "A delivery that is kept holds a message that is new.");
@@ -171,12 +172,7 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
         if (!reader.NextSeries())
             return false;
 
-        if (!reader.Head.SequenceEqual(_head))
-        {
-            _head = reader.Head.ToArray();
-            _metadata = MessageMetadata.Read(_buffer, reader.Head);
-        }
-
+        _metadata = MessageMetadata.Read(_buffer, reader.Head, _metadata);
         return true;
     }
 

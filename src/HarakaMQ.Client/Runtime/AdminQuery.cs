@@ -18,7 +18,7 @@ internal static class AdminQuery
         var names = new NameResolver(new SocketSet(bindsOnDemand: true));
         var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom);
         var completion = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
-        using var driver = new EndpointDriver("HarakaMQ admin", call, names, Pumped, error => completion.TrySetException(error));
+        using var driver = new EndpointDriver(DriverThreads.OfClients, call, names, Pumped, error => completion.TrySetException(error));
         lock (driver.Gate)
             driver.Pump();
 

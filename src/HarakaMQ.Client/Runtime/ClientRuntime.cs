@@ -11,6 +11,8 @@ namespace HarakaMQ.Client.Runtime;
 /// <summary>Runs one outbox's <see cref="ClientCore"/> on real sockets, and turns its progress into tasks for the app's threads.</summary>
 internal sealed class ClientRuntime : IDisposable
 {
+    private static readonly SendSlots Slots = new();
+
     private readonly OutboxFolder _folder;
     private readonly EndpointDriver _driver;
     private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: true));
@@ -39,9 +41,10 @@ internal sealed class ClientRuntime : IDisposable
             settings.KeepAlive, settings.MaxMessageBytes)
         {
             IsHandedBack = _confirms.IsHandedBack,
+            Commands = { Slots = Slots },
         };
         _unclaimed = new UnclaimedResults(Outbox, report);
-        _driver = new EndpointDriver("HarakaMQ client", Core, _names, Pumped, Fail, () => DeviceClock.Now);
+        _driver = new EndpointDriver(DriverThreads.OfClients, Core, _names, Pumped, Fail, () => DeviceClock.Now);
         _network = new NetworkMonitor(HandleNetworkChange);
         _admission = new PublishAdmission(Core, _confirms, settings.MaxOutboxBytes, settings.WhenOutboxFull, Gate);
         _admissionWait = new SegmentWait(Gate);

@@ -3,37 +3,9 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Sessions;
-
-/// <summary>Messages for one consumer that are neighbours in their queue and in the log. Valid until the feed is used again.</summary>
-internal ref struct DeliveryBatch
-{
-    /// <summary>Has their common head, and gives their bodies in turn.</summary>
-    public BundleReader Messages;
-
-    /// <summary>The id that the client gave the consumer.</summary>
-    public long Consumer { get; init; }
-
-    /// <summary>The queue's id. Zero, with no messages, says that the consumer has ended.</summary>
-    public long Queue { get; init; }
-
-    /// <summary>The first message's place in the queue, which an ack names.</summary>
-    public long Offset { get; init; }
-
-    /// <summary>The first message's place among all that the consumer was given.</summary>
-    public long Sequence { get; init; }
-
-    /// <summary>How often these have been given out, this time included.</summary>
-    public int DeliveryCount { get; init; }
-
-    public MessageSpan Span { get; init; }
-
-    /// <summary>Where in the record the offsets of <see cref="Messages"/> count from.</summary>
-    public int Start { get; init; }
-}
 
 /// <summary>
 /// What a session has yet to send of all that its client's consumers hold. The consumers take turns. A new session starts from the
@@ -105,18 +77,16 @@ internal sealed class DeliveryFeed
             if (!_messages.TryRead(next.Span, _wake, out ReadOnlySpan<byte> series, out int start))
                 return false;
 
-            MessageSpan span = next.Span.Selection is null ? next.Span : FirstSeriesOf(next.Span, series);
-            int skipped = span.SeriesOffset - next.Span.SeriesOffset;
-            batch = new DeliveryBatch
+            MessageSpan first = next.Span.Selection is null ? next.Span : FirstSeriesOf(next.Span, series);
+            int skipped = first.SeriesOffset - next.Span.SeriesOffset;
+            batch = new DeliveryBatch(first.ReaderIn(series[skipped..]), _lastFound.At.Index, start + skipped)
             {
-                Messages = span.ReaderIn(series[skipped..]),
                 Consumer = consumer.Id,
                 Queue = consumer.Queue!.Id,
                 Offset = next.Offset,
                 Sequence = next.Sequence,
                 DeliveryCount = next.DeliveryCount,
-                Span = span,
-                Start = start + skipped,
+                Span = next.Span.Selection is { HasMixedLifetimes: true } ? first : next.Span,
             };
             return true;
         }

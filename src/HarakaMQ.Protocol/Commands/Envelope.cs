@@ -15,7 +15,7 @@ internal readonly record struct Envelope(
 {
     public ReadOnlySpan<byte> Write(PackBuffer buffer, CommandKind kind = CommandKind.Publish)
     {
-        bool isPlain = this == new Envelope(RoutingKey);
+        bool isPlain = this is { Exchange: null, Mandatory: false, Retain: false, ExpiresAfterMs: null, Properties: null };
         MessagePackWriter writer = Command.Begin(buffer, kind, isPlain ? 1 : 5);
         writer.Write(RoutingKey);
         if (!isPlain)
@@ -54,6 +54,27 @@ internal readonly ref struct EnvelopeView
 
     /// <summary>Reads the untrusted head of a publish or a will.</summary>
     public static bool TryRead(PackBuffer buffer, ReadOnlySpan<byte> head, out EnvelopeView envelope)
+    {
+        if (buffer.TryDecodeName(FindLoneTopic(head), out ReadOnlySpan<char> topic) && !topic.IsEmpty)
+        {
+            envelope = new EnvelopeView { RoutingKey = topic, Exchange = Names.TopicExchange, IsTopicCall = true };
+            return true;
+        }
+
+        return TryReadFields(buffer, head, out envelope);
+    }
+
+    // Most heads are a kind and a topic, which can be had without the copy that MessagePack's reader needs.
+    private static ReadOnlySpan<byte> FindLoneTopic(ReadOnlySpan<byte> head) => head switch
+    {
+        [MessagePackCode.MinFixArray + 2, <= MessagePackCode.MaxFixInt, MessagePackCode.Str8, var length, .. var topic]
+            when length == topic.Length => topic,
+        [MessagePackCode.MinFixArray + 2, <= MessagePackCode.MaxFixInt, <= MessagePackCode.MaxFixStr and var code, .. var topic]
+            when code - MessagePackCode.MinFixStr == topic.Length => topic,
+        _ => default,
+    };
+
+    private static bool TryReadFields(PackBuffer buffer, ReadOnlySpan<byte> head, out EnvelopeView envelope)
     {
         envelope = default;
         try

@@ -14,7 +14,10 @@ internal sealed class SegmentLog : IDisposable
 
     // Mapped segments start small and double, so that a sensor's outbox takes kilobytes.
     private const int FirstMappedBytes = 16 * 1024;
-    private const int MaxStagedBytes = 64 * 1024;
+
+    // Staging saves a second write, which is a system call unless the file is mapped.
+    private const int MaxStagedBytes = 16 * 1024;
+    private const int MaxStagedMappedBytes = 512;
 
     private readonly LogOptions _options;
     private readonly SegmentSet _segments;
@@ -64,6 +67,9 @@ internal sealed class SegmentLog : IDisposable
         }
     }
 
+    /// <summary>The first segment that a sync has yet to close.</summary>
+    public int FirstUnsynced => _unsynced[0].Number;
+
     /// <summary>What recovery truncated, in words for the operator, or null.</summary>
     public string? TruncationNotice { get; private set; }
 
@@ -106,7 +112,7 @@ internal sealed class SegmentLog : IDisposable
             Roll(total);
 
         // A large second part is written from where it is, and everything else in one piece.
-        ReadOnlySpan<byte> unstaged = second.Length > MaxStagedBytes ? second : default;
+        ReadOnlySpan<byte> unstaged = second.Length > (_options.Mapped ? MaxStagedMappedBytes : MaxStagedBytes) ? second : default;
         Span<byte> staged = Staging(total - unstaged.Length);
         Span<byte> payload = staged[LogFormat.RecordHeaderBytes..];
         first.CopyTo(payload);
@@ -209,9 +215,26 @@ internal sealed class SegmentLog : IDisposable
     }
 
     /// <summary>Deletes the segments that lie wholly before a synced position, except those that <paramref name="keep"/> names.</summary>
-    public void DeleteBefore(long position, Func<int, bool>? keep = null)
+    public void DeleteBefore(long position, Func<int, bool>? keep = null) =>
+        DeleteSegments(LogFormat.SegmentOf(Math.Min(position, Synced)), keep);
+
+    /// <summary>Deletes the segments wholly before a position from which the log will always be opened, whether synced or not.</summary>
+    public void AbandonBefore(long position)
     {
-        int limit = LogFormat.SegmentOf(Math.Min(position, Synced));
+        Invariant.Assert(!IsSyncing, "A segment is not deleted while it is synced.");
+        int limit = LogFormat.SegmentOf(position);
+        _unsynced.RemoveAll(segment => segment.Number < limit);
+        DeleteSegments(limit, keep: null);
+    }
+
+    public void Dispose()
+    {
+        _segments.Dispose();
+        _syncMark.Dispose();
+    }
+
+    private void DeleteSegments(int limit, Func<int, bool>? keep)
+    {
         foreach (Segment segment in _segments.All.Where(segment => segment.Number < limit && keep?.Invoke(segment.Number) != true).ToList())
         {
             Invariant.Assert(!_unsynced.Contains(segment), "A segment is not deleted while it is written or synced.");
@@ -220,12 +243,6 @@ internal sealed class SegmentLog : IDisposable
         }
 
         AssertInvariants();
-    }
-
-    public void Dispose()
-    {
-        _segments.Dispose();
-        _syncMark.Dispose();
     }
 
     private void Recover(long from, RecordVisitor? visit)
@@ -269,9 +286,9 @@ internal sealed class SegmentLog : IDisposable
         Invariant.Assert(UnsyncedBytes >= 0, "A sync covers only bytes that were appended.");
         Invariant.Assert(End > Synced || UnsyncedBytes == 0, "A log that is synced to its end has no unsynced bytes.");
         Invariant.Assert(
-            _unsynced.Select(segment => segment.Number).SequenceEqual(Enumerable.Range(LogFormat.SegmentOf(Synced), _unsynced.Count))
-                && _unsynced[^1] == _tail,
-            "The segments from the sync watermark to the tail are contiguous.");
+            _unsynced.Select(segment => segment.Number).SequenceEqual(Enumerable.Range(_unsynced[0].Number, _unsynced.Count))
+                && _unsynced[^1] == _tail && _unsynced[0].Number == Math.Max(LogFormat.SegmentOf(Synced), LogFormat.SegmentOf(Start)),
+            "The segments that are left from the sync watermark to the tail are contiguous.");
         Invariant.Assert(_unsynced.TrueForAll(segment => segment.File is not null), "A segment stays open until it is synced.");
         Invariant.Assert(Bytes == _segments.All.Sum(segment => (long)segment.StoredBytes), "A log's size is the sum of its segments'.");
     }

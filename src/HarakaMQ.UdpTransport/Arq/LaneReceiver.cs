@@ -20,6 +20,12 @@ internal sealed class LaneReceiver
     /// <summary>Set when the peer announced a message over the limit. Nothing more can be read.</summary>
     public bool IsBroken { get; private set; }
 
+    /// <summary>How far credit runs ahead of the reader. It may only grow.</summary>
+    public int WindowBytes { get; set; } = Lanes.WindowBytes;
+
+    /// <summary>Whether most of the window has arrived in order, and is unread.</summary>
+    public bool IsReaderBehind => _contiguousEnd - _buffer.Start > WindowBytes / 4 * 3;
+
     /// <summary>Whether the next message is given credit even if it is larger than the window.</summary>
     public bool TakesLarge { get; set; }
 
@@ -38,7 +44,7 @@ internal sealed class LaneReceiver
     private bool IsSenderBlocked => _buffer.End >= _advertisedCredit;
 
     private bool IsCreditRunningLow =>
-        _advertisedCredit - _buffer.End < Lanes.WindowBytes / 2 && _credit - _advertisedCredit >= Lanes.WindowBytes / 4;
+        _advertisedCredit - _buffer.End < WindowBytes / 2 && _credit - _advertisedCredit >= Lanes.WindowBytes / 4;
 
     /// <summary>The offset for a credit frame.</summary>
     public long TakeCredit()
@@ -87,7 +93,7 @@ internal sealed class LaneReceiver
         {
             // Credit follows the bytes that arrive, not the length that the message claims.
             if (TakesLarge)
-                _credit = Math.Max(_credit, _contiguousEnd + Lanes.WindowBytes);
+                _credit = Math.Max(_credit, _contiguousEnd + WindowBytes);
             return false;
         }
 
@@ -99,7 +105,7 @@ internal sealed class LaneReceiver
     public void Consume()
     {
         _buffer.ReleaseTo(_peekedEnd);
-        _credit = Math.Max(_credit, _peekedEnd + Lanes.WindowBytes);
+        _credit = Math.Max(_credit, _peekedEnd + WindowBytes);
         AssertInvariants();
     }
 
@@ -111,6 +117,6 @@ internal sealed class LaneReceiver
         Invariant.Assert(_buffer.Start <= _contiguousEnd && _contiguousEnd <= _buffer.End, "A lane is read only as far as it has no gap.");
         Invariant.Assert(_outOfOrder.Count == 0 || _outOfOrder[0].Start > _contiguousEnd, "Chunks wait only behind a gap.");
         Invariant.Assert(_buffer.End <= _credit, "A lane holds nothing beyond its credit.");
-        Invariant.Assert(_credit <= _contiguousEnd + Lanes.WindowBytes, "Credit is at most a window ahead of what has arrived in order.");
+        Invariant.Assert(_credit <= _contiguousEnd + WindowBytes, "Credit is at most a window ahead of what has arrived in order.");
     }
 }

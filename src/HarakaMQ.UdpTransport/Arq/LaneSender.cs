@@ -23,6 +23,13 @@ internal sealed class LaneSender
     /// <summary>Whether another message may be written. One is always taken whole, whatever its size.</summary>
     public bool HasRoom => BufferedBytes < Lanes.WindowBytes;
 
+    /// <summary>As <see cref="HasRoom"/>, but in a window that the other end can make grow. So that end must be trusted.</summary>
+    public bool HasGrowingRoom => BufferedBytes < RoomBytes;
+
+    /// <summary>How much is worth buffering: a first window, or more if the path and the other end take more at once.</summary>
+    public int RoomBytes => (int)Math.Clamp(
+        Math.Min(_credit - _buffer.Start, 2L * (_next - _buffer.Start)), Lanes.WindowBytes, Lanes.MaxWindowBytes);
+
     public long BufferedBytes => _buffer.End - _buffer.Start;
 
     public bool HasSendable => _lost.Count > 0 || _next < Math.Min(_buffer.End, _credit);

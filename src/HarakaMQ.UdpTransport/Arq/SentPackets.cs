@@ -13,7 +13,9 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     private const int PacketThreshold = 3;
 
     private const int MaxReorderEighths = 8;
-    private const int MaxRemembered = 4096;
+
+    // A lost packet is remembered for two round trips, and all later ones with it. So this holds three of the largest windows.
+    private const int MaxRemembered = 16_384;
     private const short LossWindowPackets = 1024;
     private static readonly TimeSpan Granularity = TimeSpan.FromMilliseconds(1);
     private static readonly TimeSpan LongRtt = TimeSpan.FromMilliseconds(30);

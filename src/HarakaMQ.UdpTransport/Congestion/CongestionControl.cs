@@ -11,7 +11,7 @@ internal sealed class CongestionControl
     private const int PacketBytes = 1472;
     private const int InitialWindow = 10 * PacketBytes;
     private const int MinWindow = 4 * PacketBytes;
-    private const int MaxWindow = 2 * Lanes.WindowBytes;
+    private const int MaxWindow = Lanes.MaxWindowBytes;
     private const int RadioAllowance = 8 * PacketBytes;
     private static readonly TimeSpan MinQueueDelay = TimeSpan.FromMilliseconds(4);
 
@@ -33,6 +33,9 @@ internal sealed class CongestionControl
     private Instant _tokensAt;
 
     public int WindowBytes { get; private set; } = InitialWindow;
+
+    /// <summary>Whether the path is as short as only a wire in one building is.</summary>
+    public bool IsPathLocal => _minRtt < TimeSpan.FromMilliseconds(1);
 
     /// <summary>When the pacer next allows a packet (RFC 9002 section 7.7), which may be <paramref name="now"/>.</summary>
     public Instant NextSendTime(Instant now, TimeSpan rtt)

@@ -27,7 +27,13 @@ internal sealed class PathMtu(int ethernetBytes)
     private int _suspiciousLosses;
     private int _smallestLostBytes = int.MaxValue;
 
+    /// <summary>At most what Ethernet carries.</summary>
     public int Bytes { get; private set; } = InitialBytes;
+
+    /// <summary>Null until the session has carried bulk data over a short path.</summary>
+    public JumboSize? Jumbo { get; set; }
+
+    public bool FillsEthernet => Bytes == _sizes[0];
 
     /// <summary>Whether large datagrams were lost, and none as large has arrived since.</summary>
     public bool SuspectsBlackHole => _suspiciousLosses > 0;
@@ -49,7 +55,9 @@ internal sealed class PathMtu(int ethernetBytes)
             _largestFullSizeAcked = Math.Max(_largestFullSizeAcked, packetNumber);
         if (bytes >= _smallestLostBytes)
             ForgetLosses();
-        if (!isProbe)
+        if (bytes > _sizes[0])
+            Jumbo?.HandleAcked(bytes, isProbe);
+        if (!isProbe || bytes > _sizes[0])
             return;
 
         Bytes = Math.Max(Bytes, bytes);
@@ -59,6 +67,12 @@ internal sealed class PathMtu(int ethernetBytes)
 
     public void HandleLost(Instant now, long packetNumber, int bytes, bool isProbe)
     {
+        if (bytes > _sizes[0])
+        {
+            Jumbo?.HandleLost(now, bytes, isProbe);
+            return;
+        }
+
         if (isProbe)
         {
             HandleProbeLost(now);
@@ -83,7 +97,7 @@ internal sealed class PathMtu(int ethernetBytes)
 
     public void FallBack(Instant now)
     {
-        Bytes = FloorBytes;
+        (Bytes, Jumbo) = (FloorBytes, null);
         ForgetLosses();
         RestartSearch(now);
     }

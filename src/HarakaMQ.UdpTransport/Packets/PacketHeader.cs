@@ -53,6 +53,9 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, u
 {
     public const int Version = 1;
     public const int MaxDatagramBytes = 1472;
+
+    /// <summary>The limit for a data packet on a path that has shown that it carries more. Two fill a batch.</summary>
+    public const int MaxJumboBytes = 32_000;
     public const int TrailerBytes = Crc32C.Bytes;
 
     // Added to the kind of an encrypted packet.
@@ -76,7 +79,7 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, u
     public static bool TryPeek(ReadOnlySpan<byte> datagram, out PacketHeader header)
     {
         header = default;
-        if (datagram.Length is <= TrailerBytes or > MaxDatagramBytes || datagram[0] >> 4 != Version)
+        if (datagram.Length is <= TrailerBytes or > MaxJumboBytes || datagram[0] >> 4 != Version)
             return false;
 
         var reader = new WireReader(datagram[..^TrailerBytes]);
@@ -89,7 +92,8 @@ internal readonly record struct PacketHeader(PacketKind Kind, ulong InitialId, u
             SessionId = header.HasSessionId ? reader.ReadUInt64() : 0,
             Number = header.HasNumber ? reader.ReadUInt32() : 0,
         };
-        return !reader.Failed && kind != 0 && (header.HasNumber || !header.IsEncrypted);
+        bool fits = datagram.Length <= MaxDatagramBytes || header.Kind == PacketKind.Data;
+        return fits && !reader.Failed && kind != 0 && (header.HasNumber || !header.IsEncrypted);
     }
 
     /// <summary>

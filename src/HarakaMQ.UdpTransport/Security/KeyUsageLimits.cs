@@ -5,6 +5,8 @@ namespace HarakaMQ.UdpTransport.Security;
 /// <param name="Forgeries">Packets that fail to decrypt.</param>
 internal sealed record KeyUsageLimits(long Packets, long Forgeries = 1L << 32)
 {
+    public const int PacketBytes = 2048;
+
     /// <summary>Half of the confidentiality limit of 2^23 packets, and a millionth of the integrity limit of 2^52 forgeries.</summary>
     public static readonly KeyUsageLimits Default = new(Packets: 1L << 22);
 

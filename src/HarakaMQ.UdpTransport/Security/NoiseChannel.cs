@@ -23,6 +23,9 @@ internal sealed class NoiseChannel
     private long _peerPacketsSealed;
     private long _forgeries;
 
+    // The limits are for packets of 2 KiB, so a jumbo datagram counts as several.
+    private long _jumboPackets;
+
     private NoiseChannel(NoiseHandshake handshake, byte[] ticket, KeyUsageLimits limits, RandomSource random)
     {
         _handshake = handshake;
@@ -81,7 +84,7 @@ internal sealed class NoiseChannel
         // The dialer should go first, because a listener can only send a reset, which may be lost.
         if (!IsDialer)
             limit += limit / 4;
-        return Math.Max(_packetsSealed, _peerPacketsSealed) >= limit || _forgeries >= _limits.Forgeries;
+        return Math.Max(_packetsSealed, _peerPacketsSealed) + _jumboPackets >= limit || _forgeries >= _limits.Forgeries;
     }
 
     /// <summary>Encrypts a datagram in place. It must have <see cref="LeadBytes"/> and <see cref="TrailBytes"/> of room.</summary>
@@ -89,6 +92,7 @@ internal sealed class NoiseChannel
     {
         Invariant.Assert(header.Number >= _packetsSealed, "A nonce is never used twice under one key.");
         _packetsSealed = header.Number + 1L;
+        _jumboPackets += datagram.Length / KeyUsageLimits.PacketBytes;
         if (_handshake is null)
         {
             _sending!.Encrypt(header.Number, datagram[..header.Length], datagram[header.Length..]);
@@ -132,6 +136,7 @@ internal sealed class NoiseChannel
         }
 
         _peerPacketsSealed = Math.Max(_peerPacketsSealed, header.Number + 1L);
+        _jumboPackets += datagram.Length / KeyUsageLimits.PacketBytes;
         HandshakeMessage = null;
         return true;
     }

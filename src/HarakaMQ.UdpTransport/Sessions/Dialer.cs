@@ -1,4 +1,5 @@
 using HarakaMQ.Primitives;
+using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Congestion;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
@@ -91,7 +92,11 @@ internal sealed class Dialer(RandomSource random, INameService names, Credential
         var initial = new PacketHeader(PacketKind.Initial, random(), 0, IsEncrypted: credentials.Length > 0);
         NoiseChannel? noise = initial.IsEncrypted ? NoiseChannel.Dial(initial, credentials[_credential], random) : null;
         int initialBytes = _usesSmallInitial ? PathMtu.FloorBytes : PathMtu.InitialBytes;
-        Session = new Session(now, initial, Plan.Current, noise) { MaxHandshakeBytes = initialBytes };
+        Session = new Session(now, initial, Plan.Current, noise)
+        {
+            MaxHandshakeBytes = initialBytes,
+            Windows = new WindowBudget(Lanes.MaxWindowBytes),
+        };
         if (_suspectSessions >= 2)
             Session.FallBackToFloor(now);
         foreach (Lane lane in Enum.GetValues<Lane>())

@@ -1,4 +1,5 @@
 using HarakaMQ.Primitives;
+using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Security;
 
@@ -28,8 +29,10 @@ internal sealed class Listener(
     public static readonly TimeSpan IdleTimeout = TimeSpan.FromSeconds(60);
 
     private const int MaxQueuedDatagrams = 16_384;
+    private const int WindowGrowthBytes = 16 * 1024 * 1024;
 
     private readonly SessionTable _sessions = new();
+    private readonly WindowBudget _windows = new(WindowGrowthBytes);
     private readonly HandshakeRateLimiter _rateLimiter = new(random);
     private readonly Queue<SessionEntry> _unread = new();
     private readonly Queue<SessionEntry> _ready = new();
@@ -203,7 +206,11 @@ internal sealed class Listener(
             return Refuse(header, from, RejectReason.UnknownKey);
 
         var response = new PacketHeader(PacketKind.HandshakeResponse, header.InitialId, random(), IsEncrypted: header.IsEncrypted);
-        var session = new Session(now, response, from, accepted?.Channel, new PathValidator(random)) { Caller = accepted?.Caller };
+        var session = new Session(now, response, from, accepted?.Channel, new PathValidator(random))
+        {
+            Caller = accepted?.Caller,
+            Windows = _windows,
+        };
         if (_sessions.Find(session.SessionId) is not null || !session.HandleInitial(now, from, header, payload, datagram.Length))
             return false;
 
@@ -240,6 +247,7 @@ internal sealed class Listener(
         entry.IsClosed = true;
         entry.Handler.HandleClosed();
         entry.Session.DiscardKeys();
+        entry.Session.ReleaseWindow();
     }
 
     private void Wake(SessionEntry entry)

@@ -1,4 +1,5 @@
 using System.Buffers.Binary;
+using System.Runtime.CompilerServices;
 using HarakaMQ.Primitives;
 using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Packets;
@@ -45,6 +46,7 @@ internal sealed class PacketReader(
     /// <param name="header">The datagram's header.</param>
     /// <param name="datagram">The whole datagram.</param>
     /// <param name="packetsSent">How many packet numbers this end has used. An ack of any other is malformed.</param>
+    [SkipLocalsInit]
     public ReadResult ReadDatagram(Instant now, in PacketHeader header, ReadOnlySpan<byte> datagram, long packetsSent)
     {
         if (header.IsEncrypted != (noise is not null))

@@ -54,7 +54,7 @@ internal sealed class PacketWriter(
     /// <summary>Both ends know the session id, so the short header will do from now on.</summary>
     public void HandleConfirmed(ulong sessionId) => _next = _next with { Kind = PacketKind.Data, SessionId = sessionId };
 
-    /// <summary>Writes the next datagram, if one is due.</summary>
+    /// <summary>Writes the next datagram, if one is due. Jumbo datagrams are used if there is always room for one.</summary>
     public bool TryWrite(Instant now, Span<byte> destination, out int written)
     {
         written = 0;
@@ -89,7 +89,7 @@ internal sealed class PacketWriter(
     {
         var packet = new SentPacket { Number = _next.Number, SentAt = now };
         int trailerBytes = noise?.TrailBytes ?? PacketHeader.TrailerBytes;
-        int size = ChooseSize(now, withData, out packet.IsMtuProbe);
+        int size = ChooseSize(now, withData, allowsJumbo: destination.Length >= PacketHeader.MaxJumboBytes, out packet.IsMtuProbe);
         var writer = new WireWriter(destination[..(size - trailerBytes)]);
 
         PacketHeader header = TakeHeader();
@@ -119,14 +119,14 @@ internal sealed class PacketWriter(
         return packet.Bytes;
     }
 
-    private int ChooseSize(Instant now, bool withData, out bool isMtuProbe)
+    private int ChooseSize(Instant now, bool withData, bool allowsJumbo, out bool isMtuProbe)
     {
         isMtuProbe = false;
         if (noise is not null && _next.Number == 0)
             return Math.Max(MaxHandshakeBytes, noise.LeadBytes + MinHandshakeRoom);
 
         bool isEstablished = _next.Kind == PacketKind.Data && (path is null || path.IsValidated);
-        if (!withData || !isEstablished || !scheduler.TryStartMtuProbe(now, out int probeBytes))
+        if (!withData || !isEstablished || !scheduler.TryStartMtuProbe(now, allowsJumbo, out int probeBytes))
             return scheduler.ChooseSize(Allowance);
 
         isMtuProbe = true;

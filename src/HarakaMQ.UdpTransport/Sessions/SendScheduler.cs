@@ -12,6 +12,7 @@ internal sealed class SendScheduler(LaneSet lanes, SentPackets sent, CongestionC
 {
     private const int MaxPacketsPerAck = 64;
     private const int PriorityBytes = 2 * PacketHeader.MaxDatagramBytes;
+    private const int JumboProbeWindowBytes = 2 * PacketHeader.MaxJumboBytes;
     private const int ProbesBeforeSmallOnes = 2;
 
     private int _probesDue;
@@ -70,14 +71,21 @@ internal sealed class SendScheduler(LaneSet lanes, SentPackets sent, CongestionC
     {
         // After a few probes in vain every other one is small, in case the path has begun to drop large datagrams.
         bool isSmallProbe = IsProbeDue && probeTimer.Unanswered > ProbesBeforeSmallOnes && (probeTimer.Unanswered + _probesDue) % 2 == 0;
-        return isSmallProbe ? PathMtu.FloorBytes : (int)Math.Clamp(allowance, PathMtu.FloorBytes, mtu.Bytes);
+
+        // A window holds several datagrams, so that the loss of one shows in the acks of others.
+        int jumboBytes = IsProbeDue ? 0 : Math.Min(mtu.Jumbo?.Bytes ?? 0, congestion.WindowBytes / 4);
+        return isSmallProbe ? PathMtu.FloorBytes : (int)Math.Clamp(allowance, PathMtu.FloorBytes, Math.Max(mtu.Bytes, jumboBytes));
     }
 
     /// <summary>Whether the next packet should probe for a larger MTU, which pays only with several packets of bulk data to come.</summary>
-    public bool TryStartMtuProbe(Instant now, out int bytes)
+    public bool TryStartMtuProbe(Instant now, bool allowsJumbo, out int bytes)
     {
         bytes = 0;
-        return !IsProbeDue && lanes.Senders[(int)Lane.Bulk].UnsentBytes > 4 * mtu.Bytes && mtu.TryStartProbe(now, out bytes);
+        if (IsProbeDue || lanes.Senders[(int)Lane.Bulk].UnsentBytes <= 4 * mtu.Bytes)
+            return false;
+
+        bool wantsJumbo = allowsJumbo && mtu.FillsEthernet && congestion is { IsPathLocal: true, WindowBytes: > JumboProbeWindowBytes };
+        return wantsJumbo ? (mtu.Jumbo ??= new JumboSize()).TryStartProbe(now, out bytes) : mtu.TryStartProbe(now, out bytes);
     }
 
     /// <summary>For a packet with data, once that has been taken from the lanes.</summary>

@@ -27,6 +27,7 @@ internal sealed class Session
     private readonly PacketWriter _writer;
     private readonly NoiseChannel? _noise;
     private readonly PathValidator? _path;
+    private WindowTuner? _tuner;
 
     /// <param name="now">When the session begins.</param>
     /// <param name="header">An initial for the dialer's end, a handshake response for the listener's.</param>
@@ -58,6 +59,9 @@ internal sealed class Session
 
     /// <summary>At a listener with a secret, who has dialed.</summary>
     public Identity? Caller { get; init; }
+
+    /// <summary>What the bulk lane's window may grow by. Without it, the window stays as it is.</summary>
+    public WindowBudget? Windows { get; set; }
 
     public PeerAddress Peer { get; private set; }
 
@@ -97,7 +101,7 @@ internal sealed class Session
     /// <summary>Set during a transfer that a new session would start over. See <see cref="KeyUsageLimits.PostponedPackets"/>.</summary>
     public bool PostponesRenewal { get; set; }
 
-    public int DatagramBytes => _mtu.Bytes;
+    public int DatagramBytes => Math.Max(_mtu.Bytes, _mtu.Jumbo?.Bytes ?? 0);
 
     /// <inheritdoc cref="PathMtu.SuspectsBlackHole"/>
     public bool SuspectsBlackHole => _mtu.SuspectsBlackHole;
@@ -146,6 +150,13 @@ internal sealed class Session
     /// <summary>Frees the ciphers' native memory, which the collector would be slow to do. Nothing may be sent after.</summary>
     public void DiscardKeys() => _noise?.DiscardKeys();
 
+    /// <summary>Gives back what its window took from the budget.</summary>
+    public void ReleaseWindow()
+    {
+        _tuner?.Close();
+        (_tuner, Windows) = (null, null);
+    }
+
     /// <summary>Migrates to another address of the peer.</summary>
     public void MoveTo(PeerAddress peer)
     {
@@ -153,6 +164,7 @@ internal sealed class Session
         if (peer.Ip != Peer.Ip)
         {
             _congestion.HandleNewPath();
+            _mtu.Jumbo = null;
             _path?.HandleMigration();
         }
 
@@ -239,6 +251,10 @@ internal sealed class Session
         if (header.Kind != PacketKind.Initial)
             _writer.HandleConfirmed(header.SessionId);
         LastHeard = now;
+
+        // Most sessions never carry this much, and so have no tuner.
+        if (Windows is not null && Receiver(Lane.Bulk).NeedsCredit)
+            (_tuner ??= new WindowTuner(Receiver(Lane.Bulk), Windows)).Advance(now);
         return true;
     }
 }

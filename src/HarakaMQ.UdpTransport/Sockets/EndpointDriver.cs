@@ -1,3 +1,4 @@
+using System.Buffers;
 using System.Collections.Concurrent;
 using System.Net;
 using HarakaMQ.Primitives;
@@ -12,52 +13,50 @@ namespace HarakaMQ.UdpTransport.Sockets;
 /// </summary>
 internal sealed class EndpointDriver : IDisposable
 {
-    private const int MaxReceivesPerPump = 32;
-
-    // A pump may draw more acks than that. They must not pile up in the socket, in front of other peers' data.
-    private const int SmallDatagramBytes = 64;
-    private const int SmallDatagramsPerReceive = 16;
-    private const int FailuresOfDeadSocket = 100;
     private static readonly TimeSpan LongestUnbrokenWork = TimeSpan.FromMilliseconds(10);
-    private static readonly TimeSpan ReplaceDelay = TimeSpan.FromMilliseconds(200);
+    private static readonly TimeSpan WorkPause = TimeSpan.FromMilliseconds(1);
 
-    private readonly string _name;
+    // Only Linux can be told never to fragment on every kind of socket, without which a probe for a jumbo size proves nothing.
+    private static readonly int DatagramRoom = OperatingSystem.IsLinux() ? PacketHeader.MaxJumboBytes : PacketHeader.MaxDatagramBytes;
+
+    private readonly DriverThreads _threads;
     private readonly Action<EndpointDriver> _pumped;
     private readonly Action<Exception> _failed;
     private readonly Func<Instant> _clock;
     private readonly NameResolver _names;
     private readonly SocketSet _sockets;
-    private readonly List<Thread> _threads = [];
-    private readonly DiskThreads _disk;
+    private readonly List<SocketReceiver> _receivers = [];
+    private readonly Action<IDiskJob, Exception?> _finishJob;
     private readonly ConcurrentQueue<(IDiskJob Job, Exception? Failure)> _finished = new();
-    private readonly AutoResetEvent _timerMoved = new(initialState: false);
-    private readonly byte[] _batch = new byte[UdpSocket.MaxBatchBytes + PacketHeader.MaxDatagramBytes];
+    private readonly TimerThread.Alarm _alarm;
+
+    // One for the driver itself, and one for each job that a disk thread has yet to hand back.
+    private readonly CountdownEvent _running = new(initialCount: 1);
     private IEndpoint _endpoint;
     private int _diskJobs;
-    private int _waitingReceivers;
     private Instant _timerAt = Instant.Never;
     private volatile bool _stopped;
     private bool _hasFailed;
 
-    /// <param name="name">Names the threads.</param>
+    /// <param name="threads">Where it runs. They must outlive it.</param>
     /// <param name="endpoint">The logic to run.</param>
     /// <param name="names">The endpoint's name service. The driver runs its lookups, and takes over its sockets.</param>
     /// <param name="pumped">Called under the gate after each <see cref="Pump"/>.</param>
     /// <param name="failed">Called under the gate, once, if the endpoint or its disk fails. The endpoint is not run again.</param>
     /// <param name="clock">The endpoint's time, if not <see cref="SystemServices.Now"/>.</param>
     public EndpointDriver(
-        string name, IEndpoint endpoint, NameResolver names, Action<EndpointDriver> pumped, Action<Exception> failed,
+        DriverThreads threads, IEndpoint endpoint, NameResolver names, Action<EndpointDriver> pumped, Action<Exception> failed,
         Func<Instant>? clock = null)
     {
-        _name = name;
+        _threads = threads;
         _endpoint = endpoint;
         _names = names;
         _sockets = names.Sockets;
         _pumped = pumped;
         _failed = failed;
         _clock = clock ?? (() => SystemServices.Now);
-        _disk = new DiskThreads(name, FinishJob);
-        StartThread("timer", RunTimer);
+        _finishJob = FinishJob;
+        _alarm = threads.Timer.Add(Ring);
     }
 
     /// <summary>Held by whoever touches the endpoint.</summary>
@@ -97,7 +96,11 @@ internal sealed class EndpointDriver : IDisposable
             _endpoint.Advance(now);
             Transmit(now);
             for (; _endpoint.PollDiskJob(now) is { } job; _diskJobs++)
-                _disk.Start(job);
+            {
+                _running.AddCount();
+                _threads.Disk.Start(job, _finishJob);
+            }
+
             while (_sockets.PollNewlyBound() is { } socket)
                 StartReceiver(socket);
             while (_names.PollLookup(out HostAndPort name))
@@ -106,7 +109,7 @@ internal sealed class EndpointDriver : IDisposable
             if (_endpoint.NextDeadline is var deadline && deadline < _timerAt)
             {
                 _timerAt = deadline;
-                _timerMoved.Set();
+                _alarm.RingWithin(deadline - now);
             }
 
             _pumped(this);
@@ -125,25 +128,37 @@ internal sealed class EndpointDriver : IDisposable
         {
             _stopped = true;
             sockets = [.. _sockets.All];
+            _receivers.ForEach(receiver => receiver.StopPolling());
         }
 
-        _timerMoved.Set();
+        _threads.Timer.Remove(_alarm);
         Array.ForEach(sockets, socket => socket.Dispose());
-        _threads.ForEach(thread => thread.Join());
-        _disk.Dispose();
+        _receivers.ForEach(receiver => receiver.Join());
+        _running.Signal();
+        _running.Wait();
+        _running.Dispose();
         lock (Gate)
             CompleteJobs();
-        _timerMoved.Dispose();
     }
 
-    private void StartThread(string role, ThreadStart work)
+    /// <summary>Takes datagrams of one size that lie end to end. Call under the gate.</summary>
+    public void Deliver(ReadOnlySpan<byte> batch, int size, in PeerAddress from)
     {
-        var thread = new Thread(work) { IsBackground = true, Name = $"{_name} {role}" };
-        _threads.Add(thread);
-        thread.UnsafeStart();
+        Instant now = Now;
+        do
+        {
+            int length = Math.Min(size, batch.Length);
+            _endpoint.HandleDatagram(now, from, batch[..length]);
+            batch = batch[length..];
+        }
+        while (!batch.IsEmpty);
     }
 
-    private void StartReceiver(UdpSocket socket) => StartThread("receiver", () => RunReceiver(socket));
+    private void StartReceiver(UdpSocket socket)
+    {
+        _receivers.Add(new SocketReceiver(this, _sockets, socket, _threads));
+        _receivers[^1].Start();
+    }
 
     private void StartLookup(HostAndPort name) => _ = Task.Run(async () =>
     {
@@ -161,15 +176,16 @@ internal sealed class EndpointDriver : IDisposable
     // Batches datagrams for segmentation offload, which takes one peer and one size. Only the last of a batch may be shorter.
     private void Transmit(Instant now)
     {
+        byte[] batch = ArrayPool<byte>.Shared.Rent(UdpSocket.MaxBatchBytes + DatagramRoom);
         PeerAddress peer = default;
         int length = 0;
         int size = 0;
-        while (_endpoint.PollTransmit(now, _batch.AsSpan(length), out PeerAddress to, out int written))
+        while (_endpoint.PollTransmit(now, batch.AsSpan(length, DatagramRoom), out PeerAddress to, out int written))
         {
             if (length > 0 && (to != peer || !FitsBatch(length, size, written)))
             {
-                _sockets.Find(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
-                _batch.AsSpan(length, written).CopyTo(_batch);
+                _sockets.Find(peer.IsV6)?.Send(batch.AsSpan(0, length), size, peer);
+                batch.AsSpan(length, written).CopyTo(batch);
                 length = 0;
             }
 
@@ -180,10 +196,18 @@ internal sealed class EndpointDriver : IDisposable
             }
 
             length += written;
+
+            // Sending a full batch now saves moving the next datagram to the front.
+            if (length + size > UdpSocket.MaxBatchBytes)
+            {
+                _sockets.Find(peer.IsV6)?.Send(batch.AsSpan(0, length), size, peer);
+                length = 0;
+            }
         }
 
         if (length > 0)
-            _sockets.Find(peer.IsV6)?.Send(_batch.AsSpan(0, length), size, peer);
+            _sockets.Find(peer.IsV6)?.Send(batch.AsSpan(0, length), size, peer);
+        ArrayPool<byte>.Shared.Return(batch);
     }
 
     private static bool FitsBatch(int batchBytes, int datagramBytes, int nextBytes)
@@ -192,102 +216,32 @@ internal sealed class EndpointDriver : IDisposable
         return keepsSize && batchBytes + nextBytes <= UdpSocket.MaxBatchBytes && batchBytes / datagramBytes < UdpSocket.MaxBatchDatagrams;
     }
 
-    private void RunReceiver(UdpSocket socket)
+    private void Ring()
     {
-        byte[] buffer = new byte[ushort.MaxValue];
-        try
+        Instant wokeAt = Now;
+        while (TakeTimedTurn(mayGoOn: Now - wokeAt < LongestUnbrokenWork))
         {
-            for (int failures = 0; !_stopped;)
-            {
-                int length = socket.Receive(buffer, wait: true, out int size, out PeerAddress from);
-                failures = length < 0 ? failures + 1 : 0;
-                if (failures >= FailuresOfDeadSocket)
-                {
-                    socket = Replace(socket);
-                    failures = 0;
-                }
-
-                Interlocked.Increment(ref _waitingReceivers);
-                lock (Gate)
-                {
-                    Interlocked.Decrement(ref _waitingReceivers);
-                    for (int left = MaxReceivesPerPump * SmallDatagramsPerReceive; length >= 0 && !_stopped;)
-                    {
-                        Deliver(buffer.AsSpan(0, length), size, from);
-                        left -= length <= SmallDatagramBytes ? 1 : SmallDatagramsPerReceive;
-                        length = left > 0 ? socket.Receive(buffer, wait: false, out size, out from) : -1;
-                    }
-
-                    Pump();
-                }
-            }
-        }
-        catch (Exception error)
-        {
-            lock (Gate)
-                Fail(error);
         }
     }
 
-    // A phone may take a socket away while its app is suspended. Every call on it then fails at once, and for ever.
-    private UdpSocket Replace(UdpSocket dead)
+    // Work that takes many turns goes on at once. But a datagram comes first, and other threads get the gate now and then.
+    private bool TakeTimedTurn(bool mayGoOn)
     {
         lock (Gate)
-            _sockets.Remove(dead);
-        dead.Dispose();
-        while (true)
         {
-            Thread.Sleep(ReplaceDelay);
-            lock (Gate)
+            if (Now >= _timerAt || !_finished.IsEmpty)
             {
-                ObjectDisposedException.ThrowIf(_stopped, dead);
-                if (dead.TryBindAgain() is { } fresh)
-                {
-                    _sockets.Add(fresh);
-                    return fresh;
-                }
-            }
-        }
-    }
-
-    private void Deliver(ReadOnlySpan<byte> batch, int size, in PeerAddress from)
-    {
-        Instant now = Now;
-        do
-        {
-            int length = Math.Min(size, batch.Length);
-            _endpoint.HandleDatagram(now, from, batch[..length]);
-            batch = batch[length..];
-        }
-        while (!batch.IsEmpty);
-    }
-
-    private void RunTimer()
-    {
-        for (Instant wokeAt = Now; !_stopped;)
-        {
-            double wait;
-            bool goesOn;
-            lock (Gate)
-            {
-                if (Now >= _timerAt || !_finished.IsEmpty)
-                {
-                    // Already awake: a deadline set during this pump needs no signal.
-                    _timerAt = Instant.LongAgo;
-                    Pump();
-                    _timerAt = _stopped ? Instant.Never : _endpoint.NextDeadline;
-                }
-
-                wait = Math.Ceiling((_timerAt - Now).TotalMilliseconds);
-                goesOn = _timerAt == Instant.LongAgo && Now - wokeAt < LongestUnbrokenWork;
+                // Already awake: a deadline that is set during this pump needs no alarm.
+                _timerAt = Instant.LongAgo;
+                Pump();
+                _timerAt = _stopped ? Instant.Never : _endpoint.NextDeadline;
             }
 
-            // Work that takes many turns goes on at once. But a datagram comes first, and other threads get the gate now and then.
-            if (goesOn && Volatile.Read(ref _waitingReceivers) == 0)
-                continue;
-
-            _timerMoved.WaitOne(wait > int.MaxValue ? Timeout.Infinite : (int)Math.Max(1, wait));
-            wokeAt = Now;
+            if (_timerAt == Instant.LongAgo && mayGoOn && !_receivers.Exists(receiver => receiver.AwaitsGate))
+                return true;
+            if (_timerAt != Instant.Never)
+                _alarm.RingWithin(_timerAt - Now is { Ticks: > 0 } left ? left : WorkPause);
+            return false;
         }
     }
 
@@ -295,20 +249,23 @@ internal sealed class EndpointDriver : IDisposable
     private void FinishJob(IDiskJob job, Exception? failure)
     {
         _finished.Enqueue((job, failure));
-        if (!Gate.TryEnter())
+        if (Gate.TryEnter())
         {
-            _timerMoved.Set();
-            return;
+            try
+            {
+                Pump();
+            }
+            finally
+            {
+                Gate.Exit();
+            }
+        }
+        else
+        {
+            _alarm.RingWithin(TimeSpan.Zero);
         }
 
-        try
-        {
-            Pump();
-        }
-        finally
-        {
-            Gate.Exit();
-        }
+        _running.Signal();
     }
 
     private void CompleteJobs()

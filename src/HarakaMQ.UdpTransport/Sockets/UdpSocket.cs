@@ -39,6 +39,8 @@ internal class UdpSocket : IDisposable
 
     public IPEndPoint LocalEndPoint { get; }
 
+    public nint Handle => Socket.Handle;
+
     protected Socket Socket { get; }
 
     protected virtual bool AnswersFromCalledAddress => false;

@@ -20,7 +20,13 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
     /// <summary>How many more it will publish by itself, in bursts.</summary>
     public int Remaining { get; set; }
 
-    public TimeSpan LongestPause { get; init; } = TimeSpan.FromSeconds(2);
+    public TimeSpan LongestPause { get; set; } = TimeSpan.FromSeconds(2);
+
+    /// <summary>The chance that a letter of a burst has a few thousand bytes.</summary>
+    public double LargeBodies { get; set; } = 0.05;
+
+    /// <summary>The chance that a flush follows a burst.</summary>
+    public double Flushes { get; set; } = 0.2;
 
     /// <summary>The chance that a letter of a burst has another topic than the one before.</summary>
     public double TopicChanges { get; set; } = 0.2;
@@ -120,11 +126,11 @@ internal sealed class Publisher(Network network, int id, Action<Machine> testPro
             Save(
                 topic,
                 random.Chance(0.002) ? random.Next(30_000, 90_000)
-                : random.Chance(0.05) ? random.Next(1000, 4000)
+                : random.Chance(LargeBodies) ? random.Next(1000, 4000)
                 : random.Next(Letter.MinBytes, 100));
         }
 
-        if (_flush is null && random.Chance(0.2))
+        if (_flush is null && random.Chance(Flushes))
             _flush = (Core.Outbox.RequestSync(), Attempted.Count);
         Started();
     }

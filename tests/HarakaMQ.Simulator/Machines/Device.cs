@@ -33,6 +33,9 @@ internal class Device : Machine
 
     public Features Features { get; set; } = Features.Supported;
 
+    /// <summary>Shared by devices that stand for the connections of one process.</summary>
+    public SendSlots? Slots { get; set; }
+
     public PeerAddress Address { get; set; }
 
     public AccessKey? Key { get; set; }
@@ -79,6 +82,7 @@ internal class Device : Machine
         return Core = new ClientCore(outbox, Given, Key, Network, Network.Random.NextId, durable: ClientId is not null, KeepAlive)
         {
             Features = Features,
+            Commands = { Slots = Slots },
         };
     }
 

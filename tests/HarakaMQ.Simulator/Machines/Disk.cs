@@ -25,6 +25,8 @@ internal sealed class Disk(SeededRandom random) : IFileSystem
 
     public long BytesWritten { get; set; }
 
+    public int Renames { get; private set; }
+
     public long UsedBytes => _names.Values.Sum(file => file.Length);
 
     public IEnumerable<string> Paths => _names.Keys.Order(StringComparer.Ordinal);
@@ -61,7 +63,11 @@ internal sealed class Disk(SeededRandom random) : IFileSystem
             Change(new NameChange(path, null, null));
     }
 
-    public void Rename(string from, string to) => Change(new NameChange(from, to, _names[from]));
+    public void Rename(string from, string to)
+    {
+        Change(new NameChange(from, to, _names[from]));
+        Renames++;
+    }
 
     public void SyncDirectory(string path)
     {

@@ -45,6 +45,7 @@ internal sealed class Link
         if (IsDown || direction.LastWasDropped || datagram.Length > MaxDatagramBytes)
             return;
 
+        direction.LargestCarried = Math.Max(direction.LargestCarried, datagram.Length);
         Instant leaves = Instant.Max(clock.Now, direction.BusyUntil);
         if (BitsPerSecond > 0)
         {
@@ -76,6 +77,8 @@ internal sealed class Link
         public long Datagrams { get; set; }
 
         public long Bytes { get; set; }
+
+        public int LargestCarried { get; set; }
 
         public bool LastWasDropped { get; set; }
 

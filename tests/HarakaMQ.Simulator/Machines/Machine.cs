@@ -10,7 +10,7 @@ internal abstract class Machine(Network network, string name)
 {
     private const int MaxIdleWakeUps = 1000;
 
-    private readonly byte[] _datagram = new byte[PacketHeader.MaxDatagramBytes];
+    private readonly byte[] _datagram = new byte[PacketHeader.MaxJumboBytes];
     private IEndpoint? _endpoint;
     private Instant _timerAt = Instant.Never;
     private int _overdueWakeUps;

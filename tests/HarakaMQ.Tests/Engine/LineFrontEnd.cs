@@ -87,8 +87,9 @@ internal sealed class LineFrontEnd : IClientSession
         {
             for (int index = 0; index < batch.Span.Count; index++)
             {
-                EnvelopeView.TryRead(_buffer, batch.Messages.Head, out EnvelopeView envelope);
-                Output.Add($"MSG {envelope.RoutingKey} {Encoding.UTF8.GetString(batch.Messages.NextBody())}");
+                string text = Encoding.UTF8.GetString(batch.Next(out ReadOnlySpan<byte> head));
+                EnvelopeView.TryRead(_buffer, head, out EnvelopeView envelope);
+                Output.Add($"MSG {envelope.RoutingKey} {text}");
                 _unacked.Enqueue((batch.Queue, batch.Offset + index));
             }
 

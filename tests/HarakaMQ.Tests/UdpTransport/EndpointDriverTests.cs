@@ -11,12 +11,15 @@ public sealed class EndpointDriverTests
 {
     private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: false));
 
-    [Fact]
-    public async Task A_socket_that_the_system_has_taken_away_is_replaced()
+    [Theory]
+    [InlineData(true)]
+    [InlineData(false)]
+    public async Task A_socket_that_the_system_has_taken_away_is_replaced(bool isPolled)
     {
         Assert.SkipUnless(OperatingSystem.IsLinux(), "It relies on what shutting a UDP socket down does on Linux.");
         var endpoint = new AdminCall(new StatusRequest(), [], key: null, _names, SystemServices.NextRandom);
-        using var driver = new EndpointDriver("test", endpoint, _names, _ => { }, _ => { });
+        using var own = new DriverThreads("test");
+        using var driver = new EndpointDriver(isPolled ? DriverThreads.OfClients : own, endpoint, _names, _ => { }, _ => { });
         UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, Ports.Reserve()));
         Socket inner = socket.Field<Socket>();
         inner.Connect(socket.LocalEndPoint);
@@ -37,7 +40,7 @@ public sealed class EndpointDriverTests
         // .NET refuses a name this long before it asks any name server.
         var name = new HostAndPort(new string('a', 300), 1);
         var endpoint = new AdminCall(new StatusRequest(), [name], key: null, _names, SystemServices.NextRandom);
-        using var driver = new EndpointDriver("test", endpoint, _names, _ => { }, _ => { });
+        using var driver = new EndpointDriver(DriverThreads.OfClients, endpoint, _names, _ => { }, _ => { });
 
         lock (driver.Gate)
             driver.Pump();
@@ -74,7 +77,7 @@ public sealed class EndpointDriverTests
     {
         var endpoint = new AdminCall(new StatusRequest(), [], key: null, _names, SystemServices.NextRandom);
         Exception failure = null;
-        using var driver = new EndpointDriver("test", endpoint, _names, _ => { }, error => failure = error);
+        using var driver = new EndpointDriver(DriverThreads.OfClients, endpoint, _names, _ => { }, error => failure = error);
         UdpSocket socket = UdpSocket.Bind(new IPEndPoint(IPAddress.Loopback, Ports.Reserve()), offload);
         var closed = new IPEndPoint(IPAddress.Loopback, Ports.Reserve());
 

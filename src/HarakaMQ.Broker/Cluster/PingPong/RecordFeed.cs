@@ -51,7 +51,7 @@ internal sealed class RecordFeed(Journal journal, CutLog cuts, ForkGuard forks, 
     /// <summary>False if the session cannot go on, because a record that is partly sent has left the log.</summary>
     public bool TryFill(LaneSender lane)
     {
-        for (int idle = 0; lane.HasRoom;)
+        for (int idle = 0; lane.HasGrowingRoom;)
         {
             if (IsBusy)
             {

@@ -38,7 +38,7 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
     /// <summary>False if the session cannot go on, because a message that is partly sent has left the log.</summary>
     public bool TryFill(DeliveryFeed feed, LaneSender lane)
     {
-        int share = shared.SendBudget.ShareBytes;
+        int share = Math.Min(shared.SendBudget.ShareBytes, lane.RoomBytes);
         long buffered = lane.BufferedBytes;
         bool canSend = buffered < share && (_rest.Length > 0 || !feed.IsEmpty);
         if (canSend && !shared.Scheduler.TryBegin(this, _hasCaughtUp))
@@ -107,7 +107,10 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
                 break;
 
             first = header;
-            feed.Advance(batch, Copy(batch, bundle, targetBytes));
+            int copied = Copy(batch, bundle, targetBytes);
+            feed.Advance(batch, copied);
+            if (copied < span.Count)
+                break;
         }
 
         if (first is not { } sent)
@@ -122,23 +125,22 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
         return true;
     }
 
-    /// <summary>Returns how many of the messages it took: at least one, and no more than fill a bundle.</summary>
-    private int Copy(in DeliveryBatch batch, BundleWriter bundle, int targetBytes)
+    /// <summary>Returns how many of the messages it took: as many as fit the bundle, and at least one if that was empty.</summary>
+    private int Copy(DeliveryBatch batch, BundleWriter bundle, int targetBytes)
     {
-        BundleReader reader = batch.Messages;
-
-        // Release 1 logged heads with any amount of padding. Their fields are all at the start.
-        ReadOnlySpan<byte> head = reader.Head.Length > Command.MaxHeadBytes ? reader.Head[..Command.MaxArrayBytes] : reader.Head;
         for (int copied = 0; copied < batch.Span.Count; copied++)
         {
-            ReadOnlySpan<byte> body = reader.NextBody();
-            if (copied > 0 && bundle.Written.Length + body.Length > targetBytes)
+            ReadOnlySpan<byte> body = batch.Next(out ReadOnlySpan<byte> head);
+
+            // Release 1 logged heads with any amount of padding. Their fields are all at the start.
+            head = head.Length > Command.MaxHeadBytes ? head[..Command.MaxArrayBytes] : head;
+            if (bundle.Count > 0 && bundle.Written.Length + body.Length > targetBytes)
                 return copied;
 
-            if (bundle.Count == 0 && body.Length > 2 * targetBytes)
+            if (body.Length > 2 * targetBytes)
             {
                 bundle.AddLoneHead(head, body.Length);
-                _rest = (batch.Span.Record, batch.Start + reader.Offset - body.Length, body.Length);
+                _rest = (batch.Span.Record, batch.BodyEnd - body.Length, body.Length);
                 return 1;
             }
 

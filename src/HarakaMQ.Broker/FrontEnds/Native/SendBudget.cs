@@ -1,5 +1,3 @@
-using HarakaMQ.UdpTransport;
-
 namespace HarakaMQ.Broker.FrontEnds.Native;
 
 /// <summary>
@@ -14,7 +12,7 @@ internal sealed class SendBudget
 
     private readonly HashSet<DeliveryWriter> _busy = [];
 
-    public int ShareBytes => Math.Clamp(TotalBytes / Math.Max(1, _busy.Count), LeastShareBytes, Lanes.WindowBytes);
+    public int ShareBytes => Math.Clamp(TotalBytes / Math.Max(1, _busy.Count), LeastShareBytes, TotalBytes);
 
     public bool IsCrowded => _busy.Count > CrowdSessions;
 

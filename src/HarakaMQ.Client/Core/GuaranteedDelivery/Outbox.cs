@@ -40,6 +40,7 @@ internal sealed class Outbox : IDisposable
     private long _syncsStarted;
     private bool _syncWanted;
     private bool _tickWanted;
+    private bool _isRecycling;
 
     /// <summary>Opens the folder, which the caller has locked, and begins a new run.</summary>
     /// <exception cref="IOException">The folder is damaged, or holds unsent commands of another client.</exception>
@@ -119,7 +120,7 @@ internal sealed class Outbox : IDisposable
     public long SyncsCompleted { get; private set; }
 
     /// <summary>When the next sync is due. <see cref="Instant.Never"/> while nothing is known to need one.</summary>
-    public Instant SyncDeadline => HasUnwritten ? Instant.Never : _syncDeadline;
+    public Instant SyncDeadline => HasUnwritten || _isRecycling ? Instant.Never : _syncDeadline;
 
     public bool IsSyncing => SyncsCompleted < _syncsStarted;
 
@@ -155,7 +156,7 @@ internal sealed class Outbox : IDisposable
 
     public IDiskJob? PollDiskJob(Instant now) =>
         Refused.PollDiskJob() ?? Keeper?.PollDiskJob() ?? Control.PollDiskJob() ?? Publishes.PollDiskJob() ?? PollSync(now)
-        ?? Brokers.PollDiskJob();
+        ?? PollRecycling() ?? Brokers.PollDiskJob();
 
     /// <summary>Runs the disk jobs that are due on this thread. No job may be under way elsewhere.</summary>
     public void RunDiskJobs(Instant now)
@@ -180,7 +181,7 @@ internal sealed class Outbox : IDisposable
 
     private SyncJob? PollSync(Instant now)
     {
-        if (IsSyncing || HasUnwritten)
+        if (IsSyncing || _isRecycling || HasUnwritten)
             return null;
 
         if (IsDirty || _tickWanted)
@@ -195,6 +196,15 @@ internal sealed class Outbox : IDisposable
         _syncsStarted++;
         _welcomed.Freeze();
         return new SyncJob(this, Control.BeginSync(), Publishes.BeginSync());
+    }
+
+    private DiskJob? PollRecycling()
+    {
+        if (IsSyncing || _isRecycling || !Publishes.IsWorthRecycling)
+            return null;
+
+        _isRecycling = true;
+        return Publishes.BeginRecycling(() => _isRecycling = false);
     }
 
     private T Own<T>(T owned) where T : IDisposable

@@ -123,7 +123,11 @@ internal sealed class OutboxStream : IDisposable
     public bool AwaitsSpare => _log.AwaitsSpare;
 
     /// <summary>Whether the next sync will free disk.</summary>
-    public bool HasConfirmedSegments => LogFormat.SegmentOf(_log.Start) < LogFormat.SegmentOf(_watermark.Value.Position);
+    public bool HasConfirmedSegments =>
+        _log.HasRecycled || LogFormat.SegmentOf(_log.Start) < LogFormat.SegmentOf(_watermark.Value.Position);
+
+    /// <inheritdoc cref="OutboxLog.IsWorthRecycling"/>
+    public bool IsWorthRecycling => _log.IsWorthRecycling(_watermark.Value.Position);
 
     /// <summary>Whether dropping the oldest commands could empty a segment.</summary>
     public bool SpansSegments => LogFormat.SegmentOf(_confirmed.Position) < LogFormat.SegmentOf(_log.End);
@@ -305,6 +309,18 @@ internal sealed class OutboxStream : IDisposable
         _watermark.Freeze();
         long neededFrom = _watermark.Value.Position;
         return new SyncJob(this, _log.BeginSync(neededFrom), neededFrom);
+    }
+
+    /// <summary>Starts to sync the watermark alone, so that confirmed segments can be used again. No other sync may overlap it.</summary>
+    public DiskJob BeginRecycling(Action done)
+    {
+        _watermark.Freeze();
+        long neededFrom = _watermark.Value.Position;
+        return new DiskJob(_watermark.Sync, () =>
+        {
+            _log.RecycleBefore(neededFrom);
+            done();
+        });
     }
 
     /// <summary>Starts the next job that creates, maps or deletes a segment.</summary>

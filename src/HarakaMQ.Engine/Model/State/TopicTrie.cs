@@ -12,26 +12,24 @@ internal sealed class TopicTrie<T>
     private List<Node> _next = [];
     private long _step;
 
+    // No further word changes the result once no path is left, or only a filter's final '#'.
+    private bool IsDecided => _next is [] or [{ IsHash: true, IsLeaf: true }];
+
     public void Add(string filter, T value)
     {
         Node node = _root;
         foreach (string word in Words(filter))
-        {
-            node.Children ??= new Dictionary<string, Node>(StringComparer.Ordinal);
-            if (!node.Children.TryGetValue(word, out Node? child))
-                node.Children[word] = child = new Node(node, word);
-            node = child;
-        }
+            node = node.Child(word) ?? node.AddChild(word);
 
         (node.Values ??= []).Add(value);
     }
 
     public void Remove(string filter, T value)
     {
-        Node node = Words(filter).Aggregate(_root, (parent, word) => parent.Children![word]);
+        Node node = Words(filter).Aggregate(_root, (parent, word) => parent.Child(word)!);
         node.Values!.Remove(value);
-        for (; node is { Parent: { } parent, Values: null or { Count: 0 }, Children: null or { Count: 0 } }; node = parent)
-            parent.Children!.Remove(node.Word);
+        for (; node is { Parent: { } parent, Values: null or { Count: 0 }, IsLeaf: true }; node = parent)
+            parent.RemoveChild(node.Word);
     }
 
     /// <summary>Adds the value of each matching filter to <paramref name="matches"/>, once.</summary>
@@ -61,17 +59,19 @@ internal sealed class TopicTrie<T>
     {
         BeginStep();
         Activate(_root);
-        foreach (Range word in topic.Split('.'))
+        for (bool hasWord = !topic.IsEmpty; hasWord && !IsDecided;)
         {
-            if (topic.IsEmpty)
-                break;
+            int dot = topic.IndexOf('.');
+            hasWord = dot >= 0;
+            ReadOnlySpan<char> word = hasWord ? topic[..dot] : topic;
+            topic = topic[(dot + 1)..];
 
             BeginStep();
             foreach (Node node in _current)
             {
-                Activate(node.Child(topic[word]));
-                Activate(node.Child("*"));
-                if (node.Word == "#")
+                Activate(node.Child(word));
+                Activate(node.Star);
+                if (node.IsHash)
                     Activate(node);
             }
         }
@@ -89,7 +89,7 @@ internal sealed class TopicTrie<T>
     // '#' also matches no word at all, so activating a node activates its '#' child too.
     private void Activate(Node? node)
     {
-        for (; node is not null && node.ActiveAtStep != _step; node = node.Child("#"))
+        for (; node is not null && node.ActiveAtStep != _step; node = node.Hash)
         {
             node.ActiveAtStep = _step;
             _next.Add(node);
@@ -98,17 +98,52 @@ internal sealed class TopicTrie<T>
 
     private sealed class Node(Node? parent, string word)
     {
+        private Dictionary<string, Node>? _words;
+
+        // Topics in a row mostly begin with the same words, and comparing is cheaper than hashing.
+        private Node? _lastFound;
+
         public Node? Parent { get; } = parent;
 
         public string Word { get; } = word;
 
-        public Dictionary<string, Node>? Children { get; set; }
+        public bool IsHash => Word is "#";
+
+        public Node? Star { get; private set; }
+
+        public Node? Hash { get; private set; }
+
+        public bool IsLeaf => _words is null && Star is null && Hash is null;
 
         public HashSet<T>? Values { get; set; }
 
         public long ActiveAtStep { get; set; }
 
-        public Node? Child(ReadOnlySpan<char> name) =>
-            Children is not null && Children.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(name, out Node? child) ? child : null;
+        public Node? Child(ReadOnlySpan<char> name) => name switch
+        {
+            "*" => Star,
+            "#" => Hash,
+            _ when _words is null => null,
+            _ when _lastFound is { } last && name.SequenceEqual(last.Word) => last,
+            _ => _words.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(name, out Node? child) ? _lastFound = child : null,
+        };
+
+        public Node AddChild(string name) => name switch
+        {
+            "*" => Star = new Node(this, name),
+            "#" => Hash = new Node(this, name),
+            _ => (_words ??= [])[name] = new Node(this, name),
+        };
+
+        public void RemoveChild(string name)
+        {
+            _lastFound = null;
+            if (name is "*")
+                Star = null;
+            else if (name is "#")
+                Hash = null;
+            else if (_words!.Remove(name) && _words.Count == 0)
+                _words = null;
+        }
     }
 }

@@ -60,6 +60,8 @@ internal sealed class OutboxLog : IDisposable
 
     public bool IsDirty => _log.End > _log.Synced;
 
+    public bool HasRecycled => _cache.HasRecycled;
+
     public string? TruncationNotice => _log.TruncationNotice;
 
     /// <summary>Whether <see cref="PollDiskJob"/> would start to prepare the next segment.</summary>
@@ -148,8 +150,23 @@ internal sealed class OutboxLog : IDisposable
     /// <inheritdoc cref="SegmentLog.BeginSync"/>
     public IDiskJob BeginSync(long neededFrom) => _log.BeginSync(neededFrom, withMark: true);
 
-    /// <summary>Has a disk job delete the segments that lie wholly before a synced position.</summary>
-    public void DeleteBefore(long position) => _log.DeleteBefore(position);
+    /// <summary>Has a disk job delete the segments that lie wholly before a synced position, and those kept to use again.</summary>
+    public void DeleteBefore(long position)
+    {
+        _log.DeleteBefore(position);
+        _cache.DeleteRecycled();
+    }
+
+    /// <summary>Whether so many segments before a position were never synced that the publisher is fast enough to use them again.</summary>
+    public bool IsWorthRecycling(long position) => _tailBytes >= _segmentBytes && LogFormat.SegmentOf(position) - _log.FirstUnsynced >= 2;
+
+    /// <summary>Keeps the files of the segments before a durable watermark, for the next ones.</summary>
+    public void RecycleBefore(long position)
+    {
+        _cache.RecycledBytes = _segmentBytes;
+        _log.AbandonBefore(position);
+        _cache.RecycledBytes = null;
+    }
 
     /// <inheritdoc cref="SpareSegment.Discard"/>
     public void DiscardSpare() => _spare.Discard();

@@ -5,6 +5,9 @@ using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Client.Core.GuaranteedDelivery.Segments;
 
+/// <summary>A confirmed segment whose file is still mapped.</summary>
+internal sealed record UsedSegment(string Path, IFile File);
+
 /// <summary>
 /// The file system as an outbox's <see cref="SegmentLog"/> sees it. During recovery every call goes to the disk. After that none
 /// waits for it: segments are mapped before the log asks for them, and closing and deleting them is left to disk jobs.
@@ -12,6 +15,7 @@ namespace HarakaMQ.Client.Core.GuaranteedDelivery.Segments;
 internal sealed class SegmentCache : IFileSystem, IDisposable
 {
     private const int BlockBytes = 64 * 1024;
+    private const int MaxRecycled = 8;
 
     private readonly IFileSystem _disk;
     private readonly string _directory;
@@ -19,6 +23,7 @@ internal sealed class SegmentCache : IFileSystem, IDisposable
 
     // Spare segments that a killed process left behind. Recovery would report them as torn writes, so it is not shown them.
     private readonly int[] _leftSpares;
+    private readonly Stack<UsedSegment> _recycled = new();
     private List<IFile> _toClose = [];
     private List<string> _toDelete = [];
     private (int First, int Last) _window;
@@ -42,6 +47,23 @@ internal sealed class SegmentCache : IFileSystem, IDisposable
 
     /// <summary>How many segments disk jobs have deleted.</summary>
     public long Deleted { get; private set; }
+
+    /// <summary>While set, a segment of this size that the log deletes is kept mapped for <see cref="TakeRecycled"/>.</summary>
+    public int? RecycledBytes { get; set; }
+
+    public bool HasRecycled => _recycled.Count > 0;
+
+    public UsedSegment? TakeRecycled(int minBytes) =>
+        _recycled.TryPeek(out UsedSegment? used) && used.File.Length >= minBytes ? _recycled.Pop() : null;
+
+    public void DeleteRecycled()
+    {
+        while (_recycled.TryPop(out UsedSegment? used))
+        {
+            _toClose.Add(used.File);
+            _toDelete.Add(used.Path);
+        }
+    }
 
     public string PathOf(int number) => Path.Combine(_directory, LogFormat.FileName(number));
 
@@ -130,7 +152,16 @@ internal sealed class SegmentCache : IFileSystem, IDisposable
     public void Delete(string path)
     {
         if (_segments.Remove(NumberOf(path), out CachedSegment? segment) && segment.File is { } file)
+        {
+            if (file.Length == RecycledBytes && _recycled.Count < MaxRecycled)
+            {
+                _recycled.Push(new UsedSegment(path, file));
+                return;
+            }
+
             _toClose.Add(file);
+        }
+
         if (_isRecovering)
             _disk.Delete(path);
         else
@@ -156,6 +187,7 @@ internal sealed class SegmentCache : IFileSystem, IDisposable
 
     public void Dispose()
     {
+        DeleteRecycled();
         _toClose.ForEach(file => file.Dispose());
         foreach (CachedSegment segment in _segments.Values)
             segment.File?.Dispose();

@@ -71,9 +71,12 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
     public IDiskJob BeginPrepare(int number, int preferredBytes)
     {
         _path = cache.PathOf(number);
+        _isPreparing = true;
+        if (_file is null && cache.TakeRecycled(_neededBytes) is { } used)
+            return Recycle(used);
+
         var job = new PrepareJob(this, disk, _file, _neededBytes, preferredBytes, cache.Deleted);
         _file = null;
-        _isPreparing = true;
         return job;
     }
 
@@ -96,6 +99,20 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
     }
 
     public void Dispose() => _file?.Dispose();
+
+    // A new file's pages cost the kernel more than all else that a busy publisher does. Zeroing comes first, since recovery would take
+    // old records under the new name for a torn write.
+    private DiskJob Recycle(UsedSegment used) => new(
+        () =>
+        {
+            used.File.Truncate(0);
+            disk.Rename(used.Path, _path);
+        },
+        () =>
+        {
+            _isPreparing = false;
+            HandlePrepared(used.File);
+        });
 
     private void HandlePrepared(IFile file)
     {

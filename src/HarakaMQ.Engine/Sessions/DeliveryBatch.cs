@@ -1,0 +1,48 @@
+using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Protocol.Bundles;
+
+namespace HarakaMQ.Engine.Sessions;
+
+/// <summary>Messages for one consumer that are neighbours in their queue, from one record. Valid until the feed is used again.</summary>
+/// <param name="messages">A reader at the first of them.</param>
+/// <param name="series">The place of its series in the span's selection.</param>
+/// <param name="start">Where in the record the reader's offsets count from.</param>
+internal ref struct DeliveryBatch(BundleReader messages, int series, int start)
+{
+    private BundleReader _messages = messages;
+    private int _series = series;
+
+    /// <summary>The id that the client gave the consumer.</summary>
+    public long Consumer { get; init; }
+
+    /// <summary>The queue's id. Zero, with no messages, says that the consumer has ended.</summary>
+    public long Queue { get; init; }
+
+    /// <summary>The first message's place in the queue, which an ack names.</summary>
+    public long Offset { get; init; }
+
+    /// <summary>The first message's place among all that the consumer was given.</summary>
+    public long Sequence { get; init; }
+
+    /// <summary>How often these have been given out, this time included.</summary>
+    public int DeliveryCount { get; init; }
+
+    /// <summary>Its expiry holds for each of them.</summary>
+    public MessageSpan Span { get; init; }
+
+    /// <summary>Where in the record the body that was read last ends.</summary>
+    public readonly int BodyEnd => start + _messages.Offset;
+
+    /// <summary>Reads the next of the span's messages, and returns its body.</summary>
+    public ReadOnlySpan<byte> Next(out ReadOnlySpan<byte> head)
+    {
+        while (_messages.Remaining == 0 && _messages.NextSeries())
+        {
+            if (!Span.Selection!.Takes(++_series))
+                _messages.Skip(_messages.Remaining);
+        }
+
+        head = _messages.Head;
+        return _messages.NextBody();
+    }
+}

@@ -1,0 +1,35 @@
+using HarakaMQ.Primitives;
+
+namespace HarakaMQ.UdpTransport.Arq;
+
+/// <summary>
+/// Doubles a lane's receive window while that may be what holds the sender back, much as Linux's TCP does. A sender that waits for credit
+/// fills one window each round trip, so the receiver needs no round-trip time of its own.
+/// </summary>
+internal sealed class WindowTuner(LaneReceiver lane, WindowBudget budget)
+{
+    // A window that is filled faster serves a path so short that more would only queue. One that is filled slower serves a slow path.
+    private static readonly TimeSpan ShortestRoundTrip = TimeSpan.FromMilliseconds(15);
+    private static readonly TimeSpan LongestRoundTrip = TimeSpan.FromMilliseconds(700);
+
+    private Instant _roundStart = Instant.LongAgo;
+    private long _roundEnd;
+    private bool _hasReaderLagged;
+
+    /// <summary>Call after a packet has arrived.</summary>
+    public void Advance(Instant now)
+    {
+        _hasReaderLagged |= lane.IsReaderBehind;
+        if (lane.End < _roundEnd)
+            return;
+
+        TimeSpan round = now - _roundStart;
+        bool mayHelp = round >= ShortestRoundTrip && round <= LongestRoundTrip && !_hasReaderLagged;
+        if (mayHelp && lane.WindowBytes < Lanes.MaxWindowBytes && budget.TryTake(lane.WindowBytes))
+            lane.WindowBytes *= 2;
+        (_roundStart, _roundEnd, _hasReaderLagged) = (now, lane.End + lane.WindowBytes, false);
+    }
+
+    /// <summary>Call when the session ends.</summary>
+    public void Close() => budget.Return(lane.WindowBytes - Lanes.WindowBytes);
+}
