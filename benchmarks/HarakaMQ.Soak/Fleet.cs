@@ -30,7 +30,7 @@ internal sealed class Fleet : IEndpoint, IDisposable
     public Fleet(IPAddress source, bool reads = true)
     {
         _reads = reads;
-        _driver = new EndpointDriver("fleet", this, _names, _ => { }, error => Environment.FailFast(null, error));
+        _driver = new EndpointDriver(new DriverThreads("fleet"), this, _names, _ => { }, error => Environment.FailFast(null, error));
         lock (_driver.Gate)
             _driver.Add(UdpSocket.Bind(new IPEndPoint(source, 0)));
     }

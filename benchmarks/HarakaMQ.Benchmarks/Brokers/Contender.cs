@@ -13,6 +13,12 @@ internal enum Role
     OurCluster = 8,
     Peer = 16,
     PeerCluster = 32,
+
+    /// <summary>A web server, which takes part only where packets and bytes are counted.</summary>
+    Web = 64,
+
+    /// <summary>Three brokers, each of whose syncs takes 10 ms longer, as on an SD card.</summary>
+    SlowDisk = 128,
     Single = Ours | Peer,
     Cluster = OurCluster | PeerCluster,
 }
@@ -28,15 +34,18 @@ internal sealed record Contender(string Name, string Title, Role Role, Func<Task
         new("haraka-basic", "HarakaMQ, BasicPublishAsync", Role.OursVariant, () => HarakaBroker.StartAsync(usesQueues: true)),
         new("haraka-embedded", "HarakaMQ, embedded broker", Role.OursEmbedded, HarakaBroker.EmbedAsync),
         new("haraka-3", "HarakaMQ, three brokers", Role.OurCluster, () => HarakaBroker.StartAsync(brokers: 3)),
+        new("haraka-3-slow", "HarakaMQ, three slow disks", Role.SlowDisk, () => HarakaBroker.StartAsync(brokers: 3)),
         new("nats", "NATS core", Role.Peer, NatsBroker.StartAsync),
         new("jetstream", "NATS JetStream", Role.Peer, () => JetStreamBroker.StartAsync(nodes: 1)),
         new("jetstream-3", "JetStream, three replicas", Role.PeerCluster, () => JetStreamBroker.StartAsync(nodes: 3)),
         new("rabbitmq", "RabbitMQ, defaults", Role.Peer, () => RabbitMqBroker.StartAsync(nodes: 1, isQuorum: false)),
         new("rabbitmq-quorum", "RabbitMQ, quorum queue", Role.Peer, () => RabbitMqBroker.StartAsync(nodes: 1, isQuorum: true)),
         new("rabbitmq-3", "RabbitMQ, three nodes, quorum", Role.PeerCluster, () => RabbitMqBroker.StartAsync(nodes: 3, isQuorum: true)),
+        new("rabbitmq-3-slow", "RabbitMQ, three slow disks", Role.SlowDisk, () => RabbitMqBroker.StartAsync(nodes: 3, isQuorum: true)),
         new("mosquitto-1", "Mosquitto, QoS 1", Role.Peer, () => MosquittoBroker.StartAsync(quality: 1)),
         new("mosquitto-2", "Mosquitto, QoS 2", Role.Peer, () => MosquittoBroker.StartAsync(quality: 2)),
+        new("https", "HTTPS POST", Role.Web, HttpsServer.StartAsync),
     ];
 
-    public bool IsOurs => (Role & (Role.Peer | Role.PeerCluster)) == 0;
+    public bool IsOurs => Name.StartsWith("haraka", StringComparison.Ordinal);
 }

@@ -38,9 +38,9 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
         return new HarakaBroker(new HarakaServers(0, null), null, usesQueues: false);
     }
 
-    public Task<ITopic> CreateTopicAsync(string name, int subscribers) => Task.FromResult<ITopic>(new Topic(this, name, usesQueues));
+    public Task<ITopic> CreateTopicAsync(string name, Shape shape) => Task.FromResult<ITopic>(new Topic(this, name, shape, usesQueues));
 
-    private async Task<(IConnection, IChannel)> ConnectAsync(string id, string host, int broker)
+    private async Task<(IConnection, IChannel)> ConnectAsync(string id, string host, int broker, bool isInMemory = false)
     {
         var factory = new ConnectionFactory
         {
@@ -48,18 +48,20 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
             Port = HarakaServers.FirstPort + broker,
             ClientId = id,
             AccessKey = accessKey,
-            DataDirectory = Path.Combine(Path.GetTempPath(), id),
+            DataDirectory = isInMemory ? null : Path.Combine(Path.GetTempPath(), id),
+            InMemoryOutbox = isInMemory,
         };
         IConnection connection = await factory.CreateConnectionAsync();
         return (connection, await connection.CreateChannelAsync());
     }
 
-    private sealed class Topic(HarakaBroker broker, string name, bool usesQueue) : ITopic
+    private sealed class Topic(HarakaBroker broker, string name, Shape shape, bool usesQueue) : ITopic
     {
         public async Task<IPublisher> OpenPublisherAsync(string host, int index)
         {
-            (IConnection connection, IChannel channel) = await broker.ConnectAsync($"{name}.p{index}", host, broker.At.Writes);
-            return new Publisher(connection, channel, name, usesQueue);
+            (IConnection connection, IChannel channel) =
+                await broker.ConnectAsync($"{name}.p{index}", host, broker.At.Writes, shape.IsFleet);
+            return new Publisher(connection, channel, new TopicCycle(name, shape, index), usesQueue, shape.Prefetch is not null);
         }
 
         public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
@@ -74,11 +76,13 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
                     return channel.BasicAckAsync(delivery.DeliveryTag, multiple: false).AsTask();
                 };
                 await channel.QueueDeclareAsync(name, durable: true, exclusive: false, autoDelete: false);
+                if (shape.Prefetch is { } prefetch)
+                    await channel.BasicQosAsync(0, prefetch, global: false);
                 await channel.BasicConsumeAsync(name, autoAck: false, consumer);
             }
             else
             {
-                await channel.SubscribeAsync(name, message => receive(message.Body.Span));
+                await channel.SubscribeAsync(shape.Filter(name, "#"), message => receive(message.Body.Span));
             }
 
             await channel.WaitForConfirmsAsync();
@@ -88,10 +92,25 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
         public ValueTask DisposeAsync() => default;
     }
 
-    private sealed class Publisher(IConnection connection, IChannel channel, string name, bool usesQueue) : IPublisher
+    private sealed class Publisher(IConnection connection, IChannel channel, TopicCycle topics, bool usesQueue, bool hasProperties)
+        : IPublisher
     {
-        public ValueTask PublishAsync(ReadOnlyMemory<byte> body) =>
-            usesQueue ? channel.BasicPublishAsync("", name, body) : channel.PublishAsync(name, body);
+        private long _published;
+
+        public ValueTask PublishAsync(ReadOnlyMemory<byte> body)
+        {
+            if (!hasProperties)
+                return usesQueue ? channel.BasicPublishAsync("", topics.Next(), body) : channel.PublishAsync(topics.Next(), body);
+
+            var properties = new BasicProperties
+            {
+                Persistent = true,
+                MessageId = Guid.NewGuid().ToString(),
+                ContentType = "application/json",
+                Headers = new Dictionary<string, object?> { ["sequence"] = ++_published },
+            };
+            return channel.BasicPublishAsync("", topics.Next(), mandatory: false, properties, body);
+        }
 
         public Task WaitForConfirmsAsync() => channel.WaitForConfirmsAsync();
 

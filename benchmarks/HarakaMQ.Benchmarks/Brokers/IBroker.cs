@@ -8,7 +8,7 @@ internal interface IBroker
     string Version { get; }
 
     /// <summary>Creates the topic, exchange or stream through which each subscriber gets every message.</summary>
-    Task<ITopic> CreateTopicAsync(string name, int subscribers);
+    Task<ITopic> CreateTopicAsync(string name, Shape shape);
 }
 
 /// <summary>Every publisher and subscriber has a connection of its own. In a cluster they are at different followers.</summary>

@@ -19,9 +19,13 @@ internal sealed class JetStreamBroker(string version, int nodes, NatsJSContext a
         return new JetStreamBroker(version, nodes, new NatsJSContext(await NatsServers.ConnectAsync("127.0.0.1", node: 0)));
     }
 
-    public async Task<ITopic> CreateTopicAsync(string name, int subscribers)
+    public async Task<ITopic> CreateTopicAsync(string name, Shape shape)
     {
-        var config = new StreamConfig(name.Replace('.', '-'), [name]) { Storage = StreamConfigStorage.File, NumReplicas = nodes };
+        var config = new StreamConfig(name.Replace('.', '-'), [shape.Filter(name, ">")])
+        {
+            Storage = StreamConfigStorage.File,
+            NumReplicas = nodes,
+        };
         for (int tries = 0; ; tries++, await Task.Delay(200))
         {
             try
@@ -29,7 +33,7 @@ internal sealed class JetStreamBroker(string version, int nodes, NatsJSContext a
                 using var patience = new CancellationTokenSource(TimeSpan.FromSeconds(3));
                 INatsJSStream stream = await admin.CreateStreamAsync(config, patience.Token);
                 int leader = nodes == 1 ? 0 : stream.Info.Cluster!.Leader![0] - '0';
-                return new Topic(admin, name, config.Name!, writesAt: (leader + 1) % nodes, readsAt: (leader + 2) % nodes);
+                return new Topic(admin, name, shape, config.Name!, writesAt: (leader + 1) % nodes, readsAt: (leader + 2) % nodes);
             }
             catch (Exception error) when (error is NatsException or OperationCanceledException && tries < 50)
             {
@@ -38,10 +42,10 @@ internal sealed class JetStreamBroker(string version, int nodes, NatsJSContext a
         }
     }
 
-    private sealed class Topic(NatsJSContext admin, string subject, string stream, int writesAt, int readsAt) : ITopic
+    private sealed class Topic(NatsJSContext admin, string name, Shape shape, string stream, int writesAt, int readsAt) : ITopic
     {
         public async Task<IPublisher> OpenPublisherAsync(string host, int index) =>
-            new Publisher(await NatsServers.ConnectAsync(host, writesAt), subject);
+            new Publisher(await NatsServers.ConnectAsync(host, writesAt), new TopicCycle(name, shape, index));
 
         public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
         {
@@ -71,7 +75,7 @@ internal sealed class JetStreamBroker(string version, int nodes, NatsJSContext a
         public async ValueTask DisposeAsync() => await admin.DeleteStreamAsync(stream);
     }
 
-    private sealed class Publisher(NatsConnection connection, string subject) : IPublisher
+    private sealed class Publisher(NatsConnection connection, TopicCycle subjects) : IPublisher
     {
         private readonly NatsJSContext _context = new(connection);
         private readonly Queue<NatsJSPublishConcurrentFuture> _unconfirmed = new();
@@ -80,7 +84,7 @@ internal sealed class JetStreamBroker(string version, int nodes, NatsJSContext a
         {
             if (_unconfirmed.Count == MaxUnconfirmed)
                 await ConfirmOldestAsync();
-            _unconfirmed.Enqueue(await _context.PublishConcurrentAsync(subject, body));
+            _unconfirmed.Enqueue(await _context.PublishConcurrentAsync(subjects.Next(), body));
         }
 
         public async Task WaitForConfirmsAsync()

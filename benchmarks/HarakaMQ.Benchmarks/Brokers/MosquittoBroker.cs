@@ -34,7 +34,7 @@ internal sealed class MosquittoBroker(string version, MqttQualityOfServiceLevel 
         return new MosquittoBroker(line.Split(' ')[^2], (MqttQualityOfServiceLevel)quality);
     }
 
-    public Task<ITopic> CreateTopicAsync(string name, int subscribers) => Task.FromResult<ITopic>(new Topic(name, quality));
+    public Task<ITopic> CreateTopicAsync(string name, Shape shape) => Task.FromResult<ITopic>(new Topic(name, shape, quality));
 
     // MQTT 3.1.1 has the smaller packets. The client sets TCP_NODELAY by itself.
     private static Task<MqttClientConnectResult> ConnectAsync(IMqttClient client, string host, string id) => client.ConnectAsync(
@@ -47,13 +47,13 @@ internal sealed class MosquittoBroker(string version, MqttQualityOfServiceLevel 
             await client.DisconnectAsync();
     }
 
-    private sealed class Topic(string name, MqttQualityOfServiceLevel quality) : ITopic
+    private sealed class Topic(string name, Shape shape, MqttQualityOfServiceLevel quality) : ITopic
     {
         public async Task<IPublisher> OpenPublisherAsync(string host, int index)
         {
             IMqttClient client = new MqttClientFactory().CreateMqttClient();
             await ConnectAsync(client, host, $"{name}.p{index}");
-            return new Publisher(client, name, quality);
+            return new Publisher(client, new TopicCycle(name, shape, index, '/'), quality);
         }
 
         public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
@@ -66,14 +66,14 @@ internal sealed class MosquittoBroker(string version, MqttQualityOfServiceLevel 
                 return Task.CompletedTask;
             };
             await ConnectAsync(client, host, $"{name}.s{index}");
-            await client.SubscribeAsync(name, quality);
+            await client.SubscribeAsync(shape.Filter(name, "#", '/'), quality);
             return new DisposeAction(() => CloseAsync(client));
         }
 
         public ValueTask DisposeAsync() => default;
     }
 
-    private sealed class Publisher(IMqttClient client, string topic, MqttQualityOfServiceLevel quality) : IPublisher
+    private sealed class Publisher(IMqttClient client, TopicCycle topics, MqttQualityOfServiceLevel quality) : IPublisher
     {
         private readonly Queue<Task> _unconfirmed = new();
 
@@ -84,7 +84,7 @@ internal sealed class MosquittoBroker(string version, MqttQualityOfServiceLevel 
 
             // The client keeps the body until it is sent.
             _unconfirmed.Enqueue(client.PublishAsync(
-                new MqttApplicationMessage { Topic = topic, PayloadSegment = body.ToArray(), QualityOfServiceLevel = quality }));
+                new MqttApplicationMessage { Topic = topics.Next(), PayloadSegment = body.ToArray(), QualityOfServiceLevel = quality }));
         }
 
         public async Task WaitForConfirmsAsync()

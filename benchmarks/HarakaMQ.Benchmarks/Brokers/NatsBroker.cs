@@ -9,17 +9,18 @@ internal sealed class NatsBroker(string version) : IBroker
 
     public static async Task<IBroker> StartAsync() => new NatsBroker(await NatsServers.StartAsync(nodes: 1, withJetStream: false));
 
-    public Task<ITopic> CreateTopicAsync(string name, int subscribers) => Task.FromResult<ITopic>(new Topic(name));
+    public Task<ITopic> CreateTopicAsync(string name, Shape shape) => Task.FromResult<ITopic>(new Topic(name, shape));
 
-    private sealed class Topic(string subject) : ITopic
+    private sealed class Topic(string name, Shape shape) : ITopic
     {
         public async Task<IPublisher> OpenPublisherAsync(string host, int index) =>
-            new Publisher(await NatsServers.ConnectAsync(host, node: 0), subject);
+            new Publisher(await NatsServers.ConnectAsync(host, node: 0), new TopicCycle(name, shape, index));
 
         public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
         {
             NatsConnection connection = await NatsServers.ConnectAsync(host, node: 0);
-            INatsSub<NatsMemoryOwner<byte>> subscription = await connection.SubscribeCoreAsync<NatsMemoryOwner<byte>>(subject);
+            INatsSub<NatsMemoryOwner<byte>> subscription =
+                await connection.SubscribeCoreAsync<NatsMemoryOwner<byte>>(shape.Filter(name, ">"));
             await connection.PingAsync();
             _ = Task.Run(async () =>
             {
@@ -38,9 +39,9 @@ internal sealed class NatsBroker(string version) : IBroker
         public ValueTask DisposeAsync() => default;
     }
 
-    private sealed class Publisher(NatsConnection connection, string subject) : IPublisher
+    private sealed class Publisher(NatsConnection connection, TopicCycle subjects) : IPublisher
     {
-        public ValueTask PublishAsync(ReadOnlyMemory<byte> body) => connection.PublishAsync(subject, body);
+        public ValueTask PublishAsync(ReadOnlyMemory<byte> body) => connection.PublishAsync(subjects.Next(), body);
 
         public Task WaitForConfirmsAsync() => Task.CompletedTask;
 

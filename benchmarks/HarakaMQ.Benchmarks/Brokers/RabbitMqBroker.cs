@@ -19,24 +19,26 @@ internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBr
     public static async Task<IBroker> StartAsync(int nodes, bool isQuorum) =>
         new RabbitMqBroker(await RabbitMqServer.StartAsync(nodes), isQuorum);
 
-    public async Task<ITopic> CreateTopicAsync(string name, int subscribers)
+    public async Task<ITopic> CreateTopicAsync(string name, Shape shape)
     {
         // The node that a queue is declared at becomes its leader.
         await using IConnection connection = await ConnectAsync("127.0.0.1", node: 0);
         IChannel channel = await connection.CreateChannelAsync();
-        if (subscribers > 1)
-            await channel.ExchangeDeclareAsync(name, ExchangeType.Fanout, durable: true);
-        for (int index = 0; index < subscribers; index++)
+        if (UsesExchange(shape))
+            await channel.ExchangeDeclareAsync(name, shape.Topics > 1 ? ExchangeType.Topic : ExchangeType.Fanout, durable: true);
+        for (int index = 0; index < shape.Subscribers; index++)
         {
             await channel.QueueDeclareAsync(
                 QueueOf(name, index), durable: true, exclusive: false, autoDelete: false,
                 isQuorum ? new Dictionary<string, object?> { ["x-queue-type"] = "quorum" } : null);
-            if (subscribers > 1)
-                await channel.QueueBindAsync(QueueOf(name, index), name, "");
+            if (UsesExchange(shape))
+                await channel.QueueBindAsync(QueueOf(name, index), name, shape.Filter(name, "#"));
         }
 
-        return new Topic(this, name, subscribers, isQuorum);
+        return new Topic(this, name, shape, isQuorum);
     }
+
+    private static bool UsesExchange(Shape shape) => shape.Subscribers > 1 || shape.Topics > 1;
 
     private static string QueueOf(string topic, int index) => index == 0 ? topic : $"{topic}.{index}";
 
@@ -44,14 +46,17 @@ internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBr
     private Task<IConnection> ConnectAsync(string host, int node) =>
         new ConnectionFactory { HostName = host, Port = server.Ports[node % server.Ports.Length] }.CreateConnectionAsync();
 
-    private sealed class Topic(RabbitMqBroker broker, string name, int subscribers, bool isQuorum) : ITopic
+    private sealed class Topic(RabbitMqBroker broker, string name, Shape shape, bool isQuorum) : ITopic
     {
         public async Task<IPublisher> OpenPublisherAsync(string host, int index)
         {
             IConnection connection = await broker.ConnectAsync(host, node: 1);
             IChannel channel = await connection.CreateChannelAsync(
                 new CreateChannelOptions(isQuorum, false, outstandingPublisherConfirmationsRateLimiter: null));
-            return new RabbitMqPublisher(connection, channel, subscribers > 1 ? (name, "") : ("", name), isQuorum);
+            return new RabbitMqPublisher(connection, channel, UsesExchange(shape) ? name : "", new TopicCycle(name, shape, index), isQuorum)
+            {
+                HasProperties = shape.Prefetch is not null,
+            };
         }
 
         public async Task<IAsyncDisposable> SubscribeAsync(string host, int index, Receiver receive)
@@ -59,16 +64,16 @@ internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBr
             IConnection connection = await broker.ConnectAsync(host, node: 2);
             IChannel channel = await connection.CreateChannelAsync();
             if (isQuorum)
-                await channel.BasicQosAsync(0, Prefetch, global: false);
+                await channel.BasicQosAsync(0, shape.Prefetch ?? Prefetch, global: false);
             var consumer = new AsyncEventingBasicConsumer(channel);
             consumer.ReceivedAsync += (_, delivery) =>
             {
                 receive(delivery.Body.Span);
-                return isQuorum && delivery.DeliveryTag % AckEvery == 0
-                    ? channel.BasicAckAsync(delivery.DeliveryTag, multiple: true).AsTask()
+                return isQuorum && (shape.Prefetch is not null || delivery.DeliveryTag % AckEvery == 0)
+                    ? channel.BasicAckAsync(delivery.DeliveryTag, multiple: shape.Prefetch is null).AsTask()
                     : Task.CompletedTask;
             };
-            await channel.BasicConsumeAsync(QueueOf(name, index), autoAck: !isQuorum, consumer);
+            await channel.BasicConsumeAsync(QueueOf(name, index / shape.Workers), autoAck: !isQuorum, consumer);
             return connection;
         }
 
@@ -76,7 +81,7 @@ internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBr
         {
             await using IConnection connection = await broker.ConnectAsync("127.0.0.1", node: 0);
             IChannel channel = await connection.CreateChannelAsync();
-            for (int index = 0; index < subscribers; index++)
+            for (int index = 0; index < shape.Subscribers; index++)
                 await channel.QueueDeleteAsync(QueueOf(name, index));
         }
     }

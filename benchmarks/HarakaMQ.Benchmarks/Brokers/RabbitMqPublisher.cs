@@ -10,17 +10,19 @@ internal sealed class RabbitMqPublisher : IPublisher
 
     private readonly IConnection _connection;
     private readonly IChannel _channel;
-    private readonly (string Exchange, string Key) _to;
+    private readonly string _exchange;
+    private readonly TopicCycle _keys;
     private readonly BasicProperties? _persistent;
     private readonly HashSet<long> _confirmedEarly = [];
     private readonly AwaitableCounter _confirmed = new();
     private long _published;
 
-    public RabbitMqPublisher(IConnection connection, IChannel channel, (string Exchange, string Key) to, bool confirms)
+    public RabbitMqPublisher(IConnection connection, IChannel channel, string exchange, TopicCycle keys, bool confirms)
     {
         _connection = connection;
         _channel = channel;
-        _to = to;
+        _exchange = exchange;
+        _keys = keys;
         _persistent = confirms ? new BasicProperties { Persistent = true } : null;
         channel.BasicAcksAsync += (_, ack) =>
         {
@@ -34,16 +36,25 @@ internal sealed class RabbitMqPublisher : IPublisher
         };
     }
 
+    public bool HasProperties { get; init; }
+
     public async ValueTask PublishAsync(ReadOnlyMemory<byte> body)
     {
         if (_persistent is null)
         {
-            await _channel.BasicPublishAsync(_to.Exchange, _to.Key, body);
+            await _channel.BasicPublishAsync(_exchange, _keys.Next(), body);
             return;
         }
 
         await _confirmed.WaitForAsync(++_published - MaxUnconfirmed);
-        await _channel.BasicPublishAsync(_to.Exchange, _to.Key, mandatory: false, _persistent, body);
+        BasicProperties properties = !HasProperties ? _persistent : new BasicProperties
+        {
+            Persistent = true,
+            MessageId = Guid.NewGuid().ToString(),
+            ContentType = "application/json",
+            Headers = new Dictionary<string, object?> { ["sequence"] = _published },
+        };
+        await _channel.BasicPublishAsync(_exchange, _keys.Next(), mandatory: false, properties, body);
     }
 
     public Task WaitForConfirmsAsync() => _confirmed.WaitForAsync(_published);

@@ -6,9 +6,9 @@ namespace HarakaMQ.Benchmarks.Links;
 internal sealed class Link(int number, Profile profile, int seed, ResendMeter? resends)
 {
     private readonly Lock _gate = new();
-    private readonly LinkDirection _up = new(seed);
-    private readonly LinkDirection _down = new(seed + 1);
-    private readonly Random _fadeRandom = new(seed + 2);
+    private readonly LinkDirection _up = new(3 * seed);
+    private readonly LinkDirection _down = new((3 * seed) + 1);
+    private readonly Random _fadeRandom = new((3 * seed) + 2);
     private Profile _profile = profile;
     private bool _losing;
     private bool _inFade;
@@ -16,6 +16,9 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
 
     /// <summary>What a client connects to in place of 127.0.0.1.</summary>
     public string Host { get; } = $"10.77.{number}.2";
+
+    /// <summary>The last byte of the address under which the brokers see the client. Changing it is roaming.</summary>
+    public byte Source { get; set; } = 3;
 
     public Traffic Traffic
     {
@@ -82,12 +85,12 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
     // The fades follow from the seed and the time alone, so every broker meets the same ones.
     private double LossAt(double now)
     {
-        while (_losing && _profile.Fades && _changesAt <= now)
+        while (_losing && _profile.Fades is { } fades && _changesAt <= now)
         {
             _inFade = !_inFade;
-            _changesAt -= Math.Log(1 - _fadeRandom.NextDouble()) * (_inFade ? Profile.FadeMs : Profile.GoodMs) / 1000;
+            _changesAt -= Math.Log(1 - _fadeRandom.NextDouble()) * (_inFade ? fades.BadMs : fades.GoodMs) / 1000;
         }
 
-        return _losing && (_inFade || !_profile.Fades) ? _profile.Loss : 0;
+        return _losing && (_inFade || _profile.Fades is null) ? _profile.Loss : 0;
     }
 }

@@ -15,16 +15,17 @@ internal readonly record struct Traffic(long Packets, long Bytes)
 internal sealed class LinkDirection(int seed)
 {
     private const double JitterPeriodSeconds = 0.37;
+    private const double StayingChance = 0.8;
 
-    private readonly Queue<(double Due, byte[] Packet, int Length)> _inFlight = new();
-    private readonly Random _lossRandom = new(seed);
+    private readonly PriorityQueue<(byte[] Packet, int Length), (double Due, long Number)> _inFlight = new();
+    private readonly Random _random = new(seed);
     private double _busyUntil;
     private double _busySeconds;
-    private bool _lastWasDropped;
+    private bool _isDelayLong;
 
     public Traffic Offered { get; private set; }
 
-    public double NextDue => _inFlight.TryPeek(out var first) ? first.Due : double.MaxValue;
+    public double NextDue => _inFlight.TryPeek(out _, out var first) ? first.Due : double.MaxValue;
 
     /// <summary>The time spent sending so far, not counting packets that still wait in the queue.</summary>
     public double BusySeconds => _busySeconds - Math.Max(0, _busyUntil - Clock.Now);
@@ -43,25 +44,24 @@ internal sealed class LinkDirection(int seed)
             _busySeconds += sending;
         }
 
-        // With bursty loss, lower the chance of a first drop so that the mean loss stays as set.
-        if (loss > 0 && profile.DropAfterDrop is { } again)
-            loss = _lastWasDropped ? again : loss * (1 - again) / (1 - loss);
-        _lastWasDropped = loss > 0 && _lossRandom.NextDouble() < loss;
-        if (_lastWasDropped)
+        if (loss > 0 && _random.NextDouble() < loss)
             return;
 
+        _isDelayLong = profile.LongDelayMs is not null && _isDelayLong == (_random.NextDouble() < StayingChance);
+
         // Jitter drawn for each packet would hold every packet back to the slowest before it, and so raise the mean.
-        double delayMs = profile.DelayMs + (profile.JitterMs * Math.Sin(2 * Math.PI * leaves / JitterPeriodSeconds));
+        double delayMs = (_isDelayLong ? profile.LongDelayMs!.Value : profile.DelayMs)
+            + (profile.JitterMs * Math.Sin(2 * Math.PI * leaves / JitterPeriodSeconds));
         byte[] copy = ArrayPool<byte>.Shared.Rent(packet.Length);
         packet.CopyTo(copy);
-        _inFlight.Enqueue((leaves + (delayMs / 1000), copy, packet.Length));
+        _inFlight.Enqueue((copy, packet.Length), (leaves + (delayMs / 1000), Offered.Packets));
     }
 
     public void DeliverDue(TunDevice device)
     {
         for (double now = Clock.Now; NextDue <= now;)
         {
-            (_, byte[] packet, int length) = _inFlight.Dequeue();
+            (byte[] packet, int length) = _inFlight.Dequeue();
             device.Write(packet.AsSpan(0, length));
             ArrayPool<byte>.Shared.Return(packet);
         }

@@ -33,7 +33,7 @@ internal sealed class Network
     }
 
     /// <summary>Each link has new addresses, so that late packets and TCP's cached path metrics do not affect the next measure.</summary>
-    public static Link Add(Profile profile, int seed, ResendMeter? resends = null)
+    public static Link Add(Profile profile, int seed = 0, ResendMeter? resends = null)
     {
         Network network = Shared.Value;
         lock (network._device)
@@ -86,11 +86,11 @@ internal sealed class Network
 
         int number = packet[18];
         bool isUp = packet[19] == 2;
-        if (number == 0 || number > _links.Length)
+        if (number == 0 || number > _links.Length || !(isUp || packet[19] == _links[number - 1].Source))
             return;
 
         uint prefix = Subnet + ((uint)number << 8);
-        Readdress(packet, isUp ? prefix + 3 : prefix + 2, isUp ? Localhost : Client);
+        Readdress(packet, isUp ? prefix + _links[number - 1].Source : prefix + 2, isUp ? Localhost : Client);
         _links[number - 1].Offer(packet, isUp);
     }
 }

@@ -1,4 +1,5 @@
 using System.Buffers.Binary;
+using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Loads;
@@ -7,7 +8,7 @@ namespace HarakaMQ.Benchmarks.Loads;
 internal sealed class DeliveryChecker(Shape shape)
 {
     // A body starts with the message's number and its publisher's index.
-    private const int LabelBytes = sizeof(int) + sizeof(byte);
+    private const int LabelBytes = sizeof(int) + sizeof(ushort);
 
     private readonly int[] _next = new int[shape.Publishers];
     private readonly byte[] _pattern = NewBody(shape.BodyBytes, 0);
@@ -31,7 +32,7 @@ internal sealed class DeliveryChecker(Shape shape)
     {
         byte[] body = new byte[bytes];
         new Random(1).NextBytes(body);
-        body[sizeof(int)] = checked((byte)publisher);
+        BinaryPrimitives.WriteUInt16LittleEndian(body.AsSpan(sizeof(int)), checked((ushort)publisher));
         return body;
     }
 
@@ -39,7 +40,21 @@ internal sealed class DeliveryChecker(Shape shape)
 
     public void Receive(ReadOnlySpan<byte> body)
     {
-        bool isIntact = body.Length == _pattern.Length && body[sizeof(int)] < _next.Length
+        if (shape.Workers == 1)
+        {
+            Check(body);
+            return;
+        }
+
+        lock (_missing)
+            Check(body);
+    }
+
+    private static int PublisherOf(ReadOnlySpan<byte> body) => BinaryPrimitives.ReadUInt16LittleEndian(body[sizeof(int)..]);
+
+    private void Check(ReadOnlySpan<byte> body)
+    {
+        bool isIntact = body.Length == _pattern.Length && PublisherOf(body) < _next.Length
             && body[LabelBytes..].SequenceEqual(_pattern.AsSpan(LabelBytes));
         if (!isIntact)
         {
@@ -48,7 +63,7 @@ internal sealed class DeliveryChecker(Shape shape)
         }
 
         int number = BinaryPrimitives.ReadInt32LittleEndian(body);
-        int publisher = body[sizeof(int)];
+        int publisher = PublisherOf(body);
         int due = _next[publisher];
         if (number < due && !_missing.Remove((publisher, number)))
         {
@@ -59,13 +74,17 @@ internal sealed class DeliveryChecker(Shape shape)
         Arrived?.Invoke(number);
         if (number < due)
         {
-            OutOfOrder++;
+            // Workers overtake each other, so among them a gap is waited for and a late message is no fault.
+            if (shape.Workers > 1)
+                Progress.Add(1);
+            else
+                OutOfOrder++;
             return;
         }
 
         for (int skipped = due; skipped < number; skipped++)
             _missing.Add((publisher, skipped));
         _next[publisher] = number + 1;
-        Progress.Add(number + 1 - due);
+        Progress.Add(shape.Workers > 1 ? 1 : number + 1 - due);
     }
 }

@@ -4,16 +4,11 @@ using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Loads;
 
-/// <summary>A workload's body size and numbers of clients.</summary>
-internal sealed record Shape(int BodyBytes = 31, int Publishers = 1, int Subscribers = 1)
-{
-    public static readonly Shape Standard = new();
-}
-
 /// <summary>A fresh topic with its publishers and subscribers connected. A missing link is plain loopback.</summary>
 internal sealed class Rig(Shape shape, ITopic topic, Link? publisherLink, Link? subscriberLink) : IAsyncDisposable
 {
     private const double ClosingSeconds = 3;
+    private const int ConnectingAtOnce = 500;
 
     private readonly List<IAsyncDisposable> _subscribers = [];
     private readonly List<IPublisher> _publishers = [];
@@ -59,11 +54,16 @@ internal sealed class Rig(Shape shape, ITopic topic, Link? publisherLink, Link? 
 
     public bool IsClosed => Volatile.Read(ref _isClosed);
 
-    public async Task OpenPublishersAsync() => _publishers.AddRange(await Task.WhenAll(
-        Enumerable.Range(0, shape.Publishers).Select(index => topic.OpenPublisherAsync(publisherLink?.Host ?? Loopback.Host, index))));
+    public async Task OpenPublishersAsync()
+    {
+        string host = publisherLink?.Host ?? Loopback.Host;
+        foreach (int[] some in Enumerable.Range(0, shape.Publishers).Chunk(ConnectingAtOnce))
+            _publishers.AddRange(await Task.WhenAll(some.Select(index => topic.OpenPublisherAsync(host, index))));
+    }
 
     public async Task OpenSubscribersAsync() => _subscribers.AddRange(await Task.WhenAll(
-        Checkers.Select((checker, index) => topic.SubscribeAsync(subscriberLink?.Host ?? Loopback.Host, index, checker.Receive))));
+        Enumerable.Range(0, shape.Subscribers * shape.Workers).Select(
+            index => topic.SubscribeAsync(subscriberLink?.Host ?? Loopback.Host, index, Checkers[index / shape.Workers].Receive))));
 
     public Task ClosePublishersAsync() => CloseAsync(_publishers);
 

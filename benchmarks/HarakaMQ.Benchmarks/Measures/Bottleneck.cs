@@ -1,3 +1,4 @@
+using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
 using HarakaMQ.Benchmarks.Platform;
@@ -12,14 +13,14 @@ internal static class Bottleneck
     public static async Task<Measurement> AloneAsync(MeasureContext context)
     {
         var meter = new ResendMeter();
-        Link link = Network.Add(Profile.Bottleneck, Seeds.First, meter);
+        Link link = Network.Add(Profile.Bottleneck, resends: meter);
         double used = await ShareAsync(context, link, seconds: 6, () => link.BusyUpSeconds);
         return new([used, meter.ResentBytes / (double)meter.SentBytes]);
     }
 
     public static async Task<Measurement> BesideTcpAsync(MeasureContext context, string congestionControl)
     {
-        Link link = Network.Add(Profile.Bottleneck, Seeds.First);
+        Link link = Network.Add(Profile.Bottleneck);
         using var flow = new TcpFlow(link, congestionControl);
 
         // BBR probes its round trip every ten seconds, so a shorter time would show only its start.

@@ -1,6 +1,5 @@
 using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
-using HarakaMQ.Benchmarks.Loads;
 
 namespace HarakaMQ.Benchmarks.Measures;
 
@@ -12,18 +11,30 @@ internal static class Catalogue
         ("standard", "Rounds of 10,000 messages of 31 bytes"),
         ("sustained", "Sustained, and its cost per million messages"),
         ("shapes", "Other bodies and numbers of clients, in msg/s"),
+        ("topics", "200 bytes to each of 1,000 topics in turn"),
+        ("topics-1k", "The same with 1 KiB"),
+        ("topics-64k", "The same with 64 KiB"),
+        ("connections", "The same with 200 bytes, from 200 connections of one process"),
+        ("properties", "Properties on every message, each acknowledged by itself"),
+        ("workers", "The same to four workers with prefetch 1"),
         ("backlog", "Taking in a backlog"),
         ("cluster", "Three brokers"),
         ("failover", "The pause when the master is killed"),
         ("latency", "Latency at 200 msg/s"),
-        ("loss", "10% random loss each way"),
-        .. Profile.Radios.Select(profile => (profile.Name, $"The {profile.Name} link")),
+        ("slow-disks", "Latency at 200 msg/s through three brokers, where a sync takes 10 ms"),
+        .. Profile.Compared.Select(profile => (profile.Name, $"The {profile.Name} link")),
+        ("roaming", "The cellular link, on which the publisher's address changes"),
         ("bottleneck", "A 10 Mbit/s bottleneck"),
+        ("far", "An upload at 200 Mbit/s, with a round trip of 100 ms"),
         ("wire", "Lone messages on the publisher's link"),
         ("allocation", "Allocations of broker and clients together"),
         ("idle", "A broker with one idle subscriber"),
+        ("devices", "Lone messages from 10,000 devices"),
         (ProfileCheck.Section, "The links themselves, measured with UDP probes"),
     ];
+
+    private static readonly string[] Routing = ["haraka", "nats", "jetstream", "rabbitmq-quorum"];
+    private static readonly string[] Queueing = ["haraka-basic", "rabbitmq-quorum"];
 
     public static readonly Measure[] Measures =
     [
@@ -43,23 +54,42 @@ internal static class Catalogue
         Shaped("64k", "64 KiB bodies", new Shape(BodyBytes: 65_536)),
         Shaped("subscribers", "10 subscribers (to each)", new Shape(Subscribers: 10)),
         Shaped("publishers", "100 publishers (in all)", new Shape(Publishers: 100)),
+        Application("topics", Applications.ManyTopics, [.. Routing, "haraka-encrypted", "rabbitmq", "mosquitto-1"]),
+        Application("topics-1k", Applications.ManyTopics with { BodyBytes = 1024 }, Routing),
+        Application("topics-64k", Applications.ManyTopics with { BodyBytes = 65_536 }, Routing),
+        Application("connections", Applications.ManyTopics with { Publishers = 200 }, Routing),
+        new("connections", Role.Single, 20, Applications.OpeningAsync,
+            new("connections.opening", "CPU s to open 500", "N2"), new("connections.threads", "Threads that they add"))
+        { Only = Routing },
+        Application("properties", new Shape(BodyBytes: 200) { Prefetch = 500 }, Queueing),
+        Application("workers", new Shape(BodyBytes: 200) { Prefetch = 1, Workers = 4 }, Queueing),
         new("backlog", Role.Ours, 20, Throughput.BacklogAsync,
             new("backlog.small", "msg/s for 10,000"), new("backlog.large", "msg/s for 1,000,000")),
         new("failover", Role.OurCluster, 90, Latency.FailoverAsync,
             new("failover.median", "Median s", "N2"), new("failover.least", "Least", "N2"), new("failover.most", "Most", "N2")),
         new("latency", Role.Single | Role.OursVariant, 3, Latency.OnLoopbackAsync, LatencyColumns("latency")),
-        .. Profile.Radios.Prepend(Profile.RandomLoss).SelectMany(OverLink),
+        new("slow-disks", Role.SlowDisk, 3, Latency.OnLoopbackAsync, LatencyColumns("slow-disks")),
+        .. Profile.Compared.SelectMany(OverLink),
+        new("roaming", Role.Single, 15, BadLinks.RoamingAsync,
+            new("roaming.slowest", "The slowest message, ms"), new("roaming.missing", "Messages that had not come"))
+        { Only = ["haraka", "nats", "jetstream"] },
         new("bottleneck", Role.Ours, 10, Bottleneck.AloneAsync,
             new("bottleneck.used", "Used", "P1"), new("bottleneck.resent", "Resent", "P1")),
         new("bottleneck", Role.Ours, 10, context => Bottleneck.BesideTcpAsync(context, "cubic"),
             new Column("bottleneck.cubic", "Kept by a CUBIC flow", "P1")),
         new("bottleneck", Role.Ours, 10, context => Bottleneck.BesideTcpAsync(context, "bbr"),
             new Column("bottleneck.bbr", "Kept by a BBR flow", "P1")),
-        new("wire", Role.Single | Role.OursVariant, 3, Footprint.LoneMessagesAsync,
+        new("far", Role.Ours, 20, FarLink.UploadAsync, new("far.rate", "MB/s", "N1"), new("far.tcp", "MB/s of a bare TCP flow", "N1")),
+        new("wire", Role.Single | Role.OursVariant | Role.Web, 3, Footprint.LoneMessagesAsync,
             new("wire.efficiency", "30-byte bodies over IP bytes", "N2"),
             new("wire.wake-packets", "Packets to connect, send one and close"), new("wire.wake-bytes", "Their IP bytes")),
         new("allocation", Role.OursEmbedded, 10, Footprint.AllocationAsync,
             new("allocation.bytes", "Bytes a message", "N1"), new("allocation.beyond", "Without the subscriber's copy of the body", "N1")),
+
+        // Last, because closing them all takes long.
+        new("devices", Role.Single, 90, Applications.DevicesAsync,
+            new("devices.cpu", "Broker's CPU, µs a message", "N1"), new("devices.memory", "Broker's resident MiB"))
+        { Only = ["haraka", "nats"] },
     ];
 
     private static Measure[] RoundsIn(string section, Role roles) =>
@@ -73,11 +103,16 @@ internal static class Catalogue
     private static Measure Shaped(string key, string title, Shape shape) =>
         new("shapes", Role.Single, 10, context => Throughput.ShapedAsync(context, shape), new Column($"shapes.{key}", title));
 
+    private static Measure Application(string section, Shape shape, string[] contenders) =>
+        new(section, Role.Single | Role.OursVariant, 20, context => Applications.RateAsync(context, shape),
+            new($"{section}.rate", "msg/s"), new($"{section}.client-cpu", "Clients' CPU, µs a message", "N2"),
+            new($"{section}.broker-cpu", "Broker's CPU, µs a message", "N2"))
+        { Only = contenders };
+
     private static Measure[] OverLink(Profile profile) =>
     [
-        new(profile.Name, Role.Single, 8, context => Throughput.OverLinkAsync(context, profile),
-            new Column($"{profile.Name}.rate", "msg/s")),
-        new(profile.Name, Role.Single, 8, context => Latency.OverLinkAsync(context, profile), LatencyColumns(profile.Name)),
+        new(profile.Name, Role.Single, 30, context => BadLinks.RateAsync(context, profile), new Column($"{profile.Name}.rate", "msg/s")),
+        new(profile.Name, Role.Single, 8, context => BadLinks.LatencyAsync(context, profile), LatencyColumns(profile.Name)),
     ];
 
     private static Column[] LatencyColumns(string section) =>

@@ -1,3 +1,4 @@
+using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
 using HarakaMQ.Benchmarks.Platform;
@@ -14,7 +15,7 @@ internal static class Footprint
 
     public static async Task<Measurement> LoneMessagesAsync(MeasureContext context)
     {
-        Link link = Network.Add(Profile.Clean, Seeds.First);
+        Link link = Network.Add(Profile.Clean);
         Rig rig = await context.OpenAsync(new Shape(LoneBodyBytes), link);
         await SendOneAsync(rig);
         Traffic before = link.Traffic;
@@ -58,7 +59,7 @@ internal static class Footprint
 
     private static async Task<double[]> WatchIdleAsync(MeasureContext context, double seconds)
     {
-        Link link = Network.Add(Profile.Clean, Seeds.First);
+        Link link = Network.Add(Profile.Clean);
         await context.OpenAsync(Shape.Standard, subscriberLink: link);
         await Clock.DelayAsync(1);
         ResourceUsage before = ResourceUsage.OfBrokers;

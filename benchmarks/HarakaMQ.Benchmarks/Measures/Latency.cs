@@ -1,7 +1,5 @@
 using HarakaMQ.Benchmarks.Brokers;
-using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
-using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Measures;
 
@@ -14,14 +12,6 @@ internal static class Latency
         await new FixedRateLoad(rig, 0.3).FinishAsync();
         var load = new FixedRateLoad(rig, 2.5 * context.Scale);
         await load.FinishAsync();
-        return Read(load);
-    }
-
-    public static async Task<Measurement> OverLinkAsync(MeasureContext context, Profile profile)
-    {
-        double seconds = 3.5 * context.Scale;
-        var load = new FixedRateLoad(await context.OpenAsync(profile), seconds);
-        await load.FinishAsync().EndsWithinAsync(seconds + 1.5);
         return Read(load);
     }
 
@@ -46,7 +36,7 @@ internal static class Latency
         return new([pauses.Median(), pauses.Min(), pauses.Max()], Samples: [.. pauses]);
     }
 
-    private static Measurement Read(FixedRateLoad load)
+    public static Measurement Read(FixedRateLoad load)
     {
         double[] latencies = load.LatenciesMs();
         string? note = load.Outstanding > 0 ? $"at least: {load.Outstanding:N0} messages had not come yet" : null;

@@ -14,4 +14,9 @@ internal sealed record Measure(
 {
     /// <summary>Whether it runs on the fresh broker, before the warm-up.</summary>
     public bool IsCold { get; init; }
+
+    /// <summary>If set, only these of the contenders with its roles take part.</summary>
+    public string[]? Only { get; init; }
+
+    public bool IsFor(Contender contender) => Roles.HasFlag(contender.Role) && Only?.Contains(contender.Name) != false;
 }

@@ -28,7 +28,7 @@ internal sealed class MeasureContext(Contender contender, IBroker broker, double
     public async Task<Rig> OpenAsync(Shape? shape = null, Link? publisherLink = null, Link? subscriberLink = null)
     {
         shape ??= Shape.Standard;
-        ITopic topic = await broker.CreateTopicAsync($"bench.{Interlocked.Increment(ref _topics):D2}", shape.Subscribers);
+        ITopic topic = await broker.CreateTopicAsync($"bench.{Interlocked.Increment(ref _topics):D2}", shape);
         var rig = new Rig(shape, topic, publisherLink, subscriberLink);
         _rigs.Enqueue(rig);
         await rig.OpenSubscribersAsync();
@@ -37,9 +37,9 @@ internal sealed class MeasureContext(Contender contender, IBroker broker, double
     }
 
     /// <summary>Puts each client behind a link of its own, which starts to lose packets after a first message has passed.</summary>
-    public async Task<Rig> OpenAsync(Profile profile)
+    public async Task<Rig> OpenAsync(Profile profile, int seed)
     {
-        Rig rig = await OpenAsync(Shape.Standard, Network.Add(profile, Seeds.First), Network.Add(profile, Seeds.Second));
+        Rig rig = await OpenAsync(Shape.Standard, Network.Add(profile, 2 * seed), Network.Add(profile, (2 * seed) + 1));
         await rig.PublishAsync();
         await rig.DrainAsync();
         Array.ForEach(rig.Links, link => link.StartLosing());

@@ -1,7 +1,6 @@
 using System.Net;
 using System.Net.Sockets;
 using HarakaMQ.Benchmarks.Links;
-using HarakaMQ.Benchmarks.Loads;
 using HarakaMQ.Benchmarks.Platform;
 
 namespace HarakaMQ.Benchmarks.Measures;
@@ -14,19 +13,19 @@ internal static class ProfileCheck
     private const int FullBytes = 1472;
     private const int IpAndUdpBytes = 28;
 
-    public static readonly Profile[] Profiles = [Profile.RandomLoss, .. Profile.Radios, Profile.Bottleneck];
+    public static readonly Profile[] Profiles = [.. Profile.Compared, Profile.Bottleneck];
 
     public static readonly Column[] Columns =
     [
         new("profiles.rate-set", "Mbit/s set (0 is no limit)", "N1"), new("profiles.rate", "measured", "N1"),
-        new("profiles.delay-set", "One-way ms set", "N1"), new("profiles.delay", "measured", "N1"),
+        new("profiles.delay-set", "Mean one-way ms set", "N1"), new("profiles.delay", "measured", "N1"),
         new("profiles.loss-set", "Loss set", "P1"), new("profiles.loss-up", "measured up", "P1"), new("profiles.loss-down", "down", "P1"),
         new("profiles.burst", "A drop follows a drop", "P0"),
     ];
 
     public static Measurement Run(Profile profile, double scale)
     {
-        Link link = Network.Add(profile, Seeds.First);
+        Link link = Network.Add(profile);
         using Socket client = Open(IPAddress.Any), server = Open(IPAddress.Loopback);
         var toServer = new IPEndPoint(IPAddress.Parse(link.Host), ((IPEndPoint)server.LocalEndPoint!).Port);
         client.SendTo([0], toServer);
@@ -48,9 +47,11 @@ internal static class ProfileCheck
         var downward = Task.Factory.StartNew(() => Probe(server, toClient, client, 16, 1400, count), TaskCreationOptions.LongRunning);
         var up = Probe(client, toServer, server, 16, 1400, count);
         var down = downward.Result;
+        up.Sort();
         int bursts = up.Zip(up.Skip(1)).Count(pair => pair.Second.Number > pair.First.Number + 1);
         return new([
-            profile.MegabitsPerSecond, rate, profile.DelayMs, 1000 * up.Concat(down).Select(probe => probe.Delay).Median(),
+            profile.MegabitsPerSecond, rate, (profile.DelayMs + (profile.LongDelayMs ?? profile.DelayMs)) / 2,
+            1000 * up.Concat(down).Average(probe => probe.Delay),
             profile.MeanLoss, 1 - (up.Count / (double)count), 1 - (down.Count / (double)count),
             bursts == 0 ? 0 : 1 - (bursts / (double)(count - up.Count))]);
     }

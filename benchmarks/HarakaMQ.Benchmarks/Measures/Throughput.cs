@@ -1,3 +1,4 @@
+using HarakaMQ.Benchmarks.Brokers;
 using HarakaMQ.Benchmarks.Links;
 using HarakaMQ.Benchmarks.Loads;
 using HarakaMQ.Benchmarks.Platform;
@@ -45,19 +46,6 @@ internal static class Throughput
 
     public static async Task<Measurement> ShapedAsync(MeasureContext context, Shape shape) =>
         new([await SaturatingLoad.RateAsync(await context.OpenAsync(shape), 1.5 * context.Scale)]);
-
-    /// <summary>Counts what arrives in the time box. Then the link heals, so that the rest can be checked without a long wait.</summary>
-    public static async Task<Measurement> OverLinkAsync(MeasureContext context, Profile profile)
-    {
-        Rig rig = await context.OpenAsync(profile);
-        long before = rig.Delivered;
-        var load = new SaturatingLoad(rig);
-        await load.Publishing.EndsWithinAsync(Math.Max(1, 3 * context.Scale));
-        double rate = (rig.Delivered - before) / (Clock.Now - load.StartedAt);
-        Array.ForEach(rig.Links, link => link.Heal());
-        bool isChecked = await load.FinishAsync().EndsWithinAsync(1.5);
-        return new([rate], isChecked ? null : $"{rig.Published - rig.Delivered:N0} later messages were not waited for");
-    }
 
     /// <summary>The rate at which an empty queue whose subscriber is away takes in a small and a large backlog, by turns.</summary>
     public static async Task<Measurement> BacklogAsync(MeasureContext context)

@@ -28,10 +28,11 @@ internal sealed record Chart(string File, string Title, Panel Left, Panel Right)
 
     public static readonly Chart[] All =
     [
-        new("headline.svg", "One publisher, one subscriber, rounds of 10,000 messages of 31 bytes", Rate("standard"), Packets("standard")),
+        new("headline.svg", "Messages a second from one publisher to one subscriber",
+            new("standard.rate", "One topic, 31 bytes", "more is better"), new("topics.rate", "1,000 topics, 200 bytes", "more is better")),
+        new("packets.svg", "One publisher, one subscriber, rounds of 10,000 messages of 31 bytes", Rate("standard"), Packets("standard")),
         new("cluster.svg", "Three brokers, from follower to follower", Rate("cluster"), Packets("cluster")),
-        OverLink("loss", "10% random loss each way"),
-        .. Links.Profile.Radios.Select(link => OverLink(link.Name, $"The {link.Name} link")),
+        .. Links.Profile.Compared.Select(link => OverLink(link.Name, $"The {link.Name} link")),
     ];
 
     /// <summary>Null if the run has no figures for it.</summary>
@@ -71,6 +72,9 @@ internal sealed record Chart(string File, string Title, Panel Left, Panel Right)
         double most = Math.Max(double.Epsilon, rows.Max(row => figures[row.Name, panel.Key] ?? 0));
         foreach ((int index, Contender row) in rows.Index())
         {
+            if (figures.Find(row.Name, panel.Key) is null)
+                continue;
+
             double? value = figures[row.Name, panel.Key];
             int top = Top + (index * RowHeight);
             int length = (int)Math.Max(2, Math.Round(BarWidth * ((value ?? 0) / most)));

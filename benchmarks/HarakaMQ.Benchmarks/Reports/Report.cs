@@ -26,7 +26,7 @@ internal sealed class Report(string outputFolder, string[] sections, double scal
         IEnumerable<string> cells = result.Values.Where(it => it.Value is not null)
             .Select(it => $"{it.Key.Split('.')[1]} {Figures.Show(it.Key, it.Value)}");
         string remark = result.Fault is not null ? $"  FAULT: {result.Fault}" : result.Note is not null ? $"  ({result.Note})" : "";
-        Console.WriteLine($"{Clock.Now - _start,4:F0} s  {result.Row,-16} {result.Section,-10}  {string.Join("  ", cells)}{remark}");
+        Console.WriteLine($"{Clock.Now - _start,4:F0} s  {result.Row,-16} {result.Section,-11}  {string.Join("  ", cells)}{remark}");
     }
 
     /// <summary>False if a target is short, or anything went wrong with HarakaMQ.</summary>
@@ -63,8 +63,8 @@ internal sealed class Report(string outputFolder, string[] sections, double scal
     {
         if (scale != 1)
             yield return $"Times and counts were {scale} times the usual.";
-        if (sections.Contains("cellular"))
-            yield return "The cellular link does not change the client's address. Its delay swings smoothly, so packets keep their order.";
+        if (sections.Contains(Profile.Cellular.Name))
+            yield return "The cellular link's delay swings smoothly, so packets keep their order.";
         if (sections.Contains(Profile.Bottleneck.Name))
             yield return $"The bottleneck has a one-way delay of {Profile.Bottleneck.DelayMs} ms and {Profile.BufferMs} ms of buffer.";
     }

@@ -29,6 +29,21 @@ internal static class Targets
         new("64 KiB bodies", Ours, "shapes.64k", Storing, 1),
         new("10 subscribers", Ours, "shapes.subscribers", Storing, 1),
         new("100 publishers", Ours, "shapes.publishers", Storing, 1),
+        new("Many topics", Ours, "topics.rate", ["nats"], 1),
+        new("Many topics", Ours, "topics.rate", ["jetstream"], 8),
+        new("Many topics, encrypted", "haraka-encrypted", "topics.rate", [Ours], 0.85),
+        new("Many topics, 1 KiB", Ours, "topics-1k.rate", ["nats"], 0.7),
+        new("Many topics, 1 KiB", Ours, "topics-1k.rate", ["rabbitmq-quorum"], 1),
+        new("Many topics, 64 KiB", Ours, "topics-64k.rate", ["nats"], 0.7),
+        new("Many topics, 64 KiB", Ours, "topics-64k.rate", ["rabbitmq-quorum"], 1),
+        new("Many connections", Ours, "connections.rate", ["nats"], 0.5),
+        new("CPU seconds to open 500 connections", Ours, "connections.opening", [], 3, IsUpper: true),
+        new("Threads that 500 connections add", Ours, "connections.threads", [], 20, IsUpper: true),
+        new("Broker's CPU for a lone message", Ours, "devices.cpu", ["nats"], 2, IsUpper: true),
+        new("Properties on every message", "haraka-basic", "properties.rate", ["rabbitmq-quorum"], 8),
+        new("Work queue, prefetch 1", "haraka-basic", "workers.rate", ["rabbitmq-quorum"], 3),
+        new("Far link, beside TCP", Ours, "far.rate", [Ours], 0.8) { RivalKey = "far.tcp" },
+        new("p50 where a sync takes 10 ms", "haraka-3-slow", "slow-disks.p50", ["rabbitmq-3-slow"], 1, IsUpper: true),
         new("Three brokers", "haraka-3", "cluster.rate", ["rabbitmq-3"], 15),
         new("Three brokers", "haraka-3", "cluster.rate", ["jetstream-3"], 4),
         new("Seconds of pause when the master is killed", "haraka-3", "failover.median", [], 1.5, IsUpper: true),
@@ -50,7 +65,7 @@ internal static class Targets
 
         // Half the smallest object, which leaves room only for what is allocated once a bundle or a checkpoint.
         new("Bytes allocated a message, beside its body", "haraka-embedded", "allocation.beyond", [], 12, IsUpper: true),
-        new("Idle broker, resident MiB", Ours, "idle.memory", [], 70, IsUpper: true),
+        new("Idle broker, resident MiB", Ours, "idle.memory", [], 45, IsUpper: true),
         new("Idle broker, CPU", Ours, "idle.cpu", [], 0.005, IsUpper: true),
     ];
 
@@ -65,7 +80,7 @@ internal static class Targets
         new($"{title}, BasicPublishAsync", "haraka-basic", key, ["nats"], 0.5),
         new($"{title}, BasicPublishAsync", "haraka-basic", key, ["rabbitmq"], 6),
         new($"{title}, BasicPublishAsync", "haraka-basic", key, [Ours], 0.5),
-        new($"{title}, encrypted", "haraka-encrypted", key, [Ours], 0.8),
+        new($"{title}, encrypted", "haraka-encrypted", key, [Ours], 0.85),
     ];
 
     private static string[] Judge(Target target, Figures figures)

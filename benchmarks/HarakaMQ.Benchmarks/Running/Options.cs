@@ -13,7 +13,7 @@ internal sealed record Options(string[] Sections, Contender[] Contenders, double
     public static string Help => $"""
         HarakaMQ.Benchmarks [SECTION...] [--peers NAME,...] [--quick | --scale FACTOR] [--minutes LIMIT] [--out FOLDER]
         Sections: {string.Join(' ', Catalogue.Sections.Select(section => section.Name))}
-          'links' stands for {string.Join(' ', Profile.Radios.Select(profile => profile.Name))}.
+          'links' stands for {string.Join(' ', Profile.Compared.Select(profile => profile.Name))}.
         Peers: {string.Join(' ', Contender.All.Select(contender => contender.Name))}
           'ours' stands for all of HarakaMQ's, and 'others' for the rest.
         """;
@@ -29,7 +29,7 @@ internal sealed record Options(string[] Sections, Contender[] Contenders, double
                 ? number
                 : throw new FormatException($"{word} needs a number from 0.01 to 1000.");
 
-            string[] named = word == "links" ? [.. Profile.Radios.Select(link => link.Name)] : [.. all.Where(name => name == word)];
+            string[] named = word == "links" ? [.. Profile.Compared.Select(link => link.Name)] : [.. all.Where(name => name == word)];
             options = word switch
             {
                 "--peers" => options with { Contenders = [.. Contender.All.Intersect(Value().Split(',').SelectMany(Named))] },
@@ -46,12 +46,12 @@ internal sealed record Options(string[] Sections, Contender[] Contenders, double
         return options with
         {
             Sections = options.Sections is [] ? all : options.Sections,
-            Minutes = options.Minutes > 0 ? options.Minutes : 15 * Math.Max(1, options.Scale),
+            Minutes = options.Minutes > 0 ? options.Minutes : 40 * Math.Max(1, options.Scale),
         };
     }
 
     public Measure[] MeasuresOf(Contender contender) =>
-        [.. Catalogue.Measures.Where(measure => Sections.Contains(measure.Section) && measure.Roles.HasFlag(contender.Role))];
+        [.. Catalogue.Measures.Where(measure => Sections.Contains(measure.Section) && measure.IsFor(contender))];
 
     private static Contender[] Named(string name) =>
         Array.FindAll(Contender.All, it => name == it.Name || name == (it.IsOurs ? "ours" : "others")) is { Length: > 0 } found

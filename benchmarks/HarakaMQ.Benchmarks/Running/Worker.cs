@@ -41,6 +41,9 @@ internal static class Worker
 
     private static async Task MeasureAsync(Contender contender, Options options)
     {
+        if (contender.Role == Role.SlowDisk)
+            SlowSyncs.Begin(TimeSpan.FromMilliseconds(10));
+
         IBroker broker = await contender.StartAsync();
         bool isWarm = false;
         foreach (Measure measure in options.MeasuresOf(contender))
