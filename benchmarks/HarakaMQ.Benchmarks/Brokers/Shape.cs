@@ -17,6 +17,10 @@ internal sealed record Shape(int BodyBytes = 31, int Publishers = 1, int Subscri
     /// <summary>Whether the publishers keep their outboxes in memory, since one process cannot open the files of a whole fleet.</summary>
     public bool IsFleet => Publishers > 1000;
 
+    /// <summary>Whether the filter names each level of the topics, so that matching must look at all of them.</summary>
+    public bool MatchesEachLevel { get; init; }
+
     /// <summary>The filter that matches all topics of the workload, given the broker's wildcard for any number of levels.</summary>
-    public string Filter(string name, string wildcard, char separator = '.') => Topics == 1 ? name : $"{name}{separator}{wildcard}";
+    public string Filter(string name, string wildcard, char separator = '.') =>
+        Topics == 1 ? name : MatchesEachLevel ? $"{name}.*.*.temperature" : $"{name}{separator}{wildcard}";
 }

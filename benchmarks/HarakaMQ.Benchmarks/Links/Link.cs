@@ -8,11 +8,7 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
     private readonly Lock _gate = new();
     private readonly LinkDirection _up = new(3 * seed);
     private readonly LinkDirection _down = new((3 * seed) + 1);
-    private readonly Random _fadeRandom = new((3 * seed) + 2);
     private Profile _profile = profile;
-    private bool _losing;
-    private bool _inFade;
-    private double _changesAt;
 
     /// <summary>What a client connects to in place of 127.0.0.1.</summary>
     public string Host { get; } = $"10.77.{number}.2";
@@ -42,11 +38,8 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
     {
         lock (_gate)
         {
-            _losing = true;
-
-            // The first packet ends this fade, so the link starts with a good period.
-            _inFade = true;
-            _changesAt = Clock.Now;
+            double now = Clock.Now;
+            (_up.Fades, _down.Fades) = (new FadeSchedule((3 * seed) + 2, now), new FadeSchedule((3 * seed) + 2, now));
         }
     }
 
@@ -54,10 +47,7 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
     public void Heal()
     {
         lock (_gate)
-        {
             _profile = Profile.Clean;
-            _losing = false;
-        }
     }
 
     public void Offer(ReadOnlySpan<byte> packet, bool isUp)
@@ -67,7 +57,7 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
             double now = Clock.Now;
             if (isUp)
                 resends?.Watch(packet);
-            (isUp ? _up : _down).Offer(now, packet, _profile, LossAt(now));
+            (isUp ? _up : _down).Offer(now, packet, _profile);
         }
     }
 
@@ -80,17 +70,5 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
             _down.DeliverDue(device);
             return Math.Min(_up.NextDue, _down.NextDue);
         }
-    }
-
-    // The fades follow from the seed and the time alone, so every broker meets the same ones.
-    private double LossAt(double now)
-    {
-        while (_losing && _profile.Fades is { } fades && _changesAt <= now)
-        {
-            _inFade = !_inFade;
-            _changesAt -= Math.Log(1 - _fadeRandom.NextDouble()) * (_inFade ? fades.BadMs : fades.GoodMs) / 1000;
-        }
-
-        return _losing && (_inFade || _profile.Fades is null) ? _profile.Loss : 0;
     }
 }

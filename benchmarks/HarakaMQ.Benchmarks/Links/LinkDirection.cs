@@ -25,12 +25,15 @@ internal sealed class LinkDirection(int seed)
 
     public Traffic Offered { get; private set; }
 
+    /// <summary>Null while it loses nothing.</summary>
+    public FadeSchedule? Fades { get; set; }
+
     public double NextDue => _inFlight.TryPeek(out _, out var first) ? first.Due : double.MaxValue;
 
     /// <summary>The time spent sending so far, not counting packets that still wait in the queue.</summary>
     public double BusySeconds => _busySeconds - Math.Max(0, _busyUntil - Clock.Now);
 
-    public void Offer(double now, ReadOnlySpan<byte> packet, Profile profile, double loss)
+    public void Offer(double now, ReadOnlySpan<byte> packet, Profile profile)
     {
         Offered += new Traffic(1, packet.Length);
         double leaves = now;
@@ -44,7 +47,7 @@ internal sealed class LinkDirection(int seed)
             _busySeconds += sending;
         }
 
-        if (loss > 0 && _random.NextDouble() < loss)
+        if (Fades?.LossAt(leaves, profile) is > 0 and var loss && _random.NextDouble() < loss)
             return;
 
         _isDelayLong = profile.LongDelayMs is not null && _isDelayLong == (_random.NextDouble() < StayingChance);

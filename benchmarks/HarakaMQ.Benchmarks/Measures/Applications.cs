@@ -30,16 +30,28 @@ internal static class Applications
             ResourceUsage.OfBrokers.Since(brokers).CpuSeconds * perMessage]);
     }
 
+    /// <summary>The latency of one connection at 200 msg/s, while 200 others of its process publish all that they can.</summary>
+    public static async Task<Measurement> QuietBesideBusyAsync(MeasureContext context)
+    {
+        var crowd = new ApplicationLoad(await context.OpenAsync(ManyTopics with { Publishers = 200 }));
+        Rig rig = await context.OpenAsync();
+        Task busy = Task.Run(() => crowd.RateAsync(3 * context.Scale));
+        await Clock.DelayAsync(0.5 * context.Scale);
+        var quiet = new FixedRateLoad(rig, 2.5 * context.Scale);
+        await Task.WhenAll(busy, quiet.FinishAsync());
+        return Latency.Read(quiet);
+    }
+
     /// <summary>The CPU and threads that one process needs to open 500 connections and have a message confirmed on each.</summary>
     public static async Task<Measurement> OpeningAsync(MeasureContext context)
     {
         int connections = context.Scaled(500);
-        (ResourceUsage before, int threads) = (ResourceUsage.OfClients, CountThreads());
+        ResourceUsage before = ResourceUsage.OfClients;
         Rig rig = await context.OpenAsync(ManyTopics with { Publishers = Math.Min(connections, ManyTopics.Topics) });
         for (int publisher = 0; publisher < rig.Shape.Publishers; publisher++)
             await rig.PublishAsync(publisher);
         await rig.DrainAsync();
-        return new([ResourceUsage.OfClients.Since(before).CpuSeconds, Math.Max(0, CountThreads() - threads)]);
+        return new([ResourceUsage.OfClients.Since(before).CpuSeconds, CountThreads()]);
     }
 
     /// <summary>The broker's microseconds of CPU for a message, when each of 10,000 devices sends one every two seconds.</summary>

@@ -12,6 +12,7 @@ internal static class Catalogue
         ("sustained", "Sustained, and its cost per million messages"),
         ("shapes", "Other bodies and numbers of clients, in msg/s"),
         ("topics", "200 bytes to each of 1,000 topics in turn"),
+        ("wildcards", "The same, subscribed as NAME.*.*.temperature and not NAME.#"),
         ("topics-1k", "The same with 1 KiB"),
         ("topics-64k", "The same with 64 KiB"),
         ("connections", "The same with 200 bytes, from 200 connections of one process"),
@@ -55,11 +56,15 @@ internal static class Catalogue
         Shaped("subscribers", "10 subscribers (to each)", new Shape(Subscribers: 10)),
         Shaped("publishers", "100 publishers (in all)", new Shape(Publishers: 100)),
         Application("topics", Applications.ManyTopics, [.. Routing, "haraka-encrypted", "rabbitmq", "mosquitto-1"]),
+        Application("wildcards", Applications.ManyTopics with { MatchesEachLevel = true }, Routing),
         Application("topics-1k", Applications.ManyTopics with { BodyBytes = 1024 }, Routing),
         Application("topics-64k", Applications.ManyTopics with { BodyBytes = 65_536 }, Routing),
         Application("connections", Applications.ManyTopics with { Publishers = 200 }, Routing),
+        new("connections", Role.Single, 10, Applications.QuietBesideBusyAsync,
+            new("connections.p50", "A quiet connection beside them, p50 ms", "N1"), new("connections.p99", "p99 ms", "N1"))
+        { Only = Routing },
         new("connections", Role.Single, 20, Applications.OpeningAsync,
-            new("connections.opening", "CPU s to open 500", "N2"), new("connections.threads", "Threads that they add"))
+            new("connections.opening", "CPU s to open 500", "N2"), new("connections.threads", "The process's threads then"))
         { Only = Routing },
         Application("properties", new Shape(BodyBytes: 200) { Prefetch = 500 }, Queueing),
         Application("workers", new Shape(BodyBytes: 200) { Prefetch = 1, Workers = 4 }, Queueing),

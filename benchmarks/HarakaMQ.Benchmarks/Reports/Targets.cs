@@ -38,7 +38,7 @@ internal static class Targets
         new("Many topics, 64 KiB", Ours, "topics-64k.rate", ["rabbitmq-quorum"], 1),
         new("Many connections", Ours, "connections.rate", ["nats"], 0.5),
         new("CPU seconds to open 500 connections", Ours, "connections.opening", [], 3, IsUpper: true),
-        new("Threads that 500 connections add", Ours, "connections.threads", [], 20, IsUpper: true),
+        new("Threads of a process with 500 connections", Ours, "connections.threads", [], 50, IsUpper: true),
         new("Broker's CPU for a lone message", Ours, "devices.cpu", ["nats"], 2, IsUpper: true),
         new("Properties on every message", "haraka-basic", "properties.rate", ["rabbitmq-quorum"], 8),
         new("Work queue, prefetch 1", "haraka-basic", "workers.rate", ["rabbitmq-quorum"], 3),

@@ -16,15 +16,16 @@ internal sealed class WindowTuner(LaneReceiver lane, WindowBudget budget)
     private long _roundEnd;
     private bool _hasReaderLagged;
 
-    /// <summary>Call after a packet has arrived.</summary>
-    public void Advance(Instant now)
+    /// <summary>Call after a packet has arrived. <paramref name="roundTrip"/> is zero if this end has not measured it.</summary>
+    public void Advance(Instant now, TimeSpan roundTrip)
     {
         _hasReaderLagged |= lane.IsReaderBehind;
         if (lane.End < _roundEnd)
             return;
 
         TimeSpan round = now - _roundStart;
-        bool mayHelp = round >= ShortestRoundTrip && round <= LongestRoundTrip && !_hasReaderLagged;
+        bool isPathShort = roundTrip > TimeSpan.Zero && roundTrip < ShortestRoundTrip;
+        bool mayHelp = round >= ShortestRoundTrip && round <= LongestRoundTrip && !isPathShort && !_hasReaderLagged;
         if (mayHelp && lane.WindowBytes < Lanes.MaxWindowBytes && budget.TryTake(lane.WindowBytes))
             lane.WindowBytes *= 2;
         (_roundStart, _roundEnd, _hasReaderLagged) = (now, lane.End + lane.WindowBytes, false);

@@ -254,7 +254,7 @@ internal sealed class Session
 
         // Most sessions never carry this much, and so have no tuner.
         if (Windows is not null && Receiver(Lane.Bulk).NeedsCredit)
-            (_tuner ??= new WindowTuner(Receiver(Lane.Bulk), Windows)).Advance(now);
+            (_tuner ??= new WindowTuner(Receiver(Lane.Bulk), Windows)).Advance(now, RoundTrip);
         return true;
     }
 }

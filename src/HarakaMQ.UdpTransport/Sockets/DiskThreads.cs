@@ -5,27 +5,28 @@ using HarakaMQ.Storage;
 namespace HarakaMQ.UdpTransport.Sockets;
 
 /// <summary>Runs disk jobs on threads that are started on demand.</summary>
-internal sealed class DiskThreads(string name) : IDisposable
+internal sealed class DiskThreads : IDisposable
 {
     // Enough that a sync of each log and a checkpoint do not queue behind reads. A thread starts only when all others are busy.
-    private const int MaxThreads = 12;
+    private const int UsualThreads = 12;
+
+    // More are started while no job ends, so that connections on a stalled disk do not hold up those on another.
+    private const int MaxThreads = 256;
+    private static readonly TimeSpan StallTime = TimeSpan.FromMilliseconds(100);
 
     private readonly BlockingCollection<(IDiskJob Job, Action<IDiskJob, Exception?> Finished)> _jobs = [];
     private readonly List<Thread> _threads = [];
+    private readonly string _name;
+    private readonly TimerThread.Alarm _stallCheck;
     private int _unfinished;
+    private volatile bool _hasProgressed;
+
+    public DiskThreads(string name, TimerThread timer) => (_name, _stallCheck) = (name, timer.Add(CheckForStall));
 
     public void Start(IDiskJob job, Action<IDiskJob, Exception?> finished)
     {
-        lock (_threads)
-        {
-            if (Interlocked.Increment(ref _unfinished) > _threads.Count && _threads.Count < MaxThreads)
-            {
-                var thread = new Thread(Work) { IsBackground = true, Name = $"{name} disk" };
-                _threads.Add(thread);
-                thread.UnsafeStart();
-            }
-        }
-
+        Interlocked.Increment(ref _unfinished);
+        AddThreads(UsualThreads);
         _jobs.Add((job, finished));
     }
 
@@ -33,8 +34,30 @@ internal sealed class DiskThreads(string name) : IDisposable
     public void Dispose()
     {
         _jobs.CompleteAdding();
-        _threads.ForEach(thread => thread.Join());
+        lock (_threads)
+            _threads.ForEach(thread => thread.Join());
         _jobs.Dispose();
+    }
+
+    private void CheckForStall()
+    {
+        AddThreads(_hasProgressed ? UsualThreads : MaxThreads);
+        _hasProgressed = false;
+    }
+
+    private void AddThreads(int limit)
+    {
+        lock (_threads)
+        {
+            while (_threads.Count < Math.Min(limit, Volatile.Read(ref _unfinished)))
+            {
+                _threads.Add(new Thread(Work) { IsBackground = true, Name = $"{_name} disk" });
+                _threads[^1].UnsafeStart();
+            }
+
+            if (_threads.Count < Volatile.Read(ref _unfinished))
+                _stallCheck.RingWithin(StallTime);
+        }
     }
 
     private void Work()
@@ -61,6 +84,7 @@ internal sealed class DiskThreads(string name) : IDisposable
             failure = error;
         }
 
+        _hasProgressed = true;
         Interlocked.Decrement(ref _unfinished);
         next.Finished(next.Job, failure);
         return true;

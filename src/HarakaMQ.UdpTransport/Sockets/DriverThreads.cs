@@ -18,7 +18,7 @@ internal sealed class DriverThreads : IDisposable
     {
         Name = name;
         Timer = new TimerThread(name);
-        Disk = new DiskThreads(name);
+        Disk = new DiskThreads(name, Timer);
         _pollers = new SocketPoller?[pollers];
     }
 
@@ -26,6 +26,8 @@ internal sealed class DriverThreads : IDisposable
     public static DriverThreads OfClients => Shared.Threads;
 
     public string Name { get; }
+
+    public bool IsShared => _pollers.Length > 0;
 
     public TimerThread Timer { get; }
 
@@ -46,8 +48,8 @@ internal sealed class DriverThreads : IDisposable
 
     public void Dispose()
     {
-        Timer.Dispose();
         Disk.Dispose();
+        Timer.Dispose();
     }
 
     // A class of its own, so that a process without a client starts none of these.

@@ -13,6 +13,9 @@ namespace HarakaMQ.UdpTransport.Sockets;
 /// </summary>
 internal sealed class EndpointDriver : IDisposable
 {
+    /// <summary>How long a shared thread waits for the gate. Its holder may be stalled by a disk, and other drivers must go on.</summary>
+    public static readonly TimeSpan SharedWait = TimeSpan.FromMilliseconds(5);
+
     private static readonly TimeSpan LongestUnbrokenWork = TimeSpan.FromMilliseconds(10);
     private static readonly TimeSpan WorkPause = TimeSpan.FromMilliseconds(1);
 
@@ -227,7 +230,13 @@ internal sealed class EndpointDriver : IDisposable
     // Work that takes many turns goes on at once. But a datagram comes first, and other threads get the gate now and then.
     private bool TakeTimedTurn(bool mayGoOn)
     {
-        lock (Gate)
+        if (!Gate.TryEnter(_threads.IsShared ? SharedWait : Timeout.InfiniteTimeSpan))
+        {
+            _alarm.RingWithin(SharedWait);
+            return false;
+        }
+
+        try
         {
             if (Now >= _timerAt || !_finished.IsEmpty)
             {
@@ -242,6 +251,10 @@ internal sealed class EndpointDriver : IDisposable
             if (_timerAt != Instant.Never)
                 _alarm.RingWithin(_timerAt - Now is { Ticks: > 0 } left ? left : WorkPause);
             return false;
+        }
+        finally
+        {
+            Gate.Exit();
         }
     }
 

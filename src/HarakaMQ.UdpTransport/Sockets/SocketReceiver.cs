@@ -1,4 +1,6 @@
+using System.Buffers;
 using HarakaMQ.Primitives;
+using HarakaMQ.Storage;
 
 namespace HarakaMQ.UdpTransport.Sockets;
 
@@ -13,6 +15,8 @@ internal sealed class SocketReceiver(EndpointDriver driver, SocketSet sockets, U
     private const int FailuresOfDeadSocket = 100;
     private static readonly TimeSpan ReplaceDelay = TimeSpan.FromMilliseconds(200);
 
+    // Held while the socket leaves its poller, so that it cannot be closed and its number be reused meanwhile.
+    private readonly Lock _polling = new();
     private Action? _stopPolling;
     private Thread? _thread;
     private int _failures;
@@ -29,8 +33,12 @@ internal sealed class SocketReceiver(EndpointDriver driver, SocketSet sockets, U
             StartThread();
     }
 
-    /// <summary>Call under the gate, before the socket is closed.</summary>
-    public void StopPolling() => _stopPolling?.Invoke();
+    /// <summary>Call before the socket is closed.</summary>
+    public void StopPolling()
+    {
+        lock (_polling)
+            _stopPolling?.Invoke();
+    }
 
     /// <summary>Call once the socket is closed.</summary>
     public void Join() => _thread?.Join();
@@ -44,26 +52,50 @@ internal sealed class SocketReceiver(EndpointDriver driver, SocketSet sockets, U
     private void ReadPolled(byte[] buffer)
     {
         _awaitsGate = true;
-        lock (driver.Gate)
+        if (!driver.Gate.TryEnter(EndpointDriver.SharedWait))
+        {
+            StopPolling();
+            threads.Disk.Start(new DiskJob(AwaitGate, () => { }), (_, _) => { });
+            return;
+        }
+
+        try
         {
             _awaitsGate = false;
-            try
-            {
-                if (!driver.IsStopped)
-                    Drain(buffer, socket.Receive(buffer, wait: false, out int size, out PeerAddress from), size, from);
-            }
-            catch (Exception error)
-            {
-                driver.Fail(error);
-            }
-
+            if (!driver.IsStopped)
+                Drain(buffer, socket.Receive(buffer, wait: false, out int size, out PeerAddress from), size, from);
+        }
+        catch (Exception error)
+        {
+            driver.Fail(error);
+        }
+        finally
+        {
             if (driver.IsStopped || _failures >= FailuresOfDeadSocket)
                 StopPolling();
 
             // Replacing a socket takes waiting, which must not hold up the poller's other sockets.
             if (!driver.IsStopped && _failures >= FailuresOfDeadSocket)
                 StartThread();
+            driver.Gate.Exit();
         }
+    }
+
+    // On a disk thread, which may wait for as long as it takes.
+    private void AwaitGate()
+    {
+        byte[] buffer = ArrayPool<byte>.Shared.Rent(ushort.MaxValue);
+        lock (driver.Gate)
+        {
+            if (!driver.IsStopped)
+            {
+                Start();
+                if (_stopPolling is not null)
+                    ReadPolled(buffer);
+            }
+        }
+
+        ArrayPool<byte>.Shared.Return(buffer);
     }
 
     private void Run()

@@ -84,6 +84,45 @@ public sealed class FastPathTests
     }
 
     [Fact]
+    public void Steady_publishers_nearby_leave_the_budget_for_windows_to_one_that_is_far()
+    {
+        Publisher[] near = [.. Enumerable.Range(0, 3).Select(_ => _world.AddPublisher())];
+        for (int round = 0; round < 100; round++)
+        {
+            Array.ForEach(near, publisher => publisher.Publish("a", bodyBytes: 50_000, count: 4));
+            _world.RunFor(TimeSpan.FromMilliseconds(10));
+        }
+
+        Publisher far = _world.AddPublisher(it => (it.Link.BitsPerSecond, it.Link.Delay) = (100e6, TimeSpan.FromMilliseconds(50)));
+        far.Publish("a", bodyBytes: 50_000, count: 600);
+        _world.RunUntil(() => far.Core.Outbox.Publishes.Confirmed >= 300, "the window had opened");
+        Instant start = _world.Clock.Now;
+        _world.Settle();
+
+        Assert.InRange(300 * 50_000 * 8 / (_world.Clock.Now - start).TotalSeconds, 80e6, double.MaxValue);
+    }
+
+    [Fact]
+    public void A_large_message_that_a_grown_window_let_in_keeps_no_slot()
+    {
+        Publisher[] far =
+            [.. Enumerable.Range(0, 3).Select(_ => _world.AddPublisher(it => it.Link.Delay = TimeSpan.FromMilliseconds(50)))];
+        Array.ForEach(far, publisher => publisher.Publish("a", bodyBytes: 50_000, count: 60));
+        _world.Settle();
+        Publisher[] slow = [.. Enumerable.Range(0, 3).Select(_ => _world.AddPublisher(it => it.Link.BitsPerSecond = 4e6))];
+        Array.ForEach(slow, publisher => publisher.Publish("a", bodyBytes: 1_500_000));
+        _world.RunFor(TimeSpan.FromSeconds(1));
+        Array.ForEach(far, publisher => publisher.Publish("a", bodyBytes: 900_000));
+        _world.Settle();
+
+        Instant start = _world.Clock.Now;
+        _world.AddPublisher().Publish("a", bodyBytes: 1_500_000);
+        _world.Settle();
+
+        Assert.InRange(_world.Clock.Now - start, TimeSpan.Zero, TimeSpan.FromSeconds(2));
+    }
+
+    [Fact]
     public void A_crowd_of_connections_gathers_its_messages_and_a_lone_one_does_not_wait()
     {
         var slots = new SendSlots();

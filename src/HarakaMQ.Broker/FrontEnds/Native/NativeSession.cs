@@ -32,6 +32,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private uint _membersTold;
     private string? _fullQueueTold;
     private bool _hasToldUnread;
+    private bool _hasAskedForSlot;
     private bool _areResultsKept;
     private Throttle _throttle;
 
@@ -215,15 +216,19 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             if (submission != Submission.Accepted)
                 return;
 
-            if (lane.TakesLarge)
+            // A window that has grown may let the message in while it still waits for its slot.
+            if (stream == StreamKind.Publishes && _hasAskedForSlot)
+            {
                 _shared.LargeMessages.Release(Session);
-            lane.TakesLarge = false;
+                (lane.TakesLarge, _hasAskedForSlot) = (false, false);
+            }
         }
 
         // A message larger than the window is let in only when it can be stored, and only a few at a time.
         bool awaitsSlot = stream == StreamKind.Publishes && lane is { TakesLarge: false, LargeBytes: > 0 };
         if (awaitsSlot && _client.HasRoomForPublish(lane.LargeBytes) && Session.RequireConfirmation())
         {
+            _hasAskedForSlot = true;
             lane.TakesLarge = _shared.LargeMessages.TryAcquire(Session);
             lane.TryPeek(out _);
         }

@@ -72,10 +72,10 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
     {
         _path = cache.PathOf(number);
         _isPreparing = true;
-        if (_file is null && cache.TakeRecycled(_neededBytes) is { } used)
-            return Recycle(used);
-
-        var job = new PrepareJob(this, disk, _file, _neededBytes, preferredBytes, cache.Deleted);
+        var job = new PrepareJob(this, disk, _file, _neededBytes, preferredBytes, cache.Deleted)
+        {
+            Used = _file is null ? cache.TakeRecycled(_neededBytes) : null,
+        };
         _file = null;
         return job;
     }
@@ -99,20 +99,6 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
     }
 
     public void Dispose() => _file?.Dispose();
-
-    // A new file's pages cost the kernel more than all else that a busy publisher does. Zeroing comes first, since recovery would take
-    // old records under the new name for a torn write.
-    private DiskJob Recycle(UsedSegment used) => new(
-        () =>
-        {
-            used.File.Truncate(0);
-            disk.Rename(used.Path, _path);
-        },
-        () =>
-        {
-            _isPreparing = false;
-            HandlePrepared(used.File);
-        });
 
     private void HandlePrepared(IFile file)
     {
@@ -145,8 +131,14 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
         private IFile? _file;
         private Exception? _failure;
 
+        /// <summary>A segment to use again. A new file's pages cost the kernel more than all else that a busy publisher does.</summary>
+        public UsedSegment? Used { get; init; }
+
         public void Run()
         {
+            if (Used is not null && TryRecycle(Used))
+                return;
+
             tooSmall?.Dispose();
             if (!TryMap(Math.Max(preferredBytes, neededBytes)) && PhysicalFileSystem.IsDiskFull(_failure!))
                 TryMap(Math.Max(SmallestBytes, neededBytes));
@@ -159,6 +151,24 @@ internal sealed class SpareSegment(IFileSystem disk, SegmentCache cache) : IDisp
                 spare.HandlePrepared(_file);
             else
                 spare.HandleFailure(_failure!, wasNeeded: neededBytes > 0, deletedAtStart);
+        }
+
+        // Zeroing comes first, since recovery would take old records under the new name for a torn write.
+        private bool TryRecycle(UsedSegment used)
+        {
+            try
+            {
+                used.File.Truncate(0);
+                disk.Rename(used.Path, spare._path);
+                _file = used.File;
+            }
+            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+            {
+                used.File.Dispose();
+                disk.Delete(used.Path);
+            }
+
+            return _file is not null;
         }
 
         private bool TryMap(int bytes)
