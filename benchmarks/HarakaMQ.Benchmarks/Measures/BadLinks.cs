@@ -47,7 +47,7 @@ internal static class BadLinks
         await using Rig rig = await context.OpenAsync(profile, seed);
         long before = rig.Delivered;
         var load = new SaturatingLoad(rig);
-        await load.Publishing.EndsWithinAsync(Math.Max(1, 3 * context.Scale));
+        await load.Publishing.EndsWithinAsync(Math.Max(1, (profile.MeanLoss >= 0.5 ? 15 : 3) * context.Scale));
         double rate = (rig.Delivered - before) / (Clock.Now - load.StartedAt);
 
         Array.ForEach(rig.Links, link => link.Heal());
