@@ -59,12 +59,12 @@ internal static class Catalogue
         Application("wildcards", Applications.ManyTopics with { MatchesEachLevel = true }, Routing),
         Application("topics-1k", Applications.ManyTopics with { BodyBytes = 1024 }, Routing),
         Application("topics-64k", Applications.ManyTopics with { BodyBytes = 65_536 }, Routing),
+        new("connections", Role.Single, 20, Applications.OpeningAsync,
+            new("connections.opening", "CPU s to open 500", "N2"), new("connections.threads", "The process's threads then"))
+        { Only = Routing },
         Application("connections", Applications.ManyTopics with { Publishers = 200 }, Routing),
         new("connections", Role.Single, 10, Applications.QuietBesideBusyAsync,
             new("connections.p50", "A quiet connection beside them, p50 ms", "N1"), new("connections.p99", "p99 ms", "N1"))
-        { Only = Routing },
-        new("connections", Role.Single, 20, Applications.OpeningAsync,
-            new("connections.opening", "CPU s to open 500", "N2"), new("connections.threads", "The process's threads then"))
         { Only = Routing },
         Application("properties", new Shape(BodyBytes: 200) { Prefetch = 500 }, Queueing),
         Application("workers", new Shape(BodyBytes: 200) { Prefetch = 1, Workers = 4 }, Queueing),

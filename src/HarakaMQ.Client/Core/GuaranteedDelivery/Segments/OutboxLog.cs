@@ -12,6 +12,7 @@ namespace HarakaMQ.Client.Core.GuaranteedDelivery.Segments;
 internal sealed class OutboxLog : IDisposable
 {
     private const int ReadAheadSegments = 4;
+    private const int ModestBytes = 256 * 1024;
 
     private readonly SegmentCache _cache;
     private readonly SpareSegment _spare;
@@ -79,6 +80,9 @@ internal sealed class OutboxLog : IDisposable
 
     private int Tail => LogFormat.SegmentOf(End);
 
+    // Only a backlog, or several segments a second, needs large ones. Hundreds of steady connections would map gigabytes.
+    private bool ShouldGrow => _tailBytes < ModestBytes || Tail - LogFormat.SegmentOf(Start) >= 2;
+
     /// <summary>Whether records of this total size, headers included, can be appended now. If not, ask again after a disk job.</summary>
     /// <exception cref="IOException">The segment that the previous call asked for could not be created.</exception>
     public bool TryReserve(int bytes) => bytes <= _tailRoom || _spare.TryReserve(LogFormat.SegmentHeaderBytes + bytes);
@@ -141,7 +145,7 @@ internal sealed class OutboxLog : IDisposable
     public IDiskJob? PollDiskJob(long neededFrom)
     {
         if (NeedsSpare)
-            return _spare.BeginPrepare(Tail + 1, preferredBytes: (int)Math.Min(2L * _tailBytes, _segmentBytes));
+            return _spare.BeginPrepare(Tail + 1, preferredBytes: (int)Math.Min(ShouldGrow ? 2L * _tailBytes : _tailBytes, _segmentBytes));
 
         MoveWindow(neededFrom);
         return _cache.PollLoad() ?? _cache.PollCleanup();
