@@ -41,7 +41,9 @@ internal sealed class PeerSession(
             return;
 
         bool isMember = peers.IsVerifiedMember(Caller);
-        ReadCalls(now, isMember);
+
+        // A leader that both followers turn away steps down.
+        ReadCalls(now, isMember || peers.WasVerifiedMember(Caller, now));
         if (isMember && _requested is not null && _checkpoint is null)
             _checkpoint = checkpoints.TryOpen(_requested, Caller.Id, Wake);
     }

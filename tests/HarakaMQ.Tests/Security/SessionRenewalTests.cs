@@ -62,11 +62,14 @@ public sealed class SessionRenewalTests
     }
 
     [Theory]
-    [InlineData(3)]
-    [InlineData(2)]
-    public void Members_get_new_sessions_and_keep_their_master(int renewingMembers)
+    [InlineData(3, 1)]
+    [InlineData(3, 2)]
+    [InlineData(2, 1)]
+    [InlineData(2, 2)]
+    [InlineData(2, 3)]
+    public void Members_get_new_sessions_and_keep_their_master(int renewingMembers, int seed)
     {
-        var world = new World(1, configure: WithSmallLimits, brokers: 3, isEncrypted: true);
+        var world = new World(seed, configure: WithSmallLimits, brokers: 3, isEncrypted: true);
         foreach (BrokerMachine old in world.Brokers.Skip(renewingMembers))
         {
             old.Kill();

@@ -49,6 +49,10 @@ internal sealed class Peers(LocalNode local, BrokerOptions options, INameService
     /// <summary>Whether a caller is the very process that answers at its member's address.</summary>
     public bool IsVerifiedMember(NodeInfo caller) => FindUp(caller.Id)?.NodeInfo!.Instance == caller.Instance;
 
+    /// <summary>Whether it was that a moment ago, as while the session to it is being renewed.</summary>
+    public bool WasVerifiedMember(NodeInfo caller, Instant now) => All.Exists(peer =>
+        peer.Member?.Id == caller.Id && peer.NodeInfo?.Instance == caller.Instance && now < peer.PongAt + options.Cluster!.DownAfter);
+
     /// <summary>The instance that answers where a caller should be: at its own address as a member, or else at its name's.</summary>
     public ulong InstanceInPlaceOf(NodeInfo caller)
     {
