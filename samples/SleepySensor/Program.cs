@@ -13,7 +13,7 @@ await using IChannel panel = await panelConnection.CreateChannelAsync();
 await WakeSensorAsync(new Reading(18.5, 97), commandsDue: 0);
 
 Console.WriteLine("The panel sends two commands to the sleeping sensor. One is of use for a moment only.");
-await panel.PublishAsync("greenhouse.commands", "blink"u8.ToArray(), new PublishOptions { ExpiresAfter = TimeSpan.FromMilliseconds(100) });
+await panel.PublishAsync("greenhouse.commands", "blink"u8.ToArray(), new PublishOptions { ValidFor = TimeSpan.FromMilliseconds(100) });
 await panel.PublishAsync("greenhouse.commands", "calibrate"u8.ToArray());
 await panel.WaitForConfirmsAsync();
 await Task.Delay(300);
@@ -27,6 +27,12 @@ await panel.SubscribeAsync("greenhouse.reading", ReadingFormatter.Instance, (rea
     shown.TrySetResult();
 });
 await shown.Task;
+
+await foreach (Message message in await panel.SubscribeAsync("greenhouse.web"))
+{
+    Console.WriteLine($"As JSON it says {message.ReadJson(ReadingJson.Default.Reading).Celsius} °C, and is from {message.Publisher}.");
+    break;
+}
 
 async Task WakeSensorAsync(Reading reading, int commandsDue)
 {
@@ -50,6 +56,7 @@ async Task WakeSensorAsync(Reading reading, int commandsDue)
     });
 
     await channel.PublishAsync("greenhouse.reading", reading, ReadingFormatter.Instance, new PublishOptions { Retain = true });
+    await channel.PublishJsonAsync("greenhouse.web", reading, ReadingJson.Default.Reading, new PublishOptions { Retain = true });
     await channel.WaitForConfirmsAsync();
     for (; commandsDue > 0; commandsDue--)
         await obeyed.WaitAsync();

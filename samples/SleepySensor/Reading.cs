@@ -1,9 +1,13 @@
+using System.Text.Json.Serialization;
 using MessagePack;
 using MessagePack.Formatters;
 
 namespace SleepySensor;
 
 internal readonly record struct Reading(double Celsius, int BatteryPercent);
+
+[JsonSerializable(typeof(Reading))]
+internal sealed partial class ReadingJson : JsonSerializerContext;
 
 /// <summary>Written by hand, so that it needs no reflection and works under Native AOT.</summary>
 internal sealed class ReadingFormatter : IMessagePackFormatter<Reading>

@@ -29,6 +29,7 @@ internal sealed class MessageEngine
     private readonly VersionRaiser _version;
     private Instant _sweepAt = Instant.LongAgo;
     private long _quorumChanges;
+    private bool _hasBeenCurrent;
     private QuorumState _quorumTold;
 
     public MessageEngine(
@@ -43,7 +44,8 @@ internal sealed class MessageEngine
         _retention = retention;
         Tentative = tentative;
         Sessions = new SessionRegistry(journal, ingress, quorum, new DiskRoom(journal, disk, quorum, options), options);
-        Operators = new OperatorRequests(journal, ingress);
+        AtMostOnce = new AtMostOnceRouter(journal, Sessions, quorum);
+        Operators = new OperatorRequests(journal, ingress, quorum);
         _effects = new EffectDispatcher(journal, Sessions, Operators);
         _leases = new LeaseKeeper(journal, ingress, quorum, Sessions, options, logger);
         View = new EngineView(journal, disk, Sessions, _leases, quorum);
@@ -56,6 +58,8 @@ internal sealed class MessageEngine
 
     public TentativeSubscriptions Tentative { get; }
 
+    public AtMostOnceRouter AtMostOnce { get; }
+
     public OperatorRequests Operators { get; }
 
     public EngineView View { get; }
@@ -67,6 +71,8 @@ internal sealed class MessageEngine
     {
         if (!Sessions.IsClustered)
             _journal.ApplySynced();
+        else if (!(_hasBeenCurrent |= _quorum.IsCurrent))
+            _journal.Clock.NoteOutOfStep(now);
         _effects.Dispatch();
         TellQuorumState();
 

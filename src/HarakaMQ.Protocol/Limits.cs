@@ -5,12 +5,14 @@ internal static class Limits
 {
     public const int DefaultPort = 11100;
     public const int MaxMessageBytes = 16 * 1024 * 1024;
+    public const int MaxAtMostOnceBytes = 128 * 1024;
     public const int MaxNameBytes = 255;
     public const int MaxSubscriptionsPerClient = 4096;
     public const int MaxConsumersPerClient = 65_536;
     public const int MaxWatchesPerClient = 64;
     public const int MaxClientsPerKey = 4096;
     public const int MaxRevokedKeys = 100_000;
+    public const int MaxHistories = 1024;
     public const int MaxMembers = 16;
     public const int MaxHeaderBytes = 64 * 1024;
     public const int MaxHeaderDepth = 16;

@@ -11,6 +11,11 @@ internal static class Names
     public const string ParkedPrefix = "parked.";
     public const string TopicExchange = "amq.topic";
 
+    /// <summary>Routes requests by their topics, so that only those who serve them are given them.</summary>
+    public const string RequestExchange = "amq.request";
+    public const string GroupPrefix = "group:";
+    public const string HistoryPrefix = "history:";
+
     /// <summary>Stands for the retained values where a queue is named.</summary>
     public const string Retained = "amq.retained";
 
@@ -47,6 +52,17 @@ internal static class Names
 
         return null;
     }
+
+    /// <summary>A filter is its subscription's default name, so any name must be able to stand where a filter does.</summary>
+    public static string? CheckSubscriptionName(ReadOnlySpan<char> name) =>
+        CheckWords("name", name) ?? (CheckFilter(name) is null ? null : $"the name '{Show(name)}' has a wildcard, and is no filter.");
+
+    /// <summary>Rights name groups by filters, so a group's name is words, as a topic is.</summary>
+    public static string? CheckGroup(ReadOnlySpan<char> group) =>
+        CheckWords("group", group) ?? (group.ContainsAny('*', '#') ? $"the group '{Show(group)}' has a wildcard." : null);
+
+    /// <summary>Whether an exchange's routing keys are topics, and so need the rights to those.</summary>
+    public static bool RoutesTopics(ReadOnlySpan<char> exchange) => exchange is TopicExchange or RequestExchange;
 
     /// <summary>All that is asked of RabbitMQ's routing keys and properties.</summary>
     public static string? CheckLength(string what, ReadOnlySpan<char> name) =>

@@ -80,5 +80,6 @@ internal sealed class Agreement(World world)
 
     private static string Describe(SmartQueue queue) =>
         $"{queue.Id} {queue.Name} {queue.NextOffset} {queue.Ready} {queue.Unacked} " + string.Join(' ', queue.Deliveries.Unsettled.Select(
-            it => $"{it.Offset}:{it.Span.Record.Position}:{it.DeliveryCount}:{it.Holder?.Client.Name}:{it.Sequence}"));
+            it => $"{it.Offset}:{it.Span.Record.Position}:{it.DeliveryCount}:{it.Holder?.Client.Name}:{it.Sequence}"))
+        + string.Concat(queue.Group?.Partitions.Select(it => $" {it.Backlog.Count}/{it.Window}") ?? []);
 }

@@ -2,6 +2,7 @@ using System.Text.RegularExpressions;
 using HarakaMQ.Broker;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Engine.Log.Cuts;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
@@ -158,7 +159,7 @@ internal sealed class World : Network
     /// <summary>Runs until every outbox and every queue is empty.</summary>
     public void Settle() => RunUntil(
         () => Devices.All(device => device.IsSettled) && AreBrokersSettled
-            && Brokers.All(broker => broker.State.Queues.Values.All(queue => queue.Ready + queue.Unacked == 0)),
+            && Brokers.All(broker => broker.State.Queues.Values.All(IsDrained)),
         "all was delivered and confirmed");
 
     public void HealAndSettle()
@@ -204,6 +205,9 @@ internal sealed class World : Network
     }
 
     public string TopicOf(Letter letter) => _publishers[letter.Publisher].Attempted[letter.Number].Topic;
+
+    private static bool IsDrained(SmartQueue queue) =>
+        queue.History is not null || (queue.Ready + queue.Unacked == 0 && queue.Replaying is null);
 
     private static bool IsChangingVoters(ClusterConfig? roster) =>
         roster is not null && roster.Members.Any(member => member.IsLeaving) && roster.Members.Any(member => !member.IsVoter);

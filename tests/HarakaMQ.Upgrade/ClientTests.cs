@@ -70,5 +70,29 @@ public sealed class ClientTests : IDisposable
         Assert.Equal(hasKeys ? 1 : 0, status.Revoked);
     }
 
+    [Fact]
+    public async Task A_broker_of_release_1_carries_headers_and_is_named_as_too_old_for_the_rest()
+    {
+        var broker = new Broker(_site, "solo");
+        await broker.StartAsync(Release.One);
+        await broker.RunAsync(Release.Current, "pub", "t", "x", "--retain", "--header", "unit=kg");
+        string line = Assert.Single(await broker.RunAsync(Release.Current, "sub", "t", "--json", "--count", "1"));
+        Assert.Contains("""
+            "id":null,"publisher":null,"time":null,"headers":{"unit":"kg"}
+            """, line, StringComparison.Ordinal);
+
+        string[] tooNew =
+        [
+            "sub t --group g", "sub t --since 1h", "pub t x --valid-for 1h", "pub t x --at-most-once", "request t",
+            "history keep t --for 1d",
+        ];
+        foreach (string command in tooNew)
+        {
+            Child child = _site.Start(Release.Current, Child.Haraka, broker.Addressing([.. command.Split(' '), "--timeout", "100"]));
+            Assert.True(await child.ExitAsync() == 1, child.ToString());
+            Assert.Matches("Upgrade|too old", child.Errors);
+        }
+    }
+
     private static Release Other(Release release) => release == Release.One ? Release.Current : Release.One;
 }

@@ -80,7 +80,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
         Pongs = new PongSource(
             journal, Cuts, Raft, Quorum, _requests, balancer, _checkpoints, _verifier, _room, _declined, _speed, services.DateShift);
         Membership = new ClusterMembership(_local, Peers, _leader, _requests, balancer, Pongs, _verifier);
-        _sessions = new PeerSessions(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints);
+        _sessions = new PeerSessions(journal, Cuts, _local, Peers, Raft, Pongs, _forks, _checkpoints, Quorum);
         if (HasDiscardedState)
         {
             logger.LogStateDiscarded();

@@ -3,6 +3,7 @@ using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Protocol;
+using HarakaMQ.UdpTransport;
 
 namespace HarakaMQ.Broker.Cluster;
 
@@ -19,7 +20,19 @@ internal sealed class ClusterQuorum(Journal journal, LocalNode local, Peers peer
 
     public long Changes => peers.Changes + leader.Changes;
 
+    public Action<ReadOnlySpan<byte>>? Receiver { get; set; }
+
     public bool IsUp(ulong member) => peers.FindUp(member) is not null;
+
+    // Records come down a dialed session's bulk lane, so its other direction is free for these.
+    public bool TrySend(ulong member, ReadOnlySpan<byte> frame)
+    {
+        if (peers.FindUp(member)?.Session?.Sender(Lane.Bulk) is not { HasRoom: true } lane)
+            return false;
+
+        lane.Write(frame);
+        return true;
+    }
 
     public StatusCode CheckOtherDisks(int bundleBytes) => room.Check(bundleBytes);
 

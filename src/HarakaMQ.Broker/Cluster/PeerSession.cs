@@ -44,6 +44,8 @@ internal sealed class PeerSession(
 
         // A leader that both followers turn away steps down.
         ReadCalls(now, isMember || peers.WasVerifiedMember(Caller, now));
+        for (LaneReceiver lane = session.Receiver(Lane.Bulk); isMember && lane.TryPeek(out ReadOnlySpan<byte> frame); lane.Consume())
+            sessions.HandleFrame(frame);
         if (isMember && _requested is not null && _checkpoint is null)
             _checkpoint = checkpoints.TryOpen(_requested, Caller.Id, Wake);
     }

@@ -3,6 +3,7 @@ using HarakaMQ.Broker.Cluster.Messages;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.Cluster.PingPong;
 using HarakaMQ.Engine.Log;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport.Sessions;
 
@@ -11,7 +12,7 @@ namespace HarakaMQ.Broker.Cluster;
 /// <summary>The sessions that other brokers have dialed.</summary>
 internal sealed class PeerSessions(
     Journal journal, CutLog cuts, LocalNode local, Peers peers, RaftHost raft, PongSource pongs, ForkGuard forks,
-    CheckpointSource checkpoints)
+    CheckpointSource checkpoints, IQuorum quorum)
 {
     private const int MaxSessions = 4 * Limits.MaxMembers;
 
@@ -34,6 +35,8 @@ internal sealed class PeerSessions(
         _sessions.Find(other => other != inbound && other.PinsCheckpoint && other.Caller?.Instance == caller.Instance)?.Close();
         peers.HandleCaller(caller);
     }
+
+    public void HandleFrame(ReadOnlySpan<byte> frame) => quorum.Receiver?.Invoke(frame);
 
     public void Remove(PeerSession inbound) => _sessions.Remove(inbound);
 

@@ -1,8 +1,10 @@
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.FrontEnds.Native;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Engine;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 
@@ -11,7 +13,8 @@ namespace HarakaMQ.Broker.Hosting;
 /// <summary>
 /// The whole broker, without its sockets, threads and clock. Each turn goes from the cluster to the engine to the front ends.
 /// </summary>
-internal sealed class BrokerCore(MessageEngine engine, IReplication replication, NativeFrontEnd native, BrokerView view) : IEndpoint
+internal sealed class BrokerCore(
+    MessageEngine engine, IReplication replication, IMembership membership, NativeFrontEnd native, BrokerView view) : IEndpoint
 {
     private bool _isLeaveDue;
 
@@ -23,6 +26,10 @@ internal sealed class BrokerCore(MessageEngine engine, IReplication replication,
     public bool HasHandedOver => replication.HasHandedOver && (!view.Options.IsClustered || !native.HasLastingClients);
 
     public Instant NextDeadline => Instant.Min(engine.NextDeadline, Instant.Min(native.NextDeadline, replication.NextDeadline));
+
+    /// <summary>Begins an operator's request that comes from this process. The caller polls it.</summary>
+    public IAdminOperation Operate(AdminRequest request) =>
+        AdminOperations.For(request, caller: null, view, membership, engine.Operators, wake: () => { });
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {

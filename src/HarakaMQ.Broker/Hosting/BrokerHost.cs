@@ -2,7 +2,11 @@ using System.Net;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Http;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
+using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
@@ -76,6 +80,42 @@ public sealed class BrokerHost : IAsyncDisposable
         ArgumentNullException.ThrowIfNull(settings);
         ILogger logger = loggerFactory?.CreateLogger("HarakaMQ.Broker") ?? NullLogger.Instance;
         return Task.Run(() => new BrokerHost(settings, logger, options => options), cancellationToken);
+    }
+
+    /// <summary>
+    /// Starts a broker for tests. It keeps everything in memory, touches no folder, and listens on a free port of 127.0.0.1: see
+    /// <see cref="EndPoint"/>. In all else it is the real one.
+    /// </summary>
+    public static Task<BrokerHost> StartInMemoryAsync(ILoggerFactory? loggerFactory = null, CancellationToken cancellationToken = default)
+    {
+        var settings = new BrokerSettings { Listen = "127.0.0.1:0" };
+        ILogger logger = loggerFactory?.CreateLogger("HarakaMQ.Broker") ?? NullLogger.Instance;
+        return Task.Run(
+            () => new BrokerHost(settings, logger, options => options with { Files = new MemoryFileSystem() }), cancellationToken);
+    }
+
+    /// <summary>Keeps a history of the topics that match, as <c>haraka history keep</c> does. It outlasts restarts.</summary>
+    /// <param name="filter">A topic in which <c>*</c> matches one word and <c>#</c> any number.</param>
+    /// <param name="keepFor">How long a message stays.</param>
+    /// <param name="maxBytes">At least 1,024. The default is a quarter of the broker's disk.</param>
+    /// <param name="cancellationToken">Ends the wait. The history may still begin.</param>
+    /// <exception cref="ArgumentException">The filter or a limit is bad.</exception>
+    /// <exception cref="BrokerException">The broker refused, or has stopped.</exception>
+    public async Task KeepHistoryAsync(
+        string filter, TimeSpan keepFor, long? maxBytes = null, CancellationToken cancellationToken = default)
+    {
+        ArgumentNullException.ThrowIfNull(filter);
+        ArgumentOutOfRangeException.ThrowIfLessThan(keepFor, TimeSpan.FromMilliseconds(1));
+        ArgumentOutOfRangeException.ThrowIfGreaterThan(keepFor, TimeSpan.FromMilliseconds(Limits.MaxTimeToLiveMs));
+        ArgumentOutOfRangeException.ThrowIfLessThan(maxBytes ?? long.MaxValue, QueueLimits.LeastBytes, nameof(maxBytes));
+        if (Names.CheckFilter(filter) is { } problem)
+            throw new ArgumentException($"Nothing changed: {problem}");
+
+        var limits = new QueueLimits(maxBytes, KeepMs: (long)keepFor.TotalMilliseconds);
+        var command = new AdminCommand(AdminVerb.KeepHistory, filter) { Limits = limits };
+        AdminReply? reply = await Instance.OperateAsync(command, cancellationToken).ConfigureAwait(false);
+        if (reply is not { IsRefusal: false })
+            throw new BrokerException(reply?.Text ?? "The broker stopped before the history was kept.");
     }
 
     /// <summary>

@@ -3,7 +3,9 @@ using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
@@ -15,6 +17,7 @@ namespace HarakaMQ.Broker.Hosting;
 internal sealed class BrokerInstance
 {
     private static readonly TimeSpan HandOverLimit = TimeSpan.FromSeconds(2);
+    private static readonly TimeSpan OperationPollInterval = TimeSpan.FromMilliseconds(10);
 
     private readonly TaskCompletionSource<Exception> _failed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly TaskCompletionSource _handedOver = new(TaskCreationOptions.RunContinuationsAsynchronously);
@@ -69,6 +72,21 @@ internal sealed class BrokerInstance
         }
     }
 
+    /// <summary>Does what an operator would ask for over the network. Null if the broker stopped first.</summary>
+    public async Task<AdminReply?> OperateAsync(AdminRequest request, CancellationToken cancellationToken)
+    {
+        (IAdminOperation? operation, AdminReply? reply) = (null, null);
+        while (TryLook(Poll) && reply is null)
+            await Task.Delay(OperationPollInterval, cancellationToken).ConfigureAwait(false);
+        return reply;
+
+        void Poll(BrokerView view, Instant now)
+        {
+            operation ??= _core.Operate(request);
+            reply = operation.Poll(now);
+        }
+    }
+
     /// <summary>Hands over and takes a checkpoint, unless it has failed. Returns the failure, or null.</summary>
     public async Task<Exception?> StopAsync()
     {
@@ -103,7 +121,8 @@ internal sealed class BrokerInstance
     private (IDisposable Parts, BrokerCore Core) Build()
     {
         var services = new ClusterServices(_names, () => SystemServices.Date() - SystemServices.Now.Microseconds, StartEngine);
-        return CompositionRoot.Build(_options with { StartDate = SystemServices.Date() }, services, _logger);
+        BrokerOptions options = _options with { StartDate = SystemServices.Date(), DateShift = services.DateShift };
+        return CompositionRoot.Build(options, services, _logger);
     }
 
     // DotNext is loaded only when this is first called, which a standalone broker never does.

@@ -29,6 +29,7 @@ internal sealed class DataFolder : IDisposable
     /// <exception cref="IOException">It is of a newer version.</exception>
     public DataFolder(BrokerOptions options, ILogger logger)
     {
+        Files = options.Files;
         Files.CreateDirectory(options.Directory);
         _lock = Files.TryLock(options.Directory) ?? throw new BrokerException(
             $"The data folder '{options.Directory}' is locked: another process is using it. "
@@ -44,7 +45,7 @@ internal sealed class DataFolder : IDisposable
         }
 
         // A small disk cannot spare the usual reserve, and must hold several segments.
-        long diskBytes = new DriveInfo(options.Directory).TotalSize is > 0 and var total ? total : long.MaxValue;
+        long diskBytes = IsOnDisk && new DriveInfo(options.Directory).TotalSize is > 0 and var total ? total : long.MaxValue;
         _logger = logger;
         Options = options with
         {
@@ -56,7 +57,9 @@ internal sealed class DataFolder : IDisposable
     /// <summary>With the sizes that suit this disk.</summary>
     public BrokerOptions Options { get; }
 
-    private static PhysicalFileSystem Files => PhysicalFileSystem.Instance;
+    private IFileSystem Files { get; }
+
+    private bool IsOnDisk => Files is not MemoryFileSystem;
 
     private string BallastPath => Path.Combine(Options.Directory, BallastName);
 
@@ -68,6 +71,9 @@ internal sealed class DataFolder : IDisposable
     /// </summary>
     public void KeepBallast()
     {
+        if (!IsOnDisk)
+            return;
+
         try
         {
             // A copy of the folder has the file without its space, so each start makes it anew.

@@ -20,7 +20,7 @@ internal static class OverviewReport
         EngineView engine = view.Engine;
         return new Overview(
             options.Name, options.Address, Trouble(view) ?? NameFullQueues(engine), options.Keyring is not null, now.Microseconds / 1e6,
-            new MessageTotals(counts.Published, counts.Unrouted, counts.Delivered, counts.Acknowledged, counts.GivenUp),
+            new MessageTotals(counts.Published, counts.Unrouted, counts.Delivered, counts.Acknowledged, counts.GivenUp, counts.AtMostOnce),
             SumQueues(state), state.Clients.Count, view.Traffic.Sessions, state.RetainedCount,
             new DiskUse(engine.LogBytes, options.MaxDiskBytes, engine.FreeDiskBytes, engine.DiskStatus != StatusCode.Welcome),
             new DatagramTotals(traffic.Received, traffic.Sent, traffic.Dropped),
@@ -28,10 +28,15 @@ internal static class OverviewReport
             [.. state.Unrouted.Select(it => new UnroutedRow(it.Exchange, it.Topic, it.Count, view.SecondsSince(it.Time, now)))],
             new IncidentTotals(
                 Total(IncidentKind.Refused), Total(IncidentKind.KeyRejected), Total(IncidentKind.Blocked), Total(IncidentKind.Dropped),
-                Total(IncidentKind.Deleted), Total(IncidentKind.Unbound)));
+                Total(IncidentKind.Deleted), Total(IncidentKind.Unbound)),
+            new HistoryTotals(state.Histories.Count, state.Histories.Sum(it => it.Ready), state.Histories.Sum(it => it.Bytes)));
 
         long Total(IncidentKind kind) => engine.Incidents.TotalOf(kind);
     }
+
+    public static HistoryRow[] Histories(IStateView state) => [.. state.Histories.Select(it => new HistoryRow(
+        it.Filter!, it.Ready, it.Bytes, it.Limits.MaxBytes!.Value, it.Limits.KeepMs!.Value / 1000.0,
+        Dates.FromMilliseconds(it.StartDate!.Value)))];
 
     public static MemberRow[] Members(BrokerView view, Instant now) => [.. view.DescribeMembers(now).Select(
         it => new MemberRow(it.Name, it.Address, it.State, it.IsVoter, it.Lag, it.ClockOffset?.TotalMilliseconds, it.Clients))];
@@ -55,17 +60,19 @@ internal static class OverviewReport
         ? null
         : $"Publishes to {string.Join(", ", engine.FullQueues.Take(MaxQueuesNamed).Select(queue => $"'{queue.Name}'"))} wait. "
             + (engine.FullQueues.Any(queue => queue is RetainedMessages) ? "Retained values are cleared with an empty body. " : "")
-            + "A queue that fills its share of the disk must be drained, purged or deleted. Other publishes go on.";
+            + "A queue at its limit, or at its share of the disk, must be drained, purged or deleted. Other publishes go on.";
 
     private static QueueTotals SumQueues(IStateView state)
     {
         long ready = 0, unacked = 0, parked = 0;
-        int consumers = 0, unattended = 0;
+        int consumers = 0, unattended = 0, groups = 0, readers = 0;
         foreach (IQueueView queue in state.Queues)
         {
             unacked += queue.Unacked;
             consumers += queue.ConsumerCount;
-            if (queue.Ready == 0)
+            if (queue.Kind == QueueKind.Group)
+                (groups, readers) = (groups + 1, readers + queue.ConsumerCount);
+            if (queue.Ready == 0 || queue.Kind == QueueKind.History)
                 continue;
 
             if (QueueReport.IsParked(queue))
@@ -79,6 +86,6 @@ internal static class OverviewReport
             }
         }
 
-        return new QueueTotals(state.Queues.Count, ready, unacked, parked, consumers, unattended);
+        return new QueueTotals(state.Queues.Count, ready, unacked, parked, consumers, unattended, groups, readers);
     }
 }

@@ -27,7 +27,9 @@ internal static class PrometheusText
         Members("clock_offset_seconds", "How far the member's date is ahead of the master's.", member => member.ClockOffsetMs / 1000);
 
         // A transient queue has a new name each time, and each name would be a series for ever.
-        QueueRow[] queues = [.. fullest.Where(queue => queue.Durable && queue.Ready + queue.Unacked > 0).DistinctBy(queue => queue.Name)];
+        QueueRow[] queues = [.. fullest
+            .Where(queue => queue is { Durable: true, Kind: not "history" } && queue.Ready + queue.Unacked > 0)
+            .DistinctBy(queue => queue.Name)];
         Queues("ready", "Messages that wait, for the fullest queues.", queue => queue.Ready);
         Queues("unacked", "Messages that consumers hold, for the fullest queues.", queue => queue.Unacked);
         Queues("oldest_age_seconds", "The age of the oldest message, for the fullest queues.", queue => queue.OldestSeconds);

@@ -18,7 +18,12 @@ internal sealed class QueueReport(StateReader reader)
         queue.Owner is null && queue.Name.StartsWith(Names.ParkedPrefix, StringComparison.Ordinal);
 
     public static IQueueView? ParkedOf(IQueueView queue, IStateView state) =>
-        queue is { Filter: not null, Owner: { } owner } ? state.FindQueue(Names.ParkedQueue(owner.Label)) : null;
+        queue.Kind is QueueKind.Subscription or QueueKind.Group
+            ? state.FindQueue(Names.ParkedQueue(queue.Owner?.Label ?? queue.Name))
+            : null;
+
+    public static string KindOf(IQueueView queue) =>
+        queue.Kind != QueueKind.Named ? queue.Kind.ToString().ToLowerInvariant() : IsParked(queue) ? "parked" : "queue";
 
     /// <summary>A search finds the queues that have the text in their names, and those that it matches as a topic.</summary>
     public Page<QueueRow> List(PageQuery query)
@@ -42,12 +47,13 @@ internal sealed class QueueReport(StateReader reader)
     /// <summary>Call during a look.</summary>
     public static QueueRow Describe(BrokerView view, Instant now, IQueueView queue, MessageSampler sampler) => new(
         queue.Id.ToString(CultureInfo.InvariantCulture), queue.Name,
-        queue.Filter is not null ? "subscription" : IsParked(queue) ? "parked" : "queue", queue.Settings.Durable,
+        KindOf(queue), queue.Settings.Durable,
         queue.Ready, queue.Unacked, queue.ConsumerCount,
         OldestStamp(view, queue, sampler) is { } stamp ? view.SecondsSince(stamp, now) : null, queue.Owner?.Label,
         queue.Owner is { } owner ? Math.Round(view.Engine.SilenceOf(owner, now).TotalSeconds, 3) : null, queue.Filter,
         ParkedOf(queue, view.State)?.Ready ?? 0, MatchesTopic: false,
-        ClientPresent: queue.Owner?.IsPresent == true, Unbound: queue is { Filter: not null, BindingCount: 0 });
+        ClientPresent: queue.Owner?.IsPresent == true, Unbound: queue.IsUnbound,
+        queue.Order?.ToString().ToLowerInvariant(), queue.Bytes, queue.Limits.MaxBytes);
 
     // Between two looks a queue may have been deleted, or the whole state replaced.
     private static bool IsCurrent(BrokerView view, IQueueView queue) => view.State.FindQueue(queue.Id) == queue;

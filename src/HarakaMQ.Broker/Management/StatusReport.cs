@@ -83,6 +83,7 @@ internal sealed class StatusReport
         json.WriteNumber("consumers", queue.ConsumerCount);
         json.WriteString("client", queue.Owner?.Label);
         json.WriteString("filter", queue.Filter);
+        json.WriteString("kind", QueueReport.KindOf(queue));
         json.WriteBoolean("durable", queue.Settings.Durable);
         json.WriteString("id", queue.Id.ToString(CultureInfo.InvariantCulture));
         WriteOptional(

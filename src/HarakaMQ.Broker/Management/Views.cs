@@ -7,13 +7,16 @@ namespace HarakaMQ.Broker.Management;
 internal sealed record Overview(
     string Name, string Address, string? Trouble, bool Encrypted, double ClockSeconds, MessageTotals Messages, QueueTotals Queues,
     int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, UnroutedRow[] Unrouted,
-    IncidentTotals Incidents);
+    IncidentTotals Incidents, HistoryTotals History);
+
+internal sealed record HistoryTotals(int Count, long Messages, long Bytes);
 
 internal sealed record IncidentTotals(long Refused, long KeysRejected, long Blocked, long Dropped, long Deleted, long Unbound);
 
-internal sealed record MessageTotals(long Published, long Unrouted, long Delivered, long Acknowledged, long GivenUp);
+internal sealed record MessageTotals(long Published, long Unrouted, long Delivered, long Acknowledged, long GivenUp, long AtMostOnce);
 
-internal sealed record QueueTotals(int Count, long Ready, long Unacked, long Parked, int Consumers, int Unattended);
+internal sealed record QueueTotals(
+    int Count, long Ready, long Unacked, long Parked, int Consumers, int Unattended, int Groups, int GroupReaders);
 
 internal sealed record DiskUse(long UsedBytes, long MaxBytes, long FreeBytes, bool Blocked);
 
@@ -27,7 +30,10 @@ internal sealed record Page<T>(int Total, int Offset, T[] Items);
 
 internal sealed record QueueRow(
     string Id, string Name, string Kind, bool Durable, long Ready, long Unacked, int Consumers, double? OldestSeconds, string? Client,
-    double? ClientSeenSeconds, string? Filter, long Parked, bool MatchesTopic, bool ClientPresent, bool Unbound);
+    double? ClientSeenSeconds, string? Filter, long Parked, bool MatchesTopic, bool ClientPresent, bool Unbound,
+    string? OrderBy, long Bytes, long? MaxBytes);
+
+internal sealed record HistoryRow(string Filter, long Messages, long Bytes, long MaxBytes, double KeepSeconds, DateTimeOffset Since);
 
 internal sealed record ClientRow(
     string Name, string State, double SeenSeconds, string? Address, string? Member, double? RoundTripMs, double? Loss, long Waiting,
@@ -52,5 +58,6 @@ internal sealed record ApiError(string Error);
 [JsonSerializable(typeof(Page<ClientRow>))]
 [JsonSerializable(typeof(QueuePeek))]
 [JsonSerializable(typeof(RevokedRow[]))]
+[JsonSerializable(typeof(HistoryRow[]))]
 [JsonSerializable(typeof(ApiError))]
 internal sealed partial class ViewsJson : JsonSerializerContext;

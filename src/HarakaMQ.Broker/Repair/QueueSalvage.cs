@@ -19,28 +19,13 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
     /// <summary>Moves the backlogs' pages from the old index to the state's own. False if some were lost.</summary>
     public bool CopyPages(LogScanner index)
     {
-        var buffer = new PackBuffer();
         Context.Pages.Use.Clear();
         foreach (SmartQueue queue in state.Queues.Values)
         {
-            Backlog backlog = queue.Backlog;
-            long count = backlog.Head.Concat(backlog.Tail).Sum(span => (long)span.Count);
-            for (int left = backlog.Pages.Count; left > 0; left--)
-            {
-                long position = backlog.Pages.RemoveFirst();
-                if (!index.TryRead(position, out ReadOnlySpan<byte> page))
-                {
-                    findings.Add(index.GapAt(position));
-                    continue;
-                }
-
-                SpanList spans = BacklogPages.Read(buffer, page);
-                count += spans.Items().Sum(span => (long)span.Count);
-                backlog.Pages.Add(Context.Pages.Store(spans, state.Version));
-            }
-
-            ReportLoss(queue, backlog.Count - count);
-            backlog.Recount(count);
+            long before = queue.Ready;
+            foreach (Backlog backlog in queue.Backlogs)
+                Rewrite(backlog, queue.History, position => ReadPage(index, position));
+            ReportLoss(queue, before - queue.Ready);
         }
 
         return Losses.Count == 0;
@@ -64,7 +49,8 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         }
 
         Context.LogUse.Clear();
-        foreach (MessageSpan span in state.SpansOutsideBacklogs().Concat(state.Queues.Values.SelectMany(BacklogOf)))
+        IEnumerable<Backlog> backlogs = state.Queues.Values.SelectMany(queue => queue.Backlogs);
+        foreach (MessageSpan span in state.SpansOutsideBacklogs().Concat(backlogs.SelectMany(SpansOf)))
             Context.LogUse.Retain(span.Record, span.Count);
 
         // Dropping has freed credit, and a checkpoint must be of queues at rest.
@@ -79,25 +65,72 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         long before = queue.Ready + queue.Unacked;
         foreach (Delivery delivery in queue.Deliveries.Unsettled.Where(delivery => !IsWhole(log, delivery.Span)).ToList())
             queue.Settle(null, delivery.Offset, delivery.Span.Count, new Settlement(queue.Id, 0, Disposition.Acknowledge));
-        for (long left = queue.Backlog.Count; left > 0 && queue.Backlog.TryLoadHead();)
+        if (queue.History is { } history)
         {
-            MessageSpan span = queue.Backlog.Take(int.MaxValue);
-            left -= span.Count;
+            history.ClosePage();
+            Rewrite(queue.Backlog, history, at =>
+                SpanList.Of(Context.Pages.TryTake(at, out SpanList? page) ? page.Items().Where(IsKept) : []));
+        }
 
-            // Nobody reads these again, so compaction may have dropped them.
-            if (queue.DiscardsExpired && span.IsExpired(state.Time))
-                before -= span.Count;
-            else if (IsWhole(log, span))
-                queue.Backlog.Add(span);
+        foreach (Backlog backlog in queue.History is null ? queue.Backlogs : [])
+        {
+            for (long left = backlog.Count; left > 0 && backlog.TryLoadHead();)
+            {
+                MessageSpan span = backlog.Take(int.MaxValue);
+                left -= span.Count;
+                if (IsKept(span))
+                    backlog.Add(span);
+            }
         }
 
         ReportLoss(queue, before - queue.Ready - queue.Unacked);
+
+        bool IsKept(MessageSpan span)
+        {
+            // Nobody reads these again, so compaction may have dropped them.
+            bool isExpired = queue.DiscardsExpired && span.IsExpired(state.Time);
+            before -= isExpired ? span.Count : 0;
+            return !isExpired && IsWhole(log, span);
+        }
     }
 
-    private IEnumerable<MessageSpan> BacklogOf(SmartQueue queue) => queue.Backlog.Pages.Items()
+    // A history knows its pages by their places, so it keeps those that have become empty.
+    private void Rewrite(Backlog backlog, History? history, Func<long, SpanList> read)
+    {
+        long count = backlog.Head.Concat(backlog.Tail).Sum(span => (long)span.Count);
+        for (int page = 0, pages = backlog.Pages.Count; page < pages; page++)
+        {
+            SpanList spans = read(backlog.Pages.RemoveFirst());
+            long messages = spans.Items().Sum(span => (long)span.Count);
+            count += messages;
+            if (history is not null && history.Pages[page].Messages != messages)
+            {
+                // The page's spans have moved up. A replay that is within it begins it again, since a repeat is better than a gap.
+                history.Pages[page] = history.Pages[page] with { Messages = messages };
+                foreach (Replay replay in history.Replays.All.Where(replay => history.FindPage(replay.NextSpan) == page))
+                    replay.NextSpan = history.Pages[page].FirstSpan;
+            }
+
+            if (history is not null || messages > 0)
+                backlog.Pages.Add(Context.Pages.Store(spans, state.Version));
+        }
+
+        backlog.Recount(count);
+    }
+
+    private SpanList ReadPage(LogScanner index, long position)
+    {
+        if (index.TryRead(position, out ReadOnlySpan<byte> page))
+            return BacklogPages.Read(Context.Buffer, page);
+
+        findings.Add(index.GapAt(position));
+        return new SpanList();
+    }
+
+    private IEnumerable<MessageSpan> SpansOf(Backlog backlog) => backlog.Pages.Items()
         .SelectMany(page => Context.Pages.TryPeek(page, waiter: null, out SpanList? spans) ? spans.Items() : [])
-        .Concat(queue.Backlog.Head)
-        .Concat(queue.Backlog.Tail);
+        .Concat(backlog.Head)
+        .Concat(backlog.Tail);
 
     private bool IsWhole(LogScanner log, MessageSpan span)
     {

@@ -12,10 +12,13 @@ internal sealed class SurvivingMessages(LogScanner log, Action? miscounted = nul
 {
     private readonly PackBuffer _buffer = new();
 
-    public bool TryRead(MessageSpan span, out ReadOnlySpan<byte> series)
+    public bool TryRead(MessageSpan span, out ReadOnlySpan<byte> series) => TryRead(span, out series, out _);
+
+    public bool TryRead(MessageSpan span, out ReadOnlySpan<byte> series, out LogRecord record)
     {
         bool isWhole = log.TryRead(span.Record.Position, out ReadOnlySpan<byte> payload);
-        series = isWhole ? LogRecord.Read(_buffer, payload).Bundle[span.SeriesOffset..] : default;
+        record = isWhole ? LogRecord.Read(_buffer, payload) : default;
+        series = isWhole ? record.Bundle[span.SeriesOffset..] : default;
         if (!isWhole && span.Selection is not null)
             miscounted?.Invoke();
         return true;

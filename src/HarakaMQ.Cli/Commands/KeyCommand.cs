@@ -70,7 +70,7 @@ internal static class KeyCommand
 
     private static Command CreateIssue()
     {
-        const string FilterHelp = "Repeat it for more. 'queue:FILTER' and 'exchange:FILTER' are about those names, not topics.";
+        const string FilterHelp = "Repeat it for more. queue:FILTER, exchange:FILTER and group:FILTER are about those names, not topics.";
         var name = new Argument<string>("NAME") { Description = "The device's name. It owns its client ids, and is what gets revoked." };
         var secret = new Option<string>("--secret") { Description = "The brokers' secret file.", HelpName = "FILE", Required = true };
         var publish = new Option<string[]>("--publish")

@@ -4,6 +4,7 @@ using HarakaMQ.Cli.Errors;
 using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
+using HarakaMQ.Client.Events;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Folders;
 
@@ -30,7 +31,9 @@ internal static class PubCommand
             Arity = ArgumentArity.Zero,
         };
         Option<TimeSpan?> expires = ClientOptions.Time("--expires", "Do not deliver it later than this after the broker took it.");
-        var command = new Command("pub", "Publish, and wait for the confirms.") { topic, message, file, lines, retain, expires };
+        Option<TimeSpan?> validFor = ClientOptions.Time("--valid-for", "Do not deliver it later than this from now, wherever it waits.");
+        var command = new Command("pub", "Publish, and wait for the confirms.") { topic, message, file, lines, retain, validFor, expires };
+        var messageOptions = new MessageOptions(command);
         var client = new ClientOptions(
             command, "How long to wait for the confirms, from the end of the input. The default is 30.", FlushCommand.DefaultTimeout);
         command.RefuseUnknownOptions(topic, message);
@@ -45,21 +48,42 @@ internal static class PubCommand
                 return Exit.With(Exit.Usage, $"Not sent: {problem}");
 
             TopicHints.Give(name, isFilter: false);
-            var options = new PublishOptions { Retain = parsed.GetValue(retain), ExpiresAfter = parsed.GetValue(expires) };
+            PublishOptions options = messageOptions.Read(parsed) with
+            {
+                Retain = parsed.GetValue(retain),
+                ValidFor = parsed.GetValue(validFor),
+                ExpiresAfter = parsed.GetValue(expires),
+            };
+            if (Check(options) is { } conflict)
+                return Exit.With(Exit.Usage, $"Not sent: {conflict}");
+
             byte[]? body = path is not null ? await Task.Run(() => ReadFile(path), stop).WaitAsync(stop)
                 : text is not null ? Encoding.UTF8.GetBytes(text)
                 : null;
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
             IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
+            bool hasLost = false;
+            connection.WarningAsync += (_, warning) =>
+                Task.FromResult(hasLost |= warning.Kind is WarningKind.AtMostOnceDropped or WarningKind.MessagesExpired);
             if (body is not null)
                 await channel.PublishAsync(name, body, options, stop);
 
             string? inputProblem = body is null ? await PublishLinesAsync(channel, name, options, stop) : null;
             int code = await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
-            return inputProblem is null ? code : Exit.With(Exit.Failed, inputProblem);
+            await connection.Events.DrainAsync(InputPause);
+            bool mayLose = options is { AtMostOnce: true } or { ValidFor: not null };
+            return inputProblem is not null ? Exit.With(Exit.Failed, inputProblem) : mayLose && hasLost ? Exit.Failed : code;
         });
         return command;
     }
+
+    private static string? Check(PublishOptions options) => options switch
+    {
+        { ValidFor: not null, ExpiresAfter: not null } => "give --valid-for or --expires, and not both.",
+        { AtMostOnce: true } and ({ Retain: true } or { ExpiresAfter: not null }) =>
+            "no broker keeps an at-most-once message, so it takes neither --retain nor --expires.",
+        _ => null,
+    };
 
     // The file may be a pipe, which has no length to check beforehand.
     private static byte[] ReadFile(string path)

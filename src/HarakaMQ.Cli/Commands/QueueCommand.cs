@@ -3,12 +3,14 @@ using System.Text;
 using System.Text.Json;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Cli.Errors;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
 using static HarakaMQ.Cli.Commands.Output;
+using Command = System.CommandLine.Command;
 
 namespace HarakaMQ.Cli.Commands;
 
-/// <summary><c>haraka queue list</c>, <c>peek</c>, <c>redrive</c>, <c>purge</c> and <c>delete</c></summary>
+/// <summary><c>haraka queue list</c>, <c>peek</c>, <c>redrive</c>, <c>limit</c>, <c>purge</c> and <c>delete</c></summary>
 internal static class QueueCommand
 {
     public static Command Create() => new("queue", "Look into queues and subscriptions, and clear them.")
@@ -17,13 +19,14 @@ internal static class QueueCommand
         CreatePeek(),
         CreateNamed(
             new Command("redrive", "Return parked messages to the subscription that parked them. Name parked.CLIENT, or one subscription."),
-            (name, id) => new AdminCommand(AdminVerb.Redrive, name, id), _ => Line),
+            (_, name, id) => new AdminCommand(AdminVerb.Redrive, name, id), _ => Line),
+        CreateLimit(),
         CreateNamed(
             new Command("purge", "Discard the messages that wait in a queue. Those that consumers hold are left."),
-            (name, id) => new QueueChange(name, id, IsDelete: false), _ => Line),
+            (_, name, id) => new QueueChange(name, id, IsDelete: false), _ => Line),
         CreateNamed(
             new Command("delete", "Delete a queue or a subscription, with its messages."),
-            (name, id) => new QueueChange(name, id, IsDelete: true), _ => Line),
+            (_, name, id) => new QueueChange(name, id, IsDelete: true), _ => Line),
     };
 
     private static Command CreateList()
@@ -44,10 +47,34 @@ internal static class QueueCommand
         var asJson = new Option<bool>("--json") { Description = "Print JSON.", Arity = ArgumentArity.Zero };
         return CreateNamed(
             new Command("peek", "Show a queue's first messages, and those that its client has parked. It takes nothing out.") { asJson },
-            (name, id) => new AdminCommand(AdminVerb.Peek, name, id), parsed => parsed.GetValue(asJson) ? Console.WriteLine : PrintPeek);
+            (_, name, id) => new AdminCommand(AdminVerb.Peek, name, id),
+            parsed => parsed.GetValue(asJson) ? Console.WriteLine : PrintPeek);
     }
 
-    private static Command CreateNamed(Command command, Func<string, long, AdminRequest> toRequest, Func<ParseResult, Action<string>> show)
+    private static Command CreateLimit()
+    {
+        Option<long?> maxBytes = LimitOptions.MaxBytes("How much may wait in it.");
+        Option<long?> unused = LimitOptions.Lifetime("--expires-when-unused", "Delete it after this long without a consumer.");
+        var whenFull = new Option<string>("--when-full") { Description = "At --max-bytes. The default is hold: its publishers wait." };
+        var none = new Option<bool>("--none") { Description = "Take its limits away.", Arity = ArgumentArity.Zero };
+        whenFull.AcceptOnlyFromAmong("hold", "drop-oldest");
+        var command =
+            new Command("limit", "Replace a queue's limits, also those that its subscriber set.") { maxBytes, whenFull, unused, none };
+        return CreateNamed(command, (parsed, name, id) => new AdminCommand(AdminVerb.Limit, name, id) { Limits = Read(parsed) }, _ => Line);
+
+        QueueLimits Read(ParseResult parsed)
+        {
+            var limits = new QueueLimits(parsed.GetValue(maxBytes), parsed.GetValue(whenFull) == "drop-oldest", parsed.GetValue(unused));
+            return parsed.GetValue(whenFull) is not null && limits.MaxBytes is null
+                ? throw new ArgumentException("Nothing changed: --when-full needs --max-bytes.")
+                : parsed.GetValue(none) != (limits == QueueLimits.None)
+                ? throw new ArgumentException("Nothing changed: give --max-bytes, --expires-when-unused or both, or else --none.")
+                : limits;
+        }
+    }
+
+    private static Command CreateNamed(
+        Command command, Func<ParseResult, string, long, AdminRequest> toRequest, Func<ParseResult, Action<string>> show)
     {
         var name = new Argument<string>("NAME") { Description = "As 'haraka queue list' shows it. A subscription is [KEY/]ID:FILTER." };
         var id = new Option<long>("--queue-id") { Description = "Which one, if several queues have the name.", HelpName = "ID" };
@@ -57,7 +84,7 @@ internal static class QueueCommand
         command.RefuseUnknownOptions(name);
         command.SetAction(async (parsed, stop) => Encoding.UTF8.GetByteCount(parsed.GetRequiredValue(name)) > QueueChange.MaxNameBytes
             ? Exit.With(Exit.Usage, "Nothing changed: no queue has so long a name. 'haraka queue list' shows the names.")
-            : await client.RequestAsync(parsed, toRequest(parsed.GetRequiredValue(name), parsed.GetValue(id)), show(parsed), stop));
+            : await client.RequestAsync(parsed, toRequest(parsed, parsed.GetRequiredValue(name), parsed.GetValue(id)), show(parsed), stop));
         return command;
     }
 

@@ -25,8 +25,13 @@ internal static class SubCommand
         };
         Option<TimeSpan?> keepAlive = ClientOptions.Time(
             "--keep-alive", "How often to show that this client is there. The default is 20.");
-        var command =
-            new Command("sub", "Subscribe, and print each body and a newline.") { filter, count, tentative, unsubscribe, keepAlive };
+        var verbose = new Option<bool>("--verbose", "-v") { Description = "Put the topic before each body.", Arity = ArgumentArity.Zero };
+        var asJson = new Option<bool>("--json") { Description = "Print each message as a line of JSON.", Arity = ArgumentArity.Zero };
+        var command = new Command("sub", "Subscribe, and print each body and a newline.")
+        {
+            filter, count, verbose, asJson, tentative, unsubscribe, keepAlive,
+        };
+        var subscription = new SubscriptionOptions(command);
         var client = new ClientOptions(
             command, "Exit with code 3 if not done by then. The default is to wait for ever.", Timeout.InfiniteTimeSpan);
         command.RefuseUnknownOptions(filter);
@@ -36,6 +41,16 @@ internal static class SubCommand
                 return Exit.With(Exit.Usage, "--count must not be negative.");
             if (parsed.GetValue(unsubscribe) && parsed.GetValue(tentative))
                 return Exit.With(Exit.Usage, "A tentative subscription ends by itself. Leave out --tentative or --unsubscribe.");
+            if (parsed.GetValue(verbose) && parsed.GetValue(asJson))
+                return Exit.With(Exit.Usage, "--json has the topic already. Leave out -v.");
+
+            SubscribeOptions options = subscription.Read(parsed);
+            if (parsed.GetValue(tentative) && options != new SubscribeOptions())
+                return Exit.With(Exit.Usage, "A tentative subscription keeps nothing, so it takes no --name, --group or --since.");
+            if (parsed.GetValue(unsubscribe) && options.Group is { } group)
+                return Exit.With(Exit.Usage, $"A group outlives its readers. End it with: haraka queue delete 'group:{group}'");
+            if (options.Name is not null && client.Id(parsed) is null)
+                return Exit.With(Exit.Usage, "--name needs an --id, without which the subscription ends with this command.");
             if (parsed.GetValue(unsubscribe) && client.Id(parsed) is null)
                 return Exit.With(Exit.Usage, "--unsubscribe needs the --id of the client whose subscription it is.");
 
@@ -53,21 +68,24 @@ internal static class SubCommand
                 using var wait = new CancellationTokenSource();
                 Task<IMessageStream> subscribing = parsed.GetValue(tentative)
                     ? channel.SubscribeTentativeAsync(parsed.GetRequiredValue(filter), wait.Token)
-                    : channel.SubscribeAsync(parsed.GetRequiredValue(filter), wait.Token);
+                    : channel.SubscribeAsync(parsed.GetRequiredValue(filter), options, wait.Token);
                 await wait.CancelAsync();
                 await using IMessageStream messages = await subscribing;
                 TopicHints.Give(messages.Filter, isFilter: true);
-                return await PrintAsync(connection, channel, messages, parsed.GetValue(count), client.Timeout(parsed), stop);
+                Func<Message, ReadOnlyMemory<byte>> form =
+                    parsed.GetValue(asJson) ? MessageLines.Json : parsed.GetValue(verbose) ? MessageLines.WithTopic : MessageLines.Body;
+                return await PrintAsync(connection, channel, messages, form, parsed.GetValue(count), client.Timeout(parsed), stop);
             }
 
-            await channel.UnsubscribeAsync(parsed.GetRequiredValue(filter), stop);
+            await channel.UnsubscribeAsync(options.Name ?? parsed.GetRequiredValue(filter), stop);
             return await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
         });
         return command;
     }
 
     private static async Task<int> PrintAsync(
-        Connection connection, IChannel channel, IMessageStream messages, long? count, TimeSpan timeout, CancellationToken stop)
+        Connection connection, IChannel channel, IMessageStream messages, Func<Message, ReadOnlyMemory<byte>> form, long? count,
+        TimeSpan timeout, CancellationToken stop)
     {
         // Not disposed, since the reader may leave at any later time.
         var readerLeft = new CancellationTokenSource();
@@ -88,7 +106,7 @@ internal static class SubCommand
             _ = LineWriter.WhenUnread().ContinueWith(_ => readerLeft.Cancel(), TaskScheduler.Default);
             await foreach (Message message in messages.WithCancellation(deadline.Token))
             {
-                output.Write(message.Body.Span, deadline.Token);
+                output.Write(form(message).Span, deadline.Token);
                 messages.Acknowledge();
                 if (++printed == count)
                     break;

@@ -151,6 +151,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
             : HandlerAttempts < 1 ? $"HandlerAttempts is {HandlerAttempts} and must be at least 1."
             : HandlerRetryDelay < TimeSpan.FromMilliseconds(1) || HandlerRetryDelay > LongestWait
                 ? $"HandlerRetryDelay is {HandlerRetryDelay} and must be from a millisecond to two days."
+            : Will is { Options: { ValidFor: not null } or { AtMostOnce: true } } ? "Will cannot be used with ValidFor or AtMostOnce."
             : Will is not null && Names.CheckTopic(Will.Options.ToEnvelope(Will.Topic).RoutingKey) is { } badTopic
                 ? $"Will cannot be used: {badTopic}"
             : Will?.Body.Length > MaxWillBytes ? $"Will has a body of {Will.Body.Length} bytes and the limit is 64 KiB."

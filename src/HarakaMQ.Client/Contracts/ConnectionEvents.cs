@@ -84,6 +84,15 @@ public enum WarningKind
 
     /// <summary>The outbox was damaged, and was salvaged as <see cref="ConnectionFactory.RepairOutbox"/> asks.</summary>
     OutboxRepaired,
+
+    /// <summary>Messages passed their <see cref="PublishOptions.ValidFor"/> in the outbox, and were not sent.</summary>
+    MessagesExpired,
+
+    /// <summary>At-most-once messages were dropped: no broker took them in time, or a subscription was read too slowly.</summary>
+    AtMostOnceDropped,
+
+    /// <summary>A subscription's <see cref="SubscribeOptions.Since"/> is before the start of the history.</summary>
+    HistoryBeginsLater,
 }
 
 /// <summary>Something that the connection recovered from.</summary>

@@ -80,3 +80,13 @@ public class OutboxException(string message, Exception? cause = null) : RabbitMQ
 
 /// <summary>The outbox is at its limit, and the message was not saved.</summary>
 public sealed class OutboxFullException(string message) : OutboxException(message);
+
+/// <summary>Nobody serves the topic of a request, so it did not run.</summary>
+public sealed class NoResponderException(string message) : RabbitMQClientException(message, null);
+
+/// <summary>The handler of a request threw.</summary>
+public sealed class RequestFailedException(string exceptionType, string message) : RabbitMQClientException(message, null)
+{
+    /// <summary>The full name of the type that the handler threw.</summary>
+    public string ExceptionType { get; } = exceptionType;
+}

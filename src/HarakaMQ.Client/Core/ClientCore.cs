@@ -29,6 +29,8 @@ internal sealed class ClientCore : IEndpoint
     private readonly ResultReader _results;
     private readonly ConnectivityReporter _connectivity;
     private readonly UnreadSubscriptions _unread;
+    private readonly LossWarning _expired;
+    private readonly LossWarning _dropped;
     private (Envelope Envelope, byte[] Body)? _will;
     private bool _askedForExclusiveQueue;
     private bool _isClosing;
@@ -39,6 +41,9 @@ internal sealed class ClientCore : IEndpoint
     // Of the current session.
     private bool _isWelcomed;
     private bool _announcedEarlierAcks;
+    private bool _hasAskedForClock;
+    private Features? _brokerFeatures;
+    private DeliveryLanes? _lanes;
     private QuorumState _quorum;
 
     /// <param name="outbox">The outbox, whose run this is.</param>
@@ -60,7 +65,10 @@ internal sealed class ClientCore : IEndpoint
         _knownBrokers = new KnownBrokers(brokers, outbox.Brokers.Read());
         _router = new DynamicRouter(Dialer, _knownBrokers, random);
         Commands = new CommandWriter(outbox, maxMessageBytes);
-        Consumers = new Consumers(Commands, _topology, durable);
+        Consumers = new Consumers(Commands, _topology, durable, Events);
+        AtMostOnce = new AtMostOnceSender(Deadlines);
+        _expired = new LossWarning(Events, WarningKind.MessagesExpired);
+        _dropped = new LossWarning(Events, WarningKind.AtMostOnceDropped);
         _results = new ResultReader(outbox, Consumers);
         _connectivity = new ConnectivityReporter(Dialer, Events);
         _unread = new UnreadSubscriptions(Events);
@@ -80,6 +88,16 @@ internal sealed class ClientCore : IEndpoint
     public CommandWriter Commands { get; }
 
     public Consumers Consumers { get; }
+
+    public AtMostOnceSender AtMostOnce { get; }
+
+    /// <summary>What the broker said of at-most-once messages. The runtime empties the queue.</summary>
+    public Queue<AtMostOnceResult> AtMostOnceResults { get; } = new();
+
+    public DeviceTime Time { init => Deadlines.Time = value; }
+
+    /// <summary>Whether the broker of this session has shown that it is of release 1.</summary>
+    public bool IsBrokerOld => _brokerFeatures?.HasFlag(Features.Origins) == false;
 
     /// <summary>Events for the app. The runtime empties the queue.</summary>
     public Queue<ClientEvent> Events { get; } = new();
@@ -112,7 +130,11 @@ internal sealed class ClientCore : IEndpoint
         Instant.Min(Instant.Min(Dialer.NextDeadline, _router.NextDeadline), Commands.NextDeadline),
         Instant.Min(
             Instant.Min(Outbox.SyncDeadline, Dialer.IsCalling ? Instant.Never : KeepAliveDeadline),
-            Instant.Min(_unread.Deadline, Consumers.PausedUntil)));
+            Instant.Min(Instant.Min(_unread.Deadline, Consumers.PausedUntil), LossDeadline)));
+
+    private Instant LossDeadline => Instant.Min(AtMostOnce.Deadline, Instant.Min(_expired.Deadline, _dropped.Deadline));
+
+    private Deadlines Deadlines => Outbox.Publishes.Deadlines;
 
     /// <summary>Whether the broker holds something for this run that ends if the run's lease expires.</summary>
     private bool HoldsLease => Consumers.Count > 0 || _topology.HasExclusiveQueue || _will is not null;
@@ -166,10 +188,18 @@ internal sealed class ClientCore : IEndpoint
     public bool DropOldest(long keptBytes)
     {
         long count = Outbox.Refused.DropOldest(keptBytes - Outbox.Publishes.UnconfirmedBytes)
-            + Outbox.Publishes.DropOldest(keptBytes, static head => Command.KindOf(head) == CommandKind.Publish);
+            + Outbox.Publishes.DropOldest(keptBytes, static head => Command.KindOf(head) is CommandKind.Publish or CommandKind.Timed);
         if (count > 0)
             Warn(WarningKind.OldestDropped, Explanations.Dropped(count));
         return count > 0;
+    }
+
+    /// <summary>Returns its number.</summary>
+    /// <exception cref="ArgumentException">The message can never be sent.</exception>
+    public long PublishAtMostOnce(Instant now, in Envelope envelope, ReadOnlySpan<byte> body)
+    {
+        Commands.CheckPublish(envelope, body.Length);
+        return AtMostOnce.Post(now, Commands.CheckedHead, body);
     }
 
     public void SetWill(Envelope envelope, byte[] body)
@@ -231,7 +261,11 @@ internal sealed class ClientCore : IEndpoint
     {
         Outbox.WriteQueued();
         if (IsOffNetwork)
+        {
+            AtMostOnce.DropAll();
+            WarnOfLosses(now);
             return;
+        }
 
         Dialer.HandleTimeout(now);
         if (Dialer.Session is { } current)
@@ -253,6 +287,7 @@ internal sealed class ClientCore : IEndpoint
         bool isIsolated = RelevantQuorum == QuorumState.Minority && _router.HasNoAlternative;
         _connectivity.ReportBlocking(now, _status.StatusCode, isIsolated);
         Send(now);
+        WarnOfLosses(now);
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written) =>
@@ -262,14 +297,22 @@ internal sealed class ClientCore : IEndpoint
 
     private void Send(Instant now)
     {
-        long saved = Outbox.Publishes.Saved + Outbox.Control.Saved;
+        long saved = Outbox.Publishes.Saved + Outbox.Control.Saved + AtMostOnce.Posted;
         if (saved != _savedAtLastAdvance)
             Dialer.ResetBackoff(now);
         _savedAtLastAdvance = saved;
 
         bool checksIn = now >= KeepAliveDeadline || (Dialer.IsWakeUpPending && HoldsLease);
-        if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Tentative.Count > 0))
+        if (Dialer.TryOpen(now, wanted: checksIn || !Outbox.IsEmpty || Tentative.Count > 0 || AtMostOnce.IsWaiting))
             BeginSession(Dialer.Session!);
+
+        // A broker of release 1 has no clock to give, and refuses the message whatever its deadline.
+        Features? agreed = Dialer.Session is null ? null : _brokerFeatures;
+        bool hasClock = agreed?.HasFlag(Features.Clock) == true;
+        Deadlines.Reading = (now, IsBrokerOld ? 0 : hasClock ? Dialer.Session!.PeerClock.LeastOffset(now) : null);
+        if (agreed?.HasFlag(Features.AtMostOnce) == false)
+            AtMostOnce.DropAll();
+        AtMostOnce.Send(now, agreed is null ? null : Dialer.Session!.Sender(Lane.Urgent));
         Tentative.Send(Dialer.Session);
         Commands.Send(now, Dialer.Session, isTentative: _quorum == QuorumState.Minority);
         if (Dialer.Session is { } session)
@@ -281,6 +324,8 @@ internal sealed class ClientCore : IEndpoint
         _attempt++;
         _quorum = QuorumState.Majority;
         _isWelcomed = false;
+        _brokerFeatures = null;
+        _lanes = null;
         _results.HandleNewSession();
         Consumers.HandleNewSession();
         Outbox.Control.Rewind();
@@ -294,12 +339,14 @@ internal sealed class ClientCore : IEndpoint
         long confirmed = Math.Max(0, Outbox.Control.ConfirmedNumber);
         var hello = new Hello(
             Outbox.ClientId, Outbox.Run, Outbox.WelcomedRun, _attempt, LeaseSeconds, _announcedEarlierAcks, confirmed, _router.MembersTag);
-        session.Sender(Lane.Urgent).Write((hello with { Features = Features }).Write(_buffer));
+        _hasAskedForClock = Deadlines.WantsClock;
+        hello = hello with { Features = _hasAskedForClock ? Features : Features & ~Features.Clock };
+        session.Sender(Lane.Urgent).Write(hello.Write(_buffer));
     }
 
     private void UpdateSession(Session session, bool checksIn)
     {
-        if (_announcedEarlierAcks && !Outbox.Control.DrainsEarlierRuns)
+        if ((_announcedEarlierAcks && !Outbox.Control.DrainsEarlierRuns) || _hasAskedForClock != Deadlines.WantsClock)
             SendHello(session);
         if (_results.OwesResultsKept && Outbox.HasKeptRefused)
         {
@@ -308,9 +355,10 @@ internal sealed class ClientCore : IEndpoint
         }
 
         // An isolated broker reports only its quorum state and gives no welcome. A tentative subscription needs no more than that.
-        bool awaitsWelcome = HoldsLease && !_isWelcomed;
+        bool awaitsWelcome = (HoldsLease || AtMostOnce.IsWaiting) && !_isWelcomed;
+        bool awaitsClock = (_hasAskedForClock && Deadlines.Reading.BrokerOffset is null) || _lanes?.AwaitsClock == true;
         bool awaitsConfirms = Outbox.Control.Confirmed < Outbox.Control.Sent || Outbox.Publishes.Confirmed < Outbox.Publishes.Sent;
-        session.AwaitsStatus = session.PeerStatus.IsEmpty || awaitsWelcome || awaitsConfirms;
+        session.AwaitsStatus = session.PeerStatus.IsEmpty || awaitsWelcome || awaitsClock || awaitsConfirms;
         if (checksIn && !session.IsWaiting)
             session.Ping();
 
@@ -336,7 +384,7 @@ internal sealed class ClientCore : IEndpoint
                         new ClientEvent(ClientEventKind.Refused, $"The broker refused a tentative subscription: {refusal.Text}"));
                     break;
                 case FullQueue queue:
-                    _connectivity.FullQueue = queue.Name;
+                    _connectivity.FullQueue = queue;
                     break;
                 case MoveHint hint:
                     _router.HandleHint(hint);
@@ -346,6 +394,9 @@ internal sealed class ClientCore : IEndpoint
                     break;
                 case UnreadList unread:
                     _unread.Handle(unread);
+                    break;
+                case AtMostOnceResult result:
+                    AtMostOnceResults.Enqueue(result);
                     break;
                 case Handover:
                     Consumers.HandleHandover(now);
@@ -360,11 +411,14 @@ internal sealed class ClientCore : IEndpoint
         bool mustReconnect = holds && status.StatusCode == StatusCode.Reconnect && status.Features.HasFlag(Features.Reconnect);
         if (holds)
             HandleStatus(mustReconnect ? status with { StatusCode = StatusCode.Welcome } : status);
-        if (Tentative.Read(session.Receiver(Lane.Control)) is > 0 and var missed)
+        if (holds && _isWelcomed && _quorum != QuorumState.Minority)
+            Consumers.RenewLease(now, Dialer.LastHeard + (TimeSpan.FromSeconds(LeaseSeconds) * 5 / 6));
+        _lanes ??= new DeliveryLanes(session, Consumers, _buffer);
+        (long missed, long dropped) = _lanes.Read(now);
+        if (missed > 0)
             Warn(WarningKind.TentativeMessagesMissed, Explanations.Missed(missed));
+        _dropped.Add(now, dropped, Explanations.NotRead);
 
-        for (LaneReceiver lane = session.Receiver(Lane.Bulk); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
-            Consumers.HandleDelivery(session, bytes);
         if (mustReconnect)
             Dialer.Close();
     }
@@ -389,6 +443,7 @@ internal sealed class ClientCore : IEndpoint
         Outbox.Control.Confirm(new RunCount(status.ControlRun, status.ControlConfirmed));
         if (Outbox.HasKeptRefused)
             Outbox.Publishes.Confirm(new RunCount(status.PublishRun, status.PublishConfirmed));
+        _brokerFeatures = status.Features;
         Consumers.TellsParkReason = status.Features.HasFlag(Features.ParkReason);
         Consumers.HandleConfirmed(Outbox.Control.ConfirmedNumber);
 
@@ -418,6 +473,13 @@ internal sealed class ClientCore : IEndpoint
             if (_will is var (envelope, body))
                 Commands.SetWill(envelope, body);
         });
+    }
+
+    private void WarnOfLosses(Instant now)
+    {
+        _expired.Add(now, Deadlines.Expired, Explanations.Expired);
+        _dropped.Add(now, AtMostOnce.Dropped, IsBrokerOld ? Explanations.NoAtMostOnce : Explanations.NotTaken);
+        (Deadlines.Expired, AtMostOnce.Dropped) = (0, 0);
     }
 
     private void Warn(WarningKind kind, string text) => Events.Enqueue(new ClientEvent(ClientEventKind.Warning, text, kind));

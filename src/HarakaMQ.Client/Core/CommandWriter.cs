@@ -43,6 +43,9 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     /// <inheritdoc cref="LingerTimer.Slots"/>
     public SendSlots? Slots { set => _publishes.Slots = value; }
 
+    /// <summary>The head that the last <see cref="CheckPublish"/> passed.</summary>
+    public ReadOnlySpan<byte> CheckedHead => _envelopeBuffer.Written;
+
     public Instant NextDeadline => Instant.Min(_publishes.Deadline, _control.Deadline);
 
     /// <summary>The count of saved publishes through which there are declarations among them.</summary>
@@ -53,7 +56,7 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
     {
         if (envelope != _envelope)
         {
-            string? problem = envelope.Exchange is null
+            string? problem = envelope.Exchange is null or Names.RequestExchange
                 ? Names.CheckTopic(envelope.RoutingKey)
                 : Names.CheckLength("exchange name", envelope.Exchange) ?? Names.CheckLength("routing key", envelope.RoutingKey);
             if (problem is not null)
@@ -142,6 +145,12 @@ internal sealed class CommandWriter(Outbox outbox, int maxMessageBytes)
         if (outbox.Control.UnconfirmedBytes >= MaxControlBytes)
             throw new OutboxFullException("Not saved: 64 MiB of declarations are waiting for a broker. Try again when it is online.");
         outbox.Control.ThrowIfOutOfSpace(declaration.Write(_buffer));
+    }
+
+    public void ReleaseAcks()
+    {
+        if (_batchedAcks > 0)
+            ReleaseControl();
     }
 
     /// <summary>Lets everything be sent now, because someone is waiting for it.</summary>

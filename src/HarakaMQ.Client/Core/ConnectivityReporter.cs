@@ -1,5 +1,6 @@
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sessions;
 
@@ -18,7 +19,7 @@ internal sealed class ConnectivityReporter(Dialer dialer, Queue<ClientEvent> eve
     public string? BlockedBy { get; private set; }
 
     /// <summary>The queue that the broker last gave as the cause.</summary>
-    public string? FullQueue { get; set; }
+    public FullQueue? FullQueue { get; set; }
 
     private string? Rejection => dialer.RejectReason == RejectReason.None ? null : Explanations.Of(dialer.RejectReason);
 
@@ -45,7 +46,9 @@ internal sealed class ConnectivityReporter(Dialer dialer, Queue<ClientEvent> eve
     {
         IsolatedSince = isIsolated ? Instant.Min(IsolatedSince, now) : Instant.Never;
         bool isHeldBack = status is not (StatusCode.None or StatusCode.Welcome);
-        string? reason = Rejection ?? (isHeldBack ? Explanations.Of(status, FullQueue) : isIsolated ? Explanations.Isolated : null);
+        string? reason = Rejection ?? (!isHeldBack ? isIsolated ? Explanations.Isolated : null
+            : FullQueue is { IsAtOwnLimit: true, Name: { } queue } ? Explanations.AtOwnLimit(queue)
+            : Explanations.Of(status, FullQueue?.Name));
 
         // The name and the status travel apart, and either may be first. A later cause must not be given this one's name.
         if (!isHeldBack && BlockedBy is not null)

@@ -1,16 +1,17 @@
+using HarakaMQ.Client.Events;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
-using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
 
 /// <summary>This run's consumers, as the broker should have them: the active ones, and stopped ones that still hold messages.</summary>
-internal sealed class Consumers(CommandWriter commands, Topology topology, bool durable)
+internal sealed class Consumers(CommandWriter commands, Topology topology, bool durable, Queue<ClientEvent> events)
 {
     private const int MaxRefusedFilters = 16;
+    private const int GroupAckBatch = 1024;
 
     // Far longer than a broker lets the newer client wait. The pause only runs out if that client has gone again.
     private static readonly TimeSpan HandoverPause = TimeSpan.FromSeconds(10);
@@ -20,11 +21,13 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
 
     // Those whose request is not confirmed yet, by its command number.
     private readonly Dictionary<long, PrefetchBuffer> _requested = [];
-    private readonly PackBuffer _pack = new();
     private long _lastId;
 
     /// <summary>Until when the app is given no more messages, because a newer client is about to take over. Otherwise never.</summary>
     public Instant PausedUntil { get; private set; } = Instant.Never;
+
+    /// <summary>When the broker may have given this run's keys of groups to others, unless it is heard from again.</summary>
+    public Instant LeaseDoubtfulAt { get; private set; }
 
     /// <summary>Whether the broker takes the reason for which a message is parked.</summary>
     public bool TellsParkReason { get; set; }
@@ -44,17 +47,19 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
 
     /// <exception cref="ArgumentException">The filter is bad.</exception>
     /// <exception cref="InvalidOperationException">The subscription is being read already.</exception>
-    public PrefetchBuffer OpenSubscription(string filter)
-    {
-        if (Names.CheckFilter(filter) is { } problem)
-            throw new ArgumentException($"Not subscribed: {problem}");
-        if (durable && _buffers.Values.Any(other => other is { IsClosed: false, Request: Subscribe same } && same.Filter == filter))
-        {
-            throw new InvalidOperationException(
-                $"Not subscribed: this connection already reads '{filter}'. Dispose that subscription first.");
-        }
+    public PrefetchBuffer OpenSubscription(string filter) => Names.CheckFilter(filter) is { } problem
+        ? throw new ArgumentException($"Not subscribed: {problem}")
+        : OpenSubscription(new Subscribe(0, filter, durable));
 
-        return Open(new Subscribe(0, filter, durable));
+    /// <exception cref="InvalidOperationException">The subscription is being read already.</exception>
+    public PrefetchBuffer OpenSubscription(Subscribe request)
+    {
+        bool IsSame(PrefetchBuffer other) =>
+            other is { IsClosed: false, Request: Subscribe { Durable: true, Group: null } same } && same.Name == request.Name;
+        return request is { Durable: true, Group: null } && _buffers.Values.Any(IsSame)
+            ? throw new InvalidOperationException(
+                $"Not subscribed: this connection already reads '{request.Name}'. Dispose that subscription first.")
+            : Open(request);
     }
 
     /// <summary>Saves a request, under a new consumer id.</summary>
@@ -74,37 +79,44 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
     }
 
     /// <param name="buffer">The consumer's buffer.</param>
-    /// <param name="now">The time. Only looked at if the buffer has messages that can expire.</param>
+    /// <param name="now">The time. Only looked at for a group, and if the buffer has messages that can expire.</param>
     /// <param name="delivered">The message, which must be settled in the end.</param>
     public bool TryTake(PrefetchBuffer buffer, Instant now, out Delivered delivered)
     {
         delivered = default;
-        while (PausedUntil == Instant.Never && buffer.TryTake(out delivered))
+        while (PausedUntil == Instant.Never && (!buffer.IsGroup || now < LeaseDoubtfulAt) && buffer.TryTake(out delivered))
         {
-            if (buffer.IsTentative)
-                return true;
-
             if (buffer.Request is Get)
                 buffer.Close();
 
-            // As in RabbitMQ, a queue's message cannot expire once it is given out. A subscription's can, up to its handler.
-            if (now <= delivered.ExpiresAt || buffer.Request is not Subscribe)
+            // As in RabbitMQ, a queue's message cannot expire once it is given out. A subscription's can, up to its handler,
+            // and so can any with a deadline.
+            if (now <= delivered.ExpiresAt || (buffer.Request is not Subscribe && !delivered.Metadata.HasDeadline))
                 return true;
             Settle(buffer, delivered.Receipt, Disposition.Acknowledge);
         }
 
+        // A group's reader may hold only a little of each key, so it gets no more until the broker has its acks.
+        if (buffer.IsGroup)
+            commands.ReleaseAcks();
         ForgetIfDone(buffer);
         return false;
     }
 
     public void Settle(PrefetchBuffer buffer, in Receipt receipt, Disposition disposition, string? parkReason = null)
     {
-        if (buffer.IsTentative)
+        if (!receipt.NeedsSettling)
             return;
 
         // Acks are batched, up to a quarter of the prefetch limit, so that the broker does not run out of credit.
         int batchSize =
-            buffer.Request switch { Subscribe => Limits.PrefetchMessages / 4, Consume consume => consume.MaxMessages / 4, _ => 1 };
+            buffer.Request switch
+            {
+                Subscribe { Group: not null } => GroupAckBatch,
+                Subscribe => Limits.PrefetchMessages / 4,
+                Consume consume => consume.MaxMessages / 4,
+                _ => 1,
+            };
         parkReason = parkReason is not null && TellsParkReason ? Names.Truncate(parkReason, Settlement.MaxReasonBytes) : null;
         commands.Settle(receipt, disposition, disposition == Disposition.Acknowledge ? batchSize : 1, parkReason);
         buffer.HandleSettled();
@@ -121,6 +133,13 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             Tentative.Close(buffer);
         else
             Cancel(buffer, releases, drains: !releases && SettingsOf(buffer.Request)?.AutoDelete == true);
+    }
+
+    public void RenewLease(Instant now, Instant doubtfulAt)
+    {
+        if (now >= LeaseDoubtfulAt && now < doubtfulAt)
+            Changed.UnionWith(_buffers.Values.Where(static buffer => buffer.IsGroup));
+        LeaseDoubtfulAt = doubtfulAt;
     }
 
     public void HandleHandover(Instant now) => PausedUntil = now + HandoverPause;
@@ -153,8 +172,13 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             buffer.Close();
             _buffers.Remove(buffer.Request.Consumer);
             Changed.Add(buffer);
+            buffer.Refusal = result.Reply.IsRefusal ? result.Reply : null;
             if (buffer.Request is Subscribe subscribe)
-                NoteRefused(subscribe.Filter, result.Reply.Text);
+                NoteRefused(subscribe.Name, result.Reply.Text);
+        }
+        else if (buffer?.Request is Subscribe && result.Reply.Text != "")
+        {
+            events.Enqueue(new ClientEvent(ClientEventKind.Warning, result.Reply.Text, WarningKind.HistoryBeginsLater));
         }
     }
 
@@ -173,21 +197,26 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         }
     }
 
-    public void HandleDelivery(Session session, ReadOnlySpan<byte> message)
+    public void HandleDelivery(in DeliveryHeader header, Stretch[] origins, ReadOnlySpan<byte> bundle, Instant expiresAt)
     {
-        if (!DeliveryHeader.TryRead(_pack, message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
-            || !_buffers.TryGetValue(header.Consumer, out PrefetchBuffer? buffer))
-        {
+        if (!_buffers.TryGetValue(header.Consumer, out PrefetchBuffer? buffer))
             return;
-        }
-
-        Instant expiresAt = header.ExpiresAt == 0 ? Instant.Never : session.WhenPeerClockReads(header.ExpiresAt);
 
         // Queue zero says that the broker has ended the consumer.
         if (header.Queue == 0)
             Cancel(buffer, releases: false, drains: true);
-        else if (BundleReader.CountCommands(bundle) is > 0 and var count && buffer.Add(header, bundle, count, expiresAt))
+        else if (BundleReader.CountCommands(bundle) is > 0 and var count && buffer.Add(header, origins, bundle, count, expiresAt))
             Changed.Add(buffer);
+    }
+
+    /// <summary>False if the consumer has no room for it. One that has stopped is owed nothing.</summary>
+    public bool TryAddAtMostOnce(long consumer, Stretch[] origins, ReadOnlySpan<byte> bundle, Instant expiresAt)
+    {
+        if (!_buffers.TryGetValue(consumer, out PrefetchBuffer? buffer) || buffer.IsClosed)
+            return true;
+
+        Changed.Add(buffer);
+        return buffer.TryAddAtMostOnce(origins, bundle, expiresAt);
     }
 
     /// <summary>Asks again for every active consumer, after <paramref name="restoreQueues"/>, once the broker has dropped them.</summary>
@@ -197,7 +226,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
         PrefetchBuffer[] buffers = [.. _buffers.Values];
         foreach (PrefetchBuffer buffer in buffers)
         {
-            long taken = buffer.Request is Subscribe ? long.MaxValue : buffer.Taken;
+            long taken = buffer.IsOwnSubscription ? long.MaxValue : buffer.Taken;
             commands.Declare(new Cancel(buffer.Request.Consumer, taken, Releases: true));
         }
 

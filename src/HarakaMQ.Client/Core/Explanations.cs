@@ -18,6 +18,18 @@ internal static class Explanations
     public const string Isolated =
         "The broker is cut off from its cluster's majority. It stores publishes as tentative, and confirms them when it rejoins.";
 
+    public const string Expired = "message(s) passed their ValidFor on this device, and were not sent.";
+    public const string NotTaken = "at-most-once message(s) were dropped, because no broker took them in time.";
+    public const string NotRead = "at-most-once message(s) were dropped, because their subscription is read too slowly.";
+    public const string NoAtMostOnce = "at-most-once message(s) were dropped, because the broker is of release 1. Upgrade it.";
+
+    public static string NeedsVersion2(string what) =>
+        $"the broker is too old for {what}. "
+        + "That takes a later release than the first, and a cluster must have had all its members up on it.";
+
+    public static string AtOwnLimit(string queue) =>
+        $"The queue '{Names.Show(queue)}' is at its MaxBytes. This client publishes to it, and waits until it is drained or purged.";
+
     public static string FateOfRefused(Outbox outbox) => outbox.Keeper is null
         ? "Refused messages are discarded."
         : "Refused messages stay in the outbox. They are sent again under another access key, with RefusedMode.Resend, "

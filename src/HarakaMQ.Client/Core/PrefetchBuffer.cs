@@ -12,6 +12,9 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     // No honest broker counts this far. Refusing more keeps sums of sequence numbers from overflowing.
     private const long MaxSequence = long.MaxValue / 2;
 
+    // About what a delivery takes in memory beside its bytes.
+    private const int BatchBytes = 200;
+
     private readonly Queue<Batch> _batches = new();
     private readonly PackBuffer _buffer = new();
     private bool _isDraining;
@@ -24,6 +27,8 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     // How far the first batch has been read.
     private Bookmark _bookmark;
     private int _index;
+    private (int Index, int Passed) _stretch;
+    private long _atMostOnceBytes;
     private MessageMetadata _metadata = new("", "", []);
 
     public ConsumerRequest Request { get; private set; } = request;
@@ -52,12 +57,20 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     /// <summary>Whether it is a tentative subscription's, whose messages need no ack.</summary>
     public bool IsTentative { get; init; }
 
+    /// <summary>Whether it is a subscription that no other client shares.</summary>
+    public bool IsOwnSubscription => Request is Subscribe { Group: null };
+
+    public bool IsGroup { get; } = request is Subscribe { Group: not null };
+
+    /// <summary>Why the broker did not make it, if it refused.</summary>
+    public Reply? Refusal { get; set; }
+
     public long WaitingBytes { get; private set; }
 
     public bool HasExpiring => _expiringBatches > 0;
 
     /// <summary>Keeps what is new in a delivery. False if all of it had come before, as after a reconnect.</summary>
-    public bool Add(in DeliveryHeader header, ReadOnlySpan<byte> bundle, long count, Instant expiresAt)
+    public bool Add(in DeliveryHeader header, Stretch[] origins, ReadOnlySpan<byte> bundle, long count, Instant expiresAt)
     {
         if (header.Sequence is < -MaxSequence or > MaxSequence)
             return false;
@@ -65,21 +78,28 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
         long repeats = Received - header.Sequence;
 
         // A subscription gets each offset once and in order, so it knows a repeat even from before its consumer was restored.
-        if (Request is Subscribe && header.Queue == _queue)
+        if (IsOwnSubscription && header.Queue == _queue)
             repeats = Math.Max(repeats, _nextOffset - header.Offset);
         if (repeats >= count || IsClosed || _isDraining)
             return false;
 
-        byte[] copy = GC.AllocateUninitializedArray<byte>(bundle.Length);
-        bundle.CopyTo(copy);
-        _batches.Enqueue(new Batch(header, copy, repeats, expiresAt));
-        WaitingBytes += bundle.Length;
-        _expiringBatches += expiresAt == Instant.Never ? 0 : 1;
+        Enqueue(header, origins, bundle, repeats, expiresAt);
         Invariant.Assert(header.Sequence + count > Received, "A delivery that is kept holds a message that is new.");
         Received = header.Sequence + count;
         _queue = header.Queue;
         _nextOffset = header.Offset + count;
         AssertInvariants();
+        return true;
+    }
+
+    /// <summary>Keeps an at-most-once message, which has no place in the consumer's sequence. False if too many wait already.</summary>
+    public bool TryAddAtMostOnce(Stretch[] origins, ReadOnlySpan<byte> bundle, Instant expiresAt)
+    {
+        if (_atMostOnceBytes >= Limits.PrefetchBytes || IsClosed || _isDraining)
+            return false;
+
+        _atMostOnceBytes += bundle.Length + BatchBytes;
+        Enqueue(default, origins, bundle, repeats: 0, expiresAt);
         return true;
     }
 
@@ -102,18 +122,21 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
                     Invariant.Assert(Taken <= Received, "The app takes only what has arrived.");
                 }
 
-                Unsettled += IsTentative ? 0 : 1;
                 var receipt = new Receipt(header.Queue, header.Offset + _index - 1, header.DeliveryCount, length);
+                Unsettled += receipt.NeedsSettling ? 1 : 0;
                 ReadOnlyMemory<byte> body = batch.Bundle.AsMemory(reader.Offset - length, length);
-                delivered = new Delivered(_metadata, body, receipt, header.Retained, header.History, batch.ExpiresAt);
+                delivered = new Delivered(_metadata, body, receipt, header.Retained, header.History, batch.ExpiresAt, OriginIn(batch))
+                {
+                    Consumer = header.Consumer,
+                };
                 _bookmark = reader.Bookmark;
                 return true;
             }
 
             WaitingBytes -= batch.Bundle.Length;
+            _atMostOnceBytes -= batch.Header.Consumer == 0 ? batch.Bundle.Length + BatchBytes : 0;
             _expiringBatches -= _batches.Dequeue().ExpiresAt == Instant.Never ? 0 : 1;
-            _bookmark = default;
-            _index = 0;
+            (_bookmark, _index, _stretch) = (default, 0, default);
         }
 
         IsClosed |= _isDraining;
@@ -132,9 +155,13 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     public void Renew(long consumer)
     {
         Request = Request with { Consumer = consumer };
+
+        // It would be given the history a second time.
+        if (Received > 0 && Request is Subscribe { Settings: { Since: not null } settings } subscribe)
+            Request = subscribe with { Settings = settings with { Since = null } };
         Taken = 0;
         Received = 0;
-        if (Request is not Subscribe)
+        if (!IsOwnSubscription)
             DropWaiting();
     }
 
@@ -147,12 +174,35 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
         DropWaiting();
     }
 
+    private void Enqueue(in DeliveryHeader header, Stretch[] origins, ReadOnlySpan<byte> bundle, long repeats, Instant expiresAt)
+    {
+        byte[] copy = GC.AllocateUninitializedArray<byte>(bundle.Length);
+        bundle.CopyTo(copy);
+        _batches.Enqueue(new Batch(header, origins, copy, repeats, expiresAt));
+        WaitingBytes += bundle.Length;
+        _expiringBatches += expiresAt == Instant.Never ? 0 : 1;
+    }
+
+    // Of the message that was read last.
+    private MessageOrigin OriginIn(Batch batch)
+    {
+        while (_stretch.Index < batch.Origins.Length)
+        {
+            ref Stretch stretch = ref batch.Origins[_stretch.Index];
+            if (_index - _stretch.Passed <= stretch.Count)
+                return new MessageOrigin(stretch.From, stretch.First + _index - _stretch.Passed - 1, stretch.Date);
+            _stretch = (_stretch.Index + 1, _stretch.Passed + stretch.Count);
+        }
+
+        return default;
+    }
+
     private void DropWaiting()
     {
         _batches.Clear();
-        _bookmark = default;
-        _index = 0;
+        (_bookmark, _index, _stretch) = (default, 0, default);
         _expiringBatches = 0;
+        _atMostOnceBytes = 0;
         WaitingBytes = 0;
     }
 
@@ -177,7 +227,7 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     }
 
     /// <summary>One delivery. Its first <c>Repeats</c> messages had arrived before, and are skipped.</summary>
-    private sealed record Batch(DeliveryHeader Header, byte[] Bundle, long Repeats, Instant ExpiresAt)
+    private sealed record Batch(DeliveryHeader Header, Stretch[] Origins, byte[] Bundle, long Repeats, Instant ExpiresAt)
     {
         public readonly DeliveryHeader Header = Header;
     }

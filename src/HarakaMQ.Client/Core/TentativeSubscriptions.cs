@@ -1,6 +1,5 @@
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
@@ -75,6 +74,7 @@ internal sealed class TentativeSubscriptions(HashSet<PrefetchBuffer> changed)
 
     public void HandleNewSession()
     {
+        _isPaused = false;
         _unsent.Clear();
         foreach ((long id, PrefetchBuffer buffer) in _buffers)
             _unsent.Enqueue(new Watch(id, ((Subscribe)buffer.Request).Filter));
@@ -90,29 +90,14 @@ internal sealed class TentativeSubscriptions(HashSet<PrefetchBuffer> changed)
             Confirmed = Opened;
     }
 
-    /// <summary>Reads what the buffers have room for, and returns how many messages the broker says were missed.</summary>
-    public long Read(LaneReceiver lane)
+    /// <summary>Whether more may be read. If not, <see cref="NeedsAdvance"/> says when it may.</summary>
+    public bool TryGoOn() => !(_isPaused = Count > 0 && !HasRoom);
+
+    public void Deliver(TentativeHeader header, Stretch[] origins, ReadOnlySpan<byte> bundle, long count, Instant expiresAt)
     {
-        long missed = 0;
-        _isPaused = false;
-        for (; lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
-        {
-            _isPaused = !HasRoom;
-            if (_isPaused)
-                break;
-            if (!TentativeHeader.TryRead(_pack, bytes, out TentativeHeader header, out ReadOnlySpan<byte> bundle))
-                continue;
+        if (!_buffers.TryGetValue(header.Watch, out PrefetchBuffer? buffer))
+            return;
 
-            missed += header.Missed;
-            if (_buffers.TryGetValue(header.Watch, out PrefetchBuffer? buffer) && BundleReader.CountCommands(bundle) is > 0 and var count)
-                Deliver(buffer, header, bundle, count);
-        }
-
-        return missed;
-    }
-
-    private void Deliver(PrefetchBuffer buffer, TentativeHeader header, ReadOnlySpan<byte> bundle, long count)
-    {
         (long, ulong) key = (header.Watch, header.Run);
         if (!_lastDelivered.TryGetValue(key, out long last))
         {
@@ -123,7 +108,7 @@ internal sealed class TentativeSubscriptions(HashSet<PrefetchBuffer> changed)
 
         _lastDelivered[key] = Math.Max(last, header.First + count - 1);
         long sequence = buffer.Received - Math.Max(0, last + 1 - header.First);
-        if (buffer.Add(new DeliveryHeader(header.Watch, Offset: sequence, Sequence: sequence), bundle, count, Instant.Never))
+        if (buffer.Add(new DeliveryHeader(header.Watch, Offset: sequence, Sequence: sequence), origins, bundle, count, expiresAt))
             changed.Add(buffer);
     }
 }

@@ -31,7 +31,10 @@ internal static class AdminQuery
             lock (driver.Gate)
             {
                 bool onlyReads =
-                    request is StatusRequest or AdminCommand { Verb: AdminVerb.ListRevoked or AdminVerb.ListClients or AdminVerb.Peek };
+                    request is StatusRequest or AdminCommand
+                    {
+                        Verb: AdminVerb.ListRevoked or AdminVerb.ListClients or AdminVerb.ListHistories or AdminVerb.Peek,
+                    };
                 throw new BrokerUnreachableException(call.Dialer.IsReachable == true && !onlyReads
                     ? "The cluster did not agree in time, and may still do so. See 'haraka status'."
                     : $"No broker answered at {call.Dialer.Plan}{names.Problem}. Check that one is running there.");

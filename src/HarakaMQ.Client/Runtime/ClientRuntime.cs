@@ -3,6 +3,7 @@ using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Packets;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -12,6 +13,7 @@ namespace HarakaMQ.Client.Runtime;
 internal sealed class ClientRuntime : IDisposable
 {
     private static readonly SendSlots Slots = new();
+    private static readonly DeviceTime Time = new(() => DeviceClock.Boot, SystemServices.Date);
 
     private readonly OutboxFolder _folder;
     private readonly EndpointDriver _driver;
@@ -42,6 +44,7 @@ internal sealed class ClientRuntime : IDisposable
         {
             IsHandedBack = _confirms.IsHandedBack,
             Commands = { Slots = Slots },
+            Time = Time,
         };
         _unclaimed = new UnclaimedResults(Outbox, report);
         _driver = new EndpointDriver(DriverThreads.OfClients, Core, _names, Pumped, Fail, () => DeviceClock.Now);
@@ -72,7 +75,12 @@ internal sealed class ClientRuntime : IDisposable
 
     public long UnconfirmedCount => Read(() => Outbox.Publishes.Saved - Outbox.Publishes.Confirmed);
 
+    public bool IsBrokerOld => Core.IsBrokerOld;
+
     public long RefusedCount => Read(() => Outbox.Refused.Count);
+
+    /// <summary>Null until the first request. To be touched under the gate only.</summary>
+    public ReplyInbox? Replies { get; set; }
 
     /// <summary>When a message was last parked, and the warning that said so.</summary>
     public (Instant At, string Text)? LastParked { get; set; }
@@ -117,6 +125,20 @@ internal sealed class ClientRuntime : IDisposable
         if (!saved.IsCompleted)
             WaitForAdmission(cancellationToken);
         return saved;
+    }
+
+    /// <summary>Sends a message at most once. <paramref name="request"/> is any id that it has in <see cref="Replies"/>.</summary>
+    public ValueTask PostAtMostOnce(in Envelope envelope, ReadOnlySpan<byte> body, ulong request = 0)
+    {
+        lock (Gate)
+        {
+            ThrowIfEnded();
+            long number = Core.PublishAtMostOnce(DeviceClock.Now, envelope, body);
+            Replies?.NoteAtMostOnce(request, number);
+            _driver.Pump();
+        }
+
+        return ValueTask.CompletedTask;
     }
 
     /// <summary>Blocks while publishes wait for the outbox's next segment.</summary>
@@ -220,7 +242,7 @@ internal sealed class ClientRuntime : IDisposable
             bool found = false;
             try
             {
-                found = IsOpen && Core.Consumers.TryTake(buffer, mayDropExpired ? DeviceClock.Now : default, out delivered);
+                found = IsOpen && Core.Consumers.TryTake(buffer, mayDropExpired || buffer.IsGroup ? DeviceClock.Now : default, out delivered);
             }
             catch (IOException error)
             {
@@ -228,7 +250,7 @@ internal sealed class ClientRuntime : IDisposable
                 Fail(error);
             }
 
-            if (mayDropExpired || buffer.IsTentative)
+            if (mayDropExpired || buffer.IsTentative || !found)
                 PumpIfNeeded();
             _taken += found ? 1 : 0;
             wait = found ? null : WhenChanged(buffer);
@@ -267,6 +289,8 @@ internal sealed class ClientRuntime : IDisposable
         await Change(_waiters.WhenAllConfirmed).ConfigureAwait(false);
     }
 
+    public Task AllDeclaredAsync() => Change(_waiters.WhenDeclarationsConfirmed);
+
     /// <summary>Waits for the declarations that are saved, as <see cref="BrokerTimeout.TryWaitAsync"/> does. It never throws.</summary>
     public Task TryAwaitDeclarationsAsync(CancellationToken cancellationToken) =>
         _timeout.TryWaitAsync(Read(() => IsOpen ? _waiters.WhenDeclarationsConfirmed() : Task.CompletedTask), cancellationToken);
@@ -279,6 +303,13 @@ internal sealed class ClientRuntime : IDisposable
 
     /// <summary>Takes the refusals that no call or channel was told of.</summary>
     public string? TakeUnreportedRefusal() => Read(_unclaimed.TakeRefusal);
+
+    /// <summary>Takes one refusal that its call has now thrown.</summary>
+    public void TakeUnreportedRefusal(Reply thrown)
+    {
+        lock (Gate)
+            _unclaimed.Claim(thrown);
+    }
 
     /// <summary>Waits for a task for as long as the broker keeps answering.</summary>
     /// <inheritdoc cref="BrokerTimeout.WaitAsync"/>
@@ -296,6 +327,7 @@ internal sealed class ClientRuntime : IDisposable
             var closed = new AlreadyClosedException(reason);
             _admission.Fail(closed);
             _calls.Fail(closed);
+            Replies?.FailAll(closed);
             _waiters.Fail(closed);
             _readers.Keys.ToList().ForEach(WakeReaders);
             UpdateSegmentWaits();
@@ -348,11 +380,20 @@ internal sealed class ClientRuntime : IDisposable
     {
         while (Core.Results.TryDequeue(out ResultReport? report))
             Route(report);
+        while (Core.AtMostOnceResults.TryDequeue(out AtMostOnceResult? result))
+        {
+            if (Replies?.TryHandle(result) != true && result.Reply.IsRefusal)
+                _unclaimed.AddAtMostOnce(result.Reply);
+        }
+
         _unclaimed.WarnOfNew();
         while (Core.Events.TryDequeue(out ClientEvent clientEvent))
             Route(clientEvent);
 
         _timeout.Update();
+        bool hasReplies = Replies is not null && Core.Consumers.Changed.Contains(Replies.Buffer);
+        if (hasReplies)
+            Replies!.Read();
         foreach (PrefetchBuffer buffer in Core.Consumers.Changed)
             WakeReaders(buffer);
         Core.Consumers.Changed.Clear();
@@ -361,7 +402,7 @@ internal sealed class ClientRuntime : IDisposable
         _waiters.Advance();
         if (Core.Consumers.Count > 0 || Core.Dialer.IsReachable == false)
             _network.Start();
-        if (_admission.Admit())
+        if (_admission.Admit() || (hasReplies && Core.Commands.NeedsSend))
             driver.Pump();
         UpdateSegmentWaits();
     }

@@ -10,6 +10,7 @@ internal sealed class OutboxWaiters(ClientCore core)
     private readonly Waiters _controlConfirms = new();
     private readonly Waiters _tentativeConfirms = new();
     private readonly Waiters _earlierPublishes = new();
+    private readonly Waiters _atMostOnce = new();
     private readonly Waiters _syncs = new();
 
     private Outbox Outbox => core.Outbox;
@@ -29,6 +30,7 @@ internal sealed class OutboxWaiters(ClientCore core)
         return Task.WhenAll(
             _publishConfirms.WaitFor(Outbox.Publishes.Saved, Outbox.Publishes.Confirmed),
             WhenDeclarationsConfirmed(),
+            _atMostOnce.WaitFor(core.AtMostOnce.Posted, core.AtMostOnce.Done),
             _tentativeConfirms.WaitFor(Tentative.Opened, Tentative.Confirmed));
     }
 
@@ -46,10 +48,11 @@ internal sealed class OutboxWaiters(ClientCore core)
         _publishConfirms.AdvanceTo(Outbox.Publishes.Confirmed);
         _controlConfirms.AdvanceTo(Outbox.Control.Confirmed);
         _earlierPublishes.AdvanceTo(PublishesPassed);
+        _atMostOnce.AdvanceTo(core.AtMostOnce.Done);
         _syncs.AdvanceTo(Outbox.SyncsCompleted);
         _tentativeConfirms.AdvanceTo(Tentative.Confirmed);
     }
 
-    public void Fail(Exception error) =>
-        Array.ForEach([_publishConfirms, _controlConfirms, _tentativeConfirms, _earlierPublishes, _syncs], waiters => waiters.Fail(error));
+    public void Fail(Exception error) => Array.ForEach(
+        [_publishConfirms, _controlConfirms, _tentativeConfirms, _earlierPublishes, _atMostOnce, _syncs], waiters => waiters.Fail(error));
 }

@@ -34,6 +34,12 @@ internal sealed class UnclaimedResults(Outbox outbox, Action<ClientEvent> report
     /// <summary>Adds a refusal that is no command's.</summary>
     public void Add(string refusal) => Warn(_otherRefusal = refusal);
 
+    public void AddAtMostOnce(Reply refusal)
+    {
+        var result = new CommandResult(StreamKind.Control, outbox.Run, Last: 0, Count: 1, refusal);
+        (_unwarned, _unthrown) = (_unwarned.With(result, outbox.Run), _unthrown.With(result, outbox.Run));
+    }
+
     public void WarnOfNew()
     {
         if (_unwarned.Count > 0)
@@ -43,6 +49,8 @@ internal sealed class UnclaimedResults(Outbox outbox, Action<ClientEvent> report
         _unwarned = default;
         _returned = 0;
     }
+
+    public void Claim(Reply thrown) => _unthrown = _unthrown is { Count: 1 } && _unthrown.LastText == thrown.Text ? default : _unthrown;
 
     /// <summary>What was refused since the last call, or null.</summary>
     public string? TakeRefusal()

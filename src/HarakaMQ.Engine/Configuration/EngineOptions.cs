@@ -28,6 +28,9 @@ internal record EngineOptions(string Directory)
     /// </summary>
     public long StartDate { get; init; }
 
+    /// <summary>Gives the date less the monotonic time, in microseconds. Without it, log time stands for the date.</summary>
+    public Func<long>? DateShift { get; init; }
+
     /// <summary>Space is freed a segment at a time, so the disk limit must hold several.</summary>
     public int SegmentBytes => (int)Math.Min(LargestSegmentBytes, Math.Min(MaxDiskBytes / 8, MaxSegmentBytes));
 

@@ -75,7 +75,7 @@ internal sealed class Journal : IDisposable
             // What was replayed has been counted by an earlier run.
             State.Context.Counts = default;
             State.Context.Incidents.Clear();
-            Clock = new LogClock(State.Time > 0 ? State.Time + 1 : options.StartDate, isAnchored: State.Time > 0);
+            Clock = new LogClock(State.Time > 0 ? State.Time + 1 : options.StartDate, isAnchored: State.Time > 0, options.DateShift);
             Pending = new PendingRecords(this);
             NoteTentativeRecords();
         }
@@ -120,6 +120,9 @@ internal sealed class Journal : IDisposable
     public long AppliedTime { get; private set; }
 
     public MachineVersion Version => State.Version;
+
+    /// <inheritdoc cref="EngineOptions.MaxVersion"/>
+    public int MaxVersion => _options.MaxVersion;
 
     /// <summary>The members as of <see cref="AppliedCut"/>.</summary>
     public ClusterConfig? ClusterConfig { get; private set; }
@@ -166,7 +169,8 @@ internal sealed class Journal : IDisposable
             Append(now, new LogRecord { Kind = RecordKind.Start, Client = "", Floor = floor });
         }
 
-        ReadOnlySpan<byte> header = (record with { Stamp = Clock.Stamp(now) }).WriteHeader(_buffer);
+        long date = record.Kind is RecordKind.Bundle or RecordKind.KeepHistory && Version.HasDates ? Clock.DateAt(now) : 0;
+        ReadOnlySpan<byte> header = (record with { Stamp = Clock.Stamp(now), Date = date }).WriteHeader(_buffer);
         Invariant.Assert(header.Length <= LogRecord.MaxHeaderBytes, "A record's header is no longer than what is read of it.");
         long position = Log.Append(header, record.Bundle);
         Pending.Note(position, record);
@@ -304,7 +308,7 @@ internal sealed class Journal : IDisposable
         {
             LogRecord record = LogRecord.Read(_buffer, payload);
             Pending.Note(position, record);
-            Clock.LastStamp = record.Stamp;
+            Clock.NoteTentative(record.Stamp);
         }
     }
 }

@@ -87,11 +87,14 @@ internal sealed class LivenessScan
         _time = state.Time;
         foreach (MessageSpan span in state.SpansOutsideBacklogs())
             Add(span, mayExpire: false);
-        foreach (SmartQueue queue in state.Queues.Values.Where(queue => queue.Backlog.Count > 0))
+        foreach (SmartQueue queue in state.Queues.Values.Where(queue => queue.Ready > 0 || queue.History is not null))
         {
-            foreach (MessageSpan span in queue.Backlog.Head.Concat(queue.Backlog.Tail))
-                Add(span, queue.DiscardsExpired);
-            _pages.AddRange(queue.Backlog.Pages.Items().Select(page => (page, queue.DiscardsExpired)));
+            foreach (Backlog backlog in queue.Backlogs)
+            {
+                foreach (MessageSpan span in backlog.Head.Concat(backlog.Tail))
+                    Add(span, queue.DiscardsExpired);
+                _pages.AddRange(backlog.Pages.Items().Select(page => (page, queue.DiscardsExpired)));
+            }
         }
     }
 

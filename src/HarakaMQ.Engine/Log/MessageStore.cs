@@ -1,6 +1,8 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Log;
@@ -11,35 +13,45 @@ namespace HarakaMQ.Engine.Log;
 /// </summary>
 internal sealed class MessageStore(LogSet logs) : IMessageSource
 {
+    private readonly PackBuffer _headers = new();
+    private (LogPosition Record, int Offset, long Commands) _counted;
+
     /// <summary>Serves all sessions, which would otherwise have one each.</summary>
     public PackBuffer Buffer { get; } = new();
 
-    bool IMessageSource.TryRead(MessageSpan span, out ReadOnlySpan<byte> series) => TryRead(span, waiter: null, out series, out _);
+    bool IMessageSource.TryRead(MessageSpan span, out ReadOnlySpan<byte> series) => ((IMessageSource)this).TryRead(span, out series, out _);
+
+    bool IMessageSource.TryRead(MessageSpan span, out ReadOnlySpan<byte> series, out LogRecord record)
+    {
+        bool isLoaded = TryRead(span, waiter: null, out record, out int _);
+        series = isLoaded ? record.Bundle[span.SeriesOffset..] : default;
+        return isLoaded;
+    }
 
     /// <summary>Reads messages that the state refers to. False while they are being loaded.</summary>
     /// <param name="span">The messages.</param>
     /// <param name="waiter">Null for the state machine, whose loads go first.</param>
-    /// <param name="series">Their bundle from their series on.</param>
-    /// <param name="start">Where that is in the record, for <see cref="FindPart"/>.</param>
+    /// <param name="record">Their record. Its client's name is valid until the next read.</param>
+    /// <param name="start">Where their first series is in it, for <see cref="FindPart"/>.</param>
     /// <exception cref="Storage.StorageDamagedException">Their record is missing or damaged.</exception>
-    public bool TryRead(MessageSpan span, Action? waiter, out ReadOnlySpan<byte> series, out int start)
+    public bool TryRead(MessageSpan span, Action? waiter, out LogRecord record, out int start)
     {
         SegmentLog log = logs[span.Record.Origin].Log;
         bool isLoaded = logs.Cache.TryRead(log, span.Record.Position, waiter, out ReadOnlySpan<byte> payload);
-        series = isLoaded ? SeriesIn(payload, span) : default;
-        start = LogFormat.RecordHeaderBytes + payload.Length - series.Length;
+        record = isLoaded ? LogRecord.Read(_headers, payload) : default;
+        start = LogFormat.RecordHeaderBytes + payload.Length - record.Bundle.Length + span.SeriesOffset;
         return isLoaded;
     }
 
     /// <summary>Finds messages that the state may no longer refer to.</summary>
-    public Lookup Find(MessageSpan span, Action waiter, out ReadOnlySpan<byte> series)
+    public Lookup Find(MessageSpan span, Action waiter, out LogRecord record)
     {
-        series = default;
+        record = default;
         if (logs.Find(span.Record.Origin) is not { } member)
             return Lookup.Missing;
 
         Lookup lookup = logs.Cache.Find(member.Log, span.Record.Position, waiter, out ReadOnlySpan<byte> payload);
-        series = lookup == Lookup.Found ? SeriesIn(payload, span) : default;
+        record = lookup == Lookup.Found ? LogRecord.Read(_headers, payload) : default;
         return lookup;
     }
 
@@ -52,6 +64,19 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
             : Lookup.Missing;
     }
 
-    private ReadOnlySpan<byte> SeriesIn(ReadOnlySpan<byte> payload, MessageSpan span) =>
-        LogRecord.Read(Buffer, payload).Bundle[span.SeriesOffset..];
+    /// <summary>The number in its run of the command that lies a span's skip after the start of its first series.</summary>
+    public long NumberOf(in MessageSpan span, in LogRecord record)
+    {
+        // Spans of one record are mostly asked for in order, so counting goes on from the last.
+        if (_counted.Record != span.Record || _counted.Offset > span.SeriesOffset)
+            _counted = (span.Record, 0, 0);
+
+        var reader = new BundleReader(record.Bundle[_counted.Offset..span.SeriesOffset]);
+        while (reader.NextSeries())
+            _counted.Commands += reader.Remaining;
+        _counted.Offset = span.SeriesOffset;
+
+        long number = Math.Min(record.Header.First, MessageNumbers.Max) + _counted.Commands + span.Skip;
+        return record.Stream == StreamKind.Publishes ? number : MessageNumbers.OfWill(number);
+    }
 }

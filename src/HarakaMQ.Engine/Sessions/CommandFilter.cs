@@ -30,6 +30,9 @@ internal sealed class CommandFilter
 
     private readonly PackBuffer _buffer = new();
 
+    /// <summary>Whether the last bundle had a command that needs format version 2.</summary>
+    public bool NeedsVersion2 { get; private set; }
+
     /// <summary>Returns the bundle itself if every command is allowed, and otherwise a copy with refusals in place.</summary>
     public ReadOnlySpan<byte> Pass(
         StreamKind stream, ReadOnlySpan<byte> bundle, Permissions? permissions, MachineVersion version, out long cost)
@@ -37,6 +40,7 @@ internal sealed class CommandFilter
         ArrayBufferWriter<byte>? copy = null;
         int copied = 0;
         cost = 0;
+        NeedsVersion2 = false;
         _buffer.MalformedCommands = 0;
         for (var reader = new BundleReader(bundle); reader.NextSeries();)
         {
@@ -66,6 +70,7 @@ internal sealed class CommandFilter
     {
         if (!EnvelopeView.TryRead(_buffer, head, out EnvelopeView envelope))
             return Unknown;
+        NeedsVersion2 |= envelope.Deadline != 0;
         if (permissions?.ToPublish(envelope.Exchange, envelope.RoutingKey) is { } lacking)
             return new Forbidden(lacking);
         return envelope.IsPadded ? Padded : bodyBytes > Limits.MaxMessageBytes + sizeof(int) ? TooLarge : null;
@@ -86,6 +91,7 @@ internal sealed class CommandFilter
         Declaration? declaration = Declaration.Read(_buffer, head);
         if (declaration is null or Forbidden or Refused)
             return Unknown;
+        NeedsVersion2 |= declaration is Subscribe { Settings: not null };
         if (permissions?.To(declaration) is { } lacking)
             return new Forbidden(lacking);
         return hasBodies || head.Length > Command.MaxArrayBytes ? Padded : null;

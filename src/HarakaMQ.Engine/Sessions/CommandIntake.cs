@@ -18,6 +18,7 @@ internal sealed class CommandIntake(
     private readonly List<RunCount>[] _runs = [[], []];
     private StatusCode _disk = StatusCode.Welcome;
     private long _cost;
+    private Instant _firstAppend = Instant.Never;
     private long _fanOutCost;
     private long _costPosition;
 
@@ -71,7 +72,9 @@ internal sealed class CommandIntake(
             Count = count,
             Bundle = bundle,
         };
-        Appended appended = ingress.AppendBundle(now, logged, permissions, shares);
+        _firstAppend = Instant.Min(_firstAppend, now);
+        bool isRaiseDue = VersionRaiser.IsDue(journal, quorum, now - _firstAppend);
+        Appended appended = ingress.AppendBundle(now, logged, permissions, shares, isRaiseDue);
         if (appended.FullQueue is not null)
             _disk = room.NearestBound;
 

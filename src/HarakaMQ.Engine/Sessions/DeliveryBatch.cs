@@ -30,6 +30,17 @@ internal ref struct DeliveryBatch(BundleReader messages, int series, int start)
     /// <summary>Its expiry holds for each of them.</summary>
     public MessageSpan Span { get; init; }
 
+    /// <summary>The publisher's scoped name.</summary>
+    public ReadOnlySpan<char> Publisher { get; init; }
+
+    public ulong Run { get; init; }
+
+    /// <summary>When a broker took them, in milliseconds.</summary>
+    public long Date { get; init; }
+
+    /// <summary>The place in its run of the message that was read last. See <c>MessageNumbers</c>.</summary>
+    public long Number { get; set; }
+
     /// <summary>Where in the record the body that was read last ends.</summary>
     public readonly int BodyEnd => start + _messages.Offset;
 
@@ -39,9 +50,13 @@ internal ref struct DeliveryBatch(BundleReader messages, int series, int start)
         while (_messages.Remaining == 0 && _messages.NextSeries())
         {
             if (!Span.Selection!.Takes(++_series))
+            {
+                Number += _messages.Remaining;
                 _messages.Skip(_messages.Remaining);
+            }
         }
 
+        Number++;
         head = _messages.Head;
         return _messages.NextBody();
     }

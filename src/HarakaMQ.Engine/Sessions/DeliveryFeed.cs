@@ -3,6 +3,8 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Sessions;
@@ -15,6 +17,7 @@ internal sealed class DeliveryFeed
 {
     private readonly ClientRecord _client;
     private readonly MessageStore _messages;
+    private readonly LogClock _clock;
     private readonly Action _wake;
 
     // A consumer has an entry here exactly while it is among the turns.
@@ -25,8 +28,9 @@ internal sealed class DeliveryFeed
     // Where the last batch was found in a span of many series, so that the next need not be sought from the span's start.
     private (MessageSpan Span, SeriesCursor At) _lastFound;
 
-    public DeliveryFeed(ClientRecord client, MessageStore messages, Action wake)
+    public DeliveryFeed(ClientRecord client, MessageStore messages, LogClock clock, Action wake)
     {
+        _clock = clock;
         _client = client;
         _messages = messages;
         _wake = wake;
@@ -60,7 +64,7 @@ internal sealed class DeliveryFeed
     }
 
     /// <summary>Shows the next messages. False if there are none, or they are being loaded: the session is then woken.</summary>
-    public bool TryPeek(out DeliveryBatch batch)
+    public bool TryPeek(Instant now, out DeliveryBatch batch)
     {
         batch = default;
         for (; _turns.TryPeek(out Consumer? consumer); RemoveCurrent())
@@ -74,19 +78,32 @@ internal sealed class DeliveryFeed
 
             if (!TryFindNext(consumer, _unsent[consumer], out Delivery next))
                 continue;
-            if (!_messages.TryRead(next.Span, _wake, out ReadOnlySpan<byte> series, out int start))
+            if (!_messages.TryRead(next.Span, _wake, out LogRecord record, out int start))
                 return false;
 
+            ReadOnlySpan<byte> series = record.Bundle[next.Span.SeriesOffset..];
             MessageSpan first = next.Span.Selection is null ? next.Span : FirstSeriesOf(next.Span, series);
             int skipped = first.SeriesOffset - next.Span.SeriesOffset;
-            batch = new DeliveryBatch(first.ReaderIn(series[skipped..]), _lastFound.At.Index, start + skipped)
+            BundleReader reader = first.ReaderIn(series[skipped..]);
+            MessageSpan span = next.Span.Selection is { HasMixedLifetimes: true } ? first : next.Span;
+
+            // Dead-lettering ends a lifetime. A deadline holds again when the message is put back into a subscription.
+            bool mayHaveDeadline = span.ExpiresAt != 0 || (span.History is not null && consumer.Queue!.Filter is not null);
+            if (mayHaveDeadline && EnvelopeView.TryRead(_messages.Buffer, reader.Head, out EnvelopeView it) && it.Deadline != 0)
+                span = span with { ExpiresAt = _clock.Correct(span.Expiring(0, it).ExpiresAt, record, now) };
+
+            batch = new DeliveryBatch(reader, _lastFound.At.Index, start + skipped)
             {
                 Consumer = consumer.Id,
                 Queue = consumer.Queue!.Id,
                 Offset = next.Offset,
                 Sequence = next.Sequence,
                 DeliveryCount = next.DeliveryCount,
-                Span = next.Span.Selection is { HasMixedLifetimes: true } ? first : next.Span,
+                Span = span,
+                Publisher = record.Client,
+                Run = record.Header.Run,
+                Date = record.DateOrStamp,
+                Number = _messages.NumberOf(next.Span with { Skip = first.Skip + (skipped == 0 ? 0 : _lastFound.At.Commands) }, record) - 1,
             };
             return true;
         }

@@ -132,7 +132,7 @@ internal sealed class EngineSession
         if (Permissions is { KeyId: not 0 } key && IsEstablished && _client!.KeyId == key.KeyId)
             LogNarrowingIfNeeded(now, _client, key);
         if (MayDeliver())
-            _deliveries ??= new DeliveryFeed(_client!, _journal.Messages, Client.Wake);
+            _deliveries ??= new DeliveryFeed(_client!, _journal.Messages, _journal.Clock, Client.Wake);
         return true;
     }
 

@@ -29,6 +29,9 @@ internal interface IClientSession
     {
     }
 
+    /// <summary>The one thing that is pushed, since it waits nowhere. False if the session has no room for it, or no use.</summary>
+    bool TryDeliver(long consumer, in AtMostOnceMessage message) => false;
+
     /// <summary>The engine has closed the session. With <paramref name="reconnect"/>, the client should open another now.</summary>
     void End(bool reconnect);
 }

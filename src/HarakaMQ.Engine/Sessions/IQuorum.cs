@@ -15,7 +15,13 @@ internal interface IQuorum
     /// <summary>Rises whenever the master, the members or the set of those that answer changes.</summary>
     long Changes { get; }
 
+    /// <summary>Is given what other members send with <see cref="TrySend"/>.</summary>
+    Action<ReadOnlySpan<byte>>? Receiver { get; set; }
+
     bool IsUp(ulong member);
+
+    /// <summary>Sends another member bytes that it gets at most once. False if it is down, or too much waits for it.</summary>
+    bool TrySend(ulong member, ReadOnlySpan<byte> frame);
 
     /// <summary><see cref="StatusCode.Welcome"/> if enough other members could store all that is logged here, and a bundle more.</summary>
     StatusCode CheckOtherDisks(int bundleBytes);

@@ -50,12 +50,15 @@ internal sealed class Ingress(Journal journal, TentativeSubscriptions tentative)
     /// <param name="record">A bundle that passed <see cref="CountCommands"/>.</param>
     /// <param name="permissions">Null where everything is allowed.</param>
     /// <param name="shares">Holds it back if it is for a queue past its share.</param>
-    public Appended AppendBundle(Instant now, in LogRecord record, Permissions? permissions, QueueShares shares)
+    /// <param name="isRaiseDue">Holds it back if it needs the version that the cluster is about to have.</param>
+    public Appended AppendBundle(Instant now, in LogRecord record, Permissions? permissions, QueueShares shares, bool isRaiseDue)
     {
         ReadOnlySpan<byte> fit = _filter.Pass(record.Stream, record.Bundle, permissions, journal.Version, out long cost);
         Invariant.Assert(!Invariant.AreChecked || BundleReader.CountCommands(fit) == record.Count, "A refused command keeps its number.");
         if (fit.Length > MaxBundleBytes)
             return new Appended(Submission.Malformed);
+        if (isRaiseDue && _filter.NeedsVersion2)
+            return new Appended(Submission.Later);
         if (record.Stream == StreamKind.Publishes && shares.FindFull(fit) is { } full)
             return new Appended(Submission.Later, FullQueue: full);
 

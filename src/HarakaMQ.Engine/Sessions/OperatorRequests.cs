@@ -22,7 +22,7 @@ internal sealed class OperatorRequest(long position, Action applied)
 }
 
 /// <summary>Logs what operators ask for, and tells each when it has been applied. The caller has checked their rights.</summary>
-internal sealed class OperatorRequests(Journal journal, Ingress ingress)
+internal sealed class OperatorRequests(Journal journal, Ingress ingress, IQuorum quorum)
 {
     private const int MaxPending = 4096;
 
@@ -30,6 +30,9 @@ internal sealed class OperatorRequests(Journal journal, Ingress ingress)
 
     /// <summary>False while so many are uncommitted that another must wait.</summary>
     public bool HasRoom => _pending.Count < MaxPending;
+
+    /// <inheritdoc cref="VersionRaiser.IsDue"/>
+    public bool IsRaiseDue(TimeSpan waited) => VersionRaiser.IsDue(journal, quorum, waited);
 
     public OperatorRequest Log(Instant now, in LogRecord record, Action applied)
     {

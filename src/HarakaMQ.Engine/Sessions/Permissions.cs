@@ -19,7 +19,7 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
 
     public Rule? ToPublish(ReadOnlySpan<char> exchange, ReadOnlySpan<char> routingKey) => exchange switch
     {
-        Names.TopicExchange => Lacking(Right.Publish, Resource.Topic, routingKey),
+        Names.TopicExchange or Names.RequestExchange => Lacking(Right.Publish, Resource.Topic, routingKey),
 
         // Nobody can guess a generated name, so whoever was told it may reply there.
         "" => routingKey.StartsWith(Names.GeneratedPrefix) ? null : Lacking(Right.Publish, Resource.Queue, routingKey),
@@ -31,7 +31,7 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
     public Rule? To(Declaration declaration) => declaration switch
     {
         Unsubscribe or Cancel or Close or Forbidden or Refused => null,
-        Subscribe it => ToSubscribe(it.Filter),
+        Subscribe it => ToSubscribe(it.Filter) ?? ToJoin(it.Group) ?? ToHoldPublishers(it),
         Consume it => ToRead(it.Queue),
         Get it => ToRead(it.Queue),
         PurgeQueue it => ToRead(it.Name),
@@ -49,10 +49,18 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
         _ => throw new InvalidOperationException($"No right is defined for {declaration.GetType().Name}."),
     };
 
+    private Rule? ToJoin(string? group) => group is null ? null : Lacking(Right.Subscribe, Resource.Group, group);
+
+    // Whoever may publish to the topics can fill their queues anyway. A mere reader must not stop a fleet with a kilobyte.
+    private Rule? ToHoldPublishers(Subscribe command) =>
+        command.Settings?.Limits is { MaxBytes: not null, DropsOldest: false }
+            ? Lacking(Right.Publish, Resource.Topic, command.Filter)
+            : null;
+
     private Rule? ToRead(string queue) => Lacking(Right.Subscribe, Resource.Queue, queue);
 
     private Rule? ToBind(string exchange, string bindingKey) =>
-        exchange == Names.TopicExchange ? ToSubscribe(bindingKey) : Lacking(Right.Subscribe, Resource.Exchange, exchange);
+        Names.RoutesTopics(exchange) ? ToSubscribe(bindingKey) : Lacking(Right.Subscribe, Resource.Exchange, exchange);
 
     private Rule? ToDeclare(DeclareQueue command)
     {

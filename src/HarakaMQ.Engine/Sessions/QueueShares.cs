@@ -36,7 +36,7 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     public IDiskUser? FindFull(ReadOnlySpan<byte> bundle)
     {
         long room = disk.Bytes;
-        if (journal.Logs.Bytes / ShareOfRoom <= room)
+        if (journal.Logs.Bytes / ShareOfRoom <= room && journal.State.QueuesAtLimit.Count == 0)
             return null;
 
         IDiskUser? full = null;
@@ -158,7 +158,7 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     }
 
     // What is logged and in no queue yet may all be for this one. A queue at its length limit drops a message for each that it takes.
-    private bool IsPastShare(IDiskUser user, long room) =>
-        user.Bytes > room / 4 && (user.Bytes + journal.Log.BytesAfter(journal.Applied)) / ShareOfRoom > room
-        && !(user is SmartQueue queue && queue.Ready >= queue.Settings.MaxLength);
+    private bool IsPastShare(IDiskUser user, long room) => user.IsAtLimit
+        || (user.Bytes > room / 4 && (user.Bytes + journal.Log.BytesAfter(journal.Applied)) / ShareOfRoom > room
+        && !(user is SmartQueue queue && queue.Ready >= queue.Settings.MaxLength));
 }

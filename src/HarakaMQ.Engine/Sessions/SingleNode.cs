@@ -14,7 +14,11 @@ internal sealed class SingleNode : IQuorum, ILogRetention
 
     public long Changes => 0;
 
+    public Action<ReadOnlySpan<byte>>? Receiver { get; set; }
+
     public bool IsUp(ulong member) => true;
+
+    public bool TrySend(ulong member, ReadOnlySpan<byte> frame) => false;
 
     public StatusCode CheckOtherDisks(int bundleBytes) => StatusCode.Welcome;
 

@@ -41,19 +41,20 @@ internal sealed class TentativeFeed(TentativeSubscriptions subscriptions, Messag
     }
 
     /// <summary>Takes the next batch. False if there is none, or it is being loaded: the session is then woken.</summary>
-    public bool TryTake(out TentativeBatch batch, out BundleReader reader)
+    public bool TryTake(out TentativeBatch batch, out BundleReader reader, out LogRecord record)
     {
         reader = default;
+        record = default;
         while (_waiting.TryPeek(out batch))
         {
-            Lookup found = messages.Find(batch.Span, wake, out ReadOnlySpan<byte> series);
+            Lookup found = messages.Find(batch.Span, wake, out record);
             if (found == Lookup.Loading)
                 return false;
 
             _waiting.Dequeue();
             if (found == Lookup.Found)
             {
-                reader = batch.Span.ReaderIn(series);
+                reader = batch.Span.ReaderIn(record.Bundle[batch.Span.SeriesOffset..]);
                 return true;
             }
 

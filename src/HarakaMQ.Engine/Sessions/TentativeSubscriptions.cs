@@ -46,7 +46,8 @@ internal sealed class TentativeSubscriptions(Journal journal)
         {
             int skip = (int)Math.Clamp(applied + 1 - number, 0, reader.Remaining);
             if (skip == reader.Remaining || Command.KindOf(reader.Head) != CommandKind.Publish
-                || !EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope) || envelope.Exchange is not Names.TopicExchange)
+                || !EnvelopeView.TryRead(_buffer, reader.Head, out EnvelopeView envelope) || envelope.Exchange is not Names.TopicExchange
+                || (envelope.Deadline != 0 && envelope.Deadline < record.Stamp))
             {
                 continue;
             }

@@ -2,12 +2,13 @@ using MessagePack;
 
 namespace HarakaMQ.Protocol.Access;
 
-/// <summary>The three kinds of name that a rule can be about. They never match each other.</summary>
+/// <summary>The kinds of name that a rule can be about. They never match each other.</summary>
 internal enum Resource
 {
     Topic = 0,
     Queue = 1,
     Exchange = 2,
+    Group = 3,
 }
 
 internal enum Right
@@ -19,7 +20,7 @@ internal enum Right
 /// <summary>One right to all the names that a filter matches.</summary>
 internal sealed record Rule(Right Right, Resource Resource, string Filter)
 {
-    /// <summary>Reads <c>FILTER</c>, <c>queue:FILTER</c>, <c>exchange:FILTER</c> or <c>topic:FILTER</c>.</summary>
+    /// <summary>Reads <c>FILTER</c>, <c>queue:FILTER</c>, <c>exchange:FILTER</c>, <c>group:FILTER</c> or <c>topic:FILTER</c>.</summary>
     /// <exception cref="ArgumentException">The filter is bad.</exception>
     public static Rule Parse(Right right, string text)
     {
@@ -28,7 +29,7 @@ internal sealed record Rule(Right Right, Resource Resource, string Filter)
         if (filter == text && (text.StartsWith("--", StringComparison.Ordinal) || text.Contains(':')))
         {
             throw new ArgumentException(
-                $"No key issued: '{Names.Show(text)}' looks like a mistake. Write FILTER, queue:FILTER or exchange:FILTER, "
+                $"No key issued: '{Names.Show(text)}' looks like a mistake. Write FILTER, queue:FILTER, exchange:FILTER or group:FILTER, "
                 + "or for a topic that really is so, topic:FILTER.");
         }
 
@@ -89,6 +90,10 @@ internal sealed record Rights(bool IsAdmin, Rule[] Rules)
     /// <summary>Whether <paramref name="filter"/> matches every topic that <paramref name="other"/> does. In doubt it says no.</summary>
     public static bool Covers(ReadOnlySpan<char> filter, ReadOnlySpan<char> other)
     {
+        // Every publish is checked, and most rules are a prefix.
+        if (filter is "#" or [.., '.', '#'] && other.StartsWith(filter[..^1]) && !filter[..^1].Contains('#'))
+            return true;
+
         // Whether the filter's words so far can take the first n words of the other. Backtracking would be exponential.
         int words = other.IsEmpty ? 0 : other.Count('.') + 1;
         Span<Range> ranges = stackalloc Range[words];

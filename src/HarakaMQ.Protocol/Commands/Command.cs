@@ -32,6 +32,9 @@ internal enum CommandKind
     Close = 17,
     Forbidden = 18,
     Refused = 19,
+
+    /// <summary>Only in an outbox: a publish whose deadline has yet to be put into a broker's time.</summary>
+    Timed = 20,
 }
 
 /// <summary>

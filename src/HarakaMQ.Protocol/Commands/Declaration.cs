@@ -22,6 +22,10 @@ internal abstract record Declaration
             return (kind, fields) switch
             {
                 (CommandKind.Subscribe, 3) => new Subscribe(from.ReadInt64(), buffer.ReadText(ref from), from.ReadBoolean()),
+                (CommandKind.Subscribe, 4) => new Subscribe(from.ReadInt64(), buffer.ReadText(ref from), from.ReadBoolean())
+                {
+                    Settings = SubscriptionSettings.Read(buffer, ref from),
+                },
                 (CommandKind.Unsubscribe, 1) => new Unsubscribe(buffer.ReadText(ref from)),
                 (CommandKind.Consume, 5) =>
                     new Consume(from.ReadInt64(), buffer.ReadText(ref from), from.ReadUInt16(), from.ReadInt32(), from.ReadBoolean()),
@@ -53,6 +57,7 @@ internal abstract record Declaration
 
     public ReadOnlySpan<byte> Write(PackBuffer buffer) => this switch
     {
+        Subscribe { Settings: { } settings } it => Pack(buffer, CommandKind.Subscribe, it.Consumer, it.Filter, it.Durable, settings),
         Subscribe it => Pack(buffer, CommandKind.Subscribe, it.Consumer, it.Filter, it.Durable),
         Unsubscribe it => Pack(buffer, CommandKind.Unsubscribe, it.Filter),
         Consume it => Pack(buffer, CommandKind.Consume, it.Consumer, it.Queue, it.MaxMessages, it.MaxBytes, it.Exclusive),
@@ -85,6 +90,8 @@ internal abstract record Declaration
         {
             if (field is QueueSettings settings)
                 settings.Write(ref writer);
+            else if (field is SubscriptionSettings options)
+                options.Write(ref writer);
             else if (field is bool flag)
                 writer.Write(flag);
             else if (field is int or long)
@@ -101,7 +108,16 @@ internal abstract record Declaration
 internal abstract record ConsumerRequest(long Consumer) : Declaration;
 
 /// <summary>Makes the client's own queue for a filter, unless a durable one is there, and consumes it.</summary>
-internal sealed record Subscribe(long Consumer, string Filter, bool Durable) : ConsumerRequest(Consumer);
+internal sealed record Subscribe(long Consumer, string Filter, bool Durable) : ConsumerRequest(Consumer)
+{
+    /// <summary>Null in the form that release 1 knows.</summary>
+    public SubscriptionSettings? Settings { get; init; }
+
+    /// <summary>By what a durable subscription is found again, and ended.</summary>
+    public string Name => Settings?.Name ?? Filter;
+
+    public string? Group => Settings?.Group;
+}
 
 internal sealed record Consume(long Consumer, string Queue, int MaxMessages, int MaxBytes, bool Exclusive) : ConsumerRequest(Consumer);
 

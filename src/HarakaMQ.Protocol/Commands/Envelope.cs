@@ -13,18 +13,28 @@ internal readonly record struct Envelope(
     string RoutingKey, string? Exchange = null, bool Mandatory = false, bool Retain = false, long? ExpiresAfterMs = null,
     byte[]? Properties = null)
 {
+    /// <summary>Takes the place of <see cref="ExpiresAfterMs"/>, and makes the command a <see cref="CommandKind.Timed"/> one.</summary>
+    public Validity? Validity { get; init; }
+
     public ReadOnlySpan<byte> Write(PackBuffer buffer, CommandKind kind = CommandKind.Publish)
     {
-        bool isPlain = this is { Exchange: null, Mandatory: false, Retain: false, ExpiresAfterMs: null, Properties: null };
-        MessagePackWriter writer = Command.Begin(buffer, kind, isPlain ? 1 : 5);
+        bool isPlain = this is { Exchange: null, Mandatory: false, Retain: false, ExpiresAfterMs: null, Properties: null, Validity: null };
+        MessagePackWriter writer = Command.Begin(buffer, Validity is null ? kind : CommandKind.Timed, isPlain ? 1 : 5);
         writer.Write(RoutingKey);
         if (!isPlain)
         {
             writer.Write(Exchange);
             writer.Write(Mandatory);
             writer.Write(Retain);
-            PackBuffer.WriteOptional(ref writer, ExpiresAfterMs);
+            if (Validity is null)
+                PackBuffer.WriteOptional(ref writer, ExpiresAfterMs);
+            else
+                writer.WriteInt64(0);
+
+            writer.Flush();
+            int deadlineAt = buffer.Written.Length - sizeof(long);
             writer.WriteRaw(Properties);
+            Validity?.WriteTrailer(ref writer, deadlineAt);
         }
 
         return buffer.End(ref writer);
@@ -34,6 +44,8 @@ internal readonly record struct Envelope(
 /// <summary>An <see cref="Envelope"/> read without allocating. Valid until its buffer is used again.</summary>
 internal readonly ref struct EnvelopeView
 {
+    private const long LatestDeadlineMs = long.MaxValue / 4000;
+
     public ReadOnlySpan<char> RoutingKey { get; private init; }
 
     public ReadOnlySpan<char> Exchange { get; private init; }
@@ -45,12 +57,18 @@ internal readonly ref struct EnvelopeView
 
     public bool Retain { get; private init; }
 
-    public long? ExpiresAfterMs { get; private init; }
+    public long? ExpiresAfterMs => Expiry < 0 ? null : Expiry;
+
+    /// <summary>The log time after which it must not be handled, or zero.</summary>
+    public long Deadline => Expiry < 0 ? -1000 * Expiry.Value : 0;
 
     public ReadOnlySpan<byte> Properties { get; private init; }
 
     /// <summary>Whether bytes follow a head that has no properties.</summary>
     public bool IsPadded { get; private init; }
+
+    // A lifetime, or if negative a deadline, in milliseconds. They share a field so that release 1's subscribers can read the head.
+    private long? Expiry { get; init; }
 
     /// <summary>Reads the untrusted head of a publish or a will.</summary>
     public static bool TryRead(PackBuffer buffer, ReadOnlySpan<byte> head, out EnvelopeView envelope)
@@ -93,12 +111,12 @@ internal readonly ref struct EnvelopeView
                 {
                     Mandatory = reader.ReadBoolean(),
                     Retain = reader.ReadBoolean(),
-                    ExpiresAfterMs = PackBuffer.ReadOptional(ref reader),
+                    Expiry = PackBuffer.ReadOptional(ref reader),
                     Properties = head[(int)reader.Consumed..],
                 };
             }
 
-            return fields is 1 or 5 && envelope.ExpiresAfterMs is null or (>= 0 and <= Limits.MaxTimeToLiveMs)
+            return fields is 1 or 5 && envelope.Expiry is null or (>= -LatestDeadlineMs and <= Limits.MaxTimeToLiveMs)
                 && envelope.Properties.Length <= Limits.MaxPropertiesBytes;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))

@@ -1,3 +1,4 @@
+using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
 namespace HarakaMQ.Protocol.Sessions;
@@ -22,6 +23,10 @@ internal enum AdminVerb
     ForgetClient = 6,
     Peek = 7,
     Redrive = 8,
+    Limit = 9,
+    KeepHistory = 10,
+    DropHistory = 11,
+    ListHistories = 12,
 }
 
 /// <summary>
@@ -33,12 +38,15 @@ internal enum AdminVerb
 /// <param name="Id">A key's id, or a queue's where several have the name.</param>
 internal sealed record AdminCommand(AdminVerb Verb, string Name = "", long Id = 0) : AdminRequest
 {
+    public QueueLimits? Limits { get; init; }
+
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.StatusRequest, 3);
+        MessagePackWriter writer = Begin(buffer, Kind.StatusRequest, Limits is null ? 3 : 4);
         writer.Write((int)Verb);
         writer.Write(Name);
         writer.Write(Id);
+        Limits?.Write(ref writer);
         return buffer.End(ref writer);
     }
 }

@@ -119,12 +119,14 @@ internal sealed record WatchRefusal(long Id, string Text) : SessionMessage
 }
 
 /// <summary>Names the queue past its share for which the client's publishes wait. With no name, they wait for none.</summary>
-internal sealed record FullQueue(string? Name) : SessionMessage
+internal sealed record FullQueue(string? Name, bool IsAtOwnLimit = false) : SessionMessage
 {
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.FullQueue, 1);
+        MessagePackWriter writer = Begin(buffer, Kind.FullQueue, IsAtOwnLimit ? 2 : 1);
         writer.Write(Name);
+        if (IsAtOwnLimit)
+            writer.Write(true);
         return buffer.End(ref writer);
     }
 }

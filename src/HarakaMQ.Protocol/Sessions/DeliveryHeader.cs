@@ -21,10 +21,12 @@ internal readonly record struct DeliveryHeader(
 
     private const int Fields = 8;
 
-    public static bool TryRead(PackBuffer buffer, ReadOnlySpan<byte> message, out DeliveryHeader header, out ReadOnlySpan<byte> bundle)
+    public static bool TryRead(
+        PackBuffer buffer, ReadOnlySpan<byte> message, out DeliveryHeader header, out ReadOnlySpan<byte> origins,
+        out ReadOnlySpan<byte> bundle)
     {
         header = default;
-        bundle = default;
+        origins = bundle = default;
         try
         {
             MessagePackReader reader = buffer.Open(message[..Math.Min(message.Length, MaxArrayBytes)], out int fields);
@@ -32,14 +34,16 @@ internal readonly record struct DeliveryHeader(
                 reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadInt32(),
                 reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean());
             int historyBytes = reader.ReadUInt16();
-            PackBuffer.SkipFields(ref reader, fields - Fields);
+            int originBytes = fields > Fields ? reader.ReadUInt16() : 0;
+            PackBuffer.SkipFields(ref reader, fields > Fields ? fields - Fields - 1 : fields - Fields);
 
             ReadOnlySpan<byte> rest = message[(int)reader.Consumed..];
-            if (historyBytes > rest.Length)
+            if (historyBytes + originBytes > rest.Length)
                 return false;
 
             header = header with { History = historyBytes == 0 ? null : rest[..historyBytes].ToArray() };
-            bundle = rest[historyBytes..];
+            origins = rest.Slice(historyBytes, originBytes);
+            bundle = rest[(historyBytes + originBytes)..];
             return true;
         }
         catch (Exception error) when (PackBuffer.IsMalformed(error))
@@ -48,9 +52,10 @@ internal readonly record struct DeliveryHeader(
         }
     }
 
-    public ReadOnlySpan<byte> Write(PackBuffer buffer)
+    /// <summary><paramref name="origins"/> come from an <see cref="OriginWriter"/>, and are only for a client with that feature.</summary>
+    public ReadOnlySpan<byte> Write(PackBuffer buffer, ReadOnlySpan<byte> origins = default)
     {
-        MessagePackWriter writer = buffer.Begin(Fields);
+        MessagePackWriter writer = buffer.Begin(origins.IsEmpty ? Fields : Fields + 1);
         writer.Write(Consumer);
         writer.Write(Queue);
         writer.Write(Offset);
@@ -59,7 +64,10 @@ internal readonly record struct DeliveryHeader(
         writer.Write(ExpiresAt);
         writer.Write(Retained);
         writer.Write(History?.Length ?? 0);
+        if (!origins.IsEmpty)
+            writer.Write(origins.Length);
         writer.WriteRaw(History);
+        writer.WriteRaw(origins);
         return buffer.End(ref writer);
     }
 }

@@ -18,6 +18,15 @@ internal enum Features : ulong
     /// <summary>A parked message says why. A broker has this only from format version 2.</summary>
     ParkReason = 4,
 
+    /// <summary>Deliveries say where and when each message was published.</summary>
+    Origins = 8,
+
+    /// <summary>The broker takes and delivers at-most-once messages.</summary>
+    AtMostOnce = 16,
+
+    /// <summary>The client wants the broker's clock, for deadlines. It asks only once it needs it, since that costs bytes.</summary>
+    Clock = 32,
+
     /// <summary>All that this release has.</summary>
-    Supported = Reconnect | KeepsRefused | ParkReason,
+    Supported = Reconnect | KeepsRefused | ParkReason | Origins | AtMostOnce | Clock,
 }

@@ -9,6 +9,8 @@ namespace HarakaMQ.Protocol.Sessions;
 /// </summary>
 internal abstract record SessionMessage
 {
+    public const byte AtMostOnceKind = (byte)Kind.AtMostOnce;
+
     protected enum Kind
     {
         Hello = 1,
@@ -28,6 +30,8 @@ internal abstract record SessionMessage
         ResultsKept = 15,
         UnreadList = 16,
         Handover = 17,
+        AtMostOnce = 18,
+        AtMostOnceResult = 19,
     }
 
     /// <summary>Null if the bytes are malformed or of an unknown kind.</summary>
@@ -46,7 +50,10 @@ internal abstract record SessionMessage
                 },
                 Kind.Result => new ResultMessage(CommandResult.Read(ref reader)),
                 Kind.StatusRequest when fields > 1 =>
-                    new AdminCommand((AdminVerb)reader.ReadInt32(), reader.ReadString() ?? "", reader.ReadInt64()),
+                    new AdminCommand((AdminVerb)reader.ReadInt32(), reader.ReadString() ?? "", reader.ReadInt64())
+                    {
+                        Limits = fields > 4 ? QueueLimits.Read(ref reader) : null,
+                    },
                 Kind.StatusRequest => new StatusRequest(),
                 Kind.AdminReply => new AdminReply(reader.ReadString() ?? "", reader.ReadBoolean())
                 {
@@ -61,10 +68,12 @@ internal abstract record SessionMessage
                 Kind.Revocation => new Revocation(buffer.ReadText(ref reader), reader.ReadBoolean(), fields > 3 && reader.ReadBoolean()),
                 Kind.WatchRefusal => new WatchRefusal(reader.ReadInt64(), reader.ReadString() ?? ""),
                 Kind.QueueChange => new QueueChange(reader.ReadString() ?? "", reader.ReadInt64(), reader.ReadBoolean()),
-                Kind.FullQueue => new FullQueue(reader.ReadString()),
+                Kind.FullQueue => new FullQueue(reader.ReadString(), fields > 2 && reader.ReadBoolean()),
                 Kind.ResultsKept => new ResultsKept(),
                 Kind.UnreadList => UnreadList.Read(buffer, ref reader),
                 Kind.Handover => new Handover(),
+                Kind.AtMostOnceResult =>
+                    new AtMostOnceResult(reader.ReadInt64(), new Reply((ReplyCode)reader.ReadUInt16(), reader.ReadString() ?? "")),
                 _ => null,
             };
         }

@@ -2,7 +2,7 @@ using System.Collections.Concurrent;
 
 namespace HarakaMQ.Storage.Files;
 
-/// <summary>Files that last as long as this object, for an outbox that the user chose not to keep.</summary>
+/// <summary>Files that last as long as this object, for an outbox or a test's broker that the user chose not to keep.</summary>
 internal sealed class MemoryFileSystem : IFileSystem
 {
     // Disk jobs create and delete files at the same time.
@@ -22,13 +22,13 @@ internal sealed class MemoryFileSystem : IFileSystem
 
     public long? LengthOf(string path) => _files.GetValueOrDefault(path)?.Length;
 
-    public IFile Open(string path) => OpenMapped(path, 0);
+    public IFile Open(string path) => _files.GetOrAdd(path, _ => new MemoryFile());
 
     public IFile OpenMapped(string path, long length)
     {
-        if (!_files.TryGetValue(path, out MemoryFile? file))
-            _files[path] = file = new MemoryFile();
-        file.Extend(length);
+        var file = (MemoryFile)Open(path);
+        file.IsMapped = true;
+        file.Write(length, []);
         return file;
     }
 
@@ -46,35 +46,49 @@ internal sealed class MemoryFileSystem : IFileSystem
 
     public IDisposable TryLock(string directory) => new MemoryFile();
 
-    public long FreeBytes(string directory) => long.MaxValue;
+    public long FreeBytes(string directory) => long.MaxValue / 4;
 
+    // A disk job reads a file while its owner appends to it.
     private sealed class MemoryFile : IFile
     {
+        private readonly Lock _gate = new();
         private byte[] _bytes = [];
+        private int _length;
 
-        public long Length => _bytes.Length;
+        public long Length => Volatile.Read(ref _length);
 
-        public void Extend(long length)
-        {
-            if (length > _bytes.Length)
-                Array.Resize(ref _bytes, (int)length);
-        }
+        public bool IsMapped { get; set; }
 
         public int Read(long offset, Span<byte> destination)
         {
-            Span<byte> rest = _bytes.AsSpan((int)Math.Min(offset, Length));
-            int count = Math.Min(rest.Length, destination.Length);
-            rest[..count].CopyTo(destination);
-            return count;
+            lock (_gate)
+            {
+                Span<byte> rest = _bytes.AsSpan((int)Math.Min(offset, _length).._length);
+                int count = Math.Min(rest.Length, destination.Length);
+                rest[..count].CopyTo(destination);
+                return count;
+            }
         }
 
         public void Write(long offset, ReadOnlySpan<byte> source)
         {
-            Extend(offset + source.Length);
-            source.CopyTo(_bytes.AsSpan((int)offset));
+            lock (_gate)
+            {
+                _length = Math.Max(_length, (int)offset + source.Length);
+                if (_length > _bytes.Length)
+                    Array.Resize(ref _bytes, Math.Max(_length, 2 * _bytes.Length));
+                source.CopyTo(_bytes.AsSpan((int)offset));
+            }
         }
 
-        public void Truncate(long length) => _bytes.AsSpan((int)length).Clear();
+        public void Truncate(long length)
+        {
+            lock (_gate)
+            {
+                _bytes.AsSpan((int)length.._length).Clear();
+                _length = IsMapped ? _length : (int)length;
+            }
+        }
 
         public void Sync()
         {

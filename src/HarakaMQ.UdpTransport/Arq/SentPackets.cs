@@ -34,6 +34,8 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
     public long LargestAcked { get; private set; } = -1;
 
+    public Instant? LargestAckedSentAt { get; private set; }
+
     public bool IsFull => _packets.Count >= MaxRemembered;
 
     /// <summary>The round-trip time through the network alone.</summary>
@@ -98,7 +100,7 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
         if (largestNewlyAcked is not { } sample || sample.Number < LargestAcked)
             return ackedData;
 
-        LargestAcked = sample.Number;
+        (LargestAcked, LargestAckedSentAt) = (sample.Number, sample.SentAt);
         if (sample.Number == 0 && _wasHandshakeRepeated)
             return ackedData;
 

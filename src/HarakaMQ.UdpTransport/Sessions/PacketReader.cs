@@ -30,14 +30,15 @@ internal sealed class PacketReader(
     // An honest dialer has at most its initial congestion window in flight. Larger offsets in an initial would only pin memory.
     private const int MaxInitialDataBytes = 20 * 1024;
 
+    private PeerClock _peerClock = new();
+    private long _clockInPacket;
     private byte[] _peerStatus = [];
     private long _peerStatusPacket = -1;
 
     /// <summary>The status frame of the highest-numbered packet that had one.</summary>
     public ReadOnlySpan<byte> PeerStatus => _peerStatus;
 
-    /// <summary>The peer's clock less ours in microseconds, as the fastest packet showed it.</summary>
-    public long PeerClockOffset { get; private set; } = long.MinValue / 2;
+    public ref readonly PeerClock PeerClock => ref _peerClock;
 
     /// <summary>The path challenge in the packet that was read last, or zero.</summary>
     public ulong PathChallenge { get; private set; }
@@ -70,7 +71,7 @@ internal sealed class PacketReader(
         var reader = new WireReader(payload);
         var ackPolicy = (AckPolicy)reader.ReadByte();
         bool isValid = ackPolicy <= AckPolicy.Immediate;
-        PathChallenge = 0;
+        (PathChallenge, _clockInPacket) = (0, 0);
         while (isValid && Frame.TryRead(ref reader, out Frame frame))
             isValid = TryApply(now, header, frame, packetsSent);
         if (!isValid || reader.Failed)
@@ -78,6 +79,8 @@ internal sealed class PacketReader(
 
         bool isLargest = header.Number > received.Largest;
         received.Add(now, header.Number, ackPolicy);
+        if (_clockInPacket != 0)
+            _peerClock.Add(now, _clockInPacket, isLargest ? sent.LargestAckedSentAt : null);
         return isLargest ? ReadResult.Largest : ReadResult.Reordered;
     }
 
@@ -99,7 +102,7 @@ internal sealed class PacketReader(
                 ApplyStatus(now, frame.Bytes);
                 break;
             case FrameType.Clock:
-                PeerClockOffset = Math.Max(PeerClockOffset, frame.Number - now.Microseconds);
+                _clockInPacket = frame.Number;
                 break;
             case FrameType.PathChallenge:
                 PathChallenge = BinaryPrimitives.ReadUInt64LittleEndian(frame.Bytes);

@@ -120,9 +120,8 @@ internal sealed class Session
 
     public LaneReceiver Receiver(Lane lane) => _lanes.Receivers[(int)lane];
 
-    /// <summary>The local time at which the peer's <see cref="Clock"/> shows a reading, late by the shortest one-way delay.</summary>
-    public Instant WhenPeerClockReads(long reading) =>
-        new(Math.Clamp(reading - _reader.PeerClockOffset, 0, Instant.Never.Microseconds) * TimeSpan.TicksPerMicrosecond);
+    /// <summary>What is known of the peer's <see cref="Clock"/>.</summary>
+    public ref readonly PeerClock PeerClock => ref _reader.PeerClock;
 
     public void SetStatus(ReadOnlySpan<byte> status)
     {

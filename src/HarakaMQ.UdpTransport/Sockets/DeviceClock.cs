@@ -12,11 +12,15 @@ internal static partial class DeviceClock
     private const int BootTime = 7;
 
     private static readonly bool HasBootTime = TryBootTime();
+    private static readonly Lazy<ulong> BootName = new(ReadBoot);
 
     /// <summary>Never to be compared with <see cref="SystemServices.Now"/>.</summary>
     public static Instant Now => HasBootTime && clock_gettime(BootTime, out TimeSpec time) == 0
         ? new Instant((time.Seconds * TimeSpan.TicksPerSecond) + (time.Nanoseconds / TimeSpan.NanosecondsPerTick))
         : SystemServices.Now;
+
+    /// <summary>Names this clock: by the system's boot where it runs from that, and otherwise at random for this process.</summary>
+    public static ulong Boot => BootName.Value;
 
     private static bool TryBootTime()
     {
@@ -28,6 +32,21 @@ internal static partial class DeviceClock
         {
             return false;
         }
+    }
+
+    private static ulong ReadBoot()
+    {
+        try
+        {
+            if (HasBootTime && Guid.TryParse(File.ReadAllText("/proc/sys/kernel/random/boot_id"), out Guid boot))
+                return BitConverter.ToUInt64(boot.ToByteArray());
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            // Android may hide it. The date then serves between processes.
+        }
+
+        return SystemServices.NextRandom();
     }
 
     [LibraryImport("libc")]

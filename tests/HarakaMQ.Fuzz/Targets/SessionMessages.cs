@@ -21,7 +21,8 @@ internal static class SessionMessages
         new MemberList(1, ["a:1", "[::1]:2"]), new MoveHint("a:1"), new Watch(1, "a.#"), new WatchRefusal(1, "no"), new BrokerGreeting(),
         new StatusRequest(), new MemberChange("d", "d:1"), new Revocation("key", false), new AdminReply("{}"),
         new QueueChange("client:filter", 7, true), new Revocation("key", false, true), new AdminCommand(AdminVerb.Peek, "queue", 7),
-        new ResultsKept(), new UnreadList([("a.#", 3)]), new Handover(),
+        new ResultsKept(), new UnreadList([("a.#", 3)]), new Handover(), new AtMostOnceResult(1, Reply.NoRoute),
+        new AdminCommand(AdminVerb.KeepHistory, "a.#") { Limits = new QueueLimits(4096, KeepMs: 1000) },
     }.Select(message => message.Write(new PackBuffer()).ToArray());
 
     public static byte[] Delivery() =>
@@ -39,7 +40,8 @@ internal static class SessionMessages
     private static bool ReadHeader(byte[] input)
     {
         var buffer = new PackBuffer();
-        return DeliveryHeader.TryRead(buffer, input, out _, out _) | TentativeHeader.TryRead(buffer, input, out _, out _)
+        return DeliveryHeader.TryRead(buffer, input, out _, out var origins, out _) | (new OriginReader().Read(origins).Length > 0)
+            | TentativeHeader.TryRead(buffer, input, out _, out _, out _) | AtMostOncePublish.TryRead(input, out _, out _, out _)
             | SessionStatus.Read(buffer, input) != default;
     }
 }

@@ -24,7 +24,6 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
 {
     private readonly Dictionary<BrokerMachine, Link> _links = [];
     private TimeSpan? _downtime;
-    private IMembership _membership = null!;
 
     public PeerAddress Address { get; set; } = address;
 
@@ -58,6 +57,8 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
     /// <summary>Sees each datagram that it sends.</summary>
     public Action<PeerAddress, byte[]>? Sent { get; set; }
 
+    public int Starts { get; private set; }
+
     public int CheckpointsFetched { get; private set; }
 
     /// <summary>What it has logged, in all of its runs.</summary>
@@ -85,8 +86,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
     });
 
     /// <summary>Has an operator ask for anything else. A broker that dies meanwhile never replies.</summary>
-    public void Operate(AdminRequest request, Action<AdminReply> replied) =>
-        Run(() => Poll(AdminOperations.For(request, caller: null, Core.View, _membership, Engine.Operators, () => { }), replied));
+    public void Operate(AdminRequest request, Action<AdminReply> replied) => Run(() => Poll(Core.Operate(request), replied));
 
     /// <summary>Stops as on SIGTERM: when it has handed over, or after two seconds. Then it starts again.</summary>
     public void Restart(TimeSpan downtime) => Run(() =>
@@ -109,7 +109,8 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         _downtime = null;
         ILogger logger = Events;
         RandomSource random = Network.Random.NextId;
-        BrokerOptions options = Options with { StartDate = Date };
+        BrokerOptions options = Options with { StartDate = Date, DateShift = () => DateShift };
+        Starts++;
         var member = new MemberFile(Disk, options, random);
         FolderCheck.RefuseEmptiedLogs(Disk, options.Directory);
         var checkpoints = new CheckpointStore(Disk, options, logger);
@@ -124,14 +125,14 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
             : null;
 
         Quorum = node?.Quorum ?? new SingleNode();
-        IMembership membership = _membership = node?.Membership ?? new Standalone(options);
+        IMembership membership = node?.Membership ?? new Standalone(options);
         IReplication replication = node ?? (IReplication)membership;
         ILogRetention retention = node?.Retention ?? (ILogRetention)Quorum;
         Engine = new MessageEngine(Journal, checkpointer, guard, ingress, tentative, Quorum, retention, options, logger);
         var view = new BrokerView(Engine, membership, new TrafficCounters(), options);
         var native = new NativeFrontEnd(Engine, view, membership, replication, options, random);
         Listener = native.Listener;
-        return Core = new BrokerCore(Engine, replication, native, view);
+        return Core = new BrokerCore(Engine, replication, membership, native, view);
     }
 
     protected override void Guard(Action action)

@@ -2,6 +2,7 @@ using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Security;
@@ -12,6 +13,8 @@ namespace HarakaMQ.Simulator.Machines;
 internal class Device : Machine
 {
     public const string Folder = "outbox";
+
+    private ulong _boot;
 
     public Device(Network network, string name)
         : base(network, name)
@@ -32,6 +35,11 @@ internal class Device : Machine
     public TimeSpan KeepAlive { get; set; } = TimeSpan.FromSeconds(20);
 
     public Features Features { get; set; } = Features.Supported;
+
+    /// <summary>How far its date is ahead of its monotonic clock, in microseconds.</summary>
+    public long DateShift { get; set; } = 1_800_000_000_000_000;
+
+    public long Date => DateShift + Now.Microseconds;
 
     /// <summary>Shared by devices that stand for the connections of one process.</summary>
     public SendSlots? Slots { get; set; }
@@ -67,6 +75,9 @@ internal class Device : Machine
 
     public virtual bool IsSettled => IsRunning && Core.Outbox.IsEmpty;
 
+    /// <summary>What a publish call makes of <c>ValidFor</c> now.</summary>
+    public Validity ValidFor(TimeSpan life) => new(_boot, Now.Microseconds / 1000, Date / 1000, (long)life.TotalMilliseconds);
+
     public void CarryDown(BrokerMachine from, PeerAddress to, byte[] datagram) =>
         Link.Carry(Link.Down, Network.Clock, Network.Random, datagram, arrived =>
         {
@@ -83,6 +94,7 @@ internal class Device : Machine
         {
             Features = Features,
             Commands = { Slots = Slots },
+            Time = new DeviceTime(() => _boot, () => Date),
         };
     }
 
@@ -95,6 +107,8 @@ internal class Device : Machine
                 broker.Receive(from, arrived);
         });
     }
+
+    protected override void Died(bool lostPower) => _boot += lostPower ? 1u : 0;
 
     protected override void Pumped()
     {

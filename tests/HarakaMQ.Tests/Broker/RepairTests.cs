@@ -1,6 +1,8 @@
 using System.Text.RegularExpressions;
 using HarakaMQ.Broker.Repair;
 using HarakaMQ.Client.Core.GuaranteedDelivery;
+using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
@@ -49,6 +51,37 @@ public sealed class RepairTests
         else if (Count(findings, @"^(\d+) message\(s\) of the client") is > 0 and var published)
             Assert.InRange(missing, seed % 2 == 0 ? published + fromQueue : 0, published + fromQueue);
         Assert.True(world.Broker.State.Context.LogUse.IsEmpty && world.Broker.State.Context.Pages.Use.IsEmpty);
+    }
+
+    [Theory, MemberData(nameof(Seeds))]
+    public void After_a_repair_a_group_and_a_history_give_what_is_left_in_order_and_free_it(int seed)
+    {
+        var world = new World(seed, configure: options => options with { MaxSegmentBytes = 8192, CheckpointBytes = 20_000, PageSpans = 4 });
+        (Table shared, Table replayed) = (new(world), new(world));
+        world.Ask(new AdminCommand(AdminVerb.KeepHistory, "*") { Limits = new QueueLimits(1L << 30, KeepMs: 86_400_000) });
+        var replica = new Service(world, "*", new SubscriptionSettings { Group = "ingest" }, shared.Insert);
+        replica.Start();
+        world.Settle();
+        replica.Kill();
+        Publisher publisher = world.Publish(["a", "b", "c", "d", "e", "f"], count: 1000);
+        world.RunUntil(() => publisher.IsSettled, "all was published");
+        world.Broker.Kill();
+        Damage(world.Broker.Disk, world.Random);
+
+        RepairDespiteCrash(world.Broker.Disk, "data", () => CheckBroker(world));
+
+        world.Broker.Start();
+        replica.Start();
+        new Service(world, "*", new SubscriptionSettings { Since = SubscriptionSettings.Start }, replayed.Insert).Start();
+        world.Settle();
+        foreach (Table table in new[] { shared, replayed })
+        {
+            Assert.NotEmpty(table.Rows);
+            Assert.All(table.Rows.GroupBy(row => row.Topic, row => row.Letter.Number), numbers => Assert.Equal(numbers.Order(), numbers));
+        }
+
+        world.Ask(new AdminCommand(AdminVerb.DropHistory, "*"));
+        world.RunUntil(() => world.Broker.State.Context is { LogUse.IsEmpty: true, Pages.Use.IsEmpty: true }, "all was freed");
     }
 
     [Fact]

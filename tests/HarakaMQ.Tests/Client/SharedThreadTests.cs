@@ -1,7 +1,6 @@
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
 using HarakaMQ.Storage;
-using HarakaMQ.Tests.Rigs;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Tests.Client;

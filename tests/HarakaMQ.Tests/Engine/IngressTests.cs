@@ -255,7 +255,7 @@ public sealed class IngressTests
 
     [Theory]
     [InlineData(0ul, 0ul)]
-    [InlineData(ulong.MaxValue, 7ul)]
+    [InlineData(ulong.MaxValue, 63ul)]
     [InlineData(1ul << 40, 0ul)]
     public void A_session_has_the_features_that_both_ends_have(ulong offered, ulong shared)
     {

@@ -83,7 +83,7 @@ internal sealed class LineFrontEnd : IClientSession
 
     private void Deliver()
     {
-        while (_session.Deliveries is { } feed && feed.TryPeek(out DeliveryBatch batch))
+        while (_session.Deliveries is { } feed && feed.TryPeek(default, out DeliveryBatch batch))
         {
             for (int index = 0; index < batch.Span.Count; index++)
             {

@@ -56,6 +56,11 @@ public sealed class PageTests
         await browser.UntilShownAsync("#peek pre", $"{Markup}\\u202e");
         Assert.Equal(0, (await browser.RunAsync("document.querySelectorAll('main img, dialog img').length")).GetInt32());
 
+        await rig.Broker.KeepHistoryAsync($"{Markup}.#", TimeSpan.FromDays(1), maxBytes: 1_000_000);
+        await writer.SubscribeAsync($"{Markup}.#", _ => { }, new SubscribeOptions { Group = "ingest" });
+        await browser.UntilShownAsync("#queues tbody", "keeps 0");
+        await browser.UntilShownAsync("#queues tbody", "shared, in order by topic");
+
         await rig.StopBrokerAsync();
         await browser.UntilShownAsync("#health", "No answer");
         await browser.ClickAsync("#peek-refresh");

@@ -53,9 +53,9 @@ public sealed class DateTests
         }
     }
 
-    // The simulator's devices have no date to change, which is true to life only as long as this holds.
+    // The simulator gives its devices their clocks, which is true to life only as long as this holds.
     [Fact]
-    public void The_client_reads_neither_the_date_nor_the_clock_that_stops_in_sleep()
+    public void The_client_reads_neither_the_systems_date_by_itself_nor_the_clock_that_stops_in_sleep()
     {
         using var library = new PEReader(File.OpenRead(typeof(ConnectionFactory).Assembly.Location));
         MetadataReader metadata = library.GetMetadataReader();
@@ -65,7 +65,7 @@ public sealed class DateTests
             select $"{metadata.GetString(type.Name)}.{metadata.GetString(member.Name)}"];
 
         Assert.Contains("DeviceClock.get_Now", calls);
-        Assert.All(calls, call => Assert.DoesNotMatch(@"^SystemServices\.(Date|get_Now)|^DateTime(Offset)?\.get_(Utc)?Now", call));
+        Assert.All(calls, call => Assert.DoesNotMatch(@"^SystemServices\.get_Now|^DateTime(Offset)?\.get_(Utc)?Now", call));
     }
 
     [Fact]

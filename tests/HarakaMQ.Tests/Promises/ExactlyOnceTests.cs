@@ -113,6 +113,20 @@ public sealed class ExactlyOnceTests
         Assert.All(world.Devices.OfType<FickleSubscriber>(), reader => Assert.NotEmpty(reader.Handled));
     }
 
+    [Theory]
+    [InlineData(2, 1)]
+    [InlineData(3, 1)]
+    [InlineData(4, 1)]
+    [InlineData(5, 1)]
+    [InlineData(2, 3)]
+    [InlineData(3, 4)]
+    public void Groups_history_requests_and_deadlines_keep_their_promises_under_every_fault(int seed, int brokers)
+    {
+        World world = BackEndScenario.Run(seed, brokers > 1 ? Faults.AllInCluster : Faults.All, brokers);
+
+        Assert.NotEmpty(world.Devices.OfType<Caller>().Single().Answered);
+    }
+
     [Fact]
     public void The_same_seed_gives_the_same_run()
     {

@@ -3,6 +3,7 @@ using System.Text;
 using System.Text.Json;
 using HarakaMQ.Broker;
 using HarakaMQ.Client;
+using HarakaMQ.Client.Events;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Sessions;
 
@@ -80,23 +81,27 @@ internal sealed class EmbeddedRig : IAsyncDisposable
     }
 }
 
-/// <summary>Collects the bodies that a subscription gets, as text.</summary>
+/// <summary>Collects what a subscription gets.</summary>
 internal sealed class Mailbox
 {
-    private readonly ConcurrentQueue<string> _bodies = new();
+    private readonly ConcurrentQueue<Message> _messages = new();
 
-    public static async Task<Mailbox> SubscribeAsync(IChannel channel, string filter)
+    public Message[] Messages => [.. _messages];
+
+    public static async Task<Mailbox> SubscribeAsync(IChannel channel, string filter, SubscribeOptions options = null)
     {
         var mailbox = new Mailbox();
-        await channel.SubscribeAsync(filter, message => mailbox._bodies.Enqueue(message.Text()));
+        await (options is null
+            ? channel.SubscribeAsync(filter, mailbox._messages.Enqueue)
+            : channel.SubscribeAsync(filter, mailbox._messages.Enqueue, options));
         await channel.WaitForConfirmsAsync();
         return mailbox;
     }
 
     public async Task<string[]> TakeAsync(int count)
     {
-        await Eventually.Until(() => _bodies.Count >= count, $"{count} messages came");
-        return [.. _bodies];
+        await Eventually.Until(() => _messages.Count >= count, $"{count} messages came");
+        return [.. _messages.Select(message => message.Text())];
     }
 }
 
@@ -104,6 +109,20 @@ internal static class TextMessages
 {
     public static string Text(this Message message) => Encoding.UTF8.GetString(message.Body.Span);
 
-    public static ValueTask PublishAsync(this IChannel channel, string topic, string text) =>
-        channel.PublishAsync(topic, Encoding.UTF8.GetBytes(text));
+    public static ValueTask PublishAsync(this IChannel channel, string topic, string text, PublishOptions options = default) =>
+        channel.PublishAsync(topic, Encoding.UTF8.GetBytes(text), options);
+
+    public static async Task ConfirmAsync(this IChannel channel, string topic, params IEnumerable<string> texts)
+    {
+        foreach (string text in texts)
+            await channel.PublishAsync(topic, text);
+        await channel.WaitForConfirmsAsync().InTime();
+    }
+
+    public static ConcurrentQueue<WarningEventArgs> CollectWarnings(this IConnection connection)
+    {
+        ConcurrentQueue<WarningEventArgs> warnings = [];
+        connection.WarningAsync += async (_, warning) => warnings.Enqueue(warning);
+        return warnings;
+    }
 }

@@ -12,10 +12,10 @@ internal sealed class Haraka : IDisposable
 
     public Haraka(
         TempFolder home, IEnumerable<string> arguments, Dictionary<string, string> environment = null, bool readOutput = true,
-        string[] launcher = null)
+        string[] launcher = null, string program = "haraka.dll")
     {
         string dotnet = Environment.GetEnvironmentVariable("DOTNET_HOST_PATH") ?? "dotnet";
-        string[] command = [.. launcher ?? [], dotnet, Path.Combine(AppContext.BaseDirectory, "haraka.dll"), .. arguments];
+        string[] command = [.. launcher ?? [], dotnet, Path.Combine(AppContext.BaseDirectory, program), .. arguments];
         var start = new ProcessStartInfo(command[0], command[1..])
         {
             RedirectStandardInput = true,

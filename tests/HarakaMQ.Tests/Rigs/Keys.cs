@@ -10,7 +10,7 @@ internal static class Keys
 {
     private static readonly Secret Secret = Secret.Create(SystemServices.NextRandom);
 
-    public static readonly string[] Everything = ["#", "queue:#", "exchange:#"];
+    public static readonly string[] Everything = ["#", "queue:#", "exchange:#", "group:#"];
 
     public static readonly string Admin = Issue("admin", Everything, Everything, isAdmin: true);
 

@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
+using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
@@ -14,11 +15,24 @@ namespace HarakaMQ.Broker.FrontEnds.Native;
 internal sealed class DeliveryWriter(SessionResources shared, Action wake)
 {
     /// <summary>Asserts, when it is compiled, that a lane takes the largest delivery: a negative number is no uint.</summary>
-    public const uint SpareLaneBytes = Lanes.MaxMessageBytes - DeliveryHeader.MaxArrayBytes - Ingress.MaxDeliveryBytes;
+    public const uint SpareLaneBytes = Lanes.MaxMessageBytes - DeliveryHeader.MaxArrayBytes - OriginWriter.MaxStretchBytes
+        - Ingress.MaxDeliveryBytes;
+
+    // How many publishers each session of a crowd may remember.
+    private const int CrowdedSlots = 8;
 
     // What is left of a large message. It is sent a piece at a time, so that many subscribers cost no more memory than one.
     private (LogPosition Record, int Start, int Length) _rest;
     private bool _hasCaughtUp = true;
+
+    // Each lane is read by itself, so each has its own.
+    private OriginWriter? BulkOrigins => SendsOrigins ? field ??= new OriginWriter() : null;
+
+    private OriginWriter? ControlOrigins => SendsOrigins ? field ??= new OriginWriter() : null;
+
+    private int MaxSlots => shared.SendBudget.IsCrowded ? CrowdedSlots : OriginWriter.MaxSlots;
+
+    public bool SendsOrigins { get; init; }
 
     /// <summary>Whether any message sent so far can expire, so that the client needs the broker's clock.</summary>
     public bool HasSentExpiring { get; private set; }
@@ -36,7 +50,7 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
     }
 
     /// <summary>False if the session cannot go on, because a message that is partly sent has left the log.</summary>
-    public bool TryFill(DeliveryFeed feed, LaneSender lane)
+    public bool TryFill(Instant now, DeliveryFeed feed, LaneSender lane)
     {
         int share = Math.Min(shared.SendBudget.ShareBytes, lane.RoomBytes);
         long buffered = lane.BufferedBytes;
@@ -52,7 +66,7 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
         {
             if (_rest.Length > 0)
                 lookup = SendPiece(feed, lane, share - (int)lane.BufferedBytes);
-            else if (!TrySendBundle(feed, lane, Math.Min(share, BundleWriter.TargetBytes)))
+            else if (!TrySendBundle(now, feed, lane, Math.Min(share, BundleWriter.TargetBytes)))
                 break;
         }
 
@@ -65,20 +79,49 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
 
     public void Fill(TentativeFeed feed, LaneSender lane)
     {
-        while (lane.HasRoom && feed.TryTake(out TentativeBatch batch, out BundleReader reader))
+        while (lane.HasRoom && feed.TryTake(out TentativeBatch batch, out BundleReader reader, out LogRecord record))
         {
+            ControlOrigins?.Begin(shared.Origins, record.Client, batch.Run, record.DateOrStamp, MaxSlots);
             for (int copied = 0; copied < batch.Span.Count; copied++)
+            {
+                ControlOrigins?.Add(shared.Origins, Math.Min(batch.First, MessageNumbers.Max) + copied);
                 shared.Bundle.Add(reader.Head, reader.NextBody());
-            var header = new TentativeHeader(batch.Subscription, batch.Run, batch.First, feed.TakeMissed());
-            lane.Write(header.Write(shared.Buffer), shared.Bundle.Written);
-            shared.Bundle.Clear();
+            }
+
+            SendOnControlLane(lane, new TentativeHeader(batch.Subscription, batch.Run, batch.First, feed.TakeMissed()), reader.Head);
         }
 
         if (lane.HasRoom && feed.TakeMissed() is > 0 and var missed)
             lane.Write(new TentativeHeader(0, 0, 0, missed).Write(shared.Buffer));
     }
 
-    public void Close() => shared.SendBudget.SetBusy(this, isBusy: false);
+    /// <summary>False if too much waits in the lane already.</summary>
+    public bool TrySend(long consumer, in AtMostOnceMessage message, LaneSender lane)
+    {
+        if (!lane.HasRoom || !shared.SendBudget.TryHoldAtMostOnce(this, lane.BufferedBytes + message.Head.Length + message.Body.Length))
+            return false;
+
+        ControlOrigins?.Begin(shared.Origins, message.Publisher, message.Run, message.Date, MaxSlots);
+        ControlOrigins?.Add(shared.Origins, MessageNumbers.OfAtMostOnce(message.Number));
+        shared.Bundle.Add(message.Head, message.Body);
+        SendOnControlLane(lane, new TentativeHeader(-consumer, Run: 0, First: 0, Missed: 0), message.Head);
+        return true;
+    }
+
+    public void Close()
+    {
+        shared.SendBudget.SetBusy(this, isBusy: false);
+        shared.SendBudget.TryHoldAtMostOnce(this, bytes: 0);
+    }
+
+    private void SendOnControlLane(LaneSender lane, TentativeHeader header, ReadOnlySpan<byte> head)
+    {
+        ControlOrigins?.End(shared.Origins);
+        lane.Write(header.Write(shared.Buffer, shared.Origins.WrittenSpan), shared.Bundle.Written);
+        HasSentExpiring |= EnvelopeView.TryRead(shared.Buffer, head, out EnvelopeView envelope) && envelope.Deadline != 0;
+        shared.Origins.ResetWrittenCount();
+        shared.Bundle.Clear();
+    }
 
     private Lookup SendPiece(DeliveryFeed feed, LaneSender lane, int maxBytes)
     {
@@ -92,11 +135,11 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
         return lookup;
     }
 
-    private bool TrySendBundle(DeliveryFeed feed, LaneSender lane, int targetBytes)
+    private bool TrySendBundle(Instant now, DeliveryFeed feed, LaneSender lane, int targetBytes)
     {
         BundleWriter bundle = shared.Bundle;
         DeliveryHeader? first = null;
-        while (_rest.Length == 0 && feed.TryPeek(out DeliveryBatch batch))
+        while (_rest.Length == 0 && feed.TryPeek(now, out DeliveryBatch batch))
         {
             // A batch joins the bundle if the header that the bundle would need for it is the one that it has.
             MessageSpan span = batch.Span;
@@ -118,7 +161,9 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
 
         if (!SendsExceptions && DeadLetterHistory.Read(sent.History) is { Exception: not null } history)
             sent = sent with { History = (history with { Exception = null }).ToBytes() };
-        lane.Write(sent.Write(shared.Buffer), bundle.Written, bytesToFollow: _rest.Length);
+        BulkOrigins?.End(shared.Origins);
+        lane.Write(sent.Write(shared.Buffer, shared.Origins.WrittenSpan), bundle.Written, bytesToFollow: _rest.Length);
+        shared.Origins.ResetWrittenCount();
         HasSentExpiring |= sent.ExpiresAt != 0;
         bundle.Clear();
         feed.EndTurn(sent.Consumer);
@@ -128,14 +173,19 @@ internal sealed class DeliveryWriter(SessionResources shared, Action wake)
     /// <summary>Returns how many of the messages it took: as many as fit the bundle, and at least one if that was empty.</summary>
     private int Copy(DeliveryBatch batch, BundleWriter bundle, int targetBytes)
     {
+        OriginWriter? origins = BulkOrigins;
         for (int copied = 0; copied < batch.Span.Count; copied++)
         {
             ReadOnlySpan<byte> body = batch.Next(out ReadOnlySpan<byte> head);
 
             // Release 1 logged heads with any amount of padding. Their fields are all at the start.
             head = head.Length > Command.MaxHeadBytes ? head[..Command.MaxArrayBytes] : head;
-            if (bundle.Count > 0 && bundle.Written.Length + body.Length > targetBytes)
+            if (bundle.Count > 0 && bundle.Written.Length + shared.Origins.WrittenCount + body.Length > targetBytes)
                 return copied;
+
+            if (copied == 0)
+                origins?.Begin(shared.Origins, batch.Publisher, batch.Run, batch.Date, MaxSlots);
+            origins?.Add(shared.Origins, batch.Number);
 
             if (body.Length > 2 * targetBytes)
             {

@@ -25,7 +25,9 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private readonly IMembership _membership;
     private readonly EngineSession _client;
     private readonly DeliveryWriter _deliveries;
-    private readonly Features _features;
+    private readonly AtMostOnceRouter _atMostOnce;
+    private Features _features;
+    private bool _holdsAtMostOnce;
     private TentativeFeed? _tentative;
     private bool _isConnected;
     private long _resultsSent;
@@ -44,7 +46,12 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         _view = engine.View;
         _subscriptions = engine.Tentative;
         _membership = membership;
-        _deliveries = new DeliveryWriter(shared, Wake) { SendsExceptions = hello.Features.HasFlag(Features.ParkReason) };
+        _deliveries = new DeliveryWriter(shared, Wake)
+        {
+            SendsExceptions = hello.Features.HasFlag(Features.ParkReason),
+            SendsOrigins = hello.Features.HasFlag(Features.Origins),
+        };
+        _atMostOnce = engine.AtMostOnce;
         _features = hello.Features & Features.Supported & ~(_view.State.Version.ManagesParked ? Features.None : Features.ParkReason);
         _membersTold = hello.Members;
         Permissions? permissions =
@@ -105,11 +112,22 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         Wake();
     }
 
+    public bool TryDeliver(long consumer, in AtMostOnceMessage message)
+    {
+        bool canTake = _features.HasFlag(Features.AtMostOnce) && consumer > 0;
+        if (!canTake || !_deliveries.TrySend(consumer, message, Session.Sender(Lane.Control)))
+            return false;
+
+        _holdsAtMostOnce = true;
+        Wake();
+        return true;
+    }
+
     public void Receive(Instant now)
     {
         bool isRevoked = _client.IsRevoked;
         if (!isRevoked)
-            ReadSessionMessages();
+            ReadSessionMessages(now);
 
         _isConnected = _client.TryConnect(now);
         if (_isConnected)
@@ -136,6 +154,9 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             SetStatus(new SessionStatus(_client.Refusal));
         if (!_isConnected)
             return;
+
+        if (_holdsAtMostOnce && Session.Sender(Lane.Control).IsDrained)
+            _holdsAtMostOnce = !_shared.SendBudget.TryHoldAtMostOnce(_deliveries, bytes: 0);
 
         TellMembers();
         TellFullQueue();
@@ -170,14 +191,20 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             AnnouncesHandover = true,
         };
 
-    private void ReadSessionMessages()
+    private void ReadSessionMessages(Instant now)
     {
         LaneReceiver lane = Session.Receiver(Lane.Urgent);
         for (; !_client.IsClosed && lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume())
         {
+            if (AtMostOncePublish.TryRead(bytes, out long number, out ReadOnlySpan<byte> head, out ReadOnlySpan<byte> body))
+            {
+                PublishAtMostOnce(now, number, head, body);
+                continue;
+            }
+
             bool isValid = (bytes.Length > HandshakeDispatcher.MaxGreetingBytes ? null : SessionMessage.Read(_shared.Buffer, bytes)) switch
             {
-                Hello again => _client.TryUpdate(ToRequest(again)),
+                Hello again => TryUpdate(again),
                 Watch watch => TryWatch(watch),
                 ResultsKept => _areResultsKept = _throttle != Throttle.None,
                 _ => false,
@@ -185,6 +212,19 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             if (!isValid)
                 _shared.CloseAsMalformed(Session);
         }
+    }
+
+    private bool TryUpdate(Hello again)
+    {
+        _features |= again.Features & Features.Clock;
+        return _client.TryUpdate(ToRequest(again));
+    }
+
+    // A first datagram can be replayed. An honest client sends these only after its welcome.
+    private void PublishAtMostOnce(Instant now, long number, ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
+    {
+        if (_isConnected && Session.IsConfirmed && _atMostOnce.Publish(now, _client, number, head, body) is { } reply && Urgent.HasRoom)
+            Urgent.Write(new AtMostOnceResult(number, reply).Write(_shared.Buffer));
     }
 
     private bool TryWatch(Watch watch)
@@ -246,7 +286,10 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private void TellFullQueue()
     {
         if (_client.FullQueue?.Name != _fullQueueTold && Urgent.HasRoom)
-            Urgent.Write(new FullQueue(_fullQueueTold = _client.FullQueue?.Name).Write(_shared.Buffer));
+        {
+            _fullQueueTold = _client.FullQueue?.Name;
+            Urgent.Write(new FullQueue(_fullQueueTold, _client.FullQueue?.IsAtLimit == true).Write(_shared.Buffer));
+        }
     }
 
     private void TellUnread()
@@ -256,7 +299,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
         _hasToldUnread = true;
         (string, long)[] fullest =
-            [.. unread.OrderByDescending(it => it.Ready).Take(UnreadList.MaxCount).Select(it => (it.Filter!, it.Ready))];
+            [.. unread.OrderByDescending(it => it.Ready).Take(UnreadList.MaxCount).Select(it => (it.SubscriptionName, it.Ready))];
         if (fullest.Length > 0)
             Urgent.Write(new UnreadList(fullest).Write(_shared.Buffer));
     }
@@ -267,10 +310,10 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
         bool hasReported = (_client.HasNews || !Session.HoldsAck || _throttle != Throttle.None) && TryReport(quorum);
         if (hasReported && _client.IsThrottled)
             AdvanceThrottle();
-        else if (_client.Deliveries is { } feed && !_deliveries.TryFill(feed, Session.Sender(Lane.Bulk)))
+        else if (_client.Deliveries is { } feed && !_deliveries.TryFill(now, feed, Session.Sender(Lane.Bulk)))
             End(reconnect: false);
 
-        if (Session.Clock != 0 || _deliveries.HasSentExpiring)
+        if (Session.Clock != 0 || _deliveries.HasSentExpiring || _features.HasFlag(Features.Clock))
             Session.Clock = _view.LogTimeAt(now);
     }
 

@@ -1,3 +1,4 @@
+using System.Buffers;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
@@ -19,6 +20,8 @@ internal sealed class SessionResources(Listener listener)
     public PackBuffer Buffer { get; } = new();
 
     public BundleWriter Bundle { get; } = new();
+
+    public ArrayBufferWriter<byte> Origins { get; } = new();
 
     public List<CommandResult> Results { get; } = [];
 

@@ -24,6 +24,13 @@ internal static class AdminOperations
             AdminCommand { Verb: AdminVerb.RevokeId or AdminVerb.UnrevokeId } command => Change(() => KeyChanges.PlanById(view, command)),
             AdminCommand { Verb: AdminVerb.ForgetClient } command => Change(() => QueueChanges.PlanForget(view, command.Name)),
             AdminCommand { Verb: AdminVerb.Redrive } command => Change(() => QueueChanges.PlanRedrive(view, command)),
+            AdminCommand { Verb: AdminVerb.Limit, Limits: { } limits } command =>
+                Change(() => LimitChanges.PlanLimit(view, command, limits)),
+            AdminCommand { Verb: AdminVerb.KeepHistory, Limits: { } limits } command =>
+                Change(() => LimitChanges.PlanKeep(view, command.Name, limits)),
+            AdminCommand { Verb: AdminVerb.DropHistory } command => Change(() => LimitChanges.PlanDrop(view, command.Name)),
+            AdminCommand { Verb: AdminVerb.ListHistories } =>
+                new Listing(_ => JsonSerializer.Serialize(OverviewReport.Histories(view.State), ViewsJson.Default.HistoryRowArray)),
             AdminCommand { Verb: AdminVerb.Peek } command => new PeekOperation(view, command, caller, wake),
             AdminCommand { Verb: AdminVerb.ListRevoked } => new Listing(_ => ListRevoked(view)),
             AdminCommand { Verb: AdminVerb.ListClients } => new Listing(new ClientListing(view).Poll),

@@ -25,16 +25,22 @@ internal static class QueueChanges
         };
     }
 
+    /// <summary>Clearing a history under a replay would leave a gap in that subscription.</summary>
+    public static string? CheckNoReplay(IQueueView queue) =>
+        queue.Replays == 0 ? null : $"{queue.Replays} subscription(s) are still being given this history. Try again in a moment.";
+
     public static Plan PlanClearing(BrokerView view, QueueChange change)
     {
         string name = Names.Show(change.Name);
-        return Find(view.State, change.Name, change.Id, out IQueueView queue) is { } problem
+        return (Find(view.State, change.Name, change.Id, out IQueueView queue) ?? CheckNoReplay(queue)) is { } problem
             ? Plan.Refuse(problem)
             : new Plan(change.IsDelete ? RecordKind.Delete : RecordKind.Purge, Describe) { Queue = queue.Id };
 
         AdminReply Describe(long? discarded) => discarded is null ? TooLate(name) : new AdminReply(change.IsDelete
             ? $"Deleted '{name}' and its {discarded} message(s)."
-                + (queue.Filter is null ? "" : " If its client comes back or is still there, it is warned and subscribes anew.")
+                + (queue.Kind is QueueKind.Named or QueueKind.History
+                    ? ""
+                    : " If its client comes back or is still there, it is warned and subscribes anew.")
             : $"Purged {discarded} message(s) from '{name}'."
                 + (queue.Unacked == 0 ? "" : $" {queue.Unacked} that consumers hold are left."));
     }
@@ -50,6 +56,10 @@ internal static class QueueChanges
             return Plan.Refuse($"'{name}' is neither a subscription nor a queue of parked messages, which is named parked.CLIENT.");
         if ((queue.Filter is null ? queue : QueueReport.ParkedOf(queue, view.State)) is not { } parked)
             return new AdminReply($"Nothing is parked for '{name}'.");
+
+        bool IsGroupOf(IQueueView it) => it.Kind == QueueKind.Group && Names.ParkedQueue(it.Name) == parked.Name;
+        if (view.State.Queues.FirstOrDefault(IsGroupOf) is { } group && queue.Owner is null)
+            return new Plan(RecordKind.Redrive, Describe) { Queue = group.Id };
 
         IClientView[] clients = queue.Owner is { } owner ? [owner] : [.. view.State.Clients.Where(ParksHere)];
         if (clients is not [var client])
@@ -91,6 +101,6 @@ internal static class QueueChanges
                     : ""));
     }
 
-    private static AdminReply TooLate(string name) =>
+    public static AdminReply TooLate(string name) =>
         AdminReply.Refuse($"Nothing changed: '{name}' was deleted meanwhile, or the cluster took over a minute to agree. Try again.");
 }

@@ -2,6 +2,7 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Broker.Management.Admin;
@@ -17,6 +18,8 @@ internal sealed record Plan(RecordKind? Kind, Func<long?, AdminReply> Describe)
 
     public ulong KeyId { get; init; }
 
+    public QueueLimits? Limits { get; init; }
+
     public static implicit operator Plan(AdminReply reply) => new(null, _ => reply);
 
     public static Plan Refuse(string why) => AdminReply.Refuse($"Nothing changed: {why}");
@@ -26,6 +29,7 @@ internal sealed record Plan(RecordKind? Kind, Func<long?, AdminReply> Describe)
 internal sealed class StateChange(BrokerView view, OperatorRequests operators, Func<Plan> makePlan, Action applied) : IAdminOperation
 {
     private (Plan Plan, OperatorRequest Request)? _logged;
+    private Instant? _askedAt;
 
     public bool IsUnderWay => _logged is not null;
 
@@ -41,10 +45,19 @@ internal sealed class StateChange(BrokerView view, OperatorRequests operators, F
         Plan plan = makePlan();
         if (plan.Kind is not { } kind)
             return plan.Describe(null);
+        if (!view.State.Version.Knows(kind) && operators.IsRaiseDue(now - (_askedAt ??= now)))
+            return null;
         if (!view.State.Version.Knows(kind))
             return AdminReply.Refuse("Nothing changed: this takes format version 2, which comes once every member is up and upgraded.");
 
-        var record = new LogRecord { Kind = kind, Client = plan.Client, Queue = plan.Queue, KeyId = plan.KeyId };
+        var record = new LogRecord
+        {
+            Kind = kind,
+            Client = plan.Client,
+            Queue = plan.Queue,
+            KeyId = plan.KeyId,
+            Bundle = plan.Limits?.ToBytes(),
+        };
         _logged = (plan, operators.Log(now, record, applied));
         return null;
     }

@@ -41,6 +41,11 @@ export function bytes(value) {
 // Why a queue's messages are where they are.
 export function standing(queue) {
   if (queue.unbound) return pill("key no longer covers it", "bad");
+  if (queue.kind === "history") return pill(`keeps ${bytes(queue.bytes)} of ${bytes(queue.maxBytes)}`, "faint");
+  if (queue.kind === "group" && queue.consumers) {
+    const order = queue.orderBy === "none" ? "in any order" : `in order by ${queue.orderBy}`;
+    return queue.oldestSeconds > 30 ? pill(`behind, ${order}`, "warn") : pill(`shared, ${order}`, "good");
+  }
   if (queue.ready + queue.unacked === 0) return pill(queue.consumers ? "up to date" : "empty", queue.consumers ? "good" : "faint");
   if (queue.consumers) return queue.oldestSeconds > 30 ? pill("consumer is behind", "warn") : pill("delivering", "good");
   if (queue.kind === "parked") return pill("handler failed", "bad");

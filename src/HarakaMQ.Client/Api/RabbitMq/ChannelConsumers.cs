@@ -115,6 +115,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
     {
         DeadLetterHistory? history = DeadLetterHistory.Read(delivered.History);
         BasicProperties properties = PropertiesCodec.Read(delivered.Metadata.Properties, history, out bool isMalformed);
+        properties.Origin = delivered.Origin;
         if (isMalformed)
         {
             channel.ReportCallbackException(

@@ -2,9 +2,9 @@ using HarakaMQ.Client.Api.Channels;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Events;
-using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Api.Topics;
@@ -12,15 +12,18 @@ namespace HarakaMQ.Client.Api.Topics;
 /// <summary>
 /// Reads a topic subscription, for a handler or for <c>await foreach</c>. Each ack is saved before the app gets the next message.
 /// </summary>
-internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, string filter)
+internal sealed partial class Subscription(ChannelBase channel, PrefetchBuffer buffer, string filter, SubscribeOptions? options)
     : PrefetchReader(channel, buffer, workers: 1), IMessageStream
 {
-    private static readonly TimeSpan LongestRetryDelay = TimeSpan.FromMinutes(5);
-
     private Delivered _current;
     private int _enumerations;
 
     public string Filter => filter;
+
+    /// <summary>By what <c>UnsubscribeAsync</c> finds it. Null for a group, which outlives its readers.</summary>
+    public string? Name => options?.Group is null ? ((Subscribe)PrefetchBuffer.Request).Name : null;
+
+    private int MaxAttempts => options?.Attempts ?? Channel.Settings.HandlerAttempts;
 
     private HandlerWorker Worker => Workers[0];
 
@@ -102,48 +105,11 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
             }
             catch (Exception error)
             {
-                await RetryAsync(handler, error).ConfigureAwait(false);
+                BeginStall(error);
+                if (!await TryClearStallsAsync(handler).ConfigureAwait(false))
+                    return;
             }
         }
-    }
-
-    // The message keeps its place while it is tried again, so that the order holds unless it has to be parked.
-    private async Task RetryAsync(Func<Message, ValueTask> handler, Exception failure)
-    {
-        ConnectionSettings settings = Channel.Settings;
-        var again = new Message(_current.Metadata.RoutingKey, _current.Body, redelivered: true, _current.Retained);
-        TimeSpan delay = settings.HandlerRetryDelay;
-        Exception? earlier = null;
-        for (int attempts = 1; ; attempts++, delay = TimeSpan.FromTicks(Math.Min(2 * delay.Ticks, LongestRetryDelay.Ticks)))
-        {
-            Channel.ConnectionEvents.RaiseCallbackException(failure, $"a handler of '{Filter}'");
-            Channel.ReportCallbackException(failure, $"a handler of '{Filter}'");
-            bool isCutShort = Stopped.IsCompleted || Channel.IsStopping || MayBeShutdown(failure, earlier);
-            if (attempts >= settings.HandlerAttempts && !isCutShort)
-                break;
-
-            await Stopped.WaitAsync(delay).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-            if (Stopped.IsCompleted || !Runtime.IsOpen)
-                return;
-            if (DeviceClock.Now > _current.ExpiresAt)
-            {
-                Acknowledge();
-                return;
-            }
-
-            try
-            {
-                await Call(handler, again).ConfigureAwait(false);
-                Acknowledge();
-                return;
-            }
-            catch (Exception error)
-            {
-                (earlier, failure) = (failure, error);
-            }
-        }
-
-        Park($"The handler threw {settings.HandlerAttempts} time(s) on", failure.ToString(), $"The last failure: {failure.Message}");
     }
 
     // The exception that ends a loop never reaches the enumerator, so the broker's count of deliveries stands in for the attempts.
@@ -151,7 +117,7 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
     {
         int deliveries = _current.Receipt.DeliveryCount;
         bool isCutShort = Stopped.IsCompleted || Channel.IsStopping || cancellationToken.IsCancellationRequested;
-        if (deliveries >= Math.Max(2, Channel.Settings.HandlerAttempts) && !isCutShort)
+        if (deliveries >= Math.Max(2, MaxAttempts) && !isCutShort)
         {
             Park(
                 $"After {deliveries} deliveries, an 'await foreach' was left without acknowledging",
@@ -165,7 +131,9 @@ internal sealed class Subscription(ChannelBase channel, PrefetchBuffer buffer, s
         if (!Worker.TryPark(reason))
             return;
 
-        string client = Scope.Label(Scope.ClientName(Runtime.Core.KeyName, Runtime.Core.Outbox.ClientId));
+        string client = options?.Group is { } group
+            ? Names.GroupPrefix + group
+            : Scope.Label(Scope.ClientName(Runtime.Core.KeyName, Runtime.Core.Outbox.ClientId));
         string text = $"{lead} a message to '{_current.Metadata.RoutingKey}', which is now in the queue '{Names.ParkedQueue(client)}'. "
             + remark;
         lock (Runtime.Gate)

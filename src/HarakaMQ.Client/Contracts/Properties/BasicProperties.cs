@@ -79,6 +79,8 @@ public sealed class BasicProperties : IBasicProperties
     {
     }
 
+    internal MessageOrigin Origin { get; set; }
+
     /// <summary>Copies <paramref name="input"/>. The headers are shared, not copied.</summary>
     public BasicProperties(IReadOnlyBasicProperties input)
     {
@@ -137,6 +139,10 @@ public sealed class BasicProperties : IBasicProperties
 /// <summary>RabbitMQ's tests for whether a property is set.</summary>
 public static class BasicPropertiesExtensions
 {
+    /// <summary>The id, publisher and date that the topic calls show. Null unless these properties came with a delivery.</summary>
+    public static MessageOrigin? GetOrigin(this IReadOnlyBasicProperties properties) =>
+        properties is BasicProperties { Origin: { IsKnown: true } origin } ? origin : null;
+
     public static bool IsAppIdPresent(this IReadOnlyBasicProperties properties) => properties.AppId is not null;
 
     public static bool IsClusterIdPresent(this IReadOnlyBasicProperties properties) => properties.ClusterId is not null;

@@ -1,6 +1,7 @@
 using HarakaMQ.Client.Core.GuaranteedDelivery.Segments;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Log;
@@ -131,6 +132,8 @@ internal sealed class OutboxStream : IDisposable
 
     /// <summary>Whether dropping the oldest commands could empty a segment.</summary>
     public bool SpansSegments => LogFormat.SegmentOf(_confirmed.Position) < LogFormat.SegmentOf(_log.End);
+
+    public Deadlines Deadlines => field ??= new Deadlines();
 
     public string? TruncationNotice => _log.TruncationNotice;
 
@@ -404,7 +407,11 @@ internal sealed class OutboxStream : IDisposable
             if (_barrier != Barrier.None || !_bundle.HasRoomFor(record.Length))
                 return;
 
-            _bundle.Add(OutboxRecord.ReadCommand(record, out ReadOnlySpan<byte> body), body);
+            ReadOnlySpan<byte> head = OutboxRecord.ReadCommand(record, out ReadOnlySpan<byte> body);
+            if (Command.KindOf(head) == CommandKind.Timed && !Deadlines.TryConvert(ref head, ref body))
+                return;
+
+            _bundle.Add(head, body);
             _sent = _sent.After(next, record.Length);
         }
     }

@@ -19,7 +19,10 @@ internal static class SnapshotSections
         Section.Of("exchanges", state => state.Exchanges.Values, WriteExchange, ReadExchange),
         Section.Of("queues", state => state.Queues.Values, WriteQueue, ReadQueue, canonical: HashQueue),
         Section.Of("consumers", AllConsumers, WriteConsumer, ReadConsumer),
-        Section.Of("messages", QueuesWithMessages, WriteMessages, ReadMessages, canonical: HashMessages),
+        Section.Of("limits", SubscriptionSections.QueuesWithLimits, SubscriptionSections.WriteLimits, SubscriptionSections.ReadLimits),
+        Section.Of("groups", state => state.Groups.Values, SubscriptionSections.WriteGroup, SubscriptionSections.ReadGroup),
+        Section.Of("histories", state => state.Histories, SubscriptionSections.WriteHistory, SubscriptionSections.ReadHistory),
+        Section.Of("messages", MessageSection.Queues, MessageSection.Write, MessageSection.Read, canonical: MessageSection.Hash),
         Section.Of("retained", state => state.Retained.All, WriteRetained, ReadRetained),
         Section.Of("revoked", state => state.Revoked.Names, (ref to, key) => to.Write(key),
             (ref from, state, _) => state.Revoked.Names.Add(from.ReadString()!)),
@@ -47,10 +50,7 @@ internal static class SnapshotSections
     private static IEnumerable<Consumer> AllConsumers(BrokerState state) => state.Queues.Values.SelectMany(queue => queue.Consumers).Concat(
         state.Clients.Values.SelectMany(client => client.Consumers.Values).Where(consumer => consumer.State != ConsumerState.Active));
 
-    private static IEnumerable<SmartQueue> QueuesWithMessages(BrokerState state) =>
-        state.Queues.Values.Where(queue => queue.Ready + queue.Unacked > 0);
-
-    private static void WriteList<T>(ref MessagePackWriter writer, IEnumerable<T> items, Writer<T> write)
+    public static void WriteList<T>(ref MessagePackWriter writer, IEnumerable<T> items, Writer<T> write)
     {
         foreach (T item in items)
             write(ref writer, item);
@@ -230,84 +230,6 @@ internal static class SnapshotSections
         consumer.Client.Consumers.Add(consumer.Id, consumer);
         if (consumer.State == ConsumerState.Active)
             consumer.Queue!.Consumers.Add(consumer);
-    }
-
-    private static void WriteDeliveries(ref MessagePackWriter writer, SmartQueue queue)
-    {
-        writer.Write(queue.Id);
-        WriteList(ref writer, queue.Deliveries.Unsettled, (ref to, delivery) =>
-        {
-            to.Write(delivery.Offset);
-            delivery.Span.Write(ref to);
-            to.Write(delivery.DeliveryCount);
-            to.Write(delivery.Holder?.Client.Name);
-            if (delivery.Holder is { } holder)
-                to.Write(holder.Id);
-            to.Write(delivery.Sequence);
-        });
-        writer.Write(queue.Backlog.Count);
-    }
-
-    // Paging differs between members, so the hash covers only the backlog's first span. That is loaded unless a returned message goes
-    // before it.
-    private static void HashMessages(ref MessagePackWriter writer, SmartQueue queue)
-    {
-        WriteDeliveries(ref writer, queue);
-        if (queue is { Deliveries.Returned: 0, Backlog.Oldest.Count: > 0 })
-            queue.Backlog.Oldest.Write(ref writer);
-    }
-
-    private static void WriteMessages(ref MessagePackWriter writer, SmartQueue queue)
-    {
-        WriteDeliveries(ref writer, queue);
-        Backlog backlog = queue.Backlog;
-        if (backlog.IsStoredAsLists)
-        {
-            writer.Write(backlog.Bytes);
-            writer.Write(queue.NeighbourBytes);
-            writer.Write(SpanList.Of(backlog.Head).Encoded);
-        }
-        else
-        {
-            WriteList(ref writer, backlog.Head, (ref to, span) => span.Write(ref to));
-        }
-
-        WriteList(ref writer, backlog.Pages.Items(), (ref to, page) => to.Write(page));
-        if (backlog.IsStoredAsLists)
-            writer.Write(backlog.EncodedTail);
-        else
-            WriteList(ref writer, backlog.Tail, (ref to, span) => span.Write(ref to));
-    }
-
-    private static void ReadMessages(ref MessagePackReader reader, BrokerState state, PackBuffer buffer)
-    {
-        SmartQueue queue = state.Queues[reader.ReadInt64()];
-        while (!reader.TryReadNil())
-        {
-            queue.Deliveries.Add(new Delivery(
-                reader.ReadInt64(), MessageSpan.Read(ref reader), reader.ReadInt32(),
-                reader.ReadString() is { } client ? state.Clients[client].Consumers[reader.ReadInt64()] : null, reader.ReadInt64()));
-        }
-
-        Backlog backlog = queue.Backlog;
-        long count = reader.ReadInt64();
-        long? bytes = backlog.IsStoredAsLists ? reader.ReadInt64() : null;
-        queue.NeighbourBytes = backlog.IsStoredAsLists ? reader.ReadDouble() : 0;
-        SpanList head = ReadSpans(ref reader, backlog);
-        while (!reader.TryReadNil())
-            backlog.Pages.Add(reader.ReadInt64());
-        backlog.Restore(head, ReadSpans(ref reader, backlog), count, bytes);
-    }
-
-    private static SpanList ReadSpans(ref MessagePackReader reader, Backlog backlog)
-    {
-        if (backlog.IsStoredAsLists)
-            return SpanList.Decode(MessageSpan.ReadBytes(ref reader) ?? []);
-
-        var spans = new SpanList();
-        while (!reader.TryReadNil())
-            spans.Add(MessageSpan.Read(ref reader));
-        return spans;
     }
 
     private static void WriteRetained(ref MessagePackWriter writer, KeyValuePair<string, RetainedValue> retained)

@@ -11,6 +11,7 @@ namespace HarakaMQ.Engine.Model.Commands;
 internal sealed class BundleApplier(
     BrokerState state, Router router, TopologyCommands topology, ConsumerCommands consumers, ClientRuns runs, Effects effects)
 {
+    private readonly SubscriptionCommands _subscriptions = new(state, topology, consumers);
     private readonly PackBuffer _buffer = new();
     private ClientRecord _client = null!;
     private LogPosition _at;
@@ -127,7 +128,8 @@ internal sealed class BundleApplier(
                     ? Refusals.For(refused.Reason)
                     : Reply.UnknownCommand;
                 break;
-            case var _ when Declaration.Read(_buffer, head) is { } declaration and not Refused:
+            case var _ when Declaration.Read(_buffer, head) is { } declaration and not Refused
+                && (declaration is not Subscribe { Settings: not null } || state.Version.HasSubscriptionSettings):
                 _declaration = declaration;
                 _declarationsLeft = span.Count;
                 return;
@@ -173,8 +175,8 @@ internal sealed class BundleApplier(
 
     private Reply? Declare(Declaration declaration) => declaration switch
     {
-        Subscribe command => consumers.Apply(_client, command, IsLiveRun),
-        Unsubscribe command => consumers.Apply(_client, command),
+        Subscribe command => _subscriptions.Apply(_client, command, IsLiveRun),
+        Unsubscribe command => _subscriptions.Apply(_client, command),
         Cancel command => _run == _client.PresentRun ? consumers.Apply(_client, command) : null,
         Close command => _run == _client.PresentRun ? runs.Close(_client, command) : null,
 

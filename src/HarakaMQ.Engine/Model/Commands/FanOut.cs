@@ -90,7 +90,8 @@ internal sealed class FanOut(BrokerState state)
             _nextTarget++;
 
         // More messages behind the head of a sleeper's queue change nothing that a dispatch looks at.
-        if (queue.Consumers.Count > 0 || queue.Ready == 0 || queue.Settings.MaxLength is not null)
+        bool isLimited = (queue.Settings.MaxLength ?? queue.Limits.MaxBytes) is not null;
+        if (queue.Consumers.Count > 0 || queue.Group is not null || queue.Ready == 0 || isLimited)
             state.ScheduleDispatch(queue);
 
         (int bytes, int messages) = (0, 0);

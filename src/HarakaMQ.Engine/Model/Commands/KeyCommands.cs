@@ -13,7 +13,8 @@ internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
     /// <summary>Whether a <see cref="RecordKind.Narrow"/> would change anything.</summary>
     public static bool NeedsNarrowing(BrokerState state, ClientRecord client, Rights rights, ulong formerKeyId) =>
         BindingsTakenOver(state, client, formerKeyId).Any()
-        || client.Subscriptions.Values.Any(queue => queue.Bindings.Any(binding => !Covers(rights, client.Key!, binding)));
+        || client.Subscriptions.Values.Any(queue => queue.Bindings.Any(binding => !Covers(rights, client.Key!, binding)))
+        || ForbiddenReplays(client, rights).Any();
 
     public void Apply(in LogRecord record)
     {
@@ -43,6 +44,13 @@ internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
             return;
 
         Rights rights = Rights.Read(record.Bundle.ToArray());
+        foreach (SmartQueue queue in ForbiddenReplays(client, rights).ToList())
+        {
+            // It gets its binding, only to lose it below.
+            queue.Replaying!.Replays.All.RemoveAll(replay => replay.Queue == queue);
+            state.EndReplay(queue);
+        }
+
         List<Binding> takenOver = [.. BindingsTakenOver(state, client, record.FormerKeyId)];
         takenOver.ForEach(binding => state.Binders.Set(binding, client.KeyId));
         foreach (Binding binding in takenOver.Concat(client.Subscriptions.Values.SelectMany(queue => queue.Bindings)).ToList())
@@ -54,6 +62,9 @@ internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
         }
     }
 
+    private static IEnumerable<SmartQueue> ForbiddenReplays(ClientRecord client, Rights rights) => client.Subscriptions.Values.Where(
+        queue => queue.Replaying is not null && !rights.Allow(Right.Subscribe, Resource.Topic, queue.Filter));
+
     // Keys of one name may differ on purpose, so a key answers for another's bindings only once it has taken that one's place.
     private static IEnumerable<Binding> BindingsTakenOver(BrokerState state, ClientRecord client, ulong formerKeyId) =>
         state.Binders.Of(client.Key!)
@@ -61,7 +72,7 @@ internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
                 || (state.Revoked.Ids.ContainsKey(bound.Value) && client.ReadQueues.Contains(bound.Key.Queue.Id))))
             .Select(bound => bound.Key);
 
-    private static bool Covers(Rights rights, string key, Binding binding) => binding.Exchange.Name == Names.TopicExchange
+    private static bool Covers(Rights rights, string key, Binding binding) => Names.RoutesTopics(binding.Exchange.Name)
         ? rights.Allow(Right.Subscribe, Resource.Topic, binding.Key)
         : Scope.Owns(key, binding.Exchange.Name) || rights.Allow(Right.Subscribe, Resource.Exchange, binding.Exchange.Name);
 

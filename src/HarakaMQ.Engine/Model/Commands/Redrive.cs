@@ -27,6 +27,12 @@ internal sealed class Redrive(BrokerState state, SmartQueue parked, Dictionary<s
                 .OrderBy(queue => queue.Id).DistinctBy(queue => queue.Name).ToDictionary(queue => queue.Name))
             : null;
 
+    /// <summary>The same for the group with this queue id. Null if there is none, or it has parked nothing.</summary>
+    public static Redrive? Begin(BrokerState state, long group) =>
+        state.Queues.GetValueOrDefault(group) is { Group: not null } queue && state.FindQueue(Names.ParkedQueue(queue.Name)) is { } parked
+            ? new Redrive(state, parked, new() { [queue.Name] = queue })
+            : null;
+
     /// <summary>False while a page of the queue is being loaded.</summary>
     public bool TryStep()
     {

@@ -35,7 +35,14 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         if (span.Bytes > Limits.MaxMessageBytes + head.Length + sizeof(int))
             return Refusals.TooLarge;
 
-        span = span.ExpiringAfter(state.Time, envelope.ExpiresAfterMs);
+        span = span.Expiring(state.Time, envelope);
+        if (span.IsExpired(state.Time))
+        {
+            state.Context.Counts.GivenUp += span.Count;
+            state.Context.Incidents.Note(IncidentKind.Dropped, envelope.RoutingKey, "they came after their ValidFor", span.Count);
+            return null;
+        }
+
         if (envelope.Retain && !Retain(envelope.RoutingKey.ToString(), span, series))
         {
             return Reply.Refuse(
@@ -84,6 +91,8 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     public Reply? Check(ReadOnlySpan<byte> head, out EnvelopeView envelope)
     {
         if (!EnvelopeView.TryRead(_buffer, head, out envelope) || (envelope.Retain && !envelope.IsTopicCall))
+            return Reply.UnknownCommand;
+        if (envelope.Deadline != 0 && !state.Version.HasDates)
             return Reply.UnknownCommand;
 
         return envelope.IsTopicCall && Names.CheckTopic(envelope.RoutingKey) is { } problem
@@ -203,7 +212,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         string routingKey = settings.DeadLetterRoutingKey ?? death.RoutingKey;
         // A revoked key's queues stay, and must not go on publishing for it.
         if (letter.ParkedBy is { } client)
-            Park(Names.ParkedQueue(client.Label), client.Account, letter.Exception);
+            Park(Names.ParkedQueue(letter.From.Group is null ? client.Label : letter.From.Name), client.Account, letter.Exception);
         else if (state.FindRevokedOwner(letter.From) is { } key)
             Park(Names.RevokedDeadLetters(key), key, "It was dead-lettered while its key was revoked.");
         else

@@ -3,6 +3,7 @@ using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.Commands;
 
@@ -86,6 +87,7 @@ internal sealed class StateMachine
         LogRecord record = LogRecord.Read(_buffer, payload);
         _bundleStart = payload.Length - record.Bundle.Length;
         _state.Context.BundleBytes = record.Bundle.Length;
+        _state.Context.Date = record.Date;
         _state.Time = Math.Max(_state.Time + 1, cutTime == 0 ? record.Stamp : cutTime);
         _state.Context.Floor = Math.Max(_state.Context.Floor, record.Floor);
         _state.ScheduleExpired();
@@ -154,11 +156,13 @@ internal sealed class StateMachine
                 Effects.Outcomes.Add((_at, DeletedSoFar - deleted));
                 Effects.HaveKeysChanged = true;
                 break;
-            case RecordKind.Purge or RecordKind.Delete:
+            case RecordKind.Purge or RecordKind.Delete or RecordKind.Limit or RecordKind.KeepHistory:
                 Effects.Outcomes.Add((_at, _operator.Apply(record)));
                 break;
             case RecordKind.Redrive:
-                _redrive = client is null || OperatorCommands.IsStale(_state, record) ? null : Redrive.Begin(_state, client, record.Queue);
+                _redrive = OperatorCommands.IsStale(_state, record) ? null
+                    : client is null ? Redrive.Begin(_state, record.Queue)
+                    : Redrive.Begin(_state, client, record.Queue);
                 _stage = _redrive is null ? Stage.Ending : Stage.Redrive;
                 break;
             case RecordKind.Narrow:
@@ -200,6 +204,8 @@ internal sealed class StateMachine
         bool isStaleRaise = record.Kind == RecordKind.Tick && _state.Time - record.Stamp > PromptMicroseconds;
         if (record.Version > _state.Version.Number && !isStaleRaise)
             _state.Version = MachineVersion.Supported(record.Version);
+        if (_state.Version.HasSubscriptionSettings && _state.FindExchange(Names.RequestExchange) is null)
+            _state.AddExchange(new Exchange(Names.RequestExchange, ExchangeKind.Topic, durable: true, autoDelete: false));
         if (record.Kind == RecordKind.VerifyState)
             _state.VerifyRequestedAt = _state.Time;
     }

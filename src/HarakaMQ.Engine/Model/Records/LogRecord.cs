@@ -11,10 +11,18 @@ internal readonly ref struct LogRecord
 {
     public const int MaxHeaderBytes = 448;
 
+    private const int BundleFields = 7;
+
     public required RecordKind Kind { get; init; }
 
     /// <summary>The <see cref="LogClock"/> of the broker that appended it.</summary>
     public long Stamp { get; init; }
+
+    /// <summary>That broker's date, in milliseconds. Only a bundle and a history's record have one, and only from version 2.</summary>
+    public long Date { get; init; }
+
+    /// <summary>Log time begins at the date, so the stamp is the best guess for a record that has none.</summary>
+    public long DateOrStamp => Date == 0 ? Stamp / 1000 : Date;
 
     public required ReadOnlySpan<char> Client { get; init; }
 
@@ -24,7 +32,7 @@ internal readonly ref struct LogRecord
     /// <summary>For a hello, a lease expiry or a forget: the log time of the state that the decision was based on.</summary>
     public long Seen { get; init; }
 
-    /// <summary>For a purge or a delete, the queue's id. For a redrive, the one subscription's, or zero for all.</summary>
+    /// <summary>For a purge, a delete or a limit, the queue's id. For a redrive, the one subscription's, or zero for all.</summary>
     public long Queue { get; init; }
 
     /// <summary>For a record about one access key, its id.</summary>
@@ -50,7 +58,7 @@ internal readonly ref struct LogRecord
 
     public long Count { get; init; }
 
-    /// <summary>What follows the header: a bundle's series, or a narrowing's rights.</summary>
+    /// <summary>What follows the header: a bundle's series, a narrowing's rights, or limits.</summary>
     public ReadOnlySpan<byte> Bundle { get; init; }
 
     /// <exception cref="IOException">It is malformed, or of a kind that this version does not know.</exception>
@@ -84,6 +92,7 @@ internal readonly ref struct LogRecord
                 Header = new BundleHeader(
                     reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBoolean()),
                 Count = reader.ReadInt64(),
+                Date = fields > BundleFields + 3 ? (record.Stamp / 1000) + reader.ReadInt64() : 0,
                 Bundle = payload[(int)reader.Consumed..],
             },
             RecordKind.ReleaseResults => record with
@@ -94,6 +103,8 @@ internal readonly ref struct LogRecord
             RecordKind.Start => record with { Floor = reader.ReadInt64() },
             RecordKind.ExpireLease or RecordKind.Forget or RecordKind.ForgetNow => record with { Seen = reader.ReadInt64() },
             RecordKind.Purge or RecordKind.Delete or RecordKind.Redrive => record with { Queue = reader.ReadInt64() },
+            RecordKind.Limit => record with { Queue = reader.ReadInt64(), Bundle = payload[(int)reader.Consumed..] },
+            RecordKind.KeepHistory => record with { Date = reader.ReadInt64(), Bundle = payload[(int)reader.Consumed..] },
             RecordKind.RevokeId or RecordKind.UnrevokeId => record with { KeyId = reader.ReadUInt64() },
             RecordKind.Narrow =>
                 record with { KeyId = reader.ReadUInt64(), FormerKeyId = reader.ReadUInt64(), Bundle = payload[(int)reader.Consumed..] },
@@ -130,7 +141,7 @@ internal readonly ref struct LogRecord
         int extraFields = Kind switch
         {
             RecordKind.Hello => 1 + ConnectRecord.Fields,
-            RecordKind.Bundle => 7,
+            RecordKind.Bundle => Date == 0 ? BundleFields : BundleFields + 1,
             RecordKind.ReleaseResults => 3,
             RecordKind.Narrow => 2,
             RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke => 0,
@@ -168,6 +179,8 @@ internal readonly ref struct LogRecord
                 writer.Write(Header.IsAhead);
                 writer.Write(Header.HasDropped);
                 writer.Write(Count);
+                if (Date != 0)
+                    writer.Write(Date - (Stamp / 1000));
                 break;
             case RecordKind.ReleaseResults:
                 writer.Write((int)Stream);
@@ -186,7 +199,8 @@ internal readonly ref struct LogRecord
                 {
                     RecordKind.Start => Floor,
                     RecordKind.Tick or RecordKind.VerifyState => Version,
-                    RecordKind.Purge or RecordKind.Delete or RecordKind.Redrive => Queue,
+                    RecordKind.Purge or RecordKind.Delete or RecordKind.Redrive or RecordKind.Limit => Queue,
+                    RecordKind.KeepHistory => Date,
                     _ => Seen,
                 });
                 break;

@@ -42,6 +42,12 @@ internal readonly record struct MachineVersion(int Number)
 
     public bool ForgetsOnRequest => Number >= 2;
 
+    /// <summary>Whether a bundle has its date, and a message may have a deadline.</summary>
+    public bool HasDates => Number >= 2;
+
+    /// <summary>Whether there are groups, histories, requests, and subscriptions with names and limits.</summary>
+    public bool HasSubscriptionSettings => Number >= 2;
+
     public bool Knows(RecordKind kind) => kind switch
     {
         RecordKind.VerifyState => VerifiesState,
@@ -50,6 +56,7 @@ internal readonly record struct MachineVersion(int Number)
         RecordKind.Redrive => ManagesParked,
         RecordKind.ForgetNow => ForgetsOnRequest,
         RecordKind.Handover => AnnouncesHandover,
+        RecordKind.Limit or RecordKind.KeepHistory => HasSubscriptionSettings,
         _ => true,
     };
 

@@ -1,5 +1,6 @@
 using System.Buffers;
 using HarakaMQ.Protocol.Bundles;
+using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
 namespace HarakaMQ.Engine.Model.Records;
@@ -49,6 +50,11 @@ internal readonly record struct MessageSpan(
     public MessageSpan ExpiringAfter(long time, long? milliseconds) => milliseconds is { } lifetime
         ? this with { ExpiresAt = Math.Min(ExpiresAt == 0 ? long.MaxValue : ExpiresAt, time + (lifetime * 1000)) }
         : this;
+
+    /// <summary>The same messages, with the lifetime or the deadline that their publisher gave them.</summary>
+    public MessageSpan Expiring(long publishedAt, in EnvelopeView envelope) => envelope.Deadline is not 0 and var deadline
+        ? this with { ExpiresAt = Math.Min(ExpiresAt == 0 ? long.MaxValue : ExpiresAt, deadline) }
+        : ExpiringAfter(publishedAt, envelope.ExpiresAfterMs);
 
     public MessageSpan First(int count) => this with { Count = count, Bytes = (int)((long)Bytes * count / Count) };
 

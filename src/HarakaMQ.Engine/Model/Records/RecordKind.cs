@@ -58,4 +58,10 @@ internal enum RecordKind
 
     /// <summary>Since version 2: an operator's <see cref="Forget"/>, which does not count if it is committed late.</summary>
     ForgetNow = 19,
+
+    /// <summary>Since version 2: an operator gives a queue the limits that follow the header.</summary>
+    Limit = 20,
+
+    /// <summary>Since version 2: an operator has a history kept, within such limits. Its filter is in place of a client's name.</summary>
+    KeepHistory = 21,
 }

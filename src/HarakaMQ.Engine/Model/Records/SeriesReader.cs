@@ -8,7 +8,8 @@ namespace HarakaMQ.Engine.Model.Records;
 /// <param name="Offset">Its distance from the span's first series, in bytes.</param>
 /// <param name="Index">The same in series.</param>
 /// <param name="Passed">How many messages the selection takes before it.</param>
-internal readonly record struct SeriesCursor(int Offset, int Index, int Passed);
+/// <param name="Commands">How many commands come before it, taken or not.</param>
+internal readonly record struct SeriesCursor(int Offset, int Index, int Passed, int Commands);
 
 /// <summary>Takes a span apart into spans of one series each.</summary>
 /// <param name="span">The span.</param>
@@ -21,18 +22,25 @@ internal ref struct SeriesReader(MessageSpan span, ReadOnlySpan<byte> series, Pa
     private BundleReader _reader = new(series, new Bookmark(from.Offset, Remaining: 0, HasBodies: false));
     private int _index = from.Index;
     private int _passed = from.Passed;
+    private int _commands = from.Commands;
 
     /// <summary>The series that was read last.</summary>
     public SeriesCursor Cursor { get; private set; }
+
+    /// <summary>That series' topic, or the one that dead-lettering gave it. Valid until the buffer is used again.</summary>
+    public readonly ReadOnlySpan<char> Topic => span.History is not null ? DeadLetterHistory.Read(span.History)?.RoutingKey
+        : EnvelopeView.TryRead(buffer, _reader.Head, out EnvelopeView envelope) ? envelope.RoutingKey
+        : default;
 
     public bool TryRead(out MessageSpan part)
     {
         while (_passed < span.Skip + span.Count && _reader.NextSeries())
         {
-            Cursor = new SeriesCursor(_reader.SeriesOffset, _index, _passed);
+            _commands += _reader.Remaining;
             if (!_selection.Takes(_index++))
                 continue;
 
+            Cursor = new SeriesCursor(_reader.SeriesOffset, _index - 1, _passed, _commands - _reader.Remaining);
             int skip = Math.Max(0, span.Skip - _passed);
             int count = Math.Min(_reader.Remaining, span.Skip + span.Count - _passed) - skip;
             _passed += _reader.Remaining;
@@ -51,7 +59,7 @@ internal ref struct SeriesReader(MessageSpan span, ReadOnlySpan<byte> series, Pa
                 Selection = null,
             };
             if (_selection.HasMixedLifetimes && EnvelopeView.TryRead(buffer, _reader.Head, out EnvelopeView envelope))
-                part = part.ExpiringAfter(_selection.PublishedAt, envelope.ExpiresAfterMs);
+                part = part.Expiring(_selection.PublishedAt, envelope);
             return true;
         }
 

@@ -29,10 +29,15 @@ internal sealed class Backlog(QueueContext context)
 
     public bool IsStoredAsLists => context.Version.IndexesBundles;
 
+    public bool IsTailFull => _tail is not null && context.Pages.IsFull(_tail);
+
     public long Count { get; private set; }
 
-    /// <summary>About how much log it keeps. Members may differ in this, so the state machine never goes by it.</summary>
+    /// <summary>About how much log it keeps. Members may differ in this, unless it <see cref="IsMeasured"/>.</summary>
     public long Bytes { get; private set; }
+
+    /// <summary>Whether it has been empty since version 2, so that no member has had to estimate <see cref="Bytes"/>.</summary>
+    public bool IsMeasured { get; set; }
 
     /// <summary>Without <paramref name="bytes"/>, which version 1 does not store, they are estimated from the two ends.</summary>
     public void Restore(SpanList head, SpanList tail, long count, long? bytes)
@@ -48,17 +53,27 @@ internal sealed class Backlog(QueueContext context)
     public void Add(in MessageSpan span)
     {
         if (Count == 0)
-            _oldest = span;
+            (_oldest, IsMeasured) = (span, IsStoredAsLists);
         else
             (_tail ??= new SpanList()).Add(span);
         Count += span.Count;
         Bytes += span.Bytes + EntryBytes;
 
-        if (_tail is not null && context.Pages.IsFull(_tail))
-        {
-            Pages.Add(context.Pages.Store(_tail, context.Version));
-            _tail = null;
-        }
+        if (IsTailFull)
+            StoreTail();
+    }
+
+    /// <summary>For a <see cref="History"/>, which has no head, and decides itself where its pages end.</summary>
+    public void AddToTail(in MessageSpan span)
+    {
+        (_tail ??= new SpanList()).Add(span);
+        Count += span.Count;
+    }
+
+    public void StoreTail()
+    {
+        Pages.Add(context.Pages.Store(_tail!, context.Version));
+        _tail = null;
     }
 
     /// <summary>Brings the oldest span into <see cref="Oldest"/>, if there is one. False while its page is being loaded.</summary>
@@ -102,7 +117,7 @@ internal sealed class Backlog(QueueContext context)
             "A backlog counts the messages that it holds.");
     }
 
-    /// <summary>For a repair, which has found pages missing.</summary>
+    /// <summary>For a history that has dropped a page, and a repair that has found some missing.</summary>
     public void Recount(long count) => Count = count;
 
     public void Clear()

@@ -59,6 +59,15 @@ internal sealed class BrokerState : IStateView
 
     public Dictionary<string, Exchange> Exchanges { get; } = new(StringComparer.Ordinal);
 
+    /// <summary>By their queues' names.</summary>
+    public Dictionary<string, SmartQueue> Groups { get; } = new(StringComparer.Ordinal);
+
+    /// <summary>In the order in which they were made.</summary>
+    public List<SmartQueue> Histories { get; } = [];
+
+    /// <summary>The queues that hold their publishers back, as of each one's last dispatch.</summary>
+    public HashSet<SmartQueue> QueuesAtLimit { get; } = [];
+
     public RetainedMessages Retained { get; }
 
     public Revocations Revoked { get; } = new();
@@ -78,6 +87,8 @@ internal sealed class BrokerState : IStateView
     IReadOnlyCollection<IClientView> IStateView.Clients => Clients.Values;
 
     IReadOnlyCollection<IQueueView> IStateView.Queues => Queues.Values;
+
+    IReadOnlyCollection<IQueueView> IStateView.Histories => Histories;
 
     int IStateView.RetainedCount => Retained.All.Count;
 
@@ -187,10 +198,15 @@ internal sealed class BrokerState : IStateView
         Queues.Add(queue.Id, queue);
         if (queue.Filter is null)
             _queuesByName.Add(queue.Name, queue);
+        else if (queue.Owner is null && queue.Name.StartsWith(Names.GroupPrefix, StringComparison.Ordinal))
+            Groups.Add(queue.Name, queue);
+        else if (queue.Owner is null)
+            Histories.Insert(Histories.Count(other => other.Id < queue.Id), queue);
+
         if (queue.Settings.Exclusive)
             queue.Owner!.ExclusiveQueues.Add(queue.Id, queue);
         else if (queue.Filter is not null)
-            queue.Owner!.Subscriptions.Add(queue.Filter, queue);
+            queue.Owner?.Subscriptions.Add(queue.SubscriptionName, queue);
         return queue;
     }
 
@@ -208,16 +224,30 @@ internal sealed class BrokerState : IStateView
         }
 
         queue.Consumers.Clear();
+        queue.Replaying?.Replays.All.RemoveAll(replay => replay.Queue == queue);
+        queue.History?.Replays.All.ForEach(replay => EndReplay(replay.Queue));
+        queue.History?.Replays.All.Clear();
         queue.Bindings.ToList().ForEach(Unbind);
         Queues.Remove(queue.Id);
         Quotas.Add(queue.Account, QuotaKind.Queues, -1);
         if (queue.Filter is null)
             _queuesByName.Remove(queue.Name);
+        else if (queue.Group is not null)
+            Groups.Remove(queue.Name);
+        else if (queue.History is not null)
+            Histories.Remove(queue);
+
         if (queue.Settings.Exclusive)
             queue.Owner!.ExclusiveQueues.Remove(queue.Id);
         else if (queue.Filter is not null)
-            queue.Owner!.Subscriptions.Remove(queue.Filter);
+            queue.Owner?.Subscriptions.Remove(queue.SubscriptionName);
         ScheduleDispatch(queue);
+    }
+
+    public void EndReplay(SmartQueue queue)
+    {
+        queue.Replaying = null;
+        Bind(new Binding(Exchanges[Names.TopicExchange], queue.Filter!, queue));
     }
 
     public void Bind(Binding binding)
@@ -267,11 +297,22 @@ internal sealed class BrokerState : IStateView
     public bool TryDispatchNext(IMessageSource messages)
     {
         SmartQueue queue = _toDispatch.Peek();
-        _isTrimming = _isTrimming || queue.TryAssign(Time, messages);
-        if (!_isTrimming || !queue.TryTrim())
+        if (queue.History is { } history)
+        {
+            if (!history.Replays.TryAdvance(this, messages))
+                return false;
+            history.Trim(Time);
+        }
+        else if (!(_isTrimming = _isTrimming || queue.TryAssign(Time, messages)) || !queue.TryTrim())
+        {
             return false;
+        }
 
         _isTrimming = false;
+        bool isUnused = queue is { Limits.UnusedMs: not null, Consumers.Count: 0 } && Queues.ContainsKey(queue.Id);
+        queue.UnusedSince = !isUnused ? 0 : queue.UnusedSince == 0 ? Time : queue.UnusedSince;
+        if (isUnused && queue.EndsAt < Time)
+            RemoveQueue(queue, "it was unused for longer than its limit");
         NoteExpiry(_toDispatch.Dequeue());
         return true;
     }
@@ -284,8 +325,13 @@ internal sealed class BrokerState : IStateView
     {
         if (_expiryOf.Count > 0 && _expiryOf.Remove(queue, out long old))
             _expiries.Remove((old, queue.Id));
-        if (queue.HeadExpiresAt is not 0 and var at)
+        if (queue.DueAt is not 0 and var at)
             _expiries.Add((_expiryOf[queue] = at, queue.Id));
+
+        if (queue.IsAtLimit)
+            QueuesAtLimit.Add(queue);
+        else if (QueuesAtLimit.Count > 0)
+            QueuesAtLimit.Remove(queue);
     }
 
     private static T? Find<T>(Dictionary<string, T> table, ReadOnlySpan<char> name)

@@ -53,7 +53,7 @@ internal sealed class ClientRecord(string name) : IClientView
 
     public Dictionary<long, Consumer> Consumers { get; } = [];
 
-    /// <summary>The durable subscriptions, by filter.</summary>
+    /// <summary>The durable subscriptions, by name.</summary>
     public Dictionary<string, SmartQueue> Subscriptions { get; } = [];
 
     /// <summary>By id. Subscriptions that are not durable are among them.</summary>

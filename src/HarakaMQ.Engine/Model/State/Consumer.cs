@@ -45,6 +45,9 @@ internal sealed class Consumer(ClientRecord client, long id, SmartQueue? queue)
     /// <summary>Its entries in the queue's <see cref="DeliveryTable"/>.</summary>
     public int HeldEntries { get; private set; }
 
+    /// <summary>Of how many of a group's partitions it holds messages.</summary>
+    public int HeldPartitions { get; set; }
+
     /// <summary>It holds nothing below this offset.</summary>
     public long HeldFrom { get; private set; }
 

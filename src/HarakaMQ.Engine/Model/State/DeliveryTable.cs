@@ -11,6 +11,9 @@ namespace HarakaMQ.Engine.Model.State;
 /// <param name="Sequence">The first one's place among all that its holder was given.</param>
 internal readonly record struct Delivery(long Offset, MessageSpan Span, int DeliveryCount, Consumer? Holder, long Sequence = 0)
 {
+    /// <summary>In a group, the partition that they came from.</summary>
+    public Partition? Partition { get; init; }
+
     public long End => Offset + Span.Count;
 }
 
@@ -178,6 +181,7 @@ internal sealed class DeliveryTable(DeliveryBudget budget)
         budget.Used++;
         Bytes += delivery.Span.Bytes;
         delivery.Holder?.Hold(delivery);
+        delivery.Partition?.Enter(delivery);
         if (delivery.Holder is not null)
         {
             Held += delivery.Span.Count;
@@ -193,6 +197,7 @@ internal sealed class DeliveryTable(DeliveryBudget budget)
         budget.Used--;
         Bytes -= delivery.Span.Bytes;
         delivery.Holder?.Drop(delivery);
+        delivery.Partition?.Leave(delivery);
         if (delivery.Holder is null)
             Returned -= delivery.Span.Count;
         else

@@ -7,6 +7,9 @@ internal interface IDiskUser
 
     long Messages { get; }
 
+    /// <summary>Whether it is at a limit that its owner set.</summary>
+    bool IsAtLimit => false;
+
     /// <inheritdoc cref="Backlog.Bytes"/>
     long Bytes { get; }
 }

@@ -5,6 +5,9 @@ internal record struct MessageCounts
 {
     public long Published { get; set; }
 
+    /// <summary>Taken by this broker to be passed on at most once. They are not among those published.</summary>
+    public long AtMostOnce { get; set; }
+
     /// <summary>Of those published, the ones that matched no queue and are not retained.</summary>
     public long Unrouted { get; set; }
 

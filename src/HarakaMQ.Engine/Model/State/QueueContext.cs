@@ -35,6 +35,9 @@ internal sealed class QueueContext(BacklogPages pages, DeliveryBudget budget)
     /// <summary>The size of the bundle that is being applied.</summary>
     public int BundleBytes { get; set; }
 
+    /// <summary>The date of the record that is being applied, or zero.</summary>
+    public long Date { get; set; }
+
     public PackBuffer Buffer { get; } = new();
 
     /// <summary>

@@ -17,8 +17,30 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>The one client that may use it, if it is exclusive or a subscription.</summary>
     public ClientRecord? Owner { get; init; }
 
-    /// <summary>Set if it is a topic subscription, which cannot be addressed by its name.</summary>
-    public string? Filter { get; init; }
+    /// <summary>Set if it is a subscription, a group or a history. Those cannot be addressed by their names.</summary>
+    public string? Filter { get; set; }
+
+    public QueueKind Kind =>
+        Group is not null ? QueueKind.Group : History is not null ? QueueKind.History
+        : Filter is not null ? QueueKind.Subscription : QueueKind.Named;
+
+    /// <summary>By what its client knows a durable subscription.</summary>
+    public string SubscriptionName => Name[(Owner!.Label.Length + 1)..] is var own && own == Filter ? Filter : own;
+
+    public Group? Group { get; set; }
+
+    public History? History { get; set; }
+
+    /// <summary>The history that it is being given. It is bound when it has all of it.</summary>
+    public History? Replaying { get; set; }
+
+    public QueueLimits Limits { get; set; } = QueueLimits.None;
+
+    /// <summary>Whether an operator set the limits, so that a subscriber's do not replace them.</summary>
+    public bool HasOperatorsLimits { get; set; }
+
+    /// <summary>The log time since which it has had no consumer, if it has a limit on that. Otherwise zero.</summary>
+    public long UnusedSince { get; set; }
 
     /// <summary>The account that it counts for.</summary>
     public required string Account { get; init; }
@@ -30,6 +52,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     public Backlog Backlog { get; } = new(context);
 
+    /// <summary>A group's partitions, which hold the older messages, and then its own.</summary>
+    public IEnumerable<Backlog> Backlogs => Group?.Partitions.Select(static it => it.Backlog).Append(Backlog) ?? [Backlog];
+
     public DeliveryTable Deliveries { get; } = new(context.Budget);
 
     /// <summary>The active consumers. The first has the next turn.</summary>
@@ -38,18 +63,32 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>The offset that the oldest message of the backlog will get.</summary>
     public long NextOffset { get; set; }
 
-    public long Ready => Backlog.Count + Deliveries.Returned;
+    public long Ready => Backlog.Count + Deliveries.Returned + (Group?.Count ?? 0);
 
     public long Unacked => Deliveries.Held;
 
     /// <inheritdoc cref="Backlog.Bytes"/>
-    public long Bytes => Backlog.Bytes + Deliveries.Bytes + (long)(NeighbourBytes * (Ready + Unacked));
+    public long Bytes => History?.Bytes ?? (WaitingBytes + Deliveries.Bytes + (long)(NeighbourBytes * (Ready + Unacked)));
+
+    /// <summary>What counts against its own limit.</summary>
+    public long WaitingBytes => Backlog.Bytes + (Group?.Bytes ?? 0);
+
+    /// <summary>Whether its publishers must wait.</summary>
+    public bool IsAtLimit => Limits is { MaxBytes: { } max, DropsOldest: false } && WaitingBytes >= max;
 
     /// <summary>How much of other queues' messages each of its own keeps on average, since a bundle is freed only whole.</summary>
     public double NeighbourBytes { get; set; }
 
-    /// <summary>When the next message to be given out expires, or zero. As in RabbitMQ, the ones behind it wait their turn.</summary>
-    public long HeadExpiresAt => Ready == 0 ? 0 : Head.ExpiresAt;
+    /// <summary>The log time after which it needs a dispatch, or zero. As in RabbitMQ, only the next message's expiry counts.</summary>
+    public long DueAt => (History?.DueAt ?? Group?.DueAt ?? (Ready == 0 ? 0 : Head.ExpiresAt), EndsAt) switch
+    {
+        (0, var end) => end,
+        (var due, 0) => due,
+        var (due, end) => Math.Min(due, end),
+    };
+
+    /// <summary>The log time after which it has been unused for too long, or zero.</summary>
+    public long EndsAt => UnusedSince == 0 ? 0 : UnusedSince + (Limits.UnusedMs.GetValueOrDefault() * 1000);
 
     /// <summary>Whether a message that expires in its backlog is never read again.</summary>
     public bool DiscardsExpired => Settings.DeadLetterExchange is null;
@@ -58,7 +97,13 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     int IQueueView.ConsumerCount => Consumers.Count;
 
-    int IQueueView.BindingCount => Bindings.Count;
+    bool IQueueView.IsUnbound => Filter is not null && Bindings.Count == 0 && Replaying is null;
+
+    OrderKey? IQueueView.Order => Group?.Order;
+
+    int IQueueView.Replays => History?.Replays.All.Count ?? 0;
+
+    long? IQueueView.StartDate => History?.StartDate;
 
     long IDiskUser.Messages => Ready + Unacked;
 
@@ -68,15 +113,19 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     public bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter)
     {
         Add(Deliveries.Unsettled.Select(it => new QueuedMessages(it.Span, it.DeliveryCount, it.Holder?.Client)));
-        Add(Backlog.Head.Select(span => new QueuedMessages(span)));
-        for (int index = 0; index < Backlog.Pages.Count && maxMessages > 0; index++)
+        foreach (Backlog backlog in Backlogs)
         {
-            if (!context.Pages.TryPeek(Backlog.Pages[index], waiter, out SpanList? page))
-                return false;
-            Add(page.Items().Select(span => new QueuedMessages(span)));
+            Add(backlog.Head.Select(span => new QueuedMessages(span)));
+            for (int index = 0; index < backlog.Pages.Count && maxMessages > 0; index++)
+            {
+                if (!context.Pages.TryPeek(backlog.Pages[index], waiter, out SpanList? page))
+                    return false;
+                Add(page.Items().Select(span => new QueuedMessages(span)));
+            }
+
+            Add(backlog.Tail.Select(span => new QueuedMessages(span)));
         }
 
-        Add(Backlog.Tail.Select(span => new QueuedMessages(span)));
         return true;
 
         void Add(IEnumerable<QueuedMessages> more)
@@ -92,7 +141,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     public void Enqueue(MessageSpan span, long time)
     {
         context.LogUse.Retain(span.Record, span.Count);
-        Backlog.Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
+        if (History is not null)
+            History.Add(span, time);
+        else
+            Backlog.Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
     }
 
     /// <summary>Counts the rest of the bundle from which it has just taken some messages.</summary>
@@ -104,6 +156,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// </summary>
     public bool TryAssign(long time, IMessageSource messages)
     {
+        if (Group is not null)
+            return Group.TryAssign(time, messages);
+
         while (!context.HasManyDeadLetters && TryLoadHead())
         {
             if (Ready > 0 && Head.IsExpired(time))
@@ -138,7 +193,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         while (!context.HasManyDeadLetters && TryLoadHead())
         {
             if (!(Ready > Settings.MaxLength))
-                return true;
+                return !Limits.DropsOldest || TryTrimBytes();
             DropHead(Ready - Settings.MaxLength.Value, Death.MaxLength);
         }
 
@@ -146,7 +201,22 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     }
 
     /// <summary>False while the page that holds the next message is being loaded.</summary>
-    public bool TryLoadHead() => Ready == 0 || Deliveries.Returned > 0 || Backlog.TryLoadHead();
+    public bool TryLoadHead() => Group is not null
+        ? Array.TrueForAll(Group.Partitions, static it => it.Backlog.TryLoadHead()) && Backlog.TryLoadHead()
+        : Ready == 0 || Deliveries.Returned > 0 || History is not null || Backlog.TryLoadHead();
+
+    /// <summary>As <see cref="TryDropExpired(long)"/>, for one of a group's backlogs.</summary>
+    public bool TryDropExpired(Backlog backlog, long time)
+    {
+        while (backlog.TryLoadHead())
+        {
+            if (!backlog.Oldest.IsExpired(time))
+                return true;
+            Release(backlog.Take(int.MaxValue), Death.Expired, parkedBy: null);
+        }
+
+        return false;
+    }
 
     /// <summary>Drops expired messages from the head, and leaves the head loaded. False if it waits for disk.</summary>
     public bool TryDropExpired(long time)
@@ -164,20 +234,24 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>Gives a consumer up to <paramref name="maxCount"/> messages from the head. Returned ones keep their old places.</summary>
     public void Give(Consumer consumer, int maxCount)
     {
-        Invariant.Assert(consumer.Queue == this && Ready > 0, "A consumer is given only ready messages of its own queue.");
+        bool isReturned = Deliveries.Returned > 0;
+        Give(consumer, isReturned ? IsolateReturned(maxCount) : new Delivery(0, Backlog.Take(maxCount), 0, Holder: null), isReturned);
+    }
+
+    /// <summary>Gives a consumer a returned entry, or messages that were just taken from a backlog.</summary>
+    public void Give(Consumer consumer, Delivery given, bool isReturned)
+    {
+        Invariant.Assert(consumer.Queue == this, "A consumer is given only messages of its own queue.");
         NextOffset = Math.Max(NextOffset, context.Floor);
         consumer.Sequence = Math.Max(consumer.Sequence, context.Floor);
-        Delivery given;
-        if (Deliveries.Returned > 0)
+        given = given with { Holder = consumer, DeliveryCount = given.DeliveryCount + 1, Sequence = consumer.Sequence };
+        if (isReturned)
         {
-            given = IsolateReturned(maxCount);
-            given = given with { Holder = consumer, DeliveryCount = given.DeliveryCount + 1, Sequence = consumer.Sequence };
             Deliveries.Replace(given);
         }
         else
         {
-            given = new Delivery(NextOffset, Backlog.Take(maxCount), DeliveryCount: 1, consumer, consumer.Sequence);
-            Deliveries.Add(given);
+            Deliveries.Add(given = given with { Offset = NextOffset });
             NextOffset = given.End;
         }
 
@@ -197,7 +271,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
             if (how.Disposition == Disposition.Acknowledge)
                 context.Counts.Acknowledged += delivery.Span.Count;
 
-            // Parking also counts late: a subscription has no other consumer, and its client has moved on.
+            // Parking also counts late, since its client has moved on, unless a group has given the message to another.
+            bool isAnothers = Group is not null && delivery.Holder is { } holder && holder.Client != client;
+            if (how.Disposition == Disposition.Park && isAnothers)
+                continue;
             if (how.Disposition is Disposition.Acknowledge or Disposition.Park)
                 Remove(delivery, how.Disposition == Disposition.Park ? Death.Rejected : null, parkedBy: client, how.Reason);
             else if (delivery.DeliveryCount != how.DeliveryCount)
@@ -237,11 +314,16 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         context.Incidents.Note(IncidentKind.Deleted, Name, cause, count);
         while (Deliveries.Returned > 0)
             DropHead(long.MaxValue, reason: null);
-        foreach (MessageSpan span in Backlog.Head.Concat(Backlog.Tail))
-            context.LogUse.Release(span.Record, span.Count);
-        foreach (long page in Backlog.Pages.Items())
-            context.PurgedPages.Enqueue(page);
-        Backlog.Clear();
+        History?.Clear();
+        foreach (Backlog backlog in Backlogs)
+        {
+            foreach (MessageSpan span in backlog.Head.Concat(backlog.Tail))
+                context.LogUse.Release(span.Record, span.Count);
+            foreach (long page in backlog.Pages.Items())
+                context.PurgedPages.Enqueue(page);
+            backlog.Clear();
+        }
+
         return count;
     }
 
@@ -260,6 +342,22 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         MessageSpan head = Head;
         DropHead(maxCount, reason: null);
         return maxCount < head.Count ? head.First((int)maxCount) : head;
+    }
+
+    private bool TryTrimBytes()
+    {
+        while (Limits.MaxBytes is { } max && WaitingBytes > max && (Backlog.IsMeasured || Group is not null))
+        {
+            // What a group has sorted is older than the rest.
+            Backlog from = Group?.Count > 0 ? Group.Partitions.MaxBy(static it => it.Backlog.Bytes)!.Backlog : Backlog;
+            if (context.HasManyDeadLetters || !from.TryLoadHead())
+                return false;
+
+            long count = 1 + ((WaitingBytes - max - 1) * from.Oldest.Count / Math.Max(1, from.Oldest.Bytes));
+            Release(from.Take(int.CreateSaturating(count)), Death.MaxLength, parkedBy: null);
+        }
+
+        return TryLoadHead();
     }
 
     // The first consumer that may be given more. A returned message has its entry already, and so needs no budget.

@@ -13,6 +13,8 @@ internal interface IStateView
 
     IReadOnlyCollection<IQueueView> Queues { get; }
 
+    IReadOnlyCollection<IQueueView> Histories { get; }
+
     int RetainedCount { get; }
 
     IRevocationsView Revoked { get; }
@@ -74,6 +76,14 @@ internal interface IClientView
     long Unacked { get; }
 }
 
+internal enum QueueKind
+{
+    Named,
+    Subscription,
+    Group,
+    History,
+}
+
 /// <inheritdoc cref="SmartQueue"/>
 internal interface IQueueView
 {
@@ -93,7 +103,25 @@ internal interface IQueueView
 
     int ConsumerCount { get; }
 
-    int BindingCount { get; }
+    QueueKind Kind { get; }
+
+    string SubscriptionName { get; }
+
+    QueueLimits Limits { get; }
+
+    long Bytes { get; }
+
+    /// <summary>Whether it is a subscription that its key no longer covers.</summary>
+    bool IsUnbound { get; }
+
+    /// <summary>For a group.</summary>
+    OrderKey? Order { get; }
+
+    /// <summary>For a history, the date from which it has every message.</summary>
+    long? StartDate { get; }
+
+    /// <summary>For a history, how many subscriptions are still being given it.</summary>
+    int Replays { get; }
 
     /// <summary>Adds the oldest messages to a list, without moving any. False if a page of the backlog is still being loaded.</summary>
     bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter);

@@ -1,0 +1,297 @@
+using System.Collections.Concurrent;
+using HarakaMQ.Client;
+using HarakaMQ.Client.Events;
+using HarakaMQ.Client.Exceptions;
+
+namespace HarakaMQ.Tests.BackEnd;
+
+/// <summary><see cref="SubscribeOptions"/>, groups and history.</summary>
+public sealed class SubscriptionTests
+{
+    private static readonly SubscribeOptions Ingest = new() { Group = "ingest" };
+
+    [Fact]
+    public async Task A_named_subscription_keeps_its_backlog_when_its_filter_changes()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel channel) = await rig.ConnectAsync("app");
+        var named = new SubscribeOptions { Name = "orders" };
+        await (await channel.SubscribeAsync("old", _ => { }, named)).DisposeAsync();
+        await channel.ConfirmAsync("old", "waiting");
+        await rig.StopBrokerAsync();
+        await rig.StartBrokerAsync();
+
+        Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "new", named);
+        await channel.ConfirmAsync("old", "unwanted");
+        await channel.ConfirmAsync("new", "later");
+
+        Assert.Equal(["waiting", "later"], await mailbox.TakeAsync(2));
+        await channel.UnsubscribeAsync("orders");
+        await channel.WaitForConfirmsAsync().InTime();
+        Assert.Empty((await rig.StatusAsync()).GetProperty("queues").EnumerateArray());
+    }
+
+    [Theory]
+    [InlineData(null)]
+    [InlineData("ingest")]
+    public async Task At_MaxBytes_the_oldest_are_dropped_if_that_was_asked_for(string group)
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel channel) = await rig.ConnectAsync("app");
+        var small = new SubscribeOptions { Group = group, MaxBytes = 2048, WhenFull = SubscriptionFullMode.DropOldest };
+        await (await channel.SubscribeAsync("t", _ => { }, small)).DisposeAsync();
+        await channel.ConfirmAsync("t", ProcessRig.Numbers(0, 1000));
+
+        Mailbox mailbox = await Mailbox.SubscribeAsync(channel, "t", small);
+
+        await Eventually.Until(() => mailbox.Messages.Any(it => it.Text().EndsWith("999", StringComparison.Ordinal)), "the last came");
+        int kept = mailbox.Messages.Length;
+        Assert.InRange(kept, 50, 128);
+        Assert.Equal(ProcessRig.Numbers(1000 - kept, kept), await mailbox.TakeAsync(kept));
+    }
+
+    [Fact]
+    public async Task At_MaxBytes_publishers_are_held_and_told_and_nothing_is_lost()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel reader) = await rig.ConnectAsync("reader");
+        (IConnection connection, IChannel writer) = await rig.ConnectAsync("writer");
+        var blocked = new TaskCompletionSource<string>();
+        connection.ConnectionBlockedAsync += async (_, it) => blocked.TrySetResult(it.Reason);
+        var small = new SubscribeOptions { MaxBytes = 1024 };
+        await (await reader.SubscribeAsync("t", _ => { }, small)).DisposeAsync();
+        await reader.WaitForConfirmsAsync().InTime();
+
+        Task publishing = Task.Run(async () =>
+        {
+            foreach (string[] some in ProcessRig.Numbers(0, 1000).Chunk(100))
+                await writer.ConfirmAsync("t", some);
+        });
+
+        Assert.Contains("'reader:t' is at its MaxBytes", await blocked.Task.InTime());
+        Assert.Equal(ProcessRig.Numbers(0, 1000), await (await Mailbox.SubscribeAsync(reader, "t", small)).TakeAsync(1000));
+        await publishing.InTime();
+    }
+
+    [Fact]
+    public async Task An_unused_subscription_ends_by_itself()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel channel) = await rig.ConnectAsync("app");
+        var options = new SubscribeOptions { ExpiresWhenUnused = TimeSpan.FromMilliseconds(1) };
+        ISubscription brief = await channel.SubscribeAsync("t", _ => { }, options);
+        await channel.ConfirmAsync("t", "while it is read");
+        Assert.Single((await rig.StatusAsync()).GetProperty("queues").EnumerateArray());
+
+        await brief.DisposeAsync();
+
+        await Eventually.Until(async () => (await rig.StatusAsync()).GetProperty("queues").GetArrayLength() == 0, "it had ended");
+    }
+
+    [Fact]
+    public async Task Retained_values_can_come_at_every_start()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel channel) = await rig.ConnectAsync("app");
+        await channel.PublishAsync("t", "on", new PublishOptions { Retain = true });
+        await channel.WaitForConfirmsAsync().InTime();
+
+        for (int start = 0; start < 2; start++)
+        {
+            await using IMessageStream values = await channel.SubscribeAsync("t", new SubscribeOptions { RetainedAtEveryStart = true });
+            await using IAsyncEnumerator<Message> reader = values.GetAsyncEnumerator();
+            Assert.True(await reader.MoveNextAsync().AsTask().InTime());
+            Assert.Equal(("on", true, false), (reader.Current.Text(), reader.Current.Retained, reader.Current.Redelivered));
+            values.Acknowledge();
+        }
+    }
+
+    [Fact]
+    public async Task In_a_group_a_failing_key_is_tried_without_end_while_other_keys_go_on()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel channel) = await rig.ConnectAsync("app");
+        (ConcurrentQueue<string> stored, int failures, bool isDown) = ([], 0, true);
+        await channel.SubscribeAsync(
+            "t.*",
+            message =>
+            {
+                if (message.Topic == "t.stuck" && Volatile.Read(ref isDown))
+                    throw new IOException($"Outage {Interlocked.Increment(ref failures)}");
+                stored.Enqueue(message.Text());
+            },
+            Ingest with { Attempts = SubscribeOptions.Unlimited, MaxRetryDelay = TimeSpan.FromMilliseconds(1) });
+
+        await channel.ConfirmAsync("t.stuck", "first", "second");
+        await channel.ConfirmAsync("t.free", ProcessRig.Numbers(0, 300));
+        await Eventually.Until(() => stored.Count == 300 && failures > 50, "the others had passed it");
+        Volatile.Write(ref isDown, false);
+
+        await Eventually.Until(() => stored.Count == 302, "it had recovered");
+        Assert.Equal([.. ProcessRig.Numbers(0, 300), "first", "second"], stored);
+    }
+
+    [Fact]
+    public async Task Readers_on_every_member_share_a_group_and_keep_each_topic_in_order_as_they_join_and_leave()
+    {
+        await using EmbeddedCluster cluster = await EmbeddedCluster.StartAsync();
+        ConcurrentQueue<(int Reader, string Topic, string Text)> rows = [];
+        ISubscription first = await JoinAsync(0);
+        IChannel trucks = await cluster.ConnectAsync("trucks", 1);
+
+        await PublishAsync(0);
+        await Task.WhenAll(JoinAsync(1), JoinAsync(2), PublishAsync(2000));
+        await PublishAsync(4000);
+        await Task.WhenAll(first.DisposeAsync().AsTask(), PublishAsync(6000));
+
+        await Eventually.Until(() => rows.Count >= 8000, "all were handled");
+        Assert.Equal(ProcessRig.Numbers(0, 8000), rows.Select(row => row.Text).Order());
+        Assert.All(rows.GroupBy(row => row.Topic, row => row.Text), topic => Assert.Equal(topic.Order(), topic));
+        Assert.Equal(3, rows.DistinctBy(row => row.Reader).Count());
+
+        async Task<ISubscription> JoinAsync(int at) => await (await cluster.ConnectAsync($"replica-{at}", at))
+            .SubscribeAsync("t.*", message => rows.Enqueue((at, message.Topic, message.Text())), Ingest);
+
+        async Task PublishAsync(int from)
+        {
+            foreach ((int index, string body) in ProcessRig.Numbers(from, 2000).Index())
+                await trucks.PublishAsync($"t.{index % 50}", body);
+            await trucks.WaitForConfirmsAsync().InTime();
+        }
+    }
+
+    [Fact]
+    public async Task Joining_a_group_takes_a_right_to_it_and_the_groups_own_filter_and_order()
+    {
+        await using var rig = new EmbeddedRig();
+        await rig.StartBrokerAsync(settings => settings.SecretFile = Keys.WriteSecret(rig.Folder));
+        (_, IChannel member) = await rig.ConnectAsync("a", it => it.AccessKey = Keys.Issue("member", [], ["t.#", "group:ingest"]));
+        (_, IChannel stranger) = await rig.ConnectAsync("b", it => it.AccessKey = Keys.Issue("stranger", [], ["t.#"]));
+        await Mailbox.SubscribeAsync(member, "t.#", Ingest);
+
+        Assert.Contains("--subscribe 'group:ingest'", await RefusalAsync(stranger, "t.#", Ingest));
+        Assert.Contains("is reading 't.#'", await RefusalAsync(member, "t.1", Ingest));
+        Assert.Contains("ordered by Topic", await RefusalAsync(member, "t.#", Ingest with { OrderBy = GroupOrder.None }));
+        Assert.Contains("is durable", await RefusalAsync(member, "t.#", Ingest with { Durable = false }));
+        Assert.Contains("--publish 't.#'", await RefusalAsync(stranger, "t.#", new SubscribeOptions { MaxBytes = 1024 }));
+    }
+
+    [Fact]
+    public async Task Another_filter_does_not_open_a_backlog_to_a_key_that_lacks_its_topics()
+    {
+        await using var rig = new EmbeddedRig();
+        await rig.StartBrokerAsync(settings => settings.SecretFile = Keys.WriteSecret(rig.Folder));
+        (_, IChannel owner) = await rig.ConnectAsync("owner", it => it.AccessKey = Keys.Admin);
+        await (await owner.SubscribeAsync("secret", _ => { }, Ingest)).DisposeAsync();
+        await rig.SubscribeAndLeaveAsync("device", Keys.Issue("device", [], ["#"]), "secret");
+        await owner.ConfirmAsync("secret", "for the owner");
+
+        (_, IChannel narrowed) = await rig.ConnectAsync("device", it => it.AccessKey = Keys.Issue("device", [], ["open", "group:#"]));
+
+        Assert.Contains("has messages of 'secret'", await RefusalAsync(narrowed, "open", Ingest));
+        Assert.Contains("has messages of 'secret'", await RefusalAsync(narrowed, "open", new SubscribeOptions { Name = "secret" }));
+        Assert.Equal(["for the owner"], await (await Mailbox.SubscribeAsync(owner, "#", Ingest)).TakeAsync(1));
+    }
+
+    [Theory]
+    [InlineData(false)]
+    [InlineData(true)]
+    public async Task A_reader_that_was_cut_off_starts_no_handler_on_a_key_that_has_moved(bool fails)
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        using var relay = new Relay(rig.Port);
+        (_, IChannel first) = await rig.ConnectAsync("first", it => (it.Port, it.KeepAlive) = (relay.Port, TimeSpan.FromSeconds(1)));
+        (ConcurrentQueue<string> started, TaskCompletionSource moved) = ([], new());
+        await first.SubscribeAsync(
+            "t",
+            async message =>
+            {
+                started.Enqueue(message.Text());
+                await moved.Task;
+                if (fails && message.Text() != "later")
+                    throw new IOException("An outage");
+            },
+            Ingest with { MaxRetryDelay = TimeSpan.FromMilliseconds(1) });
+        (_, IChannel second) = await rig.ConnectAsync("second");
+        await second.ConfirmAsync("t", "1", "2", "3");
+        await Eventually.Until(() => !started.IsEmpty, "it had begun");
+
+        relay.IsCut = true;
+        List<string> taken = [];
+        await using (await second.SubscribeAsync("t", message => taken.Add(message.Text()), Ingest))
+            await Eventually.Until(() => taken.Count == 3, "the key had moved");
+        moved.SetResult();
+        await second.ConfirmAsync("t", "later");
+        relay.IsCut = false;
+
+        await Eventually.Until(() => started.Contains("later"), "it was back");
+        Assert.Equal(["1", "later"], started);
+    }
+
+    [Fact]
+    public async Task A_subscription_starts_in_the_history_goes_on_live_and_is_told_if_that_begins_later()
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (IConnection connection, IChannel channel) = await rig.ConnectAsync("app");
+        var warnings = connection.CollectWarnings();
+        var yesterday = new SubscribeOptions { Since = DateTimeOffset.UtcNow.AddDays(-1) };
+        Assert.Contains("haraka history keep", await RefusalAsync(channel, "t.a", yesterday));
+        await rig.Broker.KeepHistoryAsync("t.#", TimeSpan.FromDays(7));
+        await channel.ConfirmAsync("t.a", ProcessRig.Numbers(0, 20_000));
+        await channel.ConfirmAsync("t.b", "other");
+        await rig.StopBrokerAsync();
+        await rig.StartBrokerAsync();
+
+        Task publishing = channel.ConfirmAsync("t.a", ProcessRig.Numbers(20_000, 20_000));
+        Mailbox mailbox = await Mailbox.SubscribeAsync((await rig.ConnectAsync("new")).Channel, "t.a", yesterday);
+        await publishing;
+        await Mailbox.SubscribeAsync(channel, "t.b", yesterday);
+
+        Assert.Equal(ProcessRig.Numbers(0, 40_000), await mailbox.TakeAsync(40_000));
+        await Eventually.Until(() => warnings.Any(it => it.Kind == WarningKind.HistoryBeginsLater), "it was warned");
+    }
+
+    [Theory]
+    [InlineData("OrderBy is for a Group")]
+    [InlineData("leave Name out")]
+    [InlineData("WhenFull needs MaxBytes")]
+    [InlineData("Attempts is 0")]
+    [InlineData("larger than MaxBytes")]
+    [InlineData("has a wildcard")]
+    [InlineData("Durable needs a ClientId")]
+    public async Task A_bad_option_is_named(string problem)
+    {
+        await using EmbeddedRig rig = await EmbeddedRig.StartAsync();
+        (_, IChannel channel) = await rig.ConnectAsync(null);
+        SubscribeOptions options = problem switch
+        {
+            "OrderBy is for a Group" => new() { OrderBy = GroupOrder.Publisher },
+            "leave Name out" => Ingest with { Name = "n" },
+            "WhenFull needs MaxBytes" => new() { WhenFull = SubscriptionFullMode.DropOldest },
+            "larger than MaxBytes" => new() { Since = DateTimeOffset.MinValue, MaxBytes = 4096 },
+            "Attempts is 0" => new() { Attempts = 0 },
+            "has a wildcard" => new() { Group = "a.*" },
+            _ => new() { Durable = true },
+        };
+
+        Assert.Contains(problem, (await Assert.ThrowsAsync<ArgumentException>(() => channel.SubscribeAsync("t", options))).Message);
+    }
+
+    [Fact]
+    public async Task A_cluster_that_is_still_of_format_1_says_that_it_is_too_old()
+    {
+        await using EmbeddedCluster cluster = await EmbeddedCluster.StartAsync(options => options with { MaxVersion = 1 });
+        IChannel channel = await cluster.ConnectAsync("app", 0);
+        await channel.ConfirmAsync("t", "so that the cluster has formed");
+
+        Assert.Contains("too old", await RefusalAsync(channel, "t", Ingest));
+        Assert.Contains(
+            "too old",
+            (await Assert.ThrowsAsync<CommandRefusedException>(() => channel.RequestAsync("t", default, Eventually.Limit))).Message);
+        await channel.PublishAsync("t", "x", new PublishOptions { ValidFor = Eventually.Limit });
+        Assert.Contains("Upgrade", (await Assert.ThrowsAsync<CommandRefusedException>(() => channel.WaitForConfirmsAsync())).Message);
+    }
+
+    private static async Task<string> RefusalAsync(IChannel channel, string filter, SubscribeOptions options) =>
+        (await Assert.ThrowsAsync<CommandRefusedException>(() => Mailbox.SubscribeAsync(channel, filter, options))).Message;
+}
