@@ -5,7 +5,7 @@ using HarakaMQ.Client.Events;
 namespace HarakaMQ.Benchmarks.Brokers;
 
 /// <summary>HarakaMQ with its default settings: outboxes on disk, every message synced, confirmed and acknowledged.</summary>
-internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, bool usesQueues) : IBroker
+internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, bool usesQueues) : IBroker, IRequestBroker
 {
     public HarakaServers Servers => servers;
 
@@ -38,7 +38,22 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
         return new HarakaBroker(new HarakaServers(0, null), null, usesQueues: false);
     }
 
-    public Task<ITopic> CreateTopicAsync(string name, Shape shape) => Task.FromResult<ITopic>(new Topic(this, name, shape, usesQueues));
+    public Task<ITopic> CreateTopicAsync(string name, Shape shape)
+    {
+        if (shape.KeepsHistory)
+            HarakaServers.Command("history", "keep", shape.Filter(name, "#"), "--for", "1h");
+        return Task.FromResult<ITopic>(new Topic(this, name, shape, usesQueues));
+    }
+
+    public async Task<Caller> OpenEchoAsync(string name, bool isDurable)
+    {
+        (IConnection service, IChannel answers) = await ConnectAsync($"{name}.service", "127.0.0.1", At.Reads);
+        (IConnection caller, IChannel asks) = await ConnectAsync($"{name}.caller", "127.0.0.1", At.Writes);
+        await answers.ServeAsync(name, request => request.Body);
+        var options = new PublishOptions { AtMostOnce = !isDurable };
+        return new Caller(
+            async body => (await asks.RequestAsync(name, body, TimeSpan.FromSeconds(10), options)).Body.Length, caller, service);
+    }
 
     private async Task<(IConnection, IChannel)> ConnectAsync(string id, string host, int broker, bool isInMemory = false)
     {
@@ -82,14 +97,24 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
             }
             else
             {
-                await channel.SubscribeAsync(shape.Filter(name, "#"), message => receive(message.Body.Span));
+                var options = new SubscribeOptions
+                {
+                    Group = shape.IsGroup ? name : null,
+                    Since = shape.KeepsHistory && index > 0 ? DateTimeOffset.MinValue : null,
+                };
+                await channel.SubscribeAsync(shape.Filter(name, "#"), message => receive(message.Body.Span), options);
             }
 
             await channel.WaitForConfirmsAsync();
             return connection;
         }
 
-        public ValueTask DisposeAsync() => default;
+        public ValueTask DisposeAsync()
+        {
+            if (shape.KeepsHistory)
+                HarakaServers.Command("history", "drop", shape.Filter(name, "#"));
+            return default;
+        }
     }
 
     private sealed class Publisher(IConnection connection, IChannel channel, TopicCycle topics, bool usesQueue, bool hasProperties)

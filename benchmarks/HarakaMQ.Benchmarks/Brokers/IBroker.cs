@@ -11,6 +11,18 @@ internal interface IBroker
     Task<ITopic> CreateTopicAsync(string name, Shape shape);
 }
 
+/// <summary>A broker whose client can ask and answer.</summary>
+internal interface IRequestBroker
+{
+    /// <summary>Connects a caller, and a service that sends each request's body back.</summary>
+    /// <param name="name">The service's topic or queue.</param>
+    /// <param name="isDurable">Whether both ways are synced. Only HarakaMQ is asked for that.</param>
+    Task<Caller> OpenEchoAsync(string name, bool isDurable);
+}
+
+/// <summary>Makes one round trip, and gives the length of the reply.</summary>
+internal sealed record Caller(Func<ReadOnlyMemory<byte>, Task<int>> CallAsync, params IAsyncDisposable[] Connections);
+
 /// <summary>Every publisher and subscriber has a connection of its own. In a cluster they are at different followers.</summary>
 internal interface ITopic : IAsyncDisposable
 {

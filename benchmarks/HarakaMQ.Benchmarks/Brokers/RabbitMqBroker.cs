@@ -7,7 +7,7 @@ namespace HarakaMQ.Benchmarks.Brokers;
 /// <summary>
 /// RabbitMQ at its fastest defaults (a classic queue, transient messages, no confirms and no acks), or with quorum queues.
 /// </summary>
-internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBroker
+internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBroker, IRequestBroker
 {
     private const int AckEvery = 100;
 
@@ -36,6 +36,29 @@ internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBr
         }
 
         return new Topic(this, name, shape, isQuorum);
+    }
+
+    public async Task<Caller> OpenEchoAsync(string name, bool isDurable)
+    {
+        const string DirectReplyTo = "amq.rabbitmq.reply-to";
+        (IConnection service, IConnection caller) = (await ConnectAsync("127.0.0.1", node: 0), await ConnectAsync("127.0.0.1", node: 0));
+        (IChannel answers, IChannel asks) = (await service.CreateChannelAsync(), await caller.CreateChannelAsync());
+        var requests = new AsyncEventingBasicConsumer(answers);
+        requests.ReceivedAsync += (_, request) => answers.BasicPublishAsync("", request.BasicProperties.ReplyTo!, request.Body).AsTask();
+        await answers.BasicConsumeAsync(await answers.QueueDeclareAsync(name), autoAck: true, requests);
+
+        TaskCompletionSource<int> answered = new();
+        var replies = new AsyncEventingBasicConsumer(asks);
+        replies.ReceivedAsync += (_, reply) => Task.FromResult(answered.TrySetResult(reply.Body.Length));
+        await asks.BasicConsumeAsync(DirectReplyTo, autoAck: true, replies);
+        return new Caller(CallAsync, caller, service);
+
+        async Task<int> CallAsync(ReadOnlyMemory<byte> body)
+        {
+            answered = new TaskCompletionSource<int>(TaskCreationOptions.RunContinuationsAsynchronously);
+            await asks.BasicPublishAsync("", name, mandatory: false, new BasicProperties { ReplyTo = DirectReplyTo }, body);
+            return await answered.Task;
+        }
     }
 
     private static bool UsesExchange(Shape shape) => shape.Subscribers > 1 || shape.Topics > 1;

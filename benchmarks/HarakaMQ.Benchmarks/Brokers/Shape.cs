@@ -14,6 +14,12 @@ internal sealed record Shape(int BodyBytes = 31, int Publishers = 1, int Subscri
     /// <summary>How many consumers compete for the messages of each subscriber's queue.</summary>
     public int Workers { get; init; } = 1;
 
+    /// <summary>Whether those are a group, which keeps each topic in order.</summary>
+    public bool IsGroup { get; init; }
+
+    /// <summary>Whether the broker keeps the messages, so that a further subscriber starts at the first.</summary>
+    public bool KeepsHistory { get; init; }
+
     /// <summary>Whether the publishers keep their outboxes in memory, since one process cannot open the files of a whole fleet.</summary>
     public bool IsFleet => Publishers > 1000;
 

@@ -5,7 +5,7 @@ namespace HarakaMQ.Benchmarks.Loads;
 /// <summary>One loop that publishes on each connection in turn, and stays a fixed number of messages ahead of the subscriber.</summary>
 internal sealed class ApplicationLoad(Rig rig)
 {
-    private readonly int _lead = rig.Shape.Workers > 1 ? 2000 : rig.Shape.BodyBytes > 4096 ? 512 : 20_000;
+    private readonly int _lead = rig.Shape.Prefetch == 1 ? 2000 : rig.Shape.BodyBytes > 4096 ? 512 : 20_000;
     private long _published;
 
     /// <summary>Messages a second, to the last delivery and confirm.</summary>

@@ -11,6 +11,7 @@ internal sealed class DeliveryChecker(Shape shape)
     private const int LabelBytes = sizeof(int) + sizeof(ushort);
 
     private readonly int[] _next = new int[shape.Publishers];
+    private readonly int[] _rounds = new int[shape.Topics];
     private readonly byte[] _pattern = NewBody(shape.BodyBytes, 0);
     private readonly HashSet<(int Publisher, int Number)> _missing = [];
 
@@ -40,23 +41,40 @@ internal sealed class DeliveryChecker(Shape shape)
 
     public void Receive(ReadOnlySpan<byte> body)
     {
-        if (shape.Workers == 1)
+        if (shape.IsGroup)
+        {
+            CheckInTopic(body);
+        }
+        else if (shape.Workers == 1)
         {
             Check(body);
-            return;
         }
-
-        lock (_missing)
-            Check(body);
+        else
+        {
+            lock (_missing)
+                Check(body);
+        }
     }
 
     private static int PublisherOf(ReadOnlySpan<byte> body) => BinaryPrimitives.ReadUInt16LittleEndian(body[sizeof(int)..]);
 
+    private bool IsIntact(ReadOnlySpan<byte> body) =>
+        body.Length == _pattern.Length && PublisherOf(body) < _next.Length && body[LabelBytes..].SequenceEqual(_pattern.AsSpan(LabelBytes));
+
+    // One publisher takes the topics in turn. Each topic has one reader at a time, so this needs no lock.
+    private void CheckInTopic(ReadOnlySpan<byte> body)
+    {
+        (int round, int topic) = Math.DivRem(BinaryPrimitives.ReadInt32LittleEndian(body), shape.Topics);
+        if (!IsIntact(body))
+            Damaged++;
+        else if (round != _rounds[topic]++)
+            OutOfOrder++;
+        Progress.Add(1);
+    }
+
     private void Check(ReadOnlySpan<byte> body)
     {
-        bool isIntact = body.Length == _pattern.Length && PublisherOf(body) < _next.Length
-            && body[LabelBytes..].SequenceEqual(_pattern.AsSpan(LabelBytes));
-        if (!isIntact)
+        if (!IsIntact(body))
         {
             Damaged++;
             return;

@@ -19,7 +19,8 @@ internal sealed class Rig(Shape shape, ITopic topic, Link? publisherLink, Link? 
 
     public Shape Shape => shape;
 
-    public DeliveryChecker[] Checkers { get; } = [.. Enumerable.Range(0, shape.Subscribers).Select(_ => new DeliveryChecker(shape))];
+    public DeliveryChecker[] Checkers { get; private set; } =
+        [.. Enumerable.Range(0, shape.Subscribers).Select(_ => new DeliveryChecker(shape))];
 
     public Link[] Links { get; } = [.. new[] { publisherLink, subscriberLink }.OfType<Link>()];
 
@@ -64,6 +65,13 @@ internal sealed class Rig(Shape shape, ITopic topic, Link? publisherLink, Link? 
     public async Task OpenSubscribersAsync() => _subscribers.AddRange(await Task.WhenAll(
         Enumerable.Range(0, shape.Subscribers * shape.Workers).Select(
             index => topic.SubscribeAsync(subscriberLink?.Host ?? Loopback.Host, index, Checkers[index / shape.Workers].Receive))));
+
+    /// <summary>Adds a subscriber that starts at the first message of the history.</summary>
+    public async Task OpenLateSubscriberAsync()
+    {
+        Checkers = [.. Checkers, new DeliveryChecker(shape)];
+        _subscribers.Add(await topic.SubscribeAsync(Loopback.Host, Checkers.Length - 1, Checkers[^1].Receive));
+    }
 
     public Task ClosePublishersAsync() => CloseAsync(_publishers);
 
