@@ -29,7 +29,6 @@ internal sealed class MessageEngine
     private readonly VersionRaiser _version;
     private Instant _sweepAt = Instant.LongAgo;
     private long _quorumChanges;
-    private bool _hasBeenCurrent;
     private QuorumState _quorumTold;
 
     public MessageEngine(
@@ -71,8 +70,6 @@ internal sealed class MessageEngine
     {
         if (!Sessions.IsClustered)
             _journal.ApplySynced();
-        else if (!(_hasBeenCurrent |= _quorum.IsCurrent))
-            _journal.Clock.NoteOutOfStep(now);
         _effects.Dispatch();
         TellQuorumState();
 

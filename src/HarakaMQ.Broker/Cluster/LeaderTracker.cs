@@ -52,7 +52,15 @@ internal sealed class LeaderTracker(
             Changes++;
 
         if (Master is { Clock.Offset: { } offset, Pong: { } pong })
+        {
             journal.Clock.Set(now, now.Microseconds + offset + pong.LogShift);
+            journal.Clock.Timebase = pong.MasterTerm;
+        }
+        else if (IsMaster)
+        {
+            journal.Clock.Timebase = cuts.Term;
+        }
+
         journal.Clock.CatchUpWith(now, journal.State.Time);
     }
 

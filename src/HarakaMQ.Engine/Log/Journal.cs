@@ -308,7 +308,7 @@ internal sealed class Journal : IDisposable
         {
             LogRecord record = LogRecord.Read(_buffer, payload);
             Pending.Note(position, record);
-            Clock.NoteTentative(record.Stamp);
+            Clock.LastStamp = record.Stamp;
         }
     }
 }

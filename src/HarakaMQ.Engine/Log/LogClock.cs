@@ -13,18 +13,26 @@ namespace HarakaMQ.Engine.Log;
 internal sealed class LogClock(long start, bool isAnchored, Func<long>? dateShift = null)
 {
     // Smaller corrections are the noise of following a master.
-    private const long SetBackMicroseconds = 100_000;
+    private const long StepMicroseconds = 100_000;
 
     // How far two members' dates and clocks may differ before a date counts as having gone back.
     private const long ToleranceMicroseconds = 1_000_000;
 
     private readonly long _start = start;
-    private long _brokenAt = start;
     private long? _shift;
     private bool _isAnchored = isAnchored;
 
     /// <summary>No stamp is below this, however the clock is set.</summary>
     public long LastStamp { get; set; }
+
+    /// <summary>
+    /// Names the clock that this one goes by: a master's by its term, and its own by its start, negated. Only within one timebase is a
+    /// difference of log times a time that has really passed.
+    /// </summary>
+    public long Timebase { get; set; } = -1 - start;
+
+    /// <summary>How often it has been set by more than noise.</summary>
+    public int Steps { get; private set; }
 
     public long TimeAt(Instant now) => now.Microseconds + (_shift ??= _start - now.Microseconds);
 
@@ -32,32 +40,23 @@ internal sealed class LogClock(long start, bool isAnchored, Func<long>? dateShif
     public long DateAt(Instant now) => Math.Max(1, (dateShift is null ? TimeAt(now) : now.Microseconds + dateShift()) / 1000);
 
     /// <summary>
-    /// When a message with a deadline is stale. Log time stands still while brokers are down, so for a message from before this clock
-    /// was started or set back, the date counts too. If that has gone back, its age is unknown, and it is stale.
+    /// When a message with a deadline is stale. Log time stands still while brokers are down, so for a message of another timebase
+    /// the date counts too. If that has gone back, its age is unknown, and it is stale.
     /// </summary>
     public long Correct(long deadline, in LogRecord record, Instant now)
     {
-        if (record.Stamp > _brokenAt)
+        if (record.Timebase == Timebase)
             return deadline;
 
         long lost = (1000 * (DateAt(now) - record.Date)) - (TimeAt(now) - record.Stamp);
         return lost < -ToleranceMicroseconds ? 1 : Math.Max(1, deadline - Math.Max(0, lost));
     }
 
-    /// <summary>Call until this member is first in step with its cluster, whose clock may have stood still.</summary>
-    public void NoteOutOfStep(Instant now) => _brokenAt = Math.Max(_brokenAt, TimeAt(now));
-
-    /// <summary>For a record that was logged before this start, and has yet to be committed.</summary>
-    public void NoteTentative(long stamp) => _brokenAt = Math.Max(_brokenAt, LastStamp = stamp);
-
     public long Stamp(Instant now) => LastStamp = Math.Max(LastStamp, TimeAt(now));
 
     public void Set(Instant now, long time)
     {
-        if (!_isAnchored)
-            _brokenAt = time;
-        else if (TimeAt(now) - time > SetBackMicroseconds)
-            _brokenAt = Math.Max(_brokenAt, TimeAt(now));
+        Steps += Math.Abs(TimeAt(now) - time) > StepMicroseconds ? 1 : 0;
         _shift = time - now.Microseconds;
         _isAnchored = true;
     }

@@ -32,6 +32,9 @@ internal sealed class EngineView(Journal journal, DiskGuard disk, SessionRegistr
 
     public long LogTimeAt(Instant now) => journal.Clock.TimeAt(now);
 
+    /// <inheritdoc cref="LogClock.Steps"/>
+    public int ClockSteps => journal.Clock.Steps;
+
     public TimeSpan AgeOf(long logTime, Instant now) => TimeSpan.FromMicroseconds(Math.Max(0, LogTimeAt(now) - logTime));
 
     /// <summary>How long ago a client was last heard here, or last had a record committed anywhere.</summary>

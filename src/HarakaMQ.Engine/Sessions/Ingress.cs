@@ -62,7 +62,7 @@ internal sealed class Ingress(Journal journal, TentativeSubscriptions tentative)
         if (record.Stream == StreamKind.Publishes && shares.FindFull(fit) is { } full)
             return new Appended(Submission.Later, FullQueue: full);
 
-        LogRecord filtered = record with { Bundle = fit };
+        LogRecord filtered = record with { Bundle = fit, Timebase = _filter.NeedsVersion2 ? journal.Clock.Timebase : 0 };
         long position = journal.Append(now, filtered);
         if (!tentative.IsEmpty)
             tentative.Show(new LogPosition(journal.Self, position), filtered);

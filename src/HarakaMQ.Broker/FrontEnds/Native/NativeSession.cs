@@ -28,6 +28,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
     private readonly AtMostOnceRouter _atMostOnce;
     private Features _features;
     private bool _holdsAtMostOnce;
+    private int _clockSteps;
     private TentativeFeed? _tentative;
     private bool _isConnected;
     private long _resultsSent;
@@ -86,6 +87,9 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     public NetworkPath Path => new(Session.Peer, Session.IsAddressValidated, Session.RoundTrip, Session.Loss);
 
+    // The client's deadlines go by a clock that has since been set. On a new session it works them out again.
+    private bool HasMisledClient => Session.Clock != 0 && _clockSteps != _view.ClockSteps;
+
     private LaneSender Urgent => Session.Sender(Lane.Urgent);
 
     /// <summary>Null if the hello names no valid client.</summary>
@@ -125,6 +129,9 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     public void Receive(Instant now)
     {
+        if (HasMisledClient)
+            return;
+
         bool isRevoked = _client.IsRevoked;
         if (!isRevoked)
             ReadSessionMessages(now);
@@ -148,6 +155,12 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
 
     public void Send(Instant now)
     {
+        if (HasMisledClient)
+        {
+            End(reconnect: true);
+            return;
+        }
+
         QuorumState quorum = _view.QuorumState;
         Session.HoldsAck = _isConnected && quorum == QuorumState.Majority && _client.AwaitsCommit;
         if (_client.Refusal != StatusCode.None)
@@ -314,7 +327,7 @@ internal sealed class NativeSession : ISessionHandler, IClientSession
             End(reconnect: false);
 
         if (Session.Clock != 0 || _deliveries.HasSentExpiring || _features.HasFlag(Features.Clock))
-            Session.Clock = _view.LogTimeAt(now);
+            (Session.Clock, _clockSteps) = (_view.LogTimeAt(now), _view.ClockSteps);
     }
 
     private bool TryReport(QuorumState quorum)

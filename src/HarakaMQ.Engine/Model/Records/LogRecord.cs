@@ -21,6 +21,9 @@ internal readonly ref struct LogRecord
     /// <summary>That broker's date, in milliseconds. Only a bundle and a history's record have one, and only from version 2.</summary>
     public long Date { get; init; }
 
+    /// <summary>For a bundle that may have deadlines, the timebase that they are in. Otherwise zero.</summary>
+    public long Timebase { get; init; }
+
     /// <summary>Log time begins at the date, so the stamp is the best guess for a record that has none.</summary>
     public long DateOrStamp => Date == 0 ? Stamp / 1000 : Date;
 
@@ -93,6 +96,7 @@ internal readonly ref struct LogRecord
                     reader.ReadUInt64(), reader.ReadInt64(), reader.ReadInt64(), reader.ReadBoolean(), reader.ReadBoolean()),
                 Count = reader.ReadInt64(),
                 Date = fields > BundleFields + 3 ? (record.Stamp / 1000) + reader.ReadInt64() : 0,
+                Timebase = fields > BundleFields + 4 ? reader.ReadInt64() : 0,
                 Bundle = payload[(int)reader.Consumed..],
             },
             RecordKind.ReleaseResults => record with
@@ -141,7 +145,7 @@ internal readonly ref struct LogRecord
         int extraFields = Kind switch
         {
             RecordKind.Hello => 1 + ConnectRecord.Fields,
-            RecordKind.Bundle => Date == 0 ? BundleFields : BundleFields + 1,
+            RecordKind.Bundle => BundleFields + (Date == 0 ? 0 : Timebase == 0 ? 1 : 2),
             RecordKind.ReleaseResults => 3,
             RecordKind.Narrow => 2,
             RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke => 0,
@@ -181,6 +185,8 @@ internal readonly ref struct LogRecord
                 writer.Write(Count);
                 if (Date != 0)
                     writer.Write(Date - (Stamp / 1000));
+                if (Date != 0 && Timebase != 0)
+                    writer.Write(Timebase);
                 break;
             case RecordKind.ReleaseResults:
                 writer.Write((int)Stream);
