@@ -119,7 +119,9 @@ public sealed class ExactlyOnceTests
     [InlineData(4, 1)]
     [InlineData(5, 1)]
     [InlineData(2, 3)]
-    [InlineData(3, 4)]
+    [InlineData(90, 4)]
+    [InlineData(91, 3)]
+    [InlineData(220, 3)]
     public void Groups_history_requests_and_deadlines_keep_their_promises_under_every_fault(int seed, int brokers)
     {
         World world = BackEndScenario.Run(seed, brokers > 1 ? Faults.AllInCluster : Faults.All, brokers);

@@ -87,7 +87,7 @@ internal sealed class StateMachine
         LogRecord record = LogRecord.Read(_buffer, payload);
         _bundleStart = payload.Length - record.Bundle.Length;
         _state.Context.BundleBytes = record.Bundle.Length;
-        _state.Context.Date = record.Date;
+        _state.Context.Date = record.DateOrStamp;
         _state.Time = Math.Max(_state.Time + 1, cutTime == 0 ? record.Stamp : cutTime);
         _state.Context.Floor = Math.Max(_state.Context.Floor, record.Floor);
         _state.ScheduleExpired();
