@@ -14,12 +14,14 @@ public sealed class ChaosTests
         await using Site site = await Site.StartAsync(random);
         await using Workload workload = await Workload.StartAsync(site, new Random(random.Next()));
         var nemesis = new Nemesis(site, workload, random, Environment.GetEnvironmentVariable("CHAOS_FAULTS"));
+        string round = "the start";
         try
         {
             for (var clock = Stopwatch.StartNew(); clock.Elapsed < duration;)
             {
                 Fault[] faults = nemesis.PlanRound();
-                Console.WriteLine($@"{clock.Elapsed:h\:mm\:ss} {string.Join("; ", faults.Select(fault => fault.Name))}");
+                round = $@"{clock.Elapsed:h\:mm\:ss} {string.Join("; ", faults.Select(fault => fault.Name))}";
+                Console.WriteLine(round);
                 workload.TakeLongestPause();
                 await Task.WhenAll(faults.Select(fault => fault.StrikeAndHealAsync()));
                 await site.UntilWholeAsync();
@@ -35,10 +37,10 @@ public sealed class ChaosTests
             await workload.SettleAsync();
             Console.WriteLine(workload.Describe());
         }
-        catch
+        catch (Exception error)
         {
-            Console.WriteLine($"{workload.Describe()}\n{await site.DescribeAsync()}");
-            throw;
+            // In the failure itself, because 'dotnet test' does not show the console.
+            throw new InvalidOperationException($"After {round}:\n{workload.Describe()}\n{await site.DescribeAsync()}", error);
         }
     }
 
