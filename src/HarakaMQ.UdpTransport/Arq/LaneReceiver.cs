@@ -26,6 +26,9 @@ internal sealed class LaneReceiver
     /// <summary>Whether most of the window has arrived in order, and is unread.</summary>
     public bool IsReaderBehind => _contiguousEnd - _buffer.Start > WindowBytes / 4 * 3;
 
+    /// <summary>Whether most of the window waits behind a gap.</summary>
+    public bool IsHeldByLoss => _buffer.End - _contiguousEnd > WindowBytes / 2;
+
     /// <summary>Whether the next message is given credit even if it is larger than the window.</summary>
     public bool TakesLarge { get; set; }
 

@@ -16,8 +16,8 @@ internal sealed class LaneSender
     private readonly RangeSet _lost = new();
     private long _next;
 
-    // The offset of the last chunk that was not a resend.
-    private long _lastNewChunkStart;
+    // The offsets of the last two chunks that were not resends.
+    private (long Last, long Before) _newChunkStarts;
     private long _credit = Lanes.WindowBytes;
 
     /// <summary>Whether another message may be written. One is always taken whole, whatever its size.</summary>
@@ -63,16 +63,18 @@ internal sealed class LaneSender
     /// <summary>Writes a chunk frame with as much as fits, lost bytes first, and says which bytes it took.</summary>
     /// <param name="lane">This lane's number.</param>
     /// <param name="writer">The packet.</param>
-    /// <param name="overlaps">Whether a small chunk also repeats the one before it, if that is small and not yet acknowledged.</param>
-    public Interval WriteChunk(int lane, ref WireWriter writer, bool overlaps)
+    /// <param name="overlap">How many chunks before it a small one repeats, if they are small and not yet acknowledged.</param>
+    public Interval WriteChunk(int lane, ref WireWriter writer, int overlap)
     {
         Interval ready = _lost.Count > 0 ? _lost[0] : new Interval(_next, Math.Min(_buffer.End, _credit));
         if (_lost.Count == 0)
         {
-            long earlier = Math.Max(_lastNewChunkStart, _buffer.Start);
-            if (overlaps && ready.End - earlier <= Math.Min(MaxOverlappedBytes, writer.Room - Frame.ChunkHeaderBytes))
-                ready = new Interval(earlier, ready.End);
-            _lastNewChunkStart = _next;
+            long earliest = ready.End - Math.Min(MaxOverlappedBytes, writer.Room - Frame.ChunkHeaderBytes);
+            if (overlap > 1 && Math.Max(_newChunkStarts.Before, _buffer.Start) is var second && second >= earliest)
+                ready = ready with { Start = second };
+            else if (overlap > 0 && Math.Max(_newChunkStarts.Last, _buffer.Start) is var first && first >= earliest)
+                ready = ready with { Start = first };
+            _newChunkStarts = (_next, _newChunkStarts.Last);
         }
 
         writer.WriteByte(Frame.Tag(FrameType.Chunk, lane));

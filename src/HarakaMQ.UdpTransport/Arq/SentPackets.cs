@@ -16,9 +16,10 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
 
     // A lost packet is remembered for two round trips, and all later ones with it. So this holds three of the largest windows.
     private const int MaxRemembered = 16_384;
+    private const double HeavyLoss = 0.05;
     private const short LossWindowPackets = 1024;
     private static readonly TimeSpan Granularity = TimeSpan.FromMilliseconds(1);
-    private static readonly TimeSpan LongRtt = TimeSpan.FromMilliseconds(30);
+    private static readonly TimeSpan LongRtt = TimeSpan.FromMilliseconds(8);
 
     private readonly Deque<SentPacket> _packets = new();
     private RttEstimator _rtt;
@@ -47,8 +48,8 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     /// <summary>The share of the last thousand or so packets that was declared lost and never acknowledged.</summary>
     public double Loss => _recentlySent == 0 ? 0 : (double)_recentlyLost / _recentlySent;
 
-    /// <summary>Whether the path loses packets, and is so long that waiting for each resend would hold a stream up.</summary>
-    public bool IsLossCostly => _recentlyLost > 0 && _rtt.Smoothed >= LongRtt;
+    /// <summary>How many earlier chunks are worth repeating, on a path so long that waiting for each resend would hold a stream up.</summary>
+    public int Overlap => _recentlyLost == 0 || _rtt.Smoothed < LongRtt ? 0 : Loss < HeavyLoss ? 1 : 2;
 
     /// <summary>When a packet that was overtaken will pass the time threshold.</summary>
     public Instant LossDeadline { get; private set; } = Instant.Never;

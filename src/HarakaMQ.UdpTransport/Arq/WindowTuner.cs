@@ -15,20 +15,26 @@ internal sealed class WindowTuner(LaneReceiver lane, WindowBudget budget)
     private Instant _roundStart = Instant.LongAgo;
     private long _roundEnd;
     private bool _hasReaderLagged;
+    private bool _wasHeldByLoss;
 
     /// <summary>Call after a packet has arrived. <paramref name="roundTrip"/> is zero if this end has not measured it.</summary>
     public void Advance(Instant now, TimeSpan roundTrip)
     {
         _hasReaderLagged |= lane.IsReaderBehind;
+        _wasHeldByLoss |= lane.IsHeldByLoss;
         if (lane.End < _roundEnd)
             return;
 
         TimeSpan round = now - _roundStart;
         bool isPathShort = roundTrip > TimeSpan.Zero && roundTrip < ShortestRoundTrip;
-        bool mayHelp = round >= ShortestRoundTrip && round <= LongestRoundTrip && !isPathShort && !_hasReaderLagged;
+
+        // Repairing loss takes several round trips, and then gives the reader much at once.
+        bool isWindowToBlame = _wasHeldByLoss || (!isPathShort && !_hasReaderLagged);
+        bool mayHelp = round >= ShortestRoundTrip && round <= LongestRoundTrip && isWindowToBlame;
         if (mayHelp && lane.WindowBytes < Lanes.MaxWindowBytes && budget.TryTake(lane.WindowBytes))
             lane.WindowBytes *= 2;
-        (_roundStart, _roundEnd, _hasReaderLagged) = (now, lane.End + lane.WindowBytes, false);
+        (_roundStart, _roundEnd) = (now, lane.End + lane.WindowBytes);
+        _hasReaderLagged = _wasHeldByLoss = false;
     }
 
     /// <summary>Call when the session ends.</summary>

@@ -165,7 +165,7 @@ internal sealed class PacketWriter(
         for (int lane = 0; withData && lane < senders.Length && writer.Room > Frame.ChunkHeaderBytes; lane++)
         {
             if (senders[lane].HasSendable)
-                packet.Chunks[lane] = senders[lane].WriteChunk(lane, ref writer, overlaps: scheduler.IsLossCostly);
+                packet.Chunks[lane] = senders[lane].WriteChunk(lane, ref writer, scheduler.Overlap);
         }
     }
 

@@ -29,8 +29,8 @@ internal sealed class SendScheduler(LaneSet lanes, SentPackets sent, CongestionC
     /// <summary>Whether a packet that asks for an immediate ack must be sent, with data or without.</summary>
     public bool IsPingDue => _isPingDue || IsProbeDue;
 
-    /// <inheritdoc cref="SentPackets.IsLossCostly"/>
-    public bool IsLossCostly => sent.IsLossCostly;
+    /// <inheritdoc cref="SentPackets.Overlap"/>
+    public int Overlap => sent.Overlap;
 
     /// <summary>Has an ack-eliciting packet sent, unless one is in flight. It is probed for until an ack comes.</summary>
     public void Ping() => _isPingDue |= sent.BytesInFlight == 0;

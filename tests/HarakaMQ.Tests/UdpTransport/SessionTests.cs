@@ -63,8 +63,10 @@ public sealed class SessionTests
     [InlineData(100, true, 200, false)]
     [InlineData(100, false, 30, false)]
     [InlineData(5, true, 30, false)]
-    public void A_small_packet_makes_up_for_the_one_before_it_only_on_a_long_path_that_has_lost_one(
-        double roundTripMs, bool hasLost, int messageBytes, bool isMadeUpFor)
+    [InlineData(10, true, 30, true, 2)]
+    [InlineData(10, true, 30, false, 3)]
+    public void A_small_packet_makes_up_for_those_before_it_only_on_a_long_path_that_has_lost_one(
+        double roundTripMs, bool hasLost, int messageBytes, bool isMadeUpFor, int drops = 1)
     {
         LaneSender lane = _dialer.Sender(Lane.Bulk);
         LaneReceiver arrivals = _listener.Receiver(Lane.Bulk);
@@ -80,8 +82,11 @@ public sealed class SessionTests
         Assert.True(arrivals.TryPeek(out _));
         arrivals.Consume();
         byte[] dropped = [.. Enumerable.Repeat((byte)7, messageBytes)];
-        lane.Write(dropped);
-        Assert.Single(Poll(_dialer));
+        for (int drop = 0; drop < drops; drop++)
+        {
+            lane.Write(dropped);
+            Assert.Single(Poll(_dialer));
+        }
 
         lane.Write(new byte[messageBytes]);
         Deliver(_listener, [Assert.Single(Poll(_dialer))]);
