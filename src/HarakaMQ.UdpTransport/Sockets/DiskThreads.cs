@@ -1,4 +1,3 @@
-using System.Collections.Concurrent;
 using System.Runtime.CompilerServices;
 using HarakaMQ.Storage;
 
@@ -14,11 +13,13 @@ internal sealed class DiskThreads : IDisposable
     private const int MaxThreads = 256;
     private static readonly TimeSpan StallTime = TimeSpan.FromMilliseconds(100);
 
-    private readonly BlockingCollection<(IDiskJob Job, Action<IDiskJob, Exception?> Finished)> _jobs = [];
+    // Not a BlockingCollection, whose takers spin: on few cores they would hold up the threads that have work.
+    private readonly Queue<(IDiskJob Job, Action<IDiskJob, Exception?> Finished)> _jobs = new();
     private readonly List<Thread> _threads = [];
     private readonly string _name;
     private readonly TimerThread.Alarm _stallCheck;
     private int _unfinished;
+    private bool _isStopped;
     private volatile bool _hasProgressed;
 
     public DiskThreads(string name, TimerThread timer) => (_name, _stallCheck) = (name, timer.Add(CheckForStall));
@@ -27,16 +28,24 @@ internal sealed class DiskThreads : IDisposable
     {
         Interlocked.Increment(ref _unfinished);
         AddThreads(UsualThreads);
-        _jobs.Add((job, finished));
+        lock (_jobs)
+        {
+            _jobs.Enqueue((job, finished));
+            Monitor.Pulse(_jobs);
+        }
     }
 
     /// <summary>Waits for the jobs that were started.</summary>
     public void Dispose()
     {
-        _jobs.CompleteAdding();
+        lock (_jobs)
+        {
+            _isStopped = true;
+            Monitor.PulseAll(_jobs);
+        }
+
         lock (_threads)
             _threads.ForEach(thread => thread.Join());
-        _jobs.Dispose();
     }
 
     private void CheckForStall()
@@ -71,8 +80,16 @@ internal sealed class DiskThreads : IDisposable
     [MethodImpl(MethodImplOptions.NoInlining)]
     private bool TryRunNext()
     {
-        if (!_jobs.TryTake(out (IDiskJob Job, Action<IDiskJob, Exception?> Finished) next, Timeout.Infinite))
-            return false;
+        (IDiskJob Job, Action<IDiskJob, Exception?> Finished) next;
+        lock (_jobs)
+        {
+            while (!_jobs.TryDequeue(out next))
+            {
+                if (_isStopped)
+                    return false;
+                Monitor.Wait(_jobs);
+            }
+        }
 
         Exception? failure = null;
         try
