@@ -22,8 +22,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
 
     public int Concurrency => concurrency;
 
-    /// <summary>A handler holds a permit while it runs, across all consumers of the channel.</summary>
-    public SemaphoreSlim DispatchPermits { get; } = new(concurrency);
+    public DispatchPermits Permits { get; } = new(concurrency);
 
     public ushort PrefetchCount { get; set; }
 

@@ -14,7 +14,8 @@ internal sealed class QueueConsumer(
     private int _running;
     private (CancellationToken Token, Receipt? Receipt) _lastCancelled;
 
-    private SemaphoreSlim DispatchPermits => consumers.DispatchPermits;
+    private bool MayKeepPermit =>
+        !consumers.Permits.AreWanted && HandlerAttached.IsCompleted && !PrefetchBuffer.IsClosed && !Channel.Closing.IsCancellationRequested;
 
     private Task HandlerAttached => (consumer as IEventingConsumer)?.HandlerAttached ?? Task.CompletedTask;
 
@@ -69,17 +70,25 @@ internal sealed class QueueConsumer(
         {
             if (HandlerAttached is { IsCompleted: false } attached)
                 return Runtime.WhenChanged(PrefetchBuffer) is { } changed ? Task.WhenAny(attached, changed) : null;
-            if (PrefetchBuffer.IsClosed || !await TryAcquirePermitAsync().ConfigureAwait(false))
+
+            // The handler that holds the permit may be the one that is closing the channel.
+            if (PrefetchBuffer.IsClosed || !await consumers.Permits.TryAcquireAsync(Channel.Closing).ConfigureAwait(false))
                 return null;
 
             try
             {
-                if (!consumers.TryTake(PrefetchBuffer, autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait))
-                    return wait;
-                if (autoAck)
-                    worker.BeginDelivery(delivered.Receipt);
-                await worker.Call(static it => it.Self.Deliver(it.deliveryTag, it.delivered), (Self: this, deliveryTag, delivered))
-                    .ConfigureAwait(false);
+                do
+                {
+                    if (!consumers.TryTake(PrefetchBuffer, autoAck, out Delivered delivered, out ulong deliveryTag, out Task? wait))
+                        return wait;
+                    if (autoAck)
+                        worker.BeginDelivery(delivered.Receipt);
+                    await worker.Call(static it => it.Self.Deliver(it.deliveryTag, it.delivered), (Self: this, deliveryTag, delivered))
+                        .ConfigureAwait(false);
+                    if (autoAck)
+                        worker.Settle();
+                }
+                while (MayKeepPermit);
             }
             catch (Exception error)
             {
@@ -93,7 +102,7 @@ internal sealed class QueueConsumer(
             {
                 // As in RabbitMQ, an automatic ack does not otherwise depend on how the handler ended.
                 worker.Settle();
-                DispatchPermits.Release();
+                consumers.Permits.Release();
             }
         }
     }
@@ -110,14 +119,6 @@ internal sealed class QueueConsumer(
                 Runtime.Settle(PrefetchBuffer, timedOut, Disposition.Acknowledge);
             _lastCancelled = (token, isSameToken ? null : abandoned);
         }
-    }
-
-    // The handler that holds the permit may be the one that is closing the channel.
-    private async ValueTask<bool> TryAcquirePermitAsync()
-    {
-        Task permit = DispatchPermits.WaitAsync(Channel.Closing);
-        await permit.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        return permit.IsCompletedSuccessfully;
     }
 
     private Task Deliver(ulong deliveryTag, in Delivered delivered) =>
