@@ -34,6 +34,10 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
     /// <inheritdoc cref="Compactor.NextExpiry"/>
     public long? NextExpiry => _compactor.NextExpiry;
 
+    // Only a closed segment can be freed, and a broker whose queues are drained has none.
+    private bool HasNothingToFree => journal.Logs is { All.Count: 1, Own.Log.SegmentCount: 1, Index.SegmentCount: 1 }
+        && !_wantsSpace && !_compactor.HasWork && !_compactor.WantsCheckpoint && NextExpiry is null;
+
     private bool IsDue
     {
         get
@@ -63,6 +67,9 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
     {
         // Draining cannot free the checkpoints, so a large state must leave some of a small limit for messages.
         journal.Logs.CheckpointBytes = Math.Min(store.StoredBytes, options.MaxDiskBytes / 2);
+        if (HasNothingToFree)
+            return;
+
         DeleteUnneeded(retention);
         if (_isBusy || _unsaved is not null)
             return;

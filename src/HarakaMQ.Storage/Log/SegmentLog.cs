@@ -76,6 +76,8 @@ internal sealed class SegmentLog : IDisposable
     /// <summary>The numbers of the segments that exist, in no particular order.</summary>
     public IEnumerable<int> SegmentNumbers => _segments.All.Select(segment => segment.Number);
 
+    public int SegmentCount => _segments.All.Count;
+
     /// <summary>The bytes of all segments, not counting preallocated space.</summary>
     public long Bytes { get; private set; }
 
