@@ -1,8 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Bundles;
-using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Log;
@@ -14,7 +12,7 @@ namespace HarakaMQ.Engine.Log;
 internal sealed class MessageStore(LogSet logs) : IMessageSource
 {
     private readonly PackBuffer _headers = new();
-    private (LogPosition Record, int Offset, long Commands) _counted;
+    private readonly SeriesIndex _series = new();
 
     /// <summary>Serves all sessions, which would otherwise have one each.</summary>
     public PackBuffer Buffer { get; } = new();
@@ -64,19 +62,7 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
             : Lookup.Missing;
     }
 
-    /// <summary>The number in its run of the command that lies a span's skip after the start of its first series.</summary>
-    public long NumberOf(in MessageSpan span, in LogRecord record)
-    {
-        // Spans of one record are mostly asked for in order, so counting goes on from the last.
-        if (_counted.Record != span.Record || _counted.Offset > span.SeriesOffset)
-            _counted = (span.Record, 0, 0);
-
-        var reader = new BundleReader(record.Bundle[_counted.Offset..span.SeriesOffset]);
-        while (reader.NextSeries())
-            _counted.Commands += reader.Remaining;
-        _counted.Offset = span.SeriesOffset;
-
-        long number = Math.Min(record.Header.First, MessageNumbers.Max) + _counted.Commands + span.Skip;
-        return record.Stream == StreamKind.Publishes ? number : MessageNumbers.OfWill(number);
-    }
+    /// <summary>The series of a span's record from the span's first on. Empty if it has no series to pass over.</summary>
+    public ReadOnlySpan<SeriesStart> SeriesOf(scoped in MessageSpan span, scoped LogRecord record) =>
+        span is { SeriesOffset: 0, Selection: null or { Bits: [] } } ? default : _series.From(span.Record, record.Bundle, span.SeriesOffset);
 }

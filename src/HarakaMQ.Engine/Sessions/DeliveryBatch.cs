@@ -1,14 +1,19 @@
+using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Protocol.Bundles;
 
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>Messages for one consumer that are neighbours in their queue, from one record. Valid until the feed is used again.</summary>
-/// <param name="messages">A reader at the first of them.</param>
+/// <param name="bundle">The record's bundle.</param>
+/// <param name="messages">A reader of that, at the first of them.</param>
 /// <param name="series">The place of its series in the span's selection.</param>
-/// <param name="start">Where in the record the reader's offsets count from.</param>
-internal ref struct DeliveryBatch(BundleReader messages, int series, int start)
+/// <param name="starts">The series from the span's first on, if it passes any over.</param>
+/// <param name="start">Where the bundle is in the record.</param>
+internal ref struct DeliveryBatch(ReadOnlySpan<byte> bundle, BundleReader messages, int series, ReadOnlySpan<SeriesStart> starts, int start)
 {
+    private readonly ReadOnlySpan<byte> _bundle = bundle;
+    private readonly ReadOnlySpan<SeriesStart> _starts = starts;
     private BundleReader _messages = messages;
     private int _series = series;
 
@@ -47,17 +52,23 @@ internal ref struct DeliveryBatch(BundleReader messages, int series, int start)
     /// <summary>Reads the next of the span's messages, and returns its body.</summary>
     public ReadOnlySpan<byte> Next(out ReadOnlySpan<byte> head)
     {
-        while (_messages.Remaining == 0 && _messages.NextSeries())
-        {
-            if (!Span.Selection!.Takes(++_series))
-            {
-                Number += _messages.Remaining;
-                _messages.Skip(_messages.Remaining);
-            }
-        }
-
+        if (_messages.Remaining == 0)
+            NextSeries();
         Number++;
         head = _messages.Head;
         return _messages.NextBody();
+    }
+
+    private void NextSeries()
+    {
+        int following = _series + 1;
+        _series = Span.Selection!.FirstFrom(following);
+        if (_series > following)
+        {
+            Number += _starts[_series].Commands - _starts[following].Commands;
+            _messages = new BundleReader(_bundle, new Bookmark(_starts[_series].Offset, Remaining: 0, HasBodies: false));
+        }
+
+        _messages.NextSeries();
     }
 }

@@ -81,10 +81,12 @@ internal sealed class DeliveryFeed
             if (!_messages.TryRead(next.Span, _wake, out LogRecord record, out int start))
                 return false;
 
-            ReadOnlySpan<byte> series = record.Bundle[next.Span.SeriesOffset..];
-            MessageSpan first = next.Span.Selection is null ? next.Span : FirstSeriesOf(next.Span, series);
-            int skipped = first.SeriesOffset - next.Span.SeriesOffset;
-            BundleReader reader = first.ReaderIn(series[skipped..]);
+            MessageSpan first = next.Span.Selection is null ? next.Span : FirstSeriesOf(next.Span, record.Bundle[next.Span.SeriesOffset..]);
+            SeriesCursor at = next.Span.Selection is null ? default : _lastFound.At;
+            ReadOnlySpan<SeriesStart> starts = _messages.SeriesOf(next.Span, record);
+            var reader = new BundleReader(record.Bundle, new Bookmark(first.SeriesOffset, Remaining: 0, HasBodies: false));
+            reader.NextSeries();
+            reader.Skip(first.Skip);
             MessageSpan span = next.Span.Selection is { HasMixedLifetimes: true } ? first : next.Span;
 
             // Dead-lettering ends a lifetime. A deadline holds again when the message is put back into a subscription.
@@ -92,7 +94,7 @@ internal sealed class DeliveryFeed
             if (mayHaveDeadline && EnvelopeView.TryRead(_messages.Buffer, reader.Head, out EnvelopeView it) && it.Deadline != 0)
                 span = span with { ExpiresAt = _clock.Correct(span.Expiring(0, it).ExpiresAt, record, now) };
 
-            batch = new DeliveryBatch(reader, _lastFound.At.Index, start + skipped)
+            batch = new DeliveryBatch(record.Bundle, reader, at.Index, starts, start - next.Span.SeriesOffset)
             {
                 Consumer = consumer.Id,
                 Queue = consumer.Queue!.Id,
@@ -103,7 +105,7 @@ internal sealed class DeliveryFeed
                 Publisher = record.Client,
                 Run = record.Header.Run,
                 Date = record.DateOrStamp,
-                Number = _messages.NumberOf(next.Span with { Skip = first.Skip + (skipped == 0 ? 0 : _lastFound.At.Commands) }, record) - 1,
+                Number = record.NumberOf((starts.IsEmpty ? 0 : starts[0].Commands) + at.Commands + first.Skip) - 1,
             };
             return true;
         }

@@ -124,6 +124,13 @@ internal readonly ref struct LogRecord
             ? stream
             : throw new MessagePackSerializationException("There is no such stream.");
 
+    /// <summary>The number in its run of the message that has so many commands before it in the bundle.</summary>
+    public long NumberOf(int commands)
+    {
+        long number = Math.Min(Header.First, MessageNumbers.Max) + commands;
+        return Stream == StreamKind.Publishes ? number : MessageNumbers.OfWill(number);
+    }
+
     /// <summary>From the unverified start of a payload. Zero if it is malformed.</summary>
     public static long ReadStamp(PackBuffer buffer, ReadOnlySpan<byte> start)
     {

@@ -18,6 +18,19 @@ internal sealed record Selection(byte[] Bits, long PublishedAt = 0, long FirstEx
 
     public bool Takes(int series) => Bits.Length == 0 || (series / 8 < Bits.Length && (Bits[series / 8] & (1 << (series % 8))) != 0);
 
+    /// <summary>The first series that it takes from this one on. There must be one.</summary>
+    public int FirstFrom(int series)
+    {
+        if (Bits.Length == 0)
+            return series;
+
+        int index = series / 8;
+        int bits = Bits[index] & (0xFF << (series % 8));
+        while (bits == 0)
+            bits = Bits[++index];
+        return (8 * index) + int.TrailingZeroCount(bits);
+    }
+
     public void Write(ref MessagePackWriter writer)
     {
         writer.WriteArrayHeader(3);
