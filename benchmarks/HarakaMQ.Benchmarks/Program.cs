@@ -1,6 +1,11 @@
 using System.Runtime.InteropServices;
+using HarakaMQ.Benchmarks.Loads;
+using HarakaMQ.Benchmarks.Platform;
 using HarakaMQ.Benchmarks.Reports;
 using HarakaMQ.Benchmarks.Running;
+
+if (args is [ResourceUsage.ProbeFlag, string contender])
+    return await ConfirmProbe.RunAsync(isOurs: contender == "haraka");
 
 Options options;
 try

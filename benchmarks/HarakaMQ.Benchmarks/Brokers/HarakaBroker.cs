@@ -35,8 +35,11 @@ internal sealed class HarakaBroker(HarakaServers servers, string? accessKey, boo
     {
         string folder = Path.Combine(Path.GetTempPath(), "broker");
         await BrokerHost.StartAsync(new BrokerSettings { DataDirectory = folder, Listen = $"127.0.0.1:{HarakaServers.FirstPort}" });
-        return new HarakaBroker(new HarakaServers(0, null), null, usesQueues: false);
+        return Attach();
     }
+
+    /// <summary>For a broker that is running already.</summary>
+    public static IBroker Attach() => new HarakaBroker(new HarakaServers(0, null), null, usesQueues: false);
 
     public Task<ITopic> CreateTopicAsync(string name, Shape shape)
     {

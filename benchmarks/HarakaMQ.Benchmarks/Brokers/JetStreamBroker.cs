@@ -19,6 +19,10 @@ internal sealed class JetStreamBroker(string version, int nodes, NatsJSContext a
         return new JetStreamBroker(version, nodes, new NatsJSContext(await NatsServers.ConnectAsync("127.0.0.1", node: 0)));
     }
 
+    /// <summary>For a server that is running already.</summary>
+    public static async Task<IBroker> AttachAsync() =>
+        new JetStreamBroker("", nodes: 1, new NatsJSContext(await NatsServers.ConnectAsync("127.0.0.1", node: 0)));
+
     public async Task<ITopic> CreateTopicAsync(string name, Shape shape)
     {
         var config = new StreamConfig(name.Replace('.', '-'), [shape.Filter(name, ">")])

@@ -25,15 +25,35 @@ internal static class BackEnd
     {
         await SaturatingLoad.RateAsync(await context.OpenAsync(), 3 * context.Scale);
         Rig rig = await context.OpenAsync(Shape.Standard with { KeepsHistory = true });
-        Rig other = await context.OpenAsync();
-        await TimeConfirmsAsync(other, Clock.DelayAsync(context.Scale));
-        double quiet = await TimeConfirmsAsync(other, Clock.DelayAsync(3 * context.Scale));
+        using var probe = new ConfirmProbe(context.Contender);
+        await probe.P99DuringAsync(() => Clock.DelayAsync(4 * context.Scale));
+        double quiet = await probe.P99DuringAsync(() => Clock.DelayAsync(3 * context.Scale));
 
-        Task<double> live = SaturatingLoad.RateAsync(rig, 15 * context.Scale, context.Scaled(10_000_000));
-        double[] beside = await Task.WhenAll(TimeConfirmsAsync(other, live), PeakMemoryAsync(live));
-        Task<double> replay = Task.Run(ReplayAsync);
-        double[] during = await Task.WhenAll(TimeConfirmsAsync(other, replay), PeakMemoryAsync(replay));
-        return new([rig.Published, await live, await replay, Math.Max(beside[1], during[1]), quiet, beside[0], during[0]]);
+        var live = await WatchAsync(() => SaturatingLoad.RateAsync(rig, 15 * context.Scale, context.Scaled(10_000_000)));
+        var replay = await WatchAsync(ReplayAsync);
+
+        // Where the reader takes the broker's cores, most of what another client waits for is the system's scheduler.
+        using var cores = new SeparateCores();
+        List<(double Quiet, (double Rate, double PeakMiB, double P99) Replay)> apart = [];
+        while (apart.Count < 3)
+            apart.Add((await probe.P99DuringAsync(() => Clock.DelayAsync(3 * context.Scale)), await WatchAsync(ReplayAsync)));
+
+        double peakMiB = apart.Select(it => it.Replay).Concat([live, replay]).Max(it => it.PeakMiB);
+        return new([
+            rig.Published, live.Rate, replay.Rate, peakMiB, quiet, live.P99, replay.P99, apart.Select(it => it.Replay.Rate).Median(),
+            apart.Select(it => it.Quiet).Median(), apart.Select(it => it.Replay.P99).Median()]);
+
+        async Task<(double Rate, double PeakMiB, double P99)> WatchAsync(Func<Task<double>> load)
+        {
+            (double rate, double peak) = (0, 0);
+            double p99 = await probe.P99DuringAsync(async () =>
+            {
+                Task<double> running = Task.Run(load);
+                peak = await PeakMemoryAsync(running);
+                rate = await running;
+            });
+            return (rate, peak, p99);
+        }
 
         async Task<double> ReplayAsync()
         {
@@ -68,23 +88,6 @@ internal static class BackEnd
 
         return times;
     }
-
-    // Gives the p99. It has a thread of its own, so as not to wait for the pool behind the load.
-    private static Task<double> TimeConfirmsAsync(Rig rig, Task until) => Task.Factory.StartNew(
-        () =>
-        {
-            List<double> times = [];
-            for (; times.Count == 0 || !until.IsCompleted; Thread.Sleep(1))
-            {
-                double sent = Clock.Now;
-                rig.PublishAsync().AsTask().GetAwaiter().GetResult();
-                rig.WaitForConfirmsAsync().GetAwaiter().GetResult();
-                times.Add(1000 * (Clock.Now - sent));
-            }
-
-            return times.Percentile(0.99);
-        },
-        TaskCreationOptions.LongRunning);
 
     private static async Task<double> PeakMemoryAsync(Task until)
     {

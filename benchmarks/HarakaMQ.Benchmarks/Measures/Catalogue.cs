@@ -47,10 +47,12 @@ internal static class Catalogue
             new("idle.packets", "Datagrams a day (scaled from 40 s)"), new("idle.bytes", "IP bytes a day (scaled from 40 s)"))
         { IsCold = true },
         new("idle", Role.Peer, 3, Footprint.IdleAsync, new("idle.memory", "Resident MiB"), new("idle.cpu", "CPU", "P2")) { IsCold = true },
-        new("history", Role.Single, 60, BackEnd.HistoryAsync,
+        new("history", Role.Single, 90, BackEnd.HistoryAsync,
             new("history.count", "Messages"), new("history.live", "Live msg/s"), new("history.replay", "Replayed msg/s"),
             new("history.memory", "Broker's peak MiB"), new("history.quiet", "Another client's p99 confirm, ms", "N1"),
-            new("history.beside-live", "Beside live delivery", "N1"), new("history.beside-replay", "Beside the replay", "N1"))
+            new("history.beside-live", "Beside live delivery", "N1"), new("history.beside-replay", "Beside the replay", "N1"),
+            new("history.apart", "Replayed msg/s, to a reader on a core of its own"),
+            new("history.quiet-apart", "The other's p99 then, idle", "N1"), new("history.beside-apart", "Beside that replay", "N1"))
         { IsCold = true, Only = ["haraka", "jetstream"] },
         .. RoundsIn("standard", Role.Single | Role.OursVariant),
         .. RoundsIn("cluster", Role.Cluster),

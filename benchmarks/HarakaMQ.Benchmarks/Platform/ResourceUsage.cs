@@ -5,11 +5,14 @@ namespace HarakaMQ.Benchmarks.Platform;
 /// <summary>What processes have used so far, and the memory that they hold now.</summary>
 internal readonly record struct ResourceUsage(double CpuSeconds, double WrittenMiB, double ResidentMiB)
 {
+    /// <summary>Marks a process that is no broker's.</summary>
+    public const string ProbeFlag = "--probe";
+
     private const double TicksPerSecond = 100;
 
     public static ResourceUsage OfClients => Of("/proc/self");
 
-    /// <summary>Every other process in the worker's namespace is a broker's.</summary>
+    /// <summary>Every other process in the worker's namespace, but for a probe, is a broker's.</summary>
     public static ResourceUsage OfBrokers => Directory.GetDirectories("/proc")
         .Where(folder => int.TryParse(Path.GetFileName(folder), out int id) && id != Environment.ProcessId).Select(Of)
         .Aggregate(default(ResourceUsage), (sum, it) =>
@@ -21,6 +24,9 @@ internal readonly record struct ResourceUsage(double CpuSeconds, double WrittenM
     {
         try
         {
+            if (File.ReadAllText($"{folder}/cmdline").Contains(ProbeFlag, StringComparison.Ordinal))
+                return default;
+
             string[] stat = File.ReadAllText($"{folder}/stat").Split(") ")[^1].Split(' ');
             return new(
                 (Number(stat[11]) + Number(stat[12])) / TicksPerSecond,

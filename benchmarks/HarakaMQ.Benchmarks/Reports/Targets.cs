@@ -47,6 +47,10 @@ internal static class Targets
         new("Replay", Ours, "history.replay", ["jetstream"], 1),
         new("Replay, broker's MiB", Ours, "history.memory", [], 150, IsUpper: true),
         new("Replay, another client's p99", Ours, "history.beside-replay", [Ours], 2, IsUpper: true) { RivalKey = "history.quiet" },
+        new("The same, with the reader on a core of its own", Ours, "history.beside-apart", [Ours], 2, IsUpper: true)
+        {
+            RivalKey = "history.quiet-apart",
+        },
         new("At-most-once requests", Ours, "requests.rate", ["rabbitmq"], 1),
         new("At-most-once requests, p50", Ours, "requests.p50", ["nats"], 1.5, IsUpper: true),
         new("Far link, beside TCP", Ours, "far.rate", [Ours], 0.8) { RivalKey = "far.tcp" },
