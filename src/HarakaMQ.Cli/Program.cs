@@ -18,6 +18,7 @@ var root = new RootCommand("HarakaMQ: exactly-once publish/subscribe over UDP.")
     ClientCommand.Create(),
     MemberCommand.Create(),
     KeyCommand.Create(),
+    UserCommand.Create(),
     RepairCommand.CreateVerify(),
     RepairCommand.CreateRepair(),
     BenchCommand.Create(),

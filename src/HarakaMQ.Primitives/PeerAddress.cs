@@ -7,6 +7,16 @@ namespace HarakaMQ.Primitives;
 /// <summary>An IP address and port as a value, so that no datagram allocates one.</summary>
 internal readonly record struct PeerAddress(UInt128 Ip, ushort Port, bool IsV6, uint Scope = 0)
 {
+    private const uint TunnelScope = uint.MaxValue;
+
+    /// <summary>What a client calls the far end of its tunnel, wherever that is.</summary>
+    public static PeerAddress Tunnel => default(PeerAddress).Tunneled;
+
+    /// <summary>Whether datagrams reach it through a WebSocket. At a broker, the address and the port are then that connection's.</summary>
+    public bool IsTunnel => Scope == TunnelScope;
+
+    public PeerAddress Tunneled => this with { Scope = TunnelScope };
+
     /// <summary>The largest UDP payload that fits an Ethernet frame.</summary>
     public int EthernetDatagramBytes => IsV6 ? 1452 : 1472;
 
@@ -32,7 +42,7 @@ internal readonly record struct PeerAddress(UInt128 Ip, ushort Port, bool IsV6, 
     {
         Span<byte> bytes = stackalloc byte[16];
         BinaryPrimitives.WriteUInt128BigEndian(bytes, Ip);
-        return new IPEndPoint(IsV6 ? new IPAddress(bytes, Scope) : new IPAddress(bytes[12..]), Port);
+        return new IPEndPoint(IsV6 ? new IPAddress(bytes, IsTunnel ? 0 : Scope) : new IPAddress(bytes[12..]), Port);
     }
 
     public override string ToString() => ToEndPoint().ToString();

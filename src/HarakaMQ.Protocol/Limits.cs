@@ -12,6 +12,8 @@ internal static class Limits
     public const int MaxWatchesPerClient = 64;
     public const int MaxClientsPerKey = 4096;
     public const int MaxRevokedKeys = 100_000;
+    public const int MaxUsers = 100_000;
+    public const int MaxMqttClientIdBytes = 180;
     public const int MaxHistories = 1024;
     public const int MaxMembers = 16;
     public const int MaxHeaderBytes = 64 * 1024;

@@ -78,6 +78,24 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Error, "The dashboard failed. The broker goes on.")]
     public static partial void LogDashboardFailed(this ILogger logger, Exception error);
 
+    [LoggerMessage(LogLevel.Information, "Listening for {Protocol} on {Address}")]
+    public static partial void LogListening(this ILogger logger, string protocol, IPEndPoint address);
+
+    [LoggerMessage(LogLevel.Warning, "This process may open only {Files} files, so it takes at most {Connections} connections.")]
+    public static partial void LogFewFiles(this ILogger logger, long files, int connections);
+
+    [LoggerMessage(LogLevel.Error, "A connection failed. The broker goes on.")]
+    public static partial void LogConnectionFailed(this ILogger logger, Exception error);
+
+    [LoggerMessage(LogLevel.Information, "Using the certificate in '{Path}', which is valid until {Until:u}.")]
+    public static partial void LogCertificate(this ILogger logger, string path, DateTime until);
+
+    [LoggerMessage(LogLevel.Warning, "The certificate in '{Path}' expired at {Until:u}. Clients that check it cannot connect.")]
+    public static partial void LogCertificateExpired(this ILogger logger, string path, DateTime until);
+
+    [LoggerMessage(LogLevel.Warning, "{Reason} The earlier one stays in use.")]
+    public static partial void LogCertificateKept(this ILogger logger, Printable reason);
+
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
     public static partial void LogStopped(this ILogger logger, Printable reason);
 }

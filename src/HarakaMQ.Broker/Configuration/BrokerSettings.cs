@@ -29,6 +29,27 @@ public sealed class BrokerSettings
     /// </summary>
     public string? Http { get; set; }
 
+    /// <summary>
+    /// The TCP address for MQTT, as <c>ADDRESS:PORT</c>. A port alone is on loopback. With null, the default, or <c>off</c>, there is
+    /// none. As with <see cref="Listen"/>, any address but loopback needs a <see cref="SecretFile"/> or <see cref="AllowAnonymous"/>.
+    /// </summary>
+    public string? Mqtt { get; set; }
+
+    /// <summary>As <see cref="Mqtt"/>, inside TLS. It needs a <see cref="Certificate"/>.</summary>
+    public string? MqttTls { get; set; }
+
+    /// <summary>As <see cref="Mqtt"/>, for WebSocket: MQTT at <c>/mqtt</c>, and the native protocol at <c>/haraka</c>.</summary>
+    public string? WebSocket { get; set; }
+
+    /// <summary>As <see cref="WebSocket"/>, inside TLS. It needs a <see cref="Certificate"/>.</summary>
+    public string? WebSocketTls { get; set; }
+
+    /// <summary>What the listeners with TLS show. Renewed files are picked up without a restart.</summary>
+    public CertificateSettings? Certificate { get; set; }
+
+    /// <summary>How many connections those listeners hold together. The default is 20,000.</summary>
+    public int MaxConnections { get; set; } = 20_000;
+
     /// <summary>The folder for the log and the checkpoints.</summary>
     public string DataDirectory { get; set; } = "data";
 

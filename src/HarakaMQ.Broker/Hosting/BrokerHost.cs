@@ -1,6 +1,9 @@
 using System.Net;
 using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Http;
+using HarakaMQ.Broker.Hosting.Listeners;
+using HarakaMQ.Broker.Hosting.Ports;
+using HarakaMQ.Broker.Hosting.Running;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
@@ -25,6 +28,7 @@ public sealed class BrokerHost : IAsyncDisposable
     private readonly IPEndPoint[] _addresses;
     private readonly DataFolder _folder;
     private readonly HttpPort? _http;
+    private readonly StreamListeners? _listeners;
 
     private BrokerHost(BrokerSettings settings, ILogger logger, Func<BrokerOptions, BrokerOptions> adjust)
     {
@@ -40,6 +44,7 @@ public sealed class BrokerHost : IAsyncDisposable
         _addresses = [.. sockets.Select(socket => socket.LocalEndPoint)];
         try
         {
+            _listeners = StreamListeners.Bind(settings, logger);
             _http = http is null ? null : new HttpPort(http, isRequired: settings.Http is not null, logger);
             _folder = new DataFolder(options with { Address = EndPoint.ToString() }, logger);
             Instance = Begin(sockets);
@@ -48,6 +53,7 @@ public sealed class BrokerHost : IAsyncDisposable
         {
             _folder?.Dispose();
             _http?.Dispose();
+            _listeners?.Dispose();
             Array.ForEach(sockets, socket => socket.Dispose());
             if (error is IOException or UnauthorizedAccessException)
                 throw new BrokerException(DescribeFolderError(options.Directory, error), error);
@@ -63,6 +69,18 @@ public sealed class BrokerHost : IAsyncDisposable
     /// <summary>The address of the dashboard, with the port that it got if it asked for port 0. Null if there is none.</summary>
     public IPEndPoint? HttpEndPoint => _http?.EndPoint;
 
+    /// <summary>The same for <see cref="BrokerSettings.Mqtt"/>.</summary>
+    public IPEndPoint? MqttEndPoint => _listeners?.EndPointOf(ListenerKind.Mqtt);
+
+    /// <summary>The same for <see cref="BrokerSettings.MqttTls"/>.</summary>
+    public IPEndPoint? MqttTlsEndPoint => _listeners?.EndPointOf(ListenerKind.MqttTls);
+
+    /// <summary>The same for <see cref="BrokerSettings.WebSocket"/>.</summary>
+    public IPEndPoint? WebSocketEndPoint => _listeners?.EndPointOf(ListenerKind.WebSocket);
+
+    /// <summary>The same for <see cref="BrokerSettings.WebSocketTls"/>.</summary>
+    public IPEndPoint? WebSocketTlsEndPoint => _listeners?.EndPointOf(ListenerKind.WebSocketTls);
+
     /// <summary>
     /// Ends when the broker has stopped. Fails with a <see cref="BrokerException"/> if it stopped by itself, as when its disk fails.
     /// A member that is removed from its cluster stops without failing.
@@ -73,7 +91,7 @@ public sealed class BrokerHost : IAsyncDisposable
 
     /// <summary>Recovers the data folder and starts to listen.</summary>
     /// <exception cref="BrokerSettingsException">A setting has a bad value.</exception>
-    /// <exception cref="BrokerException">The port is in use, or the folder is locked, unwritable or damaged.</exception>
+    /// <exception cref="BrokerException">A port is in use, or the folder is locked, unwritable or damaged.</exception>
     public static Task<BrokerHost> StartAsync(
         BrokerSettings settings, ILoggerFactory? loggerFactory = null, CancellationToken cancellationToken = default)
     {
@@ -158,6 +176,7 @@ public sealed class BrokerHost : IAsyncDisposable
         var reader = new StateReader(look => Instance.TryLook(look));
         using var meter = new BrokerMeter(reader, options.Name);
         Task serving = _http?.ServeAsync(reader, options) ?? Task.CompletedTask;
+        Task listening = _listeners?.ServeAsync(() => Instance) ?? Task.CompletedTask;
         try
         {
             await RunAsync().ConfigureAwait(false);
@@ -165,7 +184,8 @@ public sealed class BrokerHost : IAsyncDisposable
         finally
         {
             _http?.Dispose();
-            await serving.ConfigureAwait(false);
+            _listeners?.Dispose();
+            await Task.WhenAll(serving, listening).ConfigureAwait(false);
         }
     }
 

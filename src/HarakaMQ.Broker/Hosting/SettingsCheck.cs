@@ -19,6 +19,7 @@ internal static class SettingsCheck
         Require(settings.MaxDiskBytes >= MinDiskBytes, $"MaxDiskBytes is {settings.MaxDiskBytes} and must be at least {MinDiskBytes}");
         Require(settings.ClientValidity >= TimeSpan.FromSeconds(1),
             $"ClientValidity is {settings.ClientValidity} and must be at least a second");
+        Require(settings.MaxConnections > 0, $"MaxConnections is {settings.MaxConnections} and must be at least 1");
         return new BrokerOptions(Path.GetFullPath(HomePath.Resolve(settings.DataDirectory)))
         {
             Name = settings.Name,

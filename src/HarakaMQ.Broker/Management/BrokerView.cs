@@ -16,6 +16,10 @@ internal sealed class BrokerView(MessageEngine engine, IMembership membership, T
 
     public TrafficCounters Traffic => traffic;
 
+    public int MqttConnections { get; set; }
+
+    public int Sessions => traffic.Sessions + MqttConnections;
+
     public BrokerOptions Options => options;
 
     /// <inheritdoc cref="IMembership.VerifiedCut"/>

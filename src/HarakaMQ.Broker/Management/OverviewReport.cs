@@ -21,15 +21,16 @@ internal static class OverviewReport
         return new Overview(
             options.Name, options.Address, Trouble(view) ?? NameFullQueues(engine), options.Keyring is not null, now.Microseconds / 1e6,
             new MessageTotals(counts.Published, counts.Unrouted, counts.Delivered, counts.Acknowledged, counts.GivenUp, counts.AtMostOnce),
-            SumQueues(state), state.Clients.Count, view.Traffic.Sessions, state.RetainedCount,
+            SumQueues(state), state.Clients.Count, view.Sessions, state.RetainedCount,
             new DiskUse(engine.LogBytes, options.MaxDiskBytes, engine.FreeDiskBytes, engine.DiskStatus != StatusCode.Welcome),
             new DatagramTotals(traffic.Received, traffic.Sent, traffic.Dropped),
             Members(view, now),
             [.. state.Unrouted.Select(it => new UnroutedRow(it.Exchange, it.Topic, it.Count, view.SecondsSince(it.Time, now)))],
             new IncidentTotals(
                 Total(IncidentKind.Refused), Total(IncidentKind.KeyRejected), Total(IncidentKind.Blocked), Total(IncidentKind.Dropped),
-                Total(IncidentKind.Deleted), Total(IncidentKind.Unbound)),
-            new HistoryTotals(state.Histories.Count, state.Histories.Sum(it => it.Ready), state.Histories.Sum(it => it.Bytes)));
+                Total(IncidentKind.Deleted), Total(IncidentKind.Unbound), Total(IncidentKind.Disconnected)),
+            new HistoryTotals(state.Histories.Count, state.Histories.Sum(it => it.Ready), state.Histories.Sum(it => it.Bytes)),
+            view.MqttConnections);
 
         long Total(IncidentKind kind) => engine.Incidents.TotalOf(kind);
     }

@@ -50,7 +50,7 @@ internal sealed class QueueReport(StateReader reader)
         KindOf(queue), queue.Settings.Durable,
         queue.Ready, queue.Unacked, queue.ConsumerCount,
         OldestStamp(view, queue, sampler) is { } stamp ? view.SecondsSince(stamp, now) : null, queue.Owner?.Label,
-        queue.Owner is { } owner ? Math.Round(view.Engine.SilenceOf(owner, now).TotalSeconds, 3) : null, queue.Filter,
+        queue.Owner is { } owner ? Math.Round(view.Engine.SilenceOf(owner, now).TotalSeconds, 3) : null, queue.ShownFilter,
         ParkedOf(queue, view.State)?.Ready ?? 0, MatchesTopic: false,
         ClientPresent: queue.Owner?.IsPresent == true, Unbound: queue.IsUnbound,
         queue.Order?.ToString().ToLowerInvariant(), queue.Bytes, queue.Limits.MaxBytes);

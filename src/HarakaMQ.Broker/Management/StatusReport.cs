@@ -82,7 +82,7 @@ internal sealed class StatusReport
         json.WriteNumber("unacked", queue.Unacked);
         json.WriteNumber("consumers", queue.ConsumerCount);
         json.WriteString("client", queue.Owner?.Label);
-        json.WriteString("filter", queue.Filter);
+        json.WriteString("filter", queue.ShownFilter);
         json.WriteString("kind", QueueReport.KindOf(queue));
         json.WriteBoolean("durable", queue.Settings.Durable);
         json.WriteString("id", queue.Id.ToString(CultureInfo.InvariantCulture));
@@ -112,7 +112,7 @@ internal sealed class StatusReport
         _json.WriteNumber("revoked", view.State.Revoked.Count);
         _json.WriteNumber("retained", view.State.RetainedCount);
         _json.WriteNumber("clients", view.State.Clients.Count);
-        _json.WriteNumber("sessions", view.Traffic.Sessions);
+        _json.WriteNumber("sessions", view.Sessions);
 
         _json.WriteStartObject("disk");
         _json.WriteNumber("usedBytes", view.Engine.LogBytes);

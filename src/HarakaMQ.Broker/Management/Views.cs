@@ -7,11 +7,12 @@ namespace HarakaMQ.Broker.Management;
 internal sealed record Overview(
     string Name, string Address, string? Trouble, bool Encrypted, double ClockSeconds, MessageTotals Messages, QueueTotals Queues,
     int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, UnroutedRow[] Unrouted,
-    IncidentTotals Incidents, HistoryTotals History);
+    IncidentTotals Incidents, HistoryTotals History, int MqttConnections);
 
 internal sealed record HistoryTotals(int Count, long Messages, long Bytes);
 
-internal sealed record IncidentTotals(long Refused, long KeysRejected, long Blocked, long Dropped, long Deleted, long Unbound);
+internal sealed record IncidentTotals(
+    long Refused, long KeysRejected, long Blocked, long Dropped, long Deleted, long Unbound, long Disconnected);
 
 internal sealed record MessageTotals(long Published, long Unrouted, long Delivered, long Acknowledged, long GivenUp, long AtMostOnce);
 
@@ -37,7 +38,9 @@ internal sealed record HistoryRow(string Filter, long Messages, long Bytes, long
 
 internal sealed record ClientRow(
     string Name, string State, double SeenSeconds, string? Address, string? Member, double? RoundTripMs, double? Loss, long Waiting,
-    long Unacked, int Subscriptions, string? KeyId, bool Revoked);
+    long Unacked, int Subscriptions, string? KeyId, bool Revoked, string Protocol);
+
+internal sealed record UserRow(string Name, string Id, string[] Publish, string[] Subscribe, bool Revoked);
 
 internal sealed record RevokedRow(string? Name, string? KeyId);
 
@@ -58,6 +61,7 @@ internal sealed record ApiError(string Error);
 [JsonSerializable(typeof(Page<ClientRow>))]
 [JsonSerializable(typeof(QueuePeek))]
 [JsonSerializable(typeof(RevokedRow[]))]
+[JsonSerializable(typeof(UserRow[]))]
 [JsonSerializable(typeof(HistoryRow[]))]
 [JsonSerializable(typeof(ApiError))]
 internal sealed partial class ViewsJson : JsonSerializerContext;

@@ -14,19 +14,21 @@ internal static class BrokerCommand
     public static Command Create()
     {
         var config = new Option<string?>("--config") { Description = "A JSON file of settings.", HelpName = "FILE" };
-        var listen = new Option<string?>("--listen")
+        Dictionary<string, Option<string?>> flags = new()
         {
-            Description = "The UDP address. The default is localhost:11100.",
-            HelpName = "ADDR:PORT",
+            ["Listen"] = Flag("--listen", "ADDR:PORT", "The UDP address. The default is localhost:11100."),
+            ["DataDirectory"] = Flag("--data", "DIR", "The folder for the log. The default is ./data."),
+            ["SecretFile"] = Flag("--secret", "FILE", "The secret file. Clients then need keys, and MQTT clients passwords."),
+            ["Http"] = Flag(
+                "--http", "ADDR:PORT|off", $"The TCP address of the dashboard and the metrics. The default is {SettingsBinder.DefaultHttp}."),
+            ["Mqtt"] = Flag("--mqtt", "[ADDR:]PORT", "Serve MQTT there. A port alone is on loopback."),
+            ["MqttTls"] = Flag("--mqtt-tls", "[ADDR:]PORT", "The same with TLS, which needs the setting Certificate."),
+            ["WebSocket"] = Flag("--websocket", "[ADDR:]PORT", "Serve WebSocket there: MQTT at /mqtt, and native clients at /haraka."),
+            ["WebSocketTls"] = Flag("--websocket-tls", "[ADDR:]PORT", "The same with TLS, which needs the setting Certificate."),
         };
-        var data = new Option<string?>("--data") { Description = "The folder for the log. The default is ./data.", HelpName = "DIR" };
-        var secret = new Option<string?>("--secret") { Description = "The secret file. Clients then need keys.", HelpName = "FILE" };
-        var http = new Option<string?>("--http")
-        {
-            Description = $"The TCP address of the dashboard and the metrics. The default is {SettingsBinder.DefaultHttp}.",
-            HelpName = "ADDR:PORT|off",
-        };
-        var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config, listen, data, secret, http };
+        var command = new Command("broker", "Run a broker until SIGTERM or Ctrl+C.") { config };
+        foreach (Option<string?> flag in flags.Values)
+            command.Add(flag);
         command.SetAction((parsed, stop) => BrokerProcess.RunAsync(() => ReadSettings(parsed), stop));
         return command;
 
@@ -34,9 +36,12 @@ internal static class BrokerCommand
         [
             .. parsed.GetValue(config) is { } path ? SettingsFile.Read(HomePath.Resolve(path)) : [],
             .. Variables.Read(Exit.Warn),
-            .. ReadFlags(parsed, new() { ["Listen"] = listen, ["DataDirectory"] = data, ["SecretFile"] = secret, ["Http"] = http }),
+            .. ReadFlags(parsed, flags),
         ]);
     }
+
+    private static Option<string?> Flag(string name, string helpName, string description) =>
+        new(name) { Description = description, HelpName = helpName };
 
     private static IEnumerable<Setting> ReadFlags(ParseResult parsed, Dictionary<string, Option<string?>> flagsByKey) =>
         new ConfigurationBuilder()

@@ -51,12 +51,12 @@ internal static class ClientCommand
             return;
         }
 
-        Line(clients.Length == 0 ? "No clients." : $"{"STATE",-9} {"SEEN",12} {"PENDING",10}  {"ADDRESS",-21}  {"KEY",-16}  CLIENT");
+        Line(clients.Length == 0 ? "No clients." : $"{"STATE",-9} {"SEEN",12} {"PENDING",10}  {"ADDRESS",-21}  {"KEY",-16}  VIA     CLIENT");
         foreach (ClientRow client in clients)
         {
             string state = client.Revoked ? "revoked" : client.State;
             Line($"{state,-9} {Ago(client.SeenSeconds),12} {Count(client.Waiting + client.Unacked),10}  "
-                + $"{client.Address ?? "-",-21}  {client.KeyId ?? "-",-16}  {client.Name}");
+                + $"{client.Address ?? "-",-21}  {client.KeyId ?? "-",-16}  {client.Protocol,-6}  {client.Name}");
         }
     }
 }

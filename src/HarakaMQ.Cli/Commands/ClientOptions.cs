@@ -14,11 +14,23 @@ namespace HarakaMQ.Cli.Commands;
 /// <summary>The options that every client command takes.</summary>
 internal sealed class ClientOptions
 {
-    private readonly Option<string> _broker = new("--broker")
+    private readonly Option<string?> _broker = new("--broker")
     {
-        Description = "The broker's address, or several to try in turn.",
+        Description = $"The broker's address, or several to try in turn. The default is {Variables.Broker}, or localhost:11100.",
         HelpName = "HOST:PORT[,HOST:PORT...]",
-        DefaultValueFactory = _ => "localhost:11100",
+    };
+
+    private readonly Option<Uri?> _webSocket = new("--websocket")
+    {
+        Description = "The broker's WebSocket listener, to take while UDP is silent. Its host is then the default broker.",
+        HelpName = "URL",
+        CustomParser = result =>
+        {
+            var uri = Uri.TryCreate(result.Tokens[0].Value, UriKind.Absolute, out Uri? given) ? given : new Uri("", UriKind.Relative);
+            if (TunnelDialer.Check(uri) is { } problem)
+                result.AddError($"--websocket {problem}");
+            return uri;
+        },
     };
 
     private readonly Option<string?> _id = new("--id")
@@ -50,6 +62,7 @@ internal sealed class ClientOptions
         _command = command;
         _timeout = Time("--timeout", timeoutHelp);
         command.Add(_broker);
+        command.Add(_webSocket);
         command.Add(_id);
         command.Add(_data);
         command.Add(_key);
@@ -71,9 +84,13 @@ internal sealed class ClientOptions
         },
     };
 
-    private string[] Brokers(ParseResult parsed) => parsed.GetRequiredValue(_broker).Split(',');
+    private string[] Brokers(ParseResult parsed) =>
+        (parsed.GetValue(_broker) ?? FromEnvironment(Variables.Broker) ?? parsed.GetValue(_webSocket)?.IdnHost ?? "localhost").Split(',');
 
-    public static string? KeyInEnvironment => Environment.GetEnvironmentVariable(Variables.AccessKey) is { Length: > 0 } key ? key : null;
+    private static string? FromEnvironment(string variable) =>
+        Environment.GetEnvironmentVariable(variable) is { Length: > 0 } value ? value : null;
+
+    public static string? KeyInEnvironment => FromEnvironment(Variables.AccessKey);
 
     private string? Key(ParseResult parsed) => parsed.GetValue(_key) ?? KeyInEnvironment;
 
@@ -95,8 +112,8 @@ internal sealed class ClientOptions
         Func<JsonElement, AdminRequest>? forRelease1 = null)
     {
         AccessKey? key = Key(parsed) is { } text ? AccessKey.Parse(text) : null;
-        AdminReply reply =
-            await AdminQuery.AskAsync(request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), key, Timeout(parsed), stop);
+        AdminReply reply = await AdminQuery.AskAsync(
+            request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), key, Timeout(parsed), stop, parsed.GetValue(_webSocket));
         if (reply.IsRefusal)
             return Exit.With(Exit.Failed, reply.Text);
 
@@ -130,6 +147,7 @@ internal sealed class ClientOptions
         {
             ClientId = parsed.GetValue(_id),
             AccessKey = Key(parsed),
+            WebSocketUri = parsed.GetValue(_webSocket),
             DataDirectory = parsed.GetValue(_data),
             ContinuationTimeout = System.Threading.Timeout.InfiniteTimeSpan,
         };

@@ -73,28 +73,17 @@ internal static class KeyCommand
         const string FilterHelp = "Repeat it for more. queue:FILTER, exchange:FILTER and group:FILTER are about those names, not topics.";
         var name = new Argument<string>("NAME") { Description = "The device's name. It owns its client ids, and is what gets revoked." };
         var secret = new Option<string>("--secret") { Description = "The brokers' secret file.", HelpName = "FILE", Required = true };
-        var publish = new Option<string[]>("--publish")
-        {
-            Description = $"Topics that it may publish to. {FilterHelp}",
-            HelpName = "FILTER",
-        };
-        var subscribe = new Option<string[]>("--subscribe")
-        {
-            Description = $"Topics that it may read. {FilterHelp}",
-            HelpName = "FILTER",
-        };
         var admin = new Option<bool>("--admin")
         {
-            Description = "Allow status, queue, client, member, key revoke and the dashboard. It allows no topic.",
+            Description = "Allow status, queue, client, member, user, key revoke and the dashboard. It allows no topic.",
             Arity = ArgumentArity.Zero,
         };
-        var command = new Command("issue", "Print an access key.") { name, secret, publish, subscribe, admin };
+        var command = new Command("issue", "Print an access key.") { name, secret, admin };
+        var allowed = new RightsOptions(command, FilterHelp);
         command.RefuseUnknownOptions(name);
         command.SetAction(parsed =>
         {
-            var rights = new Rights(parsed.GetValue(admin), [
-                .. (parsed.GetValue(publish) ?? []).Select(filter => Rule.Parse(Right.Publish, filter)),
-                .. (parsed.GetValue(subscribe) ?? []).Select(filter => Rule.Parse(Right.Subscribe, filter))]);
+            var rights = new Rights(parsed.GetValue(admin), allowed.Rules(parsed, (right, filter) => Rule.Parse(right, filter)));
             string holder = parsed.GetRequiredValue(name);
             if (Scope.IsReserved(holder))
             {

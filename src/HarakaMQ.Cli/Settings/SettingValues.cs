@@ -1,3 +1,4 @@
+using System.Globalization;
 using HarakaMQ.Storage.Folders;
 
 namespace HarakaMQ.Cli.Settings;
@@ -10,6 +11,10 @@ internal static class SettingValues
 {
     public static bool ToBoolean(this Setting setting) =>
         bool.TryParse(setting.Text, out bool value) ? value : throw setting.BadValue("true or false");
+
+    public static int ToCount(this Setting setting) =>
+        int.TryParse(setting.Text, NumberStyles.None, CultureInfo.InvariantCulture, out int count) ? count
+        : throw setting.BadValue("a whole number, in digits alone");
 
     public static long ToByteCount(this Setting setting) =>
         Quantities.ParseSize(setting.Text) ?? throw setting.BadValue(Quantities.SizeExamples);

@@ -12,7 +12,10 @@ internal static class SettingsBinder
     private const string ClusterExample = """Cluster looks like { "Members": [ { "Name": "a", "Address": "10.0.0.1:11100" }, ... ] }""";
 
     public static readonly string[] Keys =
-        ["Name", "Listen", "DataDirectory", "SecretFile", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster"];
+    [
+        "Name", "Listen", "DataDirectory", "SecretFile", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster",
+        "Mqtt", "MqttTls", "WebSocket", "WebSocketTls", "Certificate", "MaxConnections",
+    ];
 
     /// <summary>
     /// A later setting replaces an earlier one whole. Layering the sources in one configuration would instead merge two lists of members.
@@ -54,13 +57,31 @@ internal static class SettingsBinder
             case "Http":
                 broker.Http = setting.Text;
                 break;
+            case "Mqtt":
+                broker.Mqtt = setting.Text;
+                break;
+            case "MqttTls":
+                broker.MqttTls = setting.Text;
+                break;
+            case "WebSocket":
+                broker.WebSocket = setting.Text;
+                break;
+            case "WebSocketTls":
+                broker.WebSocketTls = setting.Text;
+                break;
+            case "MaxConnections":
+                broker.MaxConnections = setting.ToCount();
+                break;
+            case "Certificate":
+                broker.Certificate = BindCertificate(setting.Value is null ? setting : ParseEmbeddedJson(setting));
+                break;
             case "Cluster":
                 broker.Cluster = BindCluster(setting.Value is null ? setting : ParseEmbeddedJson(setting));
                 break;
         }
     }
 
-    // A variable holds the whole Cluster object as JSON text.
+    // A variable holds a whole object as JSON text.
     private static Setting ParseEmbeddedJson(Setting setting)
     {
         try
@@ -69,8 +90,20 @@ internal static class SettingsBinder
         }
         catch (JsonException)
         {
-            throw setting.BadValue("one JSON object, as in a settings file");
+            throw setting.Key == "Certificate"
+                ? setting.Error("""must be an object, as in { "File": "fullchain.pem", "KeyFile": "privkey.pem" }""")
+                : setting.BadValue("one JSON object, as in a settings file");
         }
+    }
+
+    private static CertificateSettings BindCertificate(Setting setting)
+    {
+        Dictionary<string, Setting> parts = setting.Parts("File", "KeyFile");
+        return new CertificateSettings
+        {
+            File = parts.GetValueOrDefault("File")?.ToPath("a file") ?? throw setting.Error("needs its File"),
+            KeyFile = parts.GetValueOrDefault("KeyFile")?.ToPath("a file"),
+        };
     }
 
     private static ClusterSettings BindCluster(Setting setting)

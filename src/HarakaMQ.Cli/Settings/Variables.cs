@@ -8,6 +8,9 @@ internal static class Variables
     /// <summary>The client commands' access key, which is no setting of the broker.</summary>
     public const string AccessKey = "HARAKA_KEY";
 
+    /// <summary>The same for their <c>--broker</c>.</summary>
+    public const string Broker = "HARAKA_BROKER";
+
     private const string Prefix = "HARAKA_";
 
     /// <summary>
@@ -30,7 +33,7 @@ internal static class Variables
             string spelling = name[Prefix.Length..].Split("__")[0].Replace("_", "", StringComparison.Ordinal);
             if (Setting.FindKey(SettingsBinder.Keys, spelling) is { } key)
                 yield return new Setting(key, variables.GetSection(path), $"the variable {name}");
-            else if (name != AccessKey)
+            else if (name is not (AccessKey or Broker))
                 warn($"The variable {name} is not a broker setting and has no effect.");
         }
     }

@@ -12,11 +12,21 @@ public sealed partial class ConnectionFactory : IConnectionFactory
     private const int MaxWillBytes = 64 * 1024;
     private static readonly TimeSpan LongestWait = ConnectionSettings.LongestWait;
 
-    /// <summary>The broker's name or IP address.</summary>
-    public string HostName { get; set; } = "localhost";
+    /// <summary>The broker's name or IP address. The default is the host of <see cref="WebSocketUri"/>, or else localhost.</summary>
+    public string HostName
+    {
+        get => field ?? (WebSocketUri is { IsAbsoluteUri: true, IdnHost: not "" and var host } ? host : "localhost");
+        set;
+    }
 
     /// <summary>The broker's UDP port.</summary>
     public int Port { get; set; } = Limits.DefaultPort;
+
+    /// <summary>
+    /// The same broker's WebSocket listener, as in <c>wss://broker.example/haraka</c>. The client takes it while UDP is silent, through
+    /// the system's HTTP proxy, with the same guarantees and encryption.
+    /// </summary>
+    public Uri? WebSocketUri { get; set; }
 
     /// <summary>
     /// This client's lasting name, which makes its subscriptions durable. Of two live clients with one id, the older is stopped.
@@ -111,6 +121,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
         {
             Key = AccessKey is null ? null : UdpTransport.Security.AccessKey.Parse(AccessKey),
             Brokers = BrokerAddresses.Parse(hostnames, EffectivePort),
+            WebSocketUri = WebSocketUri,
             ClientProvidedName = clientProvidedName ?? ClientProvidedName,
             ClientId = ClientId,
             DataDirectory = DataDirectory is null ? null : HomePath.Resolve(DataDirectory),
@@ -137,6 +148,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
         string? problem =
             ClientId is not null && Names.CheckClientId(ClientId) is { } badId ? $"ClientId cannot be used: {badId}"
             : EffectivePort is < 1 or > ushort.MaxValue ? $"Port is {Port} and must be from 1 to 65535."
+            : WebSocketUri is not null && TunnelDialer.Check(WebSocketUri) is { } badUri ? $"WebSocketUri {badUri}"
             : DataDirectory is not null && string.IsNullOrWhiteSpace(DataDirectory)
                 ? "DataDirectory is empty. Name a folder, or leave it null."
             : DataDirectory is not null && InMemoryOutbox ? "DataDirectory and InMemoryOutbox are both set. Choose one."

@@ -126,6 +126,9 @@ internal sealed class ClientCore : IEndpoint
     /// <summary>Whether a call saved something that <see cref="Advance"/> should see now.</summary>
     public bool NeedsAdvance => Commands.NeedsSend || Tentative.NeedsAdvance || Dialer.IsReachable == false || Outbox.NeedsPoll;
 
+    /// <summary>Whether a tunnel that is open is of any use.</summary>
+    public bool NeedsTunnel => !IsOffNetwork && _router.NeedsTunnel;
+
     public Instant NextDeadline => IsOffNetwork ? Outbox.SyncDeadline : Instant.Min(
         Instant.Min(Instant.Min(Dialer.NextDeadline, _router.NextDeadline), Commands.NextDeadline),
         Instant.Min(
@@ -250,6 +253,7 @@ internal sealed class ClientCore : IEndpoint
 
     public void HandleNetworkChange(Instant now)
     {
+        _router.HandleNetworkChange();
         Dialer.CheckIn();
         Dialer.ResetBackoff(now);
     }

@@ -7,8 +7,8 @@ using HarakaMQ.UdpTransport.Sessions;
 namespace HarakaMQ.Client.Routing;
 
 /// <summary>
-/// Moves a client to another broker when its own goes silent, loses the majority, stops or asks it to. A move costs a resend of the
-/// outbox, so probes first make sure that the other one is better: on a bad radio every broker seems dead.
+/// Moves a client to another broker when its own goes silent, loses the majority, stops or asks it to, and into its tunnel and back.
+/// A move costs a resend of the outbox, so probes first make sure that the other way is better: on a bad radio every broker seems dead.
 /// </summary>
 internal sealed class DynamicRouter
 {
@@ -16,6 +16,8 @@ internal sealed class DynamicRouter
     private static readonly TimeSpan MinSilenceTimeout = TimeSpan.FromMilliseconds(400);
     private static readonly TimeSpan ShortestSearch = TimeSpan.FromMilliseconds(500);
     private static readonly TimeSpan LongestPause = TimeSpan.FromSeconds(10);
+    private static readonly TimeSpan ShortestTunnelStay = TimeSpan.FromSeconds(5);
+    private static readonly TimeSpan LongestTunnelStay = TimeSpan.FromMinutes(1);
     private const int MaxBackoffExponent = 4;
 
     private readonly KnownBrokers _known;
@@ -29,6 +31,9 @@ internal sealed class DynamicRouter
     private Instant _movedAt = Instant.LongAgo;
     private int _backoffExponent;
 
+    // While the tunnel serves: since when, and when to ask whether UDP answers again.
+    private (Instant Since, Instant ProbeAt)? _tunneled;
+
     public DynamicRouter(Dialer dialer, KnownBrokers known, RandomSource random)
     {
         Dialer = dialer;
@@ -41,6 +46,10 @@ internal sealed class DynamicRouter
 
     /// <summary>Whether the current broker is unhealthy and a search has found no better one.</summary>
     public bool HasNoAlternative { get; private set; }
+
+    /// <summary>Whether the tunnel serves, or may be about to. It can take longer to open than a search lasts.</summary>
+    public bool NeedsTunnel =>
+        Dialer.Plan.IsAtTunnel || _unhealthySince != Instant.Never || Dialer is { Session.IsConfirmed: false };
 
     public Instant NextDeadline
     {
@@ -57,7 +66,7 @@ internal sealed class DynamicRouter
 
     private Dialer Dialer { get; }
 
-    private bool HasChoice => Dialer.Plan.Names.Count > 1;
+    private bool HasChoice => Dialer.Plan.Names.Count > 1 || Dialer.Plan.HasTunnel;
 
     private TimeSpan SilenceTimeout => (MinSilenceTimeout + (8 * _roundTrip)) * (1 << _backoffExponent);
 
@@ -75,9 +84,11 @@ internal sealed class DynamicRouter
     /// <summary>The broker has committed this session's hello, so it is the one to try first next time.</summary>
     public void HandleWelcome()
     {
-        if (HasChoice && Dialer.Plan.Count > 0)
+        if (HasChoice && Dialer.Plan is { Count: > 0, IsAtTunnel: false })
             _known.Prefer(Dialer.Plan.CurrentName);
     }
+
+    public void HandleNetworkChange() => _tunneled = _tunneled is var (since, _) ? (since, Instant.LongAgo) : null;
 
     public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram)
     {
@@ -112,7 +123,7 @@ internal sealed class DynamicRouter
             StopSearch();
         }
 
-        if (_probes.Count == 0 && (now >= _searchAt || _hint is not null))
+        if (_probes.Count == 0 && (now >= _searchAt || _hint is not null || IsUdpProbeDue(now)))
             BeginSearch(now, isSilent);
         if (_searchEnds != Instant.Never)
             Search(now, isSilent, quorum);
@@ -139,6 +150,17 @@ internal sealed class DynamicRouter
         HasNoAlternative = false;
     }
 
+    // It has no deadline, so that it wakes no device: the question rides on traffic that is due anyway.
+    private bool IsUdpProbeDue(Instant now)
+    {
+        _tunneled = Dialer.Plan.IsAtTunnel ? _tunneled ?? (now, now + ShortestTunnelStay) : null;
+        if (_tunneled is not var (since, probeAt) || now < probeAt || Dialer.Session is not { IsConfirmed: true })
+            return false;
+
+        _tunneled = (since, now + Durations.Min(ShortestTunnelStay + ((now - since) / 4), LongestTunnelStay));
+        return true;
+    }
+
     private void BeginSearch(Instant now, bool isSilent)
     {
         Dialer.Plan.LookUp(now, inTrouble: isSilent);
@@ -157,7 +179,8 @@ internal sealed class DynamicRouter
 
         // An isolated broker still stores what it is sent, so it beats one that is silent or leaving.
         bool acceptsIsolated = isOver && (isSilent || quorum == QuorumState.Leaving);
-        BrokerProbe? better = _probes.Find(probe => probe.QuorumState == QuorumState.Majority)
+        BrokerProbe? better =
+            _probes.Find(probe => probe.QuorumState == QuorumState.Majority && (isOver || !probe.Address.IsTunnel))
             ?? (acceptsIsolated ? _probes.Find(probe => probe.QuorumState == QuorumState.Minority) : null);
         if (better is not null)
         {

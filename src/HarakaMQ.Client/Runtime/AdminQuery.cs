@@ -13,12 +13,15 @@ internal static class AdminQuery
 {
     /// <exception cref="BrokerUnreachableException">No reply came in time.</exception>
     public static async Task<AdminReply> AskAsync(
-        AdminRequest request, HostAndPort[] brokers, AccessKey? key, TimeSpan timeout, CancellationToken cancellationToken)
+        AdminRequest request, HostAndPort[] brokers, AccessKey? key, TimeSpan timeout, CancellationToken cancellationToken,
+        Uri? webSocket = null)
     {
         var names = new NameResolver(new SocketSet(bindsOnDemand: true));
         var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom);
+        call.Dialer.Plan.HasTunnel = webSocket is not null;
         var completion = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
         using var driver = new EndpointDriver(DriverThreads.OfClients, call, names, Pumped, error => completion.TrySetException(error));
+        TunnelDialer? tunnel = webSocket is null ? null : new TunnelDialer(webSocket, driver, lost: () => { });
         lock (driver.Gate)
             driver.Pump();
 
@@ -33,12 +36,18 @@ internal static class AdminQuery
                 bool onlyReads =
                     request is StatusRequest or AdminCommand
                     {
-                        Verb: AdminVerb.ListRevoked or AdminVerb.ListClients or AdminVerb.ListHistories or AdminVerb.Peek,
+                        Verb: AdminVerb.ListRevoked or AdminVerb.ListClients or AdminVerb.ListHistories or AdminVerb.Peek
+                        or AdminVerb.ListUsers,
                     };
                 throw new BrokerUnreachableException(call.Dialer.IsReachable == true && !onlyReads
                     ? "The cluster did not agree in time, and may still do so. See 'haraka status'."
-                    : $"No broker answered at {call.Dialer.Plan}{names.Problem}. Check that one is running there.");
+                    : $"No broker answered at {call.Dialer.Plan}{names.Problem}{tunnel}. Check that one is running there.");
             }
+        }
+        finally
+        {
+            lock (driver.Gate)
+                tunnel?.Dispose();
         }
 
         void Pumped(EndpointDriver _)

@@ -19,6 +19,7 @@ internal sealed class ClientRuntime : IDisposable
     private readonly EndpointDriver _driver;
     private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: true));
     private readonly NetworkMonitor _network;
+    private readonly TunnelDialer? _tunnel;
     private readonly ConfirmTracker _confirms = new();
     private readonly PublishAdmission _admission;
     private readonly SegmentWait _admissionWait;
@@ -45,9 +46,11 @@ internal sealed class ClientRuntime : IDisposable
             IsHandedBack = _confirms.IsHandedBack,
             Commands = { Slots = Slots },
             Time = Time,
+            Dialer = { Plan = { HasTunnel = settings.WebSocketUri is not null } },
         };
         _unclaimed = new UnclaimedResults(Outbox, report);
         _driver = new EndpointDriver(DriverThreads.OfClients, Core, _names, Pumped, Fail, () => DeviceClock.Now);
+        _tunnel = settings.WebSocketUri is { } uri ? new TunnelDialer(uri, _driver, HandleNetworkChange) : null;
         _network = new NetworkMonitor(HandleNetworkChange);
         _admission = new PublishAdmission(Core, _confirms, settings.MaxOutboxBytes, settings.WhenOutboxFull, Gate);
         _admissionWait = new SegmentWait(Gate);
@@ -85,7 +88,7 @@ internal sealed class ClientRuntime : IDisposable
     /// <summary>When a message was last parked, and the warning that said so.</summary>
     public (Instant At, string Text)? LastParked { get; set; }
 
-    public string AddressesTried => Read(() => $"{Core.Dialer.Plan}{_names.Problem}");
+    public string AddressesTried => Read(() => $"{Core.Dialer.Plan}{_names.Problem}{_tunnel}");
 
     public string Folder => _folder.Path;
 
@@ -340,6 +343,8 @@ internal sealed class ClientRuntime : IDisposable
         End(new ShutdownEventArgs(ShutdownInitiator.Application, Constants.ReplySuccess, "Goodbye"));
         _driver.Dispose();
         _network.Dispose();
+        lock (Gate)
+            _tunnel?.Dispose();
         try
         {
             if (_endReason!.Exception is null && !Outbox.IsSyncing)
@@ -365,6 +370,7 @@ internal sealed class ClientRuntime : IDisposable
     {
         lock (Gate)
         {
+            _tunnel?.Close();
             Core.HandleNetworkChange(DeviceClock.Now);
             _driver.Pump();
         }
@@ -391,6 +397,8 @@ internal sealed class ClientRuntime : IDisposable
             Route(clientEvent);
 
         _timeout.Update();
+        if (_tunnel is not null && !Core.NeedsTunnel)
+            _tunnel.Close();
         bool hasReplies = Replies is not null && Core.Consumers.Changed.Contains(Replies.Buffer);
         if (hasReplies)
             Replies!.Read();

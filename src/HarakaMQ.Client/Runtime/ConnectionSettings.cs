@@ -13,6 +13,8 @@ internal sealed record ConnectionSettings
 
     public required HostAndPort[] Brokers { get; init; }
 
+    public required Uri? WebSocketUri { get; init; }
+
     public required string? ClientId { get; init; }
 
     public required string? ClientProvidedName { get; init; }

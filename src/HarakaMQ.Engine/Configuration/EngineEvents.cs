@@ -45,6 +45,9 @@ internal static partial class EngineEvents
     [LoggerMessage(LogLevel.Warning, "Turned away {Count} call(s), the last of '{Caller}': {Cause}.")]
     public static partial void LogKeyRejected(this ILogger logger, long count, Printable caller, Printable cause);
 
+    [LoggerMessage(LogLevel.Warning, "Ended {Count} connection(s) of '{Caller}': {Cause}.")]
+    public static partial void LogConnectionsEnded(this ILogger logger, long count, Printable caller, Printable cause);
+
     [LoggerMessage(LogLevel.Warning, "The client '{Client}' waits: {Cause}.")]
     public static partial void LogClientBlocked(this ILogger logger, Printable client, Printable cause);
 

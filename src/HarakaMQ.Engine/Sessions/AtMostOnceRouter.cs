@@ -23,6 +23,7 @@ internal sealed class AtMostOnceRouter
     private readonly PackBuffer _buffer = new();
     private readonly ArrayBufferWriter<byte> _frame = new();
     private readonly List<HashSet<Binding>> _matches = [];
+    private readonly HashSet<SmartQueue> _reached = [];
     private readonly List<Consumer> _elsewhere = [];
 
     public AtMostOnceRouter(Journal journal, SessionRegistry sessions, IQuorum quorum)
@@ -75,30 +76,34 @@ internal sealed class AtMostOnceRouter
     private bool Route(in EnvelopeView envelope, in AtMostOnceMessage message)
     {
         if (envelope.Exchange.IsEmpty)
-            return State.FindQueue(envelope.RoutingKey) is { Consumers: [var caller, ..] } && Send(caller, message);
+            return State.FindAddressee(envelope.RoutingKey) is { Consumers: [var caller, ..] } && Send(caller, message);
 
         bool hasReader = false;
         _matches.Clear();
         State.FindExchange(envelope.Exchange)?.Match(envelope.RoutingKey, _matches);
+        State.MatchServers(envelope, _matches);
         foreach (HashSet<Binding> bindings in _matches)
         {
             foreach (Binding binding in bindings)
             {
-                if (binding.Queue is { Filter: not null, Consumers.Count: > 0 } queue)
+                if (binding.Queue is { Filter: not null, Consumers.Count: > 0 } queue && (_matches.Count == 1 || _reached.Add(queue)))
                     hasReader |= Send(ChooseReader(queue, envelope.RoutingKey, message), message);
             }
         }
 
+        _reached.Clear();
         return hasReader;
     }
 
     // By the readers' ids and not by their turns, so that a key stays with one reader while nobody joins or leaves.
     private static Consumer ChooseReader(SmartQueue queue, ReadOnlySpan<char> topic, in AtMostOnceMessage message)
     {
-        if (queue.Group is not { Order: var order })
+        if (!queue.IsShared)
             return queue.Consumers[0];
 
-        long key = order == OrderKey.None ? message.Number : Group.PartitionOf(order == OrderKey.Topic ? topic : message.Publisher);
+        OrderKey order = queue.Group?.Order ?? OrderKey.None;
+        long key = order == OrderKey.None ? (long)(message.Run >> 32) + message.Number
+            : Group.PartitionOf(order == OrderKey.Topic ? topic : message.Publisher);
         return queue.Consumers.OrderBy(IdOf).ElementAt((int)(key % queue.Consumers.Count));
     }
 

@@ -1,3 +1,4 @@
+using System.Text;
 using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Sessions;
@@ -22,5 +23,8 @@ internal sealed record ConnectRequest(
     /// <summary>Whether a live run of this client is told first, and given a moment to send its acks. Otherwise it ends at once.</summary>
     public bool AnnouncesHandover { get; init; }
 
-    public bool IsValid => Run != 0 && Names.CheckClientId(ClientId) is null;
+    public bool IsMqtt { get; init; }
+
+    public bool IsValid => Run != 0 && Names.CheckClientId(ClientId) is null
+        && (!IsMqtt || Encoding.UTF8.GetByteCount(ClientId) <= Limits.MaxMqttClientIdBytes);
 }

@@ -48,7 +48,9 @@ internal sealed class EngineSession
         Client = client;
         Request = request;
         Permissions = permissions;
-        Name = Scope.ClientName(permissions?.Key, request.ClientId);
+        Name = request.IsMqtt
+            ? Scope.MqttClientName(permissions?.Key, request.ClientId)
+            : Scope.ClientName(permissions?.Key, request.ClientId);
         _registry = registry;
         _journal = journal;
         _ingress = ingress;
@@ -79,7 +81,8 @@ internal sealed class EngineSession
     /// </summary>
     public bool IsEstablished => _client?.Run == Request.Run && (!_registry.IsClustered || _client.Attempt == Request.Attempt);
 
-    public bool IsRevoked => _journal.State.Revoked.Covers(Permissions?.Key, Permissions?.KeyId ?? 0);
+    public bool IsRevoked => _journal.State.Revoked.Covers(Permissions?.Key, Permissions?.KeyId ?? 0)
+        || (Request.IsMqtt && Permissions is { } user && _journal.State.Users.GetValueOrDefault(user.Key)?.Id != user.KeyId);
 
     /// <summary>Whether the client's unread results have filled their quota. It must read them and then open a new session.</summary>
     public bool IsThrottled => _journal.State.FindClient(Name)?.ThrottledAt > _seenAtStart;

@@ -16,6 +16,9 @@ internal interface IClientSession
     /// <summary>False while all that has arrived could be a replay.</summary>
     bool IsConfirmed => true;
 
+    /// <summary>Whether its front end ends the session itself when the client is silent, so that the lease holds until then.</summary>
+    bool HoldsLease => false;
+
     NetworkPath Path => default;
 
     /// <summary>Says whether the session <see cref="IsConfirmed"/>, and if not, asks the client for what will confirm it.</summary>

@@ -77,7 +77,7 @@ internal sealed class IdleAnonymousClients(EngineOptions options)
     }
 
     private static bool IsIdleAnonymous(ClientRecord client) =>
-        !client.IsPresent && client.Subscriptions.Count == 0 && Scope.IsAnonymous(client.Name);
+        !client.IsPresent && client.Subscriptions.Count == 0 && (client.IsGoneForGood || Scope.IsAnonymous(client.Name));
 
     private sealed class Tally
     {

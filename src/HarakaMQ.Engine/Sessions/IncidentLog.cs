@@ -84,6 +84,9 @@ internal sealed class IncidentLog(Incidents incidents, ILogger logger)
             case IncidentKind.Unrouted:
                 logger.LogMessagesUnrouted(count, subject);
                 break;
+            case IncidentKind.Disconnected:
+                logger.LogConnectionsEnded(count, subject, cause);
+                break;
             case IncidentKind.Unbound:
                 logger.LogBindingsRemoved(subject, count, cause);
                 break;

@@ -75,7 +75,7 @@ internal sealed class LeaseKeeper(
         // An unconfirmed session could be a replay, which must not keep a dead client's lease alive.
         IClientSession? session = sessions.Find(client.Name)?.Client is { IsConfirmed: true } confirmed ? confirmed : null;
         LeaseTimer timer = _previousTimers.TryGetValue(client, out LeaseTimer known) ? known : new LeaseTimer(now, Instant.LongAgo);
-        _timers[client] = timer = timer with { HeardAt = session?.LastHeard ?? timer.HeardAt };
+        _timers[client] = timer = timer with { HeardAt = session is { HoldsLease: true } ? now : session?.LastHeard ?? timer.HeardAt };
 
         TimeSpan silence = Durations.Min(
             now - timer.HeardAt, TimeSpan.FromMicroseconds(Math.Max(0, journal.Clock.TimeAt(now) - client.LastSeen)));
@@ -87,6 +87,8 @@ internal sealed class LeaseKeeper(
             bool mayForget = client.LastSeen <= gcWatermark && mayAppend;
             if (mayForget && (hasOutlivedValidity || sessions.IdleAnonymous.TryEvict(client, silence)))
                 Forget(now, client);
+            else if (mayAppend && client.Mqtt?.DueAt <= journal.Clock.TimeAt(now))
+                Append(now, RecordKind.ExpireLease, client);
             else if (IsWorthWaking(client, silence, sinceLastSweep))
                 WakeUp(client);
             return;

@@ -32,6 +32,8 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
     {
         Unsubscribe or Cancel or Close or Forbidden or Refused => null,
         Subscribe it => ToSubscribe(it.Filter) ?? ToJoin(it.Group) ?? ToHoldPublishers(it),
+        MqttSubscribe it => ToSubscribe(it.Filter.Filter) ?? ToJoin(it.Filter.Share),
+        MqttCommand => null,
         Consume it => ToRead(it.Queue),
         Get it => ToRead(it.Queue),
         PurgeQueue it => ToRead(it.Name),

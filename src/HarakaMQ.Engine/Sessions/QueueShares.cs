@@ -113,9 +113,10 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
             followed.Match(envelope.RoutingKey, _matches);
 
         SmartQueue? fullest = null;
+        journal.State.MatchServers(envelope, _matches);
         if (!envelope.Exchange.IsEmpty)
             journal.State.FindExchange(envelope.Exchange)?.Match(envelope.RoutingKey, _matches);
-        else if (journal.State.FindQueue(envelope.RoutingKey) is { } named)
+        else if (journal.State.FindAddressee(envelope.RoutingKey) is { } named)
             fullest = FindFull(named, envelope.RoutingKey, room);
 
         // The list grows by the matches of dead letters.

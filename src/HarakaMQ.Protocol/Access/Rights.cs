@@ -22,24 +22,29 @@ internal sealed record Rule(Right Right, Resource Resource, string Filter)
 {
     /// <summary>Reads <c>FILTER</c>, <c>queue:FILTER</c>, <c>exchange:FILTER</c>, <c>group:FILTER</c> or <c>topic:FILTER</c>.</summary>
     /// <exception cref="ArgumentException">The filter is bad.</exception>
-    public static Rule Parse(Right right, string text)
+    public static Rule Parse(Right right, string text, string outcome = "No key issued")
     {
-        Resource resource = Enum.GetValues<Resource>().FirstOrDefault(it => text.StartsWith(PrefixOf(it), StringComparison.Ordinal));
+        Resource resource = ResourceOf(text);
         string filter = text.StartsWith(PrefixOf(resource), StringComparison.Ordinal) ? text[PrefixOf(resource).Length..] : text;
         if (filter == text && (text.StartsWith("--", StringComparison.Ordinal) || text.Contains(':')))
         {
             throw new ArgumentException(
-                $"No key issued: '{Names.Show(text)}' looks like a mistake. Write FILTER, queue:FILTER, exchange:FILTER or group:FILTER, "
+                $"{outcome}: '{Names.Show(text)}' looks like a mistake. Write FILTER, queue:FILTER, exchange:FILTER or group:FILTER, "
                 + "or for a topic that really is so, topic:FILTER.");
         }
 
         return Names.CheckFilter(filter) is { } problem
-            ? throw new ArgumentException($"No key issued: {problem}") : new Rule(right, resource, filter);
+            ? throw new ArgumentException($"{outcome}: {problem}") : new Rule(right, resource, filter);
     }
 
+    public static Resource ResourceOf(string text) =>
+        Enum.GetValues<Resource>().FirstOrDefault(it => text.StartsWith(PrefixOf(it), StringComparison.Ordinal));
+
+    /// <summary>What <see cref="Parse"/> takes.</summary>
+    public string Text => (Resource == Resource.Topic ? "" : PrefixOf(Resource)) + Filter;
+
     /// <summary>As it is given to <c>haraka key issue</c>.</summary>
-    public override string ToString() =>
-        $"--{Right.ToString().ToLowerInvariant()} '{(Resource == Resource.Topic ? "" : PrefixOf(Resource))}{Names.Show(Filter)}'";
+    public override string ToString() => $"--{Right.ToString().ToLowerInvariant()} '{(this with { Filter = Names.Show(Filter) }).Text}'";
 
     private static string PrefixOf(Resource resource) => resource.ToString().ToLowerInvariant() + ":";
 }

@@ -12,6 +12,9 @@ internal static class Scope
     // No client id has a control character, so none can pass as another key's, or as scoped at all.
     private const char Separator = '\n';
 
+    // Ends an MQTT client's name, so that it is never the same client as a native one with its id.
+    private const char MqttMark = '\r';
+
     /// <summary>The name under which a broker knows a client.</summary>
     public static string ClientName(string? key, string clientId)
     {
@@ -20,6 +23,11 @@ internal static class Scope
             ? name
             : key + Separator + Convert.ToHexStringLower(SHA256.HashData(Encoding.UTF8.GetBytes(clientId))) + Separator;
     }
+
+    /// <summary>The same for an MQTT client, whose id has at most <see cref="Limits.MaxMqttClientIdBytes"/>.</summary>
+    public static string MqttClientName(string? user, string clientId) => ClientName(user, clientId) + MqttMark;
+
+    public static bool IsMqtt(string clientName) => clientName.EndsWith(MqttMark);
 
     /// <summary>Null for a client that has no key.</summary>
     public static string? KeyOf(ReadOnlySpan<char> clientName) =>
@@ -31,7 +39,7 @@ internal static class Scope
         && id.Length == AnonymousPrefix.Length + (2 * sizeof(ulong)) && id.StartsWith(AnonymousPrefix);
 
     /// <summary>A client's name as people see it: <c>KEY/ID</c>.</summary>
-    public static string Label(string clientName) => clientName.TrimEnd(Separator).Replace(Separator, '/');
+    public static string Label(string clientName) => clientName.TrimEnd(Separator, MqttMark).Replace(Separator, '/');
 
     /// <summary>What a queue's name begins with if the client library made it up.</summary>
     public static string GeneratedPrefix(string? key) => key is null ? Names.GeneratedPrefix : $"{Names.GeneratedPrefix}{key}/";

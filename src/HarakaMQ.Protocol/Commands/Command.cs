@@ -35,6 +35,11 @@ internal enum CommandKind
 
     /// <summary>Only in an outbox: a publish whose deadline has yet to be put into a broker's time.</summary>
     Timed = 20,
+    MqttConnect = 21,
+    MqttDisconnect = 22,
+    MqttSubscribe = 23,
+    MqttUnsubscribe = 24,
+    MqttStep = 25,
 }
 
 /// <summary>

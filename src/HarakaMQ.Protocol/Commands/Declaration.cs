@@ -45,6 +45,12 @@ internal abstract record Declaration
                 (CommandKind.Forbidden, 3) =>
                     new Forbidden(new Rule((Right)from.ReadByte(), (Resource)from.ReadByte(), buffer.ReadText(ref from))),
                 (CommandKind.Refused, 1) => new Refused((RefusalReason)from.ReadByte()),
+                (CommandKind.MqttConnect, 4) =>
+                    new MqttConnect(from.ReadBoolean(), from.ReadUInt32(), from.ReadUInt32(), buffer.ReadText(ref from)),
+                (CommandKind.MqttDisconnect, 2) => new MqttDisconnect(from.ReadBoolean(), from.ReadUInt32()),
+                (CommandKind.MqttSubscribe, 2) => new MqttSubscribe(MqttFilter.Read(buffer, ref from), (RetainHandling)from.ReadByte()),
+                (CommandKind.MqttUnsubscribe, 2) => new MqttUnsubscribe(buffer.ReadOptionalText(ref from), buffer.ReadText(ref from)),
+                (CommandKind.MqttStep, 2) => new MqttStep((Qos2Step)from.ReadByte(), from.ReadUInt16()),
                 _ => null,
             };
         }
@@ -73,6 +79,11 @@ internal abstract record Declaration
         Unbind it => Pack(buffer, CommandKind.Unbind, it.Queue, it.Exchange, it.Key),
         Forbidden { Lacking: var it } => Pack(buffer, CommandKind.Forbidden, (int)it.Right, (int)it.Resource, it.Filter),
         Refused it => Pack(buffer, CommandKind.Refused, (int)it.Reason),
+        MqttConnect it => Pack(buffer, CommandKind.MqttConnect, it.CleanStart, it.ExpirySeconds, it.WillDelaySeconds, it.Secret),
+        MqttDisconnect it => Pack(buffer, CommandKind.MqttDisconnect, it.PublishesWill, it.ExpirySeconds),
+        MqttSubscribe it => Pack(buffer, CommandKind.MqttSubscribe, it.Filter, (int)it.Retained),
+        MqttUnsubscribe it => Pack(buffer, CommandKind.MqttUnsubscribe, it.Share, it.Filter),
+        MqttStep it => Pack(buffer, CommandKind.MqttStep, (int)it.Step, (int)it.PacketId),
         _ => throw new InvalidOperationException($"{GetType().Name} has no wire form."),
     };
 
@@ -92,6 +103,8 @@ internal abstract record Declaration
                 settings.Write(ref writer);
             else if (field is SubscriptionSettings options)
                 options.Write(ref writer);
+            else if (field is MqttFilter filter)
+                filter.Write(ref writer);
             else if (field is bool flag)
                 writer.Write(flag);
             else if (field is int or long)

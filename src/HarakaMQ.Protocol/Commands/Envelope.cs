@@ -64,6 +64,9 @@ internal readonly ref struct EnvelopeView
 
     public ReadOnlySpan<byte> Properties { get; private init; }
 
+    /// <summary>Whether it came from MQTT with a response topic, and so is for those who serve its topic too.</summary>
+    public bool IsMqttRequest => IsTopicCall && Properties is [PropertyNumbers.Mqtt, >= PropertyNumbers.RequestFlag, ..];
+
     /// <summary>Whether bytes follow a head that has no properties.</summary>
     public bool IsPadded { get; private init; }
 

@@ -1,3 +1,4 @@
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
@@ -27,6 +28,9 @@ internal enum AdminVerb
     KeepHistory = 10,
     DropHistory = 11,
     ListHistories = 12,
+    AddUser = 13,
+    RemoveUser = 14,
+    ListUsers = 15,
 }
 
 /// <summary>
@@ -40,13 +44,16 @@ internal sealed record AdminCommand(AdminVerb Verb, string Name = "", long Id = 
 {
     public QueueLimits? Limits { get; init; }
 
+    public User? User { get; init; }
+
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.StatusRequest, Limits is null ? 3 : 4);
+        MessagePackWriter writer = Begin(buffer, Kind.StatusRequest, User is not null ? 5 : Limits is null ? 3 : 4);
         writer.Write((int)Verb);
         writer.Write(Name);
         writer.Write(Id);
-        Limits?.Write(ref writer);
+        (Limits ?? (User is null ? null : QueueLimits.None))?.Write(ref writer);
+        User?.Write(ref writer);
         return buffer.End(ref writer);
     }
 }

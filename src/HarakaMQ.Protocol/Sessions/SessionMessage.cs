@@ -1,3 +1,4 @@
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
@@ -53,6 +54,7 @@ internal abstract record SessionMessage
                     new AdminCommand((AdminVerb)reader.ReadInt32(), reader.ReadString() ?? "", reader.ReadInt64())
                     {
                         Limits = fields > 4 ? QueueLimits.Read(ref reader) : null,
+                        User = fields > 5 ? User.Read(ref reader) : null,
                     },
                 Kind.StatusRequest => new StatusRequest(),
                 Kind.AdminReply => new AdminReply(reader.ReadString() ?? "", reader.ReadBoolean())

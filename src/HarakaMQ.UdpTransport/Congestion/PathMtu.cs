@@ -33,6 +33,13 @@ internal sealed class PathMtu(int ethernetBytes)
     /// <summary>Null until the session has carried bulk data over a short path.</summary>
     public JumboSize? Jumbo { get; set; }
 
+    /// <summary>Set for a tunnel, which loses no datagram for its size.</summary>
+    public bool IsFixed
+    {
+        get;
+        set => (field, Bytes, Jumbo) = (value, value ? InitialBytes : Bytes, value ? null : Jumbo);
+    }
+
     public bool FillsEthernet => Bytes == _sizes[0];
 
     /// <summary>Whether large datagrams were lost, and none as large has arrived since.</summary>
@@ -80,7 +87,7 @@ internal sealed class PathMtu(int ethernetBytes)
         }
 
         // If a later full-size packet got through, this one was not lost for its size.
-        bool isSuspicious = bytes > FloorBytes && bytes <= Bytes && packetNumber > _largestFullSizeAcked;
+        bool isSuspicious = !IsFixed && bytes > FloorBytes && bytes <= Bytes && packetNumber > _largestFullSizeAcked;
         if (isSuspicious)
         {
             _suspiciousLosses++;
@@ -97,7 +104,7 @@ internal sealed class PathMtu(int ethernetBytes)
 
     public void FallBack(Instant now)
     {
-        (Bytes, Jumbo) = (FloorBytes, null);
+        (Bytes, Jumbo) = (IsFixed ? Bytes : FloorBytes, null);
         ForgetLosses();
         RestartSearch(now);
     }

@@ -17,9 +17,15 @@ internal sealed class DialPlan(INameService service)
 
     private (HostAndPort Name, PeerAddress Address)[] _entries = [];
     private int _index;
+    private int _udpIndex;
     private Instant? _firstLookupAt;
 
     public IReadOnlyList<HostAndPort> Names { get; set; } = [];
+
+    /// <summary>Whether <see cref="PeerAddress.Tunnel"/> follows the names' addresses, without a name of its own.</summary>
+    public bool HasTunnel { get; set; }
+
+    public bool IsAtTunnel => Count > 0 && Current.IsTunnel;
 
     public int Count => _entries.Length;
 
@@ -51,6 +57,8 @@ internal sealed class DialPlan(INameService service)
             .SelectMany(pair => (pair.Second ?? []).Select(address => (pair.First, Address: address)))
             .DistinctBy(entry => entry.Address)
             .Take(MaxAddresses)];
+        if (HasTunnel)
+            _entries = [.. _entries, (default, PeerAddress.Tunnel)];
         _index = 0;
         Select(current);
     }
@@ -63,9 +71,13 @@ internal sealed class DialPlan(INameService service)
             _index = index;
     }
 
+    /// <summary>The tunnel has every other turn, so that a long list of blocked addresses does not hold it up.</summary>
     public PeerAddress Next()
     {
-        _index = (_index + 1) % Count;
+        if (HasTunnel && !IsAtTunnel)
+            (_udpIndex, _index) = (_index, Count - 1);
+        else
+            _index = HasTunnel ? (_udpIndex + 1) % Math.Max(1, Count - 1) : (_index + 1) % Count;
         return Current;
     }
 
@@ -73,7 +85,7 @@ internal sealed class DialPlan(INameService service)
     public override string ToString()
     {
         string names = string.Join(", ", Names);
-        string addresses = string.Join(", ", _entries.Select(entry => entry.Address));
+        string addresses = string.Join(", ", _entries.Select(entry => entry.Address).Where(address => !address.IsTunnel));
         return addresses == "" || addresses == names ? names : $"{names} ({addresses})";
     }
 }

@@ -81,7 +81,7 @@ internal sealed class SendScheduler(LaneSet lanes, SentPackets sent, CongestionC
     public bool TryStartMtuProbe(Instant now, bool allowsJumbo, out int bytes)
     {
         bytes = 0;
-        if (IsProbeDue || lanes.Senders[(int)Lane.Bulk].UnsentBytes <= 4 * mtu.Bytes)
+        if (IsProbeDue || mtu.IsFixed || lanes.Senders[(int)Lane.Bulk].UnsentBytes <= 4 * mtu.Bytes)
             return false;
 
         bool wantsJumbo = allowsJumbo && mtu.FillsEthernet && congestion is { IsPathLocal: true, WindowBytes: > JumboProbeWindowBytes };

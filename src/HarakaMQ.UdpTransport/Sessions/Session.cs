@@ -40,7 +40,7 @@ internal sealed class Session
         LastHeard = now;
         _noise = noise;
         _path = path;
-        _mtu = new PathMtu(peer.EthernetDatagramBytes);
+        _mtu = new PathMtu(peer.EthernetDatagramBytes) { IsFixed = peer.IsTunnel };
         _sent = new SentPackets(_lanes.Senders, _congestion, _mtu);
         _probeTimer = new ProbeTimer(header.InitialId ^ header.SessionId);
         _scheduler = new SendScheduler(_lanes, _sent, _congestion, _mtu, _probeTimer);
@@ -160,10 +160,11 @@ internal sealed class Session
     public void MoveTo(PeerAddress peer)
     {
         // A new port alone is NAT rebinding, which keeps the path (RFC 9000 section 9.4).
-        if (peer.Ip != Peer.Ip)
+        if (peer.Ip != Peer.Ip || peer.IsTunnel != Peer.IsTunnel)
         {
             _congestion.HandleNewPath();
             _mtu.Jumbo = null;
+            _mtu.IsFixed = peer.IsTunnel;
             _path?.HandleMigration();
         }
 

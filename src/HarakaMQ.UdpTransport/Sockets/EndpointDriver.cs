@@ -65,6 +65,9 @@ internal sealed class EndpointDriver : IDisposable
     /// <summary>Held by whoever touches the endpoint.</summary>
     public Lock Gate { get; } = new();
 
+    /// <summary>Without one, datagrams for tunnels are dropped.</summary>
+    public TunnelSender? Tunnels { get; set; }
+
     public bool IsStopped => _stopped;
 
     public Instant Now => _clock();
@@ -185,6 +188,12 @@ internal sealed class EndpointDriver : IDisposable
         int size = 0;
         while (_endpoint.PollTransmit(now, batch.AsSpan(length, DatagramRoom), out PeerAddress to, out int written))
         {
+            if (to.IsTunnel)
+            {
+                Tunnels?.Invoke(batch.AsSpan(length, written), to);
+                continue;
+            }
+
             if (length > 0 && (to != peer || !FitsBatch(length, size, written)))
             {
                 _sockets.Find(peer.IsV6)?.Send(batch.AsSpan(0, length), size, peer);

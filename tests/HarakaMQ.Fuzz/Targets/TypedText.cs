@@ -1,6 +1,7 @@
 using System.Text;
 using HarakaMQ.Broker;
 using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Broker.Hosting.Ports;
 using HarakaMQ.Cli.Settings;
 using HarakaMQ.Cli.Streams;
 using HarakaMQ.Fuzz.Harness;

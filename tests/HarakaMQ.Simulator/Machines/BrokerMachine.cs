@@ -3,6 +3,7 @@ using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.FrontEnds.Native;
 using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Broker.Hosting.Running;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Engine;
@@ -132,7 +133,7 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         var view = new BrokerView(Engine, membership, new TrafficCounters(), options);
         var native = new NativeFrontEnd(Engine, view, membership, replication, options, random);
         Listener = native.Listener;
-        return Core = new BrokerCore(Engine, replication, membership, native, view);
+        return Core = new BrokerCore(Engine, replication, membership, native, view, random);
     }
 
     protected override void Guard(Action action)

@@ -1,6 +1,6 @@
 using System.Net;
 using HarakaMQ.Broker;
-using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Broker.Hosting.Running;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Client;
 using HarakaMQ.UdpTransport.Sockets;

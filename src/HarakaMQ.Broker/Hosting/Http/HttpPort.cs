@@ -1,8 +1,8 @@
 using System.Net;
 using System.Net.Sockets;
 using System.Runtime.CompilerServices;
+using HarakaMQ.Broker.Hosting.Ports;
 using HarakaMQ.Broker.Management;
-using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using Microsoft.Extensions.Logging;
 
@@ -15,11 +15,9 @@ namespace HarakaMQ.Broker.Hosting.Http;
 internal sealed class HttpPort : IDisposable
 {
     private const int DefaultPort = 11180;
-    private static readonly TimeSpan AcceptRetryDelay = TimeSpan.FromSeconds(1);
 
-    private readonly TaskCompletionSource _closed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly ILogger _logger;
-    private readonly Socket? _socket;
+    private readonly TcpPort? _port;
     private readonly string? _problem;
 
     /// <exception cref="BrokerException">The address is required and cannot be had.</exception>
@@ -28,66 +26,56 @@ internal sealed class HttpPort : IDisposable
         _logger = logger;
         try
         {
-            _socket = new Socket(address.AddressFamily, SocketType.Stream, ProtocolType.Tcp);
-            if (address.Address.Equals(IPAddress.IPv6Any))
-                _socket.DualMode = true;
-            _socket.Bind(address);
-            _socket.Listen(128);
-            EndPoint = (IPEndPoint)_socket.LocalEndPoint!;
+            _port = new TcpPort(address);
         }
         catch (SocketException error)
         {
-            _socket?.Dispose();
-            _problem = $"Cannot serve HTTP on {address}: {Explain(error)}";
+            _problem = $"Cannot serve HTTP on {address}: {TcpPort.Explain(error, "Http")}";
             if (isRequired)
                 throw new BrokerException(_problem, error);
         }
     }
 
     /// <summary>Null if the address could not be had.</summary>
-    public IPEndPoint? EndPoint { get; }
+    public IPEndPoint? EndPoint => _port?.EndPoint;
 
     /// <summary>Null if there is to be no HTTP.</summary>
     /// <exception cref="BrokerSettingsException">It is no address, or one that the broker cannot guard.</exception>
     public static IPEndPoint? Parse(string? text, BrokerOptions options)
     {
-        if (text is null || text.Trim().Equals("off", StringComparison.OrdinalIgnoreCase))
+        if (ListenAddress.IsOff(text))
             return null;
 
-        IPAddress? address = !HostAndPort.TryParseOrLocal(text, DefaultPort, out HostAndPort http) ? null
-            : http.Host.Equals("localhost", StringComparison.OrdinalIgnoreCase) ? IPAddress.Loopback
-            : IPAddress.TryParse(http.Host, out IPAddress? literal) ? literal
-            : null;
-        if (address is null)
+        if (ListenAddress.TryParse(text, DefaultPort) is not [var http, ..])
         {
             throw new BrokerSettingsException(
                 $"The setting Http is '{Names.Show(text)}'. It must be an IP address and a port, as in 127.0.0.1:{DefaultPort}, or 'off'.");
         }
 
-        if (options.Keyring is null && !IPAddress.IsLoopback(address))
+        if (options.Keyring is null && !IPAddress.IsLoopback(http.Address))
         {
             throw new BrokerSettingsException(
                 $"The setting Http is {http}, where the dashboard needs an admin key, and this broker has no secret. "
                 + "Run 'haraka key init FILE' and set SecretFile to it, or keep Http on 127.0.0.1 and reach it through an SSH tunnel.");
         }
 
-        return new IPEndPoint(address, http.Port);
+        return http;
     }
 
     /// <summary>Ends after <see cref="Dispose"/>, and never fails: the broker matters more than its dashboard.</summary>
     public async Task ServeAsync(StateReader reader, BrokerOptions options)
     {
-        if (EndPoint is null)
+        if (_port is null)
         {
             _logger.LogNoDashboard(_problem!);
             return;
         }
 
-        _logger.LogDashboard(EndPoint);
+        _logger.LogDashboard(_port.EndPoint);
         try
         {
-            if (await AcceptAsync().ConfigureAwait(false) is { } first)
-                await RunServerAsync(first, reader, options).ConfigureAwait(false);
+            if (await _port.AcceptAsync().ConfigureAwait(false) is { } first)
+                await RunServerAsync(_port, first, reader, options).ConfigureAwait(false);
         }
         catch (Exception error)
         {
@@ -96,44 +84,12 @@ internal sealed class HttpPort : IDisposable
         }
     }
 
-    /// <summary>Null once the port is closed.</summary>
-    public async Task<Socket?> AcceptAsync()
-    {
-        while (!_closed.Task.IsCompleted)
-        {
-            try
-            {
-                return await _socket!.AcceptAsync().ConfigureAwait(false);
-            }
-            catch (Exception error) when (error is SocketException or ObjectDisposedException)
-            {
-                // A caller that has hung up is no matter. Anything else, such as a lack of file handles, takes time to pass.
-                if (error is not SocketException { SocketErrorCode: SocketError.ConnectionReset or SocketError.ConnectionAborted })
-                    await _closed.Task.WaitAsync(AcceptRetryDelay).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-            }
-        }
-
-        return null;
-    }
-
-    public void Dispose()
-    {
-        _closed.TrySetResult();
-        _socket?.Dispose();
-    }
-
-    private static string Explain(SocketException error) => error.SocketErrorCode switch
-    {
-        SocketError.AddressAlreadyInUse => "the TCP port is in use. Set Http to another port, or to 'off'.",
-        SocketError.AddressNotAvailable => "this machine does not have that address. Correct the setting Http.",
-        SocketError.AccessDenied => "this user may not use that port. Set Http to one above 1023, or to 'off'.",
-        _ => error.Message + ".",
-    };
+    public void Dispose() => _port?.Dispose();
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    private Task RunServerAsync(Socket first, StateReader reader, BrokerOptions options)
+    private Task RunServerAsync(TcpPort port, Socket first, StateReader reader, BrokerOptions options)
     {
-        var authenticator = new HttpAuthenticator(reader, options.Keyring, IPAddress.IsLoopback(EndPoint!.Address));
-        return WebServer.RunAsync(this, first, new Routes(reader, authenticator, _logger), _closed.Task);
+        var authenticator = new HttpAuthenticator(reader, options.Keyring, IPAddress.IsLoopback(port.EndPoint.Address));
+        return DashboardServer.RunAsync(port, first, new Routes(reader, authenticator, _logger));
     }
 }

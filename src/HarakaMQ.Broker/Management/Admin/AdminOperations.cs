@@ -31,6 +31,9 @@ internal static class AdminOperations
             AdminCommand { Verb: AdminVerb.DropHistory } command => Change(() => LimitChanges.PlanDrop(view, command.Name)),
             AdminCommand { Verb: AdminVerb.ListHistories } =>
                 new Listing(_ => JsonSerializer.Serialize(OverviewReport.Histories(view.State), ViewsJson.Default.HistoryRowArray)),
+            AdminCommand { Verb: AdminVerb.AddUser, User: { } user } command => Change(() => UserChanges.PlanAdd(view, command.Name, user)),
+            AdminCommand { Verb: AdminVerb.RemoveUser } command => Change(() => UserChanges.PlanRemove(view, command.Name)),
+            AdminCommand { Verb: AdminVerb.ListUsers } command => new Listing(_ => UserChanges.List(view.State, after: command.Name)),
             AdminCommand { Verb: AdminVerb.Peek } command => new PeekOperation(view, command, caller, wake),
             AdminCommand { Verb: AdminVerb.ListRevoked } => new Listing(_ => ListRevoked(view)),
             AdminCommand { Verb: AdminVerb.ListClients } => new Listing(new ClientListing(view).Poll),

@@ -2,6 +2,7 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Protocol.Sessions;
 
@@ -19,6 +20,8 @@ internal sealed record Plan(RecordKind? Kind, Func<long?, AdminReply> Describe)
     public ulong KeyId { get; init; }
 
     public QueueLimits? Limits { get; init; }
+
+    public User? User { get; init; }
 
     public static implicit operator Plan(AdminReply reply) => new(null, _ => reply);
 
@@ -56,7 +59,7 @@ internal sealed class StateChange(BrokerView view, OperatorRequests operators, F
             Client = plan.Client,
             Queue = plan.Queue,
             KeyId = plan.KeyId,
-            Bundle = plan.Limits?.ToBytes(),
+            Bundle = plan.Limits?.ToBytes() ?? plan.User?.ToBytes(),
         };
         _logged = (plan, operators.Log(now, record, applied));
         return null;

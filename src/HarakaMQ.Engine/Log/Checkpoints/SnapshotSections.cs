@@ -20,7 +20,7 @@ internal static class SnapshotSections
         Section.Of("queues", state => state.Queues.Values, WriteQueue, ReadQueue, canonical: HashQueue),
         Section.Of("consumers", AllConsumers, WriteConsumer, ReadConsumer),
         Section.Of("limits", SubscriptionSections.QueuesWithLimits, SubscriptionSections.WriteLimits, SubscriptionSections.ReadLimits),
-        Section.Of("groups", state => state.Groups.Values, SubscriptionSections.WriteGroup, SubscriptionSections.ReadGroup),
+        Section.Of("groups", SubscriptionSections.Groups, SubscriptionSections.WriteGroup, SubscriptionSections.ReadGroup),
         Section.Of("histories", state => state.Histories, SubscriptionSections.WriteHistory, SubscriptionSections.ReadHistory),
         Section.Of("messages", MessageSection.Queues, MessageSection.Write, MessageSection.Read, canonical: MessageSection.Hash),
         Section.Of("retained", state => state.Retained.All, WriteRetained, ReadRetained),
@@ -30,6 +30,8 @@ internal static class SnapshotSections
         Section.Of("contacts", KeySections.ClientsWithContact, KeySections.WriteContact, KeySections.ReadContact),
         Section.Of("binders", state => state.Binders.All, KeySections.WriteBinder, KeySections.ReadBinder),
         Section.Of("declarers", KeySections.QueuesWithDeclarer, KeySections.WriteDeclarer, KeySections.ReadDeclarer),
+        Section.Of("mqtt", MqttSections.ClientsWithSession, MqttSections.WriteSession, MqttSections.ReadSession),
+        Section.Of("users", state => state.Users, MqttSections.WriteUser, MqttSections.ReadUser),
         Section.Of("throttled", state => state.Clients.Values.Where(client => client.ThrottledAt != 0), WriteThrottle, ReadThrottle),
         Section.Of<double>(
             "neighbours", state => state.Version.IndexesBundles && state.Retained.Messages > 0 ? [state.Retained.NeighbourBytes] : [],

@@ -27,6 +27,8 @@ internal static class SubscriptionSections
         queue.UnusedSince = reader.ReadInt64();
     }
 
+    public static IEnumerable<SmartQueue> Groups(BrokerState state) => state.Groups.Values.Where(queue => queue.Group is not null);
+
     public static void WriteGroup(ref MessagePackWriter writer, SmartQueue queue)
     {
         writer.Write(queue.Id);

@@ -2,6 +2,7 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 
@@ -9,7 +10,8 @@ namespace HarakaMQ.Engine.Model.Commands;
 
 /// <summary>Applies the commands of one bundle a step at a time: a series of messages or acks, or one declaration.</summary>
 internal sealed class BundleApplier(
-    BrokerState state, Router router, TopologyCommands topology, ConsumerCommands consumers, ClientRuns runs, Effects effects)
+    BrokerState state, Router router, TopologyCommands topology, ConsumerCommands consumers, ClientRuns runs, MqttSessions mqtt,
+    Effects effects)
 {
     private readonly SubscriptionCommands _subscriptions = new(state, topology, consumers);
     private readonly PackBuffer _buffer = new();
@@ -28,6 +30,7 @@ internal sealed class BundleApplier(
     private long _firstNew;
     private Declaration? _declaration;
     private int _declarationsLeft;
+    private bool _wasLastRefused;
 
     public bool IsDone => _number == _end;
 
@@ -47,6 +50,7 @@ internal sealed class BundleApplier(
         _offset = 0;
         _seriesRead = 0;
         _declarationsLeft = 0;
+        _wasLastRefused = false;
 
         bool followsGap = receiver.Applied(_run) < record.Header.First;
         if (followsGap)
@@ -79,7 +83,8 @@ internal sealed class BundleApplier(
         }
 
         // Any other command may look at the queues, so this step only lets them have the publishes before it.
-        if (router.IsGathering && Command.KindOf(reader.Head) is not (CommandKind.Publish or CommandKind.Forbidden or CommandKind.Refused))
+        if (router.IsGathering
+            && Command.KindOf(reader.Head) is not (CommandKind.Publish or CommandKind.Forbidden or CommandKind.Refused or CommandKind.MqttStep))
         {
             router.Flush();
             return;
@@ -118,7 +123,7 @@ internal sealed class BundleApplier(
             case CommandKind.Will:
                 reply = router.Check(head, out _);
                 if (reply is null && IsLiveRun)
-                    runs.SetWill(_client, span.After(span.Count - 1));
+                    state.SetWill(_client, span.After(span.Count - 1));
                 break;
             case CommandKind.Forbidden when Declaration.Read(_buffer, head) is Forbidden forbidden:
                 reply = Refusals.Forbidden(_client.Key, forbidden.Lacking);
@@ -146,6 +151,9 @@ internal sealed class BundleApplier(
         if (declaration is Get get && IsLiveRun && !consumers.TryPrepare(_client, get))
             return false;
 
+        if (declaration is MqttConnect or MqttDisconnect && _client.Will is { } will && !router.TryLoad(will))
+            return false;
+
         _declarationsLeft--;
         Finish(count: 1, Declare(declaration));
         return true;
@@ -155,6 +163,7 @@ internal sealed class BundleApplier(
     private void Finish(int count, Reply? reply)
     {
         _number += count;
+        _wasLastRefused = reply is { IsRefusal: true };
         if (reply is { IsRefusal: true })
             state.Context.Incidents.Note(IncidentKind.Refused, _client.Label, reply.Text, count);
         bool awaitsAnswer = IsLiveRun && _stream == StreamKind.Control;
@@ -175,6 +184,9 @@ internal sealed class BundleApplier(
 
     private Reply? Declare(Declaration declaration) => declaration switch
     {
+        MqttCommand when !Scope.IsMqtt(_client.Name) => Reply.UnknownCommand,
+        MqttStep { Step: Qos2Step.Received } when _wasLastRefused => null,
+        MqttCommand command => IsLiveRun ? mqtt.Apply(_client, command) : null,
         Subscribe command => _subscriptions.Apply(_client, command, IsLiveRun),
         Unsubscribe command => _subscriptions.Apply(_client, command),
         Cancel command => _run == _client.PresentRun ? consumers.Apply(_client, command) : null,

@@ -6,7 +6,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Engine.Model.Commands;
 
 /// <summary>Applies clients' connects, closes and lease expiries: tracks each client's latest run, and cleans up when a run ends.</summary>
-internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, Router router)
+internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, Router router, MqttSessions mqtt)
 {
     /// <summary>
     /// Whether a record takes effect, rather than being fenced. One that an isolated broker appended may be committed long after its client
@@ -102,25 +102,22 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     public void ReleaseResults(ClientRecord client, StreamKind stream, ulong run, long through) =>
         state.RemoveResults(client, result => result.Stream == stream && result.Run == run && result.Last <= through);
 
-    public void SetWill(ClientRecord client, MessageSpan? will)
-    {
-        if (client.Will is { } old)
-            state.Context.LogUse.Release(old.Record, 1);
-        if (will is { } span)
-            state.Context.LogUse.Retain(span.Record, 1);
-        client.Will = will;
-    }
-
     public Reply? Close(ClientRecord client, Close command)
     {
         client.IsGoneForGood |= command.ForGood;
-        SetWill(client, null);
+        state.SetWill(client, null);
         EndPresence(client, "its client closed");
         return null;
     }
 
     public void ExpireLease(ClientRecord client)
     {
+        if (client.Mqtt is { IsConnected: false })
+        {
+            mqtt.Expire(client);
+            return;
+        }
+
         EndPresence(client, "its client was silent past its lease");
         client.LeaseExpiredAt = state.Time;
     }
@@ -131,7 +128,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         // A client that sleeps until it is let in again must find out that its consumers and its will are gone.
         if (client.IsPresent && state.Version.TracksKeys)
             client.LeaseExpiredAt = state.Time;
-        SetWill(client, null);
+        state.SetWill(client, null);
         EndPresence(client, cause);
     }
 
@@ -139,6 +136,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     public void DeleteAllOf(ClientRecord client, string cause)
     {
         ShutOut(client, cause);
+        mqtt.End(client, cause);
         foreach (SmartQueue queue in client.Subscriptions.Values.OrderBy(queue => queue.Id))
             state.RemoveQueue(queue, cause);
         client.ReadQueues.Clear();
@@ -150,6 +148,7 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
     public void Forget(ClientRecord client)
     {
         const string Cause = "its client was forgotten";
+        mqtt.End(client, Cause);
         EndPresence(client, Cause);
         client.Subscriptions.Values.ToList().ForEach(queue => state.RemoveQueue(queue, Cause));
         state.RemoveClient(client);
@@ -173,10 +172,16 @@ internal sealed class ClientRuns(BrokerState state, ConsumerCommands consumers, 
         if (!client.IsPresent)
             return;
 
+        if (client.Mqtt is { } session)
+        {
+            mqtt.Disconnect(client, session);
+            return;
+        }
+
         client.Consumers.Values.OrderBy(consumer => consumer.Id).ToList().ForEach(consumer => consumers.Release(consumer, cause));
         client.ExclusiveQueues.Values.ToList().ForEach(queue => state.RemoveQueue(queue, cause));
         if (client.Will is { } will)
             router.PublishWill(will);
-        SetWill(client, null);
+        state.SetWill(client, null);
     }
 }

@@ -71,6 +71,9 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
     /// <summary>Ends a consumer without a cancel from its client, so that all it holds counts as delivered and is requeued.</summary>
     public void Release(Consumer consumer, string cause = LastConsumerLeft) => Stop(consumer, long.MaxValue, releases: true, cause);
 
+    /// <summary>Gives a consumer no more, and lets it keep what it holds.</summary>
+    public void Pause(Consumer consumer) => Stop(consumer, long.MaxValue, releases: false, LastConsumerLeft);
+
     public static Reply? CheckRoom(ClientRecord client, ConsumerRequest request) =>
         client.Consumers.ContainsKey(request.Consumer) ? Reply.Refuse(ReplyCode.NotAllowed, "the consumer's id is in use.")
         : client.Consumers.Count >= Limits.MaxConsumersPerClient

@@ -5,7 +5,7 @@ using HarakaMQ.Protocol.Access;
 
 namespace HarakaMQ.Engine.Model.Commands;
 
-/// <summary>Applies revocations, and unbinds what a narrower key no longer covers.</summary>
+/// <summary>Applies revocations and changes of users, and unbinds what a narrower key no longer covers.</summary>
 internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
 {
     private const string Revoked = "its key was revoked";
@@ -34,6 +34,21 @@ internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
                 RevokeName(key, deletesQueues: record.Kind == RecordKind.Revoke);
                 break;
         }
+    }
+
+    /// <summary>The clients of an earlier password are shut out, and keep their sessions. False if the record came too late.</summary>
+    public bool TrySetUser(in LogRecord record)
+    {
+        string name = record.Client.ToString();
+        bool hasRoom = state.Users.Count < Limits.MaxUsers || state.Users.ContainsKey(name);
+        if (OperatorCommands.IsStale(state, record) || !hasRoom)
+            return false;
+
+        if (state.Users.Remove(name, out User? old))
+            ClientsWhere(client => client.KeyId == old.Id).ForEach(client => runs.ShutOut(client, "its user was removed or changed"));
+        if (!record.Bundle.IsEmpty)
+            state.Users.Add(name, User.Read(record.Bundle));
+        return true;
     }
 
     /// <summary>The queues keep what they hold.</summary>

@@ -52,6 +52,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         if (!TryMatch(envelope.Exchange, envelope.RoutingKey, out SmartQueue? named))
             return Refusals.NoExchange(envelope.Exchange.ToString());
 
+        state.MatchServers(envelope, _matches);
         state.Context.Counts.Published += span.Count;
         if (named is not null || _matches.Count > 0)
         {
@@ -161,7 +162,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     private bool TryMatch(ReadOnlySpan<char> exchangeName, ReadOnlySpan<char> key, out SmartQueue? named)
     {
         _matches.Clear();
-        named = exchangeName.IsEmpty ? state.FindQueue(key) : null;
+        named = exchangeName.IsEmpty ? state.FindAddressee(key) : null;
         if (exchangeName.IsEmpty || state.FindExchange(exchangeName) is not { } exchange)
             return exchangeName.IsEmpty;
 

@@ -43,10 +43,11 @@ internal sealed class StateMachine
         Effects = new Effects([], state.Context.Assignments);
         var topology = new TopologyCommands(state);
         var consumers = new ConsumerCommands(state, topology);
-        _runs = new ClientRuns(state, consumers, _router);
+        var mqtt = new MqttSessions(state, topology, consumers, _router);
+        _runs = new ClientRuns(state, consumers, _router, mqtt);
         _operator = new OperatorCommands(state, consumers, Effects);
         _keys = new KeyCommands(state, _runs);
-        _bundle = new BundleApplier(state, _router, topology, consumers, _runs, Effects);
+        _bundle = new BundleApplier(state, _router, topology, consumers, _runs, mqtt, Effects);
     }
 
     // The queues are drained before each step of each stage.
@@ -154,6 +155,10 @@ internal sealed class StateMachine
                 long deleted = DeletedSoFar;
                 _keys.Apply(record);
                 Effects.Outcomes.Add((_at, DeletedSoFar - deleted));
+                Effects.HaveKeysChanged = true;
+                break;
+            case RecordKind.SetUser:
+                Effects.Outcomes.Add((_at, _keys.TrySetUser(record) ? 0 : null));
                 Effects.HaveKeysChanged = true;
                 break;
             case RecordKind.Purge or RecordKind.Delete or RecordKind.Limit or RecordKind.KeepHistory:

@@ -22,6 +22,10 @@ internal sealed class TopologyCommands(BrokerState state)
         ? Refusals.TooMany("queues", MaxQueues)
         : state.Quotas.CheckRoom(client.Account, QuotaKind.Queues);
 
+    public Reply? CheckBindingRoom(string account) => state.BindingCount >= MaxBindings
+        ? Refusals.TooMany("bindings", MaxBindings)
+        : state.Quotas.CheckRoom(account, QuotaKind.Bindings);
+
     /// <summary>Finds a queue that this client may use, or says why not.</summary>
     public Reply? FindUsableQueue(ClientRecord client, string name, out SmartQueue queue)
     {
@@ -136,9 +140,7 @@ internal sealed class TopologyCommands(BrokerState state)
             return Refusals.NoExchange(command.Exchange);
         if (FindUsableQueue(client, command.Queue, out SmartQueue queue) is { } refusal)
             return refusal;
-        if (state.BindingCount >= MaxBindings)
-            return Refusals.TooMany("bindings", MaxBindings);
-        if (state.Quotas.CheckRoom(queue.Account, QuotaKind.Bindings) is { } full)
+        if (CheckBindingRoom(queue.Account) is { } full)
             return full;
 
         var binding = new Binding(exchange, command.Key, queue);

@@ -61,7 +61,7 @@ internal readonly ref struct LogRecord
 
     public long Count { get; init; }
 
-    /// <summary>What follows the header: a bundle's series, a narrowing's rights, or limits.</summary>
+    /// <summary>What follows the header: a bundle's series, a narrowing's rights, limits, or a user.</summary>
     public ReadOnlySpan<byte> Bundle { get; init; }
 
     /// <exception cref="IOException">It is malformed, or of a kind that this version does not know.</exception>
@@ -112,6 +112,7 @@ internal readonly ref struct LogRecord
             RecordKind.RevokeId or RecordKind.UnrevokeId => record with { KeyId = reader.ReadUInt64() },
             RecordKind.Narrow =>
                 record with { KeyId = reader.ReadUInt64(), FormerKeyId = reader.ReadUInt64(), Bundle = payload[(int)reader.Consumed..] },
+            RecordKind.SetUser => record with { Bundle = payload[(int)reader.Consumed..] },
             RecordKind.Handover => record with { Run = reader.ReadUInt64() },
             RecordKind.Tick or RecordKind.VerifyState => record with { Version = fields > 3 ? reader.ReadInt32() : 0 },
             RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke => record,
@@ -155,7 +156,7 @@ internal readonly ref struct LogRecord
             RecordKind.Bundle => BundleFields + (Date == 0 ? 0 : Timebase == 0 ? 1 : 2),
             RecordKind.ReleaseResults => 3,
             RecordKind.Narrow => 2,
-            RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke => 0,
+            RecordKind.Revoke or RecordKind.RevokeKeepingQueues or RecordKind.Unrevoke or RecordKind.SetUser => 0,
             RecordKind.Tick or RecordKind.VerifyState when Version == 0 => 0,
             _ => 1,
         };

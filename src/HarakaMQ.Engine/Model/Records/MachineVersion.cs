@@ -48,6 +48,9 @@ internal readonly record struct MachineVersion(int Number)
     /// <summary>Whether there are groups, histories, requests, and subscriptions with names and limits.</summary>
     public bool HasSubscriptionSettings => Number >= 2;
 
+    /// <summary>Whether there are MQTT sessions and users.</summary>
+    public bool HasMqtt => Number >= 2;
+
     public bool Knows(RecordKind kind) => kind switch
     {
         RecordKind.VerifyState => VerifiesState,
@@ -57,6 +60,7 @@ internal readonly record struct MachineVersion(int Number)
         RecordKind.ForgetNow => ForgetsOnRequest,
         RecordKind.Handover => AnnouncesHandover,
         RecordKind.Limit or RecordKind.KeepHistory => HasSubscriptionSettings,
+        RecordKind.SetUser => HasMqtt,
         _ => true,
     };
 

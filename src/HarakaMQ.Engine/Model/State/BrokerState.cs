@@ -72,6 +72,11 @@ internal sealed class BrokerState : IStateView
 
     public Revocations Revoked { get; } = new();
 
+    public Dictionary<string, User> Users { get; } = new(StringComparer.Ordinal);
+
+    /// <summary>How many MQTT sessions have each shared subscription, by its queue's name.</summary>
+    public Dictionary<string, int> Sharers { get; } = new(StringComparer.Ordinal);
+
     public Binders Binders { get; } = new();
 
     public Quotas Quotas { get; } = new();
@@ -94,6 +99,8 @@ internal sealed class BrokerState : IStateView
 
     IRevocationsView IStateView.Revoked => Revoked;
 
+    IReadOnlyDictionary<string, User> IStateView.Users => Users;
+
     MessageCounts IStateView.Counts => Context.Counts;
 
     IEnumerable<(string, string, long, long)> IStateView.Unrouted =>
@@ -115,6 +122,16 @@ internal sealed class BrokerState : IStateView
     public ClientRecord? FindClient(ReadOnlySpan<char> name) => Find(Clients, name);
 
     public SmartQueue? FindQueue(ReadOnlySpan<char> name) => Find(_queuesByName, name);
+
+    /// <summary>The queue that the default exchange gives a message with this key to.</summary>
+    public SmartQueue? FindAddressee(ReadOnlySpan<char> key) => ReplyAddress.FindQueue(this, key) ?? FindQueue(key);
+
+    /// <summary>Adds the bindings of those who serve a message's topic, if it is a request from MQTT.</summary>
+    public void MatchServers(in EnvelopeView envelope, List<HashSet<Binding>> matches)
+    {
+        if (envelope.IsMqttRequest && Version.HasMqtt)
+            Exchanges[Names.RequestExchange].Match(envelope.RoutingKey, matches);
+    }
 
     public Exchange? FindExchange(ReadOnlySpan<char> name) => Find(Exchanges, name);
 
@@ -147,6 +164,15 @@ internal sealed class BrokerState : IStateView
         Clients.Remove(client.Name);
         Quotas.Add(client.Key, QuotaKind.Clients, -1);
         RemoveResults(client, _ => true);
+    }
+
+    public void SetWill(ClientRecord client, MessageSpan? will)
+    {
+        if (client.Will is { } old)
+            Context.LogUse.Release(old.Record, 1);
+        if (will is { } span)
+            Context.LogUse.Retain(span.Record, 1);
+        client.Will = will;
     }
 
     public bool HasResultRoom(ClientRecord client, StreamKind stream)
@@ -198,7 +224,7 @@ internal sealed class BrokerState : IStateView
         Queues.Add(queue.Id, queue);
         if (queue.Filter is null)
             _queuesByName.Add(queue.Name, queue);
-        else if (queue.Owner is null && queue.Name.StartsWith(Names.GroupPrefix, StringComparison.Ordinal))
+        else if (queue.IsShared)
             Groups.Add(queue.Name, queue);
         else if (queue.Owner is null)
             Histories.Insert(Histories.Count(other => other.Id < queue.Id), queue);
@@ -232,7 +258,7 @@ internal sealed class BrokerState : IStateView
         Quotas.Add(queue.Account, QuotaKind.Queues, -1);
         if (queue.Filter is null)
             _queuesByName.Remove(queue.Name);
-        else if (queue.Group is not null)
+        else if (queue.IsShared)
             Groups.Remove(queue.Name);
         else if (queue.History is not null)
             Histories.Remove(queue);

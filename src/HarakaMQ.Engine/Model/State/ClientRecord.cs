@@ -49,7 +49,9 @@ internal sealed class ClientRecord(string name) : IClientView
     public ulong PresentRun { get; set; }
 
     /// <summary>Whether it has anything that ends when it goes silent, and so a lease.</summary>
-    public bool IsPresent => Consumers.Count > 0 || ExclusiveQueues.Count > 0 || Will is not null;
+    public bool IsPresent => Mqtt?.IsConnected ?? (Consumers.Count > 0 || ExclusiveQueues.Count > 0 || Will is not null);
+
+    public MqttSession? Mqtt { get; set; }
 
     public Dictionary<long, Consumer> Consumers { get; } = [];
 
@@ -62,8 +64,8 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>The shared queues that it has consumed from. It may settle in no other, but in these even after its lease.</summary>
     public HashSet<long> ReadQueues { get; } = [];
 
-    /// <summary>Whether it has said that it can never come back.</summary>
-    public bool IsGoneForGood { get; set; }
+    /// <summary>Whether it has said that it can never come back, or is an MQTT client with no session to come back to.</summary>
+    public bool IsGoneForGood { get => Scope.IsMqtt(Name) ? Mqtt is null : field; set; }
 
     public MessageSpan? Will { get; set; }
 
@@ -103,9 +105,12 @@ internal sealed class ClientRecord(string name) : IClientView
 
     PeerAddress IClientView.LastAddress => Source == default ? Address : Source;
 
-    int IClientView.ConsumerCount => Consumers.Count;
+    IMqttSessionView? IClientView.Mqtt => Mqtt;
 
-    int IClientView.SubscriptionCount => Subscriptions.Count + ExclusiveQueues.Values.Count(queue => queue.Filter is not null);
+    int IClientView.ConsumerCount => IsPresent ? Consumers.Count : 0;
+
+    int IClientView.SubscriptionCount =>
+        Mqtt?.Filters.Count ?? (Subscriptions.Count + ExclusiveQueues.Values.Count(queue => queue.Filter is not null));
 
     // These two allocate nothing, because a report asks them of a whole fleet.
     long IClientView.Waiting

@@ -24,6 +24,9 @@ internal enum IncidentKind
 
     /// <summary>A queue lost bindings that its key no longer covers.</summary>
     Unbound,
+
+    /// <summary>A TCP connection was ended for breaking its protocol or a limit.</summary>
+    Disconnected,
 }
 
 /// <summary>Something that an operator should hear of.</summary>

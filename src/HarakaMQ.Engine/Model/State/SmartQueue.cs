@@ -21,8 +21,11 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     public string? Filter { get; set; }
 
     public QueueKind Kind =>
-        Group is not null ? QueueKind.Group : History is not null ? QueueKind.History
+        IsShared ? QueueKind.Group : History is not null ? QueueKind.History
         : Filter is not null ? QueueKind.Subscription : QueueKind.Named;
+
+    /// <summary>Whether it is a group, or a shared subscription of MQTT, which keeps no order and so has no <see cref="Group"/>.</summary>
+    public bool IsShared => Filter is not null && Owner is null && Name.StartsWith(Names.GroupPrefix, StringComparison.Ordinal);
 
     /// <summary>By what its client knows a durable subscription.</summary>
     public string SubscriptionName => Name[(Owner!.Label.Length + 1)..] is var own && own == Filter ? Filter : own;
@@ -97,9 +100,13 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     int IQueueView.ConsumerCount => Consumers.Count;
 
-    bool IQueueView.IsUnbound => Filter is not null && Bindings.Count == 0 && Replaying is null;
+    bool IQueueView.IsUnbound => Filter is not null && Bindings.Count == 0 && Replaying is null && Owner?.Mqtt?.Filters.Count != 0;
 
-    OrderKey? IQueueView.Order => Group?.Order;
+    string? IQueueView.ShownFilter => Owner?.Mqtt is null
+        ? Filter
+        : Names.Show(string.Join(' ', Bindings.Select(binding => binding.Key).Distinct().Take(16)));
+
+    OrderKey? IQueueView.Order => Group?.Order ?? (IsShared ? OrderKey.None : null);
 
     int IQueueView.Replays => History?.Replays.All.Count ?? 0;
 
@@ -243,7 +250,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     {
         Invariant.Assert(consumer.Queue == this, "A consumer is given only messages of its own queue.");
         NextOffset = Math.Max(NextOffset, context.Floor);
-        consumer.Sequence = Math.Max(consumer.Sequence, context.Floor);
+        consumer.Sequence = Math.Max(consumer.Sequence, consumer.Client.Mqtt?.Sequence ?? context.Floor);
         given = given with { Holder = consumer, DeliveryCount = given.DeliveryCount + 1, Sequence = consumer.Sequence };
         if (isReturned)
         {
@@ -256,6 +263,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         }
 
         consumer.Sequence += given.Span.Count;
+        consumer.Client.Mqtt?.Sequence = consumer.Sequence;
         context.Counts.Delivered += given.Span.Count;
         context.Assignments.Add(new Assignment(consumer, given.Offset, given.Span.Count, given.Sequence));
     }

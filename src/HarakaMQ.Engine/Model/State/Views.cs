@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.State;
@@ -18,6 +19,8 @@ internal interface IStateView
     int RetainedCount { get; }
 
     IRevocationsView Revoked { get; }
+
+    IReadOnlyDictionary<string, User> Users { get; }
 
     MessageCounts Counts { get; }
 
@@ -65,6 +68,9 @@ internal interface IClientView
 
     bool IsPresent { get; }
 
+    /// <summary>Null unless it is an MQTT client that has a session.</summary>
+    IMqttSessionView? Mqtt { get; }
+
     int ConsumerCount { get; }
 
     int SubscriptionCount { get; }
@@ -74,6 +80,36 @@ internal interface IClientView
 
     /// <summary>The messages that its consumers hold.</summary>
     long Unacked { get; }
+}
+
+/// <inheritdoc cref="MqttSession"/>
+internal interface IMqttSessionView
+{
+    /// <summary>Messages below this sequence number may have been sent on an earlier connection.</summary>
+    long ResumedAt { get; }
+
+    /// <summary>Messages below this sequence number may be owed, with up to this QoS, to a subscription that has ended.</summary>
+    (long Until, int Qos) Retired { get; }
+
+    /// <summary>The identifiers of the client's QoS 2 messages that await its PUBREL.</summary>
+    IEnumerable<ushort> Received { get; }
+
+    /// <summary>The identifiers of the QoS 2 messages to the client that await its PUBCOMP.</summary>
+    IEnumerable<ushort> Released { get; }
+
+    /// <summary>The subscriptions that each connection must make again, so that its rights are checked.</summary>
+    IEnumerable<MqttFilter> Suspended { get; }
+
+    bool IsReleased(ushort packetId);
+
+    /// <summary>A <see cref="ReplyAddress"/>. Null if the session has no queue.</summary>
+    string? AddressRepliesTo(string topic);
+
+    /// <summary>The shared subscription that a consumer serves, unless that has ended.</summary>
+    MqttFilter? FindShare(long consumer);
+
+    /// <summary>Adds the subscriptions that match, but for the shared ones.</summary>
+    void Match(ReadOnlySpan<char> topic, List<MqttFilter> matches);
 }
 
 internal enum QueueKind
@@ -96,6 +132,9 @@ internal interface IQueueView
     IClientView? Owner { get; }
 
     string? Filter { get; }
+
+    /// <summary>For people to read. An MQTT session's queue has several, and its <see cref="Filter"/> only covers them.</summary>
+    string? ShownFilter { get; }
 
     long Ready { get; }
 

@@ -4,13 +4,14 @@ using HarakaMQ.Broker.Cluster.Consensus;
 using HarakaMQ.Broker.Cluster.Consensus.DotNextRaft;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;
+using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 
-namespace HarakaMQ.Broker.Hosting;
+namespace HarakaMQ.Broker.Hosting.Running;
 
 /// <summary>A broker from the recovery of its folder until it stops or fails. After a failure nothing in memory can be trusted.</summary>
 [SuppressMessage("Design", "CA1001", Justification = "StopAsync disposes the driver, and has a result to give.")]
@@ -21,6 +22,7 @@ internal sealed class BrokerInstance
 
     private readonly TaskCompletionSource<Exception> _failed = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private readonly TaskCompletionSource _handedOver = new(TaskCreationOptions.RunContinuationsAsynchronously);
+    private readonly CancellationTokenSource _ended = new();
     private readonly NameResolver _names = new(new SocketSet(bindsOnDemand: false));
     private readonly BrokerOptions _options;
     private readonly ILogger _logger;
@@ -47,6 +49,14 @@ internal sealed class BrokerInstance
 
     public Task<Exception> Failed => _failed.Task;
 
+    /// <summary>Cancelled once it has stopped, for whatever reason.</summary>
+    public CancellationToken Ended => _ended.Token;
+
+    public EndpointDriver Driver => _driver;
+
+    /// <summary>To be touched under the driver's gate only.</summary>
+    public BrokerCore Core => _core;
+
     // A read that finds damage has changed nothing. With a checkpoint after that record, a repair loses only its messages.
     private bool HasOnlyMisread => !_options.IsClustered && Failed is { IsCompleted: true, Result: StorageDamagedException };
 
@@ -71,6 +81,9 @@ internal sealed class BrokerInstance
             return true;
         }
     }
+
+    public void NoteDisconnect(string address, string cause) =>
+        TryLook((view, _) => view.Engine.Incidents.Note(IncidentKind.Disconnected, address, cause));
 
     /// <summary>Does what an operator would ask for over the network. Null if the broker stopped first.</summary>
     public async Task<AdminReply?> OperateAsync(AdminRequest request, CancellationToken cancellationToken)
@@ -113,6 +126,7 @@ internal sealed class BrokerInstance
         finally
         {
             _parts.Dispose();
+            await _ended.CancelAsync().ConfigureAwait(false);
         }
 
         return Failed.IsCompleted ? await Failed.ConfigureAwait(false) : null;
@@ -140,6 +154,7 @@ internal sealed class BrokerInstance
         {
             driver.TryReplace(() =>
             {
+                _core.EndConnections(driver.Now);
                 _parts.Dispose();
                 (_parts, _core) = Build();
                 return _core;

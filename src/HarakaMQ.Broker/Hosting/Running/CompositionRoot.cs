@@ -13,7 +13,7 @@ using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 using SimpleInjector;
 
-namespace HarakaMQ.Broker.Hosting;
+namespace HarakaMQ.Broker.Hosting.Running;
 
 /// <summary>The one place where the broker's parts are put together.</summary>
 internal static class CompositionRoot

@@ -1,7 +1,6 @@
 using System.Buffers;
-using HarakaMQ.Primitives;
 
-namespace HarakaMQ.UdpTransport.Arq;
+namespace HarakaMQ.Primitives;
 
 /// <summary>The part of an endless byte stream that is still needed, in one piece. Holds no memory while empty.</summary>
 internal sealed class SlidingBuffer
@@ -12,6 +11,10 @@ internal sealed class SlidingBuffer
     // Small arrays get a deeper pool: the shared one keeps too few for a fleet, whose sessions would make garbage at every ack.
     private const int MaxSmallBytes = 16 * 1024;
     private static readonly ArrayPool<byte> SmallPool = ArrayPool<byte>.Create(MaxSmallBytes, maxArraysPerBucket: 1024);
+
+    // Growing stops short of half again where the largest message would fit anyway.
+    private const int LargestUsualBytes = 17 * 1024 * 1024;
+    private const int LeastHeadroomBytes = 512 * 1024;
 
     private byte[] _bytes = [];
     private long _origin;
@@ -28,7 +31,7 @@ internal sealed class SlidingBuffer
         {
             // Slide in place only if that frees a good share, or a nearly full buffer would be copied at every call.
             int needed = (int)(end - Start);
-            int maxHeadroom = Math.Max(Lanes.WindowBytes, Lanes.MaxMessageBytes + Lanes.WindowBytes - needed);
+            int maxHeadroom = Math.Max(LeastHeadroomBytes, LargestUsualBytes - needed);
             int capacity = needed + Math.Min(needed / 2, maxHeadroom);
             byte[] target = capacity <= _bytes.Length ? _bytes
                 : capacity <= MaxPooledBytes ? PoolFor(capacity).Rent(capacity)

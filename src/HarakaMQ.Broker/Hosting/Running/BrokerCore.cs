@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.FrontEnds.Mqtt;
 using HarakaMQ.Broker.FrontEnds.Native;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;
@@ -8,24 +9,30 @@ using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
 
-namespace HarakaMQ.Broker.Hosting;
+namespace HarakaMQ.Broker.Hosting.Running;
 
 /// <summary>
 /// The whole broker, without its sockets, threads and clock. Each turn goes from the cluster to the engine to the front ends.
 /// </summary>
 internal sealed class BrokerCore(
-    MessageEngine engine, IReplication replication, IMembership membership, NativeFrontEnd native, BrokerView view) : IEndpoint
+    MessageEngine engine, IReplication replication, IMembership membership, NativeFrontEnd native, BrokerView view,
+    RandomSource random) : IEndpoint
 {
+    private MqttFrontEnd? _mqtt;
     private bool _isLeaveDue;
 
     public IReplication Replication => replication;
 
     public BrokerView View => view;
 
+    /// <summary>It is made for its first connection.</summary>
+    public MqttFrontEnd Mqtt => _mqtt ??= new MqttFrontEnd(engine, view, random);
+
     /// <summary>Whether it has been told to leave, and nobody depends on it any more.</summary>
     public bool HasHandedOver => replication.HasHandedOver && (!view.Options.IsClustered || !native.HasLastingClients);
 
-    public Instant NextDeadline => Instant.Min(engine.NextDeadline, Instant.Min(native.NextDeadline, replication.NextDeadline));
+    public Instant NextDeadline => Instant.Min(
+        Instant.Min(engine.NextDeadline, replication.NextDeadline), Instant.Min(native.NextDeadline, _mqtt?.NextDeadline ?? Instant.Never));
 
     /// <summary>Begins an operator's request that comes from this process. The caller polls it.</summary>
     public IAdminOperation Operate(AdminRequest request) =>
@@ -41,15 +48,18 @@ internal sealed class BrokerCore(
 
     public void Advance(Instant now)
     {
+        _mqtt?.StartTurn(now);
         if (_isLeaveDue)
         {
             _isLeaveDue = false;
+            EndConnections(now);
             engine.Leave(now);
             replication.Leave();
         }
 
         replication.Advance(now);
         engine.Advance(now);
+        _mqtt?.Advance(now);
         native.Advance(now);
     }
 
@@ -64,7 +74,10 @@ internal sealed class BrokerCore(
         return true;
     }
 
-    public IDiskJob? PollDiskJob(Instant now) => replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob();
+    public IDiskJob? PollDiskJob(Instant now) => replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob() ?? _mqtt?.PollDiskJob();
+
+    /// <summary>Hangs up on the clients that have a connection, since that ends with this object.</summary>
+    public void EndConnections(Instant now) => _mqtt?.Leave(now);
 
     /// <summary>Has the next turn begin to stop. See <see cref="HasHandedOver"/>.</summary>
     public void Leave() => _isLeaveDue = true;

@@ -4,37 +4,16 @@ using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.UdpTransport.Sockets;
 
-namespace HarakaMQ.Broker.Hosting;
+namespace HarakaMQ.Broker.Hosting.Ports;
 
 /// <summary>Turns the <c>Listen</c> setting into sockets.</summary>
 internal static class ListenSockets
 {
     private const int TriesForFreePort = 16;
 
-    public static IPEndPoint[] Parse(BrokerSettings settings, BrokerOptions options)
-    {
-        string text = settings.HasListen || options.Cluster is null ? settings.Listen : AdvertisedBy(options);
-        IPAddress[]? addresses = !HostAndPort.TryParseOrLocal(text, Limits.DefaultPort, out HostAndPort listen) ? null
-            : listen.Host.Equals("localhost", StringComparison.OrdinalIgnoreCase) ? [IPAddress.Loopback, IPAddress.IPv6Loopback]
-            : IPAddress.TryParse(listen.Host, out IPAddress? address) ? [address]
-            : null;
-        if (addresses is null)
-        {
-            throw new BrokerSettingsException(
-                $"The setting Listen is '{Names.Show(text)}'. "
-                + "It must be an IP address or 'localhost' and a port, as in 127.0.0.1:11100.");
-        }
-
-        if (options.Keyring is null && !settings.AllowAnonymous && !IPAddress.IsLoopback(addresses[0]))
-        {
-            throw new BrokerSettingsException(
-                $"The setting Listen is {listen}, where anyone who reaches the port could publish and subscribe. "
-                + "Run 'haraka key init FILE' and set SecretFile to it, then 'haraka key issue NAME --secret FILE' for each device. "
-                + "Or, on a network that you trust, set AllowAnonymous to true.");
-        }
-
-        return [.. addresses.Select(each => new IPEndPoint(each, listen.Port))];
-    }
+    public static IPEndPoint[] Parse(BrokerSettings settings, BrokerOptions options) => ListenAddress.Parse(
+        nameof(settings.Listen), settings.HasListen || options.Cluster is null ? settings.Listen : AdvertisedBy(options),
+        Limits.DefaultPort, settings, "haraka key issue NAME --secret FILE");
 
     /// <summary>Binds the first address, and the second on the same port if the machine has it.</summary>
     public static UdpSocket[] Bind(IPEndPoint[] addresses)

@@ -1,4 +1,4 @@
-namespace HarakaMQ.Broker.FrontEnds.Native;
+namespace HarakaMQ.Broker.FrontEnds;
 
 /// <summary>
 /// Shares out the memory for deliveries that are on their way, so that a message to a whole fleet is not copied for all at once. No
@@ -12,8 +12,8 @@ internal sealed class SendBudget
 
     private const int AtMostOnceBytes = 16 * 1024 * 1024;
 
-    private readonly HashSet<DeliveryWriter> _busy = [];
-    private readonly Dictionary<DeliveryWriter, long> _atMostOnce = [];
+    private readonly HashSet<object> _busy = [];
+    private readonly Dictionary<object, long> _atMostOnce = [];
     private long _atMostOnceTotal;
 
     public int ShareBytes => Math.Clamp(TotalBytes / Math.Max(1, _busy.Count), LeastShareBytes, TotalBytes);
@@ -21,19 +21,19 @@ internal sealed class SendBudget
     public bool IsCrowded => _busy.Count > CrowdSessions;
 
     /// <summary>Sets what a session holds of at-most-once messages. It may have half of what the others leave.</summary>
-    public bool TryHoldAtMostOnce(DeliveryWriter writer, long bytes)
+    public bool TryHoldAtMostOnce(object session, long bytes)
     {
-        long others = _atMostOnceTotal - _atMostOnce.GetValueOrDefault(writer);
+        long others = _atMostOnceTotal - _atMostOnce.GetValueOrDefault(session);
         if (2 * bytes > AtMostOnceBytes - others)
             return false;
 
         _atMostOnceTotal = others + bytes;
         if (bytes == 0)
-            _atMostOnce.Remove(writer);
+            _atMostOnce.Remove(session);
         else
-            _atMostOnce[writer] = bytes;
+            _atMostOnce[session] = bytes;
         return true;
     }
 
-    public void SetBusy(DeliveryWriter writer, bool isBusy) => _ = isBusy ? _busy.Add(writer) : _busy.Remove(writer);
+    public void SetBusy(object session, bool isBusy) => _ = isBusy ? _busy.Add(session) : _busy.Remove(session);
 }

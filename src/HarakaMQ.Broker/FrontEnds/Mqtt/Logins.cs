@@ -1,0 +1,134 @@
+using System.Security.Cryptography;
+using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
+using HarakaMQ.Engine.Model.State;
+using HarakaMQ.Engine.Sessions;
+using HarakaMQ.Primitives;
+using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
+using HarakaMQ.Storage;
+
+namespace HarakaMQ.Broker.FrontEnds.Mqtt;
+
+/// <summary>Checks passwords in the order in which they come. A slow hash is a disk job, and only one runs at a time.</summary>
+internal sealed class Logins(IStateView state, RandomSource random)
+{
+    private const int MaxWaiting = 16_384;
+    private const int MaxRemembered = 16_384;
+    private const int WrongInARow = 5;
+
+    private static readonly TimeSpan WrongInterval = TimeSpan.FromSeconds(5);
+
+    private readonly Queue<Login> _waiting = new();
+    private readonly byte[] _cacheKey = random.NextBytes(32);
+
+    // A quick hash of each password that was right, so that a fleet with one user costs one slow hash.
+    private readonly Dictionary<ulong, byte[]> _known = [];
+
+    // When each network's allowance of wrong passwords for each user is whole again. A user's other networks are not locked out.
+    private readonly Dictionary<(UInt128 Network, ulong User), Instant> _wrong = [];
+    private DiskJob? _job;
+    private bool _isHashing;
+
+    public void Begin(Login login)
+    {
+        if (_waiting.Count < MaxWaiting)
+            _waiting.Enqueue(login);
+        else
+            login.Finish(new Outcome(ReasonCode.ServerBusy, "too many logins are waiting"));
+    }
+
+    public void Advance(Instant now)
+    {
+        while (!_isHashing && _waiting.TryDequeue(out Login? login))
+        {
+            if (!login.IsAbandoned)
+                Check(now, login);
+        }
+    }
+
+    public void Sweep(Instant now)
+    {
+        foreach (((UInt128, ulong) caller, Instant wholeAt) in _wrong)
+        {
+            if (wholeAt <= now)
+                _wrong.Remove(caller);
+        }
+    }
+
+    public IDiskJob? PollDiskJob() => Interlocked.Exchange(ref _job, null);
+
+    private static (UInt128, ulong) CallerOf(Login login, User user) => (login.From.IsV6 ? login.From.Ip >> 64 : login.From.Ip, user.Id);
+
+    private static Outcome Wrong(Login login) =>
+        new(ReasonCode.BadUserNameOrPassword, $"the password of '{Names.Show(login.Name)}' is wrong, or there is no such user");
+
+    private void Check(Instant now, Login login)
+    {
+        if (login.Password.Length > User.MaxPasswordBytes || !state.Users.TryGetValue(login.Name, out User? user))
+        {
+            login.Finish(Wrong(login));
+            return;
+        }
+
+        if (_wrong.GetValueOrDefault(CallerOf(login, user), now) - now > (WrongInARow - 1) * WrongInterval)
+        {
+            login.Finish(new Outcome(ReasonCode.ConnectionRateExceeded, $"it has sent too many wrong passwords for '{login.Name}'"));
+            return;
+        }
+
+        byte[] quick = HMACSHA256.HashData(_cacheKey, login.Password);
+        if (user.Iterations == 1 || _known.ContainsKey(user.Id))
+        {
+            Finish(now, login, user, user.Iterations == 1 ? user.HasPassword(login.Password) : CryptographicOperations.FixedTimeEquals(quick, _known[user.Id]));
+            return;
+        }
+
+        bool isRight = false;
+        _isHashing = true;
+        _job = new DiskJob(() => isRight = user.HasPassword(login.Password), () =>
+        {
+            _isHashing = false;
+            if (_known.Count == MaxRemembered)
+                _known.Clear();
+            if (isRight)
+                _known[user.Id] = quick;
+            Finish(now, login, user, isRight);
+        });
+    }
+
+    private void Finish(Instant now, Login login, User user, bool isRight)
+    {
+        if (isRight)
+        {
+            login.Finish(Outcome.Done, new Permissions(login.Name, Rights.Read(user.Rights), user.Id));
+            return;
+        }
+
+        if (_wrong.Count == MaxRemembered)
+            _wrong.Remove(_wrong.MinBy(caller => caller.Value).Key);
+        _wrong[CallerOf(login, user)] = Instant.Max(now, _wrong.GetValueOrDefault(CallerOf(login, user), now)) + WrongInterval;
+        login.Finish(Wrong(login));
+    }
+}
+
+/// <summary>One attempt. <paramref name="finished"/> is called when it has an <see cref="Outcome"/>.</summary>
+internal sealed class Login(string name, byte[] password, PeerAddress from, Action finished)
+{
+    public string Name => name;
+
+    public byte[] Password => password;
+
+    public PeerAddress From => from;
+
+    public bool IsAbandoned { get; set; }
+
+    public Outcome Outcome { get; private set; } = Outcome.Later;
+
+    public Permissions? Permissions { get; private set; }
+
+    public void Finish(Outcome outcome, Permissions? permissions = null)
+    {
+        (Outcome, Permissions) = (outcome, permissions);
+        finished();
+    }
+}
