@@ -73,7 +73,7 @@ internal sealed class Agreement(World world)
 
     private static string Describe(ClientRecord client) =>
         $"{client.Name} {client.Run} {client.Host} {client.Attempt} {client.LeaseExpiredAt} {client.ResetAt} "
-        + $"{client.Results.Count} {client.Will is null} {client.KeyId} "
+        + $"{client.Results.Count} {client.Will is null} {client.KeyId} {client.Mqtt?.Sequence} "
         + $"{client.Receiver(StreamKind.Control).Applied(client.Run)} {client.Receiver(StreamKind.Publishes).Applied(client.Run)} "
         + string.Join(
             ' ', client.Consumers.Values.OrderBy(it => it.Id).Select(it => $"{it.Id}:{it.State}:{it.Sequence}:{it.HeldMessages}"));

@@ -2,13 +2,15 @@ using System.Globalization;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 
-// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes | bulk | backend]
+// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes | bulk | backend | mqtt | tunnel]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
 bool inCluster = args.Contains("cluster");
 Func<int, Faults, int, World>? only = args.Contains("mistakes") ? MistakeScenario.Run
     : args.Contains("bulk") ? BulkScenario.Run
     : args.Contains("backend") ? BackEndScenario.Run
+    : args.Contains("mqtt") ? MqttScenario.Run
+    : args.Contains("tunnel") ? TunnelScenario.Run
     : null;
 int failed = 0;
 Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism = Environment.ProcessorCount }, seed =>
@@ -32,6 +34,10 @@ Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism 
             MistakeScenario.Run(seed, faults, brokers);
         if (seed % 5 == 1)
             BackEndScenario.Run(seed, faults, brokers);
+        if (seed % 5 == 2)
+            MqttScenario.Run(seed, faults, brokers);
+        if (seed % 9 == 3)
+            TunnelScenario.Run(seed, faults, brokers);
         if (seed % 11 == 0)
             BulkScenario.Run(seed, faults, brokers);
     }

@@ -169,6 +169,8 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         Sent?.Invoke(to, datagram);
         if (Network.BrokerAt(to) is { } other)
             LinkTo(other).Carry(LinkTo(other).Up, Network.Clock, Network.Random, datagram, arrived => other.Receive(from, arrived));
+        else if (to.IsTunnel)
+            Network.Devices.FirstOrDefault(device => device.Tunnel?.Address == to)?.Tunnel!.CarryDown(this, datagram);
         else
             Network.Devices.FirstOrDefault(device => device.Address == to)?.CarryDown(this, to, datagram);
     }

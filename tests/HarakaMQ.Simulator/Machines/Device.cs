@@ -62,6 +62,12 @@ internal class Device : Machine
 
     public Link Link { get; } = new();
 
+    /// <summary>Set it before the start.</summary>
+    public Tunnel? Tunnel { get; set; }
+
+    /// <summary>Unlike a link that is down, this is never healed.</summary>
+    public bool IsUdpBlocked { get; set; }
+
     public ClientCore Core { get; private set; } = null!;
 
     /// <summary>Every event of every run.</summary>
@@ -81,7 +87,7 @@ internal class Device : Machine
     public void CarryDown(BrokerMachine from, PeerAddress to, byte[] datagram) =>
         Link.Carry(Link.Down, Network.Clock, Network.Random, datagram, arrived =>
         {
-            if (Address == to && !OutOfReach.Contains(from))
+            if (Address == to && !IsUdpBlocked && !OutOfReach.Contains(from))
                 Receive(from.Address, arrived);
         });
 
@@ -94,16 +100,23 @@ internal class Device : Machine
         {
             Features = Features,
             Commands = { Slots = Slots },
+            Dialer = { Plan = { HasTunnel = Tunnel is not null } },
             Time = new DeviceTime(() => _boot, () => Date),
         };
     }
 
     protected override void Transmit(PeerAddress to, byte[] datagram)
     {
+        if (to.IsTunnel)
+        {
+            Tunnel!.CarryUp(datagram);
+            return;
+        }
+
         PeerAddress from = Address;
         Link.Carry(Link.Up, Network.Clock, Network.Random, Mangle(datagram), arrived =>
         {
-            if (Network.BrokerAt(to) is { } broker && !OutOfReach.Contains(broker))
+            if (Network.BrokerAt(to) is { } broker && !IsUdpBlocked && !OutOfReach.Contains(broker))
                 broker.Receive(from, arrived);
         });
     }

@@ -227,7 +227,7 @@ internal sealed class MqttConnection : IClientSession
         header = _input.PeekHeader();
         bool hasHeader = header.HeaderBytes > 0;
         return hasHeader && !IsGreeted && header.Type != PacketType.Connect
-                ? new Outcome(ReasonCode.ProtocolError, "it did not begin with MQTT's CONNECT. Is it meant for a port with TLS or WebSocket?")
+                ? new Outcome(ReasonCode.ProtocolError, "it did not begin with MQTT's CONNECT. It may be meant for a port with TLS or WebSocket")
             : header.RemainingBytes < 0 ? Outcome.OfBad(header.Type, ReasonCode.MalformedPacket)
             : header.PacketBytes > MaxBytesOf(header.Type) ? new Outcome(
                 ReasonCode.PacketTooLarge, $"its packet has {header.PacketBytes} bytes, and the limit is {MaxBytesOf(header.Type)}")

@@ -65,8 +65,8 @@ internal sealed class BundleApplier(
             ApplyNextSeries(bundle);
         else if (!state.HasResultRoom(_client, _stream))
             Throttle();
-        else
-            return TryDeclare(_declaration!);
+        else if (!TryDeclare(_declaration!))
+            return false;
 
         if (IsDone && _stream == StreamKind.Publishes)
             _client.QueuesReached = router.EndBundle();

@@ -3,6 +3,7 @@ namespace HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
 /// <summary>Sections in this folder are those of MQTT 5.0. These are of 2.1.2.</summary>
 internal enum PacketType : byte
 {
+    Reserved = 0,
     Connect = 1,
     ConnAck = 2,
     Publish = 3,
@@ -17,6 +18,7 @@ internal enum PacketType : byte
     PingReq = 12,
     PingResp = 13,
     Disconnect = 14,
+    Auth = 15,
 }
 
 internal enum MqttVersion : byte
