@@ -11,6 +11,7 @@ internal static class Catalog
         .. Datagrams.Targets, .. Commands.Targets, .. SessionMessages.Targets, .. Endpoints.Targets, .. PeerMessages.Targets,
         .. Logs.Targets, .. Checkpoints.Targets, .. SmallFiles.Targets, .. Keys.Targets, .. TypedText.Targets,
         .. DishonestClients.Targets,
+        .. MqttPackets.Targets,
     ];
 
     public static Target Named(string name) => All.Single(target => target.Name == name);

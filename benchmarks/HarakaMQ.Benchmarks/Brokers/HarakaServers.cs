@@ -5,7 +5,7 @@ using HarakaMQ.Peers;
 namespace HarakaMQ.Benchmarks.Brokers;
 
 /// <summary>One <c>haraka broker</c> process or a cluster of them, with the default settings.</summary>
-internal sealed class HarakaServers(int count, string? secretFile)
+internal sealed class HarakaServers(int count, string? secretFile, params string[] flags)
 {
     public const int FirstPort = 11100;
 
@@ -29,7 +29,8 @@ internal sealed class HarakaServers(int count, string? secretFile)
             SecretFile = secretFile,
             Cluster = count == 1 ? null : new { Members = _addresses.Select((it, name) => new { Name = $"{name}", Address = it }) },
         }));
-        await (_processes[index] = new ChildProcess("dotnet", [Haraka, "broker", "--config", file])).WaitForLineAsync("ready on ");
+        ChildProcess process = _processes[index] = new ChildProcess("dotnet", [Haraka, "broker", "--config", file, .. flags]);
+        await process.WaitForLineAsync("ready on ");
     }
 
     public void Kill(int index) => Interlocked.Exchange(ref _processes[index], null)?.Dispose();

@@ -21,6 +21,7 @@ internal static class Catalogue
         ("groups", "Many topics, to one subscriber and to a group of four that keeps each topic in order"),
         ("history", "Messages of 31 bytes, live and then from the history"),
         ("requests", "Requests one at a time, 200 bytes each way"),
+        ("mqtt", "200 bytes to each of 1,000 topics in turn, through MQTTnet"),
         ("backlog", "Taking in a backlog"),
         ("cluster", "Three brokers"),
         ("failover", "The pause when the master is killed"),
@@ -34,10 +35,14 @@ internal static class Catalogue
         ("allocation", "Allocations of broker and clients together"),
         ("idle", "A broker with one idle subscriber"),
         ("devices", "Lone messages from 10,000 devices"),
+        ("mqtt-idle", "10,000 idle MQTT connections, each with a subscription"),
         (ProfileCheck.Section, "The links themselves, measured with UDP probes"),
     ];
 
     private static readonly string[] Routing = ["haraka", "nats", "jetstream", "rabbitmq-quorum"];
+    private static readonly string[] Mqtt =
+        ["haraka-mqtt-0", "haraka-mqtt-1", "haraka-mqtt-2", "mosquitto-0", "mosquitto-1", "mosquitto-2"];
+
     private static readonly string[] Queueing = ["haraka-basic", "rabbitmq-quorum"];
 
     public static readonly Measure[] Measures =
@@ -84,6 +89,8 @@ internal static class Catalogue
         { Only = ["haraka", "nats", "rabbitmq"] },
         new("requests", Role.Ours, 10, context => BackEnd.RequestsAsync(context, isDurable: true),
             new("requests.durable-rate", "Durable, a second"), new("requests.durable-p50", "p50 ms", "N3")),
+        Application("mqtt", Applications.ManyTopics, Mqtt),
+        new("mqtt", Role.Peer | Role.Mqtt, 3, Latency.OnLoopbackAsync, LatencyColumns("mqtt")) { Only = Mqtt },
         new("backlog", Role.Ours, 20, Throughput.BacklogAsync,
             new("backlog.small", "msg/s for 10,000"), new("backlog.large", "msg/s for 1,000,000")),
         new("failover", Role.OurCluster, 90, Latency.FailoverAsync,
@@ -111,6 +118,9 @@ internal static class Catalogue
         new("devices", Role.Single, 90, Applications.DevicesAsync,
             new("devices.cpu", "Broker's CPU, µs a message", "N1"), new("devices.memory", "Broker's resident MiB"))
         { Only = ["haraka", "nats"] },
+        new("mqtt-idle", Role.Peer | Role.Mqtt, 60, Footprint.IdleFleetAsync,
+            new("mqtt-idle.opening", "Seconds to connect", "N1"), new("mqtt-idle.memory", "Resident MiB"), new("mqtt-idle.cpu", "CPU", "P2"))
+        { Only = ["haraka-mqtt-1", "mosquitto-1"] },
     ];
 
     private static Measure[] RoundsIn(string section, Role roles) =>
@@ -125,7 +135,7 @@ internal static class Catalogue
         new("shapes", Role.Single, 10, context => Throughput.ShapedAsync(context, shape), new Column($"shapes.{key}", title));
 
     private static Measure Application(string section, Shape shape, string[] contenders) =>
-        new(section, Role.Single | Role.OursVariant, 20, context => Applications.RateAsync(context, shape),
+        new(section, Role.Single | Role.OursVariant | Role.Mqtt, 20, context => Applications.RateAsync(context, shape),
             new($"{section}.rate", "msg/s"), new($"{section}.client-cpu", "Clients' CPU, µs a message", "N2"),
             new($"{section}.broker-cpu", "Broker's CPU, µs a message", "N2"))
         { Only = contenders };

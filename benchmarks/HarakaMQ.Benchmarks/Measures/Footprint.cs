@@ -57,6 +57,21 @@ internal static class Footprint
         return new(await WatchIdleAsync(context, seconds), note);
     }
 
+    /// <summary>All connect at once. One message to all of them then shows that they are there.</summary>
+    public static async Task<Measurement> IdleFleetAsync(MeasureContext context)
+    {
+        double start = Clock.Now;
+        Rig rig = await context.OpenAsync(new Shape(Subscribers: context.Scaled(10_000)));
+        double opening = Clock.Now - start;
+        await rig.PublishAsync();
+        await rig.DrainAsync();
+        await Clock.DelayAsync(5 * context.Scale);
+        ResourceUsage before = ResourceUsage.OfBrokers;
+        await Clock.DelayAsync(5 * context.Scale);
+        ResourceUsage used = ResourceUsage.OfBrokers.Since(before);
+        return new([opening, used.ResidentMiB, used.CpuSeconds / (5 * context.Scale)]);
+    }
+
     private static async Task<double[]> WatchIdleAsync(MeasureContext context, double seconds)
     {
         Link link = Network.Add(Profile.Clean);

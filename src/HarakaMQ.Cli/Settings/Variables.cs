@@ -31,8 +31,10 @@ internal static class Variables
             // The provider has turned each double underscore into a colon.
             string name = path.Replace(":", "__", StringComparison.Ordinal);
             string spelling = name[Prefix.Length..].Split("__")[0].Replace("_", "", StringComparison.Ordinal);
+
+            // A certificate's two files may each have a variable, as in HARAKA_CERTIFICATE__FILE.
             if (Setting.FindKey(SettingsBinder.Keys, spelling) is { } key)
-                yield return new Setting(key, variables.GetSection(path), $"the variable {name}");
+                yield return new Setting(key, variables.GetSection(key == "Certificate" ? path.Split(':')[0] : path), $"the variable {name}");
             else if (name is not (AccessKey or Broker))
                 warn($"The variable {name} is not a broker setting and has no effect.");
         }

@@ -151,7 +151,7 @@ internal sealed class ClientCore : IEndpoint
     private TentativeSubscriptions Tentative => Consumers.Tentative;
 
     private Instant KeepAliveDeadline => Instant.Min(
-        HoldsLease && _keepAlive > TimeSpan.Zero ? Dialer.LastHeard + _keepAlive : Instant.Never,
+        HoldsLease && _keepAlive > TimeSpan.Zero ? Instant.Min(Dialer.LastHeard + _keepAlive, _router.StreamCheckAt) : Instant.Never,
         Tentative.Count > 0 ? Dialer.LastHeard + TentativeSubscriptions.KeepAlive : Instant.Never);
 
     /// <summary>
@@ -364,7 +364,11 @@ internal sealed class ClientCore : IEndpoint
         bool awaitsConfirms = Outbox.Control.Confirmed < Outbox.Control.Sent || Outbox.Publishes.Confirmed < Outbox.Publishes.Sent;
         session.AwaitsStatus = session.PeerStatus.IsEmpty || awaitsWelcome || awaitsClock || awaitsConfirms;
         if (checksIn && !session.IsWaiting)
+        {
             session.Ping();
+            _router.HandleCheckIn();
+        }
+
 
         if (Dialer.IsWakeUpPending)
             session.ResetBackoff();
@@ -419,6 +423,8 @@ internal sealed class ClientCore : IEndpoint
             Consumers.RenewLease(now, Dialer.LastHeard + (TimeSpan.FromSeconds(LeaseSeconds) * 5 / 6));
         _lanes ??= new DeliveryLanes(session, Consumers, _buffer);
         (long missed, long dropped) = _lanes.Read(now);
+        if (Consumers.Changed.Count > 0)
+            _router.HandleDeliveries();
         if (missed > 0)
             Warn(WarningKind.TentativeMessagesMissed, Explanations.Missed(missed));
         _dropped.Add(now, dropped, Explanations.NotRead);

@@ -18,6 +18,7 @@ internal sealed class DynamicRouter
     private static readonly TimeSpan LongestPause = TimeSpan.FromSeconds(10);
     private static readonly TimeSpan ShortestTunnelStay = TimeSpan.FromSeconds(5);
     private static readonly TimeSpan LongestTunnelStay = TimeSpan.FromMinutes(1);
+    private static readonly TimeSpan StreamSilence = TimeSpan.FromSeconds(2);
     private const int MaxBackoffExponent = 4;
 
     private readonly KnownBrokers _known;
@@ -30,6 +31,7 @@ internal sealed class DynamicRouter
     private Instant _searchEnds = Instant.Never;
     private Instant _movedAt = Instant.LongAgo;
     private int _backoffExponent;
+    private bool _isStreaming;
 
     // While the tunnel serves: since when, and when to ask whether UDP answers again.
     private (Instant Since, Instant ProbeAt)? _tunneled;
@@ -50,6 +52,12 @@ internal sealed class DynamicRouter
     /// <summary>Whether the tunnel serves, or may be about to. It can take longer to open than a search lasts.</summary>
     public bool NeedsTunnel =>
         Dialer.Plan.IsAtTunnel || _unhealthySince != Instant.Never || Dialer is { Session.IsConfirmed: false };
+
+    /// <summary>
+    /// When to ask whether deliveries have stopped because UDP was cut. A reader waits for nothing, so it could not tell before its next
+    /// keep-alive. Only a client with a tunnel spends a datagram on this.
+    /// </summary>
+    public Instant StreamCheckAt => _isStreaming ? Dialer.LastHeard + StreamSilence : Instant.Never;
 
     public Instant NextDeadline
     {
@@ -87,6 +95,10 @@ internal sealed class DynamicRouter
         if (HasChoice && Dialer.Plan is { Count: > 0, IsAtTunnel: false })
             _known.Prefer(Dialer.Plan.CurrentName);
     }
+
+    public void HandleDeliveries() => _isStreaming = Dialer.Plan.HasTunnel;
+
+    public void HandleCheckIn() => _isStreaming = false;
 
     public void HandleNetworkChange() => _tunneled = _tunneled is var (since, _) ? (since, Instant.LongAgo) : null;
 

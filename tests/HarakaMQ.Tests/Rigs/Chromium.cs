@@ -7,8 +7,6 @@ namespace HarakaMQ.Tests.Rigs;
 /// <summary>One tab of a headless Chromium, driven through its DevTools protocol. Disposing it ends the browser.</summary>
 internal sealed class Chromium : IDisposable
 {
-    private static readonly string[] Programs = ["chromium", "chromium-browser", "google-chrome", "chrome.exe"];
-
     private readonly TempFolder _profile = new();
     private readonly ClientWebSocket _socket = new() { Options = { Proxy = null } };
     private readonly Process _process;
@@ -21,7 +19,7 @@ internal sealed class Chromium : IDisposable
         [
             "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
             "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--remote-debugging-port=0", $"--user-data-dir={_profile.Root}",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost", "--remote-debugging-port=0", $"--user-data-dir={_profile.Root}",
             .. Environment.IsPrivilegedProcess ? ["--no-sandbox"] : Array.Empty<string>(), "about:blank",
         ];
         _process = Process.Start(new ProcessStartInfo(program, arguments) { RedirectStandardError = true });
@@ -31,15 +29,7 @@ internal sealed class Chromium : IDisposable
     public List<string> Complaints { get; } = [];
 
     /// <summary>Skips the test where there is no Chromium, unless REQUIRE_CHROMIUM is 1.</summary>
-    public static string Find()
-    {
-        const string Missing = "There is no chromium on the PATH. On Debian, 'apt install chromium' brings one.";
-        string program = (Environment.GetEnvironmentVariable("PATH") ?? "").Split(Path.PathSeparator)
-            .SelectMany(folder => Programs.Select(name => Path.Combine(folder, name))).FirstOrDefault(File.Exists);
-        Assert.False(program is null && Environment.GetEnvironmentVariable("REQUIRE_CHROMIUM") == "1", Missing);
-        Assert.SkipWhen(program is null, Missing);
-        return program;
-    }
+    public static string Find() => Programs.Find("REQUIRE_CHROMIUM", "chromium", "chromium", "chromium-browser", "google-chrome", "chrome.exe");
 
     public static async Task<Chromium> OpenAsync(string program, Uri page)
     {

@@ -32,6 +32,9 @@ internal sealed class ClusterRig : IAsyncDisposable
 
     public string ElectionTimeout { get; init; }
 
+    /// <summary>Whether each member serves MQTT at the number of its UDP port.</summary>
+    public bool HasMqtt { get; init; }
+
     public static async Task<ClusterRig> StartAsync(string electionTimeout = null)
     {
         var rig = new ClusterRig { ElectionTimeout = electionTimeout };
@@ -94,6 +97,7 @@ internal sealed class ClusterRig : IAsyncDisposable
             SecretFile,
             Listen = $"127.0.0.1:{member.Port}",
             DataDirectory = DataOf(member),
+            Mqtt = HasMqtt ? $"127.0.0.1:{member.Port}" : null,
             Cluster = new { Members = (listed ?? Members).Select(it => new { it.Name, it.Address }), ElectionTimeout },
         }));
         return member.Process = Processes.Own(

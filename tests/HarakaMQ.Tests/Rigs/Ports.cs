@@ -10,7 +10,8 @@ internal static class Ports
     public static int Reserve()
     {
         // Looked up, not tried: a child that another test is starting could inherit a trial socket, and keep the port for a moment.
-        HashSet<int> taken = [.. IPGlobalProperties.GetIPGlobalProperties().GetActiveUdpListeners().Select(listener => listener.Port)];
+        var system = IPGlobalProperties.GetIPGlobalProperties();
+        HashSet<int> taken = [.. system.GetActiveUdpListeners().Concat(system.GetActiveTcpListeners()).Select(listener => listener.Port)];
         while (true)
         {
             if (Interlocked.Increment(ref _next) is var port && !taken.Contains(port))

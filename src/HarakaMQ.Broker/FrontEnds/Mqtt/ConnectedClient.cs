@@ -63,7 +63,7 @@ internal sealed class ConnectedClient
     public Outcome Handle(Instant now, FixedHeader header, ReadOnlySpan<byte> packet)
     {
         var reader = new MqttReader(packet);
-        reader.Require(header.HasValidFlags || Version == MqttVersion.V31 || !IsFromClients(header.Type));
+        reader.Require(header.HasValidFlags || Version == MqttVersion.V31 || !HasFixedFlags(header.Type));
         Outcome outcome = header.Type switch
         {
             PacketType.Publish => HandlePublish(now, ref reader, header),
@@ -133,8 +133,8 @@ internal sealed class ConnectedClient
         _session.Close();
     }
 
-    private static bool IsFromClients(PacketType type) =>
-        type is >= PacketType.Publish and <= PacketType.Subscribe or PacketType.Unsubscribe or PacketType.PingReq or PacketType.Disconnect;
+    // The others have no place here whatever their flags, which is a protocol error.
+    private static bool HasFixedFlags(PacketType type) => type is >= PacketType.PubAck and <= PacketType.PingReq or PacketType.Disconnect;
 
     private void Leave(bool publishesWill, uint expirySeconds)
     {

@@ -7,15 +7,22 @@ using MQTTnet.Protocol;
 
 namespace HarakaMQ.Benchmarks.Brokers;
 
-/// <summary>Mosquitto with persistence and lasting sessions, and no limit at which it would drop messages.</summary>
-internal sealed class MosquittoBroker(string version, MqttQualityOfServiceLevel quality) : IBroker
+/// <summary>A broker that is used through MQTTnet, with lasting sessions.</summary>
+internal sealed class MqttBroker(string version, MqttQualityOfServiceLevel quality) : IBroker
 {
     private const int Port = 1883;
     private const int MaxUnconfirmed = 500;
 
     public string Version => version;
 
-    public static async Task<IBroker> StartAsync(int quality)
+    public static async Task<IBroker> StartHarakaAsync(int quality)
+    {
+        await new HarakaServers(count: 1, secretFile: null, "--mqtt", $"{Port}").StartAllAsync();
+        return new MqttBroker(HarakaBroker.Attach().Version, (MqttQualityOfServiceLevel)quality);
+    }
+
+    /// <summary>With persistence, and no limit at which it would drop messages.</summary>
+    public static async Task<IBroker> StartMosquittoAsync(int quality)
     {
         string file = Path.Combine(Path.GetTempPath(), "mosquitto.conf");
         await File.WriteAllTextAsync(file, $"""
@@ -31,7 +38,7 @@ internal sealed class MosquittoBroker(string version, MqttQualityOfServiceLevel 
 
             """);
         string line = await new ChildProcess(Programs.Find("mosquitto", "MOSQUITTO"), ["-c", file]).WaitForLineAsync(" running");
-        return new MosquittoBroker(line.Split(' ')[^2], (MqttQualityOfServiceLevel)quality);
+        return new MqttBroker(line.Split(' ')[^2], (MqttQualityOfServiceLevel)quality);
     }
 
     public Task<ITopic> CreateTopicAsync(string name, Shape shape) => Task.FromResult<ITopic>(new Topic(name, shape, quality));
