@@ -11,11 +11,16 @@ namespace HarakaMQ.Cli.Hosting;
 /// <summary>Runs a broker in the generic host as this process's whole job: in a terminal, under systemd or as a Windows service.</summary>
 internal static partial class BrokerProcess
 {
+    private const string InlineSockets = "DOTNET_SYSTEM_NET_SOCKETS_INLINE_COMPLETIONS";
+
     /// <summary>Returns the exit code once the broker has stopped, or throws the broker's failure.</summary>
     /// <param name="readSettings">Called once errors can be seen, which in a Windows service needs the event log.</param>
     /// <param name="stop">Asks for a clean stop.</param>
     public static async Task<int> RunAsync(Func<BrokerSettings> readSettings, CancellationToken stop)
     {
+        // The thread that polls TCP sockets then also reads them, which saves a thread switch for each packet. There is no such setting
+        // but this variable, and an embedded broker leaves the choice to its app.
+        Environment.SetEnvironmentVariable(InlineSockets, Environment.GetEnvironmentVariable(InlineSockets) ?? "1");
         HostApplicationBuilder builder = CreateBuilder();
         BrokerSettings settings = readSettings();
         builder.Services.AddSingleton(provider => new BrokerService(settings, provider.GetRequiredService<ILoggerFactory>()));

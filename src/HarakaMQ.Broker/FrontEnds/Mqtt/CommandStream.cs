@@ -33,11 +33,13 @@ internal sealed class CommandStream(StreamKind kind, EngineSession session, Mqtt
 
     public long Confirmed { get; private set; }
 
+    public long Unconfirmed => Last - Confirmed;
+
     public bool IsSubmitted => _gathered is null;
 
     /// <summary>What is added after a call that says so goes into one bundle, and so takes effect whole or not at all.</summary>
     public bool HasRoom(int bytes = 0) =>
-        _gathered?.HasRoomFor(bytes) != false && Last - Confirmed < MaxUnconfirmed && _answers.Count < MaxUnconfirmed;
+        _gathered?.HasRoomFor(bytes) != false && Unconfirmed < MaxUnconfirmed && _answers.Count < MaxUnconfirmed;
 
     /// <summary>Returns the command's number.</summary>
     public long Add(ReadOnlySpan<byte> head, ReadOnlySpan<byte> body = default)

@@ -44,6 +44,8 @@ internal sealed class ConnectedClient
 
     public bool HoldsPublishes => !_publishes.IsSubmitted;
 
+    public long Unconfirmed => _control.Unconfirmed + _publishes.Unconfirmed;
+
     private MqttVersion Version => _output.Version;
 
     /// <summary>For a session that could not connect, or that the engine has ended.</summary>

@@ -21,6 +21,7 @@ internal sealed class MqttConnection : IClientSession
     private readonly Action _changed;
     private Admission? _admission;
     private ConnectedClient? _client;
+    private Linger _linger = new();
     private TimeSpan _silenceLimit;
     private bool _hasInputEnded;
     private Outcome _ending;
@@ -69,6 +70,9 @@ internal sealed class MqttConnection : IClientSession
     public bool IsClosed { get; private set; }
 
     public bool WantsBytes => IsOver || _input.WantsBytes;
+
+    /// <summary>How many bytes are worth waking for. While commands are left to gather, a few packets may too.</summary>
+    public int BatchBytes => !IsOver && _linger.Holds(_shared.Now) ? _input.BatchBytes : 1;
 
     public int UnsentBytes => (int)_output.BufferedBytes;
 
@@ -168,11 +172,21 @@ internal sealed class MqttConnection : IClientSession
         outcome = outcome.IsFailure ? outcome : Receive(now, client);
         outcome = outcome.IsFailure || client.IsLeaving ? outcome : client.Report();
         outcome = outcome.IsFailure || client.IsLeaving ? outcome : client.Deliver(now);
-        if (!outcome.IsFailure && client.TrySubmit(now))
-            Wake();
+        if (!outcome.IsFailure && !_linger.Holds(now))
+            Submit(now, client);
         if (!client.HoldsPublishes)
             _input.ReleaseRoom();
         return outcome;
+    }
+
+    private void Submit(Instant now, ConnectedClient client)
+    {
+        if (!client.TrySubmit(now))
+            return;
+
+        Wake();
+        if (_linger.HandleSubmitted(now, client.Unconfirmed, LastHeard))
+            _shared.Lingering.Enqueue((_linger.Until, this));
     }
 
     private Outcome Admit(Instant now)

@@ -1,6 +1,7 @@
 using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Engine;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage;
@@ -33,7 +34,9 @@ internal sealed class MqttFrontEnd
         _schedule = Schedule;
     }
 
-    public Instant NextDeadline => _woken.Count > 0 ? Instant.LongAgo : _sweepAt;
+    public Instant NextDeadline => _woken.Count > 0 ? Instant.LongAgo : Instant.Min(_sweepAt, LingerDeadline);
+
+    private Instant LingerDeadline => _shared.Lingering.TryPeek(out (Instant Until, IClientSession) first) ? first.Until : Instant.Never;
 
     /// <inheritdoc cref="MqttConnection(Instant, PeerAddress, Action, Action{MqttConnection}, AdmissionServices, MqttResources)"/>
     public MqttConnection Open(Instant now, PeerAddress peer, Action changed)
@@ -51,6 +54,8 @@ internal sealed class MqttFrontEnd
     {
         if (now >= _sweepAt)
             Sweep(now);
+        while (now >= LingerDeadline)
+            _shared.Lingering.Dequeue().Connection.Wake();
 
         for (int left = ConnectionsPerTurn; left > 0 && _woken.TryDequeue(out MqttConnection? connection); left--)
         {

@@ -32,6 +32,9 @@ internal sealed class MqttResources(EngineView view)
 
     public PropertyMapping Properties { get; } = new();
 
+    /// <summary>The connections that are to be woken when their <see cref="Linger"/> ends, the earliest first.</summary>
+    public Queue<(Instant Until, IClientSession Connection)> Lingering { get; } = new();
+
     public List<CommandResult> Results { get; } = [];
 
     public List<MqttFilter> Matches { get; } = [];

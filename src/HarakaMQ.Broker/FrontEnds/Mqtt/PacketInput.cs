@@ -21,6 +21,9 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
 
     public bool WantsBytes => _buffer.End - _buffer.Start < _wantedBytes;
 
+    /// <summary>A few packets like the last, and less than the smallest clients can send without TCP's acknowledgement.</summary>
+    public int BatchBytes { get; private set; } = 1;
+
     private ReadOnlySpan<byte> Bytes => _buffer.Slice(_buffer.Start, (int)(_buffer.End - _buffer.Start));
 
     public void Add(ReadOnlySpan<byte> bytes)
@@ -49,6 +52,7 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
     {
         _buffer.ReleaseTo(_buffer.Start + header.PacketBytes);
         _wantedBytes = SmallPacketBytes;
+        BatchBytes = Math.Min(8 * header.PacketBytes, 1536);
     }
 
     public bool IsStalled(Instant now) => now - _progress?.At > MqttLimits.StallTime;

@@ -153,6 +153,7 @@ internal sealed class MqttPump
     {
         if (_connection.IsGreeted || _connection.IsOver)
             _caller.Greet();
+        _caller.WakeReaderAt(_connection.BatchBytes);
         if (_connection.IsOver)
             _over.TrySetResult();
         if (_connection.IsClosed)

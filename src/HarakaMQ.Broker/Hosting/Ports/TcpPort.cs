@@ -8,6 +8,10 @@ internal sealed class TcpPort : IDisposable
 {
     // For a fleet that comes back all at once. The system may allow fewer.
     private const int Backlog = 4096;
+
+    // Loopback's own segments can outgrow the window of a client with a small buffer, such as MQTTnet. Linux then sends five a second.
+    private const int SegmentBytes = 4096;
+    private const int TcpMaxSegment = 2;
     private static readonly TimeSpan AcceptRetryDelay = TimeSpan.FromSeconds(1);
 
     private readonly TaskCompletionSource _closed = new(TaskCreationOptions.RunContinuationsAsynchronously);
@@ -21,6 +25,8 @@ internal sealed class TcpPort : IDisposable
         {
             if (address.Address.Equals(IPAddress.IPv6Any))
                 _socket.DualMode = true;
+            if (OperatingSystem.IsLinux())
+                _socket.SetRawSocketOption((int)SocketOptionLevel.Tcp, TcpMaxSegment, BitConverter.GetBytes(SegmentBytes));
             _socket.Bind(address);
             _socket.Listen(Backlog);
             EndPoint = (IPEndPoint)_socket.LocalEndPoint!;
