@@ -1,4 +1,3 @@
-using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
 
 namespace HarakaMQ.Simulator;

@@ -119,7 +119,8 @@ internal static class Catalogue
             new("devices.cpu", "Broker's CPU, µs a message", "N1"), new("devices.memory", "Broker's resident MiB"))
         { Only = ["haraka", "nats"] },
         new("mqtt-idle", Role.Peer | Role.Mqtt, 60, Footprint.IdleFleetAsync,
-            new("mqtt-idle.opening", "Seconds to connect", "N1"), new("mqtt-idle.memory", "Resident MiB"), new("mqtt-idle.cpu", "CPU", "P2"))
+            new("mqtt-idle.opening", "Seconds to connect", "N1"), new("mqtt-idle.memory", "Resident MiB"),
+            new("mqtt-idle.cpu", "CPU", "P2"))
         { Only = ["haraka-mqtt-1", "mosquitto-1"] },
     ];
 

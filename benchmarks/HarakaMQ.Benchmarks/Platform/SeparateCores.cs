@@ -17,7 +17,8 @@ internal sealed class SeparateCores : IDisposable
 
     private static void Pin(string own, string others)
     {
-        foreach (int id in Directory.GetDirectories("/proc").Select(it => int.TryParse(Path.GetFileName(it), out int id) ? id : 0).Except([0]))
+        IEnumerable<int> ids = Directory.GetDirectories("/proc").Select(it => int.TryParse(Path.GetFileName(it), out int id) ? id : 0);
+        foreach (int id in ids.Except([0]))
             Programs.Run("taskset", "--all-tasks", "--pid", id == Environment.ProcessId ? own : others, $"{id}");
     }
 }

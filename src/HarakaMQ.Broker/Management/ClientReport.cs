@@ -57,7 +57,9 @@ internal static class ClientReport
         PeerAddress address = view.Engine.PathOf(client)?.Peer ?? client.LastAddress;
         TimeSpan silence = view.Engine.SilenceOf(client, now);
         return new ClientRow(
-            client.Label, client.ConsumerCount > 0 ? "listening" : silence < ActiveWithin || client is { Mqtt: not null, IsPresent: true } ? "active" : "away",
+            client.Label,
+            client.ConsumerCount > 0 ? "listening"
+                : silence < ActiveWithin || client is { Mqtt: not null, IsPresent: true } ? "active" : "away",
             Math.Round(silence.TotalSeconds, 3), address.Port == 0 ? null : address.ToString(), view.Engine.HostOf(client),
             measured?.RoundTrip.TotalMilliseconds, measured?.Loss, client.Waiting, client.Unacked, client.SubscriptionCount,
             client.KeyId == 0 ? null : KeyIds.Show(client.KeyId), view.State.Revoked.Covers(client.Key, client.KeyId),

@@ -20,7 +20,8 @@ internal static class BrokerCommand
             ["DataDirectory"] = Flag("--data", "DIR", "The folder for the log. The default is ./data."),
             ["SecretFile"] = Flag("--secret", "FILE", "The secret file. Clients then need keys, and MQTT clients passwords."),
             ["Http"] = Flag(
-                "--http", "ADDR:PORT|off", $"The TCP address of the dashboard and the metrics. The default is {SettingsBinder.DefaultHttp}."),
+                "--http", "ADDR:PORT|off",
+                $"The TCP address of the dashboard and the metrics. The default is {SettingsBinder.DefaultHttp}."),
             ["Mqtt"] = Flag("--mqtt", "[ADDR:]PORT", "Serve MQTT there. A port alone is on loopback."),
             ["MqttTls"] = Flag("--mqtt-tls", "[ADDR:]PORT", "The same with TLS, which needs the setting Certificate."),
             ["WebSocket"] = Flag("--websocket", "[ADDR:]PORT", "Serve WebSocket there: MQTT at /mqtt, and native clients at /haraka."),

@@ -51,7 +51,8 @@ internal static class ClientCommand
             return;
         }
 
-        Line(clients.Length == 0 ? "No clients." : $"{"STATE",-9} {"SEEN",12} {"PENDING",10}  {"ADDRESS",-21}  {"KEY",-16}  VIA     CLIENT");
+        Line(clients.Length == 0 ? "No clients."
+            : $"{"STATE",-9} {"SEEN",12} {"PENDING",10}  {"ADDRESS",-21}  {"KEY",-16}  VIA     CLIENT");
         foreach (ClientRow client in clients)
         {
             string state = client.Revoked ? "revoked" : client.State;

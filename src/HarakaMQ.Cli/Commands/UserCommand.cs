@@ -58,7 +58,8 @@ internal static class UserCommand
         Argument<string> name = AddName(command);
         var client = new ClientOptions(command, "How long to wait for the commit. The default is 30.", TimeSpan.FromSeconds(30));
         command.SetAction(
-            (parsed, stop) => client.RequestAsync(parsed, new AdminCommand(AdminVerb.RemoveUser, parsed.GetRequiredValue(name)), Line, stop));
+            (parsed, stop) =>
+                client.RequestAsync(parsed, new AdminCommand(AdminVerb.RemoveUser, parsed.GetRequiredValue(name)), Line, stop));
         return command;
     }
 
@@ -120,7 +121,8 @@ internal static class UserCommand
         return password.Contains('\uFFFD', StringComparison.Ordinal) || password.Any(char.IsControl)
             ? throw new ArgumentException("Nothing changed: the password must be UTF-8 text without control characters.")
             : Encoding.UTF8.GetByteCount(password) is 0 or > User.MaxPasswordBytes
-            ? throw new ArgumentException($"Nothing changed: standard input must begin with a password of 1 to {User.MaxPasswordBytes} bytes.")
+            ? throw new ArgumentException(
+                $"Nothing changed: standard input must begin with a password of 1 to {User.MaxPasswordBytes} bytes.")
             : password.Trim() != password ? throw new ArgumentException(
                 "Nothing changed: the password begins or ends with a space, which may or may not be meant. Remove it.")
             : password;

@@ -245,7 +245,8 @@ internal sealed class ClientRuntime : IDisposable
             bool found = false;
             try
             {
-                found = IsOpen && Core.Consumers.TryTake(buffer, mayDropExpired || buffer.IsGroup ? DeviceClock.Now : default, out delivered);
+                found =
+                    IsOpen && Core.Consumers.TryTake(buffer, mayDropExpired || buffer.IsGroup ? DeviceClock.Now : default, out delivered);
             }
             catch (IOException error)
             {

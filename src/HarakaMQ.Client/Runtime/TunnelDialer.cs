@@ -4,7 +4,9 @@ using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Client.Runtime;
 
-/// <summary>Opens a client's tunnel when there is a datagram for it, through the system's HTTP proxy. Used under the driver's gate.</summary>
+/// <summary>
+/// Opens a client's tunnel when there is a datagram for it, through the system's HTTP proxy. Used under the driver's gate.
+/// </summary>
 internal sealed class TunnelDialer : IDisposable
 {
     private const string DefaultPath = "/haraka";

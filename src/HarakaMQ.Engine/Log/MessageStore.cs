@@ -64,5 +64,6 @@ internal sealed class MessageStore(LogSet logs) : IMessageSource
 
     /// <summary>The series of a span's record from the span's first on. Empty if it has no series to pass over.</summary>
     public ReadOnlySpan<SeriesStart> SeriesOf(scoped in MessageSpan span, scoped LogRecord record) =>
-        span is { SeriesOffset: 0, Selection: null or { Bits: [] } } ? default : _series.From(span.Record, record.Bundle, span.SeriesOffset);
+        span is { SeriesOffset: 0, Selection: null or { Bits: [] } }
+            ? default : _series.From(span.Record, record.Bundle, span.SeriesOffset);
 }

@@ -49,7 +49,8 @@ internal sealed record User(ulong Id, int Iterations, byte[] Salt, byte[] Hash, 
     }
 
     /// <summary>This may take a tenth of a second.</summary>
-    public bool HasPassword(ReadOnlySpan<byte> password) => CryptographicOperations.FixedTimeEquals(Hash, HashOf(password, Salt, Iterations));
+    public bool HasPassword(ReadOnlySpan<byte> password) =>
+        CryptographicOperations.FixedTimeEquals(Hash, HashOf(password, Salt, Iterations));
 
     public void Write(ref MessagePackWriter writer)
     {

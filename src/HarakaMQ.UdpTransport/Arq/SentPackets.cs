@@ -48,7 +48,9 @@ internal sealed class SentPackets(LaneSender[] lanes, CongestionControl congesti
     /// <summary>The share of the last thousand or so packets that was declared lost and never acknowledged.</summary>
     public double Loss => _recentlySent == 0 ? 0 : (double)_recentlyLost / _recentlySent;
 
-    /// <summary>How many earlier chunks are worth repeating, on a path so long that waiting for each resend would hold a stream up.</summary>
+    /// <summary>
+    /// How many earlier chunks are worth repeating, on a path so long that waiting for each resend would hold a stream up.
+    /// </summary>
     public int Overlap => _recentlyLost == 0 || _rtt.Smoothed < LongRtt ? 0 : Loss < HeavyLoss ? 1 : 2;
 
     /// <summary>When a packet that was overtaken will pass the time threshold.</summary>

@@ -2,7 +2,6 @@ using HarakaMQ.Broker;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.FrontEnds.Native;
-using HarakaMQ.Broker.Hosting;
 using HarakaMQ.Broker.Hosting.Running;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;

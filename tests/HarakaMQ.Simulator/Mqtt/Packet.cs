@@ -43,7 +43,8 @@ internal sealed record Packet(byte First, byte[] Body)
         ]);
 
     public static Packet PublishOf(string topic, byte[] payload, int qos, int id, int version = 5, params byte[] properties) =>
-        new((byte)((Publish << 4) | (qos << 1)), [.. Text(topic), .. qos > 0 ? Number(id) : [], .. Properties(version, properties), .. payload]);
+        new((byte)((Publish << 4) | (qos << 1)),
+            [.. Text(topic), .. qos > 0 ? Number(id) : [], .. Properties(version, properties), .. payload]);
 
     public static Packet SubscribeOf(string filter, int options, int version = 5) =>
         new((Subscribe << 4) | 2, [.. Number(ushort.MaxValue), .. Properties(version, []), .. Text(filter), (byte)options]);

@@ -106,7 +106,8 @@ public sealed class TunnelTests
         await rig.RunAsync("pub", "t", "through", "--broker", silent.Address, "--websocket", "ws://site.test/haraka", "--timeout", "100");
         await rig.RunAsync("status", "--broker", silent.Address, "--websocket", "ws://site.test", "--timeout", "100");
         string refusal = await rig.FailAsync(2, "status", "--websocket", "http://site.test");
-        string failure = await rig.FailAsync(3, "status", "--broker", silent.Address, "--websocket", "ws://site.test/a?b", "--timeout", "1");
+        string failure =
+            await rig.FailAsync(3, "status", "--broker", silent.Address, "--websocket", "ws://site.test/a?b", "--timeout", "1");
 
         Assert.Equal(["through"], await mailbox.TakeAsync(1));
         Assert.StartsWith("CONNECT site.test:80 ", requests[0]);

@@ -66,7 +66,8 @@ public sealed class BadClientTests
         Connection deaf = _world.Subscribe(Packet.ConnectOf("deaf"), "t", qos);
         deaf.IsStalled = true;
 
-        _world.Connect(Packet.ConnectOf("writer")).Send(Enumerable.Range(1, 200).Select(id => Packet.PublishOf("t", new byte[60_000], qos, id)));
+        _world.Connect(Packet.ConnectOf("writer"))
+            .Send(Enumerable.Range(1, 200).Select(id => Packet.PublishOf("t", new byte[60_000], qos, id)));
         deaf.Send(Enumerable.Repeat(Packet.Ping, 100_000));
         _world.RunFor(TimeSpan.FromSeconds(10));
 

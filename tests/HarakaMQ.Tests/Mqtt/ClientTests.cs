@@ -1,4 +1,3 @@
-using System.Buffers;
 using System.Text;
 using System.Text.Json;
 using HarakaMQ.Client;
@@ -40,7 +39,8 @@ public sealed class ClientTests
     {
         (string Mqtt, string Native)[] topics =
         [
-            ("a/b", "a.b"), ("spBv1.0/x", "spBv1/0.x"), ("/a//", "_.a._._"), ("_/__", "__.___"), ("a b/*", "a b.+"), ("k\u00f8/>", "k\u00f8.>"),
+            ("a/b", "a.b"), ("spBv1.0/x", "spBv1/0.x"), ("/a//", "_.a._._"), ("_/__", "__.___"), ("a b/*", "a b.+"),
+            ("k\u00f8/>", "k\u00f8.>"),
         ];
         await using MqttRig rig = await MqttRig.StartAsync();
         IMqttClient client = await rig.ConnectAsync("both");
@@ -63,7 +63,8 @@ public sealed class ClientTests
         IMqttClient mqtt = await rig.ConnectAsync("sensor");
         (_, IChannel native) = await rig.Native.ConnectAsync("native");
         await mqtt.PublishAsync(new MqttApplicationMessageBuilder().WithTopic("up/1").WithPayload("21").WithRetainFlag()
-            .WithContentType("text/plain").WithUserProperty("unit", "C"u8.ToArray()).WithQualityOfServiceLevel(MqttQualityOfServiceLevel.AtLeastOnce).Build());
+            .WithContentType("text/plain").WithUserProperty("unit", "C"u8.ToArray())
+            .WithQualityOfServiceLevel(MqttQualityOfServiceLevel.AtLeastOnce).Build());
         var headers = new Dictionary<string, object> { ["by"] = "me", ["step"] = 3 };
         await native.PublishAsync("down.1", "on", new PublishOptions { Retain = true, ContentType = "a/b", Headers = headers });
         await native.WaitForConfirmsAsync().InTime();

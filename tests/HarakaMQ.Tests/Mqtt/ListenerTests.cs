@@ -65,7 +65,8 @@ public sealed class ListenerTests
         async Task<string> SubjectAsync()
         {
             using var client = new TcpClient("127.0.0.1", rig.Port);
-            await using var tls = new SslStream(client.GetStream(), false, (_, shown, _, _) => shown.Subject.StartsWith("CN=", StringComparison.Ordinal));
+            await using var tls =
+                new SslStream(client.GetStream(), false, (_, shown, _, _) => shown.Subject.StartsWith("CN=", StringComparison.Ordinal));
             await tls.AuthenticateAsClientAsync("127.0.0.1");
             return tls.RemoteCertificate.Subject;
         }
@@ -78,7 +79,8 @@ public sealed class ListenerTests
         await using MqttRig rig = await MqttRig.StartAsync();
         MqttInbox inbox = await MqttInbox.SubscribeAsync(await rig.ConnectAsync("before"), "t");
         IPEndPoint[] ports = [rig.Broker.MqttEndPoint, rig.Broker.MqttTlsEndPoint, rig.Broker.WebSocketEndPoint];
-        TcpClient[] flood = [.. Enumerable.Range(0, Callers.MaxStrangers + Extra).Select(it => new TcpClient("127.0.0.1", ports[it % 3].Port))];
+        TcpClient[] flood =
+            [.. Enumerable.Range(0, Callers.MaxStrangers + Extra).Select(it => new TcpClient("127.0.0.1", ports[it % 3].Port))];
 
         await rig.UntilEndedAsync(Extra);
         await (await rig.ConnectAsync("during", "ws")).SendAsync("t", "through");

@@ -15,7 +15,8 @@ public sealed class ProcessTests
         string program = Programs.Find("REQUIRE_MQTT_CLIENTS", "mosquitto-clients", "mosquitto_pub");
         using var rig = new ProcessRig { Variables = { ["HARAKA_KEY"] = Keys.Admin } };
         rig.Variables["HARAKA_BROKER"] = rig.Address;
-        await File.WriteAllTextAsync(rig.Folder["broker.json"], JsonSerializer.Serialize(new { Certificate = Certificates.Write(rig.Folder) }));
+        await File.WriteAllTextAsync(
+            rig.Folder["broker.json"], JsonSerializer.Serialize(new { Certificate = Certificates.Write(rig.Folder) }));
         await rig.StartBrokerAsync("--config", "broker.json", "--secret", Keys.WriteSecret(rig.Folder), "--mqtt-tls", rig.Address);
         Haraka adding = rig.Start("user", "add", "sensor", "--publish", "home/+/temp");
         Haraka choosing = rig.Start("user", "add", "hub", "--subscribe", "home.#", "--password-stdin");
@@ -46,7 +47,8 @@ public sealed class ProcessTests
             { RedirectStandardOutput = true, RedirectStandardError = true });
             try
             {
-                return string.Concat(await Task.WhenAll(client.StandardOutput.ReadToEndAsync(), client.StandardError.ReadToEndAsync()).InTime());
+                return string.Concat(
+                    await Task.WhenAll(client.StandardOutput.ReadToEndAsync(), client.StandardError.ReadToEndAsync()).InTime());
             }
             finally
             {
@@ -62,7 +64,8 @@ public sealed class ProcessTests
         await using var rig = new ClusterRig { HasMqtt = true };
         await Task.WhenAll(rig.Members.Select(rig.StartAsync));
         Haraka adding = rig.Processes.Start(
-            "user", "add", "fleet", "--publish", "#", "--subscribe", "#", "--broker", (await rig.MasterAsync()).Address, "--timeout", "100");
+            "user", "add", "fleet", "--publish", "#", "--subscribe", "#", "--broker", (await rig.MasterAsync()).Address, "--timeout",
+            "100");
         Assert.True(await adding.ExitAsync() == 0, adding.Errors);
         (string, string) user = ("fleet", adding.Output.Single());
         var reader = new ClientSession("reader", 4) { User = user, Subscription = ("t/+", 2) };

@@ -99,7 +99,8 @@ public sealed class SessionTests
         world.Subscribe(ConnectOf("short", 30), "t").Cut(tellsBroker: true);
         world.Subscribe(ConnectOf("long", 250), "t").Cut(tellsBroker: true);
         world.Connect(Packet.ConnectOf("writer")).Send(
-            Packet.PublishOf("t", [.. "stale"u8], 1, 1, 5, 2, 0, 0, 0, 20), Packet.PublishOf("t", [.. "fresh"u8], 1, 2, 5, 2, 0, 0, 0, 200));
+            Packet.PublishOf("t", [.. "stale"u8], 1, 1, 5, 2, 0, 0, 0, 20),
+            Packet.PublishOf("t", [.. "fresh"u8], 1, 2, 5, 2, 0, 0, 0, 200));
         world.RunFor(TimeSpan.FromSeconds(1));
         world.Broker.Restart(TimeSpan.Zero);
         world.RunFor(TimeSpan.FromSeconds(60));

@@ -19,7 +19,8 @@ internal sealed class Chromium : IDisposable
         [
             "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
             "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost", "--remote-debugging-port=0", $"--user-data-dir={_profile.Root}",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost", "--remote-debugging-port=0",
+            $"--user-data-dir={_profile.Root}",
             .. Environment.IsPrivilegedProcess ? ["--no-sandbox"] : Array.Empty<string>(), "about:blank",
         ];
         _process = Process.Start(new ProcessStartInfo(program, arguments) { RedirectStandardError = true });
@@ -29,7 +30,8 @@ internal sealed class Chromium : IDisposable
     public List<string> Complaints { get; } = [];
 
     /// <summary>Skips the test where there is no Chromium, unless REQUIRE_CHROMIUM is 1.</summary>
-    public static string Find() => Programs.Find("REQUIRE_CHROMIUM", "chromium", "chromium", "chromium-browser", "google-chrome", "chrome.exe");
+    public static string Find() =>
+        Programs.Find("REQUIRE_CHROMIUM", "chromium", "chromium", "chromium-browser", "google-chrome", "chrome.exe");
 
     public static async Task<Chromium> OpenAsync(string program, Uri page)
     {

@@ -1,7 +1,6 @@
 using System.Globalization;
 using System.Text;
 using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
-using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
@@ -96,15 +95,18 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
         Permissions? permissions = _login?.Permissions;
         Envelope will = default;
         if (connect.Will is not null
-            && PublishReceiver.ToEnvelope(connect.Will.ToPublish(connect.Version), permissions, null, shared, out will) is { IsFailure: true } refusal)
+            && PublishReceiver.ToEnvelope(connect.Will.ToPublish(connect.Version), permissions, null, shared, out will)
+                is { IsFailure: true } refusal)
         {
             return refusal with { Cause = $"its will is refused: {refusal.Cause}" };
         }
 
         _control?.Discard();
-        Session = services.Sessions.Open(client, new ConnectRequest(_clientId, services.Random(), LeaseSeconds) { IsMqtt = true }, permissions);
+        Session =
+            services.Sessions.Open(client, new ConnectRequest(_clientId, services.Random(), LeaseSeconds) { IsMqtt = true }, permissions);
         _control = new CommandStream(StreamKind.Control, Session, shared);
-        var start = new MqttConnect(connect.CleanStart, ExpirySeconds, connect.Will?.DelaySeconds ?? 0, Convert.ToHexString(services.Random.NextBytes(16)));
+        var start = new MqttConnect(
+            connect.CleanStart, ExpirySeconds, connect.Will?.DelaySeconds ?? 0, Convert.ToHexString(services.Random.NextBytes(16)));
         long number = _control.Add(start);
         if (connect.Will is not null)
             _control.Add(will.Write(shared.Envelopes, CommandKind.Will), connect.Will.Payload);

@@ -107,7 +107,8 @@ internal sealed class ConnectedClient
 
     /// <summary>What was published earlier, and waits in the feed, goes first.</summary>
     public bool TryDeliver(long consumer, in AtMostOnceMessage message) =>
-        !IsLeaving && _session.Deliveries is { } feed && (feed.IsEmpty || _sender.TryFill(_shared.Now, feed)) && _sender.TrySend(consumer, message);
+        !IsLeaving && _session.Deliveries is { } feed && (feed.IsEmpty || _sender.TryFill(_shared.Now, feed))
+            && _sender.TrySend(consumer, message);
 
     /// <summary>Logs the end of the connection after all else that the client sent. False while that waits for room.</summary>
     public bool TryLeave(Instant now)
@@ -193,7 +194,8 @@ internal sealed class ConnectedClient
         List<ReasonCode>? codes = null;
         while (stream.TryTakeAnswer(_shared.Results, out Answer answer, out Reply? reply))
         {
-            answer = reply is null ? answer : answer with { Code = reply.IsRefusal ? Outcome.Of(reply).Code : ReasonCode.NoSubscriptionExisted };
+            answer =
+                reply is null ? answer : answer with { Code = reply.IsRefusal ? Outcome.Of(reply).Code : ReasonCode.NoSubscriptionExisted };
             if (answer.Type is PacketType.SubAck or PacketType.UnsubAck)
             {
                 (codes ??= []).Add(answer.Code);

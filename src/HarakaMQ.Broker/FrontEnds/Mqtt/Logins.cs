@@ -79,7 +79,9 @@ internal sealed class Logins(IStateView state, RandomSource random)
         byte[] quick = HMACSHA256.HashData(_cacheKey, login.Password);
         if (user.Iterations == 1 || _known.ContainsKey(user.Id))
         {
-            Finish(now, login, user, user.Iterations == 1 ? user.HasPassword(login.Password) : CryptographicOperations.FixedTimeEquals(quick, _known[user.Id]));
+            bool matches =
+                user.Iterations == 1 ? user.HasPassword(login.Password) : CryptographicOperations.FixedTimeEquals(quick, _known[user.Id]);
+            Finish(now, login, user, matches);
             return;
         }
 

@@ -2,7 +2,6 @@ using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 
 namespace HarakaMQ.Broker.FrontEnds.Mqtt;
@@ -148,8 +147,12 @@ internal sealed class MqttConnection : IClientSession
         _changed();
     }
 
-    private static int MaxBytesOf(PacketType type) =>
-        type switch { PacketType.Publish => MqttLimits.PublishBytes, PacketType.Connect => MqttLimits.ConnectBytes, _ => MqttLimits.OtherPacketBytes };
+    private static int MaxBytesOf(PacketType type) => type switch
+    {
+        PacketType.Publish => MqttLimits.PublishBytes,
+        PacketType.Connect => MqttLimits.ConnectBytes,
+        _ => MqttLimits.OtherPacketBytes,
+    };
 
     private Outcome FindOverdue(Instant now) =>
         _client is null && now - _since > MqttLimits.ConnectTime ? new Outcome(ReasonCode.ServerUnavailable,
@@ -215,7 +218,8 @@ internal sealed class MqttConnection : IClientSession
             return outcome;
 
         (_client, _admission, LastHeard) = (_admission.Client, null, now);
-        return _output.BufferedBytes > 0 ? outcome : new Outcome(ReasonCode.PacketTooLarge, "its Maximum Packet Size is too small for a CONNACK");
+        return _output.BufferedBytes > 0
+            ? outcome : new Outcome(ReasonCode.PacketTooLarge, "its Maximum Packet Size is too small for a CONNACK");
     }
 
     private Outcome Receive(Instant now, ConnectedClient client)
@@ -241,7 +245,8 @@ internal sealed class MqttConnection : IClientSession
         header = _input.PeekHeader();
         bool hasHeader = header.HeaderBytes > 0;
         return hasHeader && !IsGreeted && header.Type != PacketType.Connect
-                ? new Outcome(ReasonCode.ProtocolError, "it did not begin with MQTT's CONNECT. It may be meant for a port with TLS or WebSocket")
+                ? new Outcome(
+                    ReasonCode.ProtocolError, "it did not begin with MQTT's CONNECT. It may be meant for a port with TLS or WebSocket")
             : header.RemainingBytes < 0 ? Outcome.OfBad(header.Type, ReasonCode.MalformedPacket)
             : header.PacketBytes > MaxBytesOf(header.Type) ? new Outcome(
                 ReasonCode.PacketTooLarge, $"its packet has {header.PacketBytes} bytes, and the limit is {MaxBytesOf(header.Type)}")

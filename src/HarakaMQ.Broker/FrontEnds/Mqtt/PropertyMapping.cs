@@ -101,7 +101,8 @@ internal sealed class PropertyMapping
                 break;
             case PropertyId.CorrelationData:
                 string text = MqttReader.IsText(property.Bytes) && Encoding.UTF8.GetString(property.Bytes) is var plain
-                    && !plain.StartsWith(BinaryPrefix, StringComparison.Ordinal) ? plain : BinaryPrefix + Convert.ToBase64String(property.Bytes);
+                    && !plain.StartsWith(BinaryPrefix, StringComparison.Ordinal)
+                        ? plain : BinaryPrefix + Convert.ToBase64String(property.Bytes);
                 WriteText(ref writer, PropertyNumbers.CorrelationId, Encoding.UTF8.GetBytes(text));
                 break;
         }
@@ -138,7 +139,8 @@ internal sealed class PropertyMapping
     {
         MessagePackReader peek = reader.CreatePeekReader();
         ReadOnlySequence<byte> value = reader.ReadRaw();
-        return peek.NextMessagePackType == MessagePackType.String && peek.TryReadStringSpan(out ReadOnlySpan<byte> text) && MqttReader.IsText(text)
+        return peek.NextMessagePackType == MessagePackType.String && peek.TryReadStringSpan(out ReadOnlySpan<byte> text)
+            && MqttReader.IsText(text)
             ? text
             : Encoding.UTF8.GetBytes(MessagePackSerializer.ConvertToJson(value));
     }
@@ -159,8 +161,10 @@ internal sealed class PropertyMapping
             case PropertyNumbers.ResponseTopic:
                 Add(PropertyId.ResponseTopic, default, ReadAsText(ref value));
                 break;
-            case PropertyNumbers.ReplyTo when value.ReadString() is { } queue && queue.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal):
-                Add(PropertyId.ResponseTopic, default, Encoding.UTF8.GetBytes(TopicMapping.ReplyPrefix + queue[Names.GeneratedPrefix.Length..]));
+            case PropertyNumbers.ReplyTo when value.ReadString() is { } queue
+                && queue.StartsWith(Names.GeneratedPrefix, StringComparison.Ordinal):
+                Add(PropertyId.ResponseTopic, default,
+                    Encoding.UTF8.GetBytes(TopicMapping.ReplyPrefix + queue[Names.GeneratedPrefix.Length..]));
                 break;
             case PropertyNumbers.Headers when value.NextMessagePackType == MessagePackType.Map:
                 for (int left = value.ReadMapHeader(); left > 0; left--)

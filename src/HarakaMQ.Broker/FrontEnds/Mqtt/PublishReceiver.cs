@@ -27,17 +27,20 @@ internal sealed class PublishReceiver(
         in PublishPacket packet, Permissions? permissions, IMqttSessionView? state, MqttResources shared, out Envelope envelope)
     {
         envelope = default;
-        bool isReply = packet.Topic is [(byte)'$', ..] && Encoding.UTF8.GetString(packet.Topic).StartsWith(TopicMapping.ReplyPrefix, StringComparison.Ordinal);
+        bool isReply = packet.Topic is [(byte)'$', ..]
+            && Encoding.UTF8.GetString(packet.Topic).StartsWith(TopicMapping.ReplyPrefix, StringComparison.Ordinal);
         string? key = isReply
             ? Names.GeneratedPrefix + Encoding.UTF8.GetString(packet.Topic[TopicMapping.ReplyPrefix.Length..])
             : TopicMapping.ToEngine(packet.Topic);
         if (key is null || Names.CheckLength("", key) is not null)
-            return new Outcome(ReasonCode.TopicNameInvalid, $"a topic may have {Limits.MaxNameBytes} bytes, an empty level counting as one");
+            return new Outcome(
+                ReasonCode.TopicNameInvalid, $"a topic may have {Limits.MaxNameBytes} bytes, an empty level counting as one");
         if (!isReply && permissions?.ToPublish(Names.TopicExchange, key) is { } lacking)
             return Forbid(permissions, lacking);
 
         string? replyTo = packet.Properties.Has(PropertyId.ResponseTopic)
-            && TopicMapping.ToEngine(packet.Properties.BytesOf(PropertyId.ResponseTopic)) is { } topic ? state?.AddressRepliesTo(topic) : null;
+            && TopicMapping.ToEngine(packet.Properties.BytesOf(PropertyId.ResponseTopic)) is { } topic
+                ? state?.AddressRepliesTo(topic) : null;
         byte[] properties = shared.Properties.ToStored(packet, Names.CheckLength("", replyTo) is null ? replyTo : null);
         if (properties.Length > Limits.MaxPropertiesBytes)
             return new Outcome(ReasonCode.QuotaExceeded, "a message's properties may have 64 KiB");
@@ -45,7 +48,8 @@ internal sealed class PublishReceiver(
         long? lifetime = packet.Properties.NumberOf(PropertyId.MessageExpiry) is > 0 and var seconds
             ? Math.Min(1000L * seconds, Limits.MaxTimeToLiveMs)
             : null;
-        envelope = new Envelope(key, isReply ? "" : null, Retain: packet.Retain && !isReply, ExpiresAfterMs: lifetime, Properties: properties);
+        envelope =
+            new Envelope(key, isReply ? "" : null, Retain: packet.Retain && !isReply, ExpiresAfterMs: lifetime, Properties: properties);
         return Outcome.Done;
     }
 
@@ -64,7 +68,8 @@ internal sealed class PublishReceiver(
         if (waitsForSubscriptions || (skipsLog ? publishes.Confirmed < publishes.Last : !publishes.HasRoom(bytes)))
             return Outcome.Later;
         if (!TryResolveAlias(ref packet))
-            return new Outcome(ReasonCode.TopicAliasInvalid, $"its topic alias was never set, or is not from 1 to {MqttLimits.TopicAliases}");
+            return new Outcome(
+                ReasonCode.TopicAliasInvalid, $"its topic alias was never set, or is not from 1 to {MqttLimits.TopicAliases}");
 
         Unanswered += packet.Qos > 0 ? 1 : 0;
         var answer = new Answer(packet.Qos == 1 ? PacketType.PubAck : PacketType.PubRec, packet.PacketId);

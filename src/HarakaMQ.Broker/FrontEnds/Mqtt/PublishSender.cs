@@ -81,7 +81,8 @@ internal sealed class PublishSender
             Envelope = envelope,
             Topic = Outgoing.TopicOf(envelope, history: null),
             BodyBytes = message.Body.Length,
-            RemainingMicroseconds = envelope.Deadline == 0 ? 1000 * envelope.ExpiresAfterMs : envelope.Deadline - _shared.View.LogTimeAt(_shared.Now),
+            RemainingMicroseconds =
+                envelope.Deadline == 0 ? 1000 * envelope.ExpiresAfterMs : envelope.Deadline - _shared.View.LogTimeAt(_shared.Now),
         };
         bool isWanted = _writer.Match(outgoing) != PublishWriter.NoSubscription && outgoing.RemainingMicroseconds is not < 0;
         if (isWanted && _writer.TryBegin(outgoing, qos: 0, packetId: 0, isDuplicate: false))
@@ -147,7 +148,8 @@ internal sealed class PublishSender
                 RemainingMicroseconds = remaining,
             };
             _rest = (batch.Span.Record, batch.BodyEnd - body.Length);
-            if (!TrySend(message, body.Length <= share ? body : default, batch.Sequence + count, new InFlight(default, batch.Queue, batch.Offset + count)))
+            var receipt = new InFlight(default, batch.Queue, batch.Offset + count);
+            if (!TrySend(message, body.Length <= share ? body : default, batch.Sequence + count, receipt))
                 break;
         }
 
@@ -161,7 +163,8 @@ internal sealed class PublishSender
     {
         bool mayBeRepeat = sequence < _state.ResumedAt;
         int granted = _writer.Match(message);
-        if (sequence < _state.Retired.Until && (mayBeRepeat || (message.Consumer != MqttSession.OwnConsumer && _state.FindShare(message.Consumer) is null)))
+        bool hasLeftShare = message.Consumer != MqttSession.OwnConsumer && _state.FindShare(message.Consumer) is null;
+        if (sequence < _state.Retired.Until && (mayBeRepeat || hasLeftShare))
             granted = Math.Max(granted, _state.Retired.Qos);
 
         int qos = Math.Min(granted, PropertyMapping.QosOf(message.Envelope.Properties));

@@ -78,7 +78,8 @@ internal sealed class PublishWriter(string client, IMqttSessionView state, Packe
     /// <summary>Writes all but the body. False if the client cannot be sent it, which is counted as a drop.</summary>
     public bool TryBegin(in Outgoing message, int qos, ushort packetId, bool isDuplicate)
     {
-        ReadOnlySpan<byte> topic = message.Topic.IsEmpty ? default : TopicMapping.ToMqtt(message.Topic, stackalloc byte[Limits.MaxNameBytes]);
+        ReadOnlySpan<byte> topic =
+            message.Topic.IsEmpty ? default : TopicMapping.ToMqtt(message.Topic, stackalloc byte[Limits.MaxNameBytes]);
         if (topic.IsEmpty || !MqttReader.IsText(topic))
             return Drop("MQTT cannot name their topic");
 

@@ -1,6 +1,8 @@
 namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 
-/// <summary>The memory for large packets that are arriving. One may take half of what is free, so that a few never hold up the rest.</summary>
+/// <summary>
+/// The memory for large packets that are arriving. One may take half of what is free, so that a few never hold up the rest.
+/// </summary>
 internal sealed class ReceiveBudget
 {
     private readonly HashSet<Action> _waiters = [];

@@ -103,7 +103,10 @@ internal sealed class StreamListeners : IDisposable
             {
                 // A machine need not have IPv6's loopback. But if another program has the port there, it would get our clients.
                 if (first is null || (error.SocketErrorCode == SocketError.AddressAlreadyInUse && address.Port != 0))
-                    throw new BrokerException($"Cannot listen for {kind.Protocol} on {address}: {TcpPort.Explain(error, kind.Setting)}", error);
+                {
+                    throw new BrokerException(
+                        $"Cannot listen for {kind.Protocol} on {address}: {TcpPort.Explain(error, kind.Setting)}", error);
+                }
             }
         }
     }

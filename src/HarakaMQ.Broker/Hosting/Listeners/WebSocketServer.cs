@@ -54,7 +54,8 @@ internal sealed class WebSocketServer : WebServer
     public override Task ProcessRequestAsync(HttpContext context) => _upgrades.Invoke(context);
 
     // Any web page may open a WebSocket to this machine, and browsers say which it is.
-    private static bool IsLocal(string origin) => origin == "" || (Uri.TryCreate(origin, UriKind.Absolute, out Uri? page) && page.IsLoopback);
+    private static bool IsLocal(string origin) =>
+        origin == "" || (Uri.TryCreate(origin, UriKind.Absolute, out Uri? page) && page.IsLoopback);
 
     private static Task RefuseAsync(HttpContext context, int status, string cause)
     {

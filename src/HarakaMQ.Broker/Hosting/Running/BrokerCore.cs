@@ -74,7 +74,8 @@ internal sealed class BrokerCore(
         return true;
     }
 
-    public IDiskJob? PollDiskJob(Instant now) => replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob() ?? _mqtt?.PollDiskJob();
+    public IDiskJob? PollDiskJob(Instant now) =>
+        replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob() ?? _mqtt?.PollDiskJob();
 
     /// <summary>Hangs up on the clients that have a connection, since that ends with this object.</summary>
     public void EndConnections(Instant now) => _mqtt?.Leave(now);

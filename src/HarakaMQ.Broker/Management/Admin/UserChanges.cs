@@ -19,7 +19,8 @@ internal static class UserChanges
     {
         bool isKnown = view.State.Users.ContainsKey(name);
         string? problem = view.Options.Keyring is null ? "this broker has no secret, and so takes anyone. See 'haraka key init'"
-            : AccessKey.CheckName(name) is not null ? $"a user's name must be 1 to {AccessKey.MaxNameLength} letters, digits, '.', '_', '-' or '@'"
+            : AccessKey.CheckName(name) is not null
+                ? $"a user's name must be 1 to {AccessKey.MaxNameLength} letters, digits, '.', '_', '-' or '@'"
             : Scope.IsReserved(name) ? $"a name must not begin with '{Names.ReservedPrefix}' or '{Names.ParkedPrefix}'"
             : view.State.Revoked.Names.Contains(name) ? $"the name '{name}' is revoked. First run 'haraka key revoke {name} --undo'"
             : !isKnown && view.State.Users.Count >= Limits.MaxUsers ? $"there are {Limits.MaxUsers} users already"

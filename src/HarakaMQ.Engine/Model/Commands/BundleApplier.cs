@@ -84,7 +84,8 @@ internal sealed class BundleApplier(
 
         // Any other command may look at the queues, so this step only lets them have the publishes before it.
         if (router.IsGathering
-            && Command.KindOf(reader.Head) is not (CommandKind.Publish or CommandKind.Forbidden or CommandKind.Refused or CommandKind.MqttStep))
+            && Command.KindOf(reader.Head)
+                is not (CommandKind.Publish or CommandKind.Forbidden or CommandKind.Refused or CommandKind.MqttStep))
         {
             router.Flush();
             return;

@@ -35,7 +35,8 @@ internal sealed class MqttSubscriptions(BrokerState state, TopologyCommands topo
         state.Bind(BindingOf(Names.TopicExchange, filter, queue));
         if (filter.TakesRequests)
             state.Bind(BindingOf(Names.RequestExchange, filter, queue));
-        if (filter.Share is null && (command.Retained == RetainHandling.Always || (command.Retained == RetainHandling.IfNew && old is null)))
+        bool wantsRetained = command.Retained == RetainHandling.Always || (command.Retained == RetainHandling.IfNew && old is null);
+        if (wantsRetained && filter.Share is null)
             state.Retained.Matching(filter.Filter).ForEach(value => queue.Enqueue(value, state.Time));
         if (session.IsConnected)
             Read(client, queue);
@@ -123,7 +124,8 @@ internal sealed class MqttSubscriptions(BrokerState state, TopologyCommands topo
         if (!client.Consumers.TryGetValue(id, out Consumer? consumer))
         {
             consumers.NoteReader(client, queue);
-            consumers.Start(new Consumer(client, id, queue) { MaxMessages = queue.IsShared ? SharedMessages : OwnMessages, MaxBytes = HeldBytes });
+            int maxMessages = queue.IsShared ? SharedMessages : OwnMessages;
+            consumers.Start(new Consumer(client, id, queue) { MaxMessages = maxMessages, MaxBytes = HeldBytes });
         }
         else if (consumer.State == ConsumerState.Holding)
         {

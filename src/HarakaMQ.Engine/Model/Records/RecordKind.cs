@@ -65,6 +65,8 @@ internal enum RecordKind
     /// <summary>Since version 2: an operator has a history kept, within such limits. Its filter is in place of a client's name.</summary>
     KeepHistory = 21,
 
-    /// <summary>Since version 2: an operator stores the user that follows the header, or with none, removes the user of that name.</summary>
+    /// <summary>
+    /// Since version 2: an operator stores the user that follows the header, or with none, removes the user of that name.
+    /// </summary>
     SetUser = 22,
 }

@@ -20,7 +20,8 @@ internal static class ReplyAddress
     public static string Make(long queue, string secret, ReadOnlySpan<char> topic)
     {
         byte[] signature = HMACSHA256.HashData(Encoding.UTF8.GetBytes(secret), Encoding.UTF8.GetBytes(topic.ToArray()));
-        return string.Create(CultureInfo.InvariantCulture, $"{Prefix}{queue:x16}{Convert.ToHexStringLower(signature, 0, SignatureBytes)}{topic}");
+        return string.Create(
+            CultureInfo.InvariantCulture, $"{Prefix}{queue:x16}{Convert.ToHexStringLower(signature, 0, SignatureBytes)}{topic}");
     }
 
     /// <summary>Empty if it is no such address.</summary>

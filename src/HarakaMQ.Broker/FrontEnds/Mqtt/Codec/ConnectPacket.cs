@@ -106,6 +106,7 @@ internal sealed record WillMessage(byte[] Topic, byte[] Payload, int Qos, bool R
     public PublishPacket ToPublish(MqttVersion version)
     {
         var reader = new MqttReader(PropertyBytes);
-        return new PublishPacket { Topic = Topic, Payload = Payload, Qos = Qos, Retain = Retain, Properties = ReadProperties(ref reader, version) };
+        Properties properties = ReadProperties(ref reader, version);
+        return new PublishPacket { Topic = Topic, Payload = Payload, Qos = Qos, Retain = Retain, Properties = properties };
     }
 }

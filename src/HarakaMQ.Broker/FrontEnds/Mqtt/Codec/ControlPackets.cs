@@ -15,7 +15,8 @@ internal readonly record struct AckPacket(ushort PacketId, bool IsRefusal)
     {
         ushort id = reader.ReadPacketId();
         byte code = version == MqttVersion.V5 && !reader.Rest.IsEmpty ? reader.ReadByte() : default;
-        reader.Require((type is PacketType.PubAck or PacketType.PubRec ? PublishCodes : ReleaseCodes).Contains(code), ReasonCode.ProtocolError);
+        reader.Require(
+            (type is PacketType.PubAck or PacketType.PubRec ? PublishCodes : ReleaseCodes).Contains(code), ReasonCode.ProtocolError);
         if (!reader.Rest.IsEmpty)
             Properties.Read(ref reader, version, PropertyId.ReasonString);
         reader.Require(reader.Rest.IsEmpty);
