@@ -83,7 +83,7 @@ public sealed class MistakeTests : IDisposable
         Assert.Equal((0, id), (await shown.ExitAsync(), shown.Output.Single()));
         await RunAsync("key", "revoke", "--id", id.ToUpperInvariant());
         Assert.Equal($"{id}  ops", (await RunAsync("key", "revoked"))[1]);
-        Assert.Matches($"^revoked .* 1  127.0.0.1:.* {id}  ops/in$", (await RunAsync("client", "list"))[1]);
+        Assert.Matches($"^revoked .* 1  127.0.0.1:.* {id}  haraka  ops/in$", (await RunAsync("client", "list"))[1]);
         Assert.Contains("2 subscription(s) and their 1 message(s)", (await RunAsync("client", "forget", "ops/in")).Single());
     }
 

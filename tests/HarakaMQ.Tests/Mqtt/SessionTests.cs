@@ -131,6 +131,95 @@ public sealed class SessionTests
     }
 
     [Fact]
+    public void Qos_0_keeps_its_place_among_retained_values_and_large_bodies()
+    {
+        const int Topics = 3000;
+        var world = new World(1);
+        Connection writer = world.Connect(Packet.ConnectOf("writer"));
+        writer.Send(Enumerable.Range(0, Topics).Select(it => Packet.PublishOf($"r/{it}", [.. "old"u8], 0, 0) with { First = 0x31 }));
+        world.RunUntil(() => world.Broker.State.Retained.All.Count == Topics, "all were retained");
+        Connection reader = world.Connect(Packet.ConnectOf("reader"));
+        reader.Send(Packet.SubscribeOf("r/#", 1));
+        reader.IsStalled = true;
+        world.RunUntil(() => world.Broker.State.Queues.Count == 1, "it had subscribed");
+        string[] texts = ["new", new string('x', 200_000), "after", "last"];
+
+        writer.Send(texts.Select((text, index) => Packet.PublishOf("r/2999", Encoding.UTF8.GetBytes(text), index == 3 ? 1 : 0, 1)));
+        world.RunFor(TimeSpan.FromSeconds(1));
+        reader.IsStalled = false;
+        reader.Send(Packet.Ping);
+        world.RunFor(TimeSpan.FromSeconds(5));
+
+        Assert.Equal([.. Enumerable.Repeat("old", Topics), .. texts], reader.Texts());
+    }
+
+    [Fact]
+    public void Repeating_a_filter_does_not_queue_its_retained_values_without_end()
+    {
+        var world = new World(1);
+        Connection client = world.Connect(Packet.ConnectOf("client"));
+        client.Send(Enumerable.Range(0, 1000).Select(it => Packet.PublishOf($"r/{it}", [1], 0, 0) with { First = 0x31 }));
+        world.RunFor(TimeSpan.FromSeconds(1));
+
+        client.Send(new Packet(0x82, [0, 1, 0, .. Enumerable.Range(0, 1000).SelectMany(_ => Packet.Text("#").Append((byte)1))]));
+        world.RunUntil(() => client.Received.Exists(packet => packet.Type == Packet.SubAck), "it was answered");
+
+        Assert.InRange(client.Received.Single(packet => packet.Type == Packet.SubAck).Body.Count(code => code == 0x97), 970, 980);
+    }
+
+    [Fact]
+    public void A_client_that_says_goodbye_and_is_back_at_once_loses_nothing_and_leaves_no_will()
+    {
+        var world = new World(1);
+        Connection reader = world.Subscribe(Packet.ConnectOf("reader"), "t", qos: 0);
+        world.Broker.DiskDelay = TimeSpan.FromMilliseconds(50);
+
+        for (int round = 0; round < 5; round++)
+        {
+            world.Connect(Packet.ConnectOf("same", will: ("t", "will", []))).Send(
+                Packet.PublishOf("t", [.. "stored"u8], 1, 1), Packet.PublishOf("t", [.. "last"u8], 0, 0), new Packet(0xE0, []));
+        }
+
+        world.RunFor(TimeSpan.FromMinutes(1));
+        Assert.Equal(Enumerable.Repeat<string[]>(["stored", "last"], 5).SelectMany(it => it), reader.Texts());
+    }
+
+    [Fact]
+    public void Before_mqtt_5_nothing_is_stored_behind_a_refused_message()
+    {
+        var world = new World(1);
+        Connection reader = world.Subscribe(Packet.ConnectOf("reader"), "t");
+        Connection old = world.Connect(Packet.ConnectOf("old", version: 4));
+
+        old.Send(new[] { "t", new string('x', 300), "t" }.Select((topic, id) => Packet.PublishOf(topic, [(byte)('a' + id)], 1, 1 + id, 4)));
+        world.RunFor(TimeSpan.FromSeconds(5));
+
+        Assert.False(old.IsOpen);
+        Assert.Equal([Packet.ConnAck, Packet.PubAck], old.Received.Select(packet => packet.Type));
+        Assert.Equal(["a"], reader.Texts());
+    }
+
+    [Fact]
+    public void A_publisher_that_is_held_back_past_its_keep_alive_is_ended_and_mourned()
+    {
+        var world = new World(1);
+        world.Subscribe(Packet.ConnectOf("away"), "t").Cut(tellsBroker: true);
+        world.Ask(new AdminCommand(AdminVerb.Limit, "away:mqtt") { Limits = new(4096) });
+        Connection mourner = world.Subscribe(Packet.ConnectOf("mourner"), "gone");
+        Connection writer = world.Connect(Packet.ConnectOf("writer", keepAlive: 4, will: ("gone", "writer", [])));
+
+        for (int id = 1; id < 200; id++)
+        {
+            writer.Send(Packet.PublishOf("t", new byte[4000], 1, id));
+            world.RunFor(TimeSpan.FromMilliseconds(50));
+        }
+
+        Assert.Equal(0x89, world.ReasonOfEnd(writer));
+        world.RunFor(TimeSpan.FromSeconds(1));
+        Assert.Equal(["writer"], mourner.Texts());
+    }
+
+    [Fact]
     public void A_member_without_its_majority_acknowledges_nothing_and_sends_its_clients_away()
     {
         var world = new World(1, brokers: 3);
@@ -184,6 +273,10 @@ public sealed class SessionTests
 
         Assert.Equal([0x86, 0x86, 0x86, 0x86, 0x86, 0x9F], Enumerable.Range(0, 6).Select(guess => Try($"{guess}", guesser)));
         Assert.Equal(0x9F, Try(password, guesser));
+        Assert.Equal(
+            [0x86, 0x86, 0x86, 0x86, 0x86, 0x9F],
+            Enumerable.Range(0, 6)
+                .Select(_ => (int)world.Connect(Packet.ConnectOf("id", user: ("x", "y")), from: guesser).Received[0].Body[1]));
         Assert.Equal(0, Try(password, null));
         world.RunFor(TimeSpan.FromSeconds(6));
         Assert.Equal(0, Try(password, guesser));

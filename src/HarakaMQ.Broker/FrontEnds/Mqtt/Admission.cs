@@ -23,6 +23,7 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
 {
     // Only a connection that ends with its broker is left to its lease. Its client has this long to come back before its will counts.
     private const int LeaseSeconds = 30;
+    private static readonly TimeSpan TakeoverDelay = TimeSpan.FromSeconds(1);
 
     private readonly string _clientId = connect.ClientId != ""
         ? connect.ClientId
@@ -30,6 +31,7 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
 
     private Login? _login;
     private CommandStream? _control;
+    private Instant? _takeoverAt;
 
     public EngineSession? Session { get; private set; }
 
@@ -46,6 +48,7 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
 
         Outcome outcome = Check();
         outcome = outcome == Outcome.Done ? LogIn() : outcome;
+        outcome = outcome == Outcome.Done ? AwaitPredecessor(now) : outcome;
         return outcome == Outcome.Done ? Open(now, output) : outcome;
     }
 
@@ -87,6 +90,18 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
         if (_login is null)
             logins.Begin(_login = new Login(name, connect.Password, client.Path.Peer, client.Wake));
         return _login.Outcome;
+    }
+
+    // A takeover would discard the last packets of a client that has closed, and is back before they are committed.
+    private Outcome AwaitPredecessor(Instant now)
+    {
+        _takeoverAt ??= now + TakeoverDelay;
+        string name = Scope.MqttClientName(_login?.Permissions?.Key, _clientId);
+        if (now >= _takeoverAt || services.Sessions.Find(name)?.Client is not MqttConnection { IsBusy: true } older)
+            return Outcome.Done;
+
+        older.Successor = client;
+        return Outcome.Later;
     }
 
     // Also after the engine has fenced an earlier try, as when the client's last record was forgotten just then.

@@ -19,6 +19,7 @@ internal sealed class ConnectedClient
     private readonly PublishSender _sender;
     private readonly SubscriptionRequests _subscriptions;
     private readonly uint _expirySeconds;
+    private readonly long _longestExpirySeconds;
     private MqttDisconnect? _farewell;
 
     public ConnectedClient(
@@ -31,6 +32,7 @@ internal sealed class ConnectedClient
         _output = output;
         _shared = shared;
         _expirySeconds = connect.SessionExpirySeconds;
+        _longestExpirySeconds = (long)services.Validity.TotalSeconds;
         _receiver = new PublishReceiver(session, state, _publishes, control, services.AtMostOnce, shared);
         _sender = new PublishSender(session.Name, state, connect, control, output, shared);
         _subscriptions = new SubscriptionRequests(session, control, connect, shared);
@@ -43,6 +45,10 @@ internal sealed class ConnectedClient
     public bool IsLeaving { get; private set; }
 
     public bool HoldsPublishes => !_publishes.IsSubmitted;
+
+    public bool HoldsCommands => HoldsPublishes || !_control.IsSubmitted;
+
+    public bool HoldsDeliveries => !_sender.AtMostOnce.IsEmpty;
 
     public long Unconfirmed => _control.Unconfirmed + _publishes.Unconfirmed;
 
@@ -99,16 +105,18 @@ internal sealed class ConnectedClient
     public Outcome Deliver(Instant now)
     {
         if (_output.BufferedBytes == 0)
-            _sender.ReleaseRoom();
+            _sender.ReleaseRoom(isGone: false);
         return _session.Deliveries is not { } feed || _sender.TryFill(now, feed)
             ? Outcome.Done
             : new Outcome(ReasonCode.UnspecifiedError, "a message was deleted while it was being sent");
     }
 
-    /// <summary>What was published earlier, and waits in the feed, goes first.</summary>
     public bool TryDeliver(long consumer, in AtMostOnceMessage message) =>
-        !IsLeaving && _session.Deliveries is { } feed && (feed.IsEmpty || _sender.TryFill(_shared.Now, feed))
-            && _sender.TrySend(consumer, message);
+        !IsLeaving && _session.Deliveries is { } feed && _sender.TryFill(_shared.Now, feed)
+            && _sender.AtMostOnce.TrySend(consumer, message);
+
+    /// <summary>Gives up the publishes that wait for room. None of them was acknowledged.</summary>
+    public void DiscardPublishes() => _publishes.Discard();
 
     /// <summary>Logs the end of the connection after all else that the client sent. False while that waits for room.</summary>
     public bool TryLeave(Instant now)
@@ -132,7 +140,7 @@ internal sealed class ConnectedClient
     {
         _control.Discard();
         _publishes.Discard();
-        _sender.ReleaseRoom();
+        _sender.ReleaseRoom(isGone: true);
         _session.Close();
     }
 
@@ -141,14 +149,17 @@ internal sealed class ConnectedClient
 
     private void Leave(bool publishesWill, uint expirySeconds)
     {
-        _farewell = IsLeaving ? _farewell : new MqttDisconnect(publishesWill, expirySeconds);
+        _farewell = IsLeaving ? _farewell : new MqttDisconnect(publishesWill, Math.Min(expirySeconds, _longestExpirySeconds));
         IsLeaving = true;
     }
 
     private Outcome HandlePublish(Instant now, ref MqttReader reader, FixedHeader header)
     {
         PublishPacket packet = PublishPacket.Read(ref reader, header.First, Version);
+
+        // Before MQTT 5 a refusal ends the connection, and what was stored after it would be sent again.
         return reader.Failed ? Outcome.Done
+            : Version != MqttVersion.V5 && _receiver.HasRefused ? Outcome.Later
             : Version == MqttVersion.V5 && packet.Qos > 0 && _receiver.Unanswered == MqttLimits.InFlight
                 ? new Outcome(ReasonCode.ReceiveMaximumExceeded, $"it has more than {MqttLimits.InFlight} messages under way")
             : _receiver.Handle(now, packet, _subscriptions.AreCommitted);

@@ -1,4 +1,5 @@
 using System.Security.Cryptography;
+using System.Text;
 using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
@@ -57,22 +58,18 @@ internal sealed class Logins(IStateView state, RandomSource random)
 
     public IDiskJob? PollDiskJob() => Interlocked.Exchange(ref _job, null);
 
-    private static (UInt128, ulong) CallerOf(Login login, User user) => (login.From.IsV6 ? login.From.Ip >> 64 : login.From.Ip, user.Id);
-
-    private static Outcome Wrong(Login login) =>
-        new(ReasonCode.BadUserNameOrPassword, $"the password of '{Names.Show(login.Name)}' is wrong, or there is no such user");
-
     private void Check(Instant now, Login login)
     {
-        if (login.Password.Length > User.MaxPasswordBytes || !state.Users.TryGetValue(login.Name, out User? user))
+        if (_wrong.GetValueOrDefault(CallerOf(login), now) - now > (WrongInARow - 1) * WrongInterval)
         {
-            login.Finish(Wrong(login));
+            login.Finish(
+                new Outcome(ReasonCode.ConnectionRateExceeded, $"it has sent too many wrong passwords for '{Names.Show(login.Name)}'"));
             return;
         }
 
-        if (_wrong.GetValueOrDefault(CallerOf(login, user), now) - now > (WrongInARow - 1) * WrongInterval)
+        if (login.Password.Length > User.MaxPasswordBytes || !state.Users.TryGetValue(login.Name, out User? user))
         {
-            login.Finish(new Outcome(ReasonCode.ConnectionRateExceeded, $"it has sent too many wrong passwords for '{login.Name}'"));
+            Refuse(now, login);
             return;
         }
 
@@ -101,16 +98,24 @@ internal sealed class Logins(IStateView state, RandomSource random)
     private void Finish(Instant now, Login login, User user, bool isRight)
     {
         if (isRight)
-        {
             login.Finish(Outcome.Done, new Permissions(login.Name, Rights.Read(user.Rights), user.Id));
-            return;
-        }
+        else
+            Refuse(now, login);
+    }
 
+    private void Refuse(Instant now, Login login)
+    {
         if (_wrong.Count == MaxRemembered)
             _wrong.Remove(_wrong.MinBy(caller => caller.Value).Key);
-        _wrong[CallerOf(login, user)] = Instant.Max(now, _wrong.GetValueOrDefault(CallerOf(login, user), now)) + WrongInterval;
-        login.Finish(Wrong(login));
+        _wrong[CallerOf(login)] = Instant.Max(now, _wrong.GetValueOrDefault(CallerOf(login), now)) + WrongInterval;
+        login.Finish(new Outcome(
+            ReasonCode.BadUserNameOrPassword, $"the password of '{Names.Show(login.Name)}' is wrong, or there is no such user"));
     }
+
+    // By the name, so that the limit does not show which users there are.
+    private (UInt128, ulong) CallerOf(Login login) => (
+        login.From.IsV6 ? login.From.Ip >> 64 : login.From.Ip,
+        BitConverter.ToUInt64(HMACSHA256.HashData(_cacheKey, Encoding.UTF8.GetBytes(login.Name))));
 }
 
 /// <summary>One attempt. <paramref name="finished"/> is called when it has an <see cref="Outcome"/>.</summary>

@@ -65,6 +65,12 @@ internal sealed class MqttConnection : IClientSession
     /// <summary>Whether the shell should hang up, once it has sent what is left.</summary>
     public bool IsOver { get; private set; }
 
+    /// <summary>Whether the client has sent something that is not logged yet, such as its last message and its DISCONNECT.</summary>
+    public bool IsBusy => !IsClosed && _client is not null && (IsOver || _client.HoldsCommands || !_input.IsEmpty);
+
+    /// <summary>The client's next connection, which waits to take over until this one is not <see cref="IsBusy"/>.</summary>
+    public IClientSession? Successor { get; set; }
+
     /// <summary>Whether the engine has no more use for it.</summary>
     public bool IsClosed { get; private set; }
 
@@ -74,6 +80,10 @@ internal sealed class MqttConnection : IClientSession
     public int BatchBytes => !IsOver && _linger.Holds(_shared.Now) ? _input.BatchBytes : 1;
 
     public int UnsentBytes => (int)_output.BufferedBytes;
+
+    // A client that the broker does not read gets no answer to its pings, and could have died unnoticed.
+    private Outcome Silence => WantsBytes ? new Outcome(ReasonCode.KeepAliveTimeout)
+        : new Outcome(ReasonCode.ServerBusy, "it was held back for longer than its keep-alive");
 
     public void HandleBytes(Instant now, ReadOnlySpan<byte> bytes)
     {
@@ -119,20 +129,20 @@ internal sealed class MqttConnection : IClientSession
             HangUp(now, outcome);
         if (IsOver && !IsClosed && _client?.TryLeave(now) != false)
             Close(now);
+        if (Successor is not null && !IsBusy)
+            Successor.Wake();
         _changed();
     }
 
     /// <summary>Call about once a second.</summary>
     public void Sweep(Instant now)
     {
-        // A client that the broker does not read is not silent.
-        LastHeard = WantsBytes ? LastHeard : now;
         _reading = UnsentBytes == 0 || _output.TakenBytes > _reading.Taken ? (_output.TakenBytes, now) : _reading;
         if ((IsOver || _hasInputEnded) && now - _since > MqttLimits.StallTime)
             Abort(now, new Outcome(ReasonCode.ServerBusy));
         else if (!IsOver && FindOverdue(now) is { IsFailure: true } overdue)
             _ending = overdue;
-        if (_client is null || _ending.IsFailure)
+        if (_client is not { HoldsDeliveries: false } || _ending.IsFailure)
             Wake();
     }
 
@@ -161,7 +171,7 @@ internal sealed class MqttConnection : IClientSession
             : "MQTT takes format version 2, which comes once every member is up and upgraded")
         : _input.IsStalled(now) ? new Outcome(ReasonCode.QuotaExceeded, "it sends a packet too slowly")
         : now - _reading.At > MqttLimits.StallTime ? new Outcome(ReasonCode.QuotaExceeded, "it does not read what it is sent")
-        : _client is not null && _silenceLimit > TimeSpan.Zero && now - LastHeard > _silenceLimit ? new Outcome(ReasonCode.KeepAliveTimeout)
+        : _client is not null && _silenceLimit > TimeSpan.Zero && now - LastHeard > _silenceLimit ? Silence
         : Outcome.Done;
 
     private Outcome Serve(Instant now)
@@ -274,6 +284,8 @@ internal sealed class MqttConnection : IClientSession
                 _output.WriteDisconnect(outcome.Code);
         }
 
+        if (outcome.Code is ReasonCode.ServerBusy or ReasonCode.KeepAliveTimeout)
+            _client?.DiscardPublishes();
         (IsOver, _since) = (true, now);
     }
 

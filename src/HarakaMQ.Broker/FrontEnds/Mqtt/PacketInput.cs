@@ -21,6 +21,8 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
 
     public bool WantsBytes => _buffer.End - _buffer.Start < _wantedBytes;
 
+    public bool IsEmpty => Bytes.IsEmpty;
+
     /// <summary>A few packets like the last, and less than the smallest clients can send without TCP's acknowledgement.</summary>
     public int BatchBytes { get; private set; } = 1;
 

@@ -22,6 +22,9 @@ internal sealed class PublishReceiver(
     /// <summary>How many messages have not had their last acknowledgement (section 4.9).</summary>
     public int Unanswered { get; private set; }
 
+    /// <summary>Whether one of QoS 1 or 2 was refused here.</summary>
+    public bool HasRefused { get; private set; }
+
     /// <summary>Makes the head of a message or a will. A failure here refuses only the message.</summary>
     public static Outcome ToEnvelope(
         in PublishPacket packet, Permissions? permissions, IMqttSessionView? state, MqttResources shared, out Envelope envelope)
@@ -80,6 +83,7 @@ internal sealed class PublishReceiver(
         else if (ToEnvelope(packet, session.Permissions, state, shared, out Envelope envelope) is { IsFailure: true } refusal)
         {
             shared.Note(IncidentKind.Refused, Scope.Label(session.Name), refusal.Cause!);
+            HasRefused |= packet.Qos > 0;
             if (packet.Qos > 0)
                 publishes.Owe(answer with { Code = refusal.Code });
         }

@@ -39,6 +39,7 @@ internal sealed class PublishSender
         _output = output;
         _shared = shared;
         _writer = new PublishWriter(client, state, output, connect.TopicAliasMaximum, shared);
+        AtMostOnce = new AtMostOnceSender(state, _writer, output, shared);
         _window = Math.Min(connect.ReceiveMaximum, MqttLimits.InFlight);
         foreach (ushort id in state.Released.OrderBy(id => (ushort)(id - PacketIdOf(state.ResumedAt))))
         {
@@ -46,6 +47,8 @@ internal sealed class PublishSender
             output.WriteAck(PacketType.PubRel, id);
         }
     }
+
+    public AtMostOnceSender AtMostOnce { get; }
 
     /// <summary>False if the connection cannot go on, because a message that is partly sent has left the log.</summary>
     public bool TryFill(Instant now, DeliveryFeed feed)
@@ -63,31 +66,8 @@ internal sealed class PublishSender
                 break;
         }
 
+        AtMostOnce.Reach(feed.IsEmpty && !_state.HasBacklog ? _state.NextOffset : 0);
         return lookup != Lookup.Missing;
-    }
-
-    /// <summary>False if too much waits already.</summary>
-    public bool TrySend(long consumer, in AtMostOnceMessage message)
-    {
-        long bytes = _output.BufferedBytes + message.Head.Length + message.Body.Length;
-        if (_output.BodyBytesDue > 0 || !_shared.SendBudget.TryHoldAtMostOnce(this, bytes))
-            return false;
-
-        EnvelopeView.TryRead(_shared.Deliveries, message.Head, out EnvelopeView envelope);
-        var outgoing = new Outgoing
-        {
-            Consumer = consumer,
-            Publisher = message.Publisher,
-            Envelope = envelope,
-            Topic = Outgoing.TopicOf(envelope, history: null),
-            BodyBytes = message.Body.Length,
-            RemainingMicroseconds =
-                envelope.Deadline == 0 ? 1000 * envelope.ExpiresAfterMs : envelope.Deadline - _shared.View.LogTimeAt(_shared.Now),
-        };
-        bool isWanted = _writer.Match(outgoing) != PublishWriter.NoSubscription && outgoing.RemainingMicroseconds is not < 0;
-        if (isWanted && _writer.TryBegin(outgoing, qos: 0, packetId: 0, isDuplicate: false))
-            _output.WriteBody(message.Body);
-        return true;
     }
 
     /// <summary>Takes a PUBACK, a PUBREC or a PUBCOMP. One for an unknown identifier may be left from an earlier session.</summary>
@@ -120,10 +100,10 @@ internal sealed class PublishSender
     }
 
     /// <summary>Gives its shares of memory back. Call when the client has read all, and when it is gone.</summary>
-    public void ReleaseRoom()
+    public void ReleaseRoom(bool isGone)
     {
         _shared.SendBudget.SetBusy(this, isBusy: false);
-        _shared.SendBudget.TryHoldAtMostOnce(this, bytes: 0);
+        AtMostOnce.ReleaseRoom(isGone);
     }
 
     private static ushort PacketIdOf(long sequence) => (ushort)(1 + (sequence % ushort.MaxValue));
@@ -135,6 +115,7 @@ internal sealed class PublishSender
         int count = 0;
         for (; count < batch.Span.Count && _output.BodyBytesDue == 0 && _output.BufferedBytes < share; count++)
         {
+            AtMostOnce.Reach(batch.Consumer == MqttSession.OwnConsumer ? batch.Offset + count : 0);
             ReadOnlySpan<byte> body = batch.Next(out ReadOnlySpan<byte> head);
             EnvelopeView.TryRead(_shared.Deliveries, head, out EnvelopeView envelope);
             var message = new Outgoing

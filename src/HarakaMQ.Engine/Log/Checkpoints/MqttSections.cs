@@ -25,6 +25,7 @@ internal static class MqttSections
         writer.Write(session.ResumedAt);
         writer.Write(session.Retired.Until);
         writer.Write(session.Retired.Qos);
+        writer.Write(session.RetainedCopies);
         WriteList(ref writer, session.Received.Ascending, (ref to, id) => to.Write(id));
         WriteList(ref writer, session.Released.Ascending, (ref to, id) => to.Write(id));
         WriteList(ref writer, session.Filters.OrderBy(it => it.Key, StringComparer.Ordinal), (ref to, it) => it.Value.Write(ref to));
@@ -42,6 +43,7 @@ internal static class MqttSections
             Sequence = reader.ReadInt64(),
             ResumedAt = reader.ReadInt64(),
             Retired = (reader.ReadInt64(), reader.ReadInt32()),
+            RetainedCopies = reader.ReadInt64(),
         };
         while (!reader.TryReadNil())
             session.Received.Add(reader.ReadUInt16());

@@ -87,6 +87,7 @@ internal sealed class MqttSessions(BrokerState state, TopologyCommands topology,
         session.ExpirySeconds = command.ExpirySeconds;
         session.WillDelaySeconds = command.WillDelaySeconds;
         session.ResumedAt = session.Sequence;
+        session.RetainedCopies = 0;
         _subscriptions.Resume(client, session);
         return Reply.Success with { Consumers = isPresent ? 1 : 0 };
     }

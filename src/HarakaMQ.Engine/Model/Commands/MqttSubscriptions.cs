@@ -1,3 +1,4 @@
+using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
@@ -12,6 +13,10 @@ internal sealed class MqttSubscriptions(BrokerState state, TopologyCommands topo
     private const int SharedMessages = 128;
     private const int HeldBytes = 1024 * 1024;
 
+
+    // Each repeat of a filter copies its retained values again, so one small packet could otherwise queue millions.
+    private const int RetainedRounds = 2;
+    private const int LeastRetainedCopies = 20_000;
     private const string Unshared = "its last session left";
 
     public Reply? Add(ClientRecord client, MqttSession session, MqttSubscribe command)
@@ -22,6 +27,11 @@ internal sealed class MqttSubscriptions(BrokerState state, TopologyCommands topo
         Reply? refusal = old is null && session.Filters.Count >= Limits.MaxSubscriptionsPerClient
             ? Refusals.TooMany("subscriptions for one client", Limits.MaxSubscriptionsPerClient)
             : (queue is null ? topology.CheckQueueRoom(client) : null) ?? (old is null ? topology.CheckBindingRoom(client.Account) : null);
+        bool wantsRetained = filter.Share is null
+            && (command.Retained == RetainHandling.Always || (command.Retained == RetainHandling.IfNew && old is null));
+        session.RetainedCopies = session.HasBacklog ? session.RetainedCopies : 0;
+        if (wantsRetained && session.RetainedCopies > Math.Max(LeastRetainedCopies, RetainedRounds * state.Retained.All.Count))
+            refusal ??= Reply.Refuse(ReplyCode.ResourceError, "it must first read the retained values of its earlier subscriptions.");
         if (refusal is not null)
             return refusal;
 
@@ -35,9 +45,12 @@ internal sealed class MqttSubscriptions(BrokerState state, TopologyCommands topo
         state.Bind(BindingOf(Names.TopicExchange, filter, queue));
         if (filter.TakesRequests)
             state.Bind(BindingOf(Names.RequestExchange, filter, queue));
-        bool wantsRetained = command.Retained == RetainHandling.Always || (command.Retained == RetainHandling.IfNew && old is null);
-        if (wantsRetained && filter.Share is null)
-            state.Retained.Matching(filter.Filter).ForEach(value => queue.Enqueue(value, state.Time));
+        foreach (MessageSpan value in wantsRetained ? state.Retained.Matching(filter.Filter) : [])
+        {
+            queue.Enqueue(value, state.Time);
+            session.RetainedCopies++;
+        }
+
         if (session.IsConnected)
             Read(client, queue);
         return null;

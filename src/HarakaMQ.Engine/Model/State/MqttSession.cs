@@ -35,6 +35,9 @@ internal sealed class MqttSession(ClientRecord client, string secret) : IMqttSes
 
     public (long Until, int Qos) Retired { get; set; }
 
+    /// <summary>How many retained values it was given since its queue was last seen empty, on this connection.</summary>
+    public long RetainedCopies { get; set; }
+
     public PacketIdSet Received { get; } = new();
 
     public PacketIdSet Released { get; } = new();
@@ -43,6 +46,10 @@ internal sealed class MqttSession(ClientRecord client, string secret) : IMqttSes
 
     /// <summary>Null until it subscribes, and after an operator has deleted it.</summary>
     public SmartQueue? Queue => client.Subscriptions.GetValueOrDefault(QueueName);
+
+    public long NextOffset => Queue?.NextOffset ?? 0;
+
+    public bool HasBacklog => Queue?.Ready > 0;
 
     public long EndsAt => LeftAt + (ExpirySeconds * 1_000_000);
 

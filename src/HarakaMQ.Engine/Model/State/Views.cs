@@ -85,6 +85,12 @@ internal interface IClientView
 /// <inheritdoc cref="MqttSession"/>
 internal interface IMqttSessionView
 {
+    /// <summary>The offset that the next message of its own queue will get.</summary>
+    long NextOffset { get; }
+
+    /// <summary>Whether that queue has messages that are not assigned to it yet.</summary>
+    bool HasBacklog { get; }
+
     /// <summary>Messages below this sequence number may have been sent on an earlier connection.</summary>
     long ResumedAt { get; }
 
