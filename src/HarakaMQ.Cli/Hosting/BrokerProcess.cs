@@ -11,16 +11,12 @@ namespace HarakaMQ.Cli.Hosting;
 /// <summary>Runs a broker in the generic host as this process's whole job: in a terminal, under systemd or as a Windows service.</summary>
 internal static partial class BrokerProcess
 {
-    private const string InlineSockets = "DOTNET_SYSTEM_NET_SOCKETS_INLINE_COMPLETIONS";
-
     /// <summary>Returns the exit code once the broker has stopped, or throws the broker's failure.</summary>
     /// <param name="readSettings">Called once errors can be seen, which in a Windows service needs the event log.</param>
     /// <param name="stop">Asks for a clean stop.</param>
     public static async Task<int> RunAsync(Func<BrokerSettings> readSettings, CancellationToken stop)
     {
-        // The thread that polls TCP sockets then also reads them, which saves a thread switch for each packet. There is no such setting
-        // but this variable, and an embedded broker leaves the choice to its app.
-        Environment.SetEnvironmentVariable(InlineSockets, Environment.GetEnvironmentVariable(InlineSockets) ?? "1");
+        ReadSocketsInline();
         HostApplicationBuilder builder = CreateBuilder();
         BrokerSettings settings = readSettings();
         builder.Services.AddSingleton(provider => new BrokerService(settings, provider.GetRequiredService<ILoggerFactory>()));
@@ -56,6 +52,17 @@ internal static partial class BrokerProcess
             await host.StopAsync(CancellationToken.None);
         await broker.Completion;
         return Exit.Done;
+    }
+
+    // The threads that poll TCP sockets then also read them, which saves a switch for each packet. They share the broker's lock, so few
+    // do. The runtime has only variables for this, and an embedded broker leaves the choice to its app.
+    private static void ReadSocketsInline()
+    {
+        SetDefault("DOTNET_SYSTEM_NET_SOCKETS_INLINE_COMPLETIONS", 1);
+        SetDefault("DOTNET_SYSTEM_NET_SOCKETS_THREAD_COUNT", Math.Max(1, Environment.ProcessorCount / 4));
+
+        static void SetDefault(string name, int value) =>
+            Environment.SetEnvironmentVariable(name, Environment.GetEnvironmentVariable(name) ?? $"{value}");
     }
 
     // A closed terminal and log rotation both send it. On Windows it means that the console is closing, which cannot be refused.
