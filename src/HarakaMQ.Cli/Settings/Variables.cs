@@ -34,8 +34,10 @@ internal static class Variables
 
             // A certificate's two files may each have a variable, as in HARAKA_CERTIFICATE__FILE.
             if (Setting.FindKey(SettingsBinder.Keys, spelling) is { } key)
+            {
                 yield return new Setting(
                     key, variables.GetSection(key == "Certificate" ? path.Split(':')[0] : path), $"the variable {name}");
+            }
             else if (name is not (AccessKey or Broker))
                 warn($"The variable {name} is not a broker setting and has no effect.");
         }

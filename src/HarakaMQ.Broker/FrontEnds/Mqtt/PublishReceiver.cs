@@ -36,8 +36,11 @@ internal sealed class PublishReceiver(
             ? Names.GeneratedPrefix + Encoding.UTF8.GetString(packet.Topic[TopicMapping.ReplyPrefix.Length..])
             : TopicMapping.ToEngine(packet.Topic);
         if (key is null || Names.CheckLength("", key) is not null)
+        {
             return new Outcome(
                 ReasonCode.TopicNameInvalid, $"a topic may have {Limits.MaxNameBytes} bytes, an empty level counting as one");
+        }
+
         if (!isReply && permissions?.ToPublish(Names.TopicExchange, key) is { } lacking)
             return Forbid(permissions, lacking);
 
@@ -71,8 +74,10 @@ internal sealed class PublishReceiver(
         if (waitsForSubscriptions || (skipsLog ? publishes.Confirmed < publishes.Last : !publishes.HasRoom(bytes)))
             return Outcome.Later;
         if (!TryResolveAlias(ref packet))
+        {
             return new Outcome(
                 ReasonCode.TopicAliasInvalid, $"its topic alias was never set, or is not from 1 to {MqttLimits.TopicAliases}");
+        }
 
         Unanswered += packet.Qos > 0 ? 1 : 0;
         var answer = new Answer(packet.Qos == 1 ? PacketType.PubAck : PacketType.PubRec, packet.PacketId);
