@@ -33,11 +33,10 @@ internal static class Variables
             string spelling = name[Prefix.Length..].Split("__")[0].Replace("_", "", StringComparison.Ordinal);
 
             // A certificate's two files may each have a variable, as in HARAKA_CERTIFICATE__FILE.
-            if (Setting.FindKey(SettingsBinder.Keys, spelling) is { } key)
-            {
-                yield return new Setting(
-                    key, variables.GetSection(key == "Certificate" ? path.Split(':')[0] : path), $"the variable {name}");
-            }
+            string? key = Setting.FindKey(SettingsBinder.Keys, spelling);
+            IConfigurationSection section = variables.GetSection(key == "Certificate" ? path.Split(':')[0] : path);
+            if (key is not null)
+                yield return new Setting(key, section, $"the variable {name}");
             else if (name is not (AccessKey or Broker))
                 warn($"The variable {name} is not a broker setting and has no effect.");
         }
