@@ -61,11 +61,16 @@ internal sealed class Tunnel(EndpointDriver driver, PeerAddress peer)
             if (unpumped == DatagramsPerTurn || (unpumped > 0 && !receiving.IsCompletedSuccessfully))
             {
                 Pump();
+
+                // A peer that never pauses must not keep the thread, which may be the one that polls all sockets.
+                if (unpumped == DatagramsPerTurn)
+                    await Task.Yield();
                 unpumped = 0;
             }
 
             ValueWebSocketReceiveResult piece = await receiving.ConfigureAwait(false);
             length += piece.Count;
+            unpumped++;
             if (piece.MessageType != WebSocketMessageType.Binary || length == buffer.Length)
             {
                 Pump();
@@ -78,7 +83,7 @@ internal sealed class Tunnel(EndpointDriver driver, PeerAddress peer)
             if (!TryDeliver(buffer.AsSpan(0, length)))
                 return true;
 
-            (length, unpumped) = (0, unpumped + 1);
+            length = 0;
         }
     }
 

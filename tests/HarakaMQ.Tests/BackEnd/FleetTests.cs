@@ -13,6 +13,7 @@ public sealed class FleetTests
     {
         await using ClusterRig rig = await ClusterRig.StartAsync();
         string database = rig.Processes.Folder["fleet.db"];
+        await UntilStatesAsync(rig.Members[0], "follower follower master");
         await rig.Processes.RunAsync("history", "keep", "trucks.#", "--for", "7d", "--broker", rig.Members[0].Address);
         Haraka[] replicas = await Task.WhenAll(Enumerable.Range(0, 3).Select(StartReplicaAsync));
         Haraka trucks = Start("trucks", rig.Members[0].Address, $"{Trucks}", $"{Readings}");

@@ -63,9 +63,9 @@ public sealed class ProcessTests
         const int Count = 400;
         await using var rig = new ClusterRig { HasMqtt = true };
         await Task.WhenAll(rig.Members.Select(rig.StartAsync));
+        await ClusterRig.UntilStatesAsync(rig.Members[0], "follower follower master");
         Haraka adding = rig.Processes.Start(
-            "user", "add", "fleet", "--publish", "#", "--subscribe", "#", "--broker", (await rig.MasterAsync()).Address, "--timeout",
-            "100");
+            "user", "add", "fleet", "--publish", "#", "--subscribe", "#", "--broker", rig.Members[0].Address, "--timeout", "100");
         Assert.True(await adding.ExitAsync() == 0, adding.Errors);
         (string, string) user = ("fleet", adding.Output.Single());
         var reader = new ClientSession("reader", 4) { User = user, Subscription = ("t/+", 2) };
@@ -88,6 +88,32 @@ public sealed class ProcessTests
 
         await conversing.InTime();
         Assert.Equal(ProcessRig.Numbers(0, Count), reader.Received.Select(it => Encoding.UTF8.GetString(it.Payload)));
+    }
+
+    [Fact]
+    public async Task A_client_that_never_pauses_does_not_keep_another_from_being_read()
+    {
+        using var rig = new ProcessRig();
+        await rig.StartBrokerAsync("--mqtt", rig.Address);
+        using var loud = new TcpClient("127.0.0.1", rig.Port);
+        await loud.Client.SendAsync(Packet.ConnectOf("loud").ToBytes());
+        await loud.Client.ReceiveAsync(new byte[100]).InTime();
+        byte[] burst = [.. Enumerable.Repeat(Packet.PublishOf("t", [1], 0, 0), 100_000).SelectMany(packet => packet.ToBytes())];
+        var quiet = new ClientSession("quiet", 5) { Subscription = ("q", 2) };
+        quiet.Publish("q", [1], qos: 2);
+
+        Task conversing = null;
+        await Eventually.Until(
+            async () =>
+            {
+                await loud.Client.SendAsync(burst);
+                conversing ??= ConverseAsync(quiet, [rig.Port], () => quiet is { IsSettled: true, Received.Count: > 0 });
+                return conversing.IsCompleted;
+            },
+            "the quiet one was served");
+
+        await conversing;
+        Assert.Single(quiet.Received);
     }
 
     // Each connection is at the next member, and lasts one step longer than the one before, so that every step is some connection's last.

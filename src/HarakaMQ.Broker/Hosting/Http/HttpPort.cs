@@ -74,7 +74,7 @@ internal sealed class HttpPort : IDisposable
         _logger.LogDashboard(_port.EndPoint);
         try
         {
-            if (await _port.AcceptAsync().ConfigureAwait(false) is { } first)
+            if (await _port.AcceptAsync().ConfigureAwait(ConfigureAwaitOptions.ForceYielding) is { } first)
                 await RunServerAsync(_port, first, reader, options).ConfigureAwait(false);
         }
         catch (Exception error)

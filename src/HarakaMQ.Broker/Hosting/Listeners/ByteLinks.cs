@@ -43,6 +43,8 @@ internal sealed class WebSocketLink(WebSocket socket) : IByteLink
 
             if (piece.Count > 0 || buffer.IsEmpty)
                 return piece.Count;
+
+            await Task.Yield();
         }
 
         return 0;

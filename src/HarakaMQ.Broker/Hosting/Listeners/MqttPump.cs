@@ -1,5 +1,6 @@
 using System.Buffers;
 using System.Net.Sockets;
+using System.Runtime.CompilerServices;
 using HarakaMQ.Broker.FrontEnds.Mqtt;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -9,6 +10,7 @@ namespace HarakaMQ.Broker.Hosting.Listeners;
 internal sealed class MqttPump
 {
     private const int WriteBytes = 64 * 1024;
+    private const int RoundsPerTurn = 16;
 
     // Closing a socket with unread bytes resets it, and the client could lose the packet that says why.
     private static readonly TimeSpan Linger = TimeSpan.FromSeconds(2);
@@ -41,6 +43,10 @@ internal sealed class MqttPump
 
     private static TaskCompletionSource NewSignal() => new(TaskCreationOptions.RunContinuationsAsynchronously);
 
+    // A link that is always ready would keep its thread for good, and that may be the one that polls all the others.
+    private static ConfiguredTaskAwaitable ShareThreadAsync(int round) =>
+        Task.CompletedTask.ConfigureAwait(round % RoundsPerTurn == 0 ? ConfigureAwaitOptions.ForceYielding : ConfigureAwaitOptions.None);
+
     private static bool IsBroken(Exception error) => error is SocketException || Tunnel.IsBroken(error);
 
     private async Task RunAsync()
@@ -58,8 +64,9 @@ internal sealed class MqttPump
     {
         try
         {
-            for (int count = 1; count > 0;)
+            for (int count = 1, round = 1; count > 0; round++)
             {
+                await ShareThreadAsync(round);
                 if (count < PacketInput.ReadBytes)
                     await _link.ReadAsync(Memory<byte>.Empty).ConfigureAwait(false);
 
@@ -84,8 +91,9 @@ internal sealed class MqttPump
     {
         try
         {
-            while (TakeOutput(out ArraySegment<byte> bytes) is { } ready)
+            for (int round = 1; TakeOutput(out ArraySegment<byte> bytes) is { } ready; round++)
             {
+                await ShareThreadAsync(round);
                 await ready.ConfigureAwait(false);
                 if (bytes.Array is null)
                     continue;

@@ -122,7 +122,9 @@ internal sealed class StreamListeners : IDisposable
     {
         if (port.EndPoint == EndPointOf(kind))
             _logger.LogListening(kind.Protocol, port.EndPoint);
-        while (await port.AcceptAsync().ConfigureAwait(false) is { } socket)
+
+        // Yielding keeps a flood of callers off the thread that polls the sockets.
+        while (await port.AcceptAsync().ConfigureAwait(ConfigureAwaitOptions.ForceYielding) is { } socket)
         {
             if (await callers.AdmitAsync(socket, broker()).ConfigureAwait(false) is { } caller)
                 _ = Task.Run(() => ServeAsync(kind, caller, callers));
