@@ -9,7 +9,7 @@ namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 internal struct Linger()
 {
     private const int StreamCommands = 4;
-    private const int StopsInARow = 4;
+    private const int StopsInARow = 16;
     private static readonly TimeSpan Period = TimeSpan.FromMilliseconds(4);
     private static readonly TimeSpan RetryAfter = TimeSpan.FromSeconds(1);
 

@@ -10,7 +10,7 @@ namespace HarakaMQ.Broker.Hosting.Listeners;
 internal sealed class MqttPump
 {
     private const int WriteBytes = 64 * 1024;
-    private const int RoundsPerTurn = 16;
+    private const int RoundsPerTurn = 32;
 
     // Closing a socket with unread bytes resets it, and the client could lose the packet that says why.
     private static readonly TimeSpan Linger = TimeSpan.FromSeconds(2);
