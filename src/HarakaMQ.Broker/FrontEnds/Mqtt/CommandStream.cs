@@ -35,6 +35,8 @@ internal sealed class CommandStream(StreamKind kind, EngineSession session, Mqtt
 
     public long Unconfirmed => Last - Confirmed;
 
+    public bool OwesAnswers => _answers.Count > 0;
+
     public bool IsSubmitted => _gathered is null;
 
     /// <summary>What is added after a call that says so goes into one bundle, and so takes effect whole or not at all.</summary>

@@ -50,6 +50,8 @@ internal sealed class ConnectedClient
 
     public bool HoldsDeliveries => !_sender.AtMostOnce.IsEmpty;
 
+    public bool AwaitsAnswers => _control.OwesAnswers || _publishes.OwesAnswers;
+
     public long Unconfirmed => _control.Unconfirmed + _publishes.Unconfirmed;
 
     private MqttVersion Version => _output.Version;

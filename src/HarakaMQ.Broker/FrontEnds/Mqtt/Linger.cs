@@ -22,9 +22,9 @@ internal struct Linger()
     public readonly bool Holds(Instant now) => now < Until;
 
     /// <summary>True if what comes next is to be held.</summary>
-    public bool HandleSubmitted(Instant now, long unconfirmed, Instant lastHeard)
+    public bool HandleSubmitted(Instant now, long unconfirmed, TimeSpan waited)
     {
-        _stops = now - lastHeard > Period / 3 ? _stops + 1 : 0;
+        _stops = waited > Period / 3 ? _stops + 1 : 0;
         if (_stops >= StopsInARow)
             _retryAt = now + RetryAfter;
         bool isStreaming = unconfirmed >= StreamCommands && now >= _retryAt;

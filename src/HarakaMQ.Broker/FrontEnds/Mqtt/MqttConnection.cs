@@ -198,7 +198,7 @@ internal sealed class MqttConnection : IClientSession
             return;
 
         Wake();
-        if (_linger.HandleSubmitted(now, client.Unconfirmed, LastHeard))
+        if (_linger.HandleSubmitted(now, client.Unconfirmed, waited: client.AwaitsAnswers ? now - LastHeard : TimeSpan.Zero))
             _shared.Lingering.Enqueue((_linger.Until, this));
     }
 
