@@ -9,8 +9,8 @@ namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 internal struct Linger()
 {
     private const int StreamCommands = 4;
-    private const int StopsInARow = 16;
-    private static readonly TimeSpan Period = TimeSpan.FromMilliseconds(4);
+    private const int StopsInARow = 8;
+    private static readonly TimeSpan Period = TimeSpan.FromMilliseconds(8);
     private static readonly TimeSpan RetryAfter = TimeSpan.FromSeconds(1);
 
     private Instant _retryAt = Instant.LongAgo;
