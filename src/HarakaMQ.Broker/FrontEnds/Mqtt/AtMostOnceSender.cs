@@ -28,22 +28,22 @@ internal sealed class AtMostOnceSender(IMqttSessionView state, PublishWriter wri
         if (!shared.SendBudget.TryHoldAtMostOnce(this, output.BufferedBytes + _heldBytes + bytes))
             return false;
 
-        if (IsEmpty && IsDue(state.NextOffset))
+        if (IsEmpty && IsDue(state.EndOffset))
         {
             Write(consumer, message.Publisher, message.Head, message.Body, shared.Now);
             return true;
         }
 
-        _held.Add(new Held(state.NextOffset, consumer, message.Publisher.ToString(), [.. message.Head], [.. message.Body], shared.Now));
+        _held.Add(new Held(state.EndOffset, consumer, message.Publisher.ToString(), [.. message.Head], [.. message.Body], shared.Now));
         _heldBytes += bytes;
         return true;
     }
 
-    /// <summary>Sends those that came before the queue's message at this offset.</summary>
-    public void Reach(long offset)
+    /// <summary>Sends those that came before the queue's message at this offset. At its end, that is all of them.</summary>
+    public void Reach(long offset, bool isEnd = false)
     {
         _reached = Math.Max(_reached, offset);
-        while (!IsEmpty && IsDue(_held[0].After))
+        while (!IsEmpty && IsDue(isEnd ? offset : _held[0].After))
         {
             Held next = _held.RemoveFirst();
             _heldBytes -= OverheadBytes + next.Head.Length + next.Body.Length;

@@ -66,7 +66,8 @@ internal sealed class PublishSender
                 break;
         }
 
-        AtMostOnce.Reach(feed.IsEmpty && !_state.HasBacklog ? _state.NextOffset : 0);
+        bool isAtEnd = feed.IsEmpty && !_state.HasBacklog;
+        AtMostOnce.Reach(isAtEnd ? _state.EndOffset : 0, isAtEnd);
         return lookup != Lookup.Missing;
     }
 

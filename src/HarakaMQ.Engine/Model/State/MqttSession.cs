@@ -47,7 +47,7 @@ internal sealed class MqttSession(ClientRecord client, string secret) : IMqttSes
     /// <summary>Null until it subscribes, and after an operator has deleted it.</summary>
     public SmartQueue? Queue => client.Subscriptions.GetValueOrDefault(QueueName);
 
-    public long NextOffset => Queue?.NextOffset ?? 0;
+    public long EndOffset => Queue is { } queue ? queue.NextOffset + queue.Backlog.Count : 0;
 
     public bool HasBacklog => Queue?.Ready > 0;
 

@@ -85,8 +85,8 @@ internal interface IClientView
 /// <inheritdoc cref="MqttSession"/>
 internal interface IMqttSessionView
 {
-    /// <summary>The offset that the next message of its own queue will get.</summary>
-    long NextOffset { get; }
+    /// <summary>The offset that a message would get if it entered its own queue now, unless some before it are dropped.</summary>
+    long EndOffset { get; }
 
     /// <summary>Whether that queue has messages that are not assigned to it yet.</summary>
     bool HasBacklog { get; }
