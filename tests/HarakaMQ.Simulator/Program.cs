@@ -2,7 +2,7 @@ using System.Globalization;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 
-// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes | bulk | backend | mqtt | tunnel]
+// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes | bulk | backend | mqtt | amqp | tunnel]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
 bool inCluster = args.Contains("cluster");
@@ -10,6 +10,7 @@ Func<int, Faults, int, World>? only = args.Contains("mistakes") ? MistakeScenari
     : args.Contains("bulk") ? BulkScenario.Run
     : args.Contains("backend") ? BackEndScenario.Run
     : args.Contains("mqtt") ? MqttScenario.Run
+    : args.Contains("amqp") ? AmqpScenario.Run
     : args.Contains("tunnel") ? TunnelScenario.Run
     : null;
 int failed = 0;
@@ -36,6 +37,8 @@ Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism 
             BackEndScenario.Run(seed, faults, brokers);
         if (seed % 5 == 2)
             MqttScenario.Run(seed, faults, brokers);
+        if (seed % 5 == 3)
+            AmqpScenario.Run(seed, faults, brokers);
         if (seed % 9 == 3)
             TunnelScenario.Run(seed, faults, brokers);
         if (seed % 11 == 0)

@@ -19,8 +19,8 @@ internal enum Role
 
     /// <summary>Three brokers, each of whose syncs takes 10 ms longer, as on an SD card.</summary>
     SlowDisk = 128,
-    /// <summary>Takes part only where brokers are compared through one MQTT client.</summary>
-    Mqtt = 256,
+    /// <summary>Takes part only where brokers are compared through one client of MQTT or AMQP.</summary>
+    OtherClient = 256,
 
     Single = Ours | Peer,
     Cluster = OurCluster | PeerCluster,
@@ -38,9 +38,11 @@ internal sealed record Contender(string Name, string Title, Role Role, Func<Task
         new("haraka-embedded", "HarakaMQ, embedded broker", Role.OursEmbedded, HarakaBroker.EmbedAsync),
         new("haraka-3", "HarakaMQ, three brokers", Role.OurCluster, () => HarakaBroker.StartAsync(brokers: 3)),
         new("haraka-3-slow", "HarakaMQ, three slow disks", Role.SlowDisk, () => HarakaBroker.StartAsync(brokers: 3)),
-        new("haraka-mqtt-0", "HarakaMQ, QoS 0", Role.Mqtt, () => MqttBroker.StartHarakaAsync(quality: 0)),
-        new("haraka-mqtt-1", "HarakaMQ, QoS 1", Role.Mqtt, () => MqttBroker.StartHarakaAsync(quality: 1)),
-        new("haraka-mqtt-2", "HarakaMQ, QoS 2", Role.Mqtt, () => MqttBroker.StartHarakaAsync(quality: 2)),
+        new("haraka-mqtt-0", "HarakaMQ, QoS 0", Role.OtherClient, () => MqttBroker.StartHarakaAsync(quality: 0)),
+        new("haraka-mqtt-1", "HarakaMQ, QoS 1", Role.OtherClient, () => MqttBroker.StartHarakaAsync(quality: 1)),
+        new("haraka-mqtt-2", "HarakaMQ, QoS 2", Role.OtherClient, () => MqttBroker.StartHarakaAsync(quality: 2)),
+        new("haraka-amqp", "HarakaMQ, AMQP", Role.OtherClient, () => RabbitMqBroker.StartHarakaAsync(nodes: 1)),
+        new("haraka-amqp-3", "HarakaMQ, AMQP, three brokers", Role.OtherClient, () => RabbitMqBroker.StartHarakaAsync(nodes: 3)),
         new("nats", "NATS core", Role.Peer, NatsBroker.StartAsync),
         new("jetstream", "NATS JetStream", Role.Peer, () => JetStreamBroker.StartAsync(nodes: 1)),
         new("jetstream-3", "JetStream, three replicas", Role.PeerCluster, () => JetStreamBroker.StartAsync(nodes: 3)),
@@ -48,7 +50,7 @@ internal sealed record Contender(string Name, string Title, Role Role, Func<Task
         new("rabbitmq-quorum", "RabbitMQ, quorum queue", Role.Peer, () => RabbitMqBroker.StartAsync(nodes: 1, isQuorum: true)),
         new("rabbitmq-3", "RabbitMQ, three nodes, quorum", Role.PeerCluster, () => RabbitMqBroker.StartAsync(nodes: 3, isQuorum: true)),
         new("rabbitmq-3-slow", "RabbitMQ, three slow disks", Role.SlowDisk, () => RabbitMqBroker.StartAsync(nodes: 3, isQuorum: true)),
-        new("mosquitto-0", "Mosquitto, QoS 0", Role.Mqtt, () => MqttBroker.StartMosquittoAsync(quality: 0)),
+        new("mosquitto-0", "Mosquitto, QoS 0", Role.OtherClient, () => MqttBroker.StartMosquittoAsync(quality: 0)),
         new("mosquitto-1", "Mosquitto, QoS 1", Role.Peer, () => MqttBroker.StartMosquittoAsync(quality: 1)),
         new("mosquitto-2", "Mosquitto, QoS 2", Role.Peer, () => MqttBroker.StartMosquittoAsync(quality: 2)),
         new("https", "HTTPS POST", Role.Web, HttpsServer.StartAsync),

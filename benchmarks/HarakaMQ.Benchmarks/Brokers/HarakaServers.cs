@@ -14,6 +14,9 @@ internal sealed class HarakaServers(int count, string? secretFile, params string
     private readonly ChildProcess?[] _processes = new ChildProcess?[count];
     private readonly string[] _addresses = [.. Enumerable.Range(FirstPort, count).Select(port => $"127.0.0.1:{port}")];
 
+    /// <summary>Whether each serves AMQP at the number of its UDP port.</summary>
+    public bool HasAmqp { get; init; }
+
     public static string Command(params string[] arguments) => Programs.Run("dotnet", [Haraka, .. arguments]);
 
     public Task StartAllAsync() => Task.WhenAll(Enumerable.Range(0, count).Select(StartAsync));
@@ -27,6 +30,7 @@ internal sealed class HarakaServers(int count, string? secretFile, params string
             Listen = _addresses[index],
             DataDirectory = $"broker-{index}",
             SecretFile = secretFile,
+            Amqp = HasAmqp ? _addresses[index] : null,
             Cluster = count == 1 ? null : new { Members = _addresses.Select((it, name) => new { Name = $"{name}", Address = it }) },
         }));
         ChildProcess process = _processes[index] = new ChildProcess("dotnet", [Haraka, "broker", "--config", file, .. flags]);

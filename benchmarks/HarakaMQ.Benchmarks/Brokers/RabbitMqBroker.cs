@@ -7,17 +7,30 @@ namespace HarakaMQ.Benchmarks.Brokers;
 /// <summary>
 /// RabbitMQ at its fastest defaults (a classic queue, transient messages, no confirms and no acks), or with quorum queues.
 /// </summary>
-internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBroker, IRequestBroker
+internal sealed class RabbitMqBroker(string version, int[] ports, bool isQuorum) : IBroker, IRequestBroker
 {
     private const int AckEvery = 100;
 
     // The most that a quorum queue grants.
     private const ushort Prefetch = 2000;
 
-    public string Version => server.Version;
+    public string Version => version;
 
-    public static async Task<IBroker> StartAsync(int nodes, bool isQuorum) =>
-        new RabbitMqBroker(await RabbitMqServer.StartAsync(nodes), isQuorum);
+    public static async Task<IBroker> StartAsync(int nodes, bool isQuorum)
+    {
+        RabbitMqServer server = await RabbitMqServer.StartAsync(nodes);
+        return new RabbitMqBroker(server.Version, server.Ports, isQuorum);
+    }
+
+    /// <summary>HarakaMQ, used just as a quorum queue is: its master stands where the queue's leader does.</summary>
+    public static async Task<IBroker> StartHarakaAsync(int nodes)
+    {
+        var servers = new HarakaServers(nodes, secretFile: null) { HasAmqp = true };
+        await servers.StartAllAsync();
+        int master = nodes == 1 ? 0 : servers.FindMaster();
+        int[] ports = [.. Enumerable.Range(master, nodes).Select(index => HarakaServers.FirstPort + (index % nodes))];
+        return new RabbitMqBroker(HarakaBroker.Attach().Version, ports, isQuorum: true);
+    }
 
     public async Task<ITopic> CreateTopicAsync(string name, Shape shape)
     {
@@ -67,7 +80,7 @@ internal sealed class RabbitMqBroker(RabbitMqServer server, bool isQuorum) : IBr
 
     // The client sets TCP_NODELAY by itself.
     private Task<IConnection> ConnectAsync(string host, int node) =>
-        new ConnectionFactory { HostName = host, Port = server.Ports[node % server.Ports.Length] }.CreateConnectionAsync();
+        new ConnectionFactory { HostName = host, Port = ports[node % ports.Length] }.CreateConnectionAsync();
 
     private sealed class Topic(RabbitMqBroker broker, string name, Shape shape, bool isQuorum) : ITopic
     {

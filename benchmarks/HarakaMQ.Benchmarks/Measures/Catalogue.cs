@@ -22,6 +22,8 @@ internal static class Catalogue
         ("history", "Messages of 31 bytes, live and then from the history"),
         ("requests", "Requests one at a time, 200 bytes each way"),
         ("mqtt", "200 bytes to each of 1,000 topics in turn, through MQTTnet"),
+        ("amqp", "200 bytes to a queue, confirmed and acknowledged, through RabbitMQ.Client"),
+        ("amqp-properties", "The same with properties on every message, each acknowledged by itself"),
         ("backlog", "Taking in a backlog"),
         ("cluster", "Three brokers"),
         ("failover", "The pause when the master is killed"),
@@ -43,6 +45,7 @@ internal static class Catalogue
     private static readonly string[] Mqtt =
         ["haraka-mqtt-0", "haraka-mqtt-1", "haraka-mqtt-2", "mosquitto-0", "mosquitto-1", "mosquitto-2"];
 
+    private static readonly string[] Amqp = ["haraka-amqp", "haraka-amqp-3", "rabbitmq-quorum", "rabbitmq-3"];
     private static readonly string[] Queueing = ["haraka-basic", "rabbitmq-quorum"];
 
     public static readonly Measure[] Measures =
@@ -90,7 +93,10 @@ internal static class Catalogue
         new("requests", Role.Ours, 10, context => BackEnd.RequestsAsync(context, isDurable: true),
             new("requests.durable-rate", "Durable, a second"), new("requests.durable-p50", "p50 ms", "N3")),
         Application("mqtt", Applications.ManyTopics, Mqtt),
-        new("mqtt", Role.Peer | Role.Mqtt, 3, Latency.OnLoopbackAsync, LatencyColumns("mqtt")) { Only = Mqtt },
+        new("mqtt", Role.Peer | Role.OtherClient, 3, Latency.OnLoopbackAsync, LatencyColumns("mqtt")) { Only = Mqtt },
+        Application("amqp", new Shape(BodyBytes: 200), Amqp),
+        new("amqp", Role.Peer | Role.PeerCluster | Role.OtherClient, 3, Latency.OnLoopbackAsync, LatencyColumns("amqp")) { Only = Amqp },
+        Application("amqp-properties", new Shape(BodyBytes: 200) { Prefetch = 500 }, Amqp),
         new("backlog", Role.Ours, 20, Throughput.BacklogAsync,
             new("backlog.small", "msg/s for 10,000"), new("backlog.large", "msg/s for 1,000,000")),
         new("failover", Role.OurCluster, 90, Latency.FailoverAsync,
@@ -118,7 +124,7 @@ internal static class Catalogue
         new("devices", Role.Single, 90, Applications.DevicesAsync,
             new("devices.cpu", "Broker's CPU, µs a message", "N1"), new("devices.memory", "Broker's resident MiB"))
         { Only = ["haraka", "nats"] },
-        new("mqtt-idle", Role.Peer | Role.Mqtt, 60, Footprint.IdleFleetAsync,
+        new("mqtt-idle", Role.Peer | Role.OtherClient, 60, Footprint.IdleFleetAsync,
             new("mqtt-idle.opening", "Seconds to connect", "N1"), new("mqtt-idle.memory", "Resident MiB"),
             new("mqtt-idle.cpu", "CPU", "P2"))
         { Only = ["haraka-mqtt-1", "mosquitto-1"] },
@@ -136,7 +142,7 @@ internal static class Catalogue
         new("shapes", Role.Single, 10, context => Throughput.ShapedAsync(context, shape), new Column($"shapes.{key}", title));
 
     private static Measure Application(string section, Shape shape, string[] contenders) =>
-        new(section, Role.Single | Role.OursVariant | Role.Mqtt, 20, context => Applications.RateAsync(context, shape),
+        new(section, Role.Single | Role.OursVariant | Role.PeerCluster | Role.OtherClient, 20, context => Applications.RateAsync(context, shape),
             new($"{section}.rate", "msg/s"), new($"{section}.client-cpu", "Clients' CPU, µs a message", "N2"),
             new($"{section}.broker-cpu", "Broker's CPU, µs a message", "N2"))
         { Only = contenders };

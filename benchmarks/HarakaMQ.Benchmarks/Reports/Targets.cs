@@ -56,6 +56,8 @@ internal static class Targets
         new("MQTT, QoS 1", "haraka-mqtt-1", "mqtt.rate", ["mosquitto-1"], 1),
         new("MQTT, QoS 0", "haraka-mqtt-0", "mqtt.rate", ["mosquitto-0"], 0.8),
         new("10,000 idle MQTT connections, resident MiB", "haraka-mqtt-1", "mqtt-idle.memory", [], 256, IsUpper: true),
+        new("AMQP, confirmed", "haraka-amqp", "amqp.rate", ["rabbitmq-quorum"], 2),
+        new("AMQP, confirmed, three brokers", "haraka-amqp-3", "amqp.rate", ["rabbitmq-3"], 2),
         new("Far link, beside TCP", Ours, "far.rate", [Ours], 0.8) { RivalKey = "far.tcp" },
         new("p50 where a sync takes 10 ms", "haraka-3-slow", "slow-disks.p50", ["rabbitmq-3-slow"], 1, IsUpper: true),
         new("Three brokers", "haraka-3", "cluster.rate", ["rabbitmq-3"], 15),

@@ -38,6 +38,12 @@ public sealed class BrokerSettings
     /// <summary>As <see cref="Mqtt"/>, inside TLS. It needs a <see cref="Certificate"/>.</summary>
     public string? MqttTls { get; set; }
 
+    /// <summary>As <see cref="Mqtt"/>, for AMQP 0-9-1, which RabbitMQ's clients speak.</summary>
+    public string? Amqp { get; set; }
+
+    /// <summary>As <see cref="Amqp"/>, inside TLS. It needs a <see cref="Certificate"/>.</summary>
+    public string? AmqpTls { get; set; }
+
     /// <summary>As <see cref="Mqtt"/>, for WebSocket: MQTT at <c>/mqtt</c>, and the native protocol at <c>/haraka</c>.</summary>
     public string? WebSocket { get; set; }
 

@@ -75,6 +75,12 @@ public sealed class BrokerHost : IAsyncDisposable
     /// <summary>The same for <see cref="BrokerSettings.MqttTls"/>.</summary>
     public IPEndPoint? MqttTlsEndPoint => _listeners?.EndPointOf(ListenerKind.MqttTls);
 
+    /// <summary>The same for <see cref="BrokerSettings.Amqp"/>.</summary>
+    public IPEndPoint? AmqpEndPoint => _listeners?.EndPointOf(ListenerKind.Amqp);
+
+    /// <summary>The same for <see cref="BrokerSettings.AmqpTls"/>.</summary>
+    public IPEndPoint? AmqpTlsEndPoint => _listeners?.EndPointOf(ListenerKind.AmqpTls);
+
     /// <summary>The same for <see cref="BrokerSettings.WebSocket"/>.</summary>
     public IPEndPoint? WebSocketEndPoint => _listeners?.EndPointOf(ListenerKind.WebSocket);
 

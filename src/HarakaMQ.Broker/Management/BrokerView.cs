@@ -18,7 +18,9 @@ internal sealed class BrokerView(MessageEngine engine, IMembership membership, T
 
     public int MqttConnections { get; set; }
 
-    public int Sessions => traffic.Sessions + MqttConnections;
+    public int AmqpConnections { get; set; }
+
+    public int Sessions => traffic.Sessions + MqttConnections + AmqpConnections;
 
     public BrokerOptions Options => options;
 

@@ -56,6 +56,7 @@ internal sealed record Figure(string Instrument, string Series, string Unit, str
         new("haraka.clients", "haraka_clients", "{client}", "Clients that are remembered.", it => it.Clients),
         new("haraka.sessions", "haraka_sessions", "{session}", "Sessions at this broker.", it => it.Sessions),
         new("haraka.connections.mqtt", "haraka_mqtt_connections", "{connection}", "Of those, MQTT's.", it => it.MqttConnections),
+        new("haraka.connections.amqp", "haraka_amqp_connections", "{connection}", "Of those, AMQP's.", it => it.AmqpConnections),
         new("haraka.disk.used", "haraka_disk_used_bytes", "By", "The size of the logs.", it => it.Disk.UsedBytes),
         new("haraka.disk.limit", "haraka_disk_limit_bytes", "By", "MaxDiskBytes.", it => it.Disk.MaxBytes),
         new("haraka.disk.free", "haraka_disk_free_bytes", "By", "Free space on the data folder's disk.", it => it.Disk.FreeBytes),

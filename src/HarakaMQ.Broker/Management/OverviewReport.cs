@@ -30,7 +30,8 @@ internal static class OverviewReport
                 Total(IncidentKind.Refused), Total(IncidentKind.KeyRejected), Total(IncidentKind.Blocked), Total(IncidentKind.Dropped),
                 Total(IncidentKind.Deleted), Total(IncidentKind.Unbound), Total(IncidentKind.Disconnected)),
             new HistoryTotals(state.Histories.Count, state.Histories.Sum(it => it.Ready), state.Histories.Sum(it => it.Bytes)),
-            view.MqttConnections);
+            view.MqttConnections,
+            view.AmqpConnections);
 
         long Total(IncidentKind kind) => engine.Incidents.TotalOf(kind);
     }

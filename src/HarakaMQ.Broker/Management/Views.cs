@@ -7,7 +7,7 @@ namespace HarakaMQ.Broker.Management;
 internal sealed record Overview(
     string Name, string Address, string? Trouble, bool Encrypted, double ClockSeconds, MessageTotals Messages, QueueTotals Queues,
     int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, UnroutedRow[] Unrouted,
-    IncidentTotals Incidents, HistoryTotals History, int MqttConnections);
+    IncidentTotals Incidents, HistoryTotals History, int MqttConnections, int AmqpConnections);
 
 internal sealed record HistoryTotals(int Count, long Messages, long Bytes);
 

@@ -18,12 +18,14 @@ internal static class BrokerCommand
         {
             ["Listen"] = Flag("--listen", "ADDR:PORT", "The UDP address. The default is localhost:11100."),
             ["DataDirectory"] = Flag("--data", "DIR", "The folder for the log. The default is ./data."),
-            ["SecretFile"] = Flag("--secret", "FILE", "The secret file. Clients then need keys, and MQTT clients passwords."),
+            ["SecretFile"] = Flag("--secret", "FILE", "The secret file. Clients then need keys, or for MQTT and AMQP, passwords."),
             ["Http"] = Flag(
                 "--http", "ADDR:PORT|off",
                 $"The TCP address of the dashboard and the metrics. The default is {SettingsBinder.DefaultHttp}."),
             ["Mqtt"] = Flag("--mqtt", "[ADDR:]PORT", "Serve MQTT there. A port alone is on loopback."),
             ["MqttTls"] = Flag("--mqtt-tls", "[ADDR:]PORT", "The same with TLS, which needs the setting Certificate."),
+            ["Amqp"] = Flag("--amqp", "[ADDR:]PORT", "Serve AMQP 0-9-1 there, for RabbitMQ's clients."),
+            ["AmqpTls"] = Flag("--amqp-tls", "[ADDR:]PORT", "The same with TLS."),
             ["WebSocket"] = Flag("--websocket", "[ADDR:]PORT", "Serve WebSocket there: MQTT at /mqtt, and native clients at /haraka."),
             ["WebSocketTls"] = Flag("--websocket-tls", "[ADDR:]PORT", "The same with TLS, which needs the setting Certificate."),
         };

@@ -24,7 +24,7 @@ internal static class UserCommand
     private const int PasswordLength = 20;
 
     public static Command Create() =>
-        new("user", "Manage those who log in with a password, as MQTT clients do.") { CreateAdd(), CreateList(), CreateRemove() };
+        new("user", "Manage those who log in with a password, as MQTT and AMQP clients do.") { CreateAdd(), CreateList(), CreateRemove() };
 
     private static Command CreateAdd()
     {

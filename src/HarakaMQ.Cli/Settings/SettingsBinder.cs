@@ -14,7 +14,7 @@ internal static class SettingsBinder
     public static readonly string[] Keys =
     [
         "Name", "Listen", "DataDirectory", "SecretFile", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster",
-        "Mqtt", "MqttTls", "WebSocket", "WebSocketTls", "Certificate", "MaxConnections",
+        "Mqtt", "MqttTls", "Amqp", "AmqpTls", "WebSocket", "WebSocketTls", "Certificate", "MaxConnections",
     ];
 
     /// <summary>
@@ -62,6 +62,12 @@ internal static class SettingsBinder
                 break;
             case "MqttTls":
                 broker.MqttTls = setting.Text;
+                break;
+            case "Amqp":
+                broker.Amqp = setting.Text;
+                break;
+            case "AmqpTls":
+                broker.AmqpTls = setting.Text;
                 break;
             case "WebSocket":
                 broker.WebSocket = setting.Text;

@@ -45,6 +45,12 @@ internal sealed class Connection : ConnectionEventSource, IConnection
 
     public string? ClientProvidedName => _settings.ClientProvidedName;
 
+    public AmqpTcpEndpoint Endpoint => new(_settings.Brokers[0].Host, _settings.Brokers[0].Port);
+
+    public IDictionary<string, object?> ClientProperties => _settings.ClientProperties;
+
+    public TimeSpan Heartbeat => 2 * _settings.KeepAlive;
+
     public bool IsOnline => Runtime.IsOnline;
 
     public long UnconfirmedCount => Runtime.UnconfirmedCount;

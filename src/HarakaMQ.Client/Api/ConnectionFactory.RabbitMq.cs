@@ -1,12 +1,21 @@
-using HarakaMQ.Client.Api.RabbitMq;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Channels;
 
 namespace HarakaMQ.Client;
 
 // The settings that RabbitMQ programs set. Each has its effect, or takes only the value that describes what HarakaMQ does.
 public sealed partial class ConnectionFactory
 {
+    /// <summary>The only <see cref="UserName"/>.</summary>
+    public const string DefaultUser = Guest;
+
+    /// <summary>The only <see cref="Password"/>.</summary>
+    public const string DefaultPass = Guest;
+
+    /// <summary>The only <see cref="VirtualHost"/>.</summary>
+    public const string DefaultVHost = "/";
+
     private const string Guest = "guest";
 
     /// <summary>
@@ -23,7 +32,7 @@ public sealed partial class ConnectionFactory
             if (value.Scheme is not ("haraka" or "amqp") || value.Query != "")
             {
                 string what = value.Query != "" ? $"options in a Uri ('{value.Query}')" : $"the scheme '{value.Scheme}'";
-                throw Arguments.NotSupported(what, "Write haraka://host:port.");
+                throw ChannelArguments.NotSupported(what, "Write haraka://host:port.");
             }
 
             string[] user = [.. value.UserInfo.Split(':', 2).Select(Uri.UnescapeDataString)];
@@ -35,10 +44,10 @@ public sealed partial class ConnectionFactory
         }
     }
 
-    /// <summary>Only <c>guest</c>: the broker has access keys in place of users.</summary>
+    /// <summary>Only <c>guest</c>: this client has an <see cref="AccessKey"/> in place of a login.</summary>
     public string UserName { get; set; } = Guest;
 
-    /// <summary>Only <c>guest</c>: the broker has access keys in place of users.</summary>
+    /// <summary>Only <c>guest</c>: this client has an <see cref="AccessKey"/> in place of a login.</summary>
     public string Password { get; set; } = Guest;
 
     /// <summary>Only <c>/</c>.</summary>
@@ -48,6 +57,16 @@ public sealed partial class ConnectionFactory
     /// A label for <see cref="IConnection.ClientProvidedName"/>. It is not the <see cref="ClientId"/>, and need not be unique.
     /// </summary>
     public string? ClientProvidedName { get; set; }
+
+    /// <summary>Labels for <see cref="IConnection.ClientProperties"/>. They are known to the client only.</summary>
+    public IDictionary<string, object?> ClientProperties { get; set; } = new Dictionary<string, object?>();
+
+    /// <summary><see cref="HostName"/> and <see cref="Port"/> together.</summary>
+    public AmqpTcpEndpoint Endpoint
+    {
+        get => new(HostName, Port);
+        set => (HostName, Port) = value ?? throw new ArgumentNullException(nameof(value));
+    }
 
     /// <summary>Twice <see cref="KeepAlive"/>, as RabbitMQ sends two heartbeats in this time.</summary>
     public TimeSpan RequestedHeartbeat
@@ -71,6 +90,9 @@ public sealed partial class ConnectionFactory
     /// <summary>Has nothing to act on: opening a connection does not wait for a broker.</summary>
     public TimeSpan RequestedConnectionTimeout { get; set; } = TimeSpan.FromSeconds(30);
 
+    /// <inheritdoc cref="RequestedConnectionTimeout"/>
+    public TimeSpan HandshakeContinuationTimeout { get; set; } = TimeSpan.FromSeconds(10);
+
     /// <summary>Has nothing to act on: blocking and asynchronous consumers both always work.</summary>
     public bool DispatchConsumersAsync { get; set; }
 
@@ -79,17 +101,14 @@ public sealed partial class ConnectionFactory
     private void RefuseUnsupported()
     {
         if (UserName != Guest || Password != Guest)
-            throw Arguments.NotSupported("UserName and Password", "The broker has no users: leave them out, and set AccessKey.");
+            throw ChannelArguments.NotSupported("UserName and Password", "Those are for MQTT and AMQP: leave them out, and set AccessKey.");
         if (VirtualHost != "/")
-        {
-            throw Arguments.NotSupported(
-                $"virtual hosts (VirtualHost is '{VirtualHost}')", "Run a broker for each, or put a prefix on the names.");
-        }
+            throw ChannelArguments.NoVirtualHosts(VirtualHost);
 
         if (!AutomaticRecoveryEnabled || !TopologyRecoveryEnabled)
         {
             string setting = AutomaticRecoveryEnabled ? nameof(TopologyRecoveryEnabled) : nameof(AutomaticRecoveryEnabled);
-            throw Arguments.NotSupported($"{setting} = false", "A connection always recovers: leave it out.");
+            throw ChannelArguments.NotSupported($"{setting} = false", "A connection always recovers: leave it out.");
         }
     }
 }

@@ -123,6 +123,7 @@ public sealed partial class ConnectionFactory : IConnectionFactory
             Brokers = BrokerAddresses.Parse(hostnames, EffectivePort),
             WebSocketUri = WebSocketUri,
             ClientProvidedName = clientProvidedName ?? ClientProvidedName,
+            ClientProperties = ClientProperties?.ToDictionary() ?? [],
             ClientId = ClientId,
             DataDirectory = DataDirectory is null ? null : HomePath.Resolve(DataDirectory),
             InMemoryOutbox = InMemoryOutbox,

@@ -59,6 +59,15 @@ public interface IConnection : IAsyncDisposable, IDisposable
     /// <summary>The label that it was created with.</summary>
     string? ClientProvidedName { get; }
 
+    /// <summary>The first address that it was given. It may be using another member of that broker's cluster.</summary>
+    AmqpTcpEndpoint Endpoint => throw new NotImplementedException();
+
+    /// <summary>A copy of <see cref="IConnectionFactory.ClientProperties"/>.</summary>
+    IDictionary<string, object?> ClientProperties => throw new NotImplementedException();
+
+    /// <summary>The <see cref="IConnectionFactory.RequestedHeartbeat"/> that it was created with.</summary>
+    TimeSpan Heartbeat => throw new NotImplementedException();
+
     /// <summary>Whether a broker answered the last time that one was asked.</summary>
     bool IsOnline { get; }
 
@@ -120,4 +129,30 @@ public static class IConnectionExtensions
 
     /// <summary>The same as closing.</summary>
     public static void Abort(this IConnection connection) => connection.Close();
+
+    /// <summary>Closes it, with a reason.</summary>
+    public static Task CloseAsync(this IConnection connection, ushort reasonCode, string reasonText, CancellationToken cancellationToken) =>
+        connection.CloseAsync(reasonCode, reasonText, timeout: null, abort: false, cancellationToken);
+
+    /// <summary>The same as closing.</summary>
+    public static Task AbortAsync(this IConnection connection, TimeSpan timeout) => connection.CloseAsync(timeout);
+
+    /// <summary>The same as closing.</summary>
+    public static Task AbortAsync(this IConnection connection, ushort reasonCode, string reasonText, TimeSpan? timeout = null) =>
+        connection.CloseAsync(reasonCode, reasonText, timeout);
+
+    /// <summary>The same as closing.</summary>
+    public static Task AbortAsync(this IConnection connection, ushort reasonCode, string reasonText, CancellationToken cancellationToken) =>
+        connection.CloseAsync(reasonCode, reasonText, cancellationToken);
+
+    /// <summary>Closes it with a reason, and blocks until that is done, waiting this long for confirms.</summary>
+    public static void Close(this IConnection connection, ushort reasonCode, string reasonText, TimeSpan timeout) =>
+        connection.CloseAsync(reasonCode, reasonText, timeout).GetAwaiter().GetResult();
+
+    /// <summary>The same as closing.</summary>
+    public static void Abort(this IConnection connection, TimeSpan timeout) => connection.Close(timeout);
+
+    /// <summary>The same as closing.</summary>
+    public static void Abort(this IConnection connection, ushort reasonCode, string reasonText, TimeSpan? timeout = null) =>
+        connection.CloseAsync(reasonCode, reasonText, timeout).GetAwaiter().GetResult();
 }

@@ -33,7 +33,10 @@ public class OperationInterruptedException : RabbitMQClientException
 public sealed class AlreadyClosedException(ShutdownEventArgs reason) : OperationInterruptedException(reason, "Already closed");
 
 /// <summary>No broker answered in time. What was saved is still in the outbox.</summary>
-public sealed class BrokerUnreachableException(string message) : IOException(message);
+public sealed class BrokerUnreachableException(string message) : IOException(message, new ConnectFailureException(message, null));
+
+/// <summary>As in RabbitMQ, the cause of a <see cref="BrokerUnreachableException"/>. It is never thrown by itself.</summary>
+public sealed class ConnectFailureException(string msg, Exception? inner) : RabbitMQClientException(msg, inner);
 
 /// <summary>
 /// Brokers turn the client away for its access key, or for having none. The connection stays open and keeps trying, and what was

@@ -114,7 +114,8 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             {
                 Subscribe { Group: not null } => GroupAckBatch,
                 Subscribe => Limits.PrefetchMessages / 4,
-                Consume consume => consume.MaxMessages / 4,
+                Consume { Shared.MaxMessages: > 0 } consume => Math.Min(consume.MaxMessages, consume.Shared.MaxMessages) / 4,
+            Consume consume => consume.MaxMessages / 4,
                 _ => 1,
             };
         parkReason = parkReason is not null && TellsParkReason ? Names.Truncate(parkReason, Settlement.MaxReasonBytes) : null;
@@ -133,6 +134,19 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
             Tentative.Close(buffer);
         else
             Cancel(buffer, releases, drains: !releases && SettingsOf(buffer.Request)?.AutoDelete == true);
+    }
+
+    /// <summary>Saves a channel's new limit, which its consumers also ask for when they are restored.</summary>
+    public long Share(SharePrefetch limit)
+    {
+        commands.CheckControlRoom(limit);
+        foreach (PrefetchBuffer buffer in _buffers.Values)
+        {
+            if (buffer.Request is Consume consume && consume.Shared?.Channel == limit.Channel)
+                buffer.Request = consume with { Shared = limit };
+        }
+
+        return commands.Declare(limit);
     }
 
     public void RenewLease(Instant now, Instant doubtfulAt)

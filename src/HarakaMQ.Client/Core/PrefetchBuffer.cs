@@ -31,7 +31,7 @@ internal sealed class PrefetchBuffer(ConsumerRequest request)
     private long _atMostOnceBytes;
     private MessageMetadata _metadata = new("", "", []);
 
-    public ConsumerRequest Request { get; private set; } = request;
+    public ConsumerRequest Request { get; set; } = request;
 
     /// <summary>The number of the command that carried <see cref="Request"/>.</summary>
     public long RequestNumber { get; set; }

@@ -12,12 +12,13 @@ internal sealed class Topology
     private readonly Dictionary<string, DeclareQueue> _queues = [];
     private readonly HashSet<string> _exclusive = [];
     private readonly Dictionary<string, HashSet<Bind>> _bindings = [];
+    private readonly HashSet<BindExchange> _exchangeBindings = [];
 
     public bool HasExclusiveQueue => _exclusive.Count > 0;
 
     public bool HasTransientQueue => _queues.Keys.Any(IsTransient);
 
-    private bool HasRoom => _exchanges.Count + _queues.Count + _bindings.Count < MaxDeclarations;
+    private bool HasRoom => _exchanges.Count + _queues.Count + _bindings.Count + _exchangeBindings.Count < MaxDeclarations;
 
     /// <summary>Records a declaration that succeeded, or that waits for no reply, so that it can be restored.</summary>
     public void Record(Declaration declaration)
@@ -29,6 +30,7 @@ internal sealed class Topology
                 break;
             case DeleteExchange exchange:
                 _exchanges.Remove(exchange.Name);
+                _exchangeBindings.RemoveWhere(bind => bind.Exchange == exchange.Name || bind.Destination == exchange.Name);
                 foreach (HashSet<Bind> bindings in _bindings.Values)
                     bindings.RemoveWhere(bind => bind.Exchange == exchange.Name);
                 break;
@@ -40,12 +42,18 @@ internal sealed class Topology
             case DeleteQueue queue:
                 Forget(queue.Name);
                 break;
-            case Bind bind when HasRoom || IsTransient(bind.Queue):
-                if (!_bindings.TryAdd(bind.Queue, [bind]))
-                    _bindings[bind.Queue].Add(bind);
+            case Bind bind when HasRoom || IsTransient(bind.Destination):
+                if (!_bindings.TryAdd(bind.Destination, [bind]))
+                    _bindings[bind.Destination].Add(bind);
                 break;
-            case Unbind unbind:
-                _bindings.GetValueOrDefault(unbind.Queue)?.Remove(new Bind(unbind.Queue, unbind.Exchange, unbind.Key));
+            case Unbind it:
+                _bindings.GetValueOrDefault(it.Destination)?.Remove(new Bind(it.Destination, it.Exchange, it.Key) { Arguments = it.Arguments });
+                break;
+            case BindExchange bind when HasRoom:
+                _exchangeBindings.Add(bind);
+                break;
+            case UnbindExchange it:
+                _exchangeBindings.Remove(new BindExchange(it.Destination, it.Exchange, it.Key) { Arguments = it.Arguments });
                 break;
         }
     }
@@ -62,11 +70,14 @@ internal sealed class Topology
     public IEnumerable<Declaration> ToRestore(bool all) =>
     [
         .. _exchanges.Values.Where(exchange => all || exchange.AutoDelete),
+        .. _exchangeBindings.Where(bind => all || EndsUnbound(bind.Exchange) || EndsUnbound(bind.Destination)),
         .. _queues.Values.Where(queue => all || IsTransient(queue.Name)),
         .. _bindings.Where(bound => all || IsTransient(bound.Key)).SelectMany(bound => bound.Value),
     ];
 
-    private bool IsTransient(string queue) => SettingsOf(queue) is { Exclusive: true } or { AutoDelete: true };
+    private bool EndsUnbound(string exchange) => _exchanges.GetValueOrDefault(exchange)?.AutoDelete == true;
+
+    private bool IsTransient(string queue) => SettingsOf(queue) is { Exclusive: true } or { AutoDelete: true } or { ExpiresMs: not null };
 
     private void Forget(string queue)
     {

@@ -19,6 +19,8 @@ internal sealed record ConnectionSettings
 
     public required string? ClientProvidedName { get; init; }
 
+    public Dictionary<string, object?> ClientProperties { get; init; } = [];
+
     public required AccessKey? Key { get; init; }
 
     public required string? DataDirectory { get; init; }

@@ -9,7 +9,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Engine.Sessions;
 
 /// <summary>
-/// Passes at-most-once messages to the readers of subscriptions, on any member, and changes no state. The publisher's broker alone chooses
+/// Passes at-most-once messages to the consumers of queues, on any member, and changes no state. The publisher's broker alone chooses
 /// the readers, so that members whose states differ for a moment cannot deliver twice.
 /// </summary>
 internal sealed class AtMostOnceRouter
@@ -80,13 +80,14 @@ internal sealed class AtMostOnceRouter
 
         bool hasReader = false;
         _matches.Clear();
-        State.FindExchange(envelope.Exchange)?.Match(envelope.RoutingKey, _matches);
+        if (State.FindExchange(envelope.Exchange) is { } exchange)
+            State.Walk.Match(exchange, envelope.RoutingKey, envelope.Properties, _matches);
         State.MatchServers(envelope, _matches);
         foreach (HashSet<Binding> bindings in _matches)
         {
             foreach (Binding binding in bindings)
             {
-                if (binding.Queue is { Filter: not null, Consumers.Count: > 0 } queue && (_matches.Count == 1 || _reached.Add(queue)))
+                if (binding.Queue is { Consumers.Count: > 0 } queue && (_matches.Count == 1 || _reached.Add(queue)))
                     hasReader |= Send(ChooseReader(queue, envelope.RoutingKey, message), message);
             }
         }
@@ -98,7 +99,7 @@ internal sealed class AtMostOnceRouter
     // By the readers' ids and not by their turns, so that a key stays with one reader while nobody joins or leaves.
     private static Consumer ChooseReader(SmartQueue queue, ReadOnlySpan<char> topic, in AtMostOnceMessage message)
     {
-        if (!queue.IsShared)
+        if (queue.Takers == 1)
             return queue.Consumers[0];
 
         OrderKey order = queue.Group?.Order ?? OrderKey.None;

@@ -91,7 +91,7 @@ internal sealed class CommandFilter
         Declaration? declaration = Declaration.Read(_buffer, head);
         if (declaration is null or Forbidden or Refused)
             return Unknown;
-        NeedsVersion2 |= declaration is Subscribe { Settings: not null };
+        NeedsVersion2 |= declaration.NeedsVersion2;
         if (permissions?.To(declaration) is { } lacking)
             return new Forbidden(lacking);
         return hasBodies || head.Length > Command.MaxArrayBytes ? Padded : null;

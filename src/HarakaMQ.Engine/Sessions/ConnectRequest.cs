@@ -3,6 +3,14 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Sessions;
 
+/// <summary>All but native clients log in as users, and each protocol has client ids of its own.</summary>
+internal enum ClientProtocol
+{
+    Native,
+    Mqtt,
+    Amqp,
+}
+
 /// <summary>Who connects.</summary>
 /// <param name="ClientId">The client's name, which is scoped by its key.</param>
 /// <param name="Run">Names this start of the client. Its commands are numbered from 1 in each run.</param>
@@ -23,8 +31,8 @@ internal sealed record ConnectRequest(
     /// <summary>Whether a live run of this client is told first, and given a moment to send its acks. Otherwise it ends at once.</summary>
     public bool AnnouncesHandover { get; init; }
 
-    public bool IsMqtt { get; init; }
+    public ClientProtocol Protocol { get; init; }
 
     public bool IsValid => Run != 0 && Names.CheckClientId(ClientId) is null
-        && (!IsMqtt || Encoding.UTF8.GetByteCount(ClientId) <= Limits.MaxMqttClientIdBytes);
+        && (Protocol == ClientProtocol.Native || Encoding.UTF8.GetByteCount(ClientId) <= Limits.MaxMqttClientIdBytes);
 }

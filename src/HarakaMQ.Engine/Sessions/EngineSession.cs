@@ -48,9 +48,12 @@ internal sealed class EngineSession
         Client = client;
         Request = request;
         Permissions = permissions;
-        Name = request.IsMqtt
-            ? Scope.MqttClientName(permissions?.Key, request.ClientId)
-            : Scope.ClientName(permissions?.Key, request.ClientId);
+        Name = request.Protocol switch
+        {
+            ClientProtocol.Mqtt => Scope.MqttClientName(permissions?.Key, request.ClientId),
+            ClientProtocol.Amqp => Scope.AmqpClientName(permissions?.Key, request.ClientId),
+            _ => Scope.ClientName(permissions?.Key, request.ClientId),
+        };
         _registry = registry;
         _journal = journal;
         _ingress = ingress;
@@ -82,7 +85,8 @@ internal sealed class EngineSession
     public bool IsEstablished => _client?.Run == Request.Run && (!_registry.IsClustered || _client.Attempt == Request.Attempt);
 
     public bool IsRevoked => _journal.State.Revoked.Covers(Permissions?.Key, Permissions?.KeyId ?? 0)
-        || (Request.IsMqtt && Permissions is { } user && _journal.State.Users.GetValueOrDefault(user.Key)?.Id != user.KeyId);
+        || (Request.Protocol != ClientProtocol.Native && Permissions is { } user
+            && _journal.State.Users.GetValueOrDefault(user.Key)?.Id != user.KeyId);
 
     /// <summary>Whether the client's unread results have filled their quota. It must read them and then open a new session.</summary>
     public bool IsThrottled => _journal.State.FindClient(Name)?.ThrottledAt > _seenAtStart;

@@ -30,7 +30,7 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
 
     public Rule? To(Declaration declaration) => declaration switch
     {
-        Unsubscribe or Cancel or Close or Forbidden or Refused => null,
+        Unsubscribe or Cancel or Close or Forbidden or Refused or SharePrefetch => null,
         Subscribe it => ToSubscribe(it.Filter) ?? ToJoin(it.Group) ?? ToHoldPublishers(it),
         MqttSubscribe it => ToSubscribe(it.Filter.Filter) ?? ToJoin(it.Filter.Share),
         MqttCommand => null,
@@ -41,9 +41,13 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
         DeclareQueue it => ToDeclare(it),
 
         // Binding a queue to an exchange of one's own is a way to publish to it.
-        Bind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key)
-            ?? (Scope.Owns(key, it.Exchange) ? Lacking(Right.Publish, Resource.Queue, it.Queue) : null),
-        Unbind it => ToRead(it.Queue) ?? ToBind(it.Exchange, it.Key),
+        Bind it => ToRead(it.Destination) ?? ToBind(it.Exchange, it.Key)
+            ?? (Scope.Owns(key, it.Exchange) ? Lacking(Right.Publish, Resource.Queue, it.Destination) : null),
+        Unbind it => ToRead(it.Destination) ?? ToBind(it.Exchange, it.Key),
+
+        // What passes from one exchange to another keeps its key, which could be any.
+        BindingChange it => ToBind(it.Exchange, it.Key) ?? ToPublish(it.Destination, "#"),
+        DeclareExchange { Alternate: { } alternate } it => Lacking(Right.Subscribe, Resource.Exchange, it.Name) ?? ToPublish(alternate, "#"),
         DeclareExchange { Name: Names.TopicExchange } => null,
         DeclareExchange it =>
             Lacking(Right.Publish, Resource.Exchange, it.Name) is null ? null : Lacking(Right.Subscribe, Resource.Exchange, it.Name),

@@ -110,21 +110,21 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     {
         _matches.Clear();
         foreach (Exchange followed in _followed)
-            followed.Match(envelope.RoutingKey, _matches);
+            journal.State.Walk.Match(followed, envelope.RoutingKey, envelope.Properties, _matches);
 
         SmartQueue? fullest = null;
         journal.State.MatchServers(envelope, _matches);
-        if (!envelope.Exchange.IsEmpty)
-            journal.State.FindExchange(envelope.Exchange)?.Match(envelope.RoutingKey, _matches);
-        else if (journal.State.FindAddressee(envelope.RoutingKey) is { } named)
-            fullest = FindFull(named, envelope.RoutingKey, room);
+        if (journal.State.FindExchange(envelope.Exchange) is { } exchange)
+            journal.State.Walk.Match(exchange, envelope.RoutingKey, envelope.Properties, _matches);
+        else if (envelope.Exchange.IsEmpty && journal.State.FindAddressee(envelope.RoutingKey) is { } named)
+            fullest = FindFull(named, envelope, room);
 
         // The list grows by the matches of dead letters.
         for (int next = 0; next < _matches.Count; next++)
         {
             foreach (Binding binding in _checked.Add(_matches[next]) ? _matches[next] : [])
             {
-                if (FindFull(binding.Queue, envelope.RoutingKey, room) is { } full && !(fullest?.Bytes >= full.Bytes))
+                if (FindFull(binding.Queue, envelope, room) is { } full && !(fullest?.Bytes >= full.Bytes))
                     fullest = full;
             }
         }
@@ -133,14 +133,14 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     }
 
     // A queue that stays short may still fill another with its dead letters.
-    private SmartQueue? FindFull(SmartQueue queue, ReadOnlySpan<char> key, long room)
+    private SmartQueue? FindFull(SmartQueue queue, in EnvelopeView envelope, long room)
     {
         if (IsPastShare(queue, room))
             return queue;
         if (queue.Settings is not { DeadLetterExchange: { } name, DeadLetterRoutingKey: var fixedKey })
             return null;
 
-        key = fixedKey ?? key;
+        ReadOnlySpan<char> key = fixedKey ?? envelope.RoutingKey;
         if (journal.State.FindRevokedOwner(queue) is { } revoked)
         {
             name = "";
@@ -152,7 +152,7 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
         if (journal.State.FindExchange(name) is { } exchange
             && (fixedKey is not null || (_followed.Count < MaxExchangesFollowed && _followed.Add(exchange))))
         {
-            exchange.Match(key, _matches);
+            journal.State.Walk.Match(exchange, key, envelope.Properties, _matches);
         }
 
         return null;

@@ -1,5 +1,6 @@
 using System.Security.Cryptography;
 using System.Text;
+using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Protocol.Access;
 
@@ -14,6 +15,7 @@ internal static class Scope
 
     // Ends an MQTT client's name, so that it is never the same client as a native one with its id.
     private const char MqttMark = '\r';
+    private const char AmqpMark = '\t';
 
     /// <summary>The name under which a broker knows a client.</summary>
     public static string ClientName(string? key, string clientId)
@@ -27,7 +29,12 @@ internal static class Scope
     /// <summary>The same for an MQTT client, whose id has at most <see cref="Limits.MaxMqttClientIdBytes"/>.</summary>
     public static string MqttClientName(string? user, string clientId) => ClientName(user, clientId) + MqttMark;
 
+    /// <summary>The same for an AMQP connection, whose id is no longer than that.</summary>
+    public static string AmqpClientName(string? user, string clientId) => ClientName(user, clientId) + AmqpMark;
+
     public static bool IsMqtt(string clientName) => clientName.EndsWith(MqttMark);
+
+    public static bool IsAmqp(string clientName) => clientName.EndsWith(AmqpMark);
 
     /// <summary>Null for a client that has no key.</summary>
     public static string? KeyOf(ReadOnlySpan<char> clientName) =>
@@ -39,10 +46,14 @@ internal static class Scope
         && id.Length == AnonymousPrefix.Length + (2 * sizeof(ulong)) && id.StartsWith(AnonymousPrefix);
 
     /// <summary>A client's name as people see it: <c>KEY/ID</c>.</summary>
-    public static string Label(string clientName) => clientName.TrimEnd(Separator, MqttMark).Replace(Separator, '/');
+    public static string Label(string clientName) => clientName.TrimEnd(Separator, MqttMark, AmqpMark).Replace(Separator, '/');
 
     /// <summary>What a queue's name begins with if the client library made it up.</summary>
     public static string GeneratedPrefix(string? key) => key is null ? Names.GeneratedPrefix : $"{Names.GeneratedPrefix}{key}/";
+
+    /// <summary>A queue's name that nobody can guess.</summary>
+    public static string GenerateName(string? key, RandomSource random) =>
+        FormattableString.Invariant($"{GeneratedPrefix(key)}{random():x16}{random():x16}");
 
     /// <summary>
     /// Whether a queue or an exchange belongs to a key, which then needs no rule for it. A key's name has no slash, so a name has at most

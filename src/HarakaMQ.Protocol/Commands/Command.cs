@@ -40,6 +40,9 @@ internal enum CommandKind
     MqttSubscribe = 23,
     MqttUnsubscribe = 24,
     MqttStep = 25,
+    BindExchange = 26,
+    UnbindExchange = 27,
+    SharePrefetch = 28,
 }
 
 /// <summary>

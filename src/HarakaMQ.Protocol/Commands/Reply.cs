@@ -4,14 +4,24 @@ namespace HarakaMQ.Protocol.Commands;
 internal enum ReplyCode : ushort
 {
     Success = 200,
+
+    /// <summary>A full queue turned a message away. Its publisher gets a nack, and keeps its channel.</summary>
+    QueueFull = 311,
     NoRoute = 312,
+    ConnectionForced = 320,
     AccessRefused = 403,
     NotFound = 404,
     ResourceLocked = 405,
     PreconditionFailed = 406,
+    FrameError = 501,
+    SyntaxError = 502,
+    CommandInvalid = 503,
+    ChannelError = 504,
+    UnexpectedFrame = 505,
     ResourceError = 506,
     NotAllowed = 530,
     NotImplemented = 540,
+    InternalError = 541,
 }
 
 /// <summary>What came of a command, when there is more to say than its confirm.</summary>

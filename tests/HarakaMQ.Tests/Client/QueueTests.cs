@@ -190,17 +190,13 @@ public sealed class QueueTests
         static Dictionary<string, object> Table(string key, object value) => new() { [key] = value };
         (string Name, Func<Task> Call)[] calls =
         [
-            ("x-max-priority", () => channel.QueueDeclareAsync("q", arguments: Table("x-max-priority", 5))),
             ("stream", () => channel.QueueDeclareAsync("q", arguments: Table("x-queue-type", "stream"))),
-            ("reject-publish", () => channel.QueueDeclareAsync("q", arguments: Table("x-overflow", "reject-publish"))),
-            ("headers", () => channel.ExchangeDeclareAsync("e", ExchangeType.Headers)),
-            ("alternate-exchange", () => channel.ExchangeDeclareAsync("e", "direct", arguments: Table("alternate-exchange", "a"))),
-            ("x-match", () => channel.QueueBindAsync("q", "e", "", Table("x-match", "all"))),
-            ("x-priority", () => channel.BasicConsumeAsync("q", true, "", Table("x-priority", 1), consumer)),
-            ("amq.rabbitmq.reply-to", () => channel.BasicConsumeAsync("amq.rabbitmq.reply-to", true, consumer)),
-            ("global", () => channel.BasicQosAsync(0, 1, global: true)),
+            ("x-max-age", () => channel.QueueDeclareAsync("q", arguments: Table("x-max-age", "7D"))),
+            ("x-consistent-hash", () => channel.ExchangeDeclareAsync("e", "x-consistent-hash")),
+            ("x-delayed-type", () => channel.ExchangeDeclareAsync("e", "direct", arguments: Table("x-delayed-type", "direct"))),
+            ("x-stream-offset", () => channel.BasicConsumeAsync("q", true, "", Table("x-stream-offset", 1), consumer)),
+            ("prefetchSize", () => channel.BasicQosAsync(1, 1, global: true)),
             ("TxSelect", () => channel.TxSelectAsync()),
-            ("ExchangeBind", () => channel.ExchangeBindAsync("a", "b", "")),
             ("BCC", () => channel.BasicPublishAsync("", "q", false, new BasicProperties { Headers = Table("BCC", "k") }, default).AsTask()),
             ("VirtualHost", () => rig.ConnectAsync("a", factory => factory.Uri = new Uri("amqp://localhost/prod"))),
             ("UserName", () => rig.ConnectAsync("a", factory => factory.UserName = "admin")),

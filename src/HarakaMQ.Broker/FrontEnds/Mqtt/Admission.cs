@@ -1,6 +1,7 @@
 using System.Globalization;
 using System.Text;
 using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
+using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
@@ -8,15 +9,6 @@ using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.FrontEnds.Mqtt;
-
-/// <summary>What admitting a client takes.</summary>
-/// <param name="Sessions">The engine's.</param>
-/// <param name="AtMostOnce">For QoS 0.</param>
-/// <param name="Logins">Null if anyone may connect.</param>
-/// <param name="Random">For runs, secrets and client ids.</param>
-/// <param name="Validity">How long the broker remembers a silent client, which bounds every session's expiry.</param>
-internal sealed record AdmissionServices(
-    SessionRegistry Sessions, AtMostOnceRouter AtMostOnce, Logins? Logins, RandomSource Random, TimeSpan Validity);
 
 /// <summary>Takes a connection from its CONNECT to its CONNACK: logs the user in, opens a run, and commits the session's start.</summary>
 internal sealed class Admission(ConnectPacket connect, IClientSession client, AdmissionServices services, MqttResources shared)
@@ -30,7 +22,7 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
         : string.Create(CultureInfo.InvariantCulture, $"{Scope.AnonymousPrefix}{services.Random():x16}");
 
     private Login? _login;
-    private CommandStream? _control;
+    private AnswerStream? _control;
     private Instant? _takeoverAt;
 
     public EngineSession? Session { get; private set; }
@@ -89,7 +81,13 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
 
         if (_login is null)
             logins.Begin(_login = new Login(name, connect.Password, client.Path.Peer, client.Wake));
-        return _login.Outcome;
+        return _login.State switch
+        {
+            LoginState.Waiting => Outcome.Later,
+            LoginState.Accepted => Outcome.Done,
+            LoginState.Wrong => new Outcome(ReasonCode.BadUserNameOrPassword, _login.Cause),
+            _ => new Outcome(_login.State == LoginState.Busy ? ReasonCode.ServerBusy : ReasonCode.ConnectionRateExceeded, _login.Cause),
+        };
     }
 
     // A takeover would discard the last packets of a client that has closed, and is back before they are committed.
@@ -117,9 +115,9 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
         }
 
         _control?.Discard();
-        Session =
-            services.Sessions.Open(client, new ConnectRequest(_clientId, services.Random(), LeaseSeconds) { IsMqtt = true }, permissions);
-        _control = new CommandStream(StreamKind.Control, Session, shared);
+        var request = new ConnectRequest(_clientId, services.Random(), LeaseSeconds) { Protocol = ClientProtocol.Mqtt };
+        Session = services.Sessions.Open(client, request, permissions);
+        _control = new AnswerStream(StreamKind.Control, Session, shared);
         var start = new MqttConnect(
             connect.CleanStart, ExpirySeconds, connect.Will?.DelaySeconds ?? 0, Convert.ToHexString(services.Random.NextBytes(16)));
         long number = _control.Add(start);
@@ -129,7 +127,7 @@ internal sealed class Admission(ConnectPacket connect, IClientSession client, Ad
         return AwaitCommit(now, Session, _control, output);
     }
 
-    private Outcome AwaitCommit(Instant now, EngineSession session, CommandStream control, PacketOutput output)
+    private Outcome AwaitCommit(Instant now, EngineSession session, AnswerStream control, PacketOutput output)
     {
         if (!session.TryConnect(now))
             return ConnectedClient.OfRefusal(session);

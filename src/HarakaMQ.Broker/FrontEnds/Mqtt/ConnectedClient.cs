@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
+using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
@@ -11,8 +12,8 @@ namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 internal sealed class ConnectedClient
 {
     private readonly EngineSession _session;
-    private readonly CommandStream _control;
-    private readonly CommandStream _publishes;
+    private readonly AnswerStream _control;
+    private readonly AnswerStream _publishes;
     private readonly PacketOutput _output;
     private readonly MqttResources _shared;
     private readonly PublishReceiver _receiver;
@@ -23,12 +24,12 @@ internal sealed class ConnectedClient
     private MqttDisconnect? _farewell;
 
     public ConnectedClient(
-        ConnectPacket connect, EngineSession session, IMqttSessionView state, CommandStream control, PacketOutput output,
+        ConnectPacket connect, EngineSession session, IMqttSessionView state, AnswerStream control, PacketOutput output,
         AdmissionServices services, MqttResources shared)
     {
         _session = session;
         _control = control;
-        _publishes = new CommandStream(StreamKind.Publishes, session, shared);
+        _publishes = new AnswerStream(StreamKind.Publishes, session, shared);
         _output = output;
         _shared = shared;
         _expirySeconds = connect.SessionExpirySeconds;
@@ -202,7 +203,7 @@ internal sealed class ConnectedClient
         return Outcome.Done;
     }
 
-    private Outcome WriteAnswers(CommandStream stream)
+    private Outcome WriteAnswers(AnswerStream stream)
     {
         List<ReasonCode>? codes = null;
         while (stream.TryTakeAnswer(_shared.Results, out Answer answer, out Reply? reply))

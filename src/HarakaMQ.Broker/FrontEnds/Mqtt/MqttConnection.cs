@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
+using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
@@ -6,124 +7,51 @@ using HarakaMQ.Protocol.Access;
 
 namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 
-/// <summary>
-/// One MQTT connection without its socket. Its shell adds the bytes that arrive while it <see cref="WantsBytes"/>, takes those that are
-/// to be sent, and gives the broker a turn after each.
-/// </summary>
-internal sealed class MqttConnection : IClientSession
+/// <summary>A connection of MQTT 3.1, 3.1.1 or 5.</summary>
+internal sealed class MqttConnection : StreamConnection
 {
-    private readonly PacketOutput _output = new();
-    private readonly PacketInput _input;
+    private readonly PacketOutput _output;
     private readonly AdmissionServices _services;
     private readonly MqttResources _shared;
-    private readonly Action<MqttConnection> _schedule;
-    private readonly Action _changed;
     private Admission? _admission;
     private ConnectedClient? _client;
-    private Linger _linger = new();
     private TimeSpan _silenceLimit;
-    private bool _hasInputEnded;
     private Outcome _ending;
 
-    // When it opened, and once it is ending, when that began.
-    private Instant _since;
-
-    // How much the client had read when it was last seen to read, or to have nothing to read.
-    private (long Taken, Instant At) _reading;
-
-    /// <param name="now">The time.</param>
-    /// <param name="peer">The client's address.</param>
-    /// <param name="changed">Tells the shell to look at it again. It must not call back.</param>
-    /// <param name="schedule">Has <see cref="Advance"/> called.</param>
-    /// <param name="services">For admitting the client.</param>
-    /// <param name="shared">What all connections share.</param>
-    public MqttConnection(
-        Instant now, PeerAddress peer, Action changed, Action<MqttConnection> schedule, AdmissionServices services, MqttResources shared)
-    {
-        Path = new NetworkPath(peer, TakesWakeUps: false, RoundTrip: default, Loss: 0);
-        LastHeard = _since = _reading.At = now;
-        _changed = changed;
-        _schedule = schedule;
-        _services = services;
-        _shared = shared;
-        _input = new PacketInput(shared.ReceiveBudget, Wake);
-    }
-
-    public Instant LastHeard { get; private set; }
-
-    public NetworkPath Path { get; }
-
-    public bool HoldsLease => true;
-
-    public bool IsScheduled { get; set; }
-
-    /// <summary>Whether a whole CONNECT has arrived.</summary>
-    public bool IsGreeted { get; private set; }
+    private MqttConnection(Instant now, PeerAddress peer, Action changed, PacketOutput output, AdmissionServices services, MqttResources shared)
+        : base(now, peer, changed, output, shared) => (_output, _services, _shared) = (output, services, shared);
 
     public bool IsConnected => _client is not null;
 
-    /// <summary>Whether the shell should hang up, once it has sent what is left.</summary>
-    public bool IsOver { get; private set; }
-
     /// <summary>Whether the client has sent something that is not logged yet, such as its last message and its DISCONNECT.</summary>
-    public bool IsBusy => !IsClosed && _client is not null && (IsOver || _client.HoldsCommands || !_input.IsEmpty);
+    public bool IsBusy => !IsClosed && _client is not null && (IsOver || _client.HoldsCommands || !Input.IsEmpty);
 
     /// <summary>The client's next connection, which waits to take over until this one is not <see cref="IsBusy"/>.</summary>
     public IClientSession? Successor { get; set; }
-
-    /// <summary>Whether the engine has no more use for it.</summary>
-    public bool IsClosed { get; private set; }
-
-    public bool WantsBytes => IsOver || _input.WantsBytes;
-
-    /// <summary>How many bytes are worth waking for. While commands are left to gather, a few packets may too.</summary>
-    public int BatchBytes => !IsOver && _linger.Holds(_shared.Now) ? _input.BatchBytes : 1;
-
-    public int UnsentBytes => (int)_output.BufferedBytes;
 
     // A client that the broker does not read gets no answer to its pings, and could have died unnoticed.
     private Outcome Silence => WantsBytes ? new Outcome(ReasonCode.KeepAliveTimeout)
         : new Outcome(ReasonCode.ServerBusy, "it was held back for longer than its keep-alive");
 
-    public void HandleBytes(Instant now, ReadOnlySpan<byte> bytes)
+    public static StreamFrontEnd CreateFrontEnd(EngineView view, AdmissionServices services)
     {
-        if (IsOver)
-            return;
-
-        _input.Add(bytes);
-        LastHeard = now;
-        Wake();
+        var shared = new MqttResources(view);
+        return new(shared, services.Logins, (now, peer, changed) => new MqttConnection(now, peer, changed, new(), services, shared));
     }
 
-    /// <summary>No more bytes will come. Those that have are still handled.</summary>
-    public void HandleEnd(Instant now)
-    {
-        _since = _hasInputEnded || IsOver ? _since : now;
-        _hasInputEnded = true;
-        Wake();
-    }
-
-    public int TakeOutput(Span<byte> destination)
-    {
-        Wake();
-        return _output.Take(destination);
-    }
-
-    public void Wake() => _schedule(this);
-
-    public void End(bool reconnect)
+    public override void End(bool reconnect)
     {
         _ending = reconnect ? _ending : new Outcome(ReasonCode.SessionTakenOver);
         Wake();
     }
 
-    public bool TryDeliver(long consumer, in AtMostOnceMessage message)
+    public override bool TryDeliver(long consumer, in AtMostOnceMessage message)
     {
         Wake();
         return !IsOver && _client?.TryDeliver(consumer, message) == true;
     }
 
-    public void Advance(Instant now)
+    public override void Advance(Instant now)
     {
         if (!IsOver && (_ending.IsFailure ? _ending : Serve(now)) is var outcome && (outcome.IsFailure || _client?.IsLeaving == true))
             HangUp(now, outcome);
@@ -131,14 +59,12 @@ internal sealed class MqttConnection : IClientSession
             Close(now);
         if (Successor is not null && !IsBusy)
             Successor.Wake();
-        _changed();
+        TellShell();
     }
 
-    /// <summary>Call about once a second.</summary>
-    public void Sweep(Instant now)
+    public override void Sweep(Instant now)
     {
-        _reading = UnsentBytes == 0 || _output.TakenBytes > _reading.Taken ? (_output.TakenBytes, now) : _reading;
-        if ((IsOver || _hasInputEnded) && now - _since > MqttLimits.StallTime)
+        if (IsEndOverdue(now))
             Abort(now, new Outcome(ReasonCode.ServerBusy));
         else if (!IsOver && FindOverdue(now) is { IsFailure: true } overdue)
             _ending = overdue;
@@ -146,16 +72,8 @@ internal sealed class MqttConnection : IClientSession
             Wake();
     }
 
-    /// <summary>Ends it without logging that, so that its will waits for its lease.</summary>
-    public void Abort(Instant now, Outcome cause)
-    {
-        if (!IsOver)
-            HangUp(now, cause);
-        if (!IsClosed)
-            Close(now);
-        Wake();
-        _changed();
-    }
+    public override void SendAway(Instant now) =>
+        Abort(now, new Outcome(IsConnected ? ReasonCode.ServerShuttingDown : ReasonCode.ServerUnavailable));
 
     private static int MaxBytesOf(PacketType type) => type switch
     {
@@ -164,13 +82,23 @@ internal sealed class MqttConnection : IClientSession
         _ => MqttLimits.OtherPacketBytes,
     };
 
+    /// <summary>Ends it without logging that, so that its will waits for its lease.</summary>
+    private void Abort(Instant now, Outcome cause)
+    {
+        if (!IsOver)
+            HangUp(now, cause);
+        if (!IsClosed)
+            Close(now);
+        Wake();
+        TellShell();
+    }
+
     private Outcome FindOverdue(Instant now) =>
-        _client is null && now - _since > MqttLimits.ConnectTime ? new Outcome(ReasonCode.ServerUnavailable,
+        _client is null && now - Since > MqttLimits.ConnectTime ? new Outcome(ReasonCode.ServerUnavailable,
             !IsGreeted ? "it sent no CONNECT in time"
             : _shared.View.State.Version.HasMqtt ? "its session could not be committed in time"
             : "MQTT takes format version 2, which comes once every member is up and upgraded")
-        : _input.IsStalled(now) ? new Outcome(ReasonCode.QuotaExceeded, "it sends a packet too slowly")
-        : now - _reading.At > MqttLimits.StallTime ? new Outcome(ReasonCode.QuotaExceeded, "it does not read what it is sent")
+        : FindStall(now) is { } stall ? new Outcome(ReasonCode.QuotaExceeded, stall)
         : _client is not null && _silenceLimit > TimeSpan.Zero && now - LastHeard > _silenceLimit ? Silence
         : Outcome.Done;
 
@@ -185,21 +113,11 @@ internal sealed class MqttConnection : IClientSession
         outcome = outcome.IsFailure ? outcome : Receive(now, client);
         outcome = outcome.IsFailure || client.IsLeaving ? outcome : client.Report();
         outcome = outcome.IsFailure || client.IsLeaving ? outcome : client.Deliver(now);
-        if (!outcome.IsFailure && !_linger.Holds(now))
-            Submit(now, client);
+        if (!outcome.IsFailure && !IsLingering(now) && client.TrySubmit(now))
+            HandleSubmitted(now, client.Unconfirmed, client.AwaitsAnswers);
         if (!client.HoldsPublishes)
-            _input.ReleaseRoom();
+            Input.ReleaseRoom();
         return outcome;
-    }
-
-    private void Submit(Instant now, ConnectedClient client)
-    {
-        if (!client.TrySubmit(now))
-            return;
-
-        Wake();
-        if (_linger.HandleSubmitted(now, client.Unconfirmed, waited: client.AwaitsAnswers ? now - LastHeard : TimeSpan.Zero))
-            _shared.Lingering.Enqueue((_linger.Until, this));
     }
 
     private Outcome Admit(Instant now)
@@ -215,7 +133,7 @@ internal sealed class MqttConnection : IClientSession
             if (reader.Failed)
                 return Outcome.OfBad(PacketType.Connect, reader.Error);
 
-            _input.Consume(header);
+            Input.Consume(header.PacketBytes);
             IsGreeted = true;
             _output.Version = connect.Version;
             _output.MaxPacketBytes = connect.MaximumPacketSize;
@@ -234,7 +152,7 @@ internal sealed class MqttConnection : IClientSession
 
     private Outcome Receive(Instant now, ConnectedClient client)
     {
-        while (!client.IsLeaving && (_output.HasRoomForAnswers || _hasInputEnded))
+        while (!client.IsLeaving && (_output.HasRoomForAnswers || HasInputEnded))
         {
             if (Peek(now, out FixedHeader header, out ReadOnlySpan<byte> packet) is var arrival && arrival != Outcome.Done)
                 return arrival;
@@ -243,7 +161,7 @@ internal sealed class MqttConnection : IClientSession
             if (outcome.IsFailure || (outcome.IsLater && !client.TrySubmit(now)))
                 return outcome;
             if (!outcome.IsLater)
-                _input.Consume(header);
+                Input.Consume(header.PacketBytes);
         }
 
         return Outcome.Done;
@@ -251,17 +169,18 @@ internal sealed class MqttConnection : IClientSession
 
     private Outcome Peek(Instant now, out FixedHeader header, out ReadOnlySpan<byte> packet)
     {
-        packet = default;
-        header = _input.PeekHeader();
+        header = FixedHeader.Read(Input.Bytes);
         bool hasHeader = header.HeaderBytes > 0;
+        bool isThere = hasHeader && header.RemainingBytes >= 0 && header.PacketBytes <= Input.Bytes.Length;
+        packet = isThere ? Input.Bytes[header.HeaderBytes..header.PacketBytes] : default;
         return hasHeader && !IsGreeted && header.Type != PacketType.Connect
                 ? new Outcome(
                     ReasonCode.ProtocolError, "it did not begin with MQTT's CONNECT. It may be meant for a port with TLS or WebSocket")
             : header.RemainingBytes < 0 ? Outcome.OfBad(header.Type, ReasonCode.MalformedPacket)
             : header.PacketBytes > MaxBytesOf(header.Type) ? new Outcome(
                 ReasonCode.PacketTooLarge, $"its packet has {header.PacketBytes} bytes, and the limit is {MaxBytesOf(header.Type)}")
-            : hasHeader && _input.TryPeek(now, header, out packet) ? Outcome.Done
-            : _hasInputEnded ? new Outcome(ReasonCode.UnspecifiedError)
+            : hasHeader && Input.HasWhole(now, header.PacketBytes, isStrangers: header.Type == PacketType.Connect) ? Outcome.Done
+            : HasInputEnded ? new Outcome(ReasonCode.UnspecifiedError)
             : Outcome.Later;
     }
 
@@ -271,7 +190,7 @@ internal sealed class MqttConnection : IClientSession
         {
             bool isLogin = outcome.Code is ReasonCode.BadUserNameOrPassword or ReasonCode.ConnectionRateExceeded
                 || (outcome.Code == ReasonCode.NotAuthorized && _client is null);
-            string subject = _client is null ? Path.Peer.ToEndPoint().Address.ToString() : Scope.Label(_client.Name);
+            string subject = _client is null ? Address : Scope.Label(_client.Name);
             _shared.Note(isLogin ? IncidentKind.KeyRejected : IncidentKind.Disconnected, subject, cause);
         }
 
@@ -286,7 +205,7 @@ internal sealed class MqttConnection : IClientSession
 
         if (outcome.Code is ReasonCode.ServerBusy or ReasonCode.KeepAliveTimeout)
             _client?.DiscardPublishes();
-        (IsOver, _since) = (true, now);
+        SetOver(now);
     }
 
     private void Close(Instant now)
@@ -294,6 +213,6 @@ internal sealed class MqttConnection : IClientSession
         IsClosed = true;
         _admission?.Abandon(now);
         _client?.Close();
-        _input.Close();
+        Input.Close();
     }
 }

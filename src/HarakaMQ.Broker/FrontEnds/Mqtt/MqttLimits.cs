@@ -18,7 +18,4 @@ internal static class MqttLimits
 
     /// <summary>From the first byte to the CONNACK.</summary>
     public static readonly TimeSpan ConnectTime = TimeSpan.FromSeconds(10);
-
-    /// <summary>How long a packet that has begun may make no headway, in either direction.</summary>
-    public static readonly TimeSpan StallTime = TimeSpan.FromSeconds(30);
 }

@@ -1,46 +1,19 @@
-using System.Buffers;
 using System.Text;
 using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
+using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.Primitives;
 
 namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 
-/// <summary>The bytes that wait for a client to read them. A large body is added a piece at a time, and answers wait behind it.</summary>
-internal sealed class PacketOutput
+/// <summary>Writes MQTT's packets.</summary>
+internal sealed class PacketOutput : StreamOutput
 {
-    // Past this, the client's packets are not read until it has read their answers.
-    private const int MaxUnsentAnswers = 8192;
-
-    private readonly SlidingBuffer _buffer = new();
-    private ArrayBufferWriter<byte>? _behindBody;
-    private int _unsentAnswers;
-    private long _answersEnd;
-
     public MqttVersion Version { get; set; } = MqttVersion.V311;
 
     /// <summary>The largest packet that the client takes.</summary>
     public uint MaxPacketBytes { get; set; } = uint.MaxValue;
 
-    public long BufferedBytes => _buffer.End - _buffer.Start;
-
-    /// <summary>How much has been taken in all.</summary>
-    public long TakenBytes => _buffer.Start;
-
-    /// <summary>How much of the last PUBLISH is still to come through <see cref="WriteBody"/>.</summary>
-    public int BodyBytesDue { get; private set; }
-
-    public bool HasRoomForAnswers => _unsentAnswers < MaxUnsentAnswers;
-
     private bool IsV5 => Version == MqttVersion.V5;
-
-    public int Take(Span<byte> destination)
-    {
-        int count = (int)Math.Min(BufferedBytes, destination.Length);
-        _buffer.Slice(_buffer.Start, count).CopyTo(destination);
-        _buffer.ReleaseTo(_buffer.Start + count);
-        _unsentAnswers = _buffer.Start >= _answersEnd ? 0 : _unsentAnswers;
-        return count;
-    }
 
     /// <summary>Section 3.2. It announces our limits, and leaves out the properties whose defaults hold.</summary>
     public void WriteAcceptance(bool isSessionPresent, string? assignedId, long? shorterExpirySeconds)
@@ -145,12 +118,7 @@ internal sealed class PacketOutput
     public void WriteBody(ReadOnlySpan<byte> piece)
     {
         piece.CopyTo(Extend(piece.Length));
-        BodyBytesDue -= piece.Length;
-        if (BodyBytesDue > 0 || _behindBody is null)
-            return;
-
-        _behindBody.WrittenSpan.CopyTo(Extend(_behindBody.WrittenCount));
-        _behindBody = null;
+        EndPiece(piece.Length);
     }
 
     private void WriteAnswer(PacketType type, ReadOnlySpan<byte> fields)
@@ -159,18 +127,9 @@ internal sealed class PacketOutput
         if (bytes > MaxPacketBytes)
             return;
 
-        var writer = new WireWriter(BodyBytesDue == 0 ? Extend(bytes) : (_behindBody ??= new()).GetSpan(bytes));
+        var writer = new WireWriter(ExtendAnswers(bytes));
         writer.WriteByte(FixedHeader.FirstByteOf(type));
         writer.WriteVarint(fields.Length);
         writer.WriteBytes(fields);
-        _behindBody?.Advance(bytes);
-        _unsentAnswers += 1 + (fields.Length / 4);
-        _answersEnd = _buffer.End + BodyBytesDue + (_behindBody?.WrittenCount ?? 0);
-    }
-
-    private Span<byte> Extend(int length)
-    {
-        _buffer.ExtendTo(_buffer.End + length);
-        return _buffer.Slice(_buffer.End - length, length);
     }
 }

@@ -11,7 +11,7 @@ namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 
 /// <summary>Takes a client's messages. QoS 1 and 2 are acknowledged once they are committed, and QoS 0 is passed on at most once.</summary>
 internal sealed class PublishReceiver(
-    EngineSession session, IMqttSessionView state, CommandStream publishes, CommandStream control, AtMostOnceRouter atMostOnce,
+    EngineSession session, IMqttSessionView state, AnswerStream publishes, AnswerStream control, AtMostOnceRouter atMostOnce,
     MqttResources shared)
 {
     private readonly PacketIdSet _received = new(state.Received);

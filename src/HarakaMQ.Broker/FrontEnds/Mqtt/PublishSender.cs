@@ -19,7 +19,7 @@ internal sealed class PublishSender
 
     private readonly Dictionary<ushort, InFlight> _inFlight = [];
     private readonly IMqttSessionView _state;
-    private readonly CommandStream _control;
+    private readonly AnswerStream _control;
     private readonly PacketOutput _output;
     private readonly PublishWriter _writer;
     private readonly MqttResources _shared;
@@ -32,7 +32,7 @@ internal sealed class PublishSender
     private InFlight? _settledAfterRest;
 
     public PublishSender(
-        string client, IMqttSessionView state, ConnectPacket connect, CommandStream control, PacketOutput output, MqttResources shared)
+        string client, IMqttSessionView state, ConnectPacket connect, AnswerStream control, PacketOutput output, MqttResources shared)
     {
         _state = state;
         _control = control;
@@ -194,8 +194,7 @@ internal sealed class PublishSender
         return lookup;
     }
 
-    private void Settle(in InFlight message) =>
-        _control.Add(new Settlement(message.Queue, message.Offset - (_control.Last + 1), Disposition.Acknowledge).Write(_shared.Commands));
+    private void Settle(in InFlight message) => _control.Settle(message.Queue, message.Offset);
 
     private void Release(ushort id, in InFlight message)
     {

@@ -8,7 +8,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Broker.FrontEnds.Mqtt;
 
 /// <summary>Turns SUBSCRIBE and UNSUBSCRIBE into commands.</summary>
-internal sealed class SubscriptionRequests(EngineSession session, CommandStream control, ConnectPacket client, MqttResources shared)
+internal sealed class SubscriptionRequests(EngineSession session, AnswerStream control, ConnectPacket client, MqttResources shared)
 {
     private readonly bool _isBridge = client.IsBridge;
     private readonly bool _takesRequests = client.Version == MqttVersion.V5;

@@ -43,6 +43,7 @@ internal sealed class StreamListeners : IDisposable
     public static StreamListeners? Bind(BrokerSettings settings, ILogger logger)
     {
         if (ListenAddress.IsOff(settings.Mqtt) && ListenAddress.IsOff(settings.MqttTls)
+            && ListenAddress.IsOff(settings.Amqp) && ListenAddress.IsOff(settings.AmqpTls)
             && ListenAddress.IsOff(settings.WebSocket) && ListenAddress.IsOff(settings.WebSocketTls))
         {
             return null;
@@ -138,7 +139,7 @@ internal sealed class StreamListeners : IDisposable
             using var plain = new NetworkStream(caller.Socket);
             using Stream? tls = kind.HasTls ? await SecureAsync(plain).ConfigureAwait(false) : null;
             await (kind.IsWebSocket ? _webSockets!.Value.ServeAsync(caller, tls ?? plain)
-                : MqttPump.RunAsync(caller, new StreamLink(caller.Socket, tls ?? plain))).ConfigureAwait(false);
+                : StreamPump.RunAsync(caller, new StreamLink(caller.Socket, tls ?? plain), kind.IsAmqp)).ConfigureAwait(false);
         }
         catch (AuthenticationException error)
         {

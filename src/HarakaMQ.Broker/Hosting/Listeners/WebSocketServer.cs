@@ -85,7 +85,7 @@ internal sealed class WebSocketServer : WebServer
     {
         Caller caller = context.Features.GetRequiredFeature<Caller>();
         using WebSocket socket = await context.WebSockets.AcceptWebSocketAsync(path == MqttPath ? mqtt : null).ConfigureAwait(false);
-        await (path == MqttPath ? MqttPump.RunAsync(caller, new WebSocketLink(socket)) : _tunnels.RunAsync(caller, socket))
+        await (path == MqttPath ? StreamPump.RunAsync(caller, new WebSocketLink(socket)) : _tunnels.RunAsync(caller, socket))
             .ConfigureAwait(false);
     }
 

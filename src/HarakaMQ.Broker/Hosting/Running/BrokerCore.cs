@@ -1,6 +1,8 @@
 using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.FrontEnds.Amqp;
 using HarakaMQ.Broker.FrontEnds.Mqtt;
 using HarakaMQ.Broker.FrontEnds.Native;
+using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;
 using HarakaMQ.Engine;
@@ -18,7 +20,9 @@ internal sealed class BrokerCore(
     MessageEngine engine, IReplication replication, IMembership membership, NativeFrontEnd native, BrokerView view,
     RandomSource random) : IEndpoint
 {
-    private MqttFrontEnd? _mqtt;
+    private StreamFrontEnd? _mqtt;
+    private StreamFrontEnd? _amqp;
+    private AdmissionServices? _admission;
     private bool _isLeaveDue;
 
     public IReplication Replication => replication;
@@ -26,13 +30,20 @@ internal sealed class BrokerCore(
     public BrokerView View => view;
 
     /// <summary>It is made for its first connection.</summary>
-    public MqttFrontEnd Mqtt => _mqtt ??= new MqttFrontEnd(engine, view, random);
+    public StreamFrontEnd Mqtt => _mqtt ??= MqttConnection.CreateFrontEnd(engine.View, Admission);
+
+    /// <inheritdoc cref="Mqtt"/>
+    public StreamFrontEnd Amqp => _amqp ??= AmqpConnection.CreateFrontEnd(engine.View, Admission);
 
     /// <summary>Whether it has been told to leave, and nobody depends on it any more.</summary>
     public bool HasHandedOver => replication.HasHandedOver && (!view.Options.IsClustered || !native.HasLastingClients);
 
     public Instant NextDeadline => Instant.Min(
-        Instant.Min(engine.NextDeadline, replication.NextDeadline), Instant.Min(native.NextDeadline, _mqtt?.NextDeadline ?? Instant.Never));
+        Instant.Min(engine.NextDeadline, replication.NextDeadline), Instant.Min(native.NextDeadline, Instant.Min(_mqtt?.NextDeadline ?? Instant.Never, _amqp?.NextDeadline ?? Instant.Never)));
+
+    private AdmissionServices Admission => _admission ??= new AdmissionServices(
+        engine.Sessions, engine.AtMostOnce, view.Options.Keyring is null ? null : new Logins(view.State, random), random,
+        view.Options.ClientValidity);
 
     /// <summary>Begins an operator's request that comes from this process. The caller polls it.</summary>
     public IAdminOperation Operate(AdminRequest request) =>
@@ -49,6 +60,7 @@ internal sealed class BrokerCore(
     public void Advance(Instant now)
     {
         _mqtt?.StartTurn(now);
+        _amqp?.StartTurn(now);
         if (_isLeaveDue)
         {
             _isLeaveDue = false;
@@ -60,6 +72,8 @@ internal sealed class BrokerCore(
         replication.Advance(now);
         engine.Advance(now);
         _mqtt?.Advance(now);
+        _amqp?.Advance(now);
+        (view.MqttConnections, view.AmqpConnections) = (_mqtt?.Count ?? 0, _amqp?.Count ?? 0);
         native.Advance(now);
     }
 
@@ -75,10 +89,14 @@ internal sealed class BrokerCore(
     }
 
     public IDiskJob? PollDiskJob(Instant now) =>
-        replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob() ?? _mqtt?.PollDiskJob();
+        replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob() ?? _admission?.Logins?.PollDiskJob();
 
     /// <summary>Hangs up on the clients that have a connection, since that ends with this object.</summary>
-    public void EndConnections(Instant now) => _mqtt?.Leave(now);
+    public void EndConnections(Instant now)
+    {
+        _mqtt?.Leave(now);
+        _amqp?.Leave(now);
+    }
 
     /// <summary>Has the next turn begin to stop. See <see cref="HasHandedOver"/>.</summary>
     public void Leave() => _isLeaveDue = true;

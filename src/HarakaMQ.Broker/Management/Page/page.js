@@ -44,7 +44,8 @@ const clients = new PagedTable(byId("clients"), {
   nothing: "No client has been in touch yet.",
   noMatch: "No client has this in its name.",
   columns: [
-    { title: "Client", sort: "name", cell: it => [name(it.name), it.protocol === "mqtt" && [" ", pill("MQTT", "faint")]].flat() },
+    { title: "Client", sort: "name",
+      cell: it => [name(it.name), it.protocol !== "haraka" && [" ", pill(it.protocol.toUpperCase(), "faint")]].flat() },
     {
       title: "State",
       cell: it => it.revoked ? pill("revoked", "bad") : pill(it.state, { listening: "good", active: "blue", away: "faint" }[it.state]),
@@ -90,7 +91,7 @@ function showFlow({ messages, queues }, rate) {
     stage("Reached no queue", count(messages.unrouted), "since the start", messages.unrouted && "warn"));
 }
 
-function showFacts({ disk, datagrams, sessions, mqttConnections, retained, incidents }) {
+function showFacts({ disk, datagrams, sessions, mqttConnections, amqpConnections, retained, incidents }) {
   byId("disk").value = disk.usedBytes / Math.min(disk.maxBytes, disk.usedBytes + disk.freeBytes || 1);
   byId("facts").replaceChildren(...[
     ["Log", `${bytes(disk.usedBytes)} of ${bytes(disk.maxBytes)}`],
@@ -98,6 +99,7 @@ function showFacts({ disk, datagrams, sessions, mqttConnections, retained, incid
     ["Retained topics", count(retained)],
     ["Sessions", count(sessions)],
     ["MQTT connections", count(mqttConnections)],
+    ["AMQP connections", count(amqpConnections)],
     ["Datagrams", `${short(datagrams.received)} in, ${short(datagrams.sent)} out, ${short(datagrams.dropped)} bad`],
     ["Refused", `${count(incidents.refused)} commands, ${count(incidents.keysRejected)} calls with a bad key`],
     ["Connections ended for a fault", count(incidents.disconnected)],

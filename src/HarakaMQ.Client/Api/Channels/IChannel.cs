@@ -50,7 +50,7 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
     /// </summary>
     TimeSpan ContinuationTimeout { get; set; }
 
-    /// <summary>Declares a direct, fanout or topic exchange, or with <paramref name="passive"/> checks that it exists.</summary>
+    /// <summary>Declares a direct, fanout, topic or headers exchange, or with <paramref name="passive"/> checks that it exists.</summary>
     Task ExchangeDeclareAsync(
         string exchange, string type, bool durable = false, bool autoDelete = false, IDictionary<string, object?>? arguments = null,
         bool passive = false, bool noWait = false, CancellationToken cancellationToken = default);
@@ -92,7 +92,7 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
     /// <summary>The sequence number that the next publish will get. Zero unless confirms are enabled.</summary>
     ValueTask<ulong> GetNextPublishSequenceNumberAsync(CancellationToken cancellationToken = default);
 
-    /// <summary>Limits the unacknowledged messages of each consumer that is started afterwards.</summary>
+    /// <summary>Limits the unacknowledged messages of each consumer that is started afterwards, or with <c>global</c> of all together.</summary>
     Task BasicQosAsync(uint prefetchSize, ushort prefetchCount, bool global, CancellationToken cancellationToken = default);
 
     /// <summary>

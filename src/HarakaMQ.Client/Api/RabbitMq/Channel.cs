@@ -1,10 +1,10 @@
-using System.Globalization;
 using HarakaMQ.Client.Api.Channels;
 using HarakaMQ.Client.Api.Topics;
 using HarakaMQ.Client.Contracts.Properties;
 using HarakaMQ.Client.Diagnostics;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol.Access;
+using HarakaMQ.Protocol.Channels;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 using Table = System.Collections.Generic.IDictionary<string, object?>;
@@ -36,10 +36,15 @@ internal sealed class Channel : TopicChannel, IChannel
         string exchange, string type, bool durable = false, bool autoDelete = false, Table? arguments = null, bool passive = false,
         bool noWait = false, CancellationToken cancellationToken = default)
     {
-        Arguments.RefuseAny("exchange", arguments);
-        ExchangeKind kind = passive ? default : Arguments.ToExchangeKind(type);
-        return DeclareAsync(new DeclareExchange(ExchangeName(exchange), kind, durable, autoDelete, passive), noWait, cancellationToken);
+        ExchangeKind kind = passive ? default : ChannelArguments.FindExchangeKind(type) ?? throw ChannelArguments.NoExchangeType(type);
+        string? alternate = passive ? null : Checked(Arguments.ToMap(arguments), ChannelArguments.ToAlternateExchange);
+        var declaration = new DeclareExchange(ExchangeName(exchange), kind, durable, autoDelete, passive) { Alternate = alternate };
+        return DeclareAsync(declaration, noWait, cancellationToken);
     }
+
+    public Task ChangeBindingAsync(BindingChange change, Table? arguments, bool noWait, CancellationToken cancellationToken) => DeclareAsync(
+        Checked((change, arguments), static it => ChannelArguments.WithArguments(it.change, Arguments.ToMap(it.arguments))),
+        noWait, cancellationToken);
 
     public Task ExchangeDeleteAsync(
         string exchange, bool ifUnused = false, bool noWait = false, CancellationToken cancellationToken = default) =>
@@ -52,13 +57,9 @@ internal sealed class Channel : TopicChannel, IChannel
     {
         Check(cancellationToken);
         bool generates = queue == "" && !passive;
-        string name = generates
-            ? string.Create(
-                CultureInfo.InvariantCulture,
-                $"{Scope.GeneratedPrefix(Runtime.Core.KeyName)}{SystemServices.NextRandom():x16}{SystemServices.NextRandom():x16}")
-            : QueueName(queue);
+        string name = generates ? GenerateName() : QueueName(queue);
         QueueSettings? settings = passive ? null : Checked((durable, exclusive, autoDelete, arguments), static it =>
-            Arguments.ToQueueSettings(it.durable, it.exclusive, it.autoDelete, it.arguments));
+            ChannelArguments.ToQueueSettings(it.durable, it.exclusive, it.autoDelete, Arguments.ToMap(it.arguments)));
         Reply reply = await DeclareAsync(new DeclareQueue(name, settings, generates), noWait, cancellationToken).ConfigureAwait(false);
         return new QueueDeclareOk(CurrentQueue = name, Count(reply.Messages), Count(reply.Consumers));
     }
@@ -75,19 +76,13 @@ internal sealed class Channel : TopicChannel, IChannel
 
     public Task QueueBindAsync(
         string queue, string exchange, string routingKey, Table? arguments = null, bool noWait = false,
-        CancellationToken cancellationToken = default)
-    {
-        Arguments.RefuseAny("binding", arguments);
-        return DeclareAsync(new Bind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), noWait, cancellationToken);
-    }
+        CancellationToken cancellationToken = default) => ChangeBindingAsync(
+        new Bind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), arguments, noWait, cancellationToken);
 
     public Task QueueUnbindAsync(
-        string queue, string exchange, string routingKey, Table? arguments = null, CancellationToken cancellationToken = default)
-    {
-        Arguments.RefuseAny("binding", arguments);
-        return DeclareAsync(
-            new Unbind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), noWait: false, cancellationToken);
-    }
+        string queue, string exchange, string routingKey, Table? arguments = null, CancellationToken cancellationToken = default) =>
+        ChangeBindingAsync(
+            new Unbind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), arguments, noWait: false, cancellationToken);
 
     public ValueTask BasicPublishAsync(
         string exchange, string routingKey, bool mandatory, IReadOnlyBasicProperties? basicProperties, ReadOnlyMemory<byte> body,
@@ -96,6 +91,12 @@ internal sealed class Channel : TopicChannel, IChannel
         ArgumentNullException.ThrowIfNull(routingKey);
         Check(cancellationToken);
         long? expiresAfterMs = Checked(basicProperties, Arguments.CheckProperties);
+        if (basicProperties?.ReplyTo == ChannelArguments.DirectReplyTo)
+        {
+            string queue = Checked(Consumers, static it => it.ReplyQueue ?? throw ChannelArguments.NoReplyConsumer());
+            basicProperties = new BasicProperties(basicProperties) { ReplyTo = queue };
+        }
+
         var envelope = new Envelope(
             routingKey, ExchangeName(exchange), mandatory, Retain: false, expiresAfterMs, PropertiesCodec.Write(basicProperties));
         return Tracing.IsOn
@@ -110,23 +111,32 @@ internal sealed class Channel : TopicChannel, IChannel
     {
         Check(cancellationToken);
         if (prefetchSize != 0)
-            throw Arguments.NotSupported("a prefetchSize in BasicQos", "Pass 0, and limit the count.");
-        if (global && prefetchCount != 0)
-            throw Arguments.NotSupported("global: true in BasicQos", "Limit each consumer, with global: false.");
+            throw ChannelArguments.NoPrefetchSize();
+        if (global)
+            return Consumers.SharePrefetchAsync(prefetchCount, cancellationToken);
 
-        Consumers.PrefetchCount = global ? Consumers.PrefetchCount : prefetchCount;
+        Consumers.PrefetchCount = prefetchCount;
         return Task.CompletedTask;
     }
 
-    public Task<string> BasicConsumeAsync(
+    // As in RabbitMQ, noLocal is taken and changes nothing.
+    public async Task<string> BasicConsumeAsync(
         string queue, bool autoAck, string consumerTag, bool noLocal, bool exclusive, Table? arguments, IAsyncBasicConsumer consumer,
         CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(consumer);
-        Arguments.RefuseAny("consumer", arguments);
-        return noLocal ? throw Arguments.NotSupported("noLocal", "Pass false.")
-            : queue == Arguments.DirectReplyTo ? throw Arguments.NoDirectReplyTo()
-            : Consumers.ConsumeAsync(QueueName(queue), autoAck, consumerTag ?? "", exclusive, consumer, cancellationToken);
+        int priority = Checked(Arguments.ToMap(arguments), ChannelArguments.ToConsumerPriority);
+        bool takesReplies = queue == ChannelArguments.DirectReplyTo;
+        if (takesReplies)
+        {
+            if (ChannelArguments.CheckReplyConsumer(autoAck, isSecond: Consumers.ReplyQueue is not null) is { } refusal)
+                throw Fail(refusal);
+            var declaration = new DeclareQueue(queue = GenerateName(), ChannelArguments.ReplyQueue, IsGenerated: true);
+            await DeclareAsync(declaration, noWait: false, cancellationToken).ConfigureAwait(false);
+        }
+
+        Consume request = Consume.For(QueueName(queue), autoAck, Consumers.PrefetchCount, exclusive) with { Priority = priority };
+        return await Consumers.ConsumeAsync(request, autoAck, consumerTag ?? "", takesReplies, consumer, cancellationToken).ConfigureAwait(false);
     }
 
     // The cancel is saved at once, and so ahead of every later call. There is nothing to wait for, with noWait or without.
@@ -154,9 +164,9 @@ internal sealed class Channel : TopicChannel, IChannel
 
     protected override void ReleaseUnsettled() => Consumers.ReleaseUnsettled();
 
-    private static string ExchangeName(string exchange) => exchange is "amq.headers" or "amq.match"
-        ? throw Arguments.NotSupported($"headers exchanges ('{exchange}')", "Use direct, fanout or topic.")
-        : Arguments.Name("exchange name", exchange);
+    private static string ExchangeName(string exchange) => Arguments.Name("exchange name", exchange);
+
+    private string GenerateName() => Scope.GenerateName(Runtime.Core.KeyName, SystemServices.NextRandom);
 
     private string QueueName(string queue) => Arguments.Name("queue name", queue) == "" ? CurrentQueue ?? "" : queue;
 

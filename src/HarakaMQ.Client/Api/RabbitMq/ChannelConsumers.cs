@@ -1,10 +1,10 @@
-using System.Globalization;
 using HarakaMQ.Client.Api.Channels;
 using HarakaMQ.Client.Contracts.Properties;
 using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Channels;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.UdpTransport.Sockets;
 
@@ -13,12 +13,11 @@ namespace HarakaMQ.Client.Api.RabbitMq;
 /// <summary>A channel's RabbitMQ-style consumers and gets, and the delivery tags by which the program settles their messages.</summary>
 internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
 {
-    // Without a prefetch count, room enough for a program that acknowledges in batches.
-    private const int UnlimitedBytes = 64 * 1024 * 1024;
-
     private readonly Dictionary<string, QueueConsumer> _byTag = [];
-    private readonly UnsettledDeliveries _unsettled = new();
+    private readonly UnsettledDeliveries<(PrefetchBuffer Buffer, Receipt Receipt)> _unsettled = new();
     private ulong _lastDeliveryTag;
+    private SharePrefetch? _shared;
+    private (string Queue, QueueConsumer Consumer)? _replies;
 
     public int Concurrency => concurrency;
 
@@ -26,15 +25,26 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
 
     public ushort PrefetchCount { get; set; }
 
+    /// <summary>What stands for direct reply-to, while that is consumed.</summary>
+    public string? ReplyQueue => _replies is var (queue, consumer) && !consumer.PrefetchBuffer.IsCancelled ? queue : null;
+
     private ClientRuntime Runtime => channel.Runtime;
 
-    public async Task<string> ConsumeAsync(
-        string queue, bool autoAck, string tag, bool exclusive, IAsyncBasicConsumer consumer, CancellationToken cancellationToken)
+    // Only a consumer that starts from here on names its channel, since a broker of release 1 would refuse that.
+    public Task SharePrefetchAsync(ushort count, CancellationToken cancellationToken)
     {
-        tag = tag == "" ? string.Create(CultureInfo.InvariantCulture, $"amq.ctag-{SystemServices.NextRandom():x16}") : tag;
-        Consume request = autoAck ? new(0, queue, Limits.PrefetchMessages, Limits.PrefetchBytes, exclusive)
-            : PrefetchCount == 0 ? new(0, queue, ushort.MaxValue, UnlimitedBytes, exclusive)
-            : new(0, queue, PrefetchCount, int.MaxValue, exclusive);
+        if (count == 0 && _shared is null)
+            return Task.CompletedTask;
+
+        SharePrefetch shared = _shared = new SharePrefetch(channel.ChannelNumber, count);
+        return channel.CallAsync(() => Runtime.Core.Consumers.Share(shared), cancellationToken);
+    }
+
+    public async Task<string> ConsumeAsync(
+        Consume request, bool autoAck, string tag, bool takesReplies, IAsyncBasicConsumer consumer, CancellationToken cancellationToken)
+    {
+        tag = tag == "" ? ChannelArguments.GenerateTag(SystemServices.NextRandom) : tag;
+        request = request with { Shared = autoAck ? null : _shared };
         (PrefetchBuffer buffer, _) = await OpenAsync(request, cancellationToken).ConfigureAwait(false);
 
         var reader = new QueueConsumer(channel, this, buffer, tag, autoAck, consumer);
@@ -42,6 +52,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
         {
             if (channel.ClosingReason is null && _byTag.TryAdd(tag, reader))
             {
+                _replies = takesReplies ? (request.Queue, reader) : _replies;
                 channel.Track(reader).Start();
                 return tag;
             }
@@ -50,8 +61,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
         Runtime.Cancel(buffer, releases: true);
         throw channel.ClosingReason is { } reason
             ? new AlreadyClosedException(reason)
-            : channel.Fail(
-                Reply.Refuse(ReplyCode.NotAllowed, $"attempt to reuse consumer tag '{tag}'. Leave the tag empty to have one made up."));
+            : channel.Fail(ChannelArguments.TagInUse(tag));
     }
 
     public void Cancel(string tag)
@@ -105,7 +115,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
 
             deliveryTag = ++_lastDeliveryTag;
             if (!autoAck)
-                _unsettled.Add(deliveryTag, buffer, delivered.Receipt);
+                _unsettled.Add(deliveryTag, (buffer, delivered.Receipt));
             return true;
         }
     }
@@ -122,7 +132,7 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
         }
 
         if (buffer.CountsDeliveries && delivered.Redelivered)
-            (properties.Headers ??= new Dictionary<string, object?>())["x-delivery-count"] = delivered.Receipt.DeliveryCount - 1L;
+            (properties.Headers ??= new Dictionary<string, object?>())[DeathHeaders.DeliveryCount] = delivered.Receipt.DeliveryCount - 1L;
         return (history?.Exchange ?? delivered.Metadata.Exchange, history?.RoutingKey ?? delivered.Metadata.RoutingKey, properties);
     }
 
@@ -135,16 +145,13 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
             if (!all && !_unsettled.Has(deliveryTag))
             {
                 // RabbitMQ's call returns too, and the channel closes behind it.
-                channel.Fail(Reply.Refuse(
-                    ReplyCode.PreconditionFailed,
-                    $"unknown delivery tag {deliveryTag}. "
-                    + "Settle each delivery once, on the channel that it came on, and not at all with autoAck."));
+                channel.Fail(ChannelArguments.UnknownTag(deliveryTag));
                 return;
             }
 
             if (multiple)
             {
-                foreach ((PrefetchBuffer, Receipt) delivery in _unsettled.TakeThrough(all ? ulong.MaxValue : deliveryTag))
+                while (_unsettled.TryTakeOldest(all ? ulong.MaxValue : deliveryTag, out (PrefetchBuffer, Receipt) delivery))
                     SettleOne(delivery, disposition);
             }
             else
@@ -161,8 +168,12 @@ internal sealed class ChannelConsumers(ChannelBase channel, int concurrency)
     {
         lock (Runtime.Gate)
         {
-            foreach (PrefetchBuffer buffer in _unsettled.TakeThrough(ulong.MaxValue).Select(delivery => delivery.Buffer).Distinct())
-                Runtime.Cancel(buffer, releases: true);
+            HashSet<PrefetchBuffer> released = [];
+            while (_unsettled.TryTakeOldest(ulong.MaxValue, out (PrefetchBuffer Buffer, Receipt) delivery))
+            {
+                if (released.Add(delivery.Buffer))
+                    Runtime.Cancel(delivery.Buffer, releases: true);
+            }
         }
     }
 

@@ -1,4 +1,6 @@
 using HarakaMQ.Client.Api.RabbitMq;
+using HarakaMQ.Protocol.Channels;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Client;
 
@@ -40,6 +42,23 @@ public static class IChannelExtensions
         this IChannel channel, ulong deliveryTag, bool requeue, CancellationToken cancellationToken = default) =>
         channel.BasicNackAsync(deliveryTag, multiple: false, requeue, cancellationToken);
 
+    /// <summary>Declares an exchange.</summary>
+    public static Task ExchangeDeclareAsync(
+        this IChannel channel, string exchange, string type, bool durable, bool autoDelete, IDictionary<string, object?>? arguments,
+        bool noWait, CancellationToken cancellationToken) =>
+        channel.ExchangeDeclareAsync(exchange, type, durable, autoDelete, arguments, passive: false, noWait, cancellationToken);
+
+    /// <summary>Declares a queue.</summary>
+    public static Task<QueueDeclareOk> QueueDeclareAsync(
+        this IChannel channel, string queue, bool durable, bool exclusive, bool autoDelete, IDictionary<string, object?>? arguments,
+        bool noWait, CancellationToken cancellationToken) =>
+        channel.QueueDeclareAsync(queue, durable, exclusive, autoDelete, arguments, passive: false, noWait, cancellationToken);
+
+    /// <summary>Deletes a queue.</summary>
+    public static Task<uint> QueueDeleteAsync(
+        this IChannel channel, string queue, bool ifUnused, bool ifEmpty, CancellationToken cancellationToken) =>
+        channel.QueueDeleteAsync(queue, ifUnused, ifEmpty, noWait: false, cancellationToken);
+
     /// <summary>Checks that an exchange exists.</summary>
     public static Task ExchangeDeclarePassiveAsync(this IChannel channel, string exchange, CancellationToken cancellationToken = default) =>
         channel.ExchangeDeclareAsync(exchange, ExchangeType.Direct, passive: true, cancellationToken: cancellationToken);
@@ -61,6 +80,14 @@ public static class IChannelExtensions
     public static Task CloseAsync(this IChannel channel, CancellationToken cancellationToken = default) =>
         channel.CloseAsync(Constants.ReplySuccess, "Goodbye", abort: false, cancellationToken);
 
+    /// <summary>Closes the channel, with a reason.</summary>
+    public static Task CloseAsync(this IChannel channel, ushort replyCode, string replyText, CancellationToken cancellationToken) =>
+        channel.CloseAsync(replyCode, replyText, abort: false, cancellationToken);
+
+    /// <summary>Closes the channel, with the code and the text of a reason.</summary>
+    public static Task CloseAsync(this IChannel channel, ShutdownEventArgs reason, bool abort, CancellationToken cancellationToken = default) =>
+        channel.CloseAsync(reason.ReplyCode, reason.ReplyText, abort, cancellationToken);
+
     /// <summary>The same as closing, which never throws either.</summary>
     public static Task AbortAsync(this IChannel channel, CancellationToken cancellationToken = default) =>
         channel.CloseAsync(cancellationToken);
@@ -68,12 +95,27 @@ public static class IChannelExtensions
     /// <summary>Not supported.</summary>
     /// <exception cref="NotSupportedException">Always.</exception>
     public static Task TxSelectAsync(this IChannel channel, CancellationToken cancellationToken = default) =>
-        throw Arguments.NotSupported("transactions (TxSelect)", "Use publisher confirms.");
+        throw ChannelArguments.NoTransactions();
 
-    /// <summary>Not supported.</summary>
-    /// <exception cref="NotSupportedException">Always.</exception>
+    /// <summary>Has what matches on the exchange <paramref name="source"/> routed by <paramref name="destination"/> too.</summary>
     public static Task ExchangeBindAsync(
         this IChannel channel, string destination, string source, string routingKey, IDictionary<string, object?>? arguments = null,
         bool noWait = false, CancellationToken cancellationToken = default) =>
-        throw Arguments.NotSupported("binding an exchange to an exchange (ExchangeBind)", $"Bind the queues to '{source}' itself.");
+        ChangeAsync(channel, new BindExchange(destination, source, routingKey), arguments, noWait, cancellationToken);
+
+    /// <summary>Removes a binding between exchanges.</summary>
+    public static Task ExchangeUnbindAsync(
+        this IChannel channel, string destination, string source, string routingKey, IDictionary<string, object?>? arguments = null,
+        bool noWait = false, CancellationToken cancellationToken = default) =>
+        ChangeAsync(channel, new UnbindExchange(destination, source, routingKey), arguments, noWait, cancellationToken);
+
+    private static Task ChangeAsync(
+        IChannel channel, BindingChange change, IDictionary<string, object?>? arguments, bool noWait, CancellationToken cancellationToken)
+    {
+        Arguments.Name("exchange name", change.Destination);
+        Arguments.Name("exchange name", change.Exchange);
+        Arguments.Name("routing key", change.Key);
+        return (channel as Channel ?? throw new ArgumentException("The channel must come from a HarakaMQ connection.", nameof(channel)))
+            .ChangeBindingAsync(change, arguments, noWait, cancellationToken);
+    }
 }

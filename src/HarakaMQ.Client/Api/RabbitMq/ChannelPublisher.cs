@@ -28,7 +28,7 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
 
     private ClientRuntime Runtime => channel.Runtime;
 
-    /// <summary>Whether a full outbox has dropped any of its publishes since the last call.</summary>
+    /// <summary>Whether a full outbox or a full queue has dropped any of its publishes since the last call.</summary>
     public bool TakeDropped() => Interlocked.Exchange(ref _hasDropped, false);
 
     public void EnableConfirms()
@@ -64,6 +64,14 @@ internal sealed class ChannelPublisher(ChannelBase channel, CreateChannelOptions
             HandleConfirmed(sequence - 1);
             _confirmed = sequence;
             channel.RaiseNack(new BasicNackEventArgs(sequence, multiple: false, requeue: false));
+        }
+
+        // As in RabbitMQ, a full queue's nack leaves the channel open.
+        if (reply.Code == ReplyCode.QueueFull)
+        {
+            _hasDropped = true;
+            awaited?.SetException(new PublishException(sequence, isReturn: false, reply.Text));
+            return;
         }
 
         if (awaited is null && channel.CloseReason is { } closed && closed.ReplyText != reply.Text)

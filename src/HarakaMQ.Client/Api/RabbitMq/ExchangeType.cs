@@ -9,6 +9,5 @@ public static class ExchangeType
     public const string Fanout = "fanout";
     public const string Topic = "topic";
 
-    /// <summary>Not supported: declaring one is refused.</summary>
     public const string Headers = "headers";
 }

@@ -136,7 +136,7 @@ public sealed class BasicProperties : IBasicProperties
     public string? UserId { get; set; }
 }
 
-/// <summary>RabbitMQ's tests for whether a property is set.</summary>
+/// <summary>RabbitMQ's ways to ask whether a property is set, and to clear it.</summary>
 public static class BasicPropertiesExtensions
 {
     /// <summary>The id, publisher and date that the topic calls show. Null unless these properties came with a delivery.</summary>
@@ -170,4 +170,32 @@ public static class BasicPropertiesExtensions
     public static bool IsTypePresent(this IReadOnlyBasicProperties properties) => properties.Type is not null;
 
     public static bool IsUserIdPresent(this IReadOnlyBasicProperties properties) => properties.UserId is not null;
+
+    public static void ClearAppId(this IBasicProperties properties) => properties.AppId = default;
+
+    public static void ClearClusterId(this IBasicProperties properties) => properties.ClusterId = default;
+
+    public static void ClearContentEncoding(this IBasicProperties properties) => properties.ContentEncoding = default;
+
+    public static void ClearContentType(this IBasicProperties properties) => properties.ContentType = default;
+
+    public static void ClearCorrelationId(this IBasicProperties properties) => properties.CorrelationId = default;
+
+    public static void ClearDeliveryMode(this IBasicProperties properties) => properties.DeliveryMode = default;
+
+    public static void ClearExpiration(this IBasicProperties properties) => properties.Expiration = default;
+
+    public static void ClearHeaders(this IBasicProperties properties) => properties.Headers = default;
+
+    public static void ClearMessageId(this IBasicProperties properties) => properties.MessageId = default;
+
+    public static void ClearPriority(this IBasicProperties properties) => properties.Priority = default;
+
+    public static void ClearReplyTo(this IBasicProperties properties) => properties.ReplyTo = default;
+
+    public static void ClearTimestamp(this IBasicProperties properties) => properties.Timestamp = default;
+
+    public static void ClearType(this IBasicProperties properties) => properties.Type = default;
+
+    public static void ClearUserId(this IBasicProperties properties) => properties.UserId = default;
 }

@@ -3,6 +3,7 @@ using System.Buffers.Binary;
 using System.Collections;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
 namespace HarakaMQ.Client.Contracts.Properties;
@@ -10,8 +11,8 @@ namespace HarakaMQ.Client.Contracts.Properties;
 /// <summary>Headers as MessagePack. Each number is written at its own width, so that it arrives as the type that it left as.</summary>
 internal static class HeaderCodec
 {
-    private const sbyte DecimalType = 1;
-    private const sbyte TimestampType = 2;
+    private const sbyte DecimalType = PropertyNumbers.DecimalExtension;
+    private const sbyte TimestampType = PropertyNumbers.TimestampExtension;
 
     /// <exception cref="WireFormattingException">A value has a type that RabbitMQ's tables do not, or is nested too deep.</exception>
     public static void Write(ref MessagePackWriter writer, object? value, int depth = 0)

@@ -1,6 +1,8 @@
 using System.Buffers;
 using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Channels;
+using HarakaMQ.Protocol.Commands;
 using MessagePack;
 
 namespace HarakaMQ.Client.Contracts.Properties;
@@ -10,10 +12,10 @@ namespace HarakaMQ.Client.Contracts.Properties;
 /// </summary>
 internal static class PropertiesCodec
 {
-    private const int DeliveryMode = 20;
-    private const int Priority = 21;
-    private const int Timestamp = 22;
-    private const int Headers = 23;
+    private const int DeliveryMode = PropertyNumbers.DeliveryMode;
+    private const int Priority = PropertyNumbers.Priority;
+    private const int Timestamp = PropertyNumbers.Timestamp;
+    private const int Headers = PropertyNumbers.Headers;
 
     // A property's number is its place here.
     private static readonly (string Name, Func<IReadOnlyBasicProperties, string?> Get, Action<BasicProperties, string?> Set)[] Texts =
@@ -94,7 +96,9 @@ internal static class PropertiesCodec
 
         if (history is not null)
         {
-            DeathHeaders.Add(properties.Headers ??= new Dictionary<string, object?>(), history, properties.Expiration);
+            var deaths = new MessagePackReader(DeathHeaders.Of(history, properties.Expiration));
+            foreach ((string name, object? value) in (Dictionary<string, object?>)HeaderCodec.Read(ref deaths)!)
+                (properties.Headers ??= new Dictionary<string, object?>())[name] = value;
             properties.Expiration = null;
         }
 

@@ -36,14 +36,12 @@ internal static class KeySections
 
     public static void WriteBinder(ref MessagePackWriter writer, KeyValuePair<Binding, ulong> binder)
     {
-        writer.Write(binder.Key.Exchange.Name);
-        writer.Write(binder.Key.Key);
-        writer.Write(binder.Key.Queue.Id);
+        AmqpSections.WriteBinding(ref writer, binder.Key);
         writer.Write(binder.Value);
     }
 
-    public static void ReadBinder(ref MessagePackReader reader, BrokerState state, PackBuffer buffer) => state.Binders.Set(
-        new Binding(state.Exchanges[reader.ReadString()!], reader.ReadString()!, state.Queues[reader.ReadInt64()]), reader.ReadUInt64());
+    public static void ReadBinder(ref MessagePackReader reader, BrokerState state, PackBuffer buffer) =>
+        state.Binders.Set(AmqpSections.ReadBinding(ref reader, state), reader.ReadUInt64());
 
     public static IEnumerable<SmartQueue> QueuesWithDeclarer(BrokerState state) =>
         state.Queues.Values.Where(queue => queue.DeclaredBy != 0);

@@ -13,15 +13,15 @@ internal static class MessageSection
     public static IEnumerable<SmartQueue> Queues(BrokerState state) =>
         state.Queues.Values.Where(queue => queue.Ready + queue.Unacked + queue.Backlog.Pages.Count > 0);
 
-    // Paging differs between members, so the hash covers only a backlog's first span. That is loaded unless a returned message goes
-    // before it.
+    // Paging differs between members, so the hash covers only a backlog's first span. That is loaded unless a returned message or a
+    // higher priority goes before it.
     public static void Hash(ref MessagePackWriter writer, SmartQueue queue)
     {
         WriteDeliveries(ref writer, queue);
         foreach (Backlog backlog in queue.Backlogs)
         {
             writer.Write(backlog.Count);
-            if (queue.Deliveries.Returned == 0 && backlog.Oldest.Count > 0)
+            if (queue is { Deliveries.Returned: 0, Priorities: null } && backlog.Oldest.Count > 0)
                 backlog.Oldest.Write(ref writer);
         }
     }
@@ -46,6 +46,8 @@ internal static class MessageSection
             queue.Deliveries.Add(delivery with { Partition = queue.Group?.Partitions[reader.ReadInt32()] });
         }
 
+        while (queue.Priorities is not null && !reader.TryReadNil())
+            queue.Priorities.At(reader.ReadByte());
         queue.NeighbourBytes = queue.Backlog.IsStoredAsLists ? reader.ReadDouble() : 0;
         foreach (Backlog backlog in queue.Backlogs)
             ReadBacklog(ref reader, backlog);
@@ -66,6 +68,8 @@ internal static class MessageSection
             if (delivery.Partition is { } partition)
                 to.Write(partition.Index);
         });
+        if (queue.Priorities is { } priorities)
+            WriteList(ref writer, priorities.Levels.Keys, (ref to, level) => to.Write(level));
     }
 
     private static void WriteBacklog(ref MessagePackWriter writer, Backlog backlog)

@@ -19,6 +19,12 @@ internal static class SnapshotSections
         Section.Of("exchanges", state => state.Exchanges.Values, WriteExchange, ReadExchange),
         Section.Of("queues", state => state.Queues.Values, WriteQueue, ReadQueue, canonical: HashQueue),
         Section.Of("consumers", AllConsumers, WriteConsumer, ReadConsumer),
+        Section.Of("exchangeOptions", AmqpSections.ExchangesWithOptions, AmqpSections.WriteOptions, AmqpSections.ReadOptions),
+        Section.Of("exchangeBindings", AmqpSections.ExchangeBindings, AmqpSections.WriteExchangeBinding, AmqpSections.ReadExchangeBinding),
+        Section.Of("bindingArguments", AmqpSections.BindingsWithArguments, AmqpSections.WriteBinding,
+            (ref from, state, _) => state.Bind(AmqpSections.ReadBinding(ref from, state))),
+        Section.Of("priorities", AmqpSections.ConsumersWithPriority, AmqpSections.WritePriority, AmqpSections.ReadPriority),
+        Section.Of("prefetches", AmqpSections.Prefetches, AmqpSections.WritePrefetch, AmqpSections.ReadPrefetch),
         Section.Of("limits", SubscriptionSections.QueuesWithLimits, SubscriptionSections.WriteLimits, SubscriptionSections.ReadLimits),
         Section.Of("groups", SubscriptionSections.Groups, SubscriptionSections.WriteGroup, SubscriptionSections.ReadGroup),
         Section.Of("histories", state => state.Histories, SubscriptionSections.WriteHistory, SubscriptionSections.ReadHistory),
@@ -185,7 +191,7 @@ internal static class SnapshotSections
         writer.Write(queue.Filter);
         writer.Write(queue.Account);
         writer.Write(queue.NextOffset);
-        WriteList(ref writer, bindings, (ref to, binding) =>
+        WriteList(ref writer, bindings.Where(binding => binding.Arguments is null), (ref to, binding) =>
         {
             to.Write(binding.Exchange.Name);
             to.Write(binding.Key);

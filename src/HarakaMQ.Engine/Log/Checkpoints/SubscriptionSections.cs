@@ -9,7 +9,7 @@ namespace HarakaMQ.Engine.Log.Checkpoints;
 internal static class SubscriptionSections
 {
     public static IEnumerable<SmartQueue> QueuesWithLimits(BrokerState state) =>
-        state.Queues.Values.Where(queue => queue.Limits != QueueLimits.None);
+        state.Queues.Values.Where(queue => queue.Limits != QueueLimits.None || queue.UnusedSince != 0);
 
     public static void WriteLimits(ref MessagePackWriter writer, SmartQueue queue)
     {

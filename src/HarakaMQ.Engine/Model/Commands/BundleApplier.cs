@@ -14,6 +14,7 @@ internal sealed class BundleApplier(
     Effects effects)
 {
     private readonly SubscriptionCommands _subscriptions = new(state, topology, consumers);
+    private readonly ExchangeCommands _exchanges = new(state, topology);
     private readonly PackBuffer _buffer = new();
     private ClientRecord _client = null!;
     private LogPosition _at;
@@ -116,6 +117,8 @@ internal sealed class BundleApplier(
         {
             case CommandKind.Publish when _stream == StreamKind.Publishes:
                 reply = router.Publish(_seriesRead, head, span, series);
+                int taken = reply?.Code == ReplyCode.QueueFull ? span.Count - (int)reply.Messages : 0;
+                (_number, span) = (_number + taken, taken == 0 ? span : span.After(taken));
                 break;
             case CommandKind.Ack or CommandKind.Nack
                 when Settlement.Read(_buffer, head) is { } settlement && (settlement.Reason is null || state.Version.ManagesParked):
@@ -135,7 +138,7 @@ internal sealed class BundleApplier(
                     : Reply.UnknownCommand;
                 break;
             case var _ when Declaration.Read(_buffer, head) is { } declaration and not Refused
-                && (declaration is not Subscribe { Settings: not null } || state.Version.HasSubscriptionSettings):
+                && (!declaration.NeedsVersion2 || state.Version.HasSubscriptionSettings):
                 _declaration = declaration;
                 _declarationsLeft = span.Count;
                 return;
@@ -200,13 +203,13 @@ internal sealed class BundleApplier(
 
         Consume command => consumers.Apply(_client, command),
         Get command => consumers.Apply(_client, command),
-        DeclareExchange command => topology.Apply(_client, command),
-        DeleteExchange command => topology.Apply(command),
+        SharePrefetch command => IsLiveRun ? ConsumerCommands.Apply(_client, command) : null,
+        DeclareExchange command => _exchanges.Apply(_client, command),
+        DeleteExchange command => _exchanges.Apply(command),
         DeclareQueue command => topology.Apply(_client, command),
         DeleteQueue command => topology.Apply(_client, command),
         PurgeQueue command => topology.Apply(_client, command),
-        Bind command => topology.Apply(_client, command),
-        Unbind command => topology.Apply(_client, command),
+        BindingChange command => _exchanges.Apply(_client, command),
         _ => Reply.UnknownCommand,
     };
 }

@@ -19,13 +19,30 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
                 ReplyCode.AccessRefused, $"queue '{queue.Name}' in exclusive use. An exclusive consumer must be its only one.");
         }
 
-        NoteReader(client, queue);
-        Start(new Consumer(client, command.Consumer, queue)
+        SharedPrefetch? shared = command.Shared is null ? null : client.SharedPrefetches?.GetValueOrDefault(command.Shared.Channel);
+        if (shared?.Consumers.Count >= SharedPrefetch.MaxConsumers)
+            return Refusals.TooMany("consumers on one channel", SharedPrefetch.MaxConsumers);
+
+        var consumer = new Consumer(client, command.Consumer, queue)
         {
             MaxMessages = command.MaxMessages,
             MaxBytes = command.MaxBytes,
             Exclusive = command.Exclusive,
-        });
+            Priority = command.Priority,
+        };
+        if (shared is null && command.Shared is var (channel, maxMessages))
+            (client.SharedPrefetches ??= [])[channel] = shared = new SharedPrefetch(channel, state) { MaxMessages = maxMessages };
+        shared?.Add(consumer);
+        NoteReader(client, queue);
+        Start(consumer);
+        return null;
+    }
+
+    public static Reply? Apply(ClientRecord client, SharePrefetch command)
+    {
+        SharedPrefetch? shared = client.SharedPrefetches?.GetValueOrDefault(command.Channel);
+        shared?.MaxMessages = command.MaxMessages;
+        shared?.Dispatch();
         return null;
     }
 
@@ -40,6 +57,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
         if ((topology.FindUsableQueue(client, command.Queue, out SmartQueue queue) ?? CheckRoom(client, command)) is { } refusal)
             return refusal;
 
+        topology.NoteUse(queue);
         state.ScheduleDispatch(queue);
         if (queue.Ready == 0)
             return Reply.Success;
@@ -89,7 +107,7 @@ internal sealed class ConsumerCommands(BrokerState state, TopologyCommands topol
     public void Start(Consumer consumer)
     {
         consumer.Client.Consumers.Add(consumer.Id, consumer);
-        consumer.Queue!.Consumers.Add(consumer);
+        consumer.Queue!.AddConsumer(consumer);
         state.ScheduleDispatch(consumer.Queue);
     }
 

@@ -72,10 +72,15 @@ internal sealed class FanOut(BrokerState state)
         if (!isSorted)
             _targets.Sort((left, right) => left.Id.CompareTo(right.Id));
         state.Context.ExtraSteps += _targets.Count / 8;
+        if (_targets.Count == 0)
+            Clear();
         return _targets.Count;
 
         void AddTarget(SmartQueue queue, Route route)
         {
+            if (queue.Settings.InspectsMessages)
+                return;
+
             isSorted &= _targets.Count == 0 || _targets[^1].Id <= queue.Id;
             _targets.Add((queue.Id, queue, route));
         }

@@ -84,7 +84,8 @@ internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
     private static IEnumerable<Binding> BindingsTakenOver(BrokerState state, ClientRecord client, ulong formerKeyId) =>
         state.Binders.Of(client.Key!)
             .Where(bound => bound.Value != client.KeyId && (bound.Value == formerKeyId
-                || (state.Revoked.Ids.ContainsKey(bound.Value) && client.ReadQueues.Contains(bound.Key.Queue.Id))))
+                || ((state.Revoked.Ids.ContainsKey(bound.Value) || Scope.IsAmqp(client.Name))
+                        && client.ReadQueues.Contains(bound.Key.Queue.Id))))
             .Select(bound => bound.Key);
 
     private static bool Covers(Rights rights, string key, Binding binding) => Names.RoutesTopics(binding.Exchange.Name)
@@ -123,9 +124,6 @@ internal sealed class KeyCommands(BrokerState state, ClientRuns runs)
         foreach (SmartQueue queue in state.Queues.Values.Where(it => it.Filter is null && Scope.Owns(key, it.Name)).OrderBy(it => it.Id))
             state.RemoveQueue(queue, Revoked);
         foreach (Exchange exchange in state.Exchanges.Values.Where(exchange => Scope.Owns(key, exchange.Name)).ToList())
-        {
-            exchange.Bindings.ToList().ForEach(state.Unbind);
             state.RemoveExchange(exchange);
-        }
     }
 }

@@ -13,6 +13,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
 
     private readonly PackBuffer _buffer = new();
     private readonly FanOut _fanOut = new(state);
+    private readonly QueueIntake _intake = new(state);
     private readonly List<HashSet<Binding>> _matches = [];
 
     // Set while a dispatch waits for disk. Its dead letters wait too, so that the pause changes no order.
@@ -49,17 +50,21 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
                 ReplyCode.ResourceError, $"the broker retains {RetainedMessages.MaxTopics} topics already. Clear some with an empty body.");
         }
 
-        if (!TryMatch(envelope.Exchange, envelope.RoutingKey, out SmartQueue? named))
-            return Refusals.NoExchange(envelope.Exchange.ToString());
+        Exchange? exchange = state.FindExchange(envelope.Exchange);
+        if (!envelope.Exchange.IsEmpty && exchange is not { Internal: false })
+            return exchange is null ? Refusals.NoExchange(envelope.Exchange.ToString()) : Refusals.Internal(exchange.Name);
+
+        SmartQueue? named = Match(envelope.Exchange.IsEmpty, exchange, envelope.RoutingKey, envelope.Properties);
 
         state.MatchServers(envelope, _matches);
         state.Context.Counts.Published += span.Count;
         if (named is not null || _matches.Count > 0)
         {
+            Reply? overflow = QueueIntake.FindQueues(_matches, named) is { } inspecting ? Offer(inspecting, span, series, envelope) : null;
             _fanOut.Add(index, span, _matches, named);
             if (_fanOut.IsFull || !state.Version.IndexesBundles)
                 Flush();
-            return null;
+            return overflow;
         }
 
         // A retained value waits for those who subscribe later.
@@ -158,17 +163,33 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         return state.Retained.TrySet(topic, last.ReaderIn(series).NextBody().IsEmpty ? null : last, state.Time);
     }
 
-    /// <summary>Fills <see cref="_matches"/>, or finds the default exchange's queue. False if there is no such exchange.</summary>
-    private bool TryMatch(ReadOnlySpan<char> exchangeName, ReadOnlySpan<char> key, out SmartQueue? named)
+    /// <summary>Fills <see cref="_matches"/>, or finds the default exchange's queue.</summary>
+    private SmartQueue? Match(bool isDefault, Exchange? exchange, ReadOnlySpan<char> key, ReadOnlySpan<byte> properties)
     {
         _matches.Clear();
-        named = exchangeName.IsEmpty ? state.FindAddressee(key) : null;
-        if (exchangeName.IsEmpty || state.FindExchange(exchangeName) is not { } exchange)
-            return exchangeName.IsEmpty;
-
-        exchange.Match(key, _matches);
+        if (exchange is not null)
+            state.Walk.Match(exchange, key, properties, _matches);
         state.Context.ExtraSteps += _matches.Count / 8;
-        return true;
+        return isDefault ? state.FindAddressee(key) : null;
+    }
+
+    /// <summary>The reply counts the messages at the span's end that a full queue turned away.</summary>
+    private Reply? Offer(List<SmartQueue> queues, MessageSpan span, ReadOnlySpan<byte> series, in EnvelopeView envelope)
+    {
+        // An outbox sends a refused message again. So a topic's publisher is told only if no other queue could then have it twice.
+        bool isTold = !envelope.IsTopicCall || (queues.Count == 1 && _matches.TrueForAll(set => set.All(it => it.Queue == queues[0])));
+        Reply? reply = null;
+        _intake.Inspect(span, series, envelope.Properties);
+        foreach (SmartQueue queue in queues)
+        {
+            int turnedAway = span.Count - _intake.Offer(queue, span, queue.CountNeighbours(span));
+            if (!isTold)
+                state.Context.Incidents.Note(IncidentKind.Dropped, queue.Name, Death.MaxLength, turnedAway);
+            else if (turnedAway > (reply?.Messages ?? 0))
+                reply = Refusals.Full(queue.Name) with { Messages = turnedAway };
+        }
+
+        return reply;
     }
 
     private void Enqueue(SmartQueue queue, MessageSpan span, SmartQueue from)
@@ -188,7 +209,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         DeadLetter letter = letters.RemoveFirst();
         if (letter.Span.Selection is null)
         {
-            RouteDeadLetter(letter, letter.Span.ReaderIn(series).Head);
+            RouteDeadLetter(letter, series);
             return true;
         }
 
@@ -200,10 +221,10 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         return true;
     }
 
-    private void RouteDeadLetter(DeadLetter letter, ReadOnlySpan<byte> head)
+    private void RouteDeadLetter(DeadLetter letter, ReadOnlySpan<byte> series)
     {
         DeadLetterHistory? before = DeadLetterHistory.Read(letter.Span.History);
-        EnvelopeView.TryRead(_buffer, head, out EnvelopeView published);
+        EnvelopeView.TryRead(_buffer, letter.Span.ReaderIn(series).Head, out EnvelopeView published);
         var death = new Death(
             letter.From.Name, letter.Reason, before?.Exchange ?? published.Exchange.ToString(),
             before?.RoutingKey ?? published.RoutingKey.ToString(), Count: 1, UnixSeconds: state.Time / 1_000_000);
@@ -217,7 +238,7 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         else if (state.FindRevokedOwner(letter.From) is { } key)
             Park(Names.RevokedDeadLetters(key), key, "It was dead-lettered while its key was revoked.");
         else
-            Forward(span, DeadLetterHistory.After(before, death, settings.DeadLetterExchange!, routingKey), letter.From);
+            Forward(span, DeadLetterHistory.After(before, death, settings.DeadLetterExchange!, routingKey), letter.From, series, published);
 
         void Park(string name, string account, string? exception)
         {
@@ -237,9 +258,9 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         }
     }
 
-    private void Forward(MessageSpan span, DeadLetterHistory history, SmartQueue from)
+    private void Forward(MessageSpan span, DeadLetterHistory history, SmartQueue from, ReadOnlySpan<byte> series, in EnvelopeView published)
     {
-        TryMatch(history.Exchange, history.RoutingKey, out SmartQueue? named);
+        SmartQueue? named = Match(history.Exchange == "", state.FindExchange(history.Exchange), history.RoutingKey, published.Properties);
         IEnumerable<SmartQueue> matched = named is null ? _matches.SelectMany(set => set).Select(binding => binding.Queue) : [named];
         List<SmartQueue> targets = [.. matched.Distinct().Where(queue => !history.WouldCircleAt(queue.Name)).OrderBy(queue => queue.Id)];
         long copies = history.Copies * targets.Count;
@@ -250,6 +271,14 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
         }
 
         span = span with { History = (history with { Copies = copies }).ToBytes() };
-        targets.ForEach(queue => Enqueue(queue, span, from));
+        if (targets.Exists(queue => queue.Settings.InspectsMessages))
+            _intake.Inspect(span, series, published.Properties);
+        foreach (SmartQueue queue in targets)
+        {
+            if (!queue.Settings.InspectsMessages)
+                Enqueue(queue, span, from);
+            else if (span.Count - _intake.Offer(queue, span, from.NeighbourBytes * span.Count) is > 0 and var turnedAway)
+                state.Context.Incidents.Note(IncidentKind.Dropped, queue.Name, Death.MaxLength, turnedAway);
+        }
     }
 }

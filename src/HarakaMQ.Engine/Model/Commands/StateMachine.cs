@@ -209,10 +209,22 @@ internal sealed class StateMachine
         bool isStaleRaise = record.Kind == RecordKind.Tick && _state.Time - record.Stamp > PromptMicroseconds;
         if (record.Version > _state.Version.Number && !isStaleRaise)
             _state.Version = MachineVersion.Supported(record.Version);
-        if (_state.Version.HasSubscriptionSettings && _state.FindExchange(Names.RequestExchange) is null)
-            _state.AddExchange(new Exchange(Names.RequestExchange, ExchangeKind.Topic, durable: true, autoDelete: false));
+        if (_state.Version.HasSubscriptionSettings)
+            AddBuiltIn(Names.RequestExchange, ExchangeKind.Topic);
+        if (_state.Version.HasAmqp)
+        {
+            AddBuiltIn("amq.headers", ExchangeKind.Headers);
+            AddBuiltIn("amq.match", ExchangeKind.Headers);
+        }
+
         if (record.Kind == RecordKind.VerifyState)
             _state.VerifyRequestedAt = _state.Time;
+    }
+
+    private void AddBuiltIn(string name, ExchangeKind kind)
+    {
+        if (_state.FindExchange(name) is null)
+            _state.AddExchange(new Exchange(name, kind, durable: true, autoDelete: false));
     }
 
     private void ApplyToClient(in LogRecord record, ClientRecord? client)

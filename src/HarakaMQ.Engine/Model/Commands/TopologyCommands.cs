@@ -6,23 +6,19 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Engine.Model.Commands;
 
 /// <summary>
-/// Applies the commands on exchanges, queues and bindings, by RabbitMQ's rules. Each returns null if it has nothing to say.
+/// Applies the commands on queues, by RabbitMQ's rules. Each returns null if it has nothing to say.
 /// </summary>
 internal sealed class TopologyCommands(BrokerState state)
 {
     private const int MaxQueues = 1_000_000;
-    private const int MaxExchanges = 100_000;
     private const int MaxBindings = 2_000_000;
-
-    private static readonly Reply OnDefaultExchange = Reply.Refuse(
-        ReplyCode.AccessRefused, "operation not permitted on the default exchange. It reaches every queue by its name, with no binding.");
 
     /// <summary>Null if the broker has room for another queue.</summary>
     public Reply? CheckQueueRoom(ClientRecord client) => state.Queues.Count >= MaxQueues
         ? Refusals.TooMany("queues", MaxQueues)
         : state.Quotas.CheckRoom(client.Account, QuotaKind.Queues);
 
-    public Reply? CheckBindingRoom(string account) => state.BindingCount >= MaxBindings
+    public Reply? CheckBindingRoom(string? account) => state.BindingCount >= MaxBindings
         ? Refusals.TooMany("bindings", MaxBindings)
         : state.Quotas.CheckRoom(account, QuotaKind.Bindings);
 
@@ -33,47 +29,6 @@ internal sealed class TopologyCommands(BrokerState state)
         return queue is null ? Refusals.NoQueue(name) : queue.Owner is { } owner && owner != client ? Refusals.Locked(name) : null;
     }
 
-    public Reply? Apply(ClientRecord client, DeclareExchange command)
-    {
-        if (command.Name == "")
-            return OnDefaultExchange;
-
-        if (state.FindExchange(command.Name) is { } existing)
-        {
-            return command.Passive ? null : FirstDifference(
-                $"exchange '{command.Name}'",
-                [("type", command.Kind), ("durable", command.Durable), ("auto_delete", command.AutoDelete)],
-                [("type", existing.Kind), ("durable", existing.Durable), ("auto_delete", existing.AutoDelete)]);
-        }
-
-        Reply? refusal = command.Passive ? Refusals.NoExchange(command.Name)
-            : !Enum.IsDefined(command.Kind) ? Reply.UnknownCommand
-            : state.Exchanges.Count >= MaxExchanges ? Refusals.TooMany("exchanges", MaxExchanges)
-            : state.Quotas.CheckRoom(client.Account, QuotaKind.Exchanges) ?? CheckNewName("exchange", command.Name, isGenerated: false);
-        if (refusal is null)
-            state.AddExchange(new Exchange(command.Name, command.Kind, command.Durable, command.AutoDelete) { Account = client.Account });
-        return refusal;
-    }
-
-    public Reply? Apply(DeleteExchange command)
-    {
-        if (command.Name == "")
-            return OnDefaultExchange;
-        if (command.Name.StartsWith(Names.ReservedPrefix, StringComparison.Ordinal))
-            return Reply.Refuse(ReplyCode.AccessRefused, $"deletion of system exchange '{Names.Show(command.Name)}' not allowed.");
-        if (state.FindExchange(command.Name) is not { } exchange)
-            return null;
-        if (command.IfUnused && exchange.Bindings.Count > 0)
-        {
-            return Reply.Refuse(
-                ReplyCode.PreconditionFailed, $"exchange '{command.Name}' in use. Unbind its queues, or delete it without ifUnused.");
-        }
-
-        exchange.Bindings.ToList().ForEach(state.Unbind);
-        state.RemoveExchange(exchange);
-        return null;
-    }
-
     public Reply Apply(ClientRecord client, DeclareQueue command)
     {
         Reply? refusal = FindUsableQueue(client, command.Name, out SmartQueue queue);
@@ -82,12 +37,12 @@ internal sealed class TopologyCommands(BrokerState state)
             refusal = CheckQueueRoom(client) ?? CheckNewName("queue", command.Name, command.IsGenerated);
             if (refusal is null)
             {
-                state.AddQueue(new SmartQueue(state.NextQueueId(), command.Name, settings, state.Context)
+                NoteUse(state.AddQueue(new SmartQueue(state.NextQueueId(), command.Name, settings, state.Context)
                 {
                     Account = client.Account,
                     Owner = settings.Exclusive ? client : null,
                     DeclaredBy = settings.DeadLetterExchange is null ? 0 : OwnKeyId(client, command.Name),
-                });
+                }));
             }
 
             return refusal ?? Reply.Success;
@@ -102,6 +57,8 @@ internal sealed class TopologyCommands(BrokerState state)
                 queue.DeclaredBy = OwnKeyId(client, command.Name);
         }
 
+        if (refusal is null)
+            NoteUse(queue);
         return refusal ?? Reply.Success with { Messages = queue.Ready, Consumers = queue.Consumers.Count };
     }
 
@@ -132,39 +89,19 @@ internal sealed class TopologyCommands(BrokerState state)
         return Reply.Success with { Messages = queue.Purge($"the client '{client.Label}' purged it") };
     }
 
-    public Reply? Apply(ClientRecord client, Bind command)
+    /// <summary>Starts the time anew for which a queue with <see cref="QueueSettings.ExpiresMs"/> may be unused.</summary>
+    public void NoteUse(SmartQueue queue)
     {
-        if (command.Exchange == "")
-            return OnDefaultExchange;
-        if (state.FindExchange(command.Exchange) is not { } exchange)
-            return Refusals.NoExchange(command.Exchange);
-        if (FindUsableQueue(client, command.Queue, out SmartQueue queue) is { } refusal)
-            return refusal;
-        if (CheckBindingRoom(queue.Account) is { } full)
-            return full;
+        if (queue.Settings.ExpiresMs is null)
+            return;
 
-        var binding = new Binding(exchange, command.Key, queue);
-        state.Bind(binding);
-        if (OwnKeyId(client, queue.Name) is not 0 and var keyId)
-            state.Binders.Set(binding, keyId);
-        return null;
+        queue.UnusedSince = 0;
+        state.ScheduleDispatch(queue);
     }
 
-    public Reply? Apply(ClientRecord client, Unbind command)
-    {
-        if (command.Exchange == "")
-            return OnDefaultExchange;
-        if (FindUsableQueue(client, command.Queue, out SmartQueue queue) is { } refusal)
-            return queue is null ? null : refusal;
+    public static ulong OwnKeyId(ClientRecord client, string queue) => client.Key is { } key && Scope.Owns(key, queue) ? client.KeyId : 0;
 
-        if (state.FindExchange(command.Exchange) is { } exchange)
-            state.Unbind(new Binding(exchange, command.Key, queue));
-        return null;
-    }
-
-    private static ulong OwnKeyId(ClientRecord client, string queue) => client.Key is { } key && Scope.Owns(key, queue) ? client.KeyId : 0;
-
-    private static Reply? CheckNewName(string what, string name, bool isGenerated)
+    public static Reply? CheckNewName(string what, string name, bool isGenerated)
     {
         if (Names.CheckText($"{what} name", name) is { } problem)
             return Reply.Refuse(ReplyCode.PreconditionFailed, problem);
@@ -176,7 +113,7 @@ internal sealed class TopologyCommands(BrokerState state)
             : null;
     }
 
-    private static Reply? FirstDifference(string what, (string Name, object? Value)[] received, (string Name, object? Value)[] current)
+    public static Reply? FirstDifference(string what, (string Name, object? Value)[] received, (string Name, object? Value)[] current)
     {
         foreach (((string name, object? wanted), (_, object? actual)) in received.Zip(current))
         {

@@ -51,6 +51,9 @@ internal readonly record struct MachineVersion(int Number)
     /// <summary>Whether there are MQTT sessions and users.</summary>
     public bool HasMqtt => Number >= 2;
 
+    /// <summary>Whether there are AMQP connections, and RabbitMQ's extensions of exchanges, queues and consumers.</summary>
+    public bool HasAmqp => Number >= 2;
+
     public bool Knows(RecordKind kind) => kind switch
     {
         RecordKind.VerifyState => VerifiesState,

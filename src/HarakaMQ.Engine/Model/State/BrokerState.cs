@@ -28,7 +28,7 @@ internal sealed class BrokerState : IStateView
     {
         Context = new QueueContext(pages, new DeliveryBudget(deliveryEntries));
         Retained = new RetainedMessages(Context);
-        foreach (ExchangeKind kind in Enum.GetValues<ExchangeKind>())
+        for (ExchangeKind kind = ExchangeKind.Direct; kind <= ExchangeKind.Topic; kind++)
         {
             string name = Names.ReservedPrefix + kind.ToString().ToLowerInvariant();
             Exchanges[name] = new Exchange(name, kind, durable: true, autoDelete: false);
@@ -83,6 +83,8 @@ internal sealed class BrokerState : IStateView
 
     public QueueContext Context { get; }
 
+    public ExchangeWalk Walk => field ??= new ExchangeWalk(this);
+
     /// <summary>The log time after which some queue has a message to expire, or a retained value is stale.</summary>
     public long? NextExpiry =>
         _expiries.Count == 0 ? Retained.NextExpiry : Math.Min(_expiries.Min.At, Retained.NextExpiry ?? long.MaxValue);
@@ -106,6 +108,8 @@ internal sealed class BrokerState : IStateView
     IEnumerable<(string, string, long, long)> IStateView.Unrouted =>
         Unrouted.All.Select(it => (it.Exchange.ToString(), it.Key.ToString(), it.Count, it.Time));
 
+    bool IStateView.TakesPublishes(string exchange) => exchange == "" || FindExchange(exchange) is { Internal: false };
+
     IClientView? IStateView.FindClient(string name) => FindClient(name);
 
     IQueueView? IStateView.FindQueue(long id) => Queues.GetValueOrDefault(id);
@@ -115,7 +119,7 @@ internal sealed class BrokerState : IStateView
     IEnumerable<IQueueView> IStateView.QueuesFor(string topic)
     {
         List<HashSet<Binding>> matches = [];
-        Exchanges[Names.TopicExchange].Match(topic, matches);
+        Walk.Match(Exchanges[Names.TopicExchange], topic, properties: default, matches);
         return matches.SelectMany(bindings => bindings).Select(binding => binding.Queue).Distinct();
     }
 
@@ -212,10 +216,22 @@ internal sealed class BrokerState : IStateView
         Quotas.Add(exchange.Account, QuotaKind.Exchanges, 1);
     }
 
+    /// <summary>With its bindings, and with the auto-delete exchanges that it was the last to be bound to.</summary>
     public void RemoveExchange(Exchange exchange)
     {
-        if (Exchanges.Remove(exchange.Name))
-            Quotas.Add(exchange.Account, QuotaKind.Exchanges, -1);
+        for (Stack<Exchange> doomed = new([exchange]); doomed.TryPop(out Exchange? next);)
+        {
+            if (!Exchanges.Remove(next.Name))
+                continue;
+
+            Quotas.Add(next.Account, QuotaKind.Exchanges, -1);
+            next.ToQueues.All.ToList().ForEach(Unbind);
+            foreach (ExchangeBinding binding in (ExchangeBinding[])[.. next.ToExchanges?.All ?? [], .. next.FromExchanges ?? []])
+            {
+                if (TryDetach(binding) && binding.Source is { AutoDelete: true, IsInUse: false })
+                    doomed.Push(binding.Source);
+            }
+        }
     }
 
     public SmartQueue AddQueue(SmartQueue queue)
@@ -281,7 +297,8 @@ internal sealed class BrokerState : IStateView
         if (!binding.Queue.Bindings.Add(binding))
             return;
 
-        binding.Exchange.Add(binding);
+        binding.Exchange.ToQueues.Add(binding);
+        binding.Exchange.InspectingBindings += binding.Queue.Settings.InspectsMessages ? 1 : 0;
         BindingCount++;
         Quotas.Add(binding.Queue.Account, QuotaKind.Bindings, 1);
     }
@@ -291,12 +308,29 @@ internal sealed class BrokerState : IStateView
         if (!binding.Queue.Bindings.Remove(binding))
             return;
 
-        binding.Exchange.Remove(binding);
+        binding.Exchange.ToQueues.Remove(binding);
+        binding.Exchange.InspectingBindings -= binding.Queue.Settings.InspectsMessages ? 1 : 0;
         Binders.Remove(binding);
         BindingCount--;
         Quotas.Add(binding.Queue.Account, QuotaKind.Bindings, -1);
-        if (binding.Exchange is { AutoDelete: true, Bindings.Count: 0 })
+        if (binding.Exchange is { AutoDelete: true, IsInUse: false })
             RemoveExchange(binding.Exchange);
+    }
+
+    public void BindExchange(ExchangeBinding binding)
+    {
+        if (!(binding.Source.ToExchanges ??= new BindingTable<ExchangeBinding>(binding.Source.Kind)).Add(binding))
+            return;
+
+        (binding.Destination.FromExchanges ??= []).Add(binding);
+        BindingCount++;
+        Quotas.Add(binding.Account, QuotaKind.Bindings, 1);
+    }
+
+    public void UnbindExchange(ExchangeBinding binding)
+    {
+        if (TryDetach(binding) && binding.Source is { AutoDelete: true, IsInUse: false })
+            RemoveExchange(binding.Source);
     }
 
     /// <summary>Has a queue dispatch before the current command ends.</summary>
@@ -335,7 +369,7 @@ internal sealed class BrokerState : IStateView
         }
 
         _isTrimming = false;
-        bool isUnused = queue is { Limits.UnusedMs: not null, Consumers.Count: 0 } && Queues.ContainsKey(queue.Id);
+        bool isUnused = queue is { MaxUnusedMs: not null, Consumers.Count: 0 } && Queues.ContainsKey(queue.Id);
         queue.UnusedSince = !isUnused ? 0 : queue.UnusedSince == 0 ? Time : queue.UnusedSince;
         if (isUnused && queue.EndsAt < Time)
             RemoveQueue(queue, "it was unused for longer than its limit");
@@ -346,6 +380,17 @@ internal sealed class BrokerState : IStateView
     private static int ChargedResults(ClientRecord client) =>
         Math.Max(0, client.CountResults(StreamKind.Control) - ReservedResults)
         + Math.Max(0, client.CountResults(StreamKind.Publishes) - ReservedResults);
+
+    private bool TryDetach(ExchangeBinding binding)
+    {
+        if (binding.Source.ToExchanges?.Remove(binding) != true)
+            return false;
+
+        binding.Destination.FromExchanges!.Remove(binding);
+        BindingCount--;
+        Quotas.Add(binding.Account, QuotaKind.Bindings, -1);
+        return true;
+    }
 
     private void NoteExpiry(SmartQueue queue)
     {

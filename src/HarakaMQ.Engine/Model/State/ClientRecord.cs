@@ -55,6 +55,9 @@ internal sealed class ClientRecord(string name) : IClientView
 
     public Dictionary<long, Consumer> Consumers { get; } = [];
 
+    /// <summary>By channel. Null until it has had one.</summary>
+    public Dictionary<long, SharedPrefetch>? SharedPrefetches { get; set; }
+
     /// <summary>The durable subscriptions, by name.</summary>
     public Dictionary<string, SmartQueue> Subscriptions { get; } = [];
 
@@ -64,8 +67,8 @@ internal sealed class ClientRecord(string name) : IClientView
     /// <summary>The shared queues that it has consumed from. It may settle in no other, but in these even after its lease.</summary>
     public HashSet<long> ReadQueues { get; } = [];
 
-    /// <summary>Whether it has said that it can never come back, or is an MQTT client with no session to come back to.</summary>
-    public bool IsGoneForGood { get => Scope.IsMqtt(Name) ? Mqtt is null : field; set; }
+    /// <summary>Whether it can never come back: it has said so, is an AMQP connection, or is an MQTT client with no session.</summary>
+    public bool IsGoneForGood { get => Scope.IsMqtt(Name) ? Mqtt is null : field || Scope.IsAmqp(Name); set; }
 
     public MessageSpan? Will { get; set; }
 

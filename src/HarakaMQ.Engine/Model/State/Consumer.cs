@@ -35,6 +35,10 @@ internal sealed class Consumer(ClientRecord client, long id, SmartQueue? queue)
     /// <summary>Whether it allows no other consumer on its queue.</summary>
     public bool Exclusive { get; init; }
 
+    public int Priority { get; set; }
+
+    public SharedPrefetch? Shared { get; set; }
+
     /// <summary>How many messages it has been given.</summary>
     public long Sequence { get; set; }
 
@@ -52,13 +56,14 @@ internal sealed class Consumer(ClientRecord client, long id, SmartQueue? queue)
     public long HeldFrom { get; private set; }
 
     /// <summary>How many more messages it may be given.</summary>
-    public int Credit => HeldBytes < MaxBytes ? MaxMessages - HeldMessages : 0;
+    public int Credit => HeldBytes < MaxBytes ? Math.Min(MaxMessages - HeldMessages, Shared?.Credit ?? int.MaxValue) : 0;
 
     public void Hold(in Delivery delivery)
     {
         HeldFrom = HeldEntries++ == 0 ? delivery.Offset : Math.Min(HeldFrom, delivery.Offset);
         HeldMessages += delivery.Span.Count;
         HeldBytes += delivery.Span.Bytes;
+        Shared?.Charge(delivery.Span.Count);
     }
 
     public void Drop(in Delivery delivery)
@@ -66,6 +71,7 @@ internal sealed class Consumer(ClientRecord client, long id, SmartQueue? queue)
         HeldEntries--;
         HeldMessages -= delivery.Span.Count;
         HeldBytes -= delivery.Span.Bytes;
+        Shared?.Charge(-delivery.Span.Count);
         Invariant.Assert(HeldMessages >= 0 && (HeldMessages > 0 || HeldBytes == 0), "A consumer gets back all credit that it was charged.");
         if (State == ConsumerState.Holding && HeldMessages == 0)
             Leave();
@@ -75,5 +81,7 @@ internal sealed class Consumer(ClientRecord client, long id, SmartQueue? queue)
     {
         State = ConsumerState.Gone;
         Client.Consumers.Remove(Id);
+        if (Shared?.Consumers.Remove(this) == true && Shared.Consumers.Count == 0)
+            Client.SharedPrefetches!.Remove(Shared.Channel);
     }
 }

@@ -35,6 +35,8 @@ internal sealed class DeliveryTable(DeliveryBudget budget)
 
     public long Returned { get; private set; }
 
+    public long ReturnedBytes { get; private set; }
+
     public long Bytes { get; private set; }
 
     public IEnumerable<Delivery> Unsettled => _blocks.Items().SelectMany(block => block.Items());
@@ -190,6 +192,7 @@ internal sealed class DeliveryTable(DeliveryBudget budget)
 
         _returnedFrom = Returned == 0 ? delivery.Offset : Math.Min(_returnedFrom, delivery.Offset);
         Returned += delivery.Span.Count;
+        ReturnedBytes += delivery.Span.Bytes;
     }
 
     private void Leave(in Delivery delivery)
@@ -199,7 +202,7 @@ internal sealed class DeliveryTable(DeliveryBudget budget)
         delivery.Holder?.Drop(delivery);
         delivery.Partition?.Leave(delivery);
         if (delivery.Holder is null)
-            Returned -= delivery.Span.Count;
+            (Returned, ReturnedBytes) = (Returned - delivery.Span.Count, ReturnedBytes - delivery.Span.Bytes);
         else
             Held -= delivery.Span.Count;
         Invariant.Assert(Held >= 0 && Returned >= 0, "A queue counts each delivery as either held or returned.");

@@ -2,14 +2,22 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.State;
 
-internal sealed record Binding(Exchange Exchange, string Key, SmartQueue Queue);
+internal interface IBinding
+{
+    string Key { get; }
 
-/// <summary>Finds the bindings that a routing key matches, without looking at those that it does not.</summary>
+    BindingArguments? Arguments { get; }
+}
+
+internal sealed record Binding(Exchange Exchange, string Key, SmartQueue Queue, BindingArguments? Arguments = null) : IBinding;
+
+internal sealed record ExchangeBinding(Exchange Source, string Key, Exchange Destination, BindingArguments? Arguments) : IBinding
+{
+    public string? Account => Destination.Account ?? Source.Account;
+}
+
 internal sealed class Exchange(string name, ExchangeKind kind, bool durable, bool autoDelete)
 {
-    private readonly TopicTrie<Binding> _topics = new();
-    private readonly Dictionary<string, HashSet<Binding>> _byKey = new(StringComparer.Ordinal);
-
     public string Name { get; } = name;
 
     public ExchangeKind Kind { get; } = kind;
@@ -21,34 +29,28 @@ internal sealed class Exchange(string name, ExchangeKind kind, bool durable, boo
 
     public bool AutoDelete { get; } = autoDelete;
 
-    public HashSet<Binding> Bindings { get; } = [];
+    /// <inheritdoc cref="DeclareExchange.Internal"/>
+    public bool Internal { get; set; }
 
-    public void Add(Binding binding)
-    {
-        Bindings.Add(binding);
-        if (Kind == ExchangeKind.Topic)
-            _topics.Add(binding.Key, binding);
-        else if (Kind == ExchangeKind.Direct && !_byKey.TryAdd(binding.Key, [binding]))
-            _byKey[binding.Key].Add(binding);
-    }
+    /// <inheritdoc cref="DeclareExchange.Alternate"/>
+    public string? Alternate { get; set; }
 
-    public void Remove(Binding binding)
-    {
-        Bindings.Remove(binding);
-        if (Kind == ExchangeKind.Topic)
-            _topics.Remove(binding.Key, binding);
-        else if (Kind == ExchangeKind.Direct && _byKey[binding.Key].Remove(binding) && _byKey[binding.Key].Count == 0)
-            _byKey.Remove(binding.Key);
-    }
+    public BindingTable<Binding> ToQueues { get; } = new(kind);
 
-    /// <summary>Adds sets that are not empty. They are the exchange's own, and change with its bindings.</summary>
-    public void Match(ReadOnlySpan<char> key, List<HashSet<Binding>> matches)
-    {
-        if (Kind == ExchangeKind.Topic)
-            _topics.Match(key, matches);
-        else if (Kind == ExchangeKind.Fanout && Bindings.Count > 0)
-            matches.Add(Bindings);
-        else if (_byKey.GetAlternateLookup<ReadOnlySpan<char>>().TryGetValue(key, out HashSet<Binding>? bound))
-            matches.Add(bound);
-    }
+    /// <summary>Null until an exchange is bound to it.</summary>
+    public BindingTable<ExchangeBinding>? ToExchanges { get; set; }
+
+    /// <summary>The bindings of which it is the destination. Null until there is one.</summary>
+    public HashSet<ExchangeBinding>? FromExchanges { get; set; }
+
+    /// <summary>How many of its bindings are of queues that inspect their messages.</summary>
+    public int InspectingBindings { get; set; }
+
+    public bool IsInUse => ToQueues.All.Count > 0 || ToExchanges?.All.Count > 0;
+
+    /// <summary>Whether a key alone says where a message ends up.</summary>
+    public bool IsPlain => Kind != ExchangeKind.Headers && Alternate is null && ToExchanges is null or { All.Count: 0 };
+
+    /// <summary>Only its own queues, and only by a key. See <see cref="ExchangeWalk"/>.</summary>
+    public void Match(ReadOnlySpan<char> key, List<HashSet<Binding>> matches) => ToQueues.Match(key, headers: null, matches);
 }

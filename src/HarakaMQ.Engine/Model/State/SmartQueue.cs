@@ -8,6 +8,8 @@ namespace HarakaMQ.Engine.Model.State;
 /// <summary>A queue of references into the log, with no thread and no timer. A message stays until it is settled or expires.</summary>
 internal sealed class SmartQueue(long id, string name, QueueSettings settings, QueueContext context) : IQueueView, IDiskUser
 {
+    private LogPosition _lastRecord;
+
     public long Id { get; } = id;
 
     public string Name { get; } = name;
@@ -55,18 +57,21 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     public Backlog Backlog { get; } = new(context);
 
-    /// <summary>A group's partitions, which hold the older messages, and then its own.</summary>
-    public IEnumerable<Backlog> Backlogs => Group?.Partitions.Select(static it => it.Backlog).Append(Backlog) ?? [Backlog];
+    public Priorities? Priorities { get; } = settings.MaxPriority > 0 ? new Priorities(context) : null;
+
+    /// <summary>A group's partitions or the higher priorities, which go first, and then its own.</summary>
+    public IEnumerable<Backlog> Backlogs =>
+        (Group?.Partitions.Select(static it => it.Backlog) ?? Priorities?.Levels.Values)?.Append(Backlog) ?? [Backlog];
 
     public DeliveryTable Deliveries { get; } = new(context.Budget);
 
-    /// <summary>The active consumers. The first has the next turn.</summary>
+    /// <summary>The active consumers, by priority. The first has the next turn.</summary>
     public List<Consumer> Consumers { get; } = [];
 
     /// <summary>The offset that the oldest message of the backlog will get.</summary>
     public long NextOffset { get; set; }
 
-    public long Ready => Backlog.Count + Deliveries.Returned + (Group?.Count ?? 0);
+    public long Ready => Backlog.Count + Deliveries.Returned + (Group?.Count ?? Priorities?.Count ?? 0);
 
     public long Unacked => Deliveries.Held;
 
@@ -74,7 +79,15 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     public long Bytes => History?.Bytes ?? (WaitingBytes + Deliveries.Bytes + (long)(NeighbourBytes * (Ready + Unacked)));
 
     /// <summary>What counts against its own limit.</summary>
-    public long WaitingBytes => Backlog.Bytes + (Group?.Bytes ?? 0);
+    public long WaitingBytes => Backlog.Bytes + (Group?.Bytes ?? Priorities?.Bytes ?? 0);
+
+    /// <summary>Exact for a queue with <see cref="QueueSettings.MaxLengthBytes"/>, which has a span for each message.</summary>
+    public long ReadyBodyBytes => WaitingBytes - (Backlog.EntryBytes * (Ready - Deliveries.Returned)) + Deliveries.ReturnedBytes;
+
+    public long? MaxUnusedMs => Limits.UnusedMs ?? Settings.ExpiresMs;
+
+    /// <summary>The consumers that may be given messages.</summary>
+    public int Takers => Settings.SingleActiveConsumer ? Math.Min(1, Consumers.Count) : Consumers.Count;
 
     /// <summary>Whether its publishers must wait.</summary>
     public bool IsAtLimit => Limits is { MaxBytes: { } max, DropsOldest: false } && WaitingBytes >= max;
@@ -91,7 +104,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     };
 
     /// <summary>The log time after which it has been unused for too long, or zero.</summary>
-    public long EndsAt => UnusedSince == 0 ? 0 : UnusedSince + (Limits.UnusedMs.GetValueOrDefault() * 1000);
+    public long EndsAt => UnusedSince == 0 ? 0 : UnusedSince + (MaxUnusedMs.GetValueOrDefault() * 1000);
 
     /// <summary>Whether a message that expires in its backlog is never read again.</summary>
     public bool DiscardsExpired => Settings.DeadLetterExchange is null;
@@ -115,7 +128,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     long IDiskUser.Messages => Ready + Unacked;
 
     // The next to be given out. TryLoadHead must have succeeded since the last was taken.
-    private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries.FirstReturned().Span : Backlog.Oldest;
+    private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries.FirstReturned().Span : Front.Oldest;
+
+    private Backlog Front => Priorities?.Highest ?? Backlog;
 
     public bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter)
     {
@@ -145,17 +160,33 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         }
     }
 
-    public void Enqueue(MessageSpan span, long time)
+    public void Enqueue(MessageSpan span, long time, int priority = 0)
     {
         context.LogUse.Retain(span.Record, span.Count);
         if (History is not null)
             History.Add(span, time);
         else
-            Backlog.Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
+            (priority > 0 ? Priorities!.At(priority) : Backlog).Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
+    }
+
+    /// <summary>Gives a consumer the last turn among those of its priority. A single active consumer's successors stay in order.</summary>
+    public void AddConsumer(Consumer consumer)
+    {
+        int index = Consumers.Count;
+        while (index > 0 && Consumers[index - 1].Priority < consumer.Priority && !Settings.SingleActiveConsumer)
+            index--;
+        Consumers.Insert(index, consumer);
+    }
+
+    /// <summary>For a queue that is given a bundle a series at a time: the first of them is charged with all the rest.</summary>
+    public int CountNeighbours(in MessageSpan span)
+    {
+        (bool isFirst, _lastRecord) = (span.Record != _lastRecord, span.Record);
+        return (isFirst ? context.BundleBytes : 0) - span.Bytes;
     }
 
     /// <summary>Counts the rest of the bundle from which it has just taken some messages.</summary>
-    public void AddNeighbours(double bytes, int messages) => NeighbourBytes += (bytes - (NeighbourBytes * messages)) / (Ready + Unacked);
+    public void AddNeighbours(double bytes, int messages) => NeighbourBytes = Math.Max(0, NeighbourBytes + ((bytes - (NeighbourBytes * messages)) / (Ready + Unacked)));
 
     /// <summary>
     /// The first half of a dispatch: gives the consumers in turn what their credit allows. False if it waits for disk, or for its dead
@@ -186,9 +217,13 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
             }
 
             Consumer consumer = Consumers[turn];
-            Consumers.RemoveAt(turn);
-            Consumers.Add(consumer);
-            Give(consumer, Consumers.Count == 1 ? consumer.Credit : 1);
+            if (Takers > 1)
+            {
+                Consumers.RemoveAt(turn);
+                AddConsumer(consumer);
+            }
+
+            Give(consumer, Takers == 1 ? consumer.Credit : 1);
         }
 
         return false;
@@ -199,9 +234,13 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     {
         while (!context.HasManyDeadLetters && TryLoadHead())
         {
-            if (!(Ready > Settings.MaxLength))
+            Priorities?.DropEmpty();
+            long excess = Ready - Settings.MaxLength is > 0 and var over ? over
+                : Settings.MaxLengthBytes is { } maxBytes && Ready > 0 && ReadyBodyBytes > maxBytes ? 1
+                : 0;
+            if (excess == 0 || Settings.Overflow != Overflow.DropHead)
                 return !Limits.DropsOldest || TryTrimBytes();
-            DropHead(Ready - Settings.MaxLength.Value, Death.MaxLength);
+            DropHead(excess, Death.MaxLength);
         }
 
         return false;
@@ -210,7 +249,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>False while the page that holds the next message is being loaded.</summary>
     public bool TryLoadHead() => Group is not null
         ? Array.TrueForAll(Group.Partitions, static it => it.Backlog.TryLoadHead()) && Backlog.TryLoadHead()
-        : Ready == 0 || Deliveries.Returned > 0 || History is not null || Backlog.TryLoadHead();
+        : Ready == 0 || Deliveries.Returned > 0 || History is not null || Front.TryLoadHead();
 
     /// <summary>As <see cref="TryDropExpired(long)"/>, for one of a group's backlogs.</summary>
     public bool TryDropExpired(Backlog backlog, long time)
@@ -242,7 +281,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     public void Give(Consumer consumer, int maxCount)
     {
         bool isReturned = Deliveries.Returned > 0;
-        Give(consumer, isReturned ? IsolateReturned(maxCount) : new Delivery(0, Backlog.Take(maxCount), 0, Holder: null), isReturned);
+        Give(consumer, isReturned ? IsolateReturned(maxCount) : new Delivery(0, Front.Take(maxCount), 0, Holder: null), isReturned);
     }
 
     /// <summary>Gives a consumer a returned entry, or messages that were just taken from a backlog.</summary>
@@ -263,6 +302,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         }
 
         consumer.Sequence += given.Span.Count;
+        consumer.Shared?.NoteGiven(consumer);
         consumer.Client.Mqtt?.Sequence = consumer.Sequence;
         context.Counts.Delivered += given.Span.Count;
         context.Assignments.Add(new Assignment(consumer, given.Offset, given.Span.Count, given.Sequence));
@@ -354,10 +394,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     private bool TryTrimBytes()
     {
-        while (Limits.MaxBytes is { } max && WaitingBytes > max && (Backlog.IsMeasured || Group is not null))
+        while (Limits.MaxBytes is { } max && WaitingBytes > max && (Front.IsMeasured || Group is not null))
         {
             // What a group has sorted is older than the rest.
-            Backlog from = Group?.Count > 0 ? Group.Partitions.MaxBy(static it => it.Backlog.Bytes)!.Backlog : Backlog;
+            Backlog from = Group?.Count > 0 ? Group.Partitions.MaxBy(static it => it.Backlog.Bytes)!.Backlog : Front;
             if (context.HasManyDeadLetters || !from.TryLoadHead())
                 return false;
 
@@ -372,7 +412,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     private int FindTurn()
     {
         bool needsBudget = Deliveries.Returned == 0 && context.Version.BoundsDispatch;
-        for (int turn = 0; turn < Consumers.Count; turn++)
+        for (int turn = 0; turn < Takers; turn++)
         {
             if (Consumers[turn].Credit > 0 && (!needsBudget || context.Budget.HasRoom(Consumers[turn], isSubscription: Filter is not null)))
                 return turn;
@@ -426,7 +466,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         if (Deliveries.Returned > 0)
             Remove(IsolateReturned(maxCount), reason);
         else
-            Release(Backlog.Take((int)Math.Min(maxCount, int.MaxValue)), reason, parkedBy: null);
+            Release(Front.Take((int)Math.Min(maxCount, int.MaxValue)), reason, parkedBy: null);
     }
 
     private void Remove(in Delivery delivery, string? reason, ClientRecord? parkedBy = null, string? exception = null)

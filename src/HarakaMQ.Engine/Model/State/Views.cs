@@ -27,6 +27,9 @@ internal interface IStateView
     /// <summary>The last few topics that matched no queue, the latest first.</summary>
     IEnumerable<(string Exchange, string Topic, long Count, long Time)> Unrouted { get; }
 
+    /// <summary>Whether the exchange exists, and clients may publish to it.</summary>
+    bool TakesPublishes(string exchange);
+
     IClientView? FindClient(string name);
 
     IQueueView? FindQueue(long id);

@@ -160,7 +160,7 @@ internal sealed class Model : IModel
             throw new IOException(timedOut
                 ? $"Timed out waiting for confirms from {_channel.Runtime.AddressesTried}. "
                     + "The messages stay in the outbox: do not send them again."
-                : "The outbox was full, and dropped some of the messages.");
+                : "The outbox or a queue was full, and dropped some of the messages.");
         }
     }
 

@@ -3,7 +3,7 @@ using HarakaMQ.Client.Api.RabbitMq.Consumers;
 namespace HarakaMQ.Client;
 
 /// <summary>A consumer that keeps track of its tags and does nothing else. Override what you need.</summary>
-public class AsyncDefaultBasicConsumer(IChannel channel) : IAsyncBasicConsumer
+public partial class AsyncDefaultBasicConsumer(IChannel channel) : IAsyncBasicConsumer
 {
     private readonly TagSet _tags = new();
 
@@ -23,27 +23,30 @@ public class AsyncDefaultBasicConsumer(IChannel channel) : IAsyncBasicConsumer
     public virtual Task HandleBasicConsumeOkAsync(string consumerTag, CancellationToken cancellationToken = default)
     {
         _tags.Add(consumerTag);
-        return Task.CompletedTask;
+        return Model is null ? Task.CompletedTask : HandleBasicConsumeOk(consumerTag);
     }
 
     /// <inheritdoc/>
     public virtual Task HandleBasicDeliverAsync(
         string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IReadOnlyBasicProperties properties,
-        ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) => Task.CompletedTask;
+        ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) => Model is null
+        ? Task.CompletedTask
+        : HandleBasicDeliver(
+            consumerTag, deliveryTag, redelivered, exchange, routingKey, properties as IBasicProperties ?? new BasicProperties(properties), body);
 
     /// <inheritdoc/>
     public virtual Task HandleBasicCancelOkAsync(string consumerTag, CancellationToken cancellationToken = default) =>
-        OnCancelAsync([consumerTag], cancellationToken);
+        Model is null ? OnCancelAsync([consumerTag], cancellationToken) : HandleBasicCancelOk(consumerTag);
 
     /// <inheritdoc/>
     public virtual Task HandleBasicCancelAsync(string consumerTag, CancellationToken cancellationToken = default) =>
-        OnCancelAsync([consumerTag], cancellationToken);
+        Model is null ? OnCancelAsync([consumerTag], cancellationToken) : HandleBasicCancel(consumerTag);
 
     /// <inheritdoc/>
     public virtual Task HandleChannelShutdownAsync(object channel, ShutdownEventArgs reason)
     {
         ShutdownReason = reason;
-        return OnCancelAsync(ConsumerTags);
+        return Model is null ? OnCancelAsync(ConsumerTags) : HandleModelShutdown(Model, reason);
     }
 
     /// <summary>Consuming under these tags has ended, for whatever reason.</summary>

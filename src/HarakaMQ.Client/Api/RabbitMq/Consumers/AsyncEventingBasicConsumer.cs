@@ -6,13 +6,21 @@ namespace HarakaMQ.Client.Events;
 /// <summary>
 /// A consumer that raises events. Messages wait until <see cref="ReceivedAsync"/> has a handler, so one may be attached late.
 /// </summary>
-public class AsyncEventingBasicConsumer(IChannel channel) : AsyncDefaultBasicConsumer(channel), IEventingConsumer
+public class AsyncEventingBasicConsumer : AsyncDefaultBasicConsumer, IEventingConsumer
 {
     private readonly AwaitedEvent<AsyncEventHandler<BasicDeliverEventArgs>> _received = new();
 
+    /// <summary>Makes one for a channel.</summary>
+    public AsyncEventingBasicConsumer(IChannel channel)
+        : base(channel)
+    {
+    }
+
     /// <summary>As in RabbitMQ.Client 6.</summary>
     public AsyncEventingBasicConsumer(IModel model)
-        : this(Api.RabbitMq.Blocking.Model.ChannelOf(model)) => Model = model;
+        : base(model)
+    {
+    }
 
     /// <summary>A message has come.</summary>
     public event AsyncEventHandler<BasicDeliverEventArgs> ReceivedAsync
@@ -37,8 +45,17 @@ public class AsyncEventingBasicConsumer(IChannel channel) : AsyncDefaultBasicCon
     /// <summary>The channel has closed.</summary>
     public event AsyncEventHandler<ShutdownEventArgs>? ShutdownAsync;
 
+    /// <summary><see cref="RegisteredAsync"/> under its name in RabbitMQ.Client 6.</summary>
+    public event AsyncEventHandler<ConsumerEventArgs>? Registered { add => RegisteredAsync += value; remove => RegisteredAsync -= value; }
+
+    /// <summary><see cref="UnregisteredAsync"/> under its name in RabbitMQ.Client 6.</summary>
+    public event AsyncEventHandler<ConsumerEventArgs>? Unregistered { add => UnregisteredAsync += value; remove => UnregisteredAsync -= value; }
+
+    /// <summary><see cref="ShutdownAsync"/> under its name in RabbitMQ.Client 6.</summary>
+    public event AsyncEventHandler<ShutdownEventArgs>? Shutdown { add => ShutdownAsync += value; remove => ShutdownAsync -= value; }
+
     /// <summary>The model that it was made with, if it was.</summary>
-    public IModel? Model { get; }
+    public new IModel? Model => base.Model;
 
     /// <summary>A subclass may handle messages without the event, so only this class itself is waited for.</summary>
     Task IEventingConsumer.HandlerAttached => GetType() == typeof(AsyncEventingBasicConsumer) ? _received.Attached : Task.CompletedTask;
@@ -53,10 +70,17 @@ public class AsyncEventingBasicConsumer(IChannel channel) : AsyncDefaultBasicCon
     /// <inheritdoc/>
     public override Task HandleBasicDeliverAsync(
         string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IReadOnlyBasicProperties properties,
-        ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) =>
-        RaiseAsync(
+        ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) => Model is not null && GetType() != typeof(AsyncEventingBasicConsumer)
+        ? base.HandleBasicDeliverAsync(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body, cancellationToken)
+        : RaiseAsync(
             _received.Handlers,
             new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body, cancellationToken));
+
+    /// <inheritdoc/>
+    public override Task HandleBasicDeliver(
+        string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties,
+        ReadOnlyMemory<byte> body) =>
+        RaiseAsync(_received.Handlers, new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body));
 
     /// <inheritdoc/>
     public override async Task HandleChannelShutdownAsync(object channel, ShutdownEventArgs reason)
@@ -70,12 +94,5 @@ public class AsyncEventingBasicConsumer(IChannel channel) : AsyncDefaultBasicCon
     {
         await base.OnCancelAsync(consumerTags, cancellationToken).ConfigureAwait(false);
         await RaiseAsync(UnregisteredAsync, new ConsumerEventArgs(consumerTags, cancellationToken)).ConfigureAwait(false);
-    }
-
-    private async Task RaiseAsync<TEvent>(AsyncEventHandler<TEvent>? handlers, TEvent arguments)
-        where TEvent : AsyncEventArgs
-    {
-        foreach (AsyncEventHandler<TEvent> handler in Delegate.EnumerateInvocationList(handlers))
-            await handler(this, arguments).ConfigureAwait(false);
     }
 }

@@ -1,4 +1,4 @@
-namespace HarakaMQ.Broker.FrontEnds.Mqtt;
+namespace HarakaMQ.Broker.FrontEnds.Streams;
 
 /// <summary>
 /// The memory for large packets that are arriving. One may take half of what is free, so that a few never hold up the rest.

@@ -1,13 +1,13 @@
 using System.Buffers;
 using System.Net.Sockets;
 using System.Runtime.CompilerServices;
-using HarakaMQ.Broker.FrontEnds.Mqtt;
+using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Hosting.Listeners;
 
-/// <summary>Moves bytes between a link and its <see cref="MqttConnection"/>. It holds a buffer only while bytes are on their way.</summary>
-internal sealed class MqttPump
+/// <summary>Moves bytes between a link and its <see cref="StreamConnection"/>. It holds a buffer only while bytes are on their way.</summary>
+internal sealed class StreamPump
 {
     private const int WriteBytes = 64 * 1024;
     private const int RoundsPerTurn = 32;
@@ -20,25 +20,26 @@ internal sealed class MqttPump
     private readonly Caller _caller;
     private readonly IByteLink _link;
     private readonly EndpointDriver _driver;
-    private readonly MqttConnection _connection;
+    private readonly StreamConnection _connection;
     private TaskCompletionSource? _mayRead;
     private TaskCompletionSource? _mayWrite;
 
-    private MqttPump(Caller caller, IByteLink link)
+    private StreamPump(Caller caller, IByteLink link, StreamFrontEnd frontEnd)
     {
         _caller = caller;
         _link = link;
         _driver = caller.Broker.Driver;
-        _connection = caller.Broker.Core.Mqtt.Open(_driver.Now, caller.Peer, HandleChange);
+        _connection = frontEnd.Open(_driver.Now, caller.Peer, HandleChange);
     }
 
     private bool IsOver => _over.Task.IsCompleted;
 
     /// <summary>Ends when the broker is done with the connection.</summary>
-    public static Task RunAsync(Caller caller, IByteLink link)
+    public static Task RunAsync(Caller caller, IByteLink link, bool isAmqp = false)
     {
-        MqttPump? pump = null;
-        return caller.Broker.TryLook((_, _) => pump = new MqttPump(caller, link)) ? pump!.RunAsync() : Task.CompletedTask;
+        StreamPump? pump = null;
+        caller.Broker.TryLook((_, _) => pump = new StreamPump(caller, link, isAmqp ? caller.Broker.Core.Amqp : caller.Broker.Core.Mqtt));
+        return pump?.RunAsync() ?? Task.CompletedTask;
     }
 
     private static TaskCompletionSource NewSignal() => new(TaskCreationOptions.RunContinuationsAsynchronously);
@@ -79,7 +80,7 @@ internal sealed class MqttPump
         }
         catch (Exception error) when (IsBroken(error))
         {
-            // To MQTT, a link that breaks is one that ends.
+            // To a front end, a link that breaks is one that ends.
         }
         finally
         {

@@ -1,6 +1,5 @@
 using System.Security.Cryptography;
 using System.Text;
-using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
@@ -8,7 +7,7 @@ using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Storage;
 
-namespace HarakaMQ.Broker.FrontEnds.Mqtt;
+namespace HarakaMQ.Broker.FrontEnds.Streams;
 
 /// <summary>Checks passwords in the order in which they come. A slow hash is a disk job, and only one runs at a time.</summary>
 internal sealed class Logins(IStateView state, RandomSource random)
@@ -35,7 +34,7 @@ internal sealed class Logins(IStateView state, RandomSource random)
         if (_waiting.Count < MaxWaiting)
             _waiting.Enqueue(login);
         else
-            login.Finish(new Outcome(ReasonCode.ServerBusy, "too many logins are waiting"));
+            login.Finish(LoginState.Busy, "too many logins are waiting");
     }
 
     public void Advance(Instant now)
@@ -62,8 +61,7 @@ internal sealed class Logins(IStateView state, RandomSource random)
     {
         if (_wrong.GetValueOrDefault(CallerOf(login), now) - now > (WrongInARow - 1) * WrongInterval)
         {
-            login.Finish(
-                new Outcome(ReasonCode.ConnectionRateExceeded, $"it has sent too many wrong passwords for '{Names.Show(login.Name)}'"));
+            login.Finish(LoginState.Limited, $"it has sent too many wrong passwords for '{Names.Show(login.Name)}'");
             return;
         }
 
@@ -98,7 +96,7 @@ internal sealed class Logins(IStateView state, RandomSource random)
     private void Finish(Instant now, Login login, User user, bool isRight)
     {
         if (isRight)
-            login.Finish(Outcome.Done, new Permissions(login.Name, Rights.Read(user.Rights), user.Id));
+            login.Finish(LoginState.Accepted, cause: null, new Permissions(login.Name, Rights.Read(user.Rights), user.Id));
         else
             Refuse(now, login);
     }
@@ -108,8 +106,7 @@ internal sealed class Logins(IStateView state, RandomSource random)
         if (_wrong.Count == MaxRemembered)
             _wrong.Remove(_wrong.MinBy(caller => caller.Value).Key);
         _wrong[CallerOf(login)] = Instant.Max(now, _wrong.GetValueOrDefault(CallerOf(login), now)) + WrongInterval;
-        login.Finish(new Outcome(
-            ReasonCode.BadUserNameOrPassword, $"the password of '{Names.Show(login.Name)}' is wrong, or there is no such user"));
+        login.Finish(LoginState.Wrong, $"the password of '{Names.Show(login.Name)}' is wrong, or there is no such user");
     }
 
     // By the name, so that the limit does not show which users there are.
@@ -118,7 +115,16 @@ internal sealed class Logins(IStateView state, RandomSource random)
         BitConverter.ToUInt64(HMACSHA256.HashData(_cacheKey, Encoding.UTF8.GetBytes(login.Name))));
 }
 
-/// <summary>One attempt. <paramref name="finished"/> is called when it has an <see cref="Outcome"/>.</summary>
+internal enum LoginState
+{
+    Waiting,
+    Accepted,
+    Wrong,
+    Limited,
+    Busy,
+}
+
+/// <summary>One attempt. <paramref name="finished"/> is called when it is no longer waiting.</summary>
 internal sealed class Login(string name, byte[] password, PeerAddress from, Action finished)
 {
     public string Name => name;
@@ -129,13 +135,16 @@ internal sealed class Login(string name, byte[] password, PeerAddress from, Acti
 
     public bool IsAbandoned { get; set; }
 
-    public Outcome Outcome { get; private set; } = Outcome.Later;
+    public LoginState State { get; private set; }
+
+    /// <summary>Why it failed, for the operator.</summary>
+    public string? Cause { get; private set; }
 
     public Permissions? Permissions { get; private set; }
 
-    public void Finish(Outcome outcome, Permissions? permissions = null)
+    public void Finish(LoginState state, string? cause, Permissions? permissions = null)
     {
-        (Outcome, Permissions) = (outcome, permissions);
+        (State, Cause, Permissions) = (state, cause, permissions);
         finished();
     }
 }

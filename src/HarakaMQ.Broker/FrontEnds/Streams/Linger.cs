@@ -1,9 +1,9 @@
 using HarakaMQ.Primitives;
 
-namespace HarakaMQ.Broker.FrontEnds.Mqtt;
+namespace HarakaMQ.Broker.FrontEnds.Streams;
 
 /// <summary>
-/// Lets a streaming client's commands gather, since MQTT sends each by itself and a sync costs far more than a command. Only what
+/// Lets a streaming client's commands gather, since it sends each by itself and a sync costs far more than a command. Only what
 /// follows a burst waits, and a client that then stops for want of its answers is spared for a while.
 /// </summary>
 internal struct Linger()

@@ -1,13 +1,15 @@
-using HarakaMQ.Broker.FrontEnds.Mqtt.Codec;
 using HarakaMQ.Primitives;
 
-namespace HarakaMQ.Broker.FrontEnds.Mqtt;
+namespace HarakaMQ.Broker.FrontEnds.Streams;
 
 /// <summary>Cuts the bytes that a client sends into packets. It asks for more only as far as it has room.</summary>
 internal sealed class PacketInput(ReceiveBudget budget, Action wake)
 {
     /// <summary>The most that one call of <see cref="Add"/> may bring.</summary>
     public const int ReadBytes = 16 * 1024;
+
+    /// <summary>How long a packet that has begun may make no headway, in either direction.</summary>
+    public static readonly TimeSpan StallTime = TimeSpan.FromSeconds(30);
 
     // A larger packet needs room from the budget.
     private const int SmallPacketBytes = 8 * 1024;
@@ -26,7 +28,8 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
     /// <summary>A few packets like the last, and less than the smallest clients can send without TCP's acknowledgement.</summary>
     public int BatchBytes { get; private set; } = 1;
 
-    private ReadOnlySpan<byte> Bytes => _buffer.Slice(_buffer.Start, (int)(_buffer.End - _buffer.Start));
+    /// <summary>What has arrived, from the start of the next packet.</summary>
+    public ReadOnlySpan<byte> Bytes => _buffer.Slice(_buffer.Start, (int)(_buffer.End - _buffer.Start));
 
     public void Add(ReadOnlySpan<byte> bytes)
     {
@@ -34,30 +37,29 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
         bytes.CopyTo(_buffer.Slice(_buffer.End - bytes.Length, bytes.Length));
     }
 
-    /// <summary>The next packet's header, which is empty until that has arrived.</summary>
-    public FixedHeader PeekHeader() => FixedHeader.Read(Bytes);
-
-    /// <summary>What follows a header whose size is allowed, if all of that has arrived.</summary>
-    public bool TryPeek(Instant now, FixedHeader header, out ReadOnlySpan<byte> packet)
+    /// <summary>Whether all of the next packet has arrived.</summary>
+    /// <param name="now">The time.</param>
+    /// <param name="packetBytes">Its size, which is allowed.</param>
+    /// <param name="isStrangers">Such a packet must not take the room of those who have logged in. The shell bounds how many arrive.</param>
+    public bool HasWhole(Instant now, int packetBytes, bool isStrangers = false)
     {
-        bool isWhole = Bytes.Length >= header.PacketBytes;
-        packet = isWhole ? Bytes[header.HeaderBytes..header.PacketBytes] : default;
-        if (!isWhole && header.PacketBytes > _wantedBytes && TryReserve(header))
-            _wantedBytes = header.PacketBytes;
+        bool isWhole = Bytes.Length >= packetBytes;
+        if (!isWhole && packetBytes > _wantedBytes && (isStrangers || TryReserve(packetBytes)))
+            _wantedBytes = packetBytes;
 
         bool hasHeadway = _progress is not var (end, _) || _buffer.End - end >= ReadBytes;
         _progress = isWhole || !WantsBytes ? null : hasHeadway ? (_buffer.End, now) : _progress;
         return isWhole;
     }
 
-    public void Consume(FixedHeader header)
+    public void Consume(int packetBytes)
     {
-        _buffer.ReleaseTo(_buffer.Start + header.PacketBytes);
+        _buffer.ReleaseTo(_buffer.Start + packetBytes);
         _wantedBytes = SmallPacketBytes;
-        BatchBytes = Math.Min(8 * header.PacketBytes, 1536);
+        BatchBytes = Math.Min(8 * packetBytes, 1536);
     }
 
-    public bool IsStalled(Instant now) => now - _progress?.At > MqttLimits.StallTime;
+    public bool IsStalled(Instant now) => now - _progress?.At > StallTime;
 
     /// <summary>Call when no copy of an earlier packet is kept any more.</summary>
     public void ReleaseRoom()
@@ -78,15 +80,12 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
         ReleaseRoom();
     }
 
-    // A stranger's CONNECT must not take the room of those who have logged in. The shell bounds how many are arriving.
-    private bool TryReserve(FixedHeader header)
+    private bool TryReserve(int packetBytes)
     {
-        if (header is { Type: PacketType.Connect, PacketBytes: <= MqttLimits.ConnectBytes })
-            return true;
-        if (_reservedBytes > 0 || !budget.TryTake(header.PacketBytes, wake))
+        if (_reservedBytes > 0 || !budget.TryTake(packetBytes, wake))
             return false;
 
-        _reservedBytes = header.PacketBytes;
+        _reservedBytes = packetBytes;
         return true;
     }
 }

@@ -1,0 +1,68 @@
+using HarakaMQ.Broker.FrontEnds.Streams;
+using HarakaMQ.Primitives;
+
+namespace HarakaMQ.Broker.FrontEnds.Amqp;
+
+internal readonly record struct Charge(int Bytes, bool IsFromBudget);
+
+/// <summary>The memory for one connection's messages, from their headers until the log has them. Past a little, it is the budget's.</summary>
+internal sealed class ContentRoom(ReceiveBudget budget, Action wake)
+{
+    private const int OwnBytes = 32 * 1024;
+
+    private int _own;
+    private int _taken;
+    private int _spent;
+    private int _arriving;
+
+    // How much has arrived since the client last made headway, and when that was.
+    private (int Bytes, Instant At) _progress;
+
+    /// <summary>Null if the connection must wait. It is then woken.</summary>
+    public Charge? TryTake(Instant now, int bytes)
+    {
+        bool isFromBudget = _own + bytes > OwnBytes;
+        if (isFromBudget && !budget.TryTake(bytes, wake))
+            return null;
+
+        (_own, _taken) = isFromBudget ? (_own, _taken + bytes) : (_own + bytes, _taken);
+        if (isFromBudget && _arriving++ == 0)
+            _progress = (0, now);
+        return new Charge(bytes, isFromBudget);
+    }
+
+    public void NoteArrived(Instant now, int bytes) =>
+        _progress = _progress.Bytes + bytes >= PacketInput.ReadBytes ? (0, now) : (_progress.Bytes + bytes, _progress.At);
+
+    /// <summary>The client cannot be blamed while the broker does not read.</summary>
+    public bool IsStalled(Instant now, bool isHeldBack)
+    {
+        _progress.At = isHeldBack ? now : _progress.At;
+        return _arriving > 0 && now - _progress.At > PacketInput.StallTime;
+    }
+
+    /// <summary>Call when a message is whole, or given up. Returns what it still holds of the budget.</summary>
+    public int Finish(Charge charge)
+    {
+        (_own, _arriving) = charge.IsFromBudget ? (_own, _arriving - 1) : (_own - charge.Bytes, _arriving);
+        return charge.IsFromBudget ? charge.Bytes : 0;
+    }
+
+    /// <summary>Call when only a bundle or the output may still have a copy of a message.</summary>
+    public void Spend(int bytes) => _spent += bytes;
+
+    /// <summary>Call when neither has.</summary>
+    public void ReleaseSpent()
+    {
+        if (_spent > 0)
+            budget.Return(_spent);
+        (_taken, _spent) = (_taken - _spent, 0);
+    }
+
+    public void Close()
+    {
+        budget.StopWaiting(wake);
+        _spent = _taken;
+        ReleaseSpent();
+    }
+}
