@@ -12,6 +12,7 @@ internal static class Catalog
         .. Logs.Targets, .. Checkpoints.Targets, .. SmallFiles.Targets, .. Keys.Targets, .. TypedText.Targets,
         .. DishonestClients.Targets,
         .. MqttPackets.Targets,
+        .. AmqpFrames.Targets,
     ];
 
     public static Target Named(string name) => All.Single(target => target.Name == name);

@@ -70,7 +70,8 @@ internal static class AmqpScenario
         AmqpProgram Reader(int number)
         {
             (int prefetch, bool isGlobal) = (random.Pick(1, 5, 50), random.Chance(0.5));
-            Frame[] setUp = [.. Topology, Frame.Qos(prefetch, isGlobal), .. Queues.Select(it => Frame.Consume(it, false, ("x-priority", number % 2)))];
+            Frame[] setUp =
+                [.. Topology, Frame.Qos(prefetch, isGlobal), .. Queues.Select(it => Frame.Consume(it, false, ("x-priority", number % 2)))];
             return new AmqpProgram(world, user, setUp) { MaxHeld = isGlobal ? prefetch : prefetch * Queues.Length, Receiver = Receive };
         }
 
@@ -82,7 +83,8 @@ internal static class AmqpScenario
         }
     }
 
-    private static string KeyOf(World world, Letter letter) => letter.Publisher == 0 ? world.TopicOf(letter) : Keys[letter.Number * 7 / 5 % Keys.Length];
+    private static string KeyOf(World world, Letter letter) =>
+        letter.Publisher == 0 ? world.TopicOf(letter) : Keys[letter.Number * 7 / 5 % Keys.Length];
 
     private static string[] QueuesOf(World world, Letter letter) => KeyOf(world, letter) switch
     {
@@ -99,7 +101,8 @@ internal static class AmqpScenario
             var letter = new Letter(publisher, number);
             int bytes = world.Random.Chance(0.005) ? world.Random.Next(9000, 300_000) : world.Random.Next(Letter.MinBytes, 200);
             byte[] properties = Frame.Properties(Frame.Table(("third", number % 3)), (byte)world.Random.Next(0, 6));
-            world.Clock.After(delay, () => writer.Publish(letter, Frame.Publish("front", KeyOf(world, letter), letter.ToBody(bytes), properties)));
+            world.Clock.After(
+                delay, () => writer.Publish(letter, Frame.Publish("front", KeyOf(world, letter), letter.ToBody(bytes), properties)));
         }
     }
 
@@ -110,6 +113,9 @@ internal static class AmqpScenario
         foreach (Letter letter in writers.SelectMany(writer => writer.Nacked))
             world.Require(KeyOf(world, letter) == "capped" && !got["capped"].Contains(letter), $"{letter} was nacked without cause.");
         foreach (IGrouping<int, Letter> letters in got["ordered"].Distinct().Where(confirmed.Contains).GroupBy(letter => letter.Publisher))
-            world.Require(letters.SequenceEqual(letters.OrderBy(it => it.Number)), $"The letters of {letters.Key} first came out of order.");
+        {
+            world.Require(
+                letters.SequenceEqual(letters.OrderBy(it => it.Number)), $"The letters of {letters.Key} first came out of order.");
+        }
     }
 }

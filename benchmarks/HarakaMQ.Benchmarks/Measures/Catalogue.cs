@@ -142,7 +142,8 @@ internal static class Catalogue
         new("shapes", Role.Single, 10, context => Throughput.ShapedAsync(context, shape), new Column($"shapes.{key}", title));
 
     private static Measure Application(string section, Shape shape, string[] contenders) =>
-        new(section, Role.Single | Role.OursVariant | Role.PeerCluster | Role.OtherClient, 20, context => Applications.RateAsync(context, shape),
+        new(section, Role.Single | Role.OursVariant | Role.PeerCluster | Role.OtherClient, 20, context =>
+            Applications.RateAsync(context, shape),
             new($"{section}.rate", "msg/s"), new($"{section}.client-cpu", "Clients' CPU, µs a message", "N2"),
             new($"{section}.broker-cpu", "Broker's CPU, µs a message", "N2"))
         { Only = contenders };

@@ -47,7 +47,8 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
 
         // What passes from one exchange to another keeps its key, which could be any.
         BindingChange it => ToBind(it.Exchange, it.Key) ?? ToPublish(it.Destination, "#"),
-        DeclareExchange { Alternate: { } alternate } it => Lacking(Right.Subscribe, Resource.Exchange, it.Name) ?? ToPublish(alternate, "#"),
+        DeclareExchange { Alternate: { } alternate } it =>
+            Lacking(Right.Subscribe, Resource.Exchange, it.Name) ?? ToPublish(alternate, "#"),
         DeclareExchange { Name: Names.TopicExchange } => null,
         DeclareExchange it =>
             Lacking(Right.Publish, Resource.Exchange, it.Name) is null ? null : Lacking(Right.Subscribe, Resource.Exchange, it.Name),

@@ -46,7 +46,8 @@ internal static class ChannelArguments
 
     public static Reply? CheckReplyConsumer(bool autoAck, bool isSecond) => autoAck && !isSecond
         ? null
-        : Reply.Refuse(ReplyCode.PreconditionFailed, autoAck ? "reply consumer already set." : "reply consumer cannot acknowledge. Pass autoAck.");
+        : Reply.Refuse(
+            ReplyCode.PreconditionFailed, autoAck ? "reply consumer already set." : "reply consumer cannot acknowledge. Pass autoAck.");
 
     public static NotSupportedException NoExchangeType(string type) =>
         NotSupported($"exchanges of type '{Names.Show(type)}'", "Use direct, fanout, topic or headers.");
@@ -167,6 +168,7 @@ internal static class ChannelArguments
     private static string Name(string key, object? value) =>
         value is string text && Names.CheckLength(key, text) is null ? text : throw Invalid(key, "a string of at most 255 bytes", value);
 
-    private static BadValueException Invalid(string key, string wanted, object? value) => new($"invalid arg '{key}': it must be {wanted}, not " +
+    private static BadValueException Invalid(string key, string wanted, object? value) =>
+        new($"invalid arg '{key}': it must be {wanted}, not " +
         (value is string text ? $"the string '{Names.Show(text)}'." : FormattableString.Invariant($"'{value ?? "null"}'.")));
 }

@@ -19,7 +19,10 @@ internal static class DeathHeaders
         writer.Write("x-death");
         writer.WriteArrayHeader(history.Deaths.Length);
         foreach (Death death in history.Deaths)
-            Write(ref writer, death, (death.Queue, death.Reason) == (history.First.Queue, history.First.Reason) ? originalExpiration : null);
+        {
+            Write(
+                ref writer, death, (death.Queue, death.Reason) == (history.First.Queue, history.First.Reason) ? originalExpiration : null);
+        }
 
         WriteIfSet(ref writer, "x-exception", history.Exception);
         foreach ((string which, Death death) in new[] { ("first", history.First), ("last", history.Deaths[0]) })

@@ -11,7 +11,8 @@ internal abstract record BindingChange(CommandKind Kind, string Destination, str
 
     public static BindingChange Read(PackBuffer buffer, ref MessagePackReader from, CommandKind kind, bool hasArguments)
     {
-        (string destination, string exchange, string key) = (buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from));
+        (string destination, string exchange, string key) =
+            (buffer.ReadText(ref from), buffer.ReadText(ref from), buffer.ReadText(ref from));
         BindingChange change = kind switch
         {
             CommandKind.Bind => new Bind(destination, exchange, key),

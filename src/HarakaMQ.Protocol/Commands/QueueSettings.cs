@@ -90,7 +90,8 @@ internal sealed record QueueSettings(bool Durable, bool Exclusive, bool AutoDele
         ("x-dead-letter-routing-key", DeadLetterRoutingKey),
         ("x-expires", ExpiresMs),
         ("x-max-length-bytes", MaxLengthBytes),
-        ("x-overflow", Overflow switch { Overflow.DropHead => null, Overflow.RejectPublish => "reject-publish", _ => "reject-publish-dlx" }),
+        ("x-overflow",
+            Overflow switch { Overflow.DropHead => null, Overflow.RejectPublish => "reject-publish", _ => "reject-publish-dlx" }),
         ("x-single-active-consumer", SingleActiveConsumer),
         ("x-max-priority", MaxPriority == 0 ? null : MaxPriority),
     ];

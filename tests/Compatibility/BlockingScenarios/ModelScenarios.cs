@@ -103,4 +103,45 @@ public sealed class ModelScenarios(Server server)
 
         Assert.Equal(5, await received.Task.InTime());
     }
+
+    [Fact]
+    public async Task An_asynchronous_consumer_gets_again_what_is_recovered_through_bound_exchanges()
+    {
+        ConnectionFactory factory = server.Factory();
+        factory.DispatchConsumersAsync = true;
+        factory.ClientProperties["app"] = "orders";
+        using IConnection connection = factory.CreateConnection();
+        using IModel model = connection.CreateModel();
+        string queue = model.QueueDeclare();
+        model.ExchangeDeclare($"x{queue}", "fanout", autoDelete: true);
+        model.ExchangeBind($"x{queue}", "amq.direct", queue);
+        model.QueueBind(queue, $"x{queue}", "");
+        var consumer = new AsyncRecorder(model);
+        string tag = model.BasicConsume(queue, autoAck: false, "mine", consumer);
+
+        model.BasicPublish("amq.direct", queue, null, "x"u8.ToArray());
+        await Eventually.Until(() => consumer.Seen.Count == 1, "it came");
+        model.BasicRecover(requeue: true);
+        await Eventually.Until(() => consumer.Seen.Count == 2, "it came again");
+        model.BasicCancel(tag);
+        await Eventually.Until(() => consumer.Seen.Count == 3, "it was told of the cancel");
+
+        Assert.Equal(["x False", "x True", "mine"], consumer.Seen);
+        Assert.Equal(("127.0.0.1", "orders"), (connection.Endpoint.HostName, connection.ClientProperties["app"]));
+    }
+
+    private sealed class AsyncRecorder(IModel model) : AsyncDefaultBasicConsumer(model)
+    {
+        public ConcurrentQueue<string> Seen { get; } = new();
+
+        public override async Task HandleBasicDeliver(
+            string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties,
+            ReadOnlyMemory<byte> body) => Seen.Enqueue($"{Encoding.UTF8.GetString(body.Span)} {redelivered}");
+
+        public override async Task OnCancel(params string[] consumerTags)
+        {
+            await base.OnCancel(consumerTags);
+            Seen.Enqueue(consumerTags.Single());
+        }
+    }
 }

@@ -16,10 +16,12 @@ public sealed class ApiTests
         string manual = File.ReadAllText(Path.Combine(AppContext.BaseDirectory, "rabbitmq.md"));
         string[] listed = manual[manual.IndexOf("### What does not compile", StringComparison.Ordinal)..].Split('`');
 
-        string[] missing = [.. typeof(ConnectionFactory).Assembly.GetExportedTypes().Where(it => !it.IsNested).SelectMany(FindMissing).Distinct()];
+        string[] missing =
+            [.. typeof(ConnectionFactory).Assembly.GetExportedTypes().Where(it => !it.IsNested).SelectMany(FindMissing).Distinct()];
 
         Assert.NotEmpty(missing);
-        string[] unlisted = [.. missing.Where(name => !listed.Any(entry => Covers(entry, name.Split('(')[0]))).Order(StringComparer.Ordinal)];
+        string[] unlisted =
+            [.. missing.Where(name => !listed.Any(entry => Covers(entry, name.Split('(')[0]))).Order(StringComparer.Ordinal)];
         Assert.True(unlisted.Length == 0, string.Join('\n', unlisted));
     }
 
@@ -45,7 +47,8 @@ public sealed class ApiTests
     private static IEnumerable<MemberInfo> MembersOf(string name)
     {
         Type[] types = [.. Ours.Where(type => type.Name == name).SelectMany(type => type.GetInterfaces().Append(type))];
-        return types.Where(type => type.Name == name || types.All(it => it.IsInterface)).SelectMany(type => type.GetMembers(Visible)).Concat(
+        return types.Where(type => type.Name == name || types.All(it => it.IsInterface)).SelectMany(type => type.GetMembers(Visible))
+            .Concat(
             Ours.SelectMany(type => type.GetMethods()).Where(it => IsExtension(it) && types.Contains(it.GetParameters()[0].ParameterType)));
     }
 
@@ -60,7 +63,8 @@ public sealed class ApiTests
         (ParameterInfo[] taken, ParameterInfo[] given) = (ParametersOf(ours), ParametersOf(theirs));
         bool isSettable = theirs is not PropertyInfo { SetMethod.IsPublic: true } || ours is PropertyInfo { SetMethod.IsPublic: true };
         return ours.Name == theirs.Name && isSettable && taken.Length >= given.Length && taken[given.Length..].All(it => it.IsOptional)
-            && given.Zip(taken).All(it => Takes(Nullable.GetUnderlyingType(it.Second.ParameterType) ?? it.Second.ParameterType, it.First.ParameterType));
+            && given.Zip(taken)
+                .All(it => Takes(Nullable.GetUnderlyingType(it.Second.ParameterType) ?? it.Second.ParameterType, it.First.ParameterType));
     }
 
     private static bool Takes(Type ours, Type theirs) => theirs.IsGenericParameter

@@ -86,6 +86,7 @@ public sealed class ExchangeScenarios(Server server) : Scenario(server)
 
         Assert.Equal(("1", "2"), (await DrainAsync(known), await DrainAsync(rest)));
         await RefusedAsync(
-            406, "PRECONDITION_FAILED - inequivalent arg 'alternate-exchange'", channel => channel.ExchangeDeclareAsync(Name("e"), "direct"));
+            406, "PRECONDITION_FAILED - inequivalent arg 'alternate-exchange'", channel =>
+                channel.ExchangeDeclareAsync(Name("e"), "direct"));
     }
 }

@@ -15,7 +15,8 @@ public sealed class QueueArgumentScenarios(Server server) : Scenario(server)
 
         // Asking about the queue would count as a use.
         await Eventually.Until(
-            async () => await Record.ExceptionAsync(async () => await Channel.BasicPublishAsync(Name("e"), "", true, new byte[1])) is PublishException,
+            async () => await Record.ExceptionAsync(
+                async () => await Channel.BasicPublishAsync(Name("e"), "", true, new byte[1])) is PublishException,
             "the unused queue had gone");
 
         Assert.Equal(1u, await Channel.ConsumerCountAsync(kept));
@@ -40,7 +41,8 @@ public sealed class QueueArgumentScenarios(Server server) : Scenario(server)
     [InlineData("x-max-length", 2, "reject-publish", "")]
     [InlineData("x-max-length-bytes", 4, "reject-publish", "")]
     [InlineData("x-max-length", 2, "reject-publish-dlx", "cc")]
-    public async Task A_full_queue_that_rejects_nacks_and_leaves_the_channel_open(string limit, int max, string overflow, string deadLetters)
+    public async Task A_full_queue_that_rejects_nacks_and_leaves_the_channel_open(
+        string limit, int max, string overflow, string deadLetters)
     {
         string dead = await DeclareAsync("dead");
         string queue = await DeclareAsync(

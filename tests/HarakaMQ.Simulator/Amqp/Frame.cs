@@ -63,7 +63,8 @@ internal sealed record Frame(byte Type, ushort Channel, byte[] Payload)
     public static Frame[] Handshake((string Name, string Password) user, ushort heartbeat) =>
     [
         Of(
-            Method.ConnectionStartOk, Table(("capabilities", Table(("consumer_cancel_notify", true), ("connection.blocked", true)))), "PLAIN",
+            Method.ConnectionStartOk, Table(("capabilities", Table(("consumer_cancel_notify", true), ("connection.blocked", true)))),
+                "PLAIN",
             Sized(Encoding.UTF8.GetBytes($"\0{user.Name}\0{user.Password}")), "en_US"),
         Of(Method.ConnectionTuneOk, (ushort)0, 0, heartbeat),
         Of(Method.ConnectionOpen, "/", "", (byte)0),
@@ -73,7 +74,8 @@ internal sealed record Frame(byte Type, ushort Channel, byte[] Payload)
     public static Frame Exchange(string name, string type, params (string, object)[] arguments) =>
         Of(Method.ExchangeDeclare, Ticket, name, type, (byte)2, Table(arguments));
 
-    public static Frame Queue(string name, params (string, object)[] arguments) => Of(Method.QueueDeclare, Ticket, name, (byte)2, Table(arguments));
+    public static Frame Queue(string name, params (string, object)[] arguments) =>
+        Of(Method.QueueDeclare, Ticket, name, (byte)2, Table(arguments));
 
     public static Frame Bind(Method method, string destination, string source, string key, params (string, object)[] arguments) =>
         Of(method, Ticket, destination, source, key, (byte)0, Table(arguments));

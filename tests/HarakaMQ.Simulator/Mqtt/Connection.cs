@@ -3,7 +3,8 @@ using HarakaMQ.Simulator.Machines;
 
 namespace HarakaMQ.Simulator.Mqtt;
 
-internal sealed class Connection(BrokerMachine broker, PeerAddress? from = null) : TcpConnection<Packet>(broker, from, () => broker.Core.Mqtt)
+internal sealed class Connection(BrokerMachine broker, PeerAddress? from = null)
+    : TcpConnection<Packet>(broker, from, () => broker.Core.Mqtt)
 {
     public void Send(params IEnumerable<Packet> packets) => Send([.. packets.SelectMany(packet => packet.ToBytes())]);
 

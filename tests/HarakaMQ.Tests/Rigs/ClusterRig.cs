@@ -35,6 +35,9 @@ internal sealed class ClusterRig : IAsyncDisposable
     /// <summary>Whether each member serves MQTT at the number of its UDP port.</summary>
     public bool HasMqtt { get; init; }
 
+    /// <summary>The same for AMQP.</summary>
+    public bool HasAmqp { get; init; }
+
     public static async Task<ClusterRig> StartAsync(string electionTimeout = null)
     {
         var rig = new ClusterRig { ElectionTimeout = electionTimeout };
@@ -98,6 +101,7 @@ internal sealed class ClusterRig : IAsyncDisposable
             Listen = $"127.0.0.1:{member.Port}",
             DataDirectory = DataOf(member),
             Mqtt = HasMqtt ? $"127.0.0.1:{member.Port}" : null,
+            Amqp = HasAmqp ? $"127.0.0.1:{member.Port}" : null,
             Cluster = new { Members = (listed ?? Members).Select(it => new { it.Name, it.Address }), ElectionTimeout },
         }));
         return member.Process = Processes.Own(

@@ -3,7 +3,6 @@ using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 
@@ -25,7 +24,8 @@ internal sealed class AmqpConnection : StreamConnection
     private (long Bytes, Instant At) _sent;
     private Instant _listeningSince;
 
-    private AmqpConnection(Instant now, PeerAddress peer, Action changed, FrameOutput output, AdmissionServices services, AmqpResources shared)
+    private AmqpConnection(
+        Instant now, PeerAddress peer, Action changed, FrameOutput output, AdmissionServices services, AmqpResources shared)
         : base(now, peer, changed, output, shared)
     {
         (_output, _shared, _listeningSince) = (output, shared, now);
@@ -81,7 +81,11 @@ internal sealed class AmqpConnection : StreamConnection
     public override void SendAway(Instant now)
     {
         if (!IsOver && _hasStarted)
-            WriteClose(Reply.Refuse(ReplyCode.ConnectionForced, "the broker is stopping, or has lost its cluster's majority."), Method.None);
+        {
+            WriteClose(
+                Reply.Refuse(ReplyCode.ConnectionForced, "the broker is stopping, or has lost its cluster's majority."), Method.None);
+        }
+
         SetOver(now);
         if (!IsClosed)
         {
@@ -102,7 +106,8 @@ internal sealed class AmqpConnection : StreamConnection
         return Session is null && now - Since > AmqpLimits.HandshakeTime
             ? _shared.View.State.Version.HasAmqp ? "its handshake took too long"
             : "AMQP takes format version 2, which comes once every member is up and upgraded"
-            : FindStall(now) ?? (Session?.IsContentStalled(now) == true ? "it sends a message too slowly" : isSilent ? "it missed its heartbeats" : null);
+            : FindStall(now) ?? (Session?.IsContentStalled(now) == true
+                ? "it sends a message too slowly" : isSilent ? "it missed its heartbeats" : null);
     }
 
     // Sweeps are a second apart, so it goes up to that much before half of the time is over.
@@ -137,7 +142,10 @@ internal sealed class AmqpConnection : StreamConnection
         if (FrameHeader.Preamble.StartsWith(Input.Bytes) && Input.Bytes.Length < FrameHeader.Preamble.Length)
             return Verdict.Later;
         if (!Input.Bytes.StartsWith(FrameHeader.Preamble))
-            return Verdict.Refuse(ReplyCode.FrameError, "it did not begin as AMQP 0-9-1 does. It may be AMQP 1.0, or meant for a port with TLS.");
+        {
+            return Verdict.Refuse(
+                ReplyCode.FrameError, "it did not begin as AMQP 0-9-1 does. It may be AMQP 1.0, or meant for a port with TLS.");
+        }
 
         Input.Consume(FrameHeader.Preamble.Length);
         _hasStarted = true;

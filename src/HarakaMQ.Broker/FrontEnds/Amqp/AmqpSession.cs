@@ -74,7 +74,8 @@ internal sealed class AmqpSession
 
     public static Verdict ExplainEnd(EngineSession session) =>
         session.IsRevoked ? Verdict.Refuse(ReplyCode.ConnectionForced, "its user is revoked, removed or has a new password.")
-        : session.Refusal == StatusCode.TooManyClients ? Verdict.Refuse(ReplyCode.NotAllowed, "the broker, or its user, has too many clients.")
+        : session.Refusal == StatusCode.TooManyClients
+            ? Verdict.Refuse(ReplyCode.NotAllowed, "the broker, or its user, has too many clients.")
         : session.IsThrottled ? Verdict.Refuse(ReplyCode.ResourceError, "too many of its user's commands were refused or returned.")
         : Verdict.Refuse(ReplyCode.ConnectionForced, "an operator or the cluster has ended it.");
 
@@ -119,7 +120,8 @@ internal sealed class AmqpSession
                     (FrameType.Method, ContentStage.None) => Handle(channel, method, ref reader),
                     (FrameType.ContentHeader, ContentStage.Header) => _receiver.HandleHeader(now, channel, ref reader),
                     (FrameType.Body, ContentStage.Body) => _receiver.HandleBody(now, channel, reader.Rest),
-                    _ => Verdict.Refuse(ReplyCode.UnexpectedFrame, "a publish must be followed by its content header and its body, and nothing else."),
+                    _ => Verdict.Refuse(
+                        ReplyCode.UnexpectedFrame, "a publish must be followed by its content header and its body, and nothing else."),
                 };
         }
         catch (Exception error) when (error is BadValueException or NotSupportedException)
@@ -201,7 +203,8 @@ internal sealed class AmqpSession
             case (FrameType.Method, 0, _):
                 return Verdict.Unexpected(method);
             case (FrameType.Method, var number, Method.ChannelOpen) when number <= _maxChannels:
-                _calls.Answer(_channels[number] = new AmqpChannel(number, ++_lastChannelId), Method.ChannelOpenOk, fields: it => it.Long(0));
+                _calls.Answer(
+                    _channels[number] = new AmqpChannel(number, ++_lastChannelId), Method.ChannelOpenOk, fields: it => it.Long(0));
                 return Verdict.Done;
             case (FrameType.Method, _, Method.ChannelOpen):
                 return Verdict.Refuse(ReplyCode.NotAllowed, $"a channel's number may be at most {_maxChannels}.");
@@ -227,10 +230,11 @@ internal sealed class AmqpSession
     {
         Method.BasicPublish => _receiver.HandlePublish(channel, ref reader),
         Method.BasicAck or Method.BasicNack or Method.BasicReject => _consumers.Settle(channel, method, ref reader),
-        Method.BasicQos or Method.BasicConsume or Method.BasicCancel or Method.BasicGet or Method.BasicRecover or Method.BasicRecoverAsync =>
-            _consumers.Handle(channel, method, ref reader),
+        Method.BasicQos or Method.BasicConsume or Method.BasicCancel or Method.BasicGet or Method.BasicRecover
+            or Method.BasicRecoverAsync => _consumers.Handle(channel, method, ref reader),
         Method.ExchangeDeclare or Method.ExchangeDelete or Method.ExchangeBind or Method.ExchangeUnbind or Method.QueueDeclare
-            or Method.QueueDelete or Method.QueuePurge or Method.QueueBind or Method.QueueUnbind => _topology.Handle(channel, method, ref reader),
+            or Method.QueueDelete or Method.QueuePurge or Method.QueueBind or Method.QueueUnbind =>
+                _topology.Handle(channel, method, ref reader),
         Method.ConfirmSelect or Method.ChannelFlow => Switch(channel, method, ref reader),
         Method.ChannelClose => Close(channel),
 

@@ -10,7 +10,8 @@ namespace HarakaMQ.Broker.FrontEnds.Amqp;
 /// The one call that a connection waits for. No further frame is read meanwhile, so a call keeps its place among the publishes, and
 /// nothing follows a refusal.
 /// </summary>
-internal sealed class Calls(Permissions? permissions, CommandStream control, CommandStream publishes, FrameOutput output, AmqpResources shared)
+internal sealed class Calls(
+    Permissions? permissions, CommandStream control, CommandStream publishes, FrameOutput output, AmqpResources shared)
 {
     private Call? _call;
     private Reply? _reply;

@@ -22,7 +22,8 @@ internal sealed class Confirms(CommandStream publishes, ContentRoom room, FrameO
     public void Add(AmqpChannel channel, long command, ReadOnlySpan<byte> body, int budgetBytes)
     {
         Content content = channel.Content;
-        Returnable? kept = content.Envelope.Mandatory ? new(content.Envelope, content.Properties, content.Body ?? [.. body], budgetBytes) : null;
+        Returnable? kept =
+            content.Envelope.Mandatory ? new(content.Envelope, content.Properties, content.Body ?? [.. body], budgetBytes) : null;
         _returnableBytes += kept?.Bytes ?? 0;
         room.Spend(kept is null ? budgetBytes : 0);
         _pending.Add(new Pending(channel, command, channel.NextSequence, kept));

@@ -1,6 +1,5 @@
 using HarakaMQ.Broker.FrontEnds.Amqp.Codec;
 using HarakaMQ.Broker.FrontEnds.Streams;
-using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Channels;
 using HarakaMQ.Protocol.Commands;
@@ -100,7 +99,8 @@ internal sealed class ConsumerMethods(string? user, ClientProfile client, Comman
         if (!reader.IsDone || size != 0)
             return reader.IsDone ? Verdict.Unsupported(ChannelArguments.NoPrefetchSize()) : Verdict.Malformed;
 
-        (channel.PrefetchCount, channel.SharedPrefetchCount) = isShared ? (channel.PrefetchCount, count) : (count, channel.SharedPrefetchCount);
+        (channel.PrefetchCount, channel.SharedPrefetchCount) =
+            isShared ? (channel.PrefetchCount, count) : (count, channel.SharedPrefetchCount);
         if (isShared)
             control.Add(new SharePrefetch(channel.Id, count));
         calls.AwaitCommit(() => calls.Answer(channel, Method.BasicQosOk));

@@ -5,7 +5,9 @@ namespace HarakaMQ.Broker.FrontEnds.Amqp;
 
 internal readonly record struct Charge(int Bytes, bool IsFromBudget);
 
-/// <summary>The memory for one connection's messages, from their headers until the log has them. Past a little, it is the budget's.</summary>
+/// <summary>
+/// The memory for one connection's messages, from their headers until the log has them. Past a little, it is the budget's.
+/// </summary>
 internal sealed class ContentRoom(ReceiveBudget budget, Action wake)
 {
     private const int OwnBytes = 32 * 1024;

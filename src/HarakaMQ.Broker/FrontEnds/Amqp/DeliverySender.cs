@@ -13,7 +13,8 @@ using HarakaMQ.Storage.Log;
 namespace HarakaMQ.Broker.FrontEnds.Amqp;
 
 /// <summary>Sends a connection what its consumers are given.</summary>
-internal sealed class DeliverySender(string client, ConsumerMethods consumers, CommandStream control, FrameOutput output, AmqpResources shared)
+internal sealed class DeliverySender(
+    string client, ConsumerMethods consumers, CommandStream control, FrameOutput output, AmqpResources shared)
 {
     private const int MaxBufferedBytes = 128 * 1024;
 
@@ -54,7 +55,8 @@ internal sealed class DeliverySender(string client, ConsumerMethods consumers, C
         }
 
         EnvelopeView.TryRead(shared.Deliveries, message.Head, out EnvelopeView envelope);
-        AddedProperties added = Identify(envelope, message.Publisher, message.Run, MessageNumbers.OfAtMostOnce(message.Number), message.Date);
+        AddedProperties added =
+            Identify(envelope, message.Publisher, message.Run, MessageNumbers.OfAtMostOnce(message.Number), message.Date);
         Begin(new Receipt(consumer, Queue: 0, Offset: 0, DeliveryCount: 1), envelope, added, message.Body.Length);
         output.WriteBody(message.Body);
         return true;
@@ -105,7 +107,8 @@ internal sealed class DeliverySender(string client, ConsumerMethods consumers, C
             }
 
             AddedProperties added = Identify(envelope, batch.Publisher, batch.Run, batch.Number, batch.Date);
-            Begin(receipt, envelope, added with { History = history, DeliveryCount = isCounted ? batch.DeliveryCount - 1 : 0 }, body.Length);
+            Begin(
+                receipt, envelope, added with { History = history, DeliveryCount = isCounted ? batch.DeliveryCount - 1 : 0 }, body.Length);
             (_rest, _ackedAfterRest) = ((batch.Span.Record, batch.BodyEnd - body.Length), consumer.IsAutoAck ? receipt : null);
             WriteBody(body.Length <= share ? body : default);
         }
@@ -140,7 +143,11 @@ internal sealed class DeliverySender(string client, ConsumerMethods consumers, C
         if (consumer.Tag is null)
             frames.Count(consumer.Left);
         if (!shared.PropertyWriter.Write(envelope.Properties, added, frames.BeginContent(channel, bodyBytes)))
-            shared.Note(IncidentKind.Refused, Scope.Label(client), "a message was sent without its headers, which are malformed or fit no frame");
+        {
+            shared.Note(
+                IncidentKind.Refused, Scope.Label(client), "a message was sent without its headers, which are malformed or fit no frame");
+        }
+
         output.BeginDelivery(frames, channel, bodyBytes);
     }
 

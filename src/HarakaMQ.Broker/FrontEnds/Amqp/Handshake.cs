@@ -49,7 +49,8 @@ internal sealed class Handshake(IClientSession client, FrameOutput output, Admis
         FrameWriter start = shared.Frames.Begin(0, Method.ConnectionStart).Octet(0).Octet(9);
         int properties = start.BeginLength();
         start.ShortString("product").Octet('S').LongString("HarakaMQ"u8);
-        start.ShortString("version").Octet('S').LongString(Encoding.UTF8.GetBytes(typeof(Handshake).Assembly.GetName().Version!.ToString(3)));
+        start.ShortString("version").Octet('S')
+            .LongString(Encoding.UTF8.GetBytes(typeof(Handshake).Assembly.GetName().Version!.ToString(3)));
         int capabilities = start.ShortString("capabilities").Octet('F').BeginLength();
         Array.ForEach(Capabilities, name => start.ShortString(name).Octet('t').Flag(true));
         start.EndLength(capabilities);
@@ -83,7 +84,8 @@ internal sealed class Handshake(IClientSession client, FrameOutput output, Admis
 
         var table = new AmqpReader(new FrameWriter().LongString(response).Written);
         Dictionary<string, object?> fields = HeaderTable.Read(table.ReadTable());
-        return mechanism == "AMQPLAIN" && (fields.GetValueOrDefault("LOGIN"), fields.GetValueOrDefault("PASSWORD")) is (string user, string password)
+        return mechanism == "AMQPLAIN"
+            && (fields.GetValueOrDefault("LOGIN"), fields.GetValueOrDefault("PASSWORD")) is (string user, string password)
             ? (user, Encoding.UTF8.GetBytes(password))
             : null;
     }
@@ -98,7 +100,10 @@ internal sealed class Handshake(IClientSession client, FrameOutput output, Admis
         if (credentials is not var (user, password))
             return Verdict.Refuse(ReplyCode.AccessRefused, "log in with a name and a password, by PLAIN or AMQPLAIN.");
         if (services.Logins is null && (user != Guest || !Ascii.Equals(password, Guest)))
-            return Verdict.Refuse(ReplyCode.AccessRefused, "this broker has no secret and so no users. Log in as guest, or set SecretFile.");
+        {
+            return Verdict.Refuse(
+                ReplyCode.AccessRefused, "this broker has no secret and so no users. Log in as guest, or set SecretFile.");
+        }
 
         (Profile, Awaited) = (profile with { User = user }, Method.None);
         _login = services.Logins is null ? null : new Login(user, password, client.Path.Peer, client.Wake);
@@ -117,7 +122,8 @@ internal sealed class Handshake(IClientSession client, FrameOutput output, Admis
 
         Awaited = Method.ConnectionTuneOk;
         output.Write(
-            shared.Frames.Begin(0, Method.ConnectionTune).Short(AmqpLimits.Channels).Long(AmqpLimits.FrameBytes).Short(AmqpLimits.HeartbeatSeconds));
+            shared.Frames.Begin(0, Method.ConnectionTune).Short(AmqpLimits.Channels).Long(AmqpLimits.FrameBytes)
+                .Short(AmqpLimits.HeartbeatSeconds));
         return Verdict.Done;
     }
 
@@ -153,7 +159,8 @@ internal sealed class Handshake(IClientSession client, FrameOutput output, Admis
         if (_session is not { IsClosed: false })
         {
             string label = Profile!.Name is { } name && Names.CheckClientId(name) is null ? Names.Truncate(name, MaxLabelBytes) : "amqp";
-            var request = new ConnectRequest(FormattableString.Invariant($"{label}-{services.Random():x16}"), services.Random(), LeaseSeconds);
+            var request =
+                new ConnectRequest(FormattableString.Invariant($"{label}-{services.Random():x16}"), services.Random(), LeaseSeconds);
             _session = services.Sessions.Open(client, request with { Protocol = ClientProtocol.Amqp }, _login?.Permissions);
         }
 

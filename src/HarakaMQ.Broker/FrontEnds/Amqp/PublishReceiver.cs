@@ -4,7 +4,6 @@ using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
-using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Channels;
 using HarakaMQ.Protocol.Commands;
 

@@ -43,8 +43,10 @@ internal sealed class TopologyMethods(string? user, Calls calls, RandomSource ra
         return calls.Make(channel, Method.ExchangeDeclare, command, Method.ExchangeDeclareOk, noWait: flags[4]);
     }
 
-    private Verdict DeleteExchange(AmqpChannel channel, string name, ref AmqpReader reader) => reader.ReadBits() is var flags && reader.IsDone
-        ? calls.Make(channel, Method.ExchangeDelete, new DeleteExchange(name, IfUnused: flags[0]), Method.ExchangeDeleteOk, noWait: flags[1])
+    private Verdict DeleteExchange(AmqpChannel channel, string name, ref AmqpReader reader) =>
+        reader.ReadBits() is var flags && reader.IsDone
+        ? calls.Make(
+            channel, Method.ExchangeDelete, new DeleteExchange(name, IfUnused: flags[0]), Method.ExchangeDeleteOk, noWait: flags[1])
         : Verdict.Malformed;
 
     private Verdict DeclareQueue(AmqpChannel channel, string name, ref AmqpReader reader)
@@ -68,7 +70,8 @@ internal sealed class TopologyMethods(string? user, Calls calls, RandomSource ra
         void Answer(Reply reply)
         {
             channel.CurrentQueue = name;
-            calls.Answer(channel, Method.QueueDeclareOk, noWait: flags[4], it => it.ShortString(name).Count(reply.Messages).Count(reply.Consumers));
+            calls.Answer(
+                channel, Method.QueueDeclareOk, noWait: flags[4], it => it.ShortString(name).Count(reply.Messages).Count(reply.Consumers));
         }
     }
 

@@ -13,7 +13,8 @@ internal readonly record struct Verdict(Reply? Fault, bool IsLater = false)
     public static Verdict Later => new(null, IsLater: true);
 
     public static Verdict Malformed { get; } =
-        Refuse(ReplyCode.SyntaxError, "a frame's fields are cut short, too many, not UTF-8, or hold a table that is malformed or nested too deep.");
+        Refuse(ReplyCode.SyntaxError,
+            "a frame's fields are cut short, too many, not UTF-8, or hold a table that is malformed or nested too deep.");
 
     /// <summary>The specification's hard errors. The others end only a channel.</summary>
     public bool EndsConnection => Fault?.Code is ReplyCode.ConnectionForced or >= ReplyCode.FrameError;

@@ -18,7 +18,8 @@ internal sealed class MqttConnection : StreamConnection
     private TimeSpan _silenceLimit;
     private Outcome _ending;
 
-    private MqttConnection(Instant now, PeerAddress peer, Action changed, PacketOutput output, AdmissionServices services, MqttResources shared)
+    private MqttConnection(
+        Instant now, PeerAddress peer, Action changed, PacketOutput output, AdmissionServices services, MqttResources shared)
         : base(now, peer, changed, output, shared) => (_output, _services, _shared) = (output, services, shared);
 
     public bool IsConnected => _client is not null;

@@ -40,7 +40,7 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
     /// <summary>Whether all of the next packet has arrived.</summary>
     /// <param name="now">The time.</param>
     /// <param name="packetBytes">Its size, which is allowed.</param>
-    /// <param name="isStrangers">Such a packet must not take the room of those who have logged in. The shell bounds how many arrive.</param>
+    /// <param name="isStrangers">Such a packet takes no room from those who have logged in. The shell bounds their number.</param>
     public bool HasWhole(Instant now, int packetBytes, bool isStrangers = false)
     {
         bool isWhole = Bytes.Length >= packetBytes;

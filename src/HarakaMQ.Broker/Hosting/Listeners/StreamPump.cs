@@ -6,7 +6,9 @@ using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Broker.Hosting.Listeners;
 
-/// <summary>Moves bytes between a link and its <see cref="StreamConnection"/>. It holds a buffer only while bytes are on their way.</summary>
+/// <summary>
+/// Moves bytes between a link and its <see cref="StreamConnection"/>. It holds a buffer only while bytes are on their way.
+/// </summary>
 internal sealed class StreamPump
 {
     private const int WriteBytes = 64 * 1024;

@@ -39,7 +39,8 @@ internal sealed class BrokerCore(
     public bool HasHandedOver => replication.HasHandedOver && (!view.Options.IsClustered || !native.HasLastingClients);
 
     public Instant NextDeadline => Instant.Min(
-        Instant.Min(engine.NextDeadline, replication.NextDeadline), Instant.Min(native.NextDeadline, Instant.Min(_mqtt?.NextDeadline ?? Instant.Never, _amqp?.NextDeadline ?? Instant.Never)));
+        Instant.Min(engine.NextDeadline, replication.NextDeadline),
+            Instant.Min(native.NextDeadline, Instant.Min(_mqtt?.NextDeadline ?? Instant.Never, _amqp?.NextDeadline ?? Instant.Never)));
 
     private AdmissionServices Admission => _admission ??= new AdmissionServices(
         engine.Sessions, engine.AtMostOnce, view.Options.Keyring is null ? null : new Logins(view.State, random), random,

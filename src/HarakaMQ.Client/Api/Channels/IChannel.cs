@@ -92,7 +92,9 @@ public partial interface IChannel : IAsyncDisposable, IDisposable
     /// <summary>The sequence number that the next publish will get. Zero unless confirms are enabled.</summary>
     ValueTask<ulong> GetNextPublishSequenceNumberAsync(CancellationToken cancellationToken = default);
 
-    /// <summary>Limits the unacknowledged messages of each consumer that is started afterwards, or with <c>global</c> of all together.</summary>
+    /// <summary>
+    /// Limits the unacknowledged messages of each consumer that is started afterwards, or with <c>global</c> of all together.
+    /// </summary>
     Task BasicQosAsync(uint prefetchSize, ushort prefetchCount, bool global, CancellationToken cancellationToken = default);
 
     /// <summary>

@@ -42,7 +42,8 @@ internal sealed class Channel : TopicChannel, IChannel
         return DeclareAsync(declaration, noWait, cancellationToken);
     }
 
-    public Task ChangeBindingAsync(BindingChange change, Table? arguments, bool noWait, CancellationToken cancellationToken) => DeclareAsync(
+    public Task ChangeBindingAsync(BindingChange change, Table? arguments, bool noWait, CancellationToken cancellationToken) =>
+        DeclareAsync(
         Checked((change, arguments), static it => ChannelArguments.WithArguments(it.change, Arguments.ToMap(it.arguments))),
         noWait, cancellationToken);
 
@@ -82,7 +83,8 @@ internal sealed class Channel : TopicChannel, IChannel
     public Task QueueUnbindAsync(
         string queue, string exchange, string routingKey, Table? arguments = null, CancellationToken cancellationToken = default) =>
         ChangeBindingAsync(
-            new Unbind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), arguments, noWait: false, cancellationToken);
+            new Unbind(QueueName(queue), ExchangeName(exchange), BindingKey(queue, routingKey)), arguments, noWait: false,
+                cancellationToken);
 
     public ValueTask BasicPublishAsync(
         string exchange, string routingKey, bool mandatory, IReadOnlyBasicProperties? basicProperties, ReadOnlyMemory<byte> body,
@@ -136,7 +138,8 @@ internal sealed class Channel : TopicChannel, IChannel
         }
 
         Consume request = Consume.For(QueueName(queue), autoAck, Consumers.PrefetchCount, exclusive) with { Priority = priority };
-        return await Consumers.ConsumeAsync(request, autoAck, consumerTag ?? "", takesReplies, consumer, cancellationToken).ConfigureAwait(false);
+        return await Consumers.ConsumeAsync(request, autoAck, consumerTag ?? "", takesReplies, consumer, cancellationToken)
+            .ConfigureAwait(false);
     }
 
     // The cancel is saved at once, and so ahead of every later call. There is nothing to wait for, with noWait or without.

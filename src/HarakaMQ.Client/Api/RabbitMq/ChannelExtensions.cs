@@ -85,7 +85,8 @@ public static class IChannelExtensions
         channel.CloseAsync(replyCode, replyText, abort: false, cancellationToken);
 
     /// <summary>Closes the channel, with the code and the text of a reason.</summary>
-    public static Task CloseAsync(this IChannel channel, ShutdownEventArgs reason, bool abort, CancellationToken cancellationToken = default) =>
+    public static Task CloseAsync(
+        this IChannel channel, ShutdownEventArgs reason, bool abort, CancellationToken cancellationToken = default) =>
         channel.CloseAsync(reason.ReplyCode, reason.ReplyText, abort, cancellationToken);
 
     /// <summary>The same as closing, which never throws either.</summary>

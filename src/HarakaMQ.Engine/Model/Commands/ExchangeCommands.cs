@@ -29,7 +29,8 @@ internal sealed class ExchangeCommands(BrokerState state, TopologyCommands topol
         Reply? refusal = command.Passive ? Refusals.NoExchange(command.Name)
             : !Enum.IsDefined(command.Kind) ? Reply.UnknownCommand
             : state.Exchanges.Count >= MaxExchanges ? Refusals.TooMany("exchanges", MaxExchanges)
-            : state.Quotas.CheckRoom(client.Account, QuotaKind.Exchanges) ?? TopologyCommands.CheckNewName("exchange", command.Name, isGenerated: false);
+            : state.Quotas.CheckRoom(
+                client.Account, QuotaKind.Exchanges) ?? TopologyCommands.CheckNewName("exchange", command.Name, isGenerated: false);
         if (refusal is null)
             state.AddExchange(Create(client, command));
         return refusal;
@@ -87,8 +88,11 @@ internal sealed class ExchangeCommands(BrokerState state, TopologyCommands topol
 
     private Reply? BindQueue(ClientRecord client, Exchange source, BindingChange command)
     {
-        if ((topology.FindUsableQueue(client, command.Destination, out SmartQueue queue) ?? topology.CheckBindingRoom(queue.Account)) is { } no)
+        if ((topology.FindUsableQueue(
+            client, command.Destination, out SmartQueue queue) ?? topology.CheckBindingRoom(queue.Account)) is { } no)
+        {
             return no;
+        }
 
         var binding = new Binding(source, command.Key, queue, command.Arguments);
         state.Bind(binding);
@@ -113,7 +117,10 @@ internal sealed class ExchangeCommands(BrokerState state, TopologyCommands topol
 
         // An own exchange needs no right to be read, so a narrower key would go on getting what was bound to it.
         if (client.Key is { } key && Scope.Owns(key, destination.Name) && !Scope.Owns(key, source.Name))
-            return Reply.Refuse(ReplyCode.AccessRefused, $"an exchange of the key's own can be bound only to another. Bind its queues to '{source.Name}'.");
+        {
+            return Reply.Refuse(
+                ReplyCode.AccessRefused, $"an exchange of the key's own can be bound only to another. Bind its queues to '{source.Name}'.");
+        }
 
         var binding = new ExchangeBinding(source, command.Key, destination, command.Arguments);
         Reply? refusal = topology.CheckBindingRoom(binding.Account);

@@ -69,8 +69,12 @@ internal sealed class QueueIntake(BrokerState state)
         long credit = queue.Ready > 0 ? 0 : queue.Consumers.Take(queue.Takers).Sum(consumer => (long)Math.Max(0, consumer.Credit));
         (long count, long bytes) = (queue.Ready, queue.ReadyBodyBytes);
         int taken = (int)Math.Min(credit, _bodyBytes.Count);
-        while (taken < _bodyBytes.Count && !(++count > queue.Settings.MaxLength || (bytes += _bodyBytes[taken]) > queue.Settings.MaxLengthBytes))
+        while (taken < _bodyBytes.Count
+            && !(++count > queue.Settings.MaxLength || (bytes += _bodyBytes[taken]) > queue.Settings.MaxLengthBytes))
+        {
             taken++;
+        }
+
         return taken;
     }
 }

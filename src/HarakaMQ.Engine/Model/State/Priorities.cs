@@ -23,7 +23,8 @@ internal sealed class Priorities(QueueContext context)
         }
     }
 
-    public Backlog At(int priority) => Levels.TryGetValue(priority, out Backlog? backlog) ? backlog : Levels[priority] = new Backlog(context);
+    public Backlog At(int priority) =>
+        Levels.TryGetValue(priority, out Backlog? backlog) ? backlog : Levels[priority] = new Backlog(context);
 
     public void DropEmpty()
     {

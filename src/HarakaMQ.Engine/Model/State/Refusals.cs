@@ -25,7 +25,8 @@ internal static class Refusals
     public static Reply NoExchange(string name) => Reply.Refuse(ReplyCode.NotFound, $"no exchange '{Names.Show(name)}'. Declare it first.");
 
     public static Reply Internal(string exchange) =>
-        Reply.Refuse(ReplyCode.AccessRefused, $"cannot publish to internal exchange '{Names.Show(exchange)}'. Publish to one that it is bound to.");
+        Reply.Refuse(
+            ReplyCode.AccessRefused, $"cannot publish to internal exchange '{Names.Show(exchange)}'. Publish to one that it is bound to.");
 
     public static Reply Full(string queue) =>
         Reply.Refuse(ReplyCode.QueueFull, $"queue '{Names.Show(queue)}' is at its length limit, and rejects publishes. Drain it.");

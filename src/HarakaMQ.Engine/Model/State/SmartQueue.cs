@@ -186,7 +186,8 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     }
 
     /// <summary>Counts the rest of the bundle from which it has just taken some messages.</summary>
-    public void AddNeighbours(double bytes, int messages) => NeighbourBytes = Math.Max(0, NeighbourBytes + ((bytes - (NeighbourBytes * messages)) / (Ready + Unacked)));
+    public void AddNeighbours(double bytes, int messages) =>
+        NeighbourBytes = Math.Max(0, NeighbourBytes + ((bytes - (NeighbourBytes * messages)) / (Ready + Unacked)));
 
     /// <summary>
     /// The first half of a dispatch: gives the consumers in turn what their credit allows. False if it waits for disk, or for its dead

@@ -111,7 +111,8 @@ internal static class FieldTableReader
                 break;
             case 'D':
                 int digits = BinaryPrimitives.ReadInt32BigEndian(value[1..]);
-                StoreExtension(ref to, PropertyNumbers.DecimalExtension, digits & int.MaxValue, 0, 0, (digits & int.MinValue) | (value[0] << 16));
+                StoreExtension(
+                    ref to, PropertyNumbers.DecimalExtension, digits & int.MaxValue, 0, 0, (digits & int.MinValue) | (value[0] << 16));
                 break;
             default:
                 to.GetSpan(1)[0] = CodeOf(type);

@@ -82,7 +82,8 @@ internal static class FieldTableWriter
         return low >= 0 && (middle | high) == 0
             ? to.Octet('D').Octet(flags >> 16).Long((uint)(low | (flags & int.MinValue)))
             : to.Octet('S').LongString(
-                Encoding.UTF8.GetBytes(new decimal(low, middle, high, flags < 0, (byte)(flags >> 16)).ToString(CultureInfo.InvariantCulture)));
+                Encoding.UTF8.GetBytes(
+                    new decimal(low, middle, high, flags < 0, (byte)(flags >> 16)).ToString(CultureInfo.InvariantCulture)));
 
         long PartOf(int index) => BinaryPrimitives.ReadInt64LittleEndian(extension.Data.FirstSpan[(index * sizeof(long))..]);
     }

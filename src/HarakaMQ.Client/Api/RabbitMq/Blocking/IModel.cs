@@ -149,7 +149,8 @@ public static class IModelExtensions
     public static string BasicConsume(
         this IModel model, IAsyncBasicConsumer consumer, string queue, bool autoAck = false, string consumerTag = "", bool noLocal = false,
         bool exclusive = false, IDictionary<string, object>? arguments = null) =>
-        Model.ChannelOf(model).BasicConsumeAsync(queue, autoAck, consumerTag, noLocal, exclusive, arguments!, consumer).GetAwaiter().GetResult();
+        Model.ChannelOf(model).BasicConsumeAsync(queue, autoAck, consumerTag, noLocal, exclusive, arguments!, consumer).GetAwaiter()
+            .GetResult();
 
     public static void ExchangeBind(
         this IModel model, string destination, string source, string routingKey, IDictionary<string, object>? arguments = null) =>

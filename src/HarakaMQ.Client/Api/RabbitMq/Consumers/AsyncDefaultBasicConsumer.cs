@@ -32,7 +32,8 @@ public partial class AsyncDefaultBasicConsumer(IChannel channel) : IAsyncBasicCo
         ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) => Model is null
         ? Task.CompletedTask
         : HandleBasicDeliver(
-            consumerTag, deliveryTag, redelivered, exchange, routingKey, properties as IBasicProperties ?? new BasicProperties(properties), body);
+            consumerTag, deliveryTag, redelivered, exchange, routingKey, properties as IBasicProperties ?? new BasicProperties(properties),
+                body);
 
     /// <inheritdoc/>
     public virtual Task HandleBasicCancelOkAsync(string consumerTag, CancellationToken cancellationToken = default) =>

@@ -49,7 +49,8 @@ public class AsyncEventingBasicConsumer : AsyncDefaultBasicConsumer, IEventingCo
     public event AsyncEventHandler<ConsumerEventArgs>? Registered { add => RegisteredAsync += value; remove => RegisteredAsync -= value; }
 
     /// <summary><see cref="UnregisteredAsync"/> under its name in RabbitMQ.Client 6.</summary>
-    public event AsyncEventHandler<ConsumerEventArgs>? Unregistered { add => UnregisteredAsync += value; remove => UnregisteredAsync -= value; }
+    public event AsyncEventHandler<ConsumerEventArgs>? Unregistered { add =>
+        UnregisteredAsync += value; remove => UnregisteredAsync -= value; }
 
     /// <summary><see cref="ShutdownAsync"/> under its name in RabbitMQ.Client 6.</summary>
     public event AsyncEventHandler<ShutdownEventArgs>? Shutdown { add => ShutdownAsync += value; remove => ShutdownAsync -= value; }
@@ -70,7 +71,8 @@ public class AsyncEventingBasicConsumer : AsyncDefaultBasicConsumer, IEventingCo
     /// <inheritdoc/>
     public override Task HandleBasicDeliverAsync(
         string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IReadOnlyBasicProperties properties,
-        ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) => Model is not null && GetType() != typeof(AsyncEventingBasicConsumer)
+        ReadOnlyMemory<byte> body, CancellationToken cancellationToken = default) =>
+            Model is not null && GetType() != typeof(AsyncEventingBasicConsumer)
         ? base.HandleBasicDeliverAsync(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body, cancellationToken)
         : RaiseAsync(
             _received.Handlers,
@@ -80,7 +82,8 @@ public class AsyncEventingBasicConsumer : AsyncDefaultBasicConsumer, IEventingCo
     public override Task HandleBasicDeliver(
         string consumerTag, ulong deliveryTag, bool redelivered, string exchange, string routingKey, IBasicProperties properties,
         ReadOnlyMemory<byte> body) =>
-        RaiseAsync(_received.Handlers, new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body));
+        RaiseAsync(
+            _received.Handlers, new BasicDeliverEventArgs(consumerTag, deliveryTag, redelivered, exchange, routingKey, properties, body));
 
     /// <inheritdoc/>
     public override async Task HandleChannelShutdownAsync(object channel, ShutdownEventArgs reason)
