@@ -92,6 +92,46 @@ public sealed class BadClientTests
     }
 
     [Fact]
+    public void Publishers_whose_headers_take_all_the_room_still_finish()
+    {
+        Frame[] message = Frame.Publish("", "none", new byte[150_000]);
+        AmqpLink[] links = [.. Enumerable.Range(0, 450).Select(_ => _world.Open())];
+        Array.ForEach(links, link => link.Send(message[..2]));
+        _world.RunFor(TimeSpan.FromSeconds(1));
+
+        Array.ForEach(links, link => link.Send(message[2..]));
+
+        _world.RunUntil(() => _world.Broker.State.Context.Counts.Published == links.Length, "all were stored");
+        AssertOnlyEnded(0);
+    }
+
+    [Fact]
+    public void A_client_that_begins_large_messages_on_many_channels_leaves_room_for_the_others()
+    {
+        Frame[] start = [Frame.Of(Method.ChannelOpen, ""), .. Frame.Publish("", "none", new byte[16_000_000])[..2]];
+        AmqpLink greedy = _world.Open(Enumerable.Range(2, 4).SelectMany(on => start.Select(it => it with { Channel = (ushort)on })));
+
+        _world.Open(Frame.Publish("", "none", new byte[16_000_000]));
+
+        _world.RunUntil(() => _world.Broker.State.Context.Counts.Published == 1, "the other's was stored");
+        Assert.True(greedy.IsOpen);
+        Assert.Equal([406, 406, 406], greedy.Received.Where(it => it.Method == Method.ChannelClose).Select(it => (int)it.Code));
+    }
+
+    [Fact]
+    public void A_shared_prefetch_counts_once_against_a_queues_limit()
+    {
+        Frame queue = Frame.Queue("q", ("x-max-length", 1), ("x-overflow", "reject-publish"));
+        Frame consume = Frame.Of(Method.BasicConsume, (ushort)0, "q", "", (byte)0, Frame.Table());
+        _world.Open([queue, Frame.Qos(5, isGlobal: true), .. Enumerable.Repeat(consume, 10)]);
+
+        _world.Open(Enumerable.Range(0, 60).SelectMany(_ => Frame.Publish("", "q", [1])));
+
+        _world.RunFor(TimeSpan.FromSeconds(1));
+        Assert.Equal((1, 5), (_world.Broker.State.FindQueue("q").Ready, _world.Broker.State.FindQueue("q").Unacked));
+    }
+
+    [Fact]
     public void A_client_that_never_reads_holds_little_and_what_it_was_given_goes_back()
     {
         AmqpLink deaf = _world.Open([Frame.Queue("q"), Frame.Consume("q")]);

@@ -140,7 +140,7 @@ public sealed class ConnectionTests
     public void No_binding_or_alternate_exchange_takes_a_user_past_its_rights_and_removing_it_ends_its_connections()
     {
         var world = new World(1, isEncrypted: true);
-        (string, string) user = MqttScenario.AddUser(world, "app", ["a.#", "exchange:mine"], ["a.#", "exchange:mine"]);
+        (string, string) user = MqttScenario.AddUser(world, "app", ["a.#", "exchange:mine"], ["a.#", "exchange:mine", "exchange:yours"]);
         AmqpLink allowed = world.Open(
             [Frame.Exchange("mine", "fanout"), Frame.Exchange("app/own", "fanout"),
                 Frame.Bind(Method.ExchangeBind, "mine", "amq.topic", "a.#")], user);
@@ -152,6 +152,9 @@ public sealed class ConnectionTests
             [Frame.Bind(Method.ExchangeBind, "amq.topic", "mine", "a.#")],
             [Frame.Bind(Method.ExchangeBind, "app/own", "amq.topic", "a.#")],
             [Frame.Exchange("app/leak", "direct", ("alternate-exchange", "amq.topic"))],
+            [Frame.Bind(Method.ExchangeBind, "mine", "app/own", "")],
+            [Frame.Exchange("app/out", "direct", ("alternate-exchange", "mine"))],
+            [Frame.Exchange("yours", "direct", ("alternate-exchange", "app/own"))],
         ];
 
         Assert.All(refused, frames => Assert.Equal(403, world.Open(frames, user).FindClose()?.Code));

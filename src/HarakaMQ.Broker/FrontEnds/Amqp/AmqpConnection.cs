@@ -164,7 +164,7 @@ internal sealed class AmqpConnection : StreamConnection
             // RabbitMQ lets the overhead go uncounted, and some clients rely on that.
             if (header.PayloadBytes > maxBytes)
                 return Verdict.Refuse(ReplyCode.FrameError, $"a frame has {header.FrameBytes} bytes, and the limit is {maxBytes}.");
-            if (!Input.HasWhole(now, (int)header.FrameBytes, isStrangers: Session is null))
+            if (!Input.HasWhole(now, (int)header.FrameBytes, needsNoRoom: Session?.HasRoomFor(header) ?? true))
                 break;
             if (Input.Bytes[(int)header.FrameBytes - 1] != FrameHeader.EndMark)
                 return Verdict.Refuse(ReplyCode.FrameError, "a frame lacks its end mark.");

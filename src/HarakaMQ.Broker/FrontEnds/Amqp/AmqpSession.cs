@@ -79,6 +79,11 @@ internal sealed class AmqpSession
         : session.IsThrottled ? Verdict.Refuse(ReplyCode.ResourceError, "too many of its user's commands were refused or returned.")
         : Verdict.Refuse(ReplyCode.ConnectionForced, "an operator or the cluster has ended it.");
 
+    /// <summary>A body got its room with its header. If its frames waited for more, full headers would wait for each other.</summary>
+    public bool HasRoomFor(FrameHeader header) =>
+        header.Type == FrameType.Body && _channels.GetValueOrDefault(header.Channel)?.Content is { Stage: ContentStage.Body } content
+        && header.PayloadBytes <= content.BodyBytes;
+
     public bool IsContentStalled(Instant now) => _room.IsStalled(now, isHeldBack: IsWaiting && IsHeldBack);
 
     /// <summary>Begins a turn: writes the confirms and the answer that are due.</summary>

@@ -12,24 +12,31 @@ internal sealed class ContentRoom(ReceiveBudget budget, Action wake)
 {
     private const int OwnBytes = 32 * 1024;
 
+    // It leaves the others room for the largest message.
+    private const int MaxTakenBytes = 24 * 1024 * 1024;
+
     private int _own;
     private int _taken;
     private int _spent;
-    private int _arriving;
+    private int _arrivingBytes;
 
     // How much has arrived since the client last made headway, and when that was.
     private (int Bytes, Instant At) _progress;
 
-    /// <summary>Null if the connection must wait. It is then woken.</summary>
+    /// <summary>Whether waiting for room would be for good, since it holds up the frames that would free some.</summary>
+    public bool CannotWait => _arrivingBytes > 0 && _taken == _arrivingBytes;
+
+    /// <summary>Null if there is no room. The connection is woken when there may be.</summary>
     public Charge? TryTake(Instant now, int bytes)
     {
         bool isFromBudget = _own + bytes > OwnBytes;
-        if (isFromBudget && !budget.TryTake(bytes, wake))
+        if (isFromBudget && (_taken + bytes > MaxTakenBytes || !budget.TryTake(bytes, wake)))
             return null;
 
         (_own, _taken) = isFromBudget ? (_own, _taken + bytes) : (_own + bytes, _taken);
-        if (isFromBudget && _arriving++ == 0)
+        if (isFromBudget && _arrivingBytes == 0)
             _progress = (0, now);
+        _arrivingBytes += isFromBudget ? bytes : 0;
         return new Charge(bytes, isFromBudget);
     }
 
@@ -40,13 +47,13 @@ internal sealed class ContentRoom(ReceiveBudget budget, Action wake)
     public bool IsStalled(Instant now, bool isHeldBack)
     {
         _progress.At = isHeldBack ? now : _progress.At;
-        return _arriving > 0 && now - _progress.At > PacketInput.StallTime;
+        return _arrivingBytes > 0 && now - _progress.At > PacketInput.StallTime;
     }
 
     /// <summary>Call when a message is whole, or given up. Returns what it still holds of the budget.</summary>
     public int Finish(Charge charge)
     {
-        (_own, _arriving) = charge.IsFromBudget ? (_own, _arriving - 1) : (_own - charge.Bytes, _arriving);
+        (_own, _arrivingBytes) = charge.IsFromBudget ? (_own, _arrivingBytes - charge.Bytes) : (_own - charge.Bytes, _arrivingBytes);
         return charge.IsFromBudget ? charge.Bytes : 0;
     }
 
@@ -56,9 +63,12 @@ internal sealed class ContentRoom(ReceiveBudget budget, Action wake)
     /// <summary>Call when neither has.</summary>
     public void ReleaseSpent()
     {
-        if (_spent > 0)
-            budget.Return(_spent);
+        if (_spent == 0)
+            return;
+
+        budget.Return(_spent);
         (_taken, _spent) = (_taken - _spent, 0);
+        wake();
     }
 
     public void Close()

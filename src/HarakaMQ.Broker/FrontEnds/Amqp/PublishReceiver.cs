@@ -15,6 +15,9 @@ internal sealed class PublishReceiver(
 {
     private const int MaxRememberedBytes = 1024;
 
+    private static readonly Verdict TooManyAtOnce = Verdict.Refuse(
+        ReplyCode.PreconditionFailed, "there is no room for this message beside those begun on other channels. Finish those first.");
+
     // In a burst each message is like the last, and is neither read nor encoded again.
     private (byte[] Bytes, StoredProperties Stored) _lastProperties = ([], default);
     private (Envelope Envelope, byte[] Head) _lastEnvelope;
@@ -52,8 +55,10 @@ internal sealed class PublishReceiver(
         long? life = Check(channel, stored);
         _lastProperties = bytes.Length <= MaxRememberedBytes && !stored.WantsDirectReply ? (bytes, stored) : _lastProperties;
         Content content = channel.Content;
-        if ((bodyBytes == 0 && !HasRoom(bytes.Length)) || room.TryTake(now, (2 * bytes.Length) + (int)bodyBytes) is not { } charge)
+        if (bodyBytes == 0 && !HasRoom(bytes.Length))
             return Verdict.Later;
+        if (room.TryTake(now, (2 * bytes.Length) + (int)bodyBytes) is not { } charge)
+            return room.CannotWait ? TooManyAtOnce : Verdict.Later;
 
         (content.Stage, content.Properties, content.BodyBytes, content.Charge) = (ContentStage.Body, bytes, (int)bodyBytes, charge);
         content.Envelope = content.Envelope with { ExpiresAfterMs = life, Properties = stored.Bytes };

@@ -180,7 +180,7 @@ internal sealed class MqttConnection : StreamConnection
             : header.RemainingBytes < 0 ? Outcome.OfBad(header.Type, ReasonCode.MalformedPacket)
             : header.PacketBytes > MaxBytesOf(header.Type) ? new Outcome(
                 ReasonCode.PacketTooLarge, $"its packet has {header.PacketBytes} bytes, and the limit is {MaxBytesOf(header.Type)}")
-            : hasHeader && Input.HasWhole(now, header.PacketBytes, isStrangers: header.Type == PacketType.Connect) ? Outcome.Done
+            : hasHeader && Input.HasWhole(now, header.PacketBytes, needsNoRoom: header.Type == PacketType.Connect) ? Outcome.Done
             : HasInputEnded ? new Outcome(ReasonCode.UnspecifiedError)
             : Outcome.Later;
     }

@@ -40,11 +40,11 @@ internal sealed class PacketInput(ReceiveBudget budget, Action wake)
     /// <summary>Whether all of the next packet has arrived.</summary>
     /// <param name="now">The time.</param>
     /// <param name="packetBytes">Its size, which is allowed.</param>
-    /// <param name="isStrangers">Such a packet takes no room from those who have logged in. The shell bounds their number.</param>
-    public bool HasWhole(Instant now, int packetBytes, bool isStrangers = false)
+    /// <param name="needsNoRoom">Whether it has its room already, or is a stranger's. The shell bounds their number.</param>
+    public bool HasWhole(Instant now, int packetBytes, bool needsNoRoom = false)
     {
         bool isWhole = Bytes.Length >= packetBytes;
-        if (!isWhole && packetBytes > _wantedBytes && (isStrangers || TryReserve(packetBytes)))
+        if (!isWhole && packetBytes > _wantedBytes && (needsNoRoom || TryReserve(packetBytes)))
             _wantedBytes = packetBytes;
 
         bool hasHeadway = _progress is not var (end, _) || _buffer.End - end >= ReadBytes;

@@ -29,8 +29,9 @@ internal sealed class ExchangeCommands(BrokerState state, TopologyCommands topol
         Reply? refusal = command.Passive ? Refusals.NoExchange(command.Name)
             : !Enum.IsDefined(command.Kind) ? Reply.UnknownCommand
             : state.Exchanges.Count >= MaxExchanges ? Refusals.TooMany("exchanges", MaxExchanges)
-            : state.Quotas.CheckRoom(
-                client.Account, QuotaKind.Exchanges) ?? TopologyCommands.CheckNewName("exchange", command.Name, isGenerated: false);
+            : state.Quotas.CheckRoom(client.Account, QuotaKind.Exchanges)
+                ?? TopologyCommands.CheckNewName("exchange", command.Name, isGenerated: false)
+                ?? CheckRoute(client, command.Name, command.Alternate ?? command.Name);
         if (refusal is null)
             state.AddExchange(Create(client, command));
         return refusal;
@@ -71,6 +72,12 @@ internal sealed class ExchangeCommands(BrokerState state, TopologyCommands topol
             _ => Attach(client, source, command),
         };
     }
+
+    // An own exchange needs no right, so a narrower key would go on reading or publishing through a route to another's.
+    private static Reply? CheckRoute(ClientRecord client, string from, string to) =>
+        client.Key is { } key && Scope.Owns(key, from) != Scope.Owns(key, to)
+            ? Reply.Refuse(ReplyCode.AccessRefused, $"only one of the exchanges '{from}' and '{Names.Show(to)}' is the key's own.")
+            : null;
 
     private static Exchange Create(ClientRecord client, DeclareExchange command) =>
         new(command.Name, command.Kind, command.Durable, command.AutoDelete)
@@ -115,12 +122,8 @@ internal sealed class ExchangeCommands(BrokerState state, TopologyCommands topol
         if (state.FindExchange(command.Destination) is not { } destination)
             return Refusals.NoExchange(command.Destination);
 
-        // An own exchange needs no right to be read, so a narrower key would go on getting what was bound to it.
-        if (client.Key is { } key && Scope.Owns(key, destination.Name) && !Scope.Owns(key, source.Name))
-        {
-            return Reply.Refuse(
-                ReplyCode.AccessRefused, $"an exchange of the key's own can be bound only to another. Bind its queues to '{source.Name}'.");
-        }
+        if (CheckRoute(client, source.Name, destination.Name) is { } crossing)
+            return crossing;
 
         var binding = new ExchangeBinding(source, command.Key, destination, command.Arguments);
         Reply? refusal = topology.CheckBindingRoom(binding.Account);

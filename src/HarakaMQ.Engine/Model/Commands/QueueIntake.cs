@@ -66,7 +66,8 @@ internal sealed class QueueIntake(BrokerState state)
     // What a consumer takes at once never counts against the limits.
     private int CountFitting(SmartQueue queue)
     {
-        long credit = queue.Ready > 0 ? 0 : queue.Consumers.Take(queue.Takers).Sum(consumer => (long)Math.Max(0, consumer.Credit));
+        long credit = queue.Ready > 0 ? 0 : queue.Consumers.Take(queue.Takers).GroupBy(consumer => consumer.Shared).Sum(
+            channel => Math.Max(0, Math.Min(channel.Sum(it => (long)Math.Max(0, it.Credit)), channel.Key?.Credit ?? long.MaxValue)));
         (long count, long bytes) = (queue.Ready, queue.ReadyBodyBytes);
         int taken = (int)Math.Min(credit, _bodyBytes.Count);
         while (taken < _bodyBytes.Count
