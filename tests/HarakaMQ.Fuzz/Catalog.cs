@@ -9,7 +9,7 @@ internal static class Catalog
     public static readonly Target[] All =
     [
         .. Datagrams.Targets, .. Commands.Targets, .. SessionMessages.Targets, .. Endpoints.Targets, .. PeerMessages.Targets,
-        .. Logs.Targets, .. Checkpoints.Targets, .. SmallFiles.Targets, .. Keys.Targets, .. TypedText.Targets,
+        .. Logs.Targets, .. Checkpoints.Targets, .. SmallFiles.Targets, .. Keys.Targets, .. TypedText.Targets, .. DnsMessages.Targets,
         .. DishonestClients.Targets,
         .. MqttPackets.Targets,
         .. AmqpFrames.Targets,

@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster.Consensus;
+using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Model.State;
@@ -33,7 +34,7 @@ internal sealed class Agreement(World world)
         {
             (ulong, ulong) key = (broker.Journal.Self, copy.Origin);
             _synced[key] = Math.Max(_synced.GetValueOrDefault(key), copy.Log.Synced);
-            if (copy.Origin != broker.Journal.Self && copy.Log.End > _members[copy.Origin].Journal.Log.Synced)
+            if (copy.Origin != broker.Journal.Self && copy.Log.End > _members.GetValueOrDefault(copy.Origin).Journal?.Log.Synced)
                 throw world.Broken($"{broker.Name} has a record that its origin has not synced.");
         }
 
@@ -42,7 +43,7 @@ internal sealed class Agreement(World world)
             return;
 
         _checked[broker] = cut;
-        if (!_firstSeen.ContainsKey(cut.Index))
+        if (!_firstSeen.ContainsKey(cut.Index) && cut != Seed.Cut)
             CheckMajority(broker.Journal);
 
         string state = $"{cut} {Describe(broker.State)}";

@@ -2,7 +2,8 @@ using System.Globalization;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 
-// dotnet run -c Release --project tests/HarakaMQ.Simulator -- FIRST_SEED COUNT [cluster] [mistakes | bulk | backend | mqtt | amqp | tunnel]
+// dotnet run -c Release --project tests/HarakaMQ.Simulator --
+//     FIRST_SEED COUNT [cluster] [mistakes | bulk | backend | mqtt | amqp | tunnel | growth]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
 bool inCluster = args.Contains("cluster");
@@ -12,6 +13,7 @@ Func<int, Faults, int, World>? only = args.Contains("mistakes") ? MistakeScenari
     : args.Contains("mqtt") ? MqttScenario.Run
     : args.Contains("amqp") ? AmqpScenario.Run
     : args.Contains("tunnel") ? TunnelScenario.Run
+    : args.Contains("growth") ? (seed, faults, _) => GrowthScenario.Run(seed, faults)
     : null;
 int failed = 0;
 Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism = Environment.ProcessorCount }, seed =>
@@ -41,6 +43,8 @@ Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism 
             AmqpScenario.Run(seed, faults, brokers);
         if (seed % 9 == 3)
             TunnelScenario.Run(seed, faults, brokers);
+        if (inCluster && seed % 6 == 4)
+            GrowthScenario.Run(seed, faults);
         if (seed % 11 == 0)
             BulkScenario.Run(seed, faults, brokers);
     }

@@ -20,8 +20,8 @@ internal sealed class World : Network
     private static readonly TimeSpan SettleLimit = TimeSpan.FromMinutes(30);
 
     private readonly List<Publisher> _publishers = [];
-    private readonly Agreement _agreement;
-    private readonly BrokerOptions _options;
+    private Agreement _agreement;
+    private BrokerOptions _options;
 
     public World(int seed, Faults faults = Faults.None, Func<BrokerOptions, BrokerOptions>? configure = null, int brokers = 1,
         bool isEncrypted = false)
@@ -99,6 +99,31 @@ internal sealed class World : Network
         var address = new PeerAddress(0x0A000001u + (uint)AllBrokers.Count, Limits.DefaultPort, IsV6: false);
         AllBrokers.Add(new BrokerMachine(this, options, address, Observe));
         return AllBrokers[^1];
+    }
+
+    /// <summary>Starts a stopped standalone broker as one of a cluster, with two new members.</summary>
+    public void Grow()
+    {
+        BrokerMachine seed = AllBrokers.Single();
+        string[] names = ["a", "c"];
+        seed.Options = _options = _options with { Cluster = new ClusterOptions([ListingOf(seed.Name), .. names.Select(ListingOf)]) };
+        seed.Start();
+        Array.ForEach(names, name => AddBroker(name).Start());
+    }
+
+    /// <summary>Kills every broker. Only the first machine is left, to stand alone, and its disk is for the caller to fill.</summary>
+    public BrokerMachine Dissolve()
+    {
+        foreach (BrokerMachine broker in AllBrokers)
+        {
+            broker.Kill(cutPower: true);
+            broker.Refusal = new BrokerException("Its cluster is dissolved.");
+        }
+
+        AllBrokers.RemoveRange(1, AllBrokers.Count - 1);
+        (_agreement, FurthestCut, FurthestTime) = (new Agreement(this), 0, 0);
+        AllBrokers[0].Options = _options = _options with { Cluster = null };
+        return AllBrokers[0];
     }
 
     public void Observe(BrokerMachine broker)

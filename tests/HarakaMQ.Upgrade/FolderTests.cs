@@ -101,6 +101,34 @@ public sealed class FolderTests : IDisposable
     }
 
     [Fact]
+    public async Task A_release_1_folder_grows_into_a_cluster_and_is_backed_up()
+    {
+        var cluster = new Cluster(_site);
+        (Broker seed, Broker restored) = (cluster.Members[1], new Broker(_site, "restored"));
+        await seed.StartAsync(Release.One);
+        await new Client(_site, Release.One, "display", [seed]).FinishAsync("subscribe fleet.#", "confirm");
+        var sensor = new Client(_site, Release.One, "sensor", [seed]);
+        await sensor.DoAsync($"publish 0 {Batch}", "confirm", $"publish {Batch} {Batch}");
+        Child refused = _site.Start(Release.Current, Child.Haraka, seed.Addressing("backup", restored.Folder));
+        Assert.Equal(1, await refused.ExitAsync());
+        Assert.Contains("release 1", refused.Errors, StringComparison.Ordinal);
+        await seed.StopAsync(kills: true);
+
+        await cluster.StartAsync(Release.Current, Release.Current, Release.Current);
+        await sensor.FinishAsync($"publish {2 * Batch} {Batch}", "confirm");
+        await cluster.Members[0].RunAsync(Release.Current, "backup", restored.Folder);
+
+        await restored.StartAsync(Release.Current);
+        foreach (Broker broker in (Broker[])[restored, cluster.Members[2]])
+        {
+            var display = new Client(_site, Release.One, "display", [broker]);
+            await display.DoAsync("subscribe fleet.#");
+            Assert.Equal(Arrival.Range("sensor", 0, 3 * Batch), await display.CollectAsync(3 * Batch));
+            await restored.Process.KillAsync();
+        }
+    }
+
+    [Fact]
     public async Task What_a_release_1_command_left_in_its_default_outbox_is_flushed()
     {
         var broker = new Broker(_site, "solo");

@@ -58,8 +58,8 @@ internal sealed class ClusterNode : IReplication, IDisposable
         _journal = journal;
         _logger = logger;
         _incoming = new IncomingFolder(files, options.Directory);
-        _local = new LocalNode(member, journal.ClusterConfig, options, random);
         Cuts = new CutLog(files, options, journal.AppliedCut, journal.ClusterConfig?.Epoch ?? 0);
+        _local = new LocalNode(member, journal.ClusterConfig, options, random);
         Peers = new Peers(_local, options, services.Names, random);
         Raft = new RaftHost(Cuts, _local, Peers, cluster, services.StartEngine);
         _validator = new MembershipValidator(journal, _local, Peers, options, logger);
@@ -109,7 +109,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
 
     public bool HasHandedOver => _leader.IsLeaving && ((HasAnotherMaster && _journal.Applied >= _logEndAtLeave) || !CanOthersElect);
 
-    public bool WantsRestart => _fetch?.HasEnded == true;
+    public bool WantsRestart => _fetch?.HasEnded == true || _local.HasSealedSeed;
 
     public Instant NextDeadline => HasCutToApply && _journal.IsReady && _missing is null
         ? Instant.LongAgo
@@ -120,6 +120,9 @@ internal sealed class ClusterNode : IReplication, IDisposable
     private bool CanOthersElect =>
         Peers.Up.Count(peer => peer.Member!.IsVoter && peer.Pong!.QuorumState == QuorumState.Majority) > ClusterConfig.Voters / 2;
 
+    // Two empty voters are a majority, and must not elect a master that has nothing.
+    private bool AwaitsSeed => _local.ClusterConfig?.Cut == Seed.Cut && _journal.AppliedCut.Index == 0;
+
     private bool HasCutToApply => _fetch is null && !HasDiscardedState && _journal.AppliedCut.Index < Cuts.Committed.Index;
 
     public bool TryHandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
@@ -129,7 +132,7 @@ internal sealed class ClusterNode : IReplication, IDisposable
     {
         ReceiveFromPeers(now);
         StandBackIfUnfit(now);
-        Raft.IsSuspended = _room.IsPaused || HasDiscardedState;
+        Raft.IsSuspended = _room.IsPaused || HasDiscardedState || AwaitsSeed;
         Raft.Advance(now);
         ApplyCommitted();
         _leader.Advance(now);

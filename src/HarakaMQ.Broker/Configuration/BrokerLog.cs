@@ -13,6 +13,9 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Warning, "Cut off from the majority, or far behind it. Publishes are stored as tentative, and not confirmed.")]
     public static partial void LogIsolated(this ILogger logger);
 
+    [LoggerMessage(LogLevel.Information, "This broker's data is now the cluster's. It goes on once another voter has a copy.")]
+    public static partial void LogSeedSealed(this ILogger logger);
+
     [LoggerMessage(LogLevel.Information, "In step with the majority.")]
     public static partial void LogRejoined(this ILogger logger);
 
@@ -95,6 +98,9 @@ internal static partial class BrokerLog
 
     [LoggerMessage(LogLevel.Warning, "{Reason} The earlier one stays in use.")]
     public static partial void LogCertificateKept(this ILogger logger, Printable reason);
+
+    [LoggerMessage(LogLevel.Warning, "This broker is not advertised: {Reason}")]
+    public static partial void LogNotAdvertised(this ILogger logger, string reason);
 
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
     public static partial void LogStopped(this ILogger logger, Printable reason);

@@ -56,6 +56,9 @@ public sealed class BrokerSettings
     /// <summary>How many connections those listeners hold together. The default is 20,000.</summary>
     public int MaxConnections { get; set; } = 20_000;
 
+    /// <summary>Announces the broker and its MQTT ports on the local network, by DNS-SD over IPv4.</summary>
+    public bool Advertise { get; set; }
+
     /// <summary>The folder for the log and the checkpoints.</summary>
     public string DataDirectory { get; set; } = "data";
 

@@ -1,5 +1,6 @@
 using System.Net;
 using HarakaMQ.Broker.Hosting;
+using HarakaMQ.Broker.Hosting.Discovery;
 using HarakaMQ.Broker.Hosting.Http;
 using HarakaMQ.Broker.Hosting.Listeners;
 using HarakaMQ.Broker.Hosting.Ports;
@@ -11,6 +12,7 @@ using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.Storage.Files;
 using HarakaMQ.Storage.Folders;
+using HarakaMQ.UdpTransport.Discovery;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
@@ -60,7 +62,7 @@ public sealed class BrokerHost : IAsyncDisposable
             throw;
         }
 
-        Completion = RunMonitoredAsync(options);
+        Completion = RunMonitoredAsync(options, settings.Advertise);
     }
 
     /// <summary>The address that the broker listens on, with the port that it got if it asked for port 0.</summary>
@@ -177,23 +179,29 @@ public sealed class BrokerHost : IAsyncDisposable
         }
     }
 
-    private async Task RunMonitoredAsync(BrokerOptions options)
+    private async Task RunMonitoredAsync(BrokerOptions options, bool advertises)
     {
         var reader = new StateReader(look => Instance.TryLook(look));
         using var meter = new BrokerMeter(reader, options.Name);
         Task serving = _http?.ServeAsync(reader, options) ?? Task.CompletedTask;
         Task listening = _listeners?.ServeAsync(() => Instance) ?? Task.CompletedTask;
+        Task running = RunAsync();
+        Task advertising = advertises ? AdvertiseAsync(options.Name, running) : Task.CompletedTask;
         try
         {
-            await RunAsync().ConfigureAwait(false);
+            await running.ConfigureAwait(false);
         }
         finally
         {
             _http?.Dispose();
             _listeners?.Dispose();
-            await Task.WhenAll(serving, listening).ConfigureAwait(false);
+            await Task.WhenAll(serving, listening, advertising).ConfigureAwait(false);
         }
     }
+
+    private Task AdvertiseAsync(string name, Task running) => Advertiser.RunAsync(
+        name, [(LocalLink.NativeService, EndPoint), (LocalLink.MqttService, MqttEndPoint), (LocalLink.MqttTlsService, MqttTlsEndPoint)],
+        running, _logger);
 
     private async Task RunAsync()
     {

@@ -108,7 +108,7 @@ internal sealed class DataFolder : IDisposable
 
         if (failure.GetBaseException() is not StorageDamagedException damage)
             return false;
-        if (Options.Cluster is null)
+        if (Options.Cluster is null || Seed.Find(Files, Options, _logger) is not null)
             return TrySetRecordsAside();
 
         // Once only: more damage points to a failing disk, and the first copy may still be needed.

@@ -51,8 +51,8 @@ internal sealed class BrokerSalvage(Findings findings, long date)
     public void Check(string scratch)
     {
         string foreign = Path.Combine(findings.Directory, FolderLayout.ForeignFolder);
-        string[] logs = [LogPath, IndexPath, FolderLayout.CutsPath(findings.Directory)];
-        foreach (string path in logs.Concat(Files.ListDirectories(foreign).Select(name => Path.Combine(foreign, name))))
+        string[] paths = [LogPath, IndexPath, FolderLayout.CutsPath(findings.Directory)];
+        foreach (string path in paths.Concat(Files.ListDirectories(foreign).Select(name => Path.Combine(foreign, name))))
         {
             using var scanner = new LogScanner(Files, path);
             findings.Check(scanner);
@@ -66,10 +66,10 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             return;
         }
 
-        using var log = new LogScanner(Files, LogPath);
+        using var logs = new ScannedLogs(Files, findings.Directory);
         using var index = new LogScanner(Files, IndexPath);
         using SegmentLog pages = SegmentLog.Open(Files, scratch, new LogOptions(_options.SegmentBytes), index.Beyond);
-        Rebuild(log, index, pages, reports: true);
+        Rebuild(logs, index, pages, reports: true);
     }
 
     public void Repair()
@@ -80,34 +80,39 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             return;
         }
 
-        using var log = new LogScanner(Files, LogPath);
+        using var logs = new ScannedLogs(Files, findings.Directory);
         using var index = new LogScanner(Files, IndexPath);
-        findings.Kept.UnionWith(
-            [.. CheckpointPaths, Path.Combine(LogPath, SegmentLog.SyncMarkName), Path.Combine(IndexPath, SegmentLog.SyncMarkName)]);
+        string[] paths = [.. logs.Origins.Select(logs.PathOf), IndexPath];
+        findings.Kept.UnionWith([.. CheckpointPaths, .. paths.Select(path => Path.Combine(path, SegmentLog.SyncMarkName))]);
         RepairJournal.Run(
-            findings, [FolderLayout.OwnFolder, FolderLayout.IndexFolder, CheckpointStore.Folder], () => SaveCheckpoints(log, index));
+            findings, [.. paths.Select(path => Path.GetRelativePath(findings.Directory, path)), CheckpointStore.Folder],
+            () => SaveCheckpoints(logs, index));
 
         foreach (int number in index.Numbers)
             Files.Delete(Path.Combine(IndexPath, LogFormat.FileName(number)));
         Files.SyncDirectory(IndexPath);
 
         // What was an unfinished write at the end would now look like damage.
-        foreach (int number in log.Numbers)
+        foreach (LogScanner log in logs.Origins.Select(origin => logs[origin]))
         {
-            if (number >= LogFormat.SegmentOf(log.Synced) || findings.IsDamaged(Path.Combine(LogPath, LogFormat.FileName(number))))
-                log.KeepWholeRecords(number);
+            foreach (int number in log.Numbers)
+            {
+                if (number >= LogFormat.SegmentOf(log.Synced) || findings.IsDamaged(log.GapAt(LogFormat.SegmentStart(number)).Path))
+                    log.KeepWholeRecords(number);
+            }
         }
     }
 
-    private void SaveCheckpoints(LogScanner log, LogScanner index)
+    private void SaveCheckpoints(ScannedLogs logs, LogScanner index)
     {
         var sizes = new LogOptions(_options.SegmentBytes);
         using SegmentLog pages = SegmentLog.Open(Files, IndexPath, sizes, index.Beyond);
-        BrokerState state = Rebuild(log, index, pages, reports: false);
+        BrokerState state = Rebuild(logs, index, pages, reports: false);
         pages.SyncNow();
-        SegmentLog.Open(Files, LogPath, sizes, log.Beyond).Dispose();
+        foreach (ulong origin in logs.Origins)
+            SegmentLog.Open(Files, logs.PathOf(origin), sizes, logs[origin].Beyond).Dispose();
         var needs = new CheckpointNeeds(
-            default, null, new() { [0] = new LogNeeds(log.Beyond, state.Context.LogUse.In(0)) },
+            default, null, logs.Origins.ToDictionary(it => it, it => new LogNeeds(logs[it].Beyond, state.Context.LogUse.In(it))),
             new LogNeeds(pages.End, state.Context.Pages.Use.In(0)));
         var store = new CheckpointStore(Files, _options, NullLogger.Instance);
         store.LoadNewest(self: 0);
@@ -140,27 +145,27 @@ internal sealed class BrokerSalvage(Findings findings, long date)
             findings.Add(log.GapAt(needs.From));
     }
 
-    private BrokerState Rebuild(LogScanner log, LogScanner index, SegmentLog pages, bool reports)
+    private BrokerState Rebuild(ScannedLogs logs, LogScanner index, SegmentLog pages, bool reports)
     {
         var state = new BrokerState(new BacklogPages(pages, new RecordCache(_options.Cache), _options.PageSpans));
         Snapshot? snapshot = LoadCheckpoint();
         snapshot?.Restore(state);
         var queues = new QueueSalvage(state, findings);
-        var replay = new ReplayPastGaps(state, log, findings, Journal.FloorAt(date));
+        var replay = new ReplayPastGaps(state, logs, findings, Journal.FloorAt(date));
         if (!queues.CopyPages(index))
             replay.RenumberDeliveries();
         state.FindExpiries();
         LogNeeds? needs = snapshot?.Needs.Logs.GetValueOrDefault(0ul);
         replay.Run(needs?.From ?? LogFormat.FirstPosition);
-        queues.DropUnreadable(log);
+        queues.DropUnreadable(logs);
         if (!reports)
             return state;
 
         if (snapshot is not null)
             CheckNeeds(index, snapshot.Needs.Index);
-        if (needs is not null)
-            CheckNeeds(log, needs);
-        if (snapshot is null && replay.HasRenumbered && !log.TryRead(LogFormat.FirstPosition, out _))
+        foreach ((ulong origin, LogNeeds log) in snapshot?.Needs.Logs.Where(log => !snapshot.Needs.IsRetired(log.Key)) ?? [])
+            CheckNeeds(logs[origin], log);
+        if (snapshot is null && replay.HasRenumbered && !logs.Own.TryRead(LogFormat.FirstPosition, out _))
             findings.Losses.Add("No checkpoint is left, so any queue or subscription from before the log's gaps, with its messages.");
         if (EmptiedLog.Find(Files, LogPath) is not null)
             findings.Losses.Add("All that the emptied log held. Nothing is left to say how much that was.");

@@ -10,7 +10,7 @@ namespace HarakaMQ.Broker.Repair;
 /// <summary>Takes the messages that can no longer be read out of the state, and counts them. Its pages load inline.</summary>
 internal sealed class QueueSalvage(BrokerState state, Findings findings)
 {
-    private (long Position, bool IsWhole) _lastChecked;
+    private (LogPosition Record, bool IsWhole) _lastChecked;
 
     public List<string> Losses { get; } = [];
 
@@ -32,17 +32,17 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
     }
 
     /// <summary>Also counts the references anew, since those of lost pages were never released.</summary>
-    public void DropUnreadable(LogScanner log)
+    public void DropUnreadable(ScannedLogs logs)
     {
         foreach (SmartQueue queue in state.Queues.Values)
-            DropUnreadable(log, queue);
-        foreach ((string topic, _) in state.Retained.All.Where(retained => !IsWhole(log, retained.Value.Span)).ToList())
+            DropUnreadable(logs, queue);
+        foreach ((string topic, _) in state.Retained.All.Where(retained => !IsWhole(logs, retained.Value.Span)).ToList())
         {
             state.Retained.TrySet(topic, null, state.Time);
             Losses.Add($"The retained value of '{Names.Show(topic)}'.");
         }
 
-        foreach (ClientRecord client in state.Clients.Values.Where(client => client.Will is { } will && !IsWhole(log, will)))
+        foreach (ClientRecord client in state.Clients.Values.Where(client => client.Will is { } will && !IsWhole(logs, will)))
         {
             client.Will = null;
             Losses.Add($"The will of the client '{Names.Show(client.Label)}'.");
@@ -57,13 +57,13 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         foreach (SmartQueue queue in state.Queues.Values)
             state.ScheduleDispatch(queue);
         int steps = int.MaxValue;
-        new Router(state, new SurvivingMessages(log)).TryDrain(ref steps);
+        new Router(state, new SurvivingMessages(logs)).TryDrain(ref steps);
     }
 
-    private void DropUnreadable(LogScanner log, SmartQueue queue)
+    private void DropUnreadable(ScannedLogs logs, SmartQueue queue)
     {
         long before = queue.Ready + queue.Unacked;
-        foreach (Delivery delivery in queue.Deliveries.Unsettled.Where(delivery => !IsWhole(log, delivery.Span)).ToList())
+        foreach (Delivery delivery in queue.Deliveries.Unsettled.Where(delivery => !IsWhole(logs, delivery.Span)).ToList())
             queue.Settle(null, delivery.Offset, delivery.Span.Count, new Settlement(queue.Id, 0, Disposition.Acknowledge));
         if (queue.History is { } history)
         {
@@ -90,7 +90,7 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
             // Nobody reads these again, so compaction may have dropped them.
             bool isExpired = queue.DiscardsExpired && span.IsExpired(state.Time);
             before -= isExpired ? span.Count : 0;
-            return !isExpired && IsWhole(log, span);
+            return !isExpired && IsWhole(logs, span);
         }
     }
 
@@ -132,10 +132,11 @@ internal sealed class QueueSalvage(BrokerState state, Findings findings)
         .Concat(backlog.Head)
         .Concat(backlog.Tail);
 
-    private bool IsWhole(LogScanner log, MessageSpan span)
+    private bool IsWhole(ScannedLogs logs, MessageSpan span)
     {
-        if (span.Record.Position != _lastChecked.Position)
-            _lastChecked = (span.Record.Position, log.TryRead(span.Record.Position, out _));
+        LogScanner log = logs[span.Record.Origin];
+        if (span.Record != _lastChecked.Record)
+            _lastChecked = (span.Record, log.TryRead(span.Record.Position, out _));
         if (!_lastChecked.IsWhole)
             findings.Add(log.GapAt(span.Record.Position));
         return _lastChecked.IsWhole;

@@ -11,10 +11,10 @@ namespace HarakaMQ.Broker.Repair;
 
 /// <summary>Replays a log so that what follows a gap still counts, and tells from the streams' numbers what the gap held.</summary>
 /// <param name="state">The state of the checkpoint.</param>
-/// <param name="log">The log.</param>
+/// <param name="logs">The logs.</param>
 /// <param name="findings">Is told of the gaps.</param>
 /// <param name="floor">Above every offset that the broker has given out.</param>
-internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings findings, long floor)
+internal sealed class ReplayPastGaps(BrokerState state, ScannedLogs logs, Findings findings, long floor)
 {
     private readonly PackBuffer _buffer = new();
     private int? _firstGap;
@@ -28,14 +28,14 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
 
     public void Run(long from)
     {
-        var machine = new StateMachine(state, new SurvivingMessages(log, RenumberDeliveries));
-        log.Replay(from, (position, payload) => Apply(machine, position, payload), HandleGap);
+        var machine = new StateMachine(state, new SurvivingMessages(logs, RenumberDeliveries));
+        logs.Own.Replay(from, (position, payload) => Apply(machine, position, payload), HandleGap);
         if (_firstGap is not null && state.Context.Counts.Unrouted is > 0 and var unrouted)
             Losses.Add($"{unrouted} later message(s) that matched no queue, as they would if their subscription was in the damage.");
 
         // The broker will delete these, and they may be all that is left of such messages.
-        foreach (int number in log.Numbers.Where(number => number >= _firstGap))
-            findings.Kept.Add(log.GapAt(LogFormat.SegmentStart(number)).Path);
+        foreach (int number in logs.Own.Numbers.Where(number => number >= _firstGap))
+            findings.Kept.Add(logs.Own.GapAt(LogFormat.SegmentStart(number)).Path);
 
         // A client that has stayed up is told, and declares again what it had.
         foreach (ClientRecord client in state.Clients.Values.Where(client => _firstGap is not null && client.IsPresent))
@@ -58,7 +58,7 @@ internal sealed class ReplayPastGaps(BrokerState state, LogScanner log, Findings
         if (LogFormat.OffsetOf(gap.Position) == 0)
             return;
 
-        MayLoseDeclarations |= !gap.IsLoneRecord || !LooksLikeMessages(log.PeekUnverified(gap.Position, 2 * BundleWriter.TargetBytes));
+        MayLoseDeclarations |= !gap.IsLoneRecord || !LooksLikeMessages(logs.Own.PeekUnverified(gap.Position, 2 * BundleWriter.TargetBytes));
         Losses.Add($"What was logged at offset {LogFormat.OffsetOf(gap.Position)} of '{gap.Path}', as far as its damage goes.");
         if (_firstGap is null)
         {

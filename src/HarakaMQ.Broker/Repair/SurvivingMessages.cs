@@ -6,9 +6,9 @@ using HarakaMQ.Storage.Repair;
 namespace HarakaMQ.Broker.Repair;
 
 /// <summary>Gives the state machine an empty message for one that is lost, so that replay goes on. It is dropped afterwards.</summary>
-/// <param name="log">The log.</param>
+/// <param name="logs">The logs.</param>
 /// <param name="miscounted">Is called when a span of several series is lost. It then leaves its queue, and later offsets shift.</param>
-internal sealed class SurvivingMessages(LogScanner log, Action? miscounted = null) : IMessageSource
+internal sealed class SurvivingMessages(ScannedLogs logs, Action? miscounted = null) : IMessageSource
 {
     private readonly PackBuffer _buffer = new();
 
@@ -16,7 +16,7 @@ internal sealed class SurvivingMessages(LogScanner log, Action? miscounted = nul
 
     public bool TryRead(MessageSpan span, out ReadOnlySpan<byte> series, out LogRecord record)
     {
-        bool isWhole = log.TryRead(span.Record.Position, out ReadOnlySpan<byte> payload);
+        bool isWhole = logs[span.Record.Origin].TryRead(span.Record.Position, out ReadOnlySpan<byte> payload);
         record = isWhole ? LogRecord.Read(_buffer, payload) : default;
         series = isWhole ? record.Bundle[span.SeriesOffset..] : default;
         if (!isWhole && span.Selection is not null)

@@ -4,6 +4,7 @@ using HarakaMQ.Cli.Errors;
 using HarakaMQ.Cli.Settings;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
+using HarakaMQ.Client.Core;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
@@ -109,11 +110,12 @@ internal sealed class ClientOptions
     /// <remarks><paramref name="forRelease1"/> gets the status of a broker that lacks the command, and says what to ask.</remarks>
     public async Task<int> RequestAsync(
         ParseResult parsed, AdminRequest request, Action<string> show, CancellationToken stop,
-        Func<JsonElement, AdminRequest>? forRelease1 = null)
+        Func<JsonElement, AdminRequest>? forRelease1 = null, Download? download = null)
     {
         AccessKey? key = Key(parsed) is { } text ? AccessKey.Parse(text) : null;
         AdminReply reply = await AdminQuery.AskAsync(
-            request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), key, Timeout(parsed), stop, parsed.GetValue(_webSocket));
+            request, BrokerAddresses.Parse(Brokers(parsed), Limits.DefaultPort), key, Timeout(parsed), stop, parsed.GetValue(_webSocket),
+            download);
         if (reply.IsRefusal)
             return Exit.With(Exit.Failed, reply.Text);
 

@@ -25,12 +25,19 @@ internal static class RepairCommand
     {
         var folder = new Argument<string>("DIR") { Description = "The data folder." };
         var command = new Command(name, description) { folder };
+        var standalone = new Option<bool>("--standalone")
+        {
+            Description = "Turn a cluster's last survivor into a standalone broker. The other members must never start again.",
+        };
+        if (repairs)
+            command.Add(standalone);
         command.RefuseUnknownOptions([folder]);
-        command.SetAction(parsed => Run(Path.GetFullPath(HomePath.Resolve(parsed.GetRequiredValue(folder))), repairs));
+        command.SetAction(parsed =>
+            Run(Path.GetFullPath(HomePath.Resolve(parsed.GetRequiredValue(folder))), repairs, parsed.GetValue(standalone)));
         return command;
     }
 
-    private static int Run(string directory, bool repairs)
+    private static int Run(string directory, bool repairs, bool makesStandalone)
     {
         // Check the format first: a newer version's folder may lack the subfolders that are looked for next.
         FolderFormat.Check(Files, directory);
@@ -45,6 +52,11 @@ internal static class RepairCommand
         if (repairs)
             RepairJournal.Undo(Files, directory);
         RepairJournal.CheckFinished(Files, directory);
+        if (makesStandalone && isOutbox)
+            return Exit.With(Exit.Usage, $"'{directory}' is a client's folder, and --standalone is for a member of a cluster.");
+        if (makesStandalone)
+            MakeStandalone(directory);
+
         var findings = new Findings(Files, directory);
         Action repair = isOutbox ? CheckOutbox(findings) : CheckBroker(findings);
         if (findings.Damage.Count == 0)
@@ -69,6 +81,12 @@ internal static class RepairCommand
 
         Console.WriteLine($"Repaired. The original files and this report are in '{findings.Originals}'.");
         return Exit.Done;
+    }
+
+    private static void MakeStandalone(string directory)
+    {
+        new Survivor(Files, directory, SystemServices.Date()).MakeStandalone().ForEach(Console.WriteLine);
+        Console.WriteLine("The folder is a standalone broker's. Start it without the setting Cluster.");
     }
 
     private static IDisposable? Lock(string directory)

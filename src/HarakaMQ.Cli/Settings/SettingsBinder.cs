@@ -14,7 +14,7 @@ internal static class SettingsBinder
     public static readonly string[] Keys =
     [
         "Name", "Listen", "DataDirectory", "SecretFile", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster",
-        "Mqtt", "MqttTls", "Amqp", "AmqpTls", "WebSocket", "WebSocketTls", "Certificate", "MaxConnections",
+        "Mqtt", "MqttTls", "Amqp", "AmqpTls", "WebSocket", "WebSocketTls", "Certificate", "MaxConnections", "Advertise",
     ];
 
     /// <summary>
@@ -47,6 +47,9 @@ internal static class SettingsBinder
                 break;
             case "AllowAnonymous":
                 broker.AllowAnonymous = setting.ToBoolean();
+                break;
+            case "Advertise":
+                broker.Advertise = setting.ToBoolean();
                 break;
             case "MaxDiskBytes":
                 broker.MaxDiskBytes = setting.ToByteCount();

@@ -3,20 +3,32 @@ using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
+using HarakaMQ.UdpTransport.Arq;
 using HarakaMQ.UdpTransport.Security;
 using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Client.Core;
+
+/// <summary>Takes what comes before an operator's reply.</summary>
+/// <param name="Begin">Is called before the first message, and again if they start over.</param>
+/// <param name="Take">Is called with each.</param>
+internal sealed record Download(Action Begin, Action<ReadOnlySpan<byte>> Take);
 
 /// <summary>Sends one operator's request. It has no outbox and sends no hello, so it leaves no state at either end.</summary>
 internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, AccessKey? key, INameService names, RandomSource random)
     : IEndpoint
 {
     private readonly PackBuffer _buffer = new();
+    private Session? _downloading;
 
     public Dialer Dialer { get; } = new(random, names, key is null ? [] : [key.Credential]) { Plan = { Names = brokers } };
 
     public AdminReply? Reply { get; private set; }
+
+    public Download? Download { get; init; }
+
+    /// <summary>How many messages it has downloaded.</summary>
+    public long Progress { get; private set; }
 
     public Instant NextDeadline => Dialer.NextDeadline;
 
@@ -30,6 +42,8 @@ internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, Acc
         if (Dialer.Session is not { } session)
             return;
 
+        if (Download is not null)
+            ReadBulk(session, Download);
         if (Reply is null && session.Receiver(Lane.Urgent).TryPeek(out ReadOnlySpan<byte> bytes))
         {
             Reply = SessionMessage.Read(_buffer, bytes) as AdminReply;
@@ -43,4 +57,16 @@ internal sealed class AdminCall(AdminRequest request, HostAndPort[] brokers, Acc
         Dialer.PollTransmit(now, destination, out to, out written);
 
     public IDiskJob? PollDiskJob(Instant now) => null;
+
+    private void ReadBulk(Session session, Download download)
+    {
+        session.PostponesRenewal = true;
+        for (LaneReceiver lane = session.Receiver(Lane.Bulk); lane.TryPeek(out ReadOnlySpan<byte> bytes); lane.Consume(), Progress++)
+        {
+            if (_downloading != session)
+                download.Begin();
+            _downloading = session;
+            download.Take(bytes);
+        }
+    }
 }

@@ -11,13 +11,13 @@ namespace HarakaMQ.Client.Runtime;
 /// <summary>Runs an <see cref="AdminCall"/> on real sockets.</summary>
 internal static class AdminQuery
 {
-    /// <exception cref="BrokerUnreachableException">No reply came in time.</exception>
+    /// <exception cref="BrokerUnreachableException">No reply came in time, nor more of the download.</exception>
     public static async Task<AdminReply> AskAsync(
         AdminRequest request, HostAndPort[] brokers, AccessKey? key, TimeSpan timeout, CancellationToken cancellationToken,
-        Uri? webSocket = null)
+        Uri? webSocket = null, Download? download = null)
     {
         var names = new NameResolver(new SocketSet(bindsOnDemand: true));
-        var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom);
+        var call = new AdminCall(request, brokers, key, names, SystemServices.NextRandom) { Download = download };
         call.Dialer.Plan.HasTunnel = webSocket is not null;
         var completion = new TaskCompletionSource<AdminReply>(TaskCreationOptions.RunContinuationsAsynchronously);
         using var driver = new EndpointDriver(DriverThreads.OfClients, call, names, Pumped, error => completion.TrySetException(error));
@@ -27,21 +27,22 @@ internal static class AdminQuery
 
         try
         {
-            return await completion.Task.WaitAsync(timeout, cancellationToken).ConfigureAwait(false);
-        }
-        catch (TimeoutException)
-        {
+            for (long progress = -1; progress < call.Progress && !completion.Task.IsCompleted;)
+            {
+                progress = call.Progress;
+                await ((Task)completion.Task.WaitAsync(timeout, cancellationToken)).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+                cancellationToken.ThrowIfCancellationRequested();
+            }
+
+            if (completion.Task.IsCompleted)
+                return await completion.Task.ConfigureAwait(false);
+
             lock (driver.Gate)
             {
-                bool onlyReads =
-                    request is StatusRequest or AdminCommand
-                    {
-                        Verb: AdminVerb.ListRevoked or AdminVerb.ListClients or AdminVerb.ListHistories or AdminVerb.Peek
-                        or AdminVerb.ListUsers,
-                    };
-                throw new BrokerUnreachableException(call.Dialer.IsReachable == true && !onlyReads
-                    ? "The cluster did not agree in time, and may still do so. See 'haraka status'."
-                    : $"No broker answered at {call.Dialer.Plan}{names.Problem}{tunnel}. Check that one is running there.");
+                throw new BrokerUnreachableException(call.Dialer.IsReachable != true || OnlyReads(request)
+                    ? $"No broker answered at {call.Dialer.Plan}{names.Problem}{tunnel}. Check that one is running there."
+                    : download is not null ? "The broker sent nothing in time. It may be without its majority: see 'haraka status'."
+                    : "The cluster did not agree in time, and may still do so. See 'haraka status'.");
             }
         }
         finally
@@ -58,4 +59,9 @@ internal static class AdminQuery
                 completion.TrySetException(new AuthenticationFailureException(Explanations.Of(call.Dialer.RejectReason)));
         }
     }
+
+    private static bool OnlyReads(AdminRequest request) => request is StatusRequest or AdminCommand
+    {
+        Verb: AdminVerb.ListRevoked or AdminVerb.ListClients or AdminVerb.ListHistories or AdminVerb.Peek or AdminVerb.ListUsers,
+    };
 }

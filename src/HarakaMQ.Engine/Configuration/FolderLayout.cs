@@ -1,4 +1,6 @@
 using System.Globalization;
+using HarakaMQ.Storage.Files;
+using HarakaMQ.Storage.Log;
 
 namespace HarakaMQ.Engine.Configuration;
 
@@ -18,4 +20,24 @@ internal static class FolderLayout
 
     public static string ForeignPath(string directory, ulong origin) =>
         Path.Combine(directory, ForeignFolder, origin.ToString("x16", CultureInfo.InvariantCulture));
+
+    public static IEnumerable<ulong> ForeignOrigins(IFileSystem files, string directory) =>
+        files.ListDirectories(Path.Combine(directory, ForeignFolder))
+            .Where(name => name.Length == 16 && name.All(char.IsAsciiHexDigitLower))
+            .Select(name => ulong.Parse(name, NumberStyles.AllowHexSpecifier, CultureInfo.InvariantCulture))
+            .Order();
+
+    /// <summary>Moves a closed log that is synced to its end. It can be repeated after a crash.</summary>
+    public static void MoveLog(IFileSystem files, string from, string to)
+    {
+        if (files.ListFiles(from) is not { Count: > 0 } names)
+            return;
+
+        files.CreateDirectory(to);
+        foreach (string name in names.Where(name => LogFormat.TryParseFileName(name, out _)))
+            files.Rename(Path.Combine(from, name), Path.Combine(to, name));
+        files.SyncDirectory(to);
+        files.Delete(Path.Combine(from, SegmentLog.SyncMarkName));
+        files.SyncDirectory(from);
+    }
 }

@@ -19,6 +19,7 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
     private long _newestSize;
     private string? _newestPath = store.LastGood;
     private long _wantedCut;
+    private long _wantedReplayBytes;
     private int _pins;
     private bool _isBusy;
     private bool _wantsSpace;
@@ -28,7 +29,7 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
     /// <summary>The fallback checkpoint. It needs, directly or by replay, every segment that <see cref="Newest"/> needs.</summary>
     public CheckpointNeeds? Older { get; private set; }
 
-    /// <summary>Whether another member is copying a checkpoint. Nothing is deleted or compacted meanwhile.</summary>
+    /// <summary>Whether another member or a backup is copying a checkpoint. Nothing is deleted or compacted meanwhile.</summary>
     public bool IsPinned => _pins > 0;
 
     /// <inheritdoc cref="Compactor.NextExpiry"/>
@@ -45,12 +46,17 @@ internal sealed class Checkpointer(Journal journal, CheckpointStore store, Engin
             // A large state is stored less often, so that bytes written stay in line with bytes published.
             bool isReplayLong = journal.ReplayBytes - _replayBytesAtNewest >= Math.Max(options.CheckpointBytes, 4 * _newestSize);
             bool isRequested = (Newest?.Cut.Index ?? 0) < _wantedCut && _wantedCut <= journal.AppliedCut.Index;
-            return isReplayLong || isRequested || _wantsSpace || _compactor.WantsCheckpoint;
+            return isReplayLong || isRequested || !Includes(_wantedReplayBytes) || _wantsSpace || _compactor.WantsCheckpoint;
         }
     }
 
     /// <summary>Has a checkpoint taken that includes this cut, once it is applied.</summary>
     public void Request(long cut) => _wantedCut = cut;
+
+    /// <summary>Has a checkpoint taken of all that has been applied. Returns a ticket for <see cref="Includes"/>.</summary>
+    public long RequestCurrent() => _wantedReplayBytes = journal.ReplayBytes;
+
+    public bool Includes(long ticket) => _replayBytesAtNewest >= ticket;
 
     /// <summary>Keeps <see cref="Newest"/> and its segments on disk until the result is disposed.</summary>
     public PinnedCheckpoint Pin()

@@ -19,8 +19,8 @@ internal sealed class LogSet : IDisposable
     private readonly string _directory;
     private readonly ILogger _logger;
     private readonly LogOptions _copyOptions;
-    private ulong _wantedOrigin;
-    private ulong _openingOrigin;
+    private ulong? _wantedOrigin;
+    private ulong? _openingOrigin;
 
     /// <summary>With <paramref name="rewindsIndex"/>, it drops the pages after the checkpoint, which replay writes again.</summary>
     public LogSet(IFileSystem files, EngineOptions options, ulong self, CheckpointNeeds? needs, bool rewindsIndex, ILogger logger)
@@ -37,7 +37,7 @@ internal sealed class LogSet : IDisposable
         try
         {
             Own = Add(self, Open(FolderLayout.OwnPath(_directory), own with { Cache = Cache }, needs?.Logs.GetValueOrDefault(self)));
-            foreach (ulong origin in StoredOrigins().Union(needs?.Logs.Keys.ToArray() ?? []))
+            foreach (ulong origin in FolderLayout.ForeignOrigins(_files, _directory).Union(needs?.Logs.Keys.ToArray() ?? []))
             {
                 if (origin != self && needs?.IsRetired(origin) != true)
                     Add(origin, OpenCopy(origin, needs?.Logs.GetValueOrDefault(origin)));
@@ -91,7 +91,7 @@ internal sealed class LogSet : IDisposable
         if (!needs.Logs.Keys.Any(needs.IsRetired))
             return;
 
-        foreach (ulong origin in StoredOrigins().Where(needs.IsRetired))
+        foreach (ulong origin in FolderLayout.ForeignOrigins(_files, _directory).Where(needs.IsRetired))
         {
             if (origin == _openingOrigin || Find(origin)?.Log.IsSyncing == true)
                 continue;
@@ -109,7 +109,7 @@ internal sealed class LogSet : IDisposable
                 return sync;
         }
 
-        return Cache.PollLoad() ?? (_wantedOrigin != 0 && _openingOrigin == 0 ? BeginOpen(_wantedOrigin) : null);
+        return Cache.PollLoad() ?? (_wantedOrigin is { } wanted && _openingOrigin is null ? BeginOpen(wanted) : null);
     }
 
     public void Dispose()
@@ -121,20 +121,15 @@ internal sealed class LogSet : IDisposable
 
     private DiskJob BeginOpen(ulong origin)
     {
-        _wantedOrigin = 0;
+        _wantedOrigin = null;
         _openingOrigin = origin;
         SegmentLog? opened = null;
         return new DiskJob(() => opened = OpenCopy(origin, needs: null), () =>
         {
-            _openingOrigin = 0;
+            _openingOrigin = null;
             Add(origin, opened!);
         });
     }
-
-    private IEnumerable<ulong> StoredOrigins() => _files.ListDirectories(Path.Combine(_directory, FolderLayout.ForeignFolder))
-        .Select(name => name.Length == 16 && ulong.TryParse(name, NumberStyles.AllowHexSpecifier, null, out ulong origin) ? origin : 0)
-        .Where(origin => origin != 0)
-        .Order();
 
     private MemberLog Add(ulong origin, SegmentLog log)
     {

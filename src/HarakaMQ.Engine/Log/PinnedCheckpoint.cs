@@ -4,7 +4,7 @@ using HarakaMQ.Storage.Files;
 
 namespace HarakaMQ.Engine.Log;
 
-/// <summary>A checkpoint that another member is copying.</summary>
+/// <summary>A checkpoint that another member or a backup is copying.</summary>
 internal sealed class PinnedCheckpoint(CheckpointNeeds needs, IFile file, string path, Action unpin) : IDisposable
 {
     private bool _isDisposed;

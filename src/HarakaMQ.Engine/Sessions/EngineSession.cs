@@ -82,7 +82,8 @@ internal sealed class EngineSession
     /// Whether the state has this session's client. A member's state may be behind, but once it has this session's own hello, it has
     /// all that the client was told elsewhere.
     /// </summary>
-    public bool IsEstablished => _client?.Run == Request.Run && (!_registry.IsClustered || _client.Attempt == Request.Attempt);
+    public bool IsEstablished =>
+        _client?.Run == Request.Run && (_registry.IsClustered ? _client.Attempt == Request.Attempt : _client.Host == _journal.Self);
 
     public bool IsRevoked => _journal.State.Revoked.Covers(Permissions?.Key, Permissions?.KeyId ?? 0)
         || (Request.Protocol != ClientProtocol.Native && Permissions is { } user

@@ -16,7 +16,7 @@ internal sealed class SingleNode : IQuorum, ILogRetention
 
     public Action<ReadOnlySpan<byte>>? Receiver { get; set; }
 
-    public bool IsUp(ulong member) => true;
+    public bool IsUp(ulong member) => member == 0;
 
     public bool TrySend(ulong member, ReadOnlySpan<byte> frame) => false;
 

@@ -31,6 +31,9 @@ internal enum AdminVerb
     AddUser = 13,
     RemoveUser = 14,
     ListUsers = 15,
+
+    /// <summary>A checkpoint and its segments come on the bulk lane, and then the reply.</summary>
+    Backup = 16,
 }
 
 /// <summary>

@@ -15,14 +15,19 @@ internal static class FolderFormat
     /// <summary>The file that states the folder's format version, in a line of text that every release can read.</summary>
     public const string StampName = "format";
 
+    /// <summary>A backup has this file until it is whole.</summary>
+    public const string UnfinishedName = "unfinished-backup";
+
     private const string StampPrefix = "HarakaMQ data format ";
 
     /// <param name="files">The disk.</param>
     /// <param name="directory">The folder, which the caller has locked if it names any contents.</param>
     /// <param name="contents">The files and folders in it that are HarakaMQ's.</param>
-    /// <exception cref="IOException">The folder, or one of those files, is of a newer version.</exception>
+    /// <exception cref="IOException">The folder, or one of those files, is of a newer version, or is half a backup.</exception>
     public static void Check(IFileSystem files, string directory, params IEnumerable<string> contents)
     {
+        if (files.LengthOf(Path.Combine(directory, UnfinishedName)) is not null)
+            throw new IOException($"'{directory}' is a backup that was never finished. Use another, or run 'haraka backup' on it again.");
         FormatVersion.Check(ReadStamp(files, directory), Path.Combine(directory, StampName), FormatVersion.NewestFolder);
         foreach (string name in contents.Append(RepairJournal.Name))
             CheckTree(files, Path.Combine(directory, name));

@@ -1,4 +1,5 @@
 using HarakaMQ.Broker;
+using HarakaMQ.Broker.Backup;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.FrontEnds.Native;
@@ -12,6 +13,7 @@ using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Storage.Files;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Sessions;
 using Microsoft.Extensions.Logging;
@@ -111,17 +113,19 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         RandomSource random = Network.Random.NextId;
         BrokerOptions options = Options with { StartDate = Date, DateShift = () => DateShift };
         Starts++;
-        var member = new MemberFile(Disk, options, random);
-        FolderCheck.RefuseEmptiedLogs(Disk, options.Directory);
-        var checkpoints = new CheckpointStore(Disk, options, logger);
-        Journal = new Journal(Disk, options, member.Id, checkpoints, logger);
-        var guard = new DiskGuard(Disk, options, Journal, logger);
+        Seed? seed = Seed.Find(Disk, options, logger);
+        IFileSystem files = seed is null ? Disk : new MemoryFileSystem();
+        var member = new MemberFile(files, options, random) { Seed = seed };
+        FolderCheck.RefuseEmptiedLogs(files, options.Directory);
+        var checkpoints = new CheckpointStore(files, options, logger);
+        Journal = new Journal(files, options, member.Id, checkpoints, logger);
+        var guard = new DiskGuard(files, options, Journal, logger);
         var checkpointer = new Checkpointer(Journal, checkpoints, options);
         var tentative = new TentativeSubscriptions(Journal);
         var ingress = new Ingress(Journal, tentative);
         var services = new ClusterServices(Network, () => DateShift, group => new TwinRaft(group, Network.Random));
         ClusterNode? node = options.IsClustered
-            ? new ClusterNode(Disk, options, member, Journal, ingress, checkpointer, guard, services, random, logger)
+            ? new ClusterNode(files, options, member, Journal, ingress, checkpointer, guard, services, random, logger)
             : null;
 
         Quorum = node?.Quorum ?? new SingleNode();
@@ -130,9 +134,10 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         ILogRetention retention = node?.Retention ?? (ILogRetention)Quorum;
         Engine = new MessageEngine(Journal, checkpointer, guard, ingress, tentative, Quorum, retention, options, logger);
         var view = new BrokerView(Engine, membership, new TrafficCounters(), options);
-        var native = new NativeFrontEnd(Engine, view, membership, replication, options, random);
+        var backups = new Backups(Journal, ingress, checkpointer);
+        var native = new NativeFrontEnd(Engine, view, membership, replication, backups, options, random);
         Listener = native.Listener;
-        return Core = new BrokerCore(Engine, replication, membership, native, view, random);
+        return Core = new BrokerCore(Engine, replication, membership, native, backups, view, random);
     }
 
     protected override void Guard(Action action)

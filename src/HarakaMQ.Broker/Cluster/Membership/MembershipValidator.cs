@@ -25,6 +25,8 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
 
     private NodeInfo Mine => local.NodeInfo;
 
+    private int NeededVersion => Mine.HasSeed ? Mine.MaxVersion : journal.Version.Number;
+
     /// <exception cref="BrokerException">An objection has lasted.</exception>
     public void Check(Instant now, bool isCurrent)
     {
@@ -48,7 +50,8 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
     private BrokerException? FindFolderObjection()
     {
         if (local.ClusterConfig is not { } config)
-            return null;
+            return Mine.HasSeed ? FindRivalData() : null;
+
         if (local.Self is null)
         {
             return new BrokerException(
@@ -67,6 +70,13 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
             + $"{string.Join(" and ", strangers.Select(peer => peer.Address))}. "
             + "Set DataDirectory to this member's own, or to an empty one.");
     }
+
+    private BrokerException? FindRivalData() =>
+        peers.All.Find(peer => peer.NodeInfo is { HasSeed: true } or { ClusterConfig: not null }) is not { NodeInfo: { } rival } ? null
+        : new BrokerException(
+            $"The data folder '{options.Directory}' holds a standalone broker's data, and '{rival.Name}' has "
+            + $"{(rival.HasSeed ? "such data too" : "a cluster's")}. A cluster grows from one folder, and the others must be empty. "
+            + "Nothing was changed. Set another DataDirectory here or there.");
 
     private string? FindSettingsObjection(Instant now)
     {
@@ -97,10 +107,10 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
             return $"The broker at {foreigner.Address} speaks another version of the protocol. Upgrade whichever of the two is older.";
         if (peers.All.Find(peer => peer.Dialer.RejectReason != RejectReason.None) is { } refuser)
             return $"The broker at {refuser.Address} does not share a secret with this one. Give all members the same SecretFile.";
-        if (peers.All.Find(peer => peer.IsUp && peer.NodeInfo!.MaxVersion < journal.Version.Number) is { } outdated)
+        if (peers.All.Find(peer => peer.IsUp && peer.NodeInfo!.MaxVersion < NeededVersion) is { } outdated)
         {
             return $"The broker at {outdated.Address} is not admitted: it supports format version {outdated.NodeInfo!.MaxVersion}, "
-                + $"and the cluster has {journal.Version.Number}. Upgrade it.";
+                + $"and the cluster has {NeededVersion}. Upgrade it.";
         }
 
         if (peers.Up.Find(peer => peer.Pong is { MasterTerm: > 0, YourInstance: 0 }) is not null)
@@ -116,7 +126,7 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
             return "Waiting to be admitted. That takes a master, which must reach this broker at the address in the member list.";
         if (peers.All.FirstOrDefault(peer => peer.NodeInfo?.AgreesWith(Mine) == false) is { NodeInfo: { } other })
             return DescribeDisagreement(other);
-        if (!Mine.MayFound)
+        if (!Mine.MayFound && !Mine.HasSeed)
             return $"Waiting for the cluster whose data is in '{MemberFile.DamagedPathIn(options.Directory)}'. No new one is founded.";
         IEnumerable<Listing> missing = Mine.Listed.Where(
             listed => listed.Name != Mine.Name && !(peers.At(listed.Address) is { IsUp: true } peer && peer.NodeInfo!.Name == listed.Name));

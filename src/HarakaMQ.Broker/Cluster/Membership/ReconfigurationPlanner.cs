@@ -49,7 +49,7 @@ internal sealed class ReconfigurationPlanner(Journal journal, Peers peers, Membe
         if (info.MaxVersion < journal.Version.Number)
             return null;
 
-        bool isNew = info.ClusterConfig is null && config.Find(info.Id) is null;
+        bool isNew = info is { ClusterConfig: null, HasSeed: false } && config.Find(info.Id) is null;
         if (!isNew || !info.Listed.All(config.Knows))
             return null;
         if (config.FindStaying(info.Name) is not { } place || place.Address != peer.Address)

@@ -15,19 +15,24 @@ namespace HarakaMQ.Broker.Cluster.Messages;
 internal sealed record NodeInfo(
     string Name, ulong Id, ulong Instance, Listing[] Listed, ClusterConfig? ClusterConfig, bool MayFound, int MaxVersion = 1) : PeerMessage
 {
+    /// <summary>Whether its folder holds a standalone broker's data, from which it waits to found the cluster.</summary>
+    public bool HasSeed { get; init; }
+
     public bool AgreesWith(NodeInfo other) => Listed.ToHashSet().SetEquals(other.Listed);
 
     public override ReadOnlySpan<byte> Write(PackBuffer buffer)
     {
-        MessagePackWriter writer = Begin(buffer, Kind.NodeInfo, MaxVersion > 1 ? 7 : 6);
+        MessagePackWriter writer = Begin(buffer, Kind.NodeInfo, HasSeed ? 8 : MaxVersion > 1 ? 7 : 6);
         writer.Write(Name);
         writer.Write(Id);
         writer.Write(Instance);
         Listing.WriteAll(ref writer, Listed);
         ClusterConfig.WriteOptional(ref writer, ClusterConfig);
         writer.Write(MayFound);
-        if (MaxVersion > 1)
+        if (MaxVersion > 1 || HasSeed)
             writer.Write(MaxVersion);
+        if (HasSeed)
+            writer.Write(true);
         return buffer.End(ref writer);
     }
 }

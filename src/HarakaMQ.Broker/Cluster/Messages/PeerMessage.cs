@@ -32,7 +32,10 @@ internal abstract record PeerMessage
                 Kind.NodeInfo => new NodeInfo(
                     buffer.ReadText(ref reader), reader.ReadUInt64(), reader.ReadUInt64(),
                     Listing.ReadAll(buffer, ref reader, Limits.MaxMembers), ClusterConfig.ReadOptional(buffer, ref reader),
-                    reader.ReadBoolean(), MaxVersion: fields > 7 ? reader.ReadInt32() : 1),
+                    reader.ReadBoolean(), MaxVersion: fields > 7 ? reader.ReadInt32() : 1)
+                {
+                    HasSeed = fields > 8 && reader.ReadBoolean(),
+                },
                 Kind.Ping => new Ping(
                     reader.ReadInt64(), (Interest)reader.ReadInt32(), LogPosition.ReadAll(ref reader, MaxLogs), reader.ReadInt64()),
                 Kind.Pong => Pong.Read(buffer, ref reader, fields - 1),

@@ -21,7 +21,11 @@ internal sealed class LocalNode
         _file = file;
         _random = random;
         NodeInfo = new NodeInfo(
-            options.Name, file.Id, Instance: random(), options.Cluster!.Members, ClusterConfig: null, file.MayFound, options.MaxVersion);
+            options.Name, file.Id, Instance: random(), options.Cluster!.Members, ClusterConfig: null,
+            MayFound: file.MayFound && file.Seed is null, options.MaxVersion)
+        {
+            HasSeed = file.Seed is not null,
+        };
         Consider(file.ClusterConfig);
         Consider(restored);
         PollSave()?.RunInline();
@@ -41,12 +45,15 @@ internal sealed class LocalNode
     /// <summary>Whether a newer configuration waits to be saved.</summary>
     public bool IsSaving => _unsaved is not null;
 
+    /// <summary>Whether the <see cref="Seed"/> has become the cluster's state, from which this broker must start again.</summary>
+    public bool HasSealedSeed { get; private set; }
+
     /// <summary>Takes a configuration if it is newer. One that has this broker in it takes effect only once it is on disk.</summary>
     public void Consider(ClusterConfig? offered)
     {
         ClusterConfig? known = _unsaved ?? ClusterConfig;
         bool isMember = offered?.Find(NodeInfo.Id) is not null;
-        if (offered is null || (known is null ? !isMember : !IsNewer(offered, known)))
+        if (offered is null || NodeInfo.HasSeed || (known is null ? !isMember : !IsNewer(offered, known)))
             return;
 
         _unsaved = isMember && offered != _file.ClusterConfig ? offered : null;
@@ -54,15 +61,17 @@ internal sealed class LocalNode
             Adopt(offered);
     }
 
-    public IDiskJob? PollSave() => _isJobRunning || _unsaved is null ? null : BeginSave(_unsaved);
+    public IDiskJob? PollSave() =>
+        _isJobRunning || _unsaved is null ? null : _file.Seed is { } seed ? BeginSeal(seed, _unsaved) : BeginSave(_unsaved);
 
     /// <summary>
-    /// The first by name founds the cluster, once every listed broker answers and has none. A majority would not do: a wiped broker
-    /// and one that never ran could found a second cluster while the holder of the data is down.
+    /// The one with a seed, or else the first by name, founds the cluster, once every listed broker answers and has none. A majority would
+    /// not do: a wiped broker and one that never ran could found a second cluster while the holder of the data is down.
     /// </summary>
     public void FoundIfDue(Peers peers)
     {
-        if (ClusterConfig is not null || IsSaving || NodeInfo.Listed.Any(listed => string.CompareOrdinal(listed.Name, NodeInfo.Name) < 0))
+        bool IsBefore(Listing listed) => string.CompareOrdinal(listed.Name, NodeInfo.Name) < 0;
+        if (ClusterConfig is not null || IsSaving || (!NodeInfo.HasSeed && NodeInfo.Listed.Any(IsBefore)))
             return;
 
         List<Member> members = [];
@@ -71,17 +80,31 @@ internal sealed class LocalNode
             NodeInfo? info = listed.Name == NodeInfo.Name ? NodeInfo
                 : peers.At(listed.Address) is { IsUp: true } peer ? peer.NodeInfo
                 : null;
-            if (info is not { ClusterConfig: null, MayFound: true } || info.Name != listed.Name || !info.AgreesWith(NodeInfo))
+            if (info is not { ClusterConfig: null } || !IsFitToFound(info) || info.Name != listed.Name || !info.AgreesWith(NodeInfo))
                 return;
             members.Add(new Member(listed, info.Id, IsVoter: members.Count < ClusterConfig.Voters));
         }
 
-        if (members.DistinctBy(member => member.Id).Count() == members.Count)
+        if (members.DistinctBy(member => member.Id).Count() < members.Count)
+            return;
+
+        if (NodeInfo.HasSeed)
+            _unsaved = new ClusterConfig(NodeInfo.Id, Seed.Cut, Epoch: 0, [.. members], Former: []);
+        else
             Consider(new ClusterConfig(_random(), Cut: default, Epoch: 0, [.. members], Former: []));
     }
 
     private static bool IsNewer(ClusterConfig offered, ClusterConfig known) =>
         offered.ClusterId == known.ClusterId && offered.Cut.Index > known.Cut.Index;
+
+    private bool IsFitToFound(NodeInfo info) =>
+        !NodeInfo.HasSeed ? info.MayFound : info == NodeInfo || (info.MayFound && info.MaxVersion >= NodeInfo.MaxVersion);
+
+    private DiskJob BeginSeal(Seed seed, ClusterConfig config)
+    {
+        _isJobRunning = true;
+        return new DiskJob(() => seed.Seal(config), () => HasSealedSeed = true);
+    }
 
     private DiskJob BeginSave(ClusterConfig config)
     {

@@ -1,4 +1,5 @@
 using HarakaMQ.Engine.Configuration;
+using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
@@ -19,11 +20,11 @@ internal sealed class MemberFile
     private readonly string _directory;
     private readonly PackBuffer _buffer = new();
 
-    /// <exception cref="BrokerException">The folder does not fit the settings.</exception>
-    public MemberFile(IFileSystem files, BrokerOptions options, RandomSource random)
+    /// <summary>Also finishes a change between standalone and member whose checkpoint has been sealed.</summary>
+    public MemberFile(IFileSystem files, string directory)
     {
         _files = files;
-        _directory = options.Directory;
+        _directory = directory;
         if (ChecksummedFile.Read(files, FilePath) is { } bytes)
         {
             // A killed broker may have renamed the file without syncing the name.
@@ -31,6 +32,17 @@ internal sealed class MemberFile
             (Id, ClusterConfig) = Read(bytes);
         }
 
+        CheckpointNeeds? sealedNeeds = new IncomingFolder(files, directory).ReadSealed();
+        if (Id == 0 && sealedNeeds?.ClusterConfig is { } grown)
+            BecomeFounder(grown);
+        else if (Id != 0 && sealedNeeds is { ClusterConfig: null })
+            BecomeStandalone();
+    }
+
+    /// <exception cref="BrokerException">The folder does not fit the settings.</exception>
+    public MemberFile(IFileSystem files, BrokerOptions options, RandomSource random)
+        : this(files, options.Directory)
+    {
         if (FindMismatch(options) is { } mismatch)
             throw new BrokerException($"The data folder '{_directory}' {mismatch}");
         if (options.Cluster is not null && Id == 0)
@@ -41,7 +53,10 @@ internal sealed class MemberFile
     }
 
     /// <summary>The origin of this broker's log. Zero for a standalone broker.</summary>
-    public ulong Id { get; }
+    public ulong Id { get; private set; }
+
+    /// <summary>Set where this file is in memory, and stands in for a standalone broker's folder.</summary>
+    public Seed? Seed { get; init; }
 
     /// <summary>The newest configuration that this broker has seen itself in.</summary>
     public ClusterConfig? ClusterConfig { get; private set; }
@@ -63,6 +78,26 @@ internal sealed class MemberFile
         ClusterConfig = config;
     }
 
+    // The configuration is saved only once this member has logs of its own.
+    private void BecomeFounder(ClusterConfig grown)
+    {
+        FolderLayout.MoveLog(_files, FolderLayout.OwnPath(_directory), FolderLayout.ForeignPath(_directory, 0));
+        Id = grown.ClusterId;
+        Save(null);
+    }
+
+    private void BecomeStandalone()
+    {
+        FolderLayout.MoveLog(_files, FolderLayout.OwnPath(_directory), FolderLayout.ForeignPath(_directory, Id));
+        string cuts = FolderLayout.CutsPath(_directory);
+        foreach (string name in _files.ListFiles(cuts))
+            _files.Delete(Path.Combine(cuts, name));
+        _files.SyncDirectory(cuts);
+        _files.Delete(FilePath);
+        _files.SyncDirectory(_directory);
+        (Id, ClusterConfig) = (0, null);
+    }
+
     private (ulong Id, ClusterConfig? ClusterConfig) Read(byte[] bytes)
     {
         try
@@ -80,9 +115,10 @@ internal sealed class MemberFile
     {
         bool hasLog = _files.ListFiles(FolderLayout.OwnPath(_directory)).Count > 0;
         if (options.Cluster is not { } cluster)
-            return Id == 0 ? null : "belongs to a member of a cluster. Give this broker the setting Cluster, or another DataDirectory.";
+            return Id == 0 ? null : "belongs to a member of a cluster. Give this broker the setting Cluster, or another DataDirectory. "
+                + "If the other members are lost for good, run 'haraka repair --standalone' on it.";
         if (Id == 0)
-            return hasLog ? "holds the data of a standalone broker, which a cluster cannot take over. Set another DataDirectory." : null;
+            return hasLog ? $"has lost its file '{Name}'. Empty it, and this broker will join as a new member." : null;
         if (ClusterConfig?.Find(Id) is not { } self)
             return null;
 

@@ -9,7 +9,7 @@ using HarakaMQ.UdpTransport.Arq;
 namespace HarakaMQ.Broker.Cluster.PingPong;
 
 /// <summary>
-/// Sends a member the live segments that it lacks, and then a checkpoint. Disk jobs read and check them a block at a time.
+/// Sends a member or a backup the live segments that it lacks, and then a checkpoint. Disk jobs read and check them a block at a time.
 /// </summary>
 internal sealed class CheckpointFeed : IDisposable
 {
@@ -28,7 +28,7 @@ internal sealed class CheckpointFeed : IDisposable
     private int _readOfSegment;
 
     public CheckpointFeed(
-        LogSet logs, PinnedCheckpoint pinned, CheckpointRequest request, ulong receiver, Action wake, Action<string> damaged)
+        LogSet logs, PinnedCheckpoint pinned, CheckpointRequest request, ulong? receiver, Action wake, Action<string> damaged)
     {
         _pinned = pinned;
         _wake = wake;
@@ -38,7 +38,7 @@ internal sealed class CheckpointFeed : IDisposable
         foreach ((ulong origin, LogNeeds log) in needs.Logs.Where(log => !needs.IsRetired(log.Key)))
         {
             long hasUntil = origin == receiver ? long.MaxValue : LogPosition.Find(request.Ends, origin) ?? 0;
-            AddSegments(origin, logs[origin].Log, log, LogPosition.Find(request.Starts, origin) ?? 0, hasUntil);
+            AddSegments(IncomingFolder.TagOf(origin), logs[origin].Log, log, LogPosition.Find(request.Starts, origin) ?? 0, hasUntil);
         }
     }
 

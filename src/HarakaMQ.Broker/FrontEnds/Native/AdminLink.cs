@@ -50,17 +50,24 @@ internal sealed class AdminLink : ISessionHandler
         }
 
         _session.Sender(Lane.Urgent).Write((reply with { AnswersCommand = _isCommand }).Write(new PackBuffer()));
+        _operation.End();
         _operation = null;
     }
 
     public void Send(Instant now)
     {
+        _operation?.Send(now, _session);
+
         // Woken from here and not while receiving, it goes on in the next turn.
         if (_operation is { HasWorkLeft: true } && now - _session.LastHeard <= GivenUpAfter)
             Wake();
     }
 
-    public void HandleClosed() => _waiting.Remove(this);
+    public void HandleClosed()
+    {
+        _operation?.End();
+        _waiting.Remove(this);
+    }
 
     private AdminReply? CheckCaller()
     {

@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.Backup;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;
@@ -30,7 +31,7 @@ internal sealed class NativeFrontEnd
     private long _rejectionsNoted;
 
     public NativeFrontEnd(
-        MessageEngine engine, BrokerView view, IMembership membership, IReplication replication, BrokerOptions options,
+        MessageEngine engine, BrokerView view, IMembership membership, IReplication replication, Backups backups, BrokerOptions options,
         RandomSource random)
     {
         _sessions = engine.Sessions;
@@ -44,6 +45,8 @@ internal sealed class NativeFrontEnd
         ISessionHandler? Accept(Session session, SessionMessage greeting, Instant now) => greeting switch
         {
             Hello hello => NativeSession.TryOpen(session, hello, now, _shared!, engine, membership),
+            AdminCommand { Verb: AdminVerb.Backup } backup =>
+                new AdminLink(session, backup, _shared!, view.Engine, _waitingAdmins, backups.Begin),
             AdminRequest request => new AdminLink(session, request, _shared!, view.Engine, _waitingAdmins, wake =>
                 AdminOperations.For(request, session.Caller, view, membership, engine.Operators, wake)),
             BrokerGreeting when session.Caller?.Name is null => replication.Accept(session, Listener!),

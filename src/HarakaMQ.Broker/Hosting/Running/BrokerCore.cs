@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.Backup;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.FrontEnds.Amqp;
 using HarakaMQ.Broker.FrontEnds.Mqtt;
@@ -17,7 +18,7 @@ namespace HarakaMQ.Broker.Hosting.Running;
 /// The whole broker, without its sockets, threads and clock. Each turn goes from the cluster to the engine to the front ends.
 /// </summary>
 internal sealed class BrokerCore(
-    MessageEngine engine, IReplication replication, IMembership membership, NativeFrontEnd native, BrokerView view,
+    MessageEngine engine, IReplication replication, IMembership membership, NativeFrontEnd native, Backups backups, BrokerView view,
     RandomSource random) : IEndpoint
 {
     private StreamFrontEnd? _mqtt;
@@ -72,6 +73,7 @@ internal sealed class BrokerCore(
 
         replication.Advance(now);
         engine.Advance(now);
+        backups.Advance(now);
         _mqtt?.Advance(now);
         _amqp?.Advance(now);
         (view.MqttConnections, view.AmqpConnections) = (_mqtt?.Count ?? 0, _amqp?.Count ?? 0);
@@ -90,7 +92,8 @@ internal sealed class BrokerCore(
     }
 
     public IDiskJob? PollDiskJob(Instant now) =>
-        replication.WantsRestart ? null : engine.PollDiskJob() ?? replication.PollDiskJob() ?? _admission?.Logins?.PollDiskJob();
+        replication.WantsRestart ? null
+        : engine.PollDiskJob() ?? replication.PollDiskJob() ?? backups.PollDiskJob() ?? _admission?.Logins?.PollDiskJob();
 
     /// <summary>Hangs up on the clients that have a connection, since that ends with this object.</summary>
     public void EndConnections(Instant now)

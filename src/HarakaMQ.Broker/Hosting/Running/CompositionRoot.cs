@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.Backup;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.FrontEnds.Native;
@@ -8,6 +9,7 @@ using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
+using HarakaMQ.Storage.Files;
 using HarakaMQ.UdpTransport.Sessions;
 using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
@@ -21,6 +23,8 @@ internal static class CompositionRoot
     /// <summary>Builds and verifies the broker, which recovers it from its folder. Disposing the container closes its files.</summary>
     public static (Container Container, BrokerCore Core) Build(BrokerOptions options, ClusterServices services, ILogger logger)
     {
+        Seed? seed = Seed.Find(options.Files, options, logger);
+        options = seed is null ? options : options with { Files = new MemoryFileSystem() };
         var container = new Container();
         container.Options.DefaultLifestyle = Lifestyle.Singleton;
         container.RegisterInstance(options);
@@ -31,7 +35,7 @@ internal static class CompositionRoot
         container.RegisterInstance(new TrafficCounters());
 
         // Before anything else can touch the folder.
-        var member = new MemberFile(options.Files, options, SystemServices.NextRandom);
+        var member = new MemberFile(options.Files, options, SystemServices.NextRandom) { Seed = seed };
         FolderCheck.RefuseEmptiedLogs(options.Files, options.Directory);
         container.Register<CheckpointStore>();
         container.Register(() => new Journal(options.Files, options, member.Id, container.GetInstance<CheckpointStore>(), logger));
@@ -45,6 +49,7 @@ internal static class CompositionRoot
             RegisterStandalone(container, options);
         container.Register<MessageEngine>();
         container.Register<BrokerView>();
+        container.Register<Backups>();
         container.Register<NativeFrontEnd>();
         container.Register<BrokerCore>();
 

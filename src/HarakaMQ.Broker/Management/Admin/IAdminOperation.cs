@@ -1,5 +1,6 @@
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management.Admin;
 
@@ -14,4 +15,14 @@ internal interface IAdminOperation
 
     /// <summary>Call again until it gives the reply.</summary>
     AdminReply? Poll(Instant now);
+
+    /// <summary>Writes what goes before the reply.</summary>
+    void Send(Instant now, Session session)
+    {
+    }
+
+    /// <summary>Is called once nobody will poll it again.</summary>
+    void End()
+    {
+    }
 }

@@ -19,9 +19,9 @@ internal sealed record LogNeeds(long From, IReadOnlyDictionary<int, long> Refere
 /// <param name="Index">For the pages of backlogs.</param>
 internal sealed record CheckpointNeeds(CutId Cut, ClusterConfig? ClusterConfig, Dictionary<ulong, LogNeeds> Logs, LogNeeds Index)
 {
-    /// <summary>Whether this is the log of a former member, and no queue refers to it any more.</summary>
+    /// <summary>Whether nobody appends to this log, as with a former member's, and no queue refers to it any more.</summary>
     public bool IsRetired(ulong origin) =>
-        ClusterConfig is not null && ClusterConfig.Find(origin) is null
+        (ClusterConfig is null ? origin != 0 : ClusterConfig.Find(origin) is null)
         && Logs.TryGetValue(origin, out LogNeeds? log) && log.References.Count == 0;
 
     public bool Includes(ulong origin, int segment) => !IsRetired(origin) && Logs.GetValueOrDefault(origin)?.Includes(segment) != false;

@@ -9,8 +9,8 @@ using HarakaMQ.Storage.Log;
 namespace HarakaMQ.Engine.Log.Checkpoints;
 
 /// <summary>
-/// The staging folder for another member's checkpoint and its segments. The checkpoint file is written last, and marks the copy as
-/// complete. The next start moves everything into place, in steps that can be repeated after a crash.
+/// The staging folder for a checkpoint that replaces this folder's, and its segments. The checkpoint file is written last, and marks the
+/// copy as complete. The next start moves everything into place, in steps that can be repeated after a crash.
 /// </summary>
 internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
 {
@@ -22,13 +22,23 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
     /// <summary>Stands for the index among the origins. No member has this id.</summary>
     public const ulong Index = 0;
 
+    private static readonly Dictionary<int, long> NoReferences = [];
+
     private readonly string _directory = Path.Combine(dataDirectory, Name);
 
     public bool IsStateDiscarded => files.LengthOf(DiscardedPath) is not null;
 
+    public bool IsSealed => files.LengthOf(CheckpointPath) is not null;
+
     private string CheckpointPath => Path.Combine(_directory, "checkpoint");
 
     private string DiscardedPath => Path.Combine(dataDirectory, DiscardedName);
+
+    /// <summary>What stands for a log here. The origin of a standalone broker's is taken by <see cref="Index"/>.</summary>
+    public static ulong TagOf(ulong origin) => origin == 0 ? ulong.MaxValue : origin;
+
+    public CheckpointNeeds? ReadSealed() =>
+        ChecksummedFile.Read(files, CheckpointPath) is { } bytes ? CheckpointDatabase.Read(bytes).Needs : null;
 
     /// <summary>Makes the folder, empty. May run on another thread.</summary>
     public void Prepare()
@@ -47,6 +57,16 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
         files.SyncDirectory(dataDirectory);
     }
 
+    /// <summary>Seals a state for a standalone broker, whose log goes on in a new segment. Other logs stay while it needs them.</summary>
+    public void SealAsStandalone(Snapshot snapshot)
+    {
+        LogNeeds earlier = snapshot.Needs.Logs.GetValueOrDefault(0ul) ?? new LogNeeds(From: 0, NoReferences);
+        int segment = LogFormat.SegmentOf(earlier.From) + 1;
+        AddEmptySegment(TagOf(0), segment);
+        var logs = new Dictionary<ulong, LogNeeds>(snapshot.Needs.Logs) { [0] = earlier with { From = LogFormat.SegmentStart(segment) } };
+        Store(CheckpointDatabase.Write(snapshot with { Needs = snapshot.Needs with { Cut = default, ClusterConfig = null, Logs = logs } }));
+    }
+
     /// <summary>
     /// Seals an empty state at the same cut, so that the next start frees the index and every segment before the applied positions.
     /// A crash may leave the marker beside a real state, which costs only a fetch. May run on another thread.
@@ -56,17 +76,11 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
         files.Open(DiscardedPath).Dispose();
         files.SyncDirectory(dataDirectory);
 
-        int first = LogFormat.SegmentOf(LogFormat.FirstPosition);
-        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
-        LogFormat.WriteSegmentHeader(header, first, previousEnd: 0);
-        using (IFile index = OpenSegment(Index, first))
-            index.Write(0, header);
-
-        Dictionary<int, long> none = [];
+        AddEmptySegment(Index, LogFormat.SegmentOf(LogFormat.FirstPosition));
         CheckpointNeeds needs = applied with
         {
-            Logs = applied.Logs.ToDictionary(log => log.Key, log => new LogNeeds(log.Value.From, none)),
-            Index = new LogNeeds(LogFormat.FirstPosition, none),
+            Logs = applied.Logs.ToDictionary(log => log.Key, log => new LogNeeds(log.Value.From, NoReferences)),
+            Index = new LogNeeds(LogFormat.FirstPosition, NoReferences),
         };
 
         // With no time, the member vouches for no client that it has forgotten, just as one with an empty folder.
@@ -76,7 +90,7 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
     /// <summary>Replaces the checkpoints with the sealed copy, if there is one.</summary>
     public void Install(ulong self, string checkpointDirectory, string checkpointPath)
     {
-        if (ChecksummedFile.Read(files, CheckpointPath) is not { } bytes)
+        if (ReadSealed() is not { } needs)
         {
             Clear();
             return;
@@ -87,23 +101,34 @@ internal sealed class IncomingFolder(IFileSystem files, string dataDirectory)
             files.Delete(Path.Combine(checkpointDirectory, name));
         files.SyncDirectory(checkpointDirectory);
 
-        CheckpointNeeds needs = CheckpointDatabase.Read(bytes).Needs;
+        // A broker that stands alone again takes back the log that it had before it grew.
+        if (self == 0)
+            FolderLayout.MoveLog(files, FolderLayout.ForeignPath(dataDirectory, 0), FolderLayout.OwnPath(dataDirectory));
         foreach ((ulong origin, LogNeeds log) in needs.Logs.Where(log => !needs.IsRetired(log.Key)))
         {
             // Other members may still need any part of this broker's own log, unless a majority was seen to have it.
             if (origin == self)
-                MoveIn(origin, log, FolderLayout.OwnPath(dataDirectory), keep: IsStateDiscarded ? log.Includes : _ => true);
+                MoveIn(TagOf(origin), log, FolderLayout.OwnPath(dataDirectory), keep: IsStateDiscarded ? log.Includes : _ => true);
             else
-                MoveIn(origin, log, FolderLayout.ForeignPath(dataDirectory, origin), keep: log.Includes);
+                MoveIn(TagOf(origin), log, FolderLayout.ForeignPath(dataDirectory, origin), keep: log.Includes);
         }
 
         // Index positions differ between members, so the old index and its sync mark are useless with the new checkpoint.
+        files.CreateDirectory(FolderLayout.IndexPath(dataDirectory));
         files.Delete(Path.Combine(FolderLayout.IndexPath(dataDirectory), SegmentLog.SyncMarkName));
         MoveIn(Index, needs.Index, FolderLayout.IndexPath(dataDirectory), keep: needs.Index.Segments.Contains);
 
         files.Rename(CheckpointPath, checkpointPath);
         files.SyncDirectory(checkpointDirectory);
         files.SyncDirectory(_directory);
+    }
+
+    private void AddEmptySegment(ulong origin, int segment)
+    {
+        Span<byte> header = stackalloc byte[LogFormat.SegmentHeaderBytes];
+        LogFormat.WriteSegmentHeader(header, segment, previousEnd: 0);
+        using IFile file = OpenSegment(origin, segment);
+        file.Write(0, header);
     }
 
     private void Store(byte[] checkpoint)

@@ -42,7 +42,7 @@ internal sealed record Member(Listing Listing, ulong Id, bool IsVoter = false, b
 /// <summary>
 /// The members of a cluster. Only a committed configuration is ever passed on, so the one with the later cut is the newer.
 /// </summary>
-/// <param name="ClusterId">Chosen at random by the founder.</param>
+/// <param name="ClusterId">Chosen at random by the founder. One that stood alone before takes its own id.</param>
 /// <param name="Cut">The cut that made it, or none for the founding one.</param>
 /// <param name="Epoch">Counts the changes of voters. Each epoch is a Raft group of its own, of exactly three.</param>
 /// <param name="Members">The members.</param>
