@@ -3,7 +3,7 @@ using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Machines;
 
 // dotnet run -c Release --project tests/HarakaMQ.Simulator --
-//     FIRST_SEED COUNT [cluster] [mistakes | bulk | backend | mqtt | amqp | tunnel | growth]
+//     FIRST_SEED COUNT [cluster] [mistakes | bulk | backend | mqtt | amqp | tunnel | growth | uplink | ring]
 int first = args.Length > 0 ? int.Parse(args[0], CultureInfo.InvariantCulture) : 1;
 int count = args.Length > 1 ? int.Parse(args[1], CultureInfo.InvariantCulture) : 5000;
 bool inCluster = args.Contains("cluster");
@@ -13,6 +13,8 @@ Func<int, Faults, int, World>? only = args.Contains("mistakes") ? MistakeScenari
     : args.Contains("mqtt") ? MqttScenario.Run
     : args.Contains("amqp") ? AmqpScenario.Run
     : args.Contains("tunnel") ? TunnelScenario.Run
+    : args.Contains("uplink") ? UplinkScenario.Run
+    : args.Contains("ring") ? (seed, faults, _) => UplinkScenario.Ring(seed, faults)
     : args.Contains("growth") ? (seed, faults, _) => GrowthScenario.Run(seed, faults)
     : null;
 int failed = 0;
@@ -45,6 +47,10 @@ Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism 
             TunnelScenario.Run(seed, faults, brokers);
         if (inCluster && seed % 6 == 4)
             GrowthScenario.Run(seed, faults);
+        if (seed % 7 == 5)
+            UplinkScenario.Run(seed, faults, brokers);
+        if (!inCluster && seed % 7 == 6)
+            UplinkScenario.Ring(seed, faults);
         if (seed % 11 == 0)
             BulkScenario.Run(seed, faults, brokers);
     }

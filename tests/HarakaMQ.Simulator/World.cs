@@ -19,14 +19,15 @@ internal sealed class World : Network
     // A consumer with a prefetch of one may need 500 round trips, of up to three seconds each on a healed link.
     private static readonly TimeSpan SettleLimit = TimeSpan.FromMinutes(30);
 
-    private readonly List<Publisher> _publishers = [];
+    private readonly List<Publisher> _publishers;
     private Agreement _agreement;
     private BrokerOptions _options;
 
     public World(int seed, Faults faults = Faults.None, Func<BrokerOptions, BrokerOptions>? configure = null, int brokers = 1,
-        bool isEncrypted = false)
-        : base(seed)
+        bool isEncrypted = false, World? neighbour = null)
+        : base(seed, neighbour)
     {
+        _publishers = neighbour?._publishers ?? [];
         _agreement = new Agreement(this);
         FaultInjector = new FaultInjector(this, faults);
 
@@ -88,6 +89,13 @@ internal sealed class World : Network
         && broker.Journal.Applied == broker.Journal.Log.End && broker.Journal.AppliedCut.Index == FurthestCut
         && broker.Quorum.IsCurrent && !IsChangingVoters(broker.Journal.ClusterConfig));
 
+    /// <summary>Whether every outbox and every queue is empty.</summary>
+    public bool IsSettled => Devices.All(device => device.IsSettled) && AreBrokersSettled
+        && Brokers.All(broker => broker.State.Queues.Values.All(IsDrained));
+
+    /// <summary>The broker whose uplink is connected, if there is one.</summary>
+    public BrokerMachine? Connected => AllBrokers.Find(broker => broker.IsRunning && broker.Core.Uplink?.IsConnected == true);
+
     public static Listing ListingOf(string name) => new(name, $"{name}:{Limits.DefaultPort}");
 
     /// <summary>Adds a machine that is not started yet. In a cluster, its settings list the founders and itself.</summary>
@@ -124,6 +132,20 @@ internal sealed class World : Network
         (_agreement, FurthestCut, FurthestTime) = (new Agreement(this), 0, 0);
         AllBrokers[0].Options = _options = _options with { Cluster = null };
         return AllBrokers[0];
+    }
+
+    /// <summary>Starts this world's brokers again, as a site of a neighbour.</summary>
+    public void LinkTo(World hub, string name, string[] send, string[] receive, Func<UplinkOptions, UplinkOptions>? configure = null)
+    {
+        var uplink = new UplinkOptions(
+            [.. hub.Brokers.Select(broker => broker.Host)], hub.Secret is null ? null : hub.Issue(name, send, receive), send, receive);
+        foreach (BrokerMachine broker in AllBrokers)
+        {
+            broker.Kill();
+            broker.Options = broker.Options with { Uplink = configure?.Invoke(uplink) ?? uplink };
+            hub.Sites.Add(broker.UplinkPath = new UplinkPath(broker, hub));
+            broker.Start();
+        }
     }
 
     public void Observe(BrokerMachine broker)
@@ -181,11 +203,7 @@ internal sealed class World : Network
             throw Broken($"It never came about that {what}. {Describe()}");
     }
 
-    /// <summary>Runs until every outbox and every queue is empty.</summary>
-    public void Settle() => RunUntil(
-        () => Devices.All(device => device.IsSettled) && AreBrokersSettled
-            && Brokers.All(broker => broker.State.Queues.Values.All(IsDrained)),
-        "all was delivered and confirmed");
+    public void Settle() => RunUntil(() => IsSettled, "all was delivered and confirmed");
 
     public void HealAndSettle()
     {

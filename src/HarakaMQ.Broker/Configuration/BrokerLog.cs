@@ -102,6 +102,12 @@ internal static partial class BrokerLog
     [LoggerMessage(LogLevel.Warning, "This broker is not advertised: {Reason}")]
     public static partial void LogNotAdvertised(this ILogger logger, string reason);
 
+    [LoggerMessage(LogLevel.Information, "The uplink to {Address} is connected.")]
+    public static partial void LogUplinkConnected(this ILogger logger, string address);
+
+    [LoggerMessage(LogLevel.Warning, "{Problem}")]
+    public static partial void LogUplinkTrouble(this ILogger logger, Printable problem);
+
     [LoggerMessage(LogLevel.Critical, "{Reason}")]
     public static partial void LogStopped(this ILogger logger, Printable reason);
 }

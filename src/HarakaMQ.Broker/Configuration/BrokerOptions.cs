@@ -15,6 +15,9 @@ internal sealed record BrokerOptions(string Directory) : EngineOptions(Directory
     /// <summary>Null for a standalone broker.</summary>
     public ClusterOptions? Cluster { get; init; }
 
+    /// <summary>Null for a broker that is no site of another.</summary>
+    public UplinkOptions? Uplink { get; init; }
+
     public override bool IsClustered => Cluster is not null;
 
     /// <summary>Null for a broker that takes anyone.</summary>

@@ -79,6 +79,9 @@ public sealed class BrokerSettings
     /// <summary>The cluster that this broker is a member of. The default is none: it stands alone.</summary>
     public ClusterSettings? Cluster { get; set; }
 
+    /// <summary>The hub that this broker is a site of. The default is none.</summary>
+    public UplinkSettings? Uplink { get; set; }
+
     /// <summary>The address to use while <see cref="Http"/> is null. The broker runs without a dashboard if that port is in use.</summary>
     internal string? DefaultHttp { get; set; }
 

@@ -25,6 +25,7 @@ internal static class SettingsCheck
             Name = settings.Name,
             Cluster = settings.Cluster is { } cluster ? ToOptions(cluster, settings.Name) : null,
             Keyring = settings.SecretFile is { } path ? SecretFile.Read(HomePath.Resolve(path)) : null,
+            Uplink = settings.Uplink is { } uplink ? UplinkCheck.ToOptions(uplink) : null,
             MaxDiskBytes = settings.MaxDiskBytes,
             ClientValidity = settings.ClientValidity,
         };

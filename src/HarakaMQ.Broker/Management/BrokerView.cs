@@ -1,4 +1,5 @@
 using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.Uplink;
 using HarakaMQ.Engine;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
@@ -23,6 +24,9 @@ internal sealed class BrokerView(MessageEngine engine, IMembership membership, T
     public int Sessions => traffic.Sessions + MqttConnections + AmqpConnections;
 
     public BrokerOptions Options => options;
+
+    /// <summary>Null for a broker that is no site.</summary>
+    public HubDialer? Uplink { get; set; }
 
     /// <inheritdoc cref="IMembership.VerifiedCut"/>
     public long? VerifiedCut => membership.VerifiedCut;

@@ -63,7 +63,7 @@ internal static class ClientReport
             Math.Round(silence.TotalSeconds, 3), address.Port == 0 ? null : address.ToString(), view.Engine.HostOf(client),
             measured?.RoundTrip.TotalMilliseconds, measured?.Loss, client.Waiting, client.Unacked, client.SubscriptionCount,
             client.KeyId == 0 ? null : KeyIds.Show(client.KeyId), view.State.Revoked.Covers(client.Key, client.KeyId),
-            Scope.IsMqtt(client.Name) ? "mqtt" : Scope.IsAmqp(client.Name) ? "amqp" : "haraka");
+            Scope.IsMqtt(client.Name) ? "mqtt" : Scope.IsAmqp(client.Name) ? "amqp" : Scope.IsLink(client.Name) ? "uplink" : "haraka");
     }
 
     // A client that only publishes may never acknowledge a packet of the broker's.

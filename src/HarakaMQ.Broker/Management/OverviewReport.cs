@@ -6,12 +6,12 @@ using HarakaMQ.UdpTransport.Sessions;
 
 namespace HarakaMQ.Broker.Management;
 
-/// <summary>The broker's totals and health. It reads no file, and its size does not grow with the clients.</summary>
+/// <summary>The broker's totals and health. Its size does not grow with the clients.</summary>
 internal static class OverviewReport
 {
     private const int MaxQueuesNamed = 5;
 
-    public static Overview Take(BrokerView view, Instant now)
+    public static Overview Take(BrokerView view, Instant now, MessageSampler sampler)
     {
         BrokerOptions options = view.Options;
         TrafficCounters traffic = view.Traffic;
@@ -31,7 +31,7 @@ internal static class OverviewReport
                 Total(IncidentKind.Deleted), Total(IncidentKind.Unbound), Total(IncidentKind.Disconnected)),
             new HistoryTotals(state.Histories.Count, state.Histories.Sum(it => it.Ready), state.Histories.Sum(it => it.Bytes)),
             view.MqttConnections,
-            view.AmqpConnections);
+            view.AmqpConnections, UplinkReport.Take(view, now, sampler), UplinkReport.CountSites(state));
 
         long Total(IncidentKind kind) => engine.Incidents.TotalOf(kind);
     }

@@ -22,6 +22,8 @@ internal sealed class StatusReport
     private readonly Utf8JsonWriter _json;
     private readonly PriorityQueue<IQueueView, (long NegatedCount, long Id)> _unwritten;
     private readonly BrokerView _view;
+    private readonly MessageSampler _sampler = new();
+    private Task? _loading;
 
     public StatusReport(BrokerView view, Instant now)
     {
@@ -41,7 +43,15 @@ internal sealed class StatusReport
             WriteQueue(_json, _view, _unwritten.Dequeue(), now);
         }
 
-        WriteEnd(_view);
+        // The backlog's age is in a record that may have to be loaded.
+        if (_loading?.IsCompleted == false)
+            return null;
+
+        UplinkRow? uplink = UplinkReport.Take(_view, now, _sampler);
+        if ((_loading = _sampler.TakeLoad()) is not null)
+            return null;
+
+        WriteEnd(_view, uplink);
         _json.Dispose();
         return Encoding.UTF8.GetString(_bytes.WrittenSpan);
     }
@@ -105,7 +115,7 @@ internal sealed class StatusReport
         _json.WriteStartArray("queues");
     }
 
-    private void WriteEnd(BrokerView view)
+    private void WriteEnd(BrokerView view, UplinkRow? uplink)
     {
         _json.WriteEndArray();
         _json.WriteBoolean("encrypted", view.Options.Keyring is not null);
@@ -114,6 +124,9 @@ internal sealed class StatusReport
         _json.WriteNumber("clients", view.State.Clients.Count);
         _json.WriteNumber("sessions", view.Sessions);
 
+        _json.WriteNumber("sites", UplinkReport.CountSites(view.State));
+        _json.WritePropertyName("uplink");
+        JsonSerializer.Serialize(_json, uplink!, ViewsJson.Default.UplinkRow);
         _json.WriteStartObject("disk");
         _json.WriteNumber("usedBytes", view.Engine.LogBytes);
         _json.WriteNumber("maxBytes", view.Options.MaxDiskBytes);

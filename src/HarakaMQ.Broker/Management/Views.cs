@@ -7,7 +7,9 @@ namespace HarakaMQ.Broker.Management;
 internal sealed record Overview(
     string Name, string Address, string? Trouble, bool Encrypted, double ClockSeconds, MessageTotals Messages, QueueTotals Queues,
     int Clients, int Sessions, int Retained, DiskUse Disk, DatagramTotals Datagrams, MemberRow[] Members, UnroutedRow[] Unrouted,
-    IncidentTotals Incidents, HistoryTotals History, int MqttConnections, int AmqpConnections);
+    IncidentTotals Incidents, HistoryTotals History, int MqttConnections, int AmqpConnections, UplinkRow? Uplink, int Sites);
+
+internal sealed record UplinkRow(string Address, string State, string? Problem, long Messages, long Bytes, double? OldestSeconds);
 
 internal sealed record HistoryTotals(int Count, long Messages, long Bytes);
 
@@ -63,5 +65,6 @@ internal sealed record ApiError(string Error);
 [JsonSerializable(typeof(RevokedRow[]))]
 [JsonSerializable(typeof(UserRow[]))]
 [JsonSerializable(typeof(HistoryRow[]))]
+[JsonSerializable(typeof(UplinkRow))]
 [JsonSerializable(typeof(ApiError))]
 internal sealed partial class ViewsJson : JsonSerializerContext;

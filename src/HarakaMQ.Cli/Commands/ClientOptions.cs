@@ -9,6 +9,7 @@ using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.UdpTransport.Security;
+using HarakaMQ.UdpTransport.Sockets;
 
 namespace HarakaMQ.Cli.Commands;
 

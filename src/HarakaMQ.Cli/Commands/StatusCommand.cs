@@ -48,6 +48,8 @@ internal static class StatusCommand
             $"Datagrams  {Number(datagrams, "received")} received ({Number(datagrams, "dropped")} dropped as bad), "
             + $"{Number(datagrams, "sent")} sent");
 
+        if (status.TryGetProperty("uplink", out JsonElement uplink) && uplink.ValueKind == JsonValueKind.Object)
+            PrintUplink(uplink);
         if (members.GetArrayLength() > 1)
             PrintMembers(members);
 
@@ -75,6 +77,18 @@ internal static class StatusCommand
         ];
         bool couldRise = status.GetProperty("maxFormatVersion").GetInt32() > version;
         return couldRise && names.Length > 0 ? $", until these are up and upgraded: {string.Join(", ", names)}" : "";
+    }
+
+    private static void PrintUplink(JsonElement uplink)
+    {
+        string age = uplink.GetProperty("oldestSeconds") is { ValueKind: JsonValueKind.Number } seconds
+            ? $", the oldest for {Count((long)seconds.GetDouble())} s"
+            : "";
+        Line(
+            $"Uplink     {uplink.GetProperty("address")} ({uplink.GetProperty("state")}); "
+            + $"{Number(uplink, "messages")} message(s) wait, {Mebibytes(uplink, "bytes")}{age}");
+        if (uplink.GetProperty("problem").GetString() is { } problem)
+            Line($"           {problem}");
     }
 
     private static void PrintMembers(JsonElement members)

@@ -14,7 +14,7 @@ internal static class SettingsBinder
     public static readonly string[] Keys =
     [
         "Name", "Listen", "DataDirectory", "SecretFile", "AllowAnonymous", "MaxDiskBytes", "ClientValidity", "Http", "Cluster",
-        "Mqtt", "MqttTls", "Amqp", "AmqpTls", "WebSocket", "WebSocketTls", "Certificate", "MaxConnections", "Advertise",
+        "Mqtt", "MqttTls", "Amqp", "AmqpTls", "WebSocket", "WebSocketTls", "Certificate", "MaxConnections", "Advertise", "Uplink",
     ];
 
     /// <summary>
@@ -84,6 +84,9 @@ internal static class SettingsBinder
             case "Certificate":
                 broker.Certificate = BindCertificate(setting.Value is null ? setting : ParseEmbeddedJson(setting));
                 break;
+            case "Uplink":
+                broker.Uplink = BindUplink(setting.Value is null ? setting : ParseEmbeddedJson(setting));
+                break;
             case "Cluster":
                 broker.Cluster = BindCluster(setting.Value is null ? setting : ParseEmbeddedJson(setting));
                 break;
@@ -113,6 +116,22 @@ internal static class SettingsBinder
             File = parts.GetValueOrDefault("File")?.ToPath("a file") ?? throw setting.Error("needs its File"),
             KeyFile = parts.GetValueOrDefault("KeyFile")?.ToPath("a file"),
         };
+    }
+
+    private static UplinkSettings BindUplink(Setting setting)
+    {
+        Dictionary<string, Setting> parts = setting.Parts("Address", "AccessKeyFile", "WebSocket", "Send", "Receive", "MaxBytes", "DropOldest");
+        var uplink = new UplinkSettings
+        {
+            Address = string.Join(',', (parts.GetValueOrDefault("Address") ?? throw setting.Error("needs its Address")).ToTexts()),
+            AccessKeyFile = parts.GetValueOrDefault("AccessKeyFile")?.ToPath("a file"),
+            WebSocket = parts.GetValueOrDefault("WebSocket")?.Text,
+            MaxBytes = parts.GetValueOrDefault("MaxBytes")?.ToByteCount(),
+            DropOldest = parts.GetValueOrDefault("DropOldest")?.ToBoolean() ?? false,
+        };
+        parts.GetValueOrDefault("Send")?.ToTexts().ForEach(uplink.Send.Add);
+        parts.GetValueOrDefault("Receive")?.ToTexts().ForEach(uplink.Receive.Add);
+        return uplink;
     }
 
     private static ClusterSettings BindCluster(Setting setting)

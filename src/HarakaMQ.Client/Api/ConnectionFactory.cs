@@ -2,6 +2,7 @@ using HarakaMQ.Client.Api;
 using HarakaMQ.Client.Runtime;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Folders;
+using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Client;

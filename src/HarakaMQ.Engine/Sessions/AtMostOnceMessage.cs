@@ -2,6 +2,7 @@ using System.Buffers;
 using System.Text;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Sessions;
 
@@ -23,6 +24,9 @@ internal readonly ref struct AtMostOnceMessage
 
     public required ReadOnlySpan<byte> Body { get; init; }
 
+    /// <summary>The other brokers that it has passed, if any.</summary>
+    public ulong[]? Path { get; init; }
+
     /// <summary>Reads what another member wrote. The reader has failed if it is malformed.</summary>
     public static AtMostOnceMessage Read(scoped ref WireReader reader, PackBuffer buffer) => new()
     {
@@ -32,17 +36,30 @@ internal readonly ref struct AtMostOnceMessage
         Date = reader.ReadVarint(),
         Head = reader.ReadPrefixed(),
         Body = reader.ReadPrefixed(),
+        Path = ReadPath(ref reader),
     };
 
     public void Write(IBufferWriter<byte> to)
     {
-        var writer = new WireWriter(to.GetSpan(Limits.MaxNameBytes + Head.Length + Body.Length + (6 * WireWriter.MaxVarintBytes)));
+        var writer = new WireWriter(
+            to.GetSpan(Limits.MaxNameBytes + Head.Length + Body.Length + ((7 + Relay.MaxHops) * WireWriter.MaxVarintBytes)));
         writer.WritePrefixed(Encoding.UTF8.GetBytes(Publisher.ToArray()));
         writer.WriteUInt64(Run);
         writer.WriteVarint(Number);
         writer.WriteVarint(Date);
         writer.WritePrefixed(Head);
         writer.WritePrefixed(Body);
+        writer.WriteByte((byte)(Path?.Length ?? 0));
+        foreach (ulong broker in Path ?? [])
+            writer.WriteUInt64(broker);
         to.Advance(writer.Length);
+    }
+
+    private static ulong[]? ReadPath(scoped ref WireReader reader)
+    {
+        ulong[]? path = reader.ReadByte() is > 0 and var hops ? new ulong[hops] : null;
+        for (int hop = 0; hop < path?.Length; hop++)
+            path[hop] = reader.ReadUInt64();
+        return path;
     }
 }

@@ -35,7 +35,7 @@ internal sealed class AtMostOnceRouter
     private BrokerState State => _journal.State;
 
     /// <summary>Takes an untrusted message from a confirmed session. Null if there is nothing to tell its publisher.</summary>
-    public Reply? Publish(Instant now, EngineSession from, long number, ReadOnlySpan<byte> head, ReadOnlySpan<byte> body)
+    public Reply? Publish(Instant now, EngineSession from, long number, ReadOnlySpan<byte> head, ReadOnlySpan<byte> body, Relay? relay = null)
     {
         if (Check(from, head, body.Length, out EnvelopeView envelope) is { } refusal)
         {
@@ -45,10 +45,11 @@ internal sealed class AtMostOnceRouter
 
         var message = new AtMostOnceMessage
         {
-            Publisher = from.Name,
-            Run = from.Request.Run,
+            Publisher = relay?.Publisher ?? from.Name,
+            Run = relay?.Run ?? from.Request.Run,
             Number = number,
-            Date = _journal.Clock.DateAt(now),
+            Date = relay?.Date ?? _journal.Clock.DateAt(now),
+            Path = relay?.Path,
             Head = head,
             Body = body,
         };

@@ -3,12 +3,13 @@ using HarakaMQ.Protocol;
 
 namespace HarakaMQ.Engine.Sessions;
 
-/// <summary>All but native clients log in as users, and each protocol has client ids of its own.</summary>
+/// <summary>MQTT and AMQP clients log in as users, and each protocol has client ids of its own.</summary>
 internal enum ClientProtocol
 {
     Native,
     Mqtt,
     Amqp,
+    Link,
 }
 
 /// <summary>Who connects.</summary>

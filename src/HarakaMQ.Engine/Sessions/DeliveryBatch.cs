@@ -43,6 +43,9 @@ internal ref struct DeliveryBatch(ReadOnlySpan<byte> bundle, BundleReader messag
     /// <summary>When a broker took them, in milliseconds.</summary>
     public long Date { get; init; }
 
+    /// <summary>The other brokers that they have passed, if any.</summary>
+    public ulong[]? Path { get; init; }
+
     /// <summary>The place in its run of the message that was read last. See <c>MessageNumbers</c>.</summary>
     public long Number { get; set; }
 

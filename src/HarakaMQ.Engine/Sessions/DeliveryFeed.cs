@@ -94,6 +94,8 @@ internal sealed class DeliveryFeed
             if (mayHaveDeadline && EnvelopeView.TryRead(_messages.Buffer, reader.Head, out EnvelopeView it) && it.Deadline != 0)
                 span = span with { ExpiresAt = _clock.Correct(span.Expiring(0, it).ExpiresAt, record, now) };
 
+            Relay? relay = record.Relay;
+            int commandsBefore = (starts.IsEmpty ? 0 : starts[0].Commands) + at.Commands + first.Skip;
             batch = new DeliveryBatch(record.Bundle, reader, at.Index, starts, start - next.Span.SeriesOffset)
             {
                 Consumer = consumer.Id,
@@ -102,10 +104,13 @@ internal sealed class DeliveryFeed
                 Sequence = next.Sequence,
                 DeliveryCount = next.DeliveryCount,
                 Span = span,
-                Publisher = record.Client,
-                Run = record.Header.Run,
-                Date = record.DateOrStamp,
-                Number = record.NumberOf((starts.IsEmpty ? 0 : starts[0].Commands) + at.Commands + first.Skip) - 1,
+                Publisher = relay?.Publisher ?? record.Client,
+                Run = relay?.Run ?? record.Header.Run,
+                Date = relay?.Date ?? record.DateOrStamp,
+                Path = relay?.Path,
+
+                // The relay is itself its bundle's first command.
+                Number = (relay?.Number + commandsBefore - 1 ?? record.NumberOf(commandsBefore)) - 1,
             };
             return true;
         }

@@ -52,6 +52,7 @@ internal sealed class EngineSession
         {
             ClientProtocol.Mqtt => Scope.MqttClientName(permissions?.Key, request.ClientId),
             ClientProtocol.Amqp => Scope.AmqpClientName(permissions?.Key, request.ClientId),
+            ClientProtocol.Link => Scope.LinkClientName(permissions?.Key, request.ClientId),
             _ => Scope.ClientName(permissions?.Key, request.ClientId),
         };
         _registry = registry;
@@ -86,7 +87,7 @@ internal sealed class EngineSession
         _client?.Run == Request.Run && (_registry.IsClustered ? _client.Attempt == Request.Attempt : _client.Host == _journal.Self);
 
     public bool IsRevoked => _journal.State.Revoked.Covers(Permissions?.Key, Permissions?.KeyId ?? 0)
-        || (Request.Protocol != ClientProtocol.Native && Permissions is { } user
+        || (Request.Protocol is ClientProtocol.Mqtt or ClientProtocol.Amqp && Permissions is { } user
             && _journal.State.Users.GetValueOrDefault(user.Key)?.Id != user.KeyId);
 
     /// <summary>Whether the client's unread results have filled their quota. It must read them and then open a new session.</summary>

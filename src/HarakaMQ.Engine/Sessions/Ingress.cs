@@ -59,7 +59,7 @@ internal sealed class Ingress(Journal journal, TentativeSubscriptions tentative)
             return new Appended(Submission.Malformed);
         if (isRaiseDue && _filter.NeedsVersion2)
             return new Appended(Submission.Later);
-        if (record.Stream == StreamKind.Publishes && shares.FindFull(fit) is { } full)
+        if (record.Stream == StreamKind.Publishes && shares.FindFull(fit, record.Client) is { } full)
             return new Appended(Submission.Later, FullQueue: full);
 
         LogRecord filtered = record with { Bundle = fit, Timebase = _filter.NeedsVersion2 ? journal.Clock.Timebase : 0 };

@@ -33,7 +33,9 @@ internal sealed class Permissions(string key, Rights rights, ulong keyId = 0)
         Unsubscribe or Cancel or Close or Forbidden or Refused or SharePrefetch => null,
         Subscribe it => ToSubscribe(it.Filter) ?? ToJoin(it.Group) ?? ToHoldPublishers(it),
         MqttSubscribe it => ToSubscribe(it.Filter.Filter) ?? ToJoin(it.Filter.Share),
-        MqttCommand => null,
+        OpenLink it => it.Sends.Select(ToSubscribe).Concat(it.Takes.Select(filter => ToPublish(Names.TopicExchange, filter)))
+            .FirstOrDefault(lacking => lacking is not null),
+        MqttCommand or Relay => null,
         Consume it => ToRead(it.Queue),
         Get it => ToRead(it.Queue),
         PurgeQueue it => ToRead(it.Name),

@@ -28,17 +28,20 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     private readonly HashSet<Exchange> _followed = [];
     private readonly Dictionary<IDiskUser, HashSet<Action>> _waiters = [];
     private readonly HashSet<IDiskUser> _logged = [];
+    private SmartQueue? _source;
 
     /// <summary>The queues for which a publisher waits.</summary>
     public IReadOnlyCollection<IDiskUser> Full => _waiters.Keys;
 
     /// <summary>A queue past its share that a message of this bundle would enter. Costs nothing while the disk is far from full.</summary>
-    public IDiskUser? FindFull(ReadOnlySpan<byte> bundle)
+    public IDiskUser? FindFull(ReadOnlySpan<byte> bundle, ReadOnlySpan<char> client)
     {
         long room = disk.Bytes;
         if (journal.Logs.Bytes / ShareOfRoom <= room && journal.State.QueuesAtLimit.Count == 0)
             return null;
 
+        // Two brokers whose backlogs are full must still take each other's messages.
+        _source = journal.State.FindClient(client)?.Link?.Backlog;
         IDiskUser? full = null;
         RetainedMessages retained = journal.State.Retained;
         for (var reader = new BundleReader(bundle); full is null && reader.NextSeries();)
@@ -135,7 +138,7 @@ internal sealed class QueueShares(Journal journal, DiskRoom disk)
     // A queue that stays short may still fill another with its dead letters.
     private SmartQueue? FindFull(SmartQueue queue, in EnvelopeView envelope, long room)
     {
-        if (IsPastShare(queue, room))
+        if (queue != _source && IsPastShare(queue, room))
             return queue;
         if (queue.Settings is not { DeadLetterExchange: { } name, DeadLetterRoutingKey: var fixedKey })
             return null;

@@ -10,12 +10,19 @@ internal static class Scope
     /// <summary>A made-up client id is this and 16 hexadecimal digits.</summary>
     public const string AnonymousPrefix = "anonymous-";
 
+    /// <summary>In a publisher's label, it follows the name of each site through which the message came up.</summary>
+    public const char SiteMark = '\x1f';
+
+    /// <summary>The id of a site's own end of its link.</summary>
+    public const string UplinkId = "uplink";
+
     // No client id has a control character, so none can pass as another key's, or as scoped at all.
     private const char Separator = '\n';
 
     // Ends an MQTT client's name, so that it is never the same client as a native one with its id.
     private const char MqttMark = '\r';
     private const char AmqpMark = '\t';
+    private const char LinkMark = '\v';
 
     /// <summary>The name under which a broker knows a client.</summary>
     public static string ClientName(string? key, string clientId)
@@ -32,6 +39,11 @@ internal static class Scope
     /// <summary>The same for an AMQP connection, whose id is no longer than that.</summary>
     public static string AmqpClientName(string? user, string clientId) => ClientName(user, clientId) + AmqpMark;
 
+    /// <summary>The same for one end of a link between brokers.</summary>
+    public static string LinkClientName(string? key, string clientId) => ClientName(key, clientId) + LinkMark;
+
+    public static bool IsLink(ReadOnlySpan<char> clientName) => clientName is [.., LinkMark];
+
     public static bool IsMqtt(string clientName) => clientName.EndsWith(MqttMark);
 
     public static bool IsAmqp(string clientName) => clientName.EndsWith(AmqpMark);
@@ -46,7 +58,7 @@ internal static class Scope
         && id.Length == AnonymousPrefix.Length + (2 * sizeof(ulong)) && id.StartsWith(AnonymousPrefix);
 
     /// <summary>A client's name as people see it: <c>KEY/ID</c>.</summary>
-    public static string Label(string clientName) => clientName.TrimEnd(Separator, MqttMark, AmqpMark).Replace(Separator, '/');
+    public static string Label(string clientName) => clientName.TrimEnd(Separator, MqttMark, AmqpMark, LinkMark).Replace(Separator, '/');
 
     /// <summary>What a queue's name begins with if the client library made it up.</summary>
     public static string GeneratedPrefix(string? key) => key is null ? Names.GeneratedPrefix : $"{Names.GeneratedPrefix}{key}/";

@@ -43,6 +43,8 @@ internal enum CommandKind
     BindExchange = 26,
     UnbindExchange = 27,
     SharePrefetch = 28,
+    OpenLink = 29,
+    Relay = 30,
 }
 
 /// <summary>

@@ -69,6 +69,10 @@ internal abstract record Declaration
                 (CommandKind.MqttSubscribe, 2) => new MqttSubscribe(MqttFilter.Read(buffer, ref from), (RetainHandling)from.ReadByte()),
                 (CommandKind.MqttUnsubscribe, 2) => new MqttUnsubscribe(buffer.ReadOptionalText(ref from), buffer.ReadText(ref from)),
                 (CommandKind.MqttStep, 2) => new MqttStep((Qos2Step)from.ReadByte(), from.ReadUInt16()),
+                (CommandKind.OpenLink, 6) => new OpenLink(
+                    from.ReadUInt64(), buffer.ReadText(ref from), from.ReadUInt64(), LinkCommand.ReadFilters(buffer, ref from),
+                    LinkCommand.ReadFilters(buffer, ref from), QueueLimits.Read(ref from)),
+                (CommandKind.Relay, 7) => Relay.Read(buffer, ref from),
                 _ => null,
             };
         }
@@ -108,6 +112,8 @@ internal abstract record Declaration
         MqttSubscribe it => Pack(buffer, CommandKind.MqttSubscribe, it.Filter, (int)it.Retained),
         MqttUnsubscribe it => Pack(buffer, CommandKind.MqttUnsubscribe, it.Share, it.Filter),
         MqttStep it => Pack(buffer, CommandKind.MqttStep, (int)it.Step, (int)it.PacketId),
+        OpenLink it => Pack(buffer, CommandKind.OpenLink, it.NewId, it.Secret, it.Peer, it.Sends, it.Takes, it.Limits),
+        Relay it => Pack(buffer, CommandKind.Relay, it.Queue, it.Offset, it.Publisher, it.Run, it.Number, it.Date, it.Path),
         _ => throw new InvalidOperationException($"{GetType().Name} has no wire form."),
     };
 
@@ -134,6 +140,14 @@ internal abstract record Declaration
                 filter.Write(ref writer);
             else if (field is BindingArguments arguments)
                 BindingArguments.WriteOptional(ref writer, arguments);
+            else if (field is QueueLimits limits)
+                limits.Write(ref writer);
+            else if (field is string[] filters)
+                LinkCommand.WriteFilters(ref writer, filters);
+            else if (field is ulong[] path)
+                Relay.WritePath(ref writer, path);
+            else if (field is ulong id)
+                writer.Write(id);
             else if (field is bool flag)
                 writer.Write(flag);
             else if (field is int or long)

@@ -1,6 +1,7 @@
 using System.Security.Cryptography;
 using System.Text;
 using HarakaMQ.Primitives;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Protocol.Sessions;
@@ -10,11 +11,14 @@ internal sealed class PublisherRun(string publisher, ulong run)
 {
     private const int StemBytes = 12;
 
-    public string Publisher => publisher;
+    public string Publisher { get; } = publisher.Replace(Scope.SiteMark, '/');
+
+    // A message keeps its id across uplinks.
+    private string FirstPublisher => publisher[(publisher.LastIndexOf(Scope.SiteMark) + 1)..];
 
     // A client chooses its run, so that alone would let it take another's ids.
     private string Stem => field ??= Convert.ToHexStringLower(
-        SHA256.HashData(Encoding.UTF8.GetBytes(FormattableString.Invariant($"{run:x16}{publisher}"))).AsSpan(0, StemBytes));
+        SHA256.HashData(Encoding.UTF8.GetBytes(FormattableString.Invariant($"{run:x16}{FirstPublisher}"))).AsSpan(0, StemBytes));
 
     public string IdOf(long number) => $"{Stem}-{MessageNumbers.Show(number)}";
 }

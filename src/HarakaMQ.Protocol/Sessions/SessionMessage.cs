@@ -33,6 +33,9 @@ internal abstract record SessionMessage
         Handover = 17,
         AtMostOnce = 18,
         AtMostOnceResult = 19,
+        LinkHello = 20,
+        LinkAck = 21,
+        LinkRefusal = 22,
     }
 
     /// <summary>Null if the bytes are malformed or of an unknown kind.</summary>
@@ -74,6 +77,11 @@ internal abstract record SessionMessage
                 Kind.ResultsKept => new ResultsKept(),
                 Kind.UnreadList => UnreadList.Read(buffer, ref reader),
                 Kind.Handover => new Handover(),
+                Kind.LinkHello => new LinkHello(
+                    reader.ReadUInt64(), LinkMark.Read(ref reader), buffer.ReadText(ref reader),
+                    LinkCommand.ReadFilters(buffer, ref reader), LinkCommand.ReadFilters(buffer, ref reader)),
+                Kind.LinkAck => new LinkAck(reader.ReadInt64(), reader.ReadBoolean()),
+                Kind.LinkRefusal => new LinkRefusal(reader.ReadString() ?? ""),
                 Kind.AtMostOnceResult =>
                     new AtMostOnceResult(reader.ReadInt64(), new Reply((ReplyCode)reader.ReadUInt16(), reader.ReadString() ?? "")),
                 _ => null,

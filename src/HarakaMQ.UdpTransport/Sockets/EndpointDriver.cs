@@ -62,8 +62,8 @@ internal sealed class EndpointDriver : IDisposable
         _alarm = threads.Timer.Add(Ring);
     }
 
-    /// <summary>Held by whoever touches the endpoint.</summary>
-    public Lock Gate { get; } = new();
+    /// <summary>Held by whoever touches the endpoint. Drivers whose endpoints call each other share one.</summary>
+    public Lock Gate { get; init; } = new();
 
     /// <summary>Without one, datagrams for tunnels are dropped.</summary>
     public TunnelSender? Tunnels { get; set; }

@@ -34,6 +34,8 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
 
     public BrokerOptions Options { get; set; } = options;
 
+    public UplinkPath? UplinkPath { get; set; }
+
     public BrokerCore Core { get; private set; } = null!;
 
     public Journal Journal { get; private set; } = null!;
@@ -137,7 +139,10 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         var backups = new Backups(Journal, ingress, checkpointer);
         var native = new NativeFrontEnd(Engine, view, membership, replication, backups, options, random);
         Listener = native.Listener;
-        return Core = new BrokerCore(Engine, replication, membership, native, backups, view, random);
+        Core = new BrokerCore(Engine, replication, membership, native, backups, view, random);
+        if (UplinkPath is not null)
+            Core.AddUplink(Quorum, UplinkPath, logger);
+        return Core;
     }
 
     protected override void Guard(Action action)
@@ -173,6 +178,8 @@ internal sealed class BrokerMachine(Network network, BrokerOptions options, Peer
         Sent?.Invoke(to, datagram);
         if (Network.BrokerAt(to) is { } other)
             LinkTo(other).Carry(LinkTo(other).Up, Network.Clock, Network.Random, datagram, arrived => other.Receive(from, arrived));
+        else if (Network.Sites.Find(site => site.Address == to) is { } site)
+            site.CarryDown(this, datagram);
         else if (to.IsTunnel)
             Network.Devices.FirstOrDefault(device => device.Tunnel?.Address == to)?.Tunnel!.CarryDown(this, datagram);
         else

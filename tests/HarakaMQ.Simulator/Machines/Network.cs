@@ -6,14 +6,17 @@ using HarakaMQ.UdpTransport.Security;
 namespace HarakaMQ.Simulator.Machines;
 
 /// <summary>What the machines of one run share: time, chance, addresses, names and keys. It knows no app and injects no fault.</summary>
-internal abstract class Network(int seed) : INameService
+internal abstract class Network(int seed, Network? neighbour) : INameService
 {
     private readonly List<Device> _devices = [];
     private ushort _addresses = 1;
 
-    public SeededRandom Random { get; } = new(seed);
+    public SeededRandom Random { get; } = neighbour?.Random ?? new(seed);
 
-    public Clock Clock { get; } = new();
+    public Clock Clock { get; } = neighbour?.Clock ?? new();
+
+    /// <summary>The uplinks of other networks that lead here.</summary>
+    public List<UplinkPath> Sites { get; } = [];
 
     public int SegmentBytes { get; protected init; }
 

@@ -39,7 +39,7 @@ public sealed class IsolationTests
         BrokerMachine host = truck.Broker ?? world.Broker;
         Assert.InRange(truck.Core.Outbox.Publishes.Confirmed, Limit / 2000, Limit * 3 / 4000);
         Assert.Contains(name, truck.Core.BlockedBy);
-        Assert.Contains(name, OverviewReport.Take(host.Core.View, host.Now).Trouble);
+        Assert.Contains(name, OverviewReport.Take(host.Core.View, host.Now, new MessageSampler()).Trouble);
         Assert.Null(OverviewReport.Trouble(host.Core.View));
         Assert.Single(host.Events.Lines, line => line.Name == "LogQueueFull" && line.Text.Contains(name));
         Assert.DoesNotContain(alarm.Events, happened => happened.Kind == ClientEventKind.Blocked);

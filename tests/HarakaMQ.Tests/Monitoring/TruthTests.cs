@@ -96,7 +96,7 @@ public sealed class TruthTests
         world.Ask(new QueueChange("subscriber-0/subscriber-0:kept", Id: 0, IsDelete: true));
         world.RunFor(TimeSpan.FromSeconds(2));
 
-        IncidentTotals totals = OverviewReport.Take(world.Broker.Core.View, world.Broker.Now).Incidents;
+        IncidentTotals totals = OverviewReport.Take(world.Broker.Core.View, world.Broker.Now, new MessageSampler()).Incidents;
         Assert.Equal((3, 2, 5), (totals.Refused, totals.Dropped, totals.Deleted));
         Assert.InRange(totals.KeysRejected, 1, 100);
         string log = string.Join('\n', world.Broker.Events.Lines.Select(line => line.Text));
@@ -145,7 +145,7 @@ public sealed class TruthTests
         world.AddPublisher(it => it.Envelop = topic => new Envelope(topic, Retain: true)).Publish("door");
         world.Settle();
 
-        Overview overview = OverviewReport.Take(world.Broker.Core.View, world.Broker.Now);
+        Overview overview = OverviewReport.Take(world.Broker.Core.View, world.Broker.Now, new MessageSampler());
 
         Assert.Equal((1, 0, 0), (overview.Retained, overview.Messages.Unrouted, overview.Unrouted.Length));
     }

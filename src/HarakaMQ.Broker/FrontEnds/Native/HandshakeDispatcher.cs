@@ -26,7 +26,7 @@ internal sealed class HandshakeDispatcher(
             return;
 
         SessionMessage? greeting = bytes.Length > MaxGreetingBytes ? null : SessionMessage.Read(shared.Buffer, bytes);
-        if (greeting is AdminRequest or BrokerGreeting && !session.RequireConfirmation())
+        if (greeting is AdminRequest or BrokerGreeting or LinkHello && !session.RequireConfirmation())
             return;
 
         lane.Consume();

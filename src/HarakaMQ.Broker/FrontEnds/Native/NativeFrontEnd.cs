@@ -2,6 +2,7 @@ using HarakaMQ.Broker.Backup;
 using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;
+using HarakaMQ.Broker.Uplink;
 using HarakaMQ.Engine;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
@@ -26,6 +27,7 @@ internal sealed class NativeFrontEnd
     private readonly IMembership _membership;
     private readonly SessionResources _shared;
     private readonly HashSet<AdminLink> _waitingAdmins = [];
+    private LinkResources? _links;
     private MemberList? _membersTold;
     private Instant _sweepAt = Instant.LongAgo;
     private long _rejectionsNoted;
@@ -49,6 +51,8 @@ internal sealed class NativeFrontEnd
                 new AdminLink(session, backup, _shared!, view.Engine, _waitingAdmins, backups.Begin),
             AdminRequest request => new AdminLink(session, request, _shared!, view.Engine, _waitingAdmins, wake =>
                 AdminOperations.For(request, session.Caller, view, membership, engine.Operators, wake)),
+            LinkHello site =>
+                new SiteSession(session, site, _shared!, _links ??= new LinkResources(engine, _shared!.SendBudget, random)),
             BrokerGreeting when session.Caller?.Name is null => replication.Accept(session, Listener!),
             _ => null,
         };

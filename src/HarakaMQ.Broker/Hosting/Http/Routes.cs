@@ -120,11 +120,12 @@ internal sealed class Routes
         };
     }
 
+    // A site without its hub still serves its clients, so that is named and no failure.
     private Answer Health()
     {
-        string? trouble = _reader.Look((view, _) => OverviewReport.Trouble(view));
+        (string? trouble, string? uplink) = _reader.Look((view, _) => (OverviewReport.Trouble(view), view.Uplink?.Problem));
         HttpStatusCode status = trouble is null ? HttpStatusCode.OK : HttpStatusCode.ServiceUnavailable;
-        return new Answer(PlainText, Encoding.UTF8.GetBytes($"{trouble ?? "ok"}\n"), status);
+        return new Answer(PlainText, Encoding.UTF8.GetBytes($"{trouble ?? uplink ?? "ok"}\n"), status);
     }
 
     private Answer Data(string path, IQueryCollection query, Identity? caller) => path switch

@@ -1,16 +1,20 @@
 using HarakaMQ.Broker.Backup;
 using HarakaMQ.Broker.Cluster;
+using HarakaMQ.Broker.FrontEnds;
 using HarakaMQ.Broker.FrontEnds.Amqp;
 using HarakaMQ.Broker.FrontEnds.Mqtt;
 using HarakaMQ.Broker.FrontEnds.Native;
 using HarakaMQ.Broker.FrontEnds.Streams;
 using HarakaMQ.Broker.Management;
 using HarakaMQ.Broker.Management.Admin;
+using HarakaMQ.Broker.Uplink;
 using HarakaMQ.Engine;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport;
+using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Hosting.Running;
 
@@ -30,6 +34,8 @@ internal sealed class BrokerCore(
 
     public BrokerView View => view;
 
+    public HubDialer? Uplink => view.Uplink;
+
     /// <summary>It is made for its first connection.</summary>
     public StreamFrontEnd Mqtt => _mqtt ??= MqttConnection.CreateFrontEnd(engine.View, Admission);
 
@@ -40,12 +46,16 @@ internal sealed class BrokerCore(
     public bool HasHandedOver => replication.HasHandedOver && (!view.Options.IsClustered || !native.HasLastingClients);
 
     public Instant NextDeadline => Instant.Min(
-        Instant.Min(engine.NextDeadline, replication.NextDeadline),
+        Instant.Min(Instant.Min(engine.NextDeadline, replication.NextDeadline), Uplink?.NextDeadline ?? Instant.Never),
             Instant.Min(native.NextDeadline, Instant.Min(_mqtt?.NextDeadline ?? Instant.Never, _amqp?.NextDeadline ?? Instant.Never)));
 
     private AdmissionServices Admission => _admission ??= new AdmissionServices(
         engine.Sessions, engine.AtMostOnce, view.Options.Keyring is null ? null : new Logins(view.State, random), random,
         view.Options.ClientValidity);
+
+    /// <summary>Call before the first turn.</summary>
+    public void AddUplink(IQuorum quorum, IUplinkCarrier carrier, ILogger logger) =>
+        view.Uplink = new HubDialer(view.Options, quorum, carrier, new LinkResources(engine, new SendBudget(), random), logger);
 
     /// <summary>Begins an operator's request that comes from this process. The caller polls it.</summary>
     public IAdminOperation Operate(AdminRequest request) =>
@@ -74,10 +84,12 @@ internal sealed class BrokerCore(
         replication.Advance(now);
         engine.Advance(now);
         backups.Advance(now);
+        Uplink?.Advance(now);
         _mqtt?.Advance(now);
         _amqp?.Advance(now);
         (view.MqttConnections, view.AmqpConnections) = (_mqtt?.Count ?? 0, _amqp?.Count ?? 0);
         native.Advance(now);
+        Uplink?.Transmit();
     }
 
     public bool PollTransmit(Instant now, Span<byte> destination, out PeerAddress to, out int written)

@@ -28,6 +28,7 @@ internal sealed class BrokerInstance
     private readonly ILogger _logger;
     private readonly DriverThreads _threads;
     private readonly EndpointDriver _driver;
+    private readonly UplinkCarrier? _carrier;
     private IDisposable _parts;
     private BrokerCore _core;
     private bool _isLeaving;
@@ -37,9 +38,11 @@ internal sealed class BrokerInstance
     {
         _options = options;
         _logger = logger;
+        _carrier = options.Uplink is null ? null : new UplinkCarrier(() => _core!.Uplink!.Dialer);
         (_parts, _core) = Build();
         _threads = new DriverThreads("HarakaMQ broker");
         _driver = new EndpointDriver(_threads, _core, _names, Pumped, error => _failed.TrySetResult(error));
+        _carrier?.Start(_threads, _driver, options.Uplink!.WebSocket);
         lock (_driver.Gate)
         {
             Array.ForEach(sockets, _driver.Add);
@@ -114,6 +117,7 @@ internal sealed class BrokerInstance
             ConfigureAwaitOptions.SuppressThrowing);
         try
         {
+            _carrier?.Dispose();
             _driver.Dispose();
             _threads.Dispose();
             if ((!Failed.IsCompleted || HasOnlyMisread) && !_core.Replication.WantsRestart)
@@ -136,7 +140,7 @@ internal sealed class BrokerInstance
     {
         var services = new ClusterServices(_names, () => SystemServices.Date() - SystemServices.Now.Microseconds, StartEngine);
         BrokerOptions options = _options with { StartDate = SystemServices.Date(), DateShift = services.DateShift };
-        return CompositionRoot.Build(options, services, _logger);
+        return CompositionRoot.Build(options, services, _logger, _carrier);
     }
 
     // DotNext is loaded only when this is first called, which a standalone broker never does.

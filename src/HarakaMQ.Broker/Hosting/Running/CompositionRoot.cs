@@ -3,6 +3,7 @@ using HarakaMQ.Broker.Cluster;
 using HarakaMQ.Broker.Cluster.Nodes;
 using HarakaMQ.Broker.FrontEnds.Native;
 using HarakaMQ.Broker.Management;
+using HarakaMQ.Broker.Uplink;
 using HarakaMQ.Engine;
 using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log;
@@ -21,7 +22,8 @@ namespace HarakaMQ.Broker.Hosting.Running;
 internal static class CompositionRoot
 {
     /// <summary>Builds and verifies the broker, which recovers it from its folder. Disposing the container closes its files.</summary>
-    public static (Container Container, BrokerCore Core) Build(BrokerOptions options, ClusterServices services, ILogger logger)
+    public static (Container Container, BrokerCore Core) Build(
+        BrokerOptions options, ClusterServices services, ILogger logger, IUplinkCarrier? carrier = null)
     {
         Seed? seed = Seed.Find(options.Files, options, logger);
         options = seed is null ? options : options with { Files = new MemoryFileSystem() };
@@ -56,7 +58,10 @@ internal static class CompositionRoot
         try
         {
             container.Verify();
-            return (container, container.GetInstance<BrokerCore>());
+            BrokerCore core = container.GetInstance<BrokerCore>();
+            if (carrier is not null)
+                core.AddUplink(container.GetInstance<IQuorum>(), carrier, logger);
+            return (container, core);
         }
         catch (InvalidOperationException wrapper) when (FindDiskError(wrapper) is { } cause)
         {

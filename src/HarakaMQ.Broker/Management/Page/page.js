@@ -91,9 +91,15 @@ function showFlow({ messages, queues }, rate) {
     stage("Reached no queue", count(messages.unrouted), "since the start", messages.unrouted && "warn"));
 }
 
-function showFacts({ disk, datagrams, sessions, mqttConnections, amqpConnections, retained, incidents }) {
+function showFacts({ disk, datagrams, sessions, mqttConnections, amqpConnections, retained, incidents, uplink, sites }) {
   byId("disk").value = disk.usedBytes / Math.min(disk.maxBytes, disk.usedBytes + disk.freeBytes || 1);
   byId("facts").replaceChildren(...[
+    ...uplink ? [
+      ["Uplink", `${uplink.state}, to ${printable(uplink.address)}`],
+      ["Waiting for the hub", `${count(uplink.messages)} messages, ${bytes(uplink.bytes)}`
+        + (uplink.oldestSeconds === null ? "" : `, the oldest from ${ago(uplink.oldestSeconds)}`)],
+    ] : [],
+    ...sites ? [["Sites", count(sites)]] : [],
     ["Log", `${bytes(disk.usedBytes)} of ${bytes(disk.maxBytes)}`],
     ["Free on disk", bytes(disk.freeBytes)],
     ["Retained topics", count(retained)],
@@ -121,6 +127,7 @@ function show(now, before) {
   byId("address").textContent = `UDP ${now.address} · ${now.encrypted ? "encrypted" : "not encrypted"}`;
   byId("key-button").hidden = !now.encrypted;
   if (now.trouble) showHealth("Not confirming", "bad", now.trouble);
+  else if (now.uplink?.problem) showHealth("Uplink waits", "warn", printable(now.uplink.problem));
   else showHealth(down ? `${down} down` : "Healthy", down ? "warn" : "good", null);
   showFlow(now, key => isSteady ? `${short(rate(key))}/s` : "–");
   showFacts(now);

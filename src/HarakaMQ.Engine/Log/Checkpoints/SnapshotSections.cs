@@ -38,6 +38,7 @@ internal static class SnapshotSections
         Section.Of("declarers", KeySections.QueuesWithDeclarer, KeySections.WriteDeclarer, KeySections.ReadDeclarer),
         Section.Of("mqtt", MqttSections.ClientsWithSession, MqttSections.WriteSession, MqttSections.ReadSession),
         Section.Of("users", state => state.Users, MqttSections.WriteUser, MqttSections.ReadUser),
+        Section.Of("links", state => state.Links, LinkSection.Write, LinkSection.Read),
         Section.Of("throttled", state => state.Clients.Values.Where(client => client.ThrottledAt != 0), WriteThrottle, ReadThrottle),
         Section.Of<double>(
             "neighbours", state => state.Version.IndexesBundles && state.Retained.Messages > 0 ? [state.Retained.NeighbourBytes] : [],

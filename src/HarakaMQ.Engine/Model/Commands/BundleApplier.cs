@@ -15,6 +15,7 @@ internal sealed class BundleApplier(
 {
     private readonly SubscriptionCommands _subscriptions = new(state, topology, consumers);
     private readonly ExchangeCommands _exchanges = new(state, topology);
+    private readonly LinkCommands _links = new(state, topology, consumers);
     private readonly PackBuffer _buffer = new();
     private ClientRecord _client = null!;
     private LogPosition _at;
@@ -52,6 +53,7 @@ internal sealed class BundleApplier(
         _seriesRead = 0;
         _declarationsLeft = 0;
         _wasLastRefused = false;
+        router.Source = record.Stream == StreamKind.Publishes ? client.Link?.Backlog : null;
 
         bool followsGap = receiver.Applied(_run) < record.Header.First;
         if (followsGap)
@@ -170,8 +172,10 @@ internal sealed class BundleApplier(
         _wasLastRefused = reply is { IsRefusal: true };
         if (reply is { IsRefusal: true })
             state.Context.Incidents.Note(IncidentKind.Refused, _client.Label, reply.Text, count);
+        // A link reads no results of its messages, and so is never throttled between its mark and those.
         bool awaitsAnswer = IsLiveRun && _stream == StreamKind.Control;
-        if (reply is not null && (reply.Code != ReplyCode.Success || awaitsAnswer))
+        bool isRelayed = _client.Link is not null && _stream == StreamKind.Publishes;
+        if (reply is not null && !isRelayed && (reply.Code != ReplyCode.Success || awaitsAnswer))
             state.AddResult(_client, new CommandResult(_stream, _run, _number - 1, count, reply));
     }
 
@@ -188,6 +192,7 @@ internal sealed class BundleApplier(
 
     private Reply? Declare(Declaration declaration) => declaration switch
     {
+        LinkCommand command => Scope.IsLink(_client.Name) ? _links.Apply(_client, command) : Reply.UnknownCommand,
         MqttCommand when !Scope.IsMqtt(_client.Name) => Reply.UnknownCommand,
         MqttStep { Step: Qos2Step.Received } when _wasLastRefused => null,
         MqttCommand command => IsLiveRun ? mqtt.Apply(_client, command) : null,

@@ -52,7 +52,7 @@ internal sealed class FanOut(BrokerState state)
     }
 
     /// <summary>Ends the gathering, and says how many bindings matched. Call it before any binding changes.</summary>
-    public int Seal()
+    public int Seal(SmartQueue? except)
     {
         _nextTarget = 0;
         bool isSorted = true;
@@ -78,7 +78,7 @@ internal sealed class FanOut(BrokerState state)
 
         void AddTarget(SmartQueue queue, Route route)
         {
-            if (queue.Settings.InspectsMessages)
+            if (queue.Settings.InspectsMessages || queue == except)
                 return;
 
             isSorted &= _targets.Count == 0 || _targets[^1].Id <= queue.Id;

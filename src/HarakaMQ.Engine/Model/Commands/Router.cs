@@ -23,6 +23,9 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     /// <summary>Whether some publishes are routed, and reach their queues only after <see cref="Flush"/>.</summary>
     public bool IsGathering => !_fanOut.IsEmpty && !_fanOut.IsSealed;
 
+    /// <summary>The backlog of the link that the bundle came by. It is not given that bundle's messages.</summary>
+    public SmartQueue? Source { get; set; }
+
     /// <param name="index">Their series' place among those of its bundle.</param>
     /// <param name="head">The untrusted head of the messages.</param>
     /// <param name="span">The messages.</param>
@@ -82,14 +85,14 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
     public void Flush()
     {
         if (IsGathering)
-            _queuesReached += _fanOut.Seal();
+            _queuesReached += _fanOut.Seal(except: Source);
     }
 
     /// <summary>Flushes, and says how many queues were reached since the last call.</summary>
     public int EndBundle()
     {
         Flush();
-        (long reached, _queuesReached) = (_queuesReached, 0);
+        (long reached, _queuesReached, Source) = (_queuesReached, 0, null);
         return int.CreateSaturating(reached);
     }
 

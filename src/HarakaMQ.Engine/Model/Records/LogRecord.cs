@@ -1,5 +1,6 @@
 using HarakaMQ.Engine.Log;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;
 using MessagePack;
@@ -28,6 +29,11 @@ internal readonly ref struct LogRecord
     public long DateOrStamp => Date == 0 ? Stamp / 1000 : Date;
 
     public required ReadOnlySpan<char> Client { get; init; }
+
+    /// <summary>Where its messages were first published, if they came from another broker.</summary>
+    public Relay? Relay => Scope.IsLink(Client) ? Relay.At(Bundle) : null;
+
+    public ReadOnlySpan<char> Publisher => Relay?.Publisher ?? Client;
 
     /// <summary>For a start, the number from which ids, offsets and sequences go on. See <c>QueueContext.Floor</c>.</summary>
     public long Floor { get; init; }

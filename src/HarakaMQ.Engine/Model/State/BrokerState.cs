@@ -77,6 +77,8 @@ internal sealed class BrokerState : IStateView
     /// <summary>How many MQTT sessions have each shared subscription, by its queue's name.</summary>
     public Dictionary<string, int> Sharers { get; } = new(StringComparer.Ordinal);
 
+    public HashSet<LinkState> Links { get; } = [];
+
     public Binders Binders { get; } = new();
 
     public Quotas Quotas { get; } = new();
@@ -96,6 +98,8 @@ internal sealed class BrokerState : IStateView
     IReadOnlyCollection<IQueueView> IStateView.Queues => Queues.Values;
 
     IReadOnlyCollection<IQueueView> IStateView.Histories => Histories;
+
+    IReadOnlyCollection<ILinkView> IStateView.Links => Links;
 
     int IStateView.RetainedCount => Retained.All.Count;
 
@@ -166,6 +170,8 @@ internal sealed class BrokerState : IStateView
     public void RemoveClient(ClientRecord client)
     {
         Clients.Remove(client.Name);
+        if (client.Link is { } link)
+            Links.Remove(link);
         Quotas.Add(client.Key, QuotaKind.Clients, -1);
         RemoveResults(client, _ => true);
     }

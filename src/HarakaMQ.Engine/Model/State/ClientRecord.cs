@@ -53,6 +53,8 @@ internal sealed class ClientRecord(string name) : IClientView
 
     public MqttSession? Mqtt { get; set; }
 
+    public LinkState? Link { get; set; }
+
     public Dictionary<long, Consumer> Consumers { get; } = [];
 
     /// <summary>By channel. Null until it has had one.</summary>
@@ -109,6 +111,8 @@ internal sealed class ClientRecord(string name) : IClientView
     PeerAddress IClientView.LastAddress => Source == default ? Address : Source;
 
     IMqttSessionView? IClientView.Mqtt => Mqtt;
+
+    ILinkView? IClientView.Link => Link;
 
     int IClientView.ConsumerCount => IsPresent ? Consumers.Count : 0;
 

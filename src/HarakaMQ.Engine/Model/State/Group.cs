@@ -198,7 +198,7 @@ internal sealed class Group
         // A record that a repair has lost has no series.
         MessageSpan span = unsorted.Take(int.MaxValue);
         if (Order == OrderKey.Publisher || series.IsEmpty)
-            Partitions[PartitionOf(record.Client)].Backlog.Add(span);
+            Partitions[PartitionOf(record.Publisher)].Backlog.Add(span);
         else
             SortByTopic(span, series);
         return true;

@@ -7,7 +7,8 @@ namespace HarakaMQ.Engine.Model.State;
 
 /// <summary>
 /// Where a native client answers an MQTT client's request: a queue's id, a signature and the response topic. Whoever is told it may
-/// reach that session on that topic with no further right, and on no other.
+/// reach that session on that topic with no further right, and on no other. For a request that crossed a link, the queue
+/// is that link's backlog, and the topic is the address that the request had on the other side.
 /// </summary>
 internal static class ReplyAddress
 {
@@ -31,8 +32,8 @@ internal static class ReplyAddress
     public static SmartQueue? FindQueue(BrokerState state, ReadOnlySpan<char> address) =>
         TopicOf(address) is { IsEmpty: false } topic
         && long.TryParse(address.Slice(Prefix.Length, IdDigits), NumberStyles.AllowHexSpecifier, CultureInfo.InvariantCulture, out long id)
-        && state.Queues.GetValueOrDefault(id) is { Owner.Mqtt: { } session } queue
-        && address.SequenceEqual(Make(id, session.Secret, topic))
+        && state.Queues.GetValueOrDefault(id) is { Owner: { } owner } queue && (owner.Mqtt?.Secret ?? owner.Link?.Secret) is { } secret
+        && address.SequenceEqual(Make(id, secret, topic))
             ? queue
             : null;
 }

@@ -113,9 +113,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     int IQueueView.ConsumerCount => Consumers.Count;
 
-    bool IQueueView.IsUnbound => Filter is not null && Bindings.Count == 0 && Replaying is null && Owner?.Mqtt?.Filters.Count != 0;
+    bool IQueueView.IsUnbound =>
+        Filter is not null && Bindings.Count == 0 && Replaying is null && Owner?.Mqtt?.Filters.Count != 0 && Owner?.Link is null;
 
-    string? IQueueView.ShownFilter => Owner?.Mqtt is null
+    string? IQueueView.ShownFilter => Owner is null or { Mqtt: null, Link: null }
         ? Filter
         : Names.Show(string.Join(' ', Bindings.Select(binding => binding.Key).Distinct().Take(16)));
 

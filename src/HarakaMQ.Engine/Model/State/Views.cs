@@ -2,6 +2,7 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
+using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Model.State;
 
@@ -15,6 +16,8 @@ internal interface IStateView
     IReadOnlyCollection<IQueueView> Queues { get; }
 
     IReadOnlyCollection<IQueueView> Histories { get; }
+
+    IReadOnlyCollection<ILinkView> Links { get; }
 
     int RetainedCount { get; }
 
@@ -78,6 +81,9 @@ internal interface IClientView
 
     int SubscriptionCount { get; }
 
+    /// <summary>Null unless it is one end of a link between brokers.</summary>
+    ILinkView? Link { get; }
+
     /// <summary>The messages that wait in the queues that it owns.</summary>
     long Waiting { get; }
 
@@ -119,6 +125,25 @@ internal interface IMqttSessionView
 
     /// <summary>Adds the subscriptions that match, but for the shared ones.</summary>
     void Match(ReadOnlySpan<char> topic, List<MqttFilter> matches);
+}
+
+/// <inheritdoc cref="LinkState"/>
+internal interface ILinkView
+{
+    IClientView Client { get; }
+
+    ulong Self { get; }
+
+    ulong Peer { get; }
+
+    string[] Takes { get; }
+
+    LinkMark Mark { get; }
+
+    IQueueView? Backlog { get; }
+
+    /// <summary>A <see cref="ReplyAddress"/> that leads back to a queue of the other broker.</summary>
+    string? AddressRepliesTo(string queue);
 }
 
 internal enum QueueKind

@@ -1,11 +1,10 @@
 using System.Net.WebSockets;
 using HarakaMQ.Primitives;
-using HarakaMQ.UdpTransport.Sockets;
 
-namespace HarakaMQ.Client.Runtime;
+namespace HarakaMQ.UdpTransport.Sockets;
 
 /// <summary>
-/// Opens a client's tunnel when there is a datagram for it, through the system's HTTP proxy. Used under the driver's gate.
+/// Opens a dialer's tunnel when there is a datagram for it, through the system's HTTP proxy. Used under the driver's gate.
 /// </summary>
 internal sealed class TunnelDialer : IDisposable
 {
