@@ -3,7 +3,7 @@ using HarakaMQ.Soak;
 if (args is [ConfirmProbe.Command, string address, string folder])
     return await ConfirmProbe.RunAsync(address, folder);
 
-// dotnet run -c Release --project benchmarks/HarakaMQ.Soak -- [alone] [bulk] [fleet] [stuck] [sleeper] [asleep] [unread] [retained] [acks]
+// dotnet run -c Release --project benchmarks/HarakaMQ.Soak -- [NAME]...
 (string Name, string Title, long Size, Func<long, Task<Figure[]>> Run)[] soaks =
 [
     ("alone", "Queued messages, each sent alone", 10_000_000, size => BacklogSoak.RunAsync(size, alone: true)),
@@ -15,6 +15,7 @@ if (args is [ConfirmProbe.Command, string address, string folder])
     ("unread", "Connected subscribers that read none of 40,000", 2000, size => CrowdSoak.RunAsync((int)size, 40_000, sleep: false)),
     ("retained", "Retained topics, and wildcard subscriptions", 100_000, CommandSoak.SubscribeAsync),
     ("acks", "Messages held, and acknowledged in shuffled order", 60_000, CommandSoak.AckAsync),
+    ("sites", "Sites on one hub, each with a backlog of 500 readings", 1000, size => SitesSoak.RunAsync((int)size)),
 ];
 if (args.Except(soaks.Select(soak => soak.Name)).Any())
 {

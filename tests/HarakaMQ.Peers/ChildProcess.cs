@@ -29,6 +29,15 @@ public sealed class ChildProcess : IDisposable
         _process.BeginErrorReadLine();
     }
 
+    public double PeakMiB
+    {
+        get
+        {
+            _process.Refresh();
+            return _process.PeakWorkingSet64 / (1024.0 * 1024);
+        }
+    }
+
     /// <summary>The first line of its output that holds the words.</summary>
     public async Task<string> WaitForLineAsync(string words)
     {

@@ -50,7 +50,8 @@ internal static class GrowthScenario
         var findings = new Findings(copy, options.Directory);
         new BrokerSalvage(findings, date: 0).Check("scratch");
         world.Require(findings.Damage.Count == 0, findings.Summary);
-        using var journal = new Journal(copy, options, self: 0, new CheckpointStore(copy, options, NullLogger.Instance), NullLogger.Instance);
+        using var journal =
+            new Journal(copy, options, self: 0, new CheckpointStore(copy, options, NullLogger.Instance), NullLogger.Instance);
         return journal.State;
     }
 

@@ -9,7 +9,7 @@ internal sealed class HarakaServers(int count, string? secretFile, params string
 {
     public const int FirstPort = 11100;
 
-    private static readonly string Haraka = Path.Combine(AppContext.BaseDirectory, "haraka.dll");
+    public static readonly string Haraka = Path.Combine(AppContext.BaseDirectory, "haraka.dll");
 
     private readonly ChildProcess?[] _processes = new ChildProcess?[count];
     private readonly string[] _addresses = [.. Enumerable.Range(FirstPort, count).Select(port => $"127.0.0.1:{port}")];

@@ -16,6 +16,9 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
     /// <summary>The last byte of the address under which the brokers see the client. Changing it is roaming.</summary>
     public byte Source { get; set; } = 3;
 
+    /// <summary>While set, packets vanish uncounted.</summary>
+    public bool IsCut { get; set; }
+
     public Traffic Traffic
     {
         get
@@ -52,6 +55,9 @@ internal sealed class Link(int number, Profile profile, int seed, ResendMeter? r
 
     public void Offer(ReadOnlySpan<byte> packet, bool isUp)
     {
+        if (IsCut)
+            return;
+
         lock (_gate)
         {
             double now = Clock.Now;

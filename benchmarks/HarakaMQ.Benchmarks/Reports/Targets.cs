@@ -58,6 +58,8 @@ internal static class Targets
         new("10,000 idle MQTT connections, resident MiB", "haraka-mqtt-1", "mqtt-idle.memory", [], 256, IsUpper: true),
         new("AMQP, confirmed", "haraka-amqp", "amqp.rate", ["rabbitmq-quorum"], 2),
         new("AMQP, confirmed, three brokers", "haraka-amqp-3", "amqp.rate", ["rabbitmq-3"], 2),
+        new("A site's backlog, its bytes on the link", Ours, "drain.bytes", [], 0.33, IsUpper: true),
+        new("A site's backlog, the site's MiB", Ours, "drain.memory", [], 150, IsUpper: true),
         new("Far link, beside TCP", Ours, "far.rate", [Ours], 0.8) { RivalKey = "far.tcp" },
         new("p50 where a sync takes 10 ms", "haraka-3-slow", "slow-disks.p50", ["rabbitmq-3-slow"], 1, IsUpper: true),
         new("Three brokers", "haraka-3", "cluster.rate", ["rabbitmq-3"], 15),

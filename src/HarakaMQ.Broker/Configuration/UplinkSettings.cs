@@ -1,6 +1,6 @@
 namespace HarakaMQ.Broker;
 
-/// <summary>Makes a broker a site of a hub: it serves its clients by itself, and exchanges chosen topics. Give every member the same.</summary>
+/// <summary>Makes a broker a site of a hub, with which it exchanges chosen topics. Give every member the same.</summary>
 public sealed class UplinkSettings
 {
     /// <summary>The hub, as <c>HOST:PORT</c>. For a cluster, all of its members, with commas between.</summary>

@@ -200,7 +200,7 @@ public sealed class BrokerHost : IAsyncDisposable
     }
 
     private Task AdvertiseAsync(string name, Task running) => Advertiser.RunAsync(
-        name, [(LocalLink.NativeService, EndPoint), (LocalLink.MqttService, MqttEndPoint), (LocalLink.MqttTlsService, MqttTlsEndPoint)],
+        name, [(ServiceTypes.Native, EndPoint), (ServiceTypes.Mqtt, MqttEndPoint), (ServiceTypes.MqttTls, MqttTlsEndPoint)],
         running, _logger);
 
     private async Task RunAsync()

@@ -17,7 +17,7 @@ internal static class UplinkCheck
         (string[] send, string[] receive) = (ToFilters("Send", uplink.Send), ToFilters("Receive", uplink.Receive));
         int filterBytes = send.Concat(receive).Sum(filter => 2 + Encoding.UTF8.GetByteCount(filter));
         if (filterBytes is 0 or > LinkCommand.MaxFilterBytes)
-            throw Bad("Send", $"and Uplink.Receive must have a filter between them, and at most {LinkCommand.MaxFilterBytes} bytes of them");
+            throw Bad("Send", $"and Uplink.Receive must have a filter between them, and at most {LinkCommand.MaxFilterBytes} bytes");
         if (uplink.MaxBytes < QueueLimits.LeastBytes)
             throw Bad("MaxBytes", $"is {uplink.MaxBytes} and must be at least {QueueLimits.LeastBytes}");
         if (uplink is { DropOldest: true, MaxBytes: null })
@@ -35,9 +35,10 @@ internal static class UplinkCheck
             ? throw Bad(part, $"is wrong: {problem.TrimEnd('.')}")
             : [.. filters.Distinct()];
 
-    private static HostAndPort ToHub(string address) => HostAndPort.TryParse(address.Trim(), Limits.DefaultPort, out HostAndPort hub) && hub.Port > 0
-        ? hub
-        : throw Bad("Address", $"has '{Names.Show(address)}' and must be HOST:PORT, or several with commas between");
+    private static HostAndPort ToHub(string address) =>
+        HostAndPort.TryParse(address.Trim(), Limits.DefaultPort, out HostAndPort hub) && hub.Port > 0
+            ? hub
+            : throw Bad("Address", $"has '{Names.Show(address)}' and must be HOST:PORT, or several with commas between");
 
     private static Uri ToUri(string url)
     {

@@ -65,7 +65,8 @@ internal static class PeekReport
             return row;
 
         LogRecord record = LogRecord.Read(sampler.Buffer, payload);
-        row = row with { Publisher = Scope.Label(record.Publisher.ToString()).Replace(Scope.SiteMark, '/'), AgeSeconds = view.SecondsSince(record.Stamp, now) };
+        string publisher = Scope.Label(record.Publisher.ToString()).Replace(Scope.SiteMark, '/');
+        row = row with { Publisher = publisher, AgeSeconds = view.SecondsSince(record.Stamp, now) };
         ReadOnlySpan<byte> series = record.Bundle[Math.Min(span.SeriesOffset, record.Bundle.Length)..];
         if (span.Selection is not null)
         {

@@ -16,7 +16,8 @@ internal static class UplinkReport
             return null;
 
         IQueueView? backlog = view.State.FindClient(OwnEnd)?.Link?.Backlog;
-        string state = !uplink.IsActive ? "standby" : uplink.Problem is not null ? "waiting" : uplink.IsConnected ? "connected" : "connecting";
+        string state =
+            !uplink.IsActive ? "standby" : uplink.Problem is not null ? "waiting" : uplink.IsConnected ? "connected" : "connecting";
         return new UplinkRow(
             view.Options.Uplink!.Address, state, uplink.Problem, backlog?.Ready + backlog?.Unacked ?? 0, backlog?.Bytes ?? 0,
             backlog is null ? null : QueueReport.Describe(view, now, backlog, sampler).OldestSeconds);

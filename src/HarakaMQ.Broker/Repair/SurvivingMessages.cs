@@ -1,7 +1,6 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
-using HarakaMQ.Storage.Repair;
 
 namespace HarakaMQ.Broker.Repair;
 

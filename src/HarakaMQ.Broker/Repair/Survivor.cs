@@ -33,7 +33,8 @@ internal sealed class Survivor(IFileSystem files, string directory, long date)
     private List<string> Seal(ulong id)
     {
         FolderCheck.RefuseEmptiedLogs(files, directory);
-        using var journal = new Journal(files, _options, id, new CheckpointStore(files, _options, NullLogger.Instance), NullLogger.Instance);
+        using var journal =
+            new Journal(files, _options, id, new CheckpointStore(files, _options, NullLogger.Instance), NullLogger.Instance);
         var incoming = new IncomingFolder(files, directory);
         if (!incoming.IsStateDiscarded)
             ApplyCuts(journal);
@@ -62,12 +63,18 @@ internal sealed class Survivor(IFileSystem files, string directory, long date)
     private void ApplyCuts(Journal journal)
     {
         using var cuts = new CutLog(files, _options, journal.AppliedCut, journal.ClusterConfig?.Epoch ?? 0);
+
+        // The commit index on the disk lags. But a master proposes a cut only once it has applied the one before.
+        long lastProposed = cuts.Last.Index;
+        while (lastProposed > cuts.Committed.Index && cuts[lastProposed].Cut.Time == 0)
+            lastProposed--;
+        long committed = Math.Max(cuts.Committed.Index, lastProposed - 1);
         while (journal.AppliedCut.Index < cuts.Last.Index)
         {
             (CutId id, Cut cut) = cuts[journal.AppliedCut.Index + 1];
             LogPosition[] stored = [.. cut.Positions.Where(end => journal.Logs.Find(end.Origin) is not null)
                 .Select(end => end with { Position = Math.Min(end.Position, journal.Logs[end.Origin].Log.Synced) })];
-            Apply(journal, id, cut with { Positions = stored }, id.Index <= cuts.Committed.Index && stored.SequenceEqual(cut.Positions));
+            Apply(journal, id, cut with { Positions = stored }, id.Index <= committed && stored.SequenceEqual(cut.Positions));
         }
     }
 

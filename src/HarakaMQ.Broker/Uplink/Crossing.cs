@@ -34,7 +34,8 @@ internal static class Crossing
             Names.RequestExchange => Names.RequestExchange,
             _ => Names.TopicExchange,
         };
-        long? expiry = lifeLeft is not { } life ? null : it.Deadline == 0 ? life / 1000 : -Math.Max(Validity.Passed, (peerTime + life) / 1000);
+        long? expiry =
+            lifeLeft is not { } life ? null : it.Deadline == 0 ? life / 1000 : -Math.Max(Validity.Passed, (peerTime + life) / 1000);
         key = exchange == "" ? ReplyAddress.TopicOf(key).ToString() : key;
         return new Envelope(key, exchange, Mandatory: false, it.Retain && isTopicCall, expiry, [.. it.Properties]).Write(buffer);
     }

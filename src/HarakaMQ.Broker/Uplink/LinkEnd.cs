@@ -42,7 +42,8 @@ internal sealed class LinkEnd : IClientSession
         _client = shared.Engine.Sessions.Open(this, request, permissions);
         _control = new LinkStream(StreamKind.Control, _client, shared.Frames.Commands);
         _publishes = new LinkStream(StreamKind.Publishes, _client, shared.Frames.Commands);
-        _open = open with { NewId = shared.Random() | 1, Secret = FormattableString.Invariant($"{shared.Random():x16}{shared.Random():x16}") };
+        _open =
+            open with { NewId = shared.Random() | 1, Secret = FormattableString.Invariant($"{shared.Random():x16}{shared.Random():x16}") };
         _control.Add(_open);
     }
 

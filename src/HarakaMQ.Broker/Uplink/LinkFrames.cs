@@ -6,8 +6,8 @@ using HarakaMQ.UdpTransport.Arq;
 namespace HarakaMQ.Broker.Uplink;
 
 /// <summary>
-/// Writes and reads what crosses a link: a byte that says whether the rest is compressed, and a bundle of relays and their messages. All of a
-/// broker's links share one, and use its buffers in turn.
+/// Writes and reads what crosses a link: a byte that says whether the rest is compressed, and a bundle of relays and their messages.
+/// A hub's links share one, and use its buffers in turn.
 /// </summary>
 internal sealed class LinkFrames
 {

@@ -15,7 +15,8 @@ namespace HarakaMQ.Broker.Uplink;
 /// <param name="site">At a hub, the name that the site's publishers get. Null at the site.</param>
 /// <param name="publishes">Takes the bundles.</param>
 /// <param name="shared">The engine and the buffers.</param>
-internal sealed class LinkReceiver(EngineSession session, ILinkView link, ulong peer, string? site, LinkStream publishes, LinkResources shared)
+internal sealed class LinkReceiver(
+    EngineSession session, ILinkView link, ulong peer, string? site, LinkStream publishes, LinkResources shared)
 {
     private const string Malformed = "a frame is malformed";
 

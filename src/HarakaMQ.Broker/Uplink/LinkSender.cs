@@ -67,7 +67,8 @@ internal sealed class LinkSender(Session session, ILinkView link, LinkHello peer
             return false;
 
         EnvelopeView.TryRead(shared.Frames.Heads, message.Head, out EnvelopeView envelope);
-        AddRelay(new Relay(0, 0, Scope.Label(message.Publisher.ToString()), message.Run, message.Number, message.Date, Extend(message.Path)));
+        AddRelay(
+            new Relay(0, 0, Scope.Label(message.Publisher.ToString()), message.Run, message.Number, message.Date, Extend(message.Path)));
         Bundle.Add(Leave(now, message.Head, history: null, envelope.Deadline), message.Body);
         shared.Frames.Write(lane);
         return true;

@@ -7,7 +7,9 @@ using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Broker.Uplink;
 
-/// <summary>One of a link's two streams into its own broker: numbers its bundles, and keeps those that the engine has no room for.</summary>
+/// <summary>
+/// One of a link's two streams into its own broker: numbers its bundles, and keeps those that the engine has no room for.
+/// </summary>
 internal sealed class LinkStream(StreamKind kind, EngineSession session, PackBuffer buffer)
 {
     private const int MaxUnconfirmed = BundleHeader.MaxUnconfirmed / 4;
@@ -53,7 +55,8 @@ internal sealed class LinkStream(StreamKind kind, EngineSession session, PackBuf
         CloseAcks();
         while (_waiting.TryPeek(out (byte[] Bundle, int Count) next))
         {
-            Submission submission = session.Submit(now, kind, new BundleHeader(session.Request.Run, _submitted + 1, Confirmed), next.Bundle);
+            Submission submission =
+                session.Submit(now, kind, new BundleHeader(session.Request.Run, _submitted + 1, Confirmed), next.Bundle);
             if (submission == Submission.Malformed)
                 session.End(reconnect: true);
             if (submission != Submission.Accepted)

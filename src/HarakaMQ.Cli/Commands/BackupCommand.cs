@@ -14,7 +14,8 @@ internal static class BackupCommand
     public static Command Create()
     {
         var folder = new Argument<string>("DIR") { Description = "A new or empty folder." };
-        var command = new Command("backup", "Copy a running broker or cluster into a folder that starts as a standalone broker.") { folder };
+        var command =
+            new Command("backup", "Copy a running broker or cluster into a folder that starts as a standalone broker.") { folder };
         var client = new ClientOptions(command, "How long to wait while nothing arrives. The default is 60.", TimeSpan.FromSeconds(60));
         command.RefuseUnknownOptions([folder]);
         command.SetAction((parsed, stop) =>

@@ -23,9 +23,9 @@ internal static class SettingValues
     public static TimeSpan ToDuration(this Setting setting, string examples) =>
         Quantities.ParseDuration(setting.Text) ?? throw setting.BadValue($"a time with its unit, as in {examples}");
 
-    /// <summary>A list, or one value by itself. An empty list is read as an empty value.</summary>
+    /// <summary>A list, or one value by itself.</summary>
     public static List<string> ToTexts(this Setting setting) => setting.Value is not null
-        ? setting.Text == "" ? [] : [setting.Text]
+        ? [setting.Text]
         : [.. setting.Section.GetChildren().Select((entry, index) => entry.Key == $"{index}"
             ? (setting with { Key = $"{setting.Key}[{index}]", Section = entry }).Text
             : throw setting.Error("must be a list"))];

@@ -120,7 +120,8 @@ internal static class SettingsBinder
 
     private static UplinkSettings BindUplink(Setting setting)
     {
-        Dictionary<string, Setting> parts = setting.Parts("Address", "AccessKeyFile", "WebSocket", "Send", "Receive", "MaxBytes", "DropOldest");
+        Dictionary<string, Setting> parts =
+            setting.Parts("Address", "AccessKeyFile", "WebSocket", "Send", "Receive", "MaxBytes", "DropOldest");
         var uplink = new UplinkSettings
         {
             Address = string.Join(',', (parts.GetValueOrDefault("Address") ?? throw setting.Error("needs its Address")).ToTexts()),

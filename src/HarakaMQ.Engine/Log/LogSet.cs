@@ -1,4 +1,3 @@
-using System.Globalization;
 using HarakaMQ.Engine.Configuration;
 using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Storage;

@@ -35,7 +35,8 @@ internal sealed class AtMostOnceRouter
     private BrokerState State => _journal.State;
 
     /// <summary>Takes an untrusted message from a confirmed session. Null if there is nothing to tell its publisher.</summary>
-    public Reply? Publish(Instant now, EngineSession from, long number, ReadOnlySpan<byte> head, ReadOnlySpan<byte> body, Relay? relay = null)
+    public Reply? Publish(
+        Instant now, EngineSession from, long number, ReadOnlySpan<byte> head, ReadOnlySpan<byte> body, Relay? relay = null)
     {
         if (Check(from, head, body.Length, out EnvelopeView envelope) is { } refusal)
         {

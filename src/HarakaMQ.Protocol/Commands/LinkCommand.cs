@@ -36,8 +36,8 @@ internal abstract record LinkCommand : Declaration
 /// <param name="Limits">The backlog's.</param>
 internal sealed record OpenLink(ulong NewId, string Secret, ulong Peer, string[] Sends, string[] Takes, QueueLimits Limits) : LinkCommand;
 
-/// <summary>Says where the messages that follow it were first published. They are neighbours in their run, and in the sender's backlog.</summary>
-/// <param name="Queue">That backlog's id.</param>
+/// <summary>Says where the messages that follow it were first published. They are neighbours in their run and their backlog.</summary>
+/// <param name="Queue">The id of the sender's backlog.</param>
 /// <param name="Offset">On the wire, the first message's place in it. In the log, the place after the last.</param>
 /// <param name="Publisher">A client's label, behind the sites that vouch for it.</param>
 /// <param name="Run">That client's run.</param>

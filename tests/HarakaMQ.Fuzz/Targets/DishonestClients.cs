@@ -26,7 +26,8 @@ internal static class DishonestClients
     {
         byte[] commands = Commands.Bundle(Commands.Heads());
         byte[] passive = RawClient.Series(new DeclareQueue("q", Settings: null).Write(new PackBuffer()), 20);
-        Step Bundle(Lane lane, BundleHeader header, byte[] bundle, int more = 0) => new((int)lane + more, RawClient.Message(header, bundle));
+        Step Bundle(Lane lane, BundleHeader header, byte[] bundle, int more = 0) =>
+            new((int)lane + more, RawClient.Message(header, bundle));
 
         yield return Step.Join(Bundle(Lane.Bulk, new(RawClient.FirstRun, 1, 0), commands));
         yield return Step.Join(

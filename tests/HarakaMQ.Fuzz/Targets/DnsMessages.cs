@@ -10,13 +10,13 @@ namespace HarakaMQ.Fuzz.Targets;
 internal static class DnsMessages
 {
     private static readonly DnsRecord[] Records =
-        new ServiceRecords("pi", tag: 1, [(LocalLink.NativeService, new IPEndPoint(IPAddress.Any, 11100))]).At(IPAddress.Loopback);
+        new ServiceRecords("pi", tag: 1, [(ServiceTypes.Native, new IPEndPoint(IPAddress.Any, 11100))]).At(IPAddress.Loopback);
 
     public static Target[] Targets =>
     [
         new("dns", Read, () =>
         [
-            new DnsMessage(1, IsResponse: false, [new DnsQuestion(LocalLink.NativeService, DnsType.Ptr)], []).Write(),
+            new DnsMessage(1, IsResponse: false, [new DnsQuestion(ServiceTypes.Native, DnsType.Ptr)], []).Write(),
             new DnsMessage(0, IsResponse: true, [], Records).Write(),
         ]),
     ];

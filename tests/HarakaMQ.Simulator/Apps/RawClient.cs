@@ -65,7 +65,8 @@ internal sealed class RawClient(Network network, string name) : Device(network, 
 
     public void Disconnect() => Run(_dialer.Close);
 
-    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) => _dialer.HandleDatagram(now, from, datagram);
+    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
+        _dialer.HandleDatagram(now, from, datagram);
 
     public void Advance(Instant now)
     {

@@ -18,7 +18,7 @@ public sealed class DiscoveryTests
         """;
 
     private static readonly DnsRecord[] Records = new ServiceRecords(
-        "Küche.1\n", tag: 7, [(LocalLink.NativeService, IPEndPoint.Parse("0.0.0.0:1")), (LocalLink.MqttService, IPEndPoint.Parse("10.0.0.2:2"))])
+        "Küche.1\n", tag: 7, [(ServiceTypes.Native, IPEndPoint.Parse("0.0.0.0:1")), (ServiceTypes.Mqtt, IPEndPoint.Parse("10.0.0.2:2"))])
         .At(IPAddress.Parse("10.0.0.1"));
 
     [Fact]
@@ -36,7 +36,8 @@ public sealed class DiscoveryTests
         Assert.Equal([$"{Namespaces.IpOf(1)}:11100\tkitchen pi\tMQTT 1883"], near.Output);
         Assert.Contains("Advertise", far.Errors);
 
-        Assert.SkipUnless(File.Exists("/usr/bin/avahi-browse") || Environment.GetEnvironmentVariable("REQUIRE_AVAHI") == "1", "It needs Avahi.");
+        Assert.SkipUnless(
+            File.Exists("/usr/bin/avahi-browse") || Environment.GetEnvironmentVariable("REQUIRE_AVAHI") == "1", "It needs Avahi.");
         File.WriteAllText(rig.Folder["browse"], Browse);
         network.RunOn(0, $"unshare --mount --pid --fork sh -e '{rig.Folder["browse"]}' >'{rig.Folder["seen"]}'");
         Assert.Equal(

@@ -78,7 +78,8 @@ public sealed class SlowDiskTests
         for (int count = 1; count <= 4; count++)
         {
             var body = new byte[5 * 1024 * 1024];
-            calls.Add(count % 2 == 0 ? channel.PublishAsync("t", body).AsTask() : channel.BasicPublishAsync("amq.topic", "t", body).AsTask());
+            calls.Add(
+                count % 2 == 0 ? channel.PublishAsync("t", body).AsTask() : channel.BasicPublishAsync("amq.topic", "t", body).AsTask());
             Assert.Equal(count, Read((Connection)connection, outbox => outbox.Publishes.Written));
         }
 

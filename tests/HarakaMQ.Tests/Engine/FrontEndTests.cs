@@ -55,7 +55,8 @@ public sealed class FrontEndTests : IDisposable
     public void Rights_hold_without_any_help_from_the_front_end()
     {
         LineFrontEnd reader = Connect("reader", "SUB #");
-        var limited = new LineFrontEnd(_engine, "id", 99, new Permissions("door", new Rights(false, [Rule.Parse(Right.Publish, "door.#")])));
+        var limited =
+            new LineFrontEnd(_engine, "id", 99, new Permissions("door", new Rights(false, [Rule.Parse(Right.Publish, "door.#")])));
         _clients.Add(limited);
 
         Say(limited, "PUB vault.open now", "PUB door.front open");

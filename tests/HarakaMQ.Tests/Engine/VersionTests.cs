@@ -71,7 +71,8 @@ public sealed class VersionTests
 
         Assert.Null(old.Node.NodeInfo.ClusterConfig);
         Assert.Contains(
-            world.Broker.Events.Lines, line => line.Text.EndsWith("version 1, and the cluster has 2. Upgrade it.", StringComparison.Ordinal));
+            world.Broker.Events.Lines,
+            line => line.Text.EndsWith("version 1, and the cluster has 2. Upgrade it.", StringComparison.Ordinal));
         Upgrade(world, old);
         AssertVersion(world, 2);
     }

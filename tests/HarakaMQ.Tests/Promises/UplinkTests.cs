@@ -1,3 +1,4 @@
+using System.Text;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
@@ -107,6 +108,30 @@ public sealed class UplinkTests
 
         _hub.RunUntil(() => _hub.IsSettled && _site.IsSettled, "the link had drained");
         Assert.Equal(sensor.Sent, office.Received);
+    }
+
+    [Fact]
+    public void A_backlog_of_json_crosses_in_a_third_of_its_bytes()
+    {
+        const int Count = 5000;
+        Connect(send: ["#"], receive: []);
+        (Cable.IsDown, Cable.BitsPerSecond, Cable.Delay) = (true, 1e6, TimeSpan.FromMilliseconds(60));
+        Publisher sensor = _site.AddPublisher();
+        sensor.Run(() =>
+        {
+            for (int number = 0; number < Count; number++)
+            {
+                string json = $$"""{"seq":{{number}},"temperature":{{_site.Random.Next(4000)}},"humidity":{{_site.Random.Next(1000)}}}""";
+                sensor.Core.Commands.Publish(new Envelope($"readings.{number % 100}"), Encoding.UTF8.GetBytes(json.PadRight(200)));
+            }
+        });
+        _site.RunUntil(() => sensor.IsSettled, "the site had them");
+        (Cable.IsDown, Cable.Up.Bytes, Cable.Down.Bytes) = (false, 0, 0);
+
+        _site.Settle();
+
+        Assert.Equal(Count, _hub.Broker.State.Context.Counts.Published);
+        Assert.InRange(Cable.Up.Bytes + Cable.Down.Bytes, Count, Count * 200 / 3);
     }
 
     [Fact]

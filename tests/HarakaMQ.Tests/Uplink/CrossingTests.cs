@@ -120,7 +120,7 @@ public sealed class CrossingTests : IAsyncDisposable
     [Theory]
     [InlineData("""{"Send":"a"}""", "needs its Address")]
     [InlineData("""{"Address":"hub:x","Send":"a"}""", "Uplink.Address has 'hub:x'")]
-    [InlineData("""{"Address":["a","b"],"Send":[]}""", "must have a filter")]
+    [InlineData("""{"Address":["a","b"]}""", "must have a filter")]
     [InlineData("""{"Address":"hub","Receive":["a","b..c"]}""", "Uplink.Receive is wrong")]
     [InlineData("""{"Address":"hub","Send":{"a":"b"}}""", "must be a list")]
     [InlineData("""{"Address":"hub","Send":"a","AccessKeyFile":"missing.key"}""", "missing.key")]

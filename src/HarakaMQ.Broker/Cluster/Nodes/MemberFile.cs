@@ -115,8 +115,11 @@ internal sealed class MemberFile
     {
         bool hasLog = _files.ListFiles(FolderLayout.OwnPath(_directory)).Count > 0;
         if (options.Cluster is not { } cluster)
+        {
             return Id == 0 ? null : "belongs to a member of a cluster. Give this broker the setting Cluster, or another DataDirectory. "
                 + "If the other members are lost for good, run 'haraka repair --standalone' on it.";
+        }
+
         if (Id == 0)
             return hasLog ? $"has lost its file '{Name}'. Empty it, and this broker will join as a new member." : null;
         if (ClusterConfig?.Find(Id) is not { } self)

@@ -4,6 +4,7 @@ using System.Net.Sockets;
 using System.Text;
 using HarakaMQ.Storage;
 using HarakaMQ.UdpTransport.Discovery;
+using HarakaMQ.UdpTransport.Sockets;
 using Microsoft.Extensions.Logging;
 
 namespace HarakaMQ.Broker.Hosting.Discovery;

@@ -21,11 +21,11 @@ internal sealed class ServiceRecords(string name, uint tag, IReadOnlyList<(strin
     public DnsRecord[] At(IPAddress address)
     {
         string host = $"{_label}.local";
-        string text = Encoding.UTF8.GetByteCount(LocalLink.NameKey + name) <= byte.MaxValue ? LocalLink.NameKey + name : "";
+        string text = Encoding.UTF8.GetByteCount(ServiceTypes.NameKey + name) <= byte.MaxValue ? ServiceTypes.NameKey + name : "";
         DnsRecord[] records =
         [
             .. services
-                .Where(it => it.At.Address.Equals(address) || it.At.Address.Equals(IPAddress.Any) || it.At.Address.Equals(IPAddress.IPv6Any))
+                .Where(it => ((IPAddress[])[address, IPAddress.Any, IPAddress.IPv6Any]).Contains(it.At.Address))
                 .SelectMany(it => (DnsRecord[])
                 [
                     new(AllServices, DnsType.Ptr, it.Type),

@@ -37,7 +37,8 @@ internal sealed class UplinkCarrier(Func<Dialer> dialer) : IUplinkCarrier, IEndp
         _isTransmitting = false;
     }
 
-    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) => dialer().HandleDatagram(now, from, datagram);
+    public void HandleDatagram(Instant now, in PeerAddress from, ReadOnlySpan<byte> datagram) =>
+        dialer().HandleDatagram(now, from, datagram);
 
     // A datagram or a lookup has come, and the uplink's logic is part of the broker's turn.
     public void Advance(Instant now)

@@ -61,7 +61,7 @@ internal sealed class LinkCommands(BrokerState state, TopologyCommands topology,
             state.Bind(new Binding(state.Exchanges[Names.RequestExchange], filter, backlog));
         }
 
-        foreach (MessageSpan value in added.SelectMany(state.Retained.Matching).Except(earlier.SelectMany(state.Retained.Matching)).ToList())
+        foreach (MessageSpan value in added.SelectMany(state.Retained.Matching).Except(earlier.SelectMany(state.Retained.Matching)))
             backlog.Enqueue(value, state.Time);
     }
 }

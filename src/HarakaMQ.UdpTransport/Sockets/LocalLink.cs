@@ -1,8 +1,9 @@
 using System.Net;
 using System.Net.NetworkInformation;
 using System.Net.Sockets;
+using HarakaMQ.UdpTransport.Discovery;
 
-namespace HarakaMQ.UdpTransport.Discovery;
+namespace HarakaMQ.UdpTransport.Sockets;
 
 /// <summary>One of this machine's IPv4 addresses, on a network that has multicast.</summary>
 /// <param name="Index">Its interface's.</param>
@@ -10,13 +11,6 @@ namespace HarakaMQ.UdpTransport.Discovery;
 /// <param name="Subnet">Who else is on that network.</param>
 internal sealed record LocalLink(int Index, IPAddress Address, IPNetwork Subnet)
 {
-    public const string NativeService = "_haraka._udp.local";
-    public const string MqttService = "_mqtt._tcp.local";
-    public const string MqttTlsService = "_secure-mqtt._tcp.local";
-
-    /// <summary>What the text of a broker's record begins with.</summary>
-    public const string NameKey = "name=";
-
     public static readonly IPEndPoint Group = new(IPAddress.Parse("224.0.0.251"), 5353);
 
     public static LocalLink[] FindAll() =>
