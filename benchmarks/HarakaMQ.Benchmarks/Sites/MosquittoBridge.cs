@@ -56,6 +56,8 @@ internal sealed class MosquittoBridge : Bridge
             cleansession false
             restart_timeout 1
             """;
+
+        // A bridge sends its whole backlog at once, and a hub with a limit on what is in flight drops the rest.
         string file = WriteSettings(isSite, $"""
             listener {(isSite ? SitePort : HubPort)} 127.0.0.1
             allow_anonymous true
@@ -63,7 +65,7 @@ internal sealed class MosquittoBridge : Bridge
             persistence true
             persistence_location {DataOf(isSite)}/
             autosave_interval 1
-            max_inflight_messages {InFlight}
+            max_inflight_messages {(isSite ? InFlight : 0)}
             max_queued_messages 100000000
             max_queued_bytes 0
             {(isSite ? bridge : "")}

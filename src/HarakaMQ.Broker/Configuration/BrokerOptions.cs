@@ -18,6 +18,9 @@ internal sealed record BrokerOptions(string Directory) : EngineOptions(Directory
     /// <summary>Null for a broker that is no site of another.</summary>
     public UplinkOptions? Uplink { get; init; }
 
+    /// <summary>Whether it runs empty for now, while its folder's data waits to become a new cluster's.</summary>
+    public bool AwaitsGrowing { get; init; }
+
     public override bool IsClustered => Cluster is not null;
 
     /// <summary>Null for a broker that takes anyone.</summary>

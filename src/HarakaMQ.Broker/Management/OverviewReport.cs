@@ -9,6 +9,9 @@ namespace HarakaMQ.Broker.Management;
 /// <summary>The broker's totals and health. Its size does not grow with the clients.</summary>
 internal static class OverviewReport
 {
+    public const string AwaitsGrowing =
+        "This broker's data is untouched, and not shown yet. It becomes the cluster's once all other members have answered and are empty.";
+
     private const int MaxQueuesNamed = 5;
 
     public static Overview Take(BrokerView view, Instant now, MessageSampler sampler)
@@ -45,7 +48,8 @@ internal static class OverviewReport
 
     /// <summary>Why publishes are not being confirmed here, or null if they are.</summary>
     public static string? Trouble(BrokerView view) =>
-        view.Engine.QuorumState == QuorumState.Leaving
+        view.Options.AwaitsGrowing ? AwaitsGrowing
+        : view.Engine.QuorumState == QuorumState.Leaving
             ? "This broker sends its clients away: it is stopping or leaving its cluster, or its disk is slow."
         : !view.Engine.IsCurrent ? "This broker is not in step with a majority of its cluster. Publishes are stored, and not confirmed."
         : view.Engine.DiskStatus switch

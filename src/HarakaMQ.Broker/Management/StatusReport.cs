@@ -124,6 +124,7 @@ internal sealed class StatusReport
         _json.WriteNumber("clients", view.State.Clients.Count);
         _json.WriteNumber("sessions", view.Sessions);
 
+        _json.WriteString("notice", view.Options.AwaitsGrowing ? OverviewReport.AwaitsGrowing : null);
         _json.WriteNumber("sites", UplinkReport.CountSites(view.State));
         _json.WritePropertyName("uplink");
         JsonSerializer.Serialize(_json, uplink!, ViewsJson.Default.UplinkRow);

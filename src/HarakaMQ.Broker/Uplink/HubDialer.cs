@@ -31,12 +31,16 @@ internal sealed class HubDialer(BrokerOptions options, IQuorum quorum, IUplinkCa
     private static readonly TimeSpan KeepAlive = TimeSpan.FromSeconds(10);
     private static readonly TimeSpan RetryAfter = TimeSpan.FromSeconds(5);
 
+    private const int MaxBriefSessions = 3;
+
     private readonly UplinkOptions _uplink = options.Uplink!;
     private LinkEnd? _end;
     private Session? _session;
     private Instant _retryAt = Instant.LongAgo;
     private (string? Text, Instant Until) _refusal;
     private (bool IsConnected, string? Problem) _logged;
+    private Instant _attachedAt;
+    private int _briefSessions;
     private bool _isWoken;
 
     public Dialer Dialer { get; } = new(shared.Random, carrier.Names, options.Uplink!.Key is { } key ? [key.Credential] : [])
@@ -97,6 +101,7 @@ internal sealed class HubDialer(BrokerOptions options, IQuorum quorum, IUplinkCa
                 return;
             }
 
+            _attachedAt = now;
             end.Attach(session, hub, site: null);
             end.Receive(now);
         }
@@ -110,8 +115,11 @@ internal sealed class HubDialer(BrokerOptions options, IQuorum quorum, IUplinkCa
 
     private void Drop(Instant now)
     {
-        if (_end!.Fault is { } fault)
+        _briefSessions = _end!.IsAttached && now - _attachedAt < RetryAfter ? _briefSessions + 1 : 0;
+        if (_end.Fault is { } fault)
             StandBack(now, fault);
+        else if (_briefSessions >= MaxBriefSessions)
+            StandBack(now, "the hub keeps ending its session, as it does when another broker runs on a copy of this one's data folder");
         _end.Close();
         _end = null;
         Dialer.Close();

@@ -93,7 +93,7 @@ internal sealed class LinkReceiver(
         if (!isReply && !Names.RoutesTopics(envelope.Exchange))
             return Malformed;
         if (!isAtMostOnce && session.Permissions?.ToPublish(envelope.Exchange, envelope.RoutingKey) is { } lacking)
-            return $"the key '{session.Permissions.Key}' lacks {lacking}";
+            return $"the key '{session.Permissions.Key}' lacks {lacking} for a message that waits. Give it that, or purge the backlog";
 
         if (_relay.Path.Contains(link.Self) || (!isReply && !IsWanted(envelope.RoutingKey, reader.Remaining)))
         {

@@ -1,4 +1,4 @@
-using HarakaMQ.Broker.FrontEnds;
+using HarakaMQ.Broker.Budgets;
 using HarakaMQ.Engine;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Commands;

@@ -20,6 +20,9 @@ internal sealed class LinkSender(Session session, ILinkView link, LinkHello peer
     private const int FramesPerTurn = 4;
 
     private readonly Queue<(long Frame, long Queue, long Offset, int Count)> _unconfirmed = new();
+
+    // A mark that a copy of this folder has set, such as a backup that was tried out, says nothing of these messages.
+    private readonly LinkMark _stored = link.Awaits(peer.Mark) ? peer.Mark : default;
     private long _frames;
 
     // What is left of a large message, which is sent a piece at a time.
@@ -135,8 +138,8 @@ internal sealed class LinkSender(Session session, ILinkView link, LinkHello peer
     // The messages at a batch's start that the other broker has already, or would have too late.
     private int CountUnwanted(Instant now, in DeliveryBatch batch)
     {
-        if (batch.Queue == peer.Mark.Queue && batch.Offset < peer.Mark.Offset)
-            return (int)Math.Min(peer.Mark.Offset - batch.Offset, batch.Span.Count);
+        if (batch.Queue == _stored.Queue && batch.Offset < _stored.Offset)
+            return (int)Math.Min(_stored.Offset - batch.Offset, batch.Span.Count);
 
         string? loss = batch.Span.IsExpired(shared.Engine.View.LogTimeAt(now)) ? "they expired before they could cross"
             : batch.Path?.Length >= Relay.MaxHops ? $"they have passed {Relay.MaxHops} brokers"

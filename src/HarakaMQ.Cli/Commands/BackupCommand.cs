@@ -17,6 +17,7 @@ internal static class BackupCommand
         var command =
             new Command("backup", "Copy a running broker or cluster into a folder that starts as a standalone broker.") { folder };
         var client = new ClientOptions(command, "How long to wait while nothing arrives. The default is 60.", TimeSpan.FromSeconds(60));
+        client.HideOutboxOptions();
         command.RefuseUnknownOptions([folder]);
         command.SetAction((parsed, stop) =>
             RunAsync(Path.GetFullPath(HomePath.Resolve(parsed.GetRequiredValue(folder))), client, parsed, stop));
@@ -36,8 +37,15 @@ internal static class BackupCommand
 
         // Even before anything arrives, the folder must not pass for the backup of an empty broker.
         backup.Begin();
-        return await client.RequestAsync(
-            parsed, new AdminCommand(AdminVerb.Backup), Finish, stop, download: new Download(backup.Begin, backup.Take));
+        try
+        {
+            return await client.RequestAsync(
+                parsed, new AdminCommand(AdminVerb.Backup), Finish, stop, download: new Download(backup.Begin, backup.Take));
+        }
+        catch (OperationCanceledException)
+        {
+            return Exit.With(Exit.Failed, $"Interrupted. '{directory}' is unfinished, and the same command starts it over.");
+        }
 
         void Finish(string _)
         {

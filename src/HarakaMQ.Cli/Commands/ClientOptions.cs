@@ -103,6 +103,8 @@ internal sealed class ClientOptions
         _id.Description = description;
     }
 
+    public void HideOutboxOptions() => _id.Hidden = _data.Hidden = true;
+
     public string? Id(ParseResult parsed) => parsed.GetValue(_id);
 
     public TimeSpan Timeout(ParseResult parsed) => parsed.GetValue(_timeout) ?? _defaultTimeout;

@@ -48,6 +48,8 @@ internal static class StatusCommand
             $"Datagrams  {Number(datagrams, "received")} received ({Number(datagrams, "dropped")} dropped as bad), "
             + $"{Number(datagrams, "sent")} sent");
 
+        if (status.TryGetProperty("notice", out JsonElement notice) && notice.GetString() is { } text)
+            Line($"Note       {text}");
         if (status.TryGetProperty("uplink", out JsonElement uplink) && uplink.ValueKind == JsonValueKind.Object)
             PrintUplink(uplink);
         if (members.GetArrayLength() > 1)

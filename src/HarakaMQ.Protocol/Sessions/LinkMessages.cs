@@ -3,20 +3,6 @@ using MessagePack;
 
 namespace HarakaMQ.Protocol.Sessions;
 
-/// <summary>How far a broker has stored the other end's backlog.</summary>
-/// <param name="Queue">That backlog's id.</param>
-/// <param name="Offset">The place in it after the last message that was stored.</param>
-internal readonly record struct LinkMark(long Queue, long Offset)
-{
-    public static LinkMark Read(ref MessagePackReader reader) => new(reader.ReadInt64(), reader.ReadInt64());
-
-    public void Write(ref MessagePackWriter writer)
-    {
-        writer.Write(Queue);
-        writer.Write(Offset);
-    }
-}
-
 /// <summary>A site's greeting, and its hub's answer, which has no name and no filters.</summary>
 /// <param name="Broker">The sender's id.</param>
 /// <param name="Mark">From where the other end is to go on.</param>

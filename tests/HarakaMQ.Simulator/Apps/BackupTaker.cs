@@ -15,9 +15,9 @@ internal sealed class BackupTaker : Device
     private BackupFolder _folder = null!;
     private AdminCall _call = null!;
 
-    public BackupTaker(World world)
-        : base(world, $"operator-{world.Devices.Count}") =>
-        Key = world.Secret?.Issue(Name, new Rights(true, []).ToBytes(), world.Random.NextId);
+    public BackupTaker(Network network)
+        : base(network, $"operator-{network.Devices.Count}") =>
+        Key = network.Secret?.Issue(Name, new Rights(true, []).ToBytes(), network.Random.NextId);
 
     public bool IsDone { get; private set; }
 

@@ -135,6 +135,29 @@ public sealed class UplinkTests
     }
 
     [Fact]
+    public void A_copy_of_a_sites_folder_is_named_while_it_runs_and_costs_the_site_no_message()
+    {
+        Subscriber office = _hub.Subscribe("#");
+        Connect(send: ["#"], receive: []);
+        var copy = new World(1, neighbour: _hub);
+        copy.Broker.Kill();
+        _site.Broker.Disk.CopyTo(copy.Broker.Disk);
+        copy.Broker.DateShift += 1_000_000_000;
+        copy.LinkTo(_hub, "site", ["#"], []);
+        copy.AddPublisher().Publish("from.the.copy");
+        World[] rivals = [_site, copy];
+        _hub.RunUntil(() => rivals.Any(it => it.Broker.Core.Uplink.Problem?.Contains("a copy of") == true), "the copy was named");
+        _hub.RunUntil(() => office.Received.Count == 1, "the copy had sent");
+        copy.Broker.Kill();
+        Publisher sensor = _site.AddPublisher();
+
+        sensor.Publish("t", count: 5);
+
+        _hub.RunUntil(() => _site.IsSettled && _hub.IsSettled, "the link had drained");
+        Assert.Equal(sensor.Sent, office.Received.Skip(1));
+    }
+
+    [Fact]
     public void A_client_cannot_pass_for_a_link()
     {
         Publisher forger = _hub.AddPublisher();

@@ -72,7 +72,8 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
     }
 
     private BrokerException? FindRivalData() =>
-        peers.All.Find(peer => peer.NodeInfo is { HasSeed: true } or { ClusterConfig: not null }) is not { NodeInfo: { } rival } ? null
+        peers.All.Find(peer => peer is { IsUp: true, NodeInfo: { HasSeed: true } or { ClusterConfig: not null } })?.NodeInfo
+            is not { } rival ? null
         : new BrokerException(
             $"The data folder '{options.Directory}' holds a standalone broker's data, and '{rival.Name}' has "
             + $"{(rival.HasSeed ? "such data too" : "a cluster's")}. A cluster grows from one folder, and the others must be empty. "

@@ -3,6 +3,7 @@ using HarakaMQ.Engine.Log;
 using HarakaMQ.Engine.Log.Checkpoints;
 using HarakaMQ.Engine.Log.Cuts;
 using HarakaMQ.Engine.Model.Records;
+using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Storage.Files;
 using Microsoft.Extensions.Logging;
 
@@ -35,7 +36,8 @@ internal sealed class Seed(IFileSystem files, BrokerOptions options, ILogger log
         using var journal = new Journal(files, alone, self: 0, new CheckpointStore(files, alone, logger), logger);
 
         // Release 1 cannot keep a copy of a standalone broker's log.
-        journal.Append(default, new LogRecord { Kind = RecordKind.Tick, Client = "", Version = options.MaxVersion });
+        new Ingress(journal, new TentativeSubscriptions(journal))
+            .Append(default, new LogRecord { Kind = RecordKind.Tick, Client = "", Version = options.MaxVersion });
         journal.Log.SyncNow();
         journal.ApplyAllInline();
         journal.Logs.Index.SyncNow();

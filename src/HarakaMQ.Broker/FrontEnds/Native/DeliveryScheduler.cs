@@ -1,3 +1,5 @@
+using HarakaMQ.Broker.Budgets;
+
 namespace HarakaMQ.Broker.FrontEnds.Native;
 
 /// <summary>

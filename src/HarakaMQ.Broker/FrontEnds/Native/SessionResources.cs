@@ -1,4 +1,5 @@
 using System.Buffers;
+using HarakaMQ.Broker.Budgets;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Bundles;
 using HarakaMQ.Protocol.Commands;

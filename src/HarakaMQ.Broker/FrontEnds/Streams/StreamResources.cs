@@ -1,3 +1,4 @@
+using HarakaMQ.Broker.Budgets;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Engine.Sessions;
 using HarakaMQ.Primitives;

@@ -1,6 +1,6 @@
 using HarakaMQ.Broker.Backup;
+using HarakaMQ.Broker.Budgets;
 using HarakaMQ.Broker.Cluster;
-using HarakaMQ.Broker.FrontEnds;
 using HarakaMQ.Broker.FrontEnds.Amqp;
 using HarakaMQ.Broker.FrontEnds.Mqtt;
 using HarakaMQ.Broker.FrontEnds.Native;

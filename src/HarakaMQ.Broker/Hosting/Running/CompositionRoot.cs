@@ -26,7 +26,12 @@ internal static class CompositionRoot
         BrokerOptions options, ClusterServices services, ILogger logger, IUplinkCarrier? carrier = null)
     {
         Seed? seed = Seed.Find(options.Files, options, logger);
-        options = seed is null ? options : options with { Files = new MemoryFileSystem() };
+        if (seed is not null)
+        {
+            options = options with { Files = new MemoryFileSystem(), AwaitsGrowing = true };
+            logger.LogClusterTrouble(OverviewReport.AwaitsGrowing);
+        }
+
         var container = new Container();
         container.Options.DefaultLifestyle = Lifestyle.Singleton;
         container.RegisterInstance(options);

@@ -22,6 +22,8 @@ internal static class AdminOperations
             AdminCommand { Verb: AdminVerb.RevokeName } command =>
                 Change(() => KeyChanges.PlanByName(view, new Revocation(command.Name, IsUndo: false))),
             AdminCommand { Verb: AdminVerb.RevokeId or AdminVerb.UnrevokeId } command => Change(() => KeyChanges.PlanById(view, command)),
+            AdminCommand { Verb: AdminVerb.ForgetClient, Name: Scope.UplinkId } when view.Uplink is not null => Change(() =>
+                AdminReply.Refuse("Nothing changed: that is this broker's uplink. Remove the setting Uplink first, or purge its backlog.")),
             AdminCommand { Verb: AdminVerb.ForgetClient } command => Change(() => QueueChanges.PlanForget(view, command.Name)),
             AdminCommand { Verb: AdminVerb.Redrive } command => Change(() => QueueChanges.PlanRedrive(view, command)),
             AdminCommand { Verb: AdminVerb.Limit, Limits: { } limits } command =>

@@ -1,7 +1,6 @@
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 using MessagePack;
 
 namespace HarakaMQ.Engine.Log.Checkpoints;

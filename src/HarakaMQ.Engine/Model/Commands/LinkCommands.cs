@@ -2,7 +2,6 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Model.Commands;
 

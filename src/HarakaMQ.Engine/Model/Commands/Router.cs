@@ -49,8 +49,13 @@ internal sealed class Router(BrokerState state, IMessageSource messages)
 
         if (envelope.Retain && !Retain(envelope.RoutingKey.ToString(), span, series))
         {
-            return Reply.Refuse(
+            Reply full = Reply.Refuse(
                 ReplyCode.ResourceError, $"the broker retains {RetainedMessages.MaxTopics} topics already. Clear some with an empty body.");
+
+            // A message that came by a link was confirmed long ago, so its subscribers still get it.
+            if (Source is null)
+                return full;
+            state.Context.Incidents.Note(IncidentKind.Refused, Source.Owner!.Label, full.Text, span.Count);
         }
 
         Exchange? exchange = state.FindExchange(envelope.Exchange);

@@ -1,4 +1,4 @@
-using HarakaMQ.Protocol.Sessions;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.State;
 
@@ -31,6 +31,10 @@ internal sealed class LinkState(ClientRecord client, ulong self, string secret) 
     IClientView ILinkView.Client => client;
 
     IQueueView? ILinkView.Backlog => Backlog;
+
+    public bool Awaits(LinkMark mark) =>
+        Backlog is { } backlog && backlog.Id == mark.Queue
+        && backlog.Deliveries.TryFind(mark.Offset - 1, out Delivery last) && last.Offset < mark.Offset;
 
     public string? AddressRepliesTo(string queue) => Backlog is { } backlog ? ReplyAddress.Make(backlog.Id, secret, queue) : null;
 }

@@ -2,7 +2,6 @@ using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Primitives;
 using HarakaMQ.Protocol.Access;
 using HarakaMQ.Protocol.Commands;
-using HarakaMQ.Protocol.Sessions;
 
 namespace HarakaMQ.Engine.Model.State;
 
@@ -141,6 +140,9 @@ internal interface ILinkView
     LinkMark Mark { get; }
 
     IQueueView? Backlog { get; }
+
+    /// <summary>Whether the last message that the other broker's mark counts is still unacknowledged here.</summary>
+    bool Awaits(LinkMark mark);
 
     /// <summary>A <see cref="ReplyAddress"/> that leads back to a queue of the other broker.</summary>
     string? AddressRepliesTo(string queue);

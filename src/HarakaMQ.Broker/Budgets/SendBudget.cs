@@ -1,4 +1,4 @@
-namespace HarakaMQ.Broker.FrontEnds;
+namespace HarakaMQ.Broker.Budgets;
 
 /// <summary>
 /// Shares out the memory for deliveries that are on their way, so that a message to a whole fleet is not copied for all at once. No
