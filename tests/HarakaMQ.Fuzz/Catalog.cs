@@ -10,6 +10,7 @@ internal static class Catalog
     [
         .. Datagrams.Targets, .. Commands.Targets, .. SessionMessages.Targets, .. Endpoints.Targets, .. PeerMessages.Targets,
         .. Logs.Targets, .. Checkpoints.Targets, .. SmallFiles.Targets, .. Keys.Targets, .. TypedText.Targets, .. DnsMessages.Targets,
+        .. LyingSites.Targets,
         .. DishonestClients.Targets,
         .. MqttPackets.Targets,
         .. AmqpFrames.Targets,
