@@ -23,8 +23,11 @@ public interface IConnectionFactory
     string? ClientProvidedName { get => throw new NotImplementedException(); set => throw new NotImplementedException(); }
 
     /// <inheritdoc cref="ConnectionFactory.ClientProperties"/>
-    IDictionary<string,
-        object?> ClientProperties { get => throw new NotImplementedException(); set => throw new NotImplementedException(); }
+    IDictionary<string, object?> ClientProperties
+    {
+        get => throw new NotImplementedException();
+        set => throw new NotImplementedException();
+    }
 
     /// <inheritdoc cref="ConnectionFactory.RequestedHeartbeat"/>
     TimeSpan RequestedHeartbeat { get => throw new NotImplementedException(); set => throw new NotImplementedException(); }

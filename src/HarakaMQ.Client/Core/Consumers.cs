@@ -115,7 +115,7 @@ internal sealed class Consumers(CommandWriter commands, Topology topology, bool 
                 Subscribe { Group: not null } => GroupAckBatch,
                 Subscribe => Limits.PrefetchMessages / 4,
                 Consume { Shared.MaxMessages: > 0 } consume => Math.Min(consume.MaxMessages, consume.Shared.MaxMessages) / 4,
-            Consume consume => consume.MaxMessages / 4,
+                Consume consume => consume.MaxMessages / 4,
                 _ => 1,
             };
         parkReason = parkReason is not null && TellsParkReason ? Names.Truncate(parkReason, Settlement.MaxReasonBytes) : null;

@@ -49,8 +49,11 @@ public class AsyncEventingBasicConsumer : AsyncDefaultBasicConsumer, IEventingCo
     public event AsyncEventHandler<ConsumerEventArgs>? Registered { add => RegisteredAsync += value; remove => RegisteredAsync -= value; }
 
     /// <summary><see cref="UnregisteredAsync"/> under its name in RabbitMQ.Client 6.</summary>
-    public event AsyncEventHandler<ConsumerEventArgs>? Unregistered { add =>
-        UnregisteredAsync += value; remove => UnregisteredAsync -= value; }
+    public event AsyncEventHandler<ConsumerEventArgs>? Unregistered
+    {
+        add => UnregisteredAsync += value;
+        remove => UnregisteredAsync -= value;
+    }
 
     /// <summary><see cref="ShutdownAsync"/> under its name in RabbitMQ.Client 6.</summary>
     public event AsyncEventHandler<ShutdownEventArgs>? Shutdown { add => ShutdownAsync += value; remove => ShutdownAsync -= value; }
