@@ -68,7 +68,8 @@ internal static class GrowthScenario
 
     private static void RunStage(World world)
     {
-        world.Publish(["orders.eu", "orders.us", "alerts"], count: 200);
+        // The first machine is the one that lasts, and a standalone broker's clients go only by their settings.
+        world.Publish(["orders.eu", "orders.us", "alerts"], count: 200, publisher => publisher.Given = [world.Brokers[0].Host]);
         world.RunFor(TimeSpan.FromSeconds(world.Random.Pick(1, 5, 20)));
 
         long before = world.Brokers.Max(broker => broker.IsRunning ? Backlog(broker.State) : 0);
