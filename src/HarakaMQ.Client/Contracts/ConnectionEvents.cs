@@ -85,7 +85,7 @@ public enum WarningKind
     /// <summary>The outbox was damaged, and was salvaged as <see cref="ConnectionFactory.RepairOutbox"/> asks.</summary>
     OutboxRepaired,
 
-    /// <summary>Messages passed their <see cref="PublishOptions.ValidFor"/> in the outbox, and were not sent.</summary>
+    /// <summary>Messages passed their <see cref="PublishOptions.ValidFor"/> in the outbox, and were given up.</summary>
     MessagesExpired,
 
     /// <summary>At-most-once messages were dropped: no broker took them in time, or a subscription was read too slowly.</summary>

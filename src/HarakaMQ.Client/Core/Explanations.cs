@@ -18,7 +18,7 @@ internal static class Explanations
     public const string Isolated =
         "The broker is cut off from its cluster's majority. It stores publishes as tentative, and confirms them when it rejoins.";
 
-    public const string Expired = "message(s) passed their ValidFor on this device, and were not sent.";
+    public const string Expired = "message(s) passed their ValidFor on this device, and were given up.";
     public const string NotTaken = "at-most-once message(s) were dropped, because no broker took them in time.";
     public const string NotRead = "at-most-once message(s) were dropped, because their subscription is read too slowly.";
     public const string NoAtMostOnce = "at-most-once message(s) were dropped, because the broker is of release 1. Upgrade it.";

@@ -37,6 +37,9 @@ internal sealed class OutboxStream : IDisposable
     private readonly Queue<byte[]> _unwritten = new();
     private byte[] _prefix = new byte[64];
     private LogReader? _dropReader;
+
+    // The unconfirmed commands that were counted as stale, since each new session sends them again.
+    private SortedSet<long>? _stale;
     private OutboxCursor _confirmed;
     private OutboxCursor _sent;
     private bool _hasStartedOwnRun;
@@ -214,7 +217,7 @@ internal sealed class OutboxStream : IDisposable
             _confirmed = _inFlight.Dequeue();
         Invariant.Assert(Confirmed >= before, "A confirm is never taken back.");
         if (Confirmed > before)
-            WriteWatermark();
+            NoteConfirmed();
         AssertInvariants();
     }
 
@@ -251,7 +254,7 @@ internal sealed class OutboxStream : IDisposable
         if (Sent <= Confirmed)
             _sent = _confirmed;
         _droppedFromRun = _confirmed.Run;
-        WriteWatermark();
+        NoteConfirmed();
         AssertInvariants();
         return Confirmed - before;
     }
@@ -421,6 +424,8 @@ internal sealed class OutboxStream : IDisposable
                 if (!Deadlines.TryConvert(ref head, ref body))
                     return;
                 isStale = Deadlines.Expired > expired;
+                if (isStale && !(_stale ??= []).Add(Sent))
+                    Deadlines.Expired--;
             }
 
             _bundle.Add(head, body);
@@ -458,6 +463,13 @@ internal sealed class OutboxStream : IDisposable
             throw new StorageDamagedException(path, 0, "it no longer says what was confirmed");
         WriteWatermark();
         _watermark.SyncNow();
+    }
+
+    private void NoteConfirmed()
+    {
+        while (_stale is { Count: > 0 } && _stale.Min < Confirmed)
+            _stale.Remove(_stale.Min);
+        WriteWatermark();
     }
 
     private void WriteWatermark()
