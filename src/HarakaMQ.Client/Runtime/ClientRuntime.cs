@@ -78,7 +78,7 @@ internal sealed class ClientRuntime : IDisposable
 
     public long UnconfirmedCount => Read(() => Outbox.Publishes.Saved - Outbox.Publishes.Confirmed);
 
-    public bool IsBrokerOld => Core.IsBrokerOld;
+    public bool IsBrokerOld => Read(() => Core.IsBrokerOld);
 
     public long RefusedCount => Read(() => Outbox.Refused.Count);
 

@@ -16,7 +16,7 @@ internal sealed class BrokersFile(IFileSystem files, string path)
         {
             return ChecksummedFile.Read(files, path) ?? [];
         }
-        catch (IOException)
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
             return [];
         }
@@ -43,7 +43,7 @@ internal sealed class BrokersFile(IFileSystem files, string path)
             {
                 ChecksummedFile.Write(files, path, content);
             }
-            catch (IOException)
+            catch (Exception error) when (error is IOException or UnauthorizedAccessException)
             {
                 // The cluster announces its members again to the next run.
             }
