@@ -9,7 +9,7 @@ switch (args)
         return 0;
     case ["prepare", var folder]:
         Array.ForEach(Catalog.All, target => WriteSamples(target, Path.Combine(folder, "samples", target.Name)));
-        foreach (string part in new[] { "Storage", "UdpTransport", "Protocol", "Client", "Broker" })
+        foreach (string part in new[] { "Primitives", "Storage", "UdpTransport", "Protocol", "Client", "Engine", "Broker" })
             Instrument(Path.Combine(folder, "bin", $"HarakaMQ.{part}.dll"));
         Instrument(Path.Combine(folder, "bin", "haraka.dll"));
         return 0;

@@ -29,7 +29,7 @@ internal static class Logs
         new("log-segment", input => Target.Tolerates(() => Recover(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
         new("outbox", input => Target.Tolerates(() => Drain(input)), Folders) { FixedBytes = 2 * 1024 * 1024 },
         new("outbox-repair", input => Target.Tolerates(() => Repair(input)), Folders) { FixedBytes = 16 * 1024 * 1024 },
-        new("thin-segment", input => Target.Tolerates(() => ReadThin(input)), () => [Thin()]),
+        new("compacted-segment", input => Target.Tolerates(() => ReadCompacted(input)), () => [Compacted()]),
         new("log-record", input => Target.Tolerates(() => ReadRecord(input)), Records),
         new("mark-file", input => Target.Tolerates(() => ReadMarks(input)), () => [Step.Join(Slot(1), Slot(3), Slot(2))]),
     ];
@@ -50,7 +50,7 @@ internal static class Logs
     ]);
 
     // The table says that a record of one byte was kept from offset 100.
-    private static byte[] Thin() => Step.Join(
+    private static byte[] Compacted() => Step.Join(
         new(0, [1, 0, 0, 0, 100, 0, 0, 0, 9, 0, 0, 0]),
         new(1, [1, 0, 0, 0, .. BitConverter.GetBytes(LogFormat.Checksum(LogFormat.Position(1, 100), [7])), 7]));
 
@@ -108,13 +108,17 @@ internal static class Logs
     {
         List<long> recovered = [];
         using var log = SegmentLog.Open(Lay(input, Folder), Folder, new LogOptions(4096), visit: (position, _) => recovered.Add(position));
-        recovered.Add(log.Append([1]));
-
         List<long> read = [];
-        LogReader reader = log.CreateReader(readAheadBytes: 64);
-        for (long cursor = LogFormat.FirstPosition; reader.TryReadNext(ref cursor, log.End, out long position, out _);)
-            read.Add(position);
+        Target.Require(Target.Tolerates(AppendAndRead), "A log that recovered cannot be used.");
         Target.Require(read.SequenceEqual(recovered), "Recovery and reading disagree.");
+
+        void AppendAndRead()
+        {
+            recovered.Add(log.Append([1]));
+            LogReader reader = log.CreateReader(readAheadBytes: 64);
+            for (long cursor = LogFormat.FirstPosition; reader.TryReadNext(ref cursor, log.End, out long position, out _);)
+                read.Add(position);
+        }
     }
 
     private static void Drain(byte[] input)
@@ -132,8 +136,7 @@ internal static class Logs
     private static bool RunDiskJob(OutboxStream stream)
     {
         IDiskJob? job = stream.PollDiskJob() ?? (stream.NeedsSync ? stream.BeginSync() : null);
-        job?.Run();
-        job?.Complete();
+        job?.RunInline();
         stream.WriteQueued();
         return job is not null;
     }
@@ -143,14 +146,14 @@ internal static class Logs
         Disk disk = Lay(input, Path.Combine(Folder, Outbox.PublishesName));
         var salvage = new OutboxSalvage(new Findings(disk, Folder), () => 7);
         salvage.Check();
-        salvage.Repair();
+        Target.Require(Target.Tolerates(() => salvage.Repair()), "A folder that was checked cannot be repaired.");
 
         var after = new Findings(disk, Folder);
-        new OutboxSalvage(after, () => 8).Check();
-        Target.Require(after.Damage.Count == 0, "A folder that was repaired is still damaged.");
+        bool isChecked = Target.Tolerates(() => new OutboxSalvage(after, () => 8).Check());
+        Target.Require(isChecked && after.Damage.Count == 0, "A folder that was repaired is still damaged.");
     }
 
-    private static void ReadThin(byte[] input)
+    private static void ReadCompacted(byte[] input)
     {
         var disk = new Disk(new SeededRandom(1));
         byte[] header = new byte[LogFormat.SegmentHeaderBytes];

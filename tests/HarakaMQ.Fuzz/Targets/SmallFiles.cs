@@ -118,8 +118,9 @@ internal static class SmallFiles
     {
         Disk disk = DiskWith("repairing", input);
         RepairJournal.Undo(disk, Options.Directory);
+        string folder = Path.GetFullPath(Options.Directory) + Path.DirectorySeparatorChar;
         Target.Require(
-            disk.Paths.All(path => Path.GetFullPath(path).StartsWith(Path.GetFullPath(Options.Directory), StringComparison.Ordinal)),
+            disk.Paths.All(path => Path.GetFullPath(path).StartsWith(folder, StringComparison.Ordinal)),
             "It wrote outside the folder.");
     }
 }
