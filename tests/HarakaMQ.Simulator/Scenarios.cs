@@ -25,7 +25,7 @@ internal static class Scenarios
         world.Subscribe(
             random.Pick("#.eu", "*.eu.#", "alerts"), subscriber => subscriber.KeepAlive = TimeSpan.FromSeconds(random.Pick(2, 20, 120)));
 
-        // What waits for it is scattered over the log, so that segments are thinned under every fault.
+        // What waits for it is scattered over the log, so that segments are compacted under every fault.
         Subscriber laggard = world.Subscribe("*.us", subscriber => subscriber.IsStuck = random.Chance(0.5));
         world.Publish(["orders.eu", "orders.us", "alerts"], count: 400);
         world.Publish(["orders.eu", "orders.eu.urgent"], count: 400, publisher => publisher.ClientId = null);

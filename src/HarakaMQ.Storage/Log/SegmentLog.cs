@@ -292,16 +292,7 @@ internal sealed class SegmentLog : IDisposable
     {
         long previousEnd = End;
         int doubled = (int)Math.Min(2L * _tailCapacity, _options.SegmentBytes);
-        int needed = LogFormat.SegmentHeaderBytes + recordBytes;
-        try
-        {
-            OpenNextTail(Math.Max(doubled, needed));
-        }
-        catch (IOException error) when (_options.Mapped && PhysicalFileSystem.IsDiskFull(error))
-        {
-            OpenNextTail(Math.Max(FirstMappedBytes, needed));
-        }
-
+        OpenNextTail(Math.Max(doubled, LogFormat.SegmentHeaderBytes + recordBytes));
         WriteHeader(previousEnd);
         Bytes += LogFormat.SegmentHeaderBytes;
         _hasNewFiles = true;
@@ -316,7 +307,6 @@ internal sealed class SegmentLog : IDisposable
         }
         catch (IOException error) when (PhysicalFileSystem.IsDiskFull(error))
         {
-            // Delete the partly preallocated file: the outbox's other log may need that space.
             _segments.Files.Delete(_segments.PathOf(_tail.Number + 1));
             throw;
         }

@@ -12,10 +12,9 @@ internal static class AmqpFrames
     private const ushort Ticket = 0;
 
     private static readonly byte[] EveryType = Frame.Sized(Frame.Fields(
-        "t", (byte)'t', (byte)1, "b", (byte)'b', (byte)1, "s", (byte)'s', (ushort)1, "I", (byte)'I', 1, "l", (byte)'l', 1ul, "f", (byte)'f',
-            1,
-        "d", (byte)'d', 1ul, "D", (byte)'D', (byte)2, 125, "T", (byte)'T', 1ul, "V", (byte)'V', "x", (byte)'x', Frame.Sized([1]),
-        "A", (byte)'A', Frame.Sized([(byte)'B', 1]), "F", (byte)'F', Frame.Table(("k", "v"))));
+        "t", (byte)'t', (byte)1, "b", (byte)'b', (byte)1, "s", (byte)'s', (ushort)1, "I", (byte)'I', 1, "l", (byte)'l', 1ul,
+        "f", (byte)'f', 1, "d", (byte)'d', 1ul, "D", (byte)'D', (byte)2, 125, "T", (byte)'T', 1ul, "V", (byte)'V',
+        "x", (byte)'x', Frame.Sized([1]), "A", (byte)'A', Frame.Sized([(byte)'B', 1]), "F", (byte)'F', Frame.Table(("k", "v"))));
 
     private static readonly byte[] EveryProperty =
         Frame.Fields((ushort)0xFFFC, "type", "gzip", EveryType, (byte)2, (byte)1, "c", "r", "1000", "id", 1ul, "t", "guest", "app", "");

@@ -88,19 +88,4 @@ internal static class Endpoints
                 broker.HandleDatagram(now, OneAddress.Address, room.AsSpan(0, written));
         }
     }
-
-    private sealed class Deaf : ISessionHandler
-    {
-        public void Send(Instant now)
-        {
-        }
-
-        public void Receive(Instant now)
-        {
-        }
-
-        public void HandleClosed()
-        {
-        }
-    }
 }

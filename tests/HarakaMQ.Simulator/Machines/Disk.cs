@@ -25,7 +25,7 @@ internal sealed class Disk(SeededRandom random) : IFileSystem
 
     public long BytesWritten { get; set; }
 
-    public int Renames { get; private set; }
+    public int RenamedSegments { get; private set; }
 
     public long UsedBytes => _names.Values.Sum(file => file.Length);
 
@@ -66,7 +66,7 @@ internal sealed class Disk(SeededRandom random) : IFileSystem
     public void Rename(string from, string to)
     {
         Change(new NameChange(from, to, _names[from]));
-        Renames++;
+        RenamedSegments += from.EndsWith(".log", StringComparison.Ordinal) ? 1 : 0;
     }
 
     public void SyncDirectory(string path)

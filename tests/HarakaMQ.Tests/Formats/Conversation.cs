@@ -13,7 +13,7 @@ namespace HarakaMQ.Tests.Formats;
 /// A session in memory that uses every kind of datagram. Nothing in it is random, so today's two ends can be given the datagrams of an
 /// earlier day in place of each other's.
 /// </summary>
-internal sealed class Conversation : ISessionHandler
+internal sealed class Conversation
 {
     /// <summary>What both ends prefer. The first that is encrypted offers no choice of cipher, as release 1 does.</summary>
     public static readonly OrderedDictionary<string, CipherPreference?> Kinds = new()
@@ -42,25 +42,13 @@ internal sealed class Conversation : ISessionHandler
         _listener = new Listener(() => 7, cipher is null ? null : samples.KeyringFor(cipher.Value), session =>
         {
             _accepted = session;
-            return this;
+            return new Deaf();
         });
     }
 
     /// <summary>Asserts that each end understands what <paramref name="carry"/> returns for a datagram and its name.</summary>
     public static void Hold(Samples samples, string kind, Func<string, byte[], byte[]> carry) =>
         new Conversation(samples, kind, carry).Hold();
-
-    public void Send(Instant now)
-    {
-    }
-
-    public void Receive(Instant now)
-    {
-    }
-
-    public void HandleClosed()
-    {
-    }
 
     private static string Take(Session session, Lane lane) =>
         session.Receiver(lane).TryPeek(out ReadOnlySpan<byte> message) ? Encoding.UTF8.GetString(message) : null;

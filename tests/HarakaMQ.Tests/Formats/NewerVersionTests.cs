@@ -116,7 +116,8 @@ public sealed class NewerVersionTests : IDisposable
     [Fact]
     public async Task A_newer_secret_is_refused_and_its_file_is_not_rewritten()
     {
-        string text = File.ReadAllText(Samples.Version1["secret"]) + Secret.Prefix + Base64Url.EncodeToString(Sealed([Newer, 1, 2, 3]));
+        string newer = Secret.Prefix + Base64Url.EncodeToString(Counterpart.Sealed([Newer, 1, 2, 3]));
+        string text = File.ReadAllText(Samples.Version1["secret"]) + newer;
         File.WriteAllText(_rig.Folder["secret"], text);
 
         Assert.EndsWith(Refusal, await _rig.FailAsync(2, "key", "retire", "secret"));
@@ -127,7 +128,7 @@ public sealed class NewerVersionTests : IDisposable
     [Fact]
     public void A_newer_access_key_is_refused()
     {
-        string key = $"{AccessKey.Prefix}a:{Base64Url.EncodeToString(Sealed([(byte)'a', Newer, .. new byte[2000]]).AsSpan(1))}";
+        string key = $"{AccessKey.Prefix}a:{Base64Url.EncodeToString(Counterpart.Sealed([(byte)'a', Newer, .. new byte[2000]]).AsSpan(1))}";
 
         Assert.EndsWith(Refusal, Assert.Throws<ArgumentException>(() => AccessKey.Parse(key)).Message);
     }
@@ -166,18 +167,11 @@ public sealed class NewerVersionTests : IDisposable
         Assert.Empty(world.Broker.State.Clients);
     }
 
-    private static byte[] Sealed(byte[] content)
-    {
-        byte[] block = [.. content, 0, 0, 0, 0];
-        Crc32C.Seal(block);
-        return block;
-    }
-
     private static string RefusalOf(int version) =>
         $"has format version {version} and this HarakaMQ reads up to {version - 1}. Upgrade HarakaMQ.";
 
     private static byte[] MakeNewer(byte[] datagram) =>
-        Sealed([(byte)(datagram[0] + 0x10), .. datagram[1..^PacketHeader.TrailerBytes]]);
+        Counterpart.Sealed([(byte)(datagram[0] + 0x10), .. datagram[1..^PacketHeader.TrailerBytes]]);
 
     // By the layouts in docs/storage-format.md, and not by the code under test.
     private static byte[] MakeNewer(string name, byte[] original, bool seals = true)

@@ -69,7 +69,7 @@ public abstract class SampleTests(int version, params string[] revokedNames)
     }
 
     [Fact]
-    public void The_samples_have_thinned_segments_and_backlog_pages()
+    public void The_samples_have_compacted_segments_and_backlog_pages()
     {
         Dictionary<string, byte[]> files = Samples.Read("broker");
 

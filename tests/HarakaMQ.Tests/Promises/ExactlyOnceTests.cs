@@ -132,10 +132,10 @@ public sealed class ExactlyOnceTests
     [Fact]
     public void The_same_seed_gives_the_same_run()
     {
-        static object CommandResult(World world) =>
+        static object Outcome(World world) =>
             (world.Clock.Now, world.Devices.Sum(device => device.Link.Up.Bytes + device.Link.Down.Bytes));
 
-        Assert.Equal(CommandResult(Scenarios.Topics(7, Faults.All)), CommandResult(Scenarios.Topics(7, Faults.All)));
+        Assert.Equal(Outcome(Scenarios.Topics(7, Faults.All)), Outcome(Scenarios.Topics(7, Faults.All)));
     }
 
     [Fact]

@@ -158,7 +158,7 @@ public sealed class FastPathTests
 
         Assert.Contains(devices, device => device.Link.Up.LargestCarried > 1472);
 
-        // An outbox renames its identity into place once, and after that only segments that it uses again.
-        Assert.Contains(devices, device => device is Publisher && device.Disk.Renames > 10);
+        // An outbox renames a segment to use it again.
+        Assert.InRange(devices.OfType<Publisher>().Sum(publisher => publisher.Disk.RenamedSegments), 11, int.MaxValue);
     }
 }

@@ -17,9 +17,9 @@ public sealed class SubscriberTests
         publisher.Publish("a", count: 300);
         _world.RunUntil(() => subscriber.Received.Count > 0, "deliveries began");
 
-        // The acks of a hundred handled messages are in the outbox alone.
+        // The acks of the handled messages are in the outbox alone.
         subscriber.Link.IsDown = true;
-        _world.RunUntil(() => subscriber.Received.Count > 0 && subscriber.Core.Outbox.Control.Saved > 1, "some were handled");
+        _world.RunUntil(() => subscriber.Core.Outbox.Control.Saved > 1, "some were handled");
         subscriber.Kill();
         Letter inHandler = subscriber.Received[^1];
         subscriber.Link.IsDown = false;
@@ -85,7 +85,7 @@ public sealed class SubscriberTests
     }
 
     [Fact]
-    public void A_restarted_broker_nudges_a_subscriber_that_sends_no_keep_alive()
+    public void A_restarted_broker_wakes_a_subscriber_that_sends_no_keep_alive()
     {
         Subscriber subscriber = _world.Subscribe("#", device => device.KeepAlive = TimeSpan.Zero);
         _world.Broker.Kill(cutPower: true);

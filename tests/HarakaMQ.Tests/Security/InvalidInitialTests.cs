@@ -1,4 +1,5 @@
 using System.Runtime.ExceptionServices;
+using HarakaMQ.Fuzz.Harness;
 using HarakaMQ.Primitives;
 using HarakaMQ.Simulator.Machines;
 using HarakaMQ.Storage;
@@ -10,7 +11,7 @@ using HarakaMQ.UdpTransport.Sessions;
 namespace HarakaMQ.Tests.Security;
 
 /// <summary>A listener in memory, on virtual time, and initials that it cannot decrypt. Each that it tries draws one refusal.</summary>
-public sealed class InvalidInitialTests : ISessionHandler
+public sealed class InvalidInitialTests
 {
     private const int PerSecond = 10_000;
 
@@ -26,7 +27,7 @@ public sealed class InvalidInitialTests : ISessionHandler
     {
         Secret secret = Secret.Create(_random.NextId);
         _credential = secret.Issue("device", [], _random.NextId).Credential;
-        _listener = new Listener(_random.NextId, new Keyring([secret]), _ => this);
+        _listener = new Listener(_random.NextId, new Keyring([secret]), _ => new Deaf());
     }
 
     [Theory]
@@ -102,18 +103,6 @@ public sealed class InvalidInitialTests : ISessionHandler
             Flood();
 
         Assert.True(Connects(Address(1, 1), interference: Flood));
-    }
-
-    void ISessionHandler.Receive(Instant now)
-    {
-    }
-
-    void ISessionHandler.Send(Instant now)
-    {
-    }
-
-    void ISessionHandler.HandleClosed()
-    {
     }
 
     private static PeerAddress Address(uint host, int port) => new(host, (ushort)port, IsV6: false);

@@ -32,7 +32,7 @@ internal static class Basics
         Stage.Publish(sensor, new Envelope("sensors.door", ExpiresAfterMs: 3_600_000), "expiring");
         for (int job = 0; job < Jobs; job++)
         {
-            // What no queue takes leaves the segments mostly dead, so that they are thinned.
+            // What no queue takes leaves the segments mostly dead, so that they are compacted.
             var properties = new BasicProperties { ContentType = "text/plain", Headers = new Dictionary<string, object> { ["job"] = job } };
             Stage.Publish(sensor, new Envelope("order.new", "orders", Properties: PropertiesCodec.Write(properties)), $"job {job}");
             stage.Send(new Envelope("noise"), new string('x', 1500));
