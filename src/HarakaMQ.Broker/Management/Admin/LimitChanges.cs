@@ -66,8 +66,9 @@ internal static class LimitChanges
             ? Plan.Refuse(problem)
             : new Plan(RecordKind.Delete, Describe) { Queue = history.Id };
 
-        AdminReply Describe(long? count) =>
-            count is null ? QueueChanges.TooLate(name) : new AdminReply($"Dropped the history of '{name}' and its {count} message(s).");
+        AdminReply Describe(long? count) => count is null
+            ? QueueChanges.NotCleared(history, name)
+            : new AdminReply($"Dropped the history of '{name}' and its {count} message(s).");
     }
 
     private static IQueueView? Find(BrokerView view, string filter) => view.State.Histories.FirstOrDefault(it => it.Filter == filter);

@@ -19,6 +19,7 @@ internal static class QueueChanges
             queue => $"{queue.Id} for {(queue.Filter is null ? "the queue" : $"the subscription to '{Names.Show(queue.Filter)}'")}");
         return named.Length switch
         {
+            0 when id != 0 => $"there is no queue '{Names.Show(name)}' with the id {id}. Leave out --queue-id to be shown the choices.",
             0 => $"there is no queue '{Names.Show(name)}'. 'haraka queue list' shows the names.",
             1 => null,
             _ => $"{named.Length} queues are named '{Names.Show(name)}'. Add --queue-id with {string.Join(", or ", choices)}.",
@@ -41,7 +42,7 @@ internal static class QueueChanges
 
         return new Plan(change.IsDelete ? RecordKind.Delete : RecordKind.Purge, Describe) { Queue = queue.Id };
 
-        AdminReply Describe(long? discarded) => discarded is null ? TooLate(name) : new AdminReply(change.IsDelete
+        AdminReply Describe(long? discarded) => discarded is null ? NotCleared(queue, name) : new AdminReply(change.IsDelete
             ? $"Deleted '{name}' and its {discarded} message(s)."
                 + (queue.Kind is QueueKind.Named or QueueKind.History
                     ? ""
@@ -70,7 +71,7 @@ internal static class QueueChanges
         if (clients is not [var client])
         {
             return Plan.Refuse(clients.Length == 0
-                ? $"the client of '{name}' is gone, and its subscriptions with it. Read the messages from that queue, or purge it."
+                ? $"the client or group that parked in '{name}' is gone. Read the messages from that queue, or purge it."
                 : $"{clients.Length} clients park in '{name}'. Give the name of a subscription instead.");
         }
 
@@ -82,7 +83,10 @@ internal static class QueueChanges
 
         AdminReply Describe(long? returned) => returned is null ? TooLate(name) : new AdminReply(
             $"Returned {returned} message(s) to the subscription that parked each."
-            + (parked.Ready + parked.Unacked is > 0 and var left ? $" {left} are in '{Names.Show(parked.Name)}' now." : ""));
+            + (parked.Ready + parked.Unacked is > 0 and var left
+                ? $" {left} are in '{Names.Show(parked.Name)}' now. A message stays there if it is past its deadline, "
+                    + "or if its subscription is gone or would drop its oldest to take it."
+                : ""));
     }
 
     public static Plan PlanForget(BrokerView view, string label)
@@ -105,6 +109,10 @@ internal static class QueueChanges
                     ? $" {parked.Ready} parked message(s) stay in '{Names.Show(parked.Name)}'."
                     : ""));
     }
+
+    public static AdminReply NotCleared(IQueueView queue, string name) => queue.Kind == QueueKind.History
+        ? AdminReply.Refuse($"Nothing changed: a replay of '{name}' has just begun, or the cluster took over a minute to agree. Try again.")
+        : TooLate(name);
 
     public static AdminReply TooLate(string name) =>
         AdminReply.Refuse($"Nothing changed: '{name}' was deleted meanwhile, or the cluster took over a minute to agree. Try again.");

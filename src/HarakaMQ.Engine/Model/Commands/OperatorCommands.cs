@@ -14,7 +14,7 @@ internal sealed class OperatorCommands(BrokerState state, ConsumerCommands consu
 
     public static bool IsStale(BrokerState state, in LogRecord record) => state.Time - record.Stamp > ValidMicroseconds;
 
-    /// <summary>Returns how many messages were discarded, or null if the queue is gone or the record came too late.</summary>
+    /// <summary>Returns how many messages were discarded, or null if the queue is gone or in use, or the record came too late.</summary>
     public long? Apply(in LogRecord record)
     {
         if (record.Kind == RecordKind.KeepHistory)
@@ -29,6 +29,10 @@ internal sealed class OperatorCommands(BrokerState state, ConsumerCommands consu
             state.ScheduleDispatch(queue);
             return 0;
         }
+
+        // A replay that began after the operator's request was checked would be left with a gap.
+        if (queue.History?.Replays.All.Count > 0)
+            return null;
 
         if (record.Kind == RecordKind.Purge)
         {

@@ -1,6 +1,7 @@
 using HarakaMQ.Engine.Model.Records;
 using HarakaMQ.Engine.Model.State;
 using HarakaMQ.Protocol;
+using HarakaMQ.Protocol.Commands;
 
 namespace HarakaMQ.Engine.Model.Commands;
 
@@ -33,25 +34,34 @@ internal sealed class Redrive(BrokerState state, SmartQueue parked, Dictionary<s
             ? new Redrive(state, parked, new() { [queue.Name] = queue })
             : null;
 
-    /// <summary>False while a page of the queue is being loaded.</summary>
-    public bool TryStep()
+    /// <summary>False while a page of the queue, or a message, is being loaded.</summary>
+    public bool TryStep(IMessageSource messages)
     {
-        if (!IsDone && !TryMoveNext())
+        if (!IsDone && !TryMoveNext(messages))
             return false;
         if (IsDone)
             state.ScheduleDispatch(parked);
         return true;
     }
 
-    private bool TryMoveNext()
+    private bool TryMoveNext(IMessageSource messages)
     {
         if (!parked.TryLoadHead())
             return false;
 
+        string from = DeadLetterHistory.Read(parked.Head.History)?.Deaths[0].Queue ?? "";
+        SmartQueue? subscription = subscriptions.GetValueOrDefault(from);
+        ReadOnlySpan<byte> series = default;
+        if (subscription is not null && !messages.TryRead(parked.Head, out series))
+            return false;
+
+        bool isLate = subscription is not null && IsPastDeadline(parked.Head, series);
         MessageSpan span = parked.TakeHead(_unseen);
         _unseen -= span.Count;
-        string from = DeadLetterHistory.Read(span.History)?.Deaths[0].Queue ?? "";
-        if (!subscriptions.TryGetValue(from, out SmartQueue? subscription))
+
+        // The later ones of a full subscription stay too, so that they return in order.
+        bool isFull = !isLate && subscription?.WouldDropFor(span) == true && subscriptions.Remove(from);
+        if (subscription is null || isLate || isFull)
         {
             parked.Enqueue(span, state.Time);
             return true;
@@ -63,4 +73,9 @@ internal sealed class Redrive(BrokerState state, SmartQueue parked, Dictionary<s
         Returned += span.Count;
         return true;
     }
+
+    // Its subscriber would discard it unseen.
+    private bool IsPastDeadline(MessageSpan span, ReadOnlySpan<byte> series) =>
+        EnvelopeView.TryRead(state.Context.Buffer, span.ReaderIn(series).Head, out EnvelopeView envelope)
+        && envelope.Deadline != 0 && envelope.Deadline < state.Time;
 }

@@ -20,6 +20,7 @@ internal sealed class StateMachine
     private const long PromptMicroseconds = 10_000_000;
 
     private readonly BrokerState _state;
+    private readonly IMessageSource _messages;
     private readonly Router _router;
     private readonly ClientRuns _runs;
     private readonly OperatorCommands _operator;
@@ -39,6 +40,7 @@ internal sealed class StateMachine
     public StateMachine(BrokerState state, IMessageSource messages)
     {
         _state = state;
+        _messages = messages;
         _router = new Router(state, messages);
         Effects = new Effects([], state.Context.Assignments);
         var topology = new TopologyCommands(state);
@@ -191,7 +193,7 @@ internal sealed class StateMachine
 
     private bool TryRedrive(Redrive redrive)
     {
-        if (!redrive.TryStep())
+        if (!redrive.TryStep(_messages))
             return false;
 
         if (redrive.IsDone)

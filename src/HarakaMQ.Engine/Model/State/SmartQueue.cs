@@ -110,6 +110,9 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>Whether a message that expires in its backlog is never read again.</summary>
     public bool DiscardsExpired => Settings.DeadLetterExchange is null;
 
+    /// <summary>The next to be given out. <see cref="TryLoadHead"/> must have succeeded since the last was taken.</summary>
+    public MessageSpan Head => Deliveries.Returned > 0 ? Deliveries.FirstReturned().Span : Front.Oldest;
+
     IClientView? IQueueView.Owner => Owner;
 
     int IQueueView.ConsumerCount => Consumers.Count;
@@ -129,10 +132,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     long IDiskUser.Messages => Ready + Unacked;
 
-    // The next to be given out. TryLoadHead must have succeeded since the last was taken.
-    private MessageSpan Head => Deliveries.Returned > 0 ? Deliveries.FirstReturned().Span : Front.Oldest;
-
     private Backlog Front => Priorities?.Highest ?? Backlog;
+
+    /// <inheritdoc cref="Backlog.IsMeasured"/>
+    private bool IsMeasured => Front.IsMeasured || Group is not null;
 
     public bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter)
     {
@@ -170,6 +173,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
         else
             (priority > 0 ? Priorities!.At(priority) : Backlog).Add(span.ExpiringAfter(time, Settings.MessageTtlMs));
     }
+
+    /// <summary>Whether its limit in bytes would drop messages if it took these.</summary>
+    public bool WouldDropFor(in MessageSpan span) => Limits is { MaxBytes: { } max, DropsOldest: true }
+        && (IsMeasured || Front.Count == 0) && WaitingBytes + span.Bytes + Backlog.EntryBytes > max;
 
     /// <summary>Gives a consumer the last turn among those of its priority. A single active consumer's successors stay in order.</summary>
     public void AddConsumer(Consumer consumer)
@@ -398,7 +405,7 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
 
     private bool TryTrimBytes()
     {
-        while (Limits.MaxBytes is { } max && WaitingBytes > max && (Front.IsMeasured || Group is not null))
+        while (Limits.MaxBytes is { } max && WaitingBytes > max && IsMeasured)
         {
             // What a group has sorted is older than the rest.
             Backlog from = Group?.Count > 0 ? Group.Partitions.MaxBy(static it => it.Backlog.Bytes)!.Backlog : Front;
