@@ -76,7 +76,7 @@ internal static class RepairJournal
     }
 
     private static bool StaysInside(string path) =>
-        path.Length > 0 && !path.Contains('\0') && !Path.IsPathRooted(path) && !path.Split('/', '\\').Contains("..");
+        path.Length > 0 && !path.Contains('\0') && !Path.IsPathRooted(path) && !path.Split('/', '\\').Any(part => part is "." or "..");
 
     private static IEnumerable<string> Listing(IFileSystem files, string directory, string folder) =>
         files.ListFiles(Path.Combine(directory, folder)).Select(name => Path.Combine(folder, name));

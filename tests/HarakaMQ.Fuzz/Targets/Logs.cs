@@ -146,7 +146,13 @@ internal static class Logs
         Disk disk = Lay(input, Path.Combine(Folder, Outbox.PublishesName));
         var salvage = new OutboxSalvage(new Findings(disk, Folder), () => 7);
         salvage.Check();
-        Target.Require(Target.Tolerates(() => salvage.Repair()), "A folder that was checked cannot be repaired.");
+        if (!Target.Tolerates(salvage.Repair))
+        {
+            // Only a forged mark can use up the segments' numbers.
+            using var scanner = new LogScanner(disk, Path.Combine(Folder, Outbox.PublishesName));
+            Target.Require(LogFormat.SegmentOf(scanner.Synced) > int.MaxValue / 2, "A folder that was checked cannot be repaired.");
+            return;
+        }
 
         var after = new Findings(disk, Folder);
         bool isChecked = Target.Tolerates(() => new OutboxSalvage(after, () => 8).Check());
