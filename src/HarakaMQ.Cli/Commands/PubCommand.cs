@@ -5,6 +5,7 @@ using HarakaMQ.Cli.Streams;
 using HarakaMQ.Client;
 using HarakaMQ.Client.Api;
 using HarakaMQ.Client.Events;
+using HarakaMQ.Client.Exceptions;
 using HarakaMQ.Protocol;
 using HarakaMQ.Storage.Folders;
 
@@ -54,12 +55,20 @@ internal static class PubCommand
                 : text is not null ? Encoding.UTF8.GetBytes(text)
                 : null;
             await using Connection connection = await client.ConnectAsync(parsed, factory => factory.CloseTimeout = TimeSpan.Zero);
-            IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
             bool hasLost = false;
             connection.WarningAsync += (_, warning) =>
                 Task.FromResult(hasLost |= warning.Kind is WarningKind.AtMostOnceDropped or WarningKind.MessagesExpired);
-            if (body is not null)
-                await channel.PublishAsync(name, body, options, stop);
+            IChannel channel;
+            try
+            {
+                channel = await connection.CreateChannelAsync(cancellationToken: stop);
+                if (body is not null)
+                    await channel.PublishAsync(name, body, options, stop);
+            }
+            catch (AlreadyClosedException closed)
+            {
+                return Exit.With(Exit.Failed, $"{closed.ShutdownReason.ReplyText} This command's input was not saved there.");
+            }
 
             string? inputProblem = body is null ? await PublishLinesAsync(channel, name, options, stop) : null;
             int code = await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);

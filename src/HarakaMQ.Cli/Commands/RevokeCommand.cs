@@ -40,7 +40,7 @@ internal static class RevokeCommand
         return command;
     }
 
-    // Release 1 took a client's --id beside the name and ignored it, so only an id of a key's form is a conflict.
+    // Release 1 took a client's --id beside the name and ignored it, so only one that looks like a key's is a conflict.
     private static AdminRequest ToRequest(string? name, string? id, bool isUndo, bool deletesQueues)
     {
         bool isKeyId = KeyIds.TryParse(id ?? "", out ulong keyId);
@@ -48,7 +48,7 @@ internal static class RevokeCommand
         {
             (null, null) => "give a NAME or --id KEYID",
             (null, _) when !isKeyId => $"--id is '{Names.Show(id)}' and must be 16 hexadecimal digits, as 'haraka client list' shows them",
-            (not null, _) when isKeyId => "give a NAME, for all of its keys, or --id for one key, and not both",
+            (not null, not null) when KeyIds.Resembles(id) => "give a NAME, for all of its keys, or --id for one key, and not both",
             (null, _) when deletesQueues => "queues belong to a name and not to one key, so --delete-queues needs the NAME",
             _ when isUndo && deletesQueues => "--undo deletes nothing, so leave out --delete-queues",
             _ => name is null ? null : AccessKey.CheckName(name),

@@ -34,7 +34,8 @@ internal sealed record Rule(Right Right, Resource Resource, string Filter)
         }
 
         return Names.CheckFilter(filter) is { } problem
-            ? throw new ArgumentException($"{outcome}: {problem}") : new Rule(right, resource, filter);
+            ? throw new ArgumentException($"{outcome}: {(filter == text ? "" : $"after '{PrefixOf(resource)}', ")}{problem}")
+            : new Rule(right, resource, filter);
     }
 
     public static Resource ResourceOf(string text) =>

@@ -91,13 +91,39 @@ public sealed class MistakeTests : IDisposable
         await RunAsync("key", "revoke", "--id", id.ToUpperInvariant());
         Assert.Equal($"{id}  ops", (await RunAsync("key", "revoked"))[1]);
         Assert.Matches($"^revoked .* 1  127.0.0.1:.* {id}  haraka  ops/in$", (await RunAsync("client", "list"))[1]);
+        Assert.Contains("the key still works", (await RunAsync("key", "revoke", "0123456789abcdef")).Single());
+        await RunAsync("key", "revoke", "ops");
+        Assert.Contains("but for those revoked by id", (await RunAsync("key", "revoke", "ops", "--undo")).Single());
         Assert.Contains("2 subscription(s) and their 1 message(s)", (await RunAsync("client", "forget", "ops/in")).Single());
+    }
+
+    [Fact]
+    public async Task What_pub_does_not_call_unsaved_under_a_revoked_key_arrives_later()
+    {
+        await StartBrokerAsync();
+        Haraka reader = await _rig.StartSubscriberAsync("t", "--broker", _rig.Address);
+        string revoked = Keys.Issue("truck", ["t"], []);
+        await RunAsync("key", "revoke", "truck");
+        List<string> saved = [];
+        foreach (string body in ProcessRig.Numbers(0, 4))
+        {
+            if (!(await ErrorsAsync(1, "pub", "t", body, "--id", "truck", "--key", revoked)).Contains("was not saved"))
+                saved.Add(body);
+        }
+
+        await RunAsync("key", "revoke", "truck", "--undo");
+        await RunAsync("pub", "t", "last", "--id", "truck", "--key", revoked);
+
+        await reader.UntilAsync(it => it.Output.Contains("last"), "all had arrived");
+        Assert.Equal([.. saved, "last"], reader.Output);
     }
 
     [Theory]
     [InlineData("give a NAME or --id KEYID")]
     [InlineData("16 hexadecimal digits", "--id", "12345")]
     [InlineData("not both", "ops", "--id", "0123456789abcdef")]
+    [InlineData("not both", "ops", "--id", "0123456789abcde")]
+    [InlineData("not both", "ops", "--id", "0x0123456789abcdef")]
     [InlineData("needs the NAME", "--id", "0123456789abcdef", "--delete-queues")]
     public async Task A_revocation_that_could_be_misread_is_refused(string words, params string[] arguments) =>
         Assert.Contains(words, await _rig.FailAsync(2, ["key", "revoke", .. arguments, "--broker", _rig.Address]));

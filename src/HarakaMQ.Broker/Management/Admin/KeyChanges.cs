@@ -25,7 +25,7 @@ internal static class KeyChanges
         if (revocation.IsUndo)
         {
             return view.State.Revoked.Names.Contains(key)
-                ? new Plan(RecordKind.Unrevoke, _ => new AdminReply($"Keys of the name '{key}' work again.")) { Client = key }
+                ? new Plan(RecordKind.Unrevoke, DescribeUndo) { Client = key }
                 : new AdminReply($"The name '{key}' was not revoked. 'haraka key revoked' shows what is.");
         }
 
@@ -39,6 +39,9 @@ internal static class KeyChanges
 
         return new Plan(deletes ? RecordKind.Revoke : RecordKind.RevokeKeepingQueues, Describe) { Client = key };
 
+        AdminReply DescribeUndo(long? _) => new(
+            $"Keys of the name '{key}' work again{(view.State.Revoked.Ids.Values.Contains(key) ? ", but for those revoked by id" : "")}.");
+
         AdminReply Describe(long? deleted)
         {
             if (!view.State.Revoked.Names.Contains(key))
@@ -49,7 +52,9 @@ internal static class KeyChanges
                     ? $" {left} message(s) wait in its queues, which go on collecting. --delete-queues deletes them."
                     : "") + DescribeTransient(deleted);
             bool isKnown = view.State.Users.ContainsKey(key) || view.State.Clients.Any(client => client.Key == key);
-            string remark = isKnown ? "" : " No client has used it lately: check the spelling.";
+            string remark = isKnown ? ""
+                : KeyIds.TryParse(key, out _) ? " No client has that name. If it is a key's id, the key still works: give it with --id."
+                : " No client has used it lately: check the spelling.";
             return new AdminReply($"Revoked every key of the name '{key}'.{fate}{remark}");
         }
     }
@@ -62,17 +67,23 @@ internal static class KeyChanges
             return Plan.Refuse(id == 0 ? "no key has that id." : NoSecret);
         if (command.Verb == AdminVerb.UnrevokeId)
         {
-            return view.State.Revoked.Ids.ContainsKey(id)
-                ? new Plan(RecordKind.UnrevokeId, _ => new AdminReply($"The key {shown} works again.")) { KeyId = id }
+            return view.State.Revoked.Ids.TryGetValue(id, out string? name)
+                ? new Plan(RecordKind.UnrevokeId, _ => DescribeUndo(name)) { KeyId = id }
                 : new AdminReply($"The key {shown} was not revoked. 'haraka key revoked' shows what is.");
         }
 
         return new Plan(RecordKind.RevokeId, Describe) { KeyId = id };
 
+        AdminReply DescribeUndo(string name) => new(view.State.Revoked.Names.Contains(name)
+            ? $"The key {shown} is no longer revoked, but its name '{name}' still is."
+            : $"The key {shown} works again.");
+
         AdminReply Describe(long? deleted) => view.State.Revoked.Ids.GetValueOrDefault(id) switch
         {
             null => TooMany,
             "" => new AdminReply($"Revoked the key {shown}. No client was using it: check the id, unless it has been replaced."),
+            var name when view.State.Revoked.Names.Contains(name) =>
+                new AdminReply($"Revoked the key {shown}. Its name '{name}' is revoked too."),
             var name => new AdminReply(
                 $"Revoked the key {shown}. Other keys of the name '{name}' go on, with its queues.{DescribeTransient(deleted)}"),
         };
