@@ -1,6 +1,5 @@
 using System.Text;
 using HarakaMQ.Fuzz.Harness;
-using HarakaMQ.Primitives;
 using HarakaMQ.Tests.Formats.Staging;
 using HarakaMQ.UdpTransport;
 using HarakaMQ.UdpTransport.Packets;

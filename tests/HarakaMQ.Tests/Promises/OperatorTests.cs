@@ -4,7 +4,6 @@ using HarakaMQ.Protocol.Sessions;
 using HarakaMQ.Simulator;
 using HarakaMQ.Simulator.Apps;
 using HarakaMQ.Simulator.Machines;
-using HarakaMQ.Tests.Formats;
 using HarakaMQ.Tests.Formats.Staging;
 
 namespace HarakaMQ.Tests.Promises;

@@ -1,3 +1,4 @@
+using System.Globalization;
 using HarakaMQ.Client.Events;
 using HarakaMQ.Protocol.Commands;
 using HarakaMQ.Simulator;
@@ -32,6 +33,7 @@ public sealed class StaleMessageTests
         Assert.Equal(2, Reported());
         Assert.Single(subscriber.Received);
 
-        int Reported() => truck.Events.Where(it => it.Warning == WarningKind.MessagesExpired).Sum(it => int.Parse(it.Text.Split(' ')[0]));
+        int Reported() => truck.Events.Where(it => it.Warning == WarningKind.MessagesExpired)
+            .Sum(it => int.Parse(it.Text.Split(' ')[0], CultureInfo.InvariantCulture));
     }
 }

@@ -6,7 +6,7 @@ using HarakaMQ.Protocol.Commands;
 namespace HarakaMQ.Engine.Model.State;
 
 /// <summary>A queue of references into the log, with no thread and no timer. A message stays until it is settled or expires.</summary>
-internal sealed class SmartQueue(long id, string name, QueueSettings settings, QueueContext context) : IQueueView, IDiskUser
+internal sealed partial class SmartQueue(long id, string name, QueueSettings settings, QueueContext context)
 {
     private LogPosition _lastRecord;
 
@@ -113,57 +113,10 @@ internal sealed class SmartQueue(long id, string name, QueueSettings settings, Q
     /// <summary>The next to be given out. <see cref="TryLoadHead"/> must have succeeded since the last was taken.</summary>
     public MessageSpan Head => Deliveries.Returned > 0 ? Deliveries.FirstReturned().Span : Front.Oldest;
 
-    IClientView? IQueueView.Owner => Owner;
-
-    int IQueueView.ConsumerCount => Consumers.Count;
-
-    bool IQueueView.IsUnbound =>
-        Filter is not null && Bindings.Count == 0 && Replaying is null && Owner?.Mqtt?.Filters.Count != 0 && Owner?.Link is null;
-
-    string? IQueueView.ShownFilter => Owner is null or { Mqtt: null, Link: null }
-        ? Filter
-        : Names.Show(string.Join(' ', Bindings.Select(binding => binding.Key).Distinct().Take(16)));
-
-    OrderKey? IQueueView.Order => Group?.Order ?? (IsShared ? OrderKey.None : null);
-
-    int IQueueView.Replays => History?.Replays.All.Count ?? 0;
-
-    long? IQueueView.StartDate => History?.StartDate;
-
-    long IDiskUser.Messages => Ready + Unacked;
-
     private Backlog Front => Priorities?.Highest ?? Backlog;
 
     /// <inheritdoc cref="Backlog.IsMeasured"/>
     private bool IsMeasured => Front.IsMeasured || Group is not null;
-
-    public bool TryListOldest(int maxMessages, List<QueuedMessages> oldest, Action? waiter)
-    {
-        Add(Deliveries.Unsettled.Select(it => new QueuedMessages(it.Span, it.DeliveryCount, it.Holder?.Client)));
-        foreach (Backlog backlog in Backlogs)
-        {
-            Add(backlog.Head.Select(span => new QueuedMessages(span)));
-            for (int index = 0; index < backlog.Pages.Count && maxMessages > 0; index++)
-            {
-                if (!context.Pages.TryPeek(backlog.Pages[index], waiter, out SpanList? page))
-                    return false;
-                Add(page.Items().Select(span => new QueuedMessages(span)));
-            }
-
-            Add(backlog.Tail.Select(span => new QueuedMessages(span)));
-        }
-
-        return true;
-
-        void Add(IEnumerable<QueuedMessages> more)
-        {
-            foreach (QueuedMessages messages in more.TakeWhile(_ => maxMessages > 0))
-            {
-                oldest.Add(messages with { Span = messages.Span.First(Math.Min(maxMessages, messages.Span.Count)) });
-                maxMessages -= messages.Span.Count;
-            }
-        }
-    }
 
     public void Enqueue(MessageSpan span, long time, int priority = 0)
     {
