@@ -58,19 +58,21 @@ internal static class PubCommand
             bool hasLost = false;
             connection.WarningAsync += (_, warning) =>
                 Task.FromResult(hasLost |= warning.Kind is WarningKind.AtMostOnceDropped or WarningKind.MessagesExpired);
-            IChannel channel;
+            string? inputProblem = null;
             try
             {
-                channel = await connection.CreateChannelAsync(cancellationToken: stop);
+                IChannel channel = await connection.CreateChannelAsync(cancellationToken: stop);
                 if (body is not null)
                     await channel.PublishAsync(name, body, options, stop);
+                else
+                    inputProblem = await PublishLinesAsync(channel, name, options, stop);
             }
             catch (AlreadyClosedException closed)
             {
-                return Exit.With(Exit.Failed, $"{closed.ShutdownReason.ReplyText} This command's input was not saved there.");
+                string unsaved = body is null ? "The rest of the input" : "This message";
+                return Exit.With(Exit.Failed, $"{closed.ShutdownReason.ReplyText} {unsaved} was not saved.");
             }
 
-            string? inputProblem = body is null ? await PublishLinesAsync(channel, name, options, stop) : null;
             int code = await FlushCommand.WaitForConfirmsAsync(connection, client.Timeout(parsed), stop);
             await client.DrainWarningsAsync();
             bool mayLose = options is { AtMostOnce: true } or { ValidFor: not null };

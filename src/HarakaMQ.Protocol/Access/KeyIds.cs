@@ -12,7 +12,8 @@ internal static class KeyIds
     public static bool TryParse(string text, out ulong id) =>
         ulong.TryParse(text, NumberStyles.HexNumber, CultureInfo.InvariantCulture, out id) && text.Trim().Length == Digits && id != 0;
 
-    /// <summary>Whether it is an id, or one with a slip of the hand. The twelve digits of a container's name are too few.</summary>
-    public static bool Resembles(string text) =>
-        text.Count(char.IsAsciiHexDigit) is > Digits - 4 and < Digits + 4 and var digits && text.Trim().Length - digits <= 2;
+    /// <summary>Whether it is an id, or one with a slip of the hand. A container's name and a phone's IMEI are neither.</summary>
+    public static bool Resembles(string text) => TryParse(text, out _)
+        || (text.Count(char.IsAsciiHexDigit) is > Digits - 4 and < Digits + 4 and var digits && text.Trim().Length - digits <= 2
+            && text.Any(char.IsAsciiLetter));
 }

@@ -20,7 +20,8 @@ public sealed class OperatorTests
     {
         var stage = Stage.Create(Samples.Version1, seed: 1, brokers);
         string[] parked = [.. Enumerable.Range(0, 30).Select(number => $"{number}".PadRight(number % 3 == 0 ? 2000 : 200))];
-        Park(stage, new Envelope("t"), parked);
+        string tooLarge = new('x', 9000);
+        Park(stage, new Envelope("t"), [tooLarge, .. parked]);
         stage.Ask(new AdminCommand(AdminVerb.Limit, "sample/till:t") { Limits = new QueueLimits(8000, DropsOldest: true) });
         stage.Send(new Envelope("t"), "fresh");
 
@@ -31,6 +32,7 @@ public sealed class OperatorTests
             handled.AddRange(Handle(stage));
 
         Assert.Equal(["fresh", .. parked], handled);
+        Assert.Equal([tooLarge], stage.DrainQueue(Redrive.Name));
     }
 
     [Theory]

@@ -50,7 +50,9 @@ internal sealed class Redrive(BrokerState state, SmartQueue parked, Dictionary<s
             return false;
 
         string from = DeadLetterHistory.Read(parked.Head.History)?.Deaths[0].Queue ?? "";
-        SmartQueue? subscription = subscriptions.GetValueOrDefault(from);
+
+        // Compaction may have deleted the record of one that has expired here.
+        SmartQueue? subscription = parked.Head.IsExpired(state.Time) ? null : subscriptions.GetValueOrDefault(from);
         ReadOnlySpan<byte> series = default;
         if (subscription is not null && !messages.TryRead(parked.Head, out series))
             return false;
@@ -58,11 +60,11 @@ internal sealed class Redrive(BrokerState state, SmartQueue parked, Dictionary<s
         bool isLate = subscription is not null && IsPastDeadline(parked.Head, series);
         MessageSpan span = parked.TakeHead(_unseen);
         _unseen -= span.Count;
-
-        // The later ones of a full subscription stay too, so that they return in order.
-        bool isFull = !isLate && subscription?.WouldDropFor(span) == true && subscriptions.Remove(from);
-        if (subscription is null || isLate || isFull)
+        if (subscription is null || isLate || subscription.WouldDropFor(span))
         {
+            // The later ones wait behind one that can still return, so that they keep their order.
+            if (!isLate && span.Bytes + Backlog.EntryBytes <= subscription?.Limits.MaxBytes)
+                subscriptions.Remove(from);
             parked.Enqueue(span, state.Time);
             return true;
         }
