@@ -127,6 +127,7 @@ internal static class Logs
         using (var confirmed = new WatermarkFile(disk, Path.Combine(Folder, OutboxStream.ConfirmedName)))
             confirmed.Write(new Watermark(LogFormat.FirstPosition));
         using var stream = new OutboxStream(disk, Folder, run: 7, segmentBytes: 4096);
+        stream.Deadlines.Reading = (default, BrokerOffset: 0);
         stream.Save(new Envelope("a").Write(new PackBuffer()), "body"u8);
         for (var lane = new LaneSender(); stream.TrySend(lane, stream.Saved) || RunDiskJob(stream);)
             Target.Require(stream.Sent <= stream.Saved, "It sends more than it has.");
