@@ -28,4 +28,7 @@ internal sealed record BrokerOptions(string Directory) : EngineOptions(Directory
 
     /// <summary>The disk of a hosted broker's logs and checkpoints. Tests slow it down.</summary>
     public IFileSystem Files { get; init; } = PhysicalFileSystem.Instance;
+
+    /// <summary>Whether this process ran the broker before, and starts it again after a full disk or damage.</summary>
+    public bool IsResumed { get; init; }
 }

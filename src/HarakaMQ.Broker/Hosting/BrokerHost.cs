@@ -49,7 +49,7 @@ public sealed class BrokerHost : IAsyncDisposable
             _listeners = StreamListeners.Bind(settings, logger);
             _http = http is null ? null : new HttpPort(http, isRequired: settings.Http is not null, logger);
             _folder = new DataFolder(options with { Address = EndPoint.ToString() }, logger);
-            Instance = Begin(sockets);
+            Instance = Begin(_folder.Options, sockets);
         }
         catch (Exception error)
         {
@@ -161,13 +161,13 @@ public sealed class BrokerHost : IAsyncDisposable
     private static string DescribeFolderError(string directory, Exception error) =>
         error.GetBaseException() is StorageDamagedException ? error.Message : $"Cannot use the data folder '{directory}': {error.Message}";
 
-    private BrokerInstance Begin(UdpSocket[] sockets)
+    private BrokerInstance Begin(BrokerOptions options, UdpSocket[] sockets)
     {
         while (true)
         {
             try
             {
-                var instance = new BrokerInstance(_folder.Options, sockets, _logger);
+                var instance = new BrokerInstance(options, sockets, _logger);
                 _folder.KeepBallast();
                 return instance;
             }
@@ -250,7 +250,7 @@ public sealed class BrokerHost : IAsyncDisposable
                         break;
                 }
 
-                Instance = Begin(sockets = ListenSockets.Bind(_addresses));
+                Instance = Begin(_folder.Options with { IsResumed = true }, sockets = ListenSockets.Bind(_addresses));
                 return null;
             }
             catch (Exception error)

@@ -1,4 +1,5 @@
 using System.Security.Cryptography;
+using HarakaMQ.Broker;
 using static HarakaMQ.Tests.Rigs.ClusterRig;
 
 namespace HarakaMQ.Tests.Cluster;
@@ -38,6 +39,31 @@ public sealed class MembershipTests
         await traffic.AssertAllArrivedOnceInOrderAsync();
         Assert.Equal(1, await rig.Launch(dead).ExitAsync());
         Assert.Contains("was removed from its cluster", dead.Process.Errors);
+    }
+
+    [Fact]
+    public async Task A_member_that_is_removed_before_it_has_caught_up_after_a_full_disk_stops_without_failing()
+    {
+        await using ClusterRig rig = await StartAsync();
+        (Member stays, Member leaves, var disk) = (await rig.MasterAsync(), rig.Add("d"), new SlowDisk());
+        await rig.Processes.RunAsync("member", "add", leaves.Name, leaves.Address, "--broker", stays.Address);
+        rig.Members.Add(leaves);
+        await using BrokerHost host = await EmbeddedCluster.HostAsync(rig, leaves, options => options with { Files = disk });
+        await UntilStatesAsync(leaves, "follower follower master replica");
+        object first = host.Instance;
+
+        disk.BeforeNextSync(() =>
+        {
+            rig.Isolate(leaves);
+            throw new IOException("No space left on device", hresult: 28);
+        });
+        await rig.Processes.RunAsync("pub", "t", "to be copied", "--broker", stays.Address, "--timeout", "100");
+        await Eventually.Until(() => host.Instance != first, "it had started again");
+        await rig.Processes.RunAsync("member", "remove", leaves.Name, "--broker", stays.Address);
+        rig.Crossbar.Heal();
+
+        await Task.WhenAny(host.Completion).InTime();
+        Assert.Null(host.Completion.Exception);
     }
 
     [Fact]

@@ -29,15 +29,17 @@ internal sealed class EmbeddedCluster(Func<BrokerOptions, BrokerOptions> adjust)
         return cluster;
     }
 
-    public async Task StartAsync(int index)
+    /// <summary>Runs one member of a rig in this process.</summary>
+    public static Task<BrokerHost> HostAsync(ClusterRig rig, Member self, Func<BrokerOptions, BrokerOptions> adjust)
     {
-        Member self = _rig.Members[index];
-        var settings = new BrokerSettings { Name = self.Name, Listen = $"127.0.0.1:{self.Port}", DataDirectory = _rig.DataOf(self) };
-        (settings.Cluster, settings.SecretFile) = (new ClusterSettings(), _rig.SecretFile);
+        var settings = new BrokerSettings { Name = self.Name, Listen = $"127.0.0.1:{self.Port}", DataDirectory = rig.DataOf(self) };
+        (settings.Cluster, settings.SecretFile) = (new ClusterSettings(), rig.SecretFile);
         settings.Http = "127.0.0.1:0";
-        _rig.Members.ForEach(member => settings.Cluster.Members.Add(new ClusterMember(member.Name, member.Address)));
-        _hosts[index] = await BrokerHost.StartAsync(settings, adjust);
+        rig.Members.ForEach(member => settings.Cluster.Members.Add(new ClusterMember(member.Name, member.Address)));
+        return BrokerHost.StartAsync(settings, adjust);
     }
+
+    public async Task StartAsync(int index) => _hosts[index] = await HostAsync(_rig, _rig.Members[index], adjust);
 
     public async Task StopAsync(int index)
     {

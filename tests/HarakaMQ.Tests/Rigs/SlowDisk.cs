@@ -9,6 +9,7 @@ internal sealed class SlowDisk : IFileSystem
 
     private int _slowReads;
     private int _slowCheckpoints;
+    private Action _beforeNextSync;
 
     public TimeSpan Delay { get; set; }
 
@@ -16,6 +17,9 @@ internal sealed class SlowDisk : IFileSystem
 
     /// <summary>How many checkpoints were put in place while it was slow.</summary>
     public int SlowCheckpoints => _slowCheckpoints;
+
+    /// <summary>Runs it once, and it may throw as the sync would.</summary>
+    public void BeforeNextSync(Action action) => _beforeNextSync = action;
 
     public void CreateDirectory(string path) => Real.CreateDirectory(path);
 
@@ -67,6 +71,7 @@ internal sealed class SlowDisk : IFileSystem
 
         public void Sync()
         {
+            Interlocked.Exchange(ref disk._beforeNextSync, null)?.Invoke();
             Thread.Sleep(disk.Delay);
             file.Sync();
         }

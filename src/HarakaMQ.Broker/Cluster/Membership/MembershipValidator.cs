@@ -21,7 +21,7 @@ internal sealed class MembershipValidator(Journal journal, LocalNode local, Peer
     private readonly int _graceChecks = (int)Math.Ceiling(1.5 * options.Cluster!.IsolatedAfter / CheckInterval);
     private (string? Text, int Checks) _objection;
     private (string? Text, int Checks) _notice;
-    private bool _hasServed;
+    private bool _hasServed = options.IsResumed;
 
     private NodeInfo Mine => local.NodeInfo;
 
