@@ -92,6 +92,10 @@ internal static class GrowthScenario
         Machine source = fromBackup ? new BackupTaker(world) : world.Random.Pick(world.Brokers);
         source.Start();
         Quiesce(world);
+
+        // A survivor that loses its last cut must guess, and reports that what was just acknowledged may come again.
+        if (source is BrokerMachine survivor)
+            world.RunUntil(() => survivor.IsRunning && survivor.Node.Cuts.HasSynced(survivor.Node.Cuts.Last), "the survivor had synced");
         BrokerMachine broker = world.Dissolve();
         if (source != broker)
             source.Disk.CopyTo(broker.Disk);
