@@ -74,7 +74,9 @@ public sealed class ParkingTests : IAsyncLifetime
             "System.FormatException: Bad \u00e9x", Encoding.UTF8.GetString((byte[])parked.BasicProperties.Headers["x-exception"]));
 
         isMended = true;
-        Assert.StartsWith("Returned 2 message(s) to the subscription that parked each. 2 are in 'parked.worker' now.",
+        Assert.Equal(
+            "Returned 2 message(s) to the subscription that parked each. 2 are in 'parked.worker' now. A message stays there if it is "
+            + "past its deadline, or if its subscription is gone or would drop its oldest to take it.",
             await AskAsync(AdminVerb.Redrive, "worker:b.*"));
         await Eventually.Until(() => handled.Count == 2, "they were handled");
         Assert.StartsWith("Returned 2 message(s)", await AskAsync(AdminVerb.Redrive, "parked.worker"));
